@@ -1,0 +1,6 @@
+add_compile_definitions(POLYDRA_VERSION="${PROJECT_VERSION}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/dra-backends")
+
+add_subdirectory(fake)
+
+install(TARGETS fake DESTINATION lib/dra-backends)

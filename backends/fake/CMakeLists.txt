@@ -1,0 +1,1 @@
+polydra_add_backend(fake fake.cpp)

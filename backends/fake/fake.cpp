@@ -1,0 +1,144 @@
+// Chips that exist only in the configuration, and misbehave when a file tells them to.
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+#include <polydra/backend.hpp>
+#include <stdexcept>
+#include <thread>
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::int64_t max_chips = 4096;
+constexpr std::int64_t chip_memory = std::int64_t{16} << 30;
+constexpr std::string_view name_prefix = "chip-";
+
+std::string chip_name(std::int64_t index) {
+  return std::string(name_prefix) + std::to_string(index);
+}
+
+std::string chip_number(const polydra::ClaimedDevice& device) {
+  return device.hardware_id.substr(name_prefix.size());
+}
+
+class Fake {
+ public:
+  static void describe(polydra::Description out) {
+    out.identity({.driver_name = "fake.polydra.dev",
+                  .version = POLYDRA_VERSION,
+                  .cdi_kind = "polydra.dev/fake",
+                  .resource_name = "polydra.dev/fake",
+                  .concurrent = true});
+    out.setting({"chips", polydra::Type::integer, "0", "How many chips to pretend to have"});
+    out.setting({"control_dir", polydra::Type::string, "/run/polydra/fake",
+                 "Where a file chip-N makes that chip misbehave"});
+    out.parameter({"note", polydra::Type::string, {}, "Text to pass on as FAKE_NOTE"});
+  }
+
+  explicit Fake(polydra::Host host)
+      : chips_(host.int_setting("chips").value_or(0)),
+        control_dir_(host.setting("control_dir").value_or("")) {
+    if (chips_ < 0 || chips_ > max_chips) {
+      throw std::runtime_error("the setting chips is " + std::to_string(chips_) +
+                               "; it must be from 0 to " + std::to_string(max_chips));
+    }
+    if (chips_ > 0) host.watch_writes(control_dir_);
+  }
+
+  void enumerate(polydra::DeviceSink out) const {
+    for (std::int64_t index = 0; index < chips_; ++index) {
+      const auto name = chip_name(index);
+      if (order_for(name) == "gone") continue;
+      out.device({.hardware_id = name, .name = name, .model = "fake"});
+      out.int_attribute("index", index);
+      out.string_attribute("model", "fake");
+      out.capacity("memory", chip_memory);
+    }
+  }
+
+  void health(polydra::HealthSink out) const {
+    for (std::int64_t index = 0; index < chips_; ++index) {
+      const auto name = chip_name(index);
+      const auto order = order_for(name);
+      if (order == "degraded") {
+        out.report(name, polydra::Health::degraded, blame(name, order));
+      } else if (order == "unhealthy") {
+        out.report(name, polydra::Health::unhealthy, blame(name, order));
+      } else if (!is_known(order)) {
+        out.report(
+            name, polydra::Health::unknown,
+            blame(name, order) + ", not degraded, unhealthy, gone, fail-prepare, hang or crash");
+      }
+    }
+  }
+
+  static void edits(const polydra::Claim& claim, polydra::EditSink out) {
+    for (std::size_t i = 0; i < claim.devices.size(); ++i) {
+      const auto number = chip_number(claim.devices[i]);
+      out.for_device(i);
+      // Every machine has /dev/null, so a fake chip needs no mknod.
+      out.node({.path = "/dev/fake/" + number, .host_path = "/dev/null", .permissions = "rw"});
+      // Unlike the list below, this survives a container taking several requests or claims.
+      out.env("FAKE_CHIP_" + number, "/dev/fake/" + number);
+    }
+    for (const auto& [request, devices] : claim.requests()) {
+      std::string visible;
+      for (const auto* device : devices) {
+        visible += (visible.empty() ? "" : ",") + chip_number(*device);
+      }
+      out.for_request(request);
+      out.env("FAKE_VISIBLE_CHIPS", visible);
+      const auto& parameters = devices.front()->parameters;
+      if (parameters.contains("note")) out.env("FAKE_NOTE", parameters.at("note"));
+    }
+  }
+
+  void prepare(const polydra::Claim& claim) const {
+    for (const auto& device : claim.devices) {
+      const auto& chip = device.hardware_id;
+      auto order = order_for(chip);
+      for (; order == "hang"; order = order_for(chip)) std::this_thread::sleep_for(20ms);
+      if (order == "crash") std::abort();
+      if (order == "fail-prepare") throw std::runtime_error(blame(chip, order));
+      // Stands for a real chip's setup, and shows how often it was done and for whom.
+      std::error_code without_control_dir;
+      fs::create_directory(control_dir_ / "setup", without_control_dir);
+      std::ofstream(control_dir_ / "setup" / chip, std::ios::app) << claim.holder << '\n';
+    }
+  }
+
+  void unprepare(const polydra::Claim& claim) const {
+    for (const auto& device : claim.devices) {
+      std::error_code never_set_up;
+      fs::remove(control_dir_ / "setup" / device.hardware_id, never_set_up);
+    }
+  }
+
+ private:
+  static bool is_known(const std::string& order) {
+    return order.empty() || order == "healthy" || order == "gone" || order == "fail-prepare" ||
+           order == "hang" || order == "crash";
+  }
+
+  [[nodiscard]] std::string order_for(const std::string& chip) const {
+    std::string word;
+    std::ifstream(control_dir_ / chip) >> word;
+    std::ranges::transform(word, word.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+    return word;
+  }
+
+  [[nodiscard]] std::string blame(const std::string& chip, const std::string& order) const {
+    return (control_dir_ / chip).string() + " says " + order;
+  }
+
+  std::int64_t chips_;
+  fs::path control_dir_;
+};
+
+}  // namespace
+
+POLYDRA_BACKEND(Fake)
