@@ -1,0 +1,5 @@
+pkg_check_modules(LIBPCI REQUIRED IMPORTED_TARGET libpci)
+
+add_library(polydra_backend_common STATIC files.cpp pci.cpp sysfs.cpp text.cpp)
+target_include_directories(polydra_backend_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
+target_link_libraries(polydra_backend_common PUBLIC fmt::fmt PRIVATE PkgConfig::LIBPCI)

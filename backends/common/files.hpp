@@ -1,0 +1,23 @@
+// Whole small files. Failures are thrown as std::system_error, naming the file.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace polydra::common {
+
+/// Nothing if there is no such file. Refuses one over 4 MiB, and never waits on a pipe.
+std::optional<std::string> read_file(const std::filesystem::path& path);
+
+/// Writes into a file that exists, as the kernel's parameters need.
+void overwrite_file(const std::filesystem::path& path, std::string_view content);
+
+/// Creates or replaces a file and its folder, so that a crash leaves the old or the new content.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+/// Throws errno as "cannot <action> <path>: <cause>".
+[[noreturn]] void throw_errno(const char* action, const std::filesystem::path& path);
+
+}  // namespace polydra::common

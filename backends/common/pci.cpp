@@ -1,0 +1,142 @@
+#include "common/pci.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdarg>
+#include <cstdio>
+#include <limits>
+#include <memory>
+#include <stdexcept>
+
+#include "common/sysfs.hpp"
+#include "common/text.hpp"
+
+extern "C" {
+#include <pci/pci.h>
+}
+
+namespace polydra::common {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Address {
+  int domain, bus, slot, function;
+};
+
+std::optional<Address> parse_address(std::string_view text) {
+  const auto fields = split(text, ':');
+  if (fields.size() != 3) return std::nullopt;
+  const auto last = split(fields[2], '.');
+  if (last.size() != 2) return std::nullopt;
+  const auto hex = [](std::string_view digits, int largest) {
+    const auto value = parse_integer(digits, 16).value_or(-1);
+    return value >= 0 && value <= largest ? static_cast<int>(value) : -1;
+  };
+  const Address address{hex(fields[0], std::numeric_limits<int>::max()), hex(fields[1], 0xff),
+                        hex(last[0], 0xff), hex(last[1], 7)};
+  if (address.domain < 0 || address.bus < 0 || address.slot < 0 || address.function < 0) {
+    return std::nullopt;
+  }
+  return address;
+}
+
+// libpci's own handler exits, and libpci relies on the handler not returning.
+[[noreturn]] __attribute__((format(printf, 1, 2))) void throw_error(char* format, ...) {
+  std::array<char, 1200> message{};
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(message.data(), message.size(), format, arguments);
+  va_end(arguments);
+  throw std::runtime_error(message.data());
+}
+
+// Warnings concern optional files, and would go to stderr.
+void ignore_message(char* /*format*/, ...) {}
+
+using Access = std::unique_ptr<pci_access, decltype(&pci_cleanup)>;
+
+Access open_bus(const fs::path& bus) {
+  Access access(pci_alloc(), pci_cleanup);
+  access->method = PCI_ACCESS_SYS_BUS_PCI;
+  access->error = throw_error;
+  access->warning = ignore_message;
+  access->debug = ignore_message;
+  std::string parameter = "sysfs.path";
+  auto value = bus.string();
+  if (pci_set_param(access.get(), parameter.data(), value.data()) != 0) {
+    throw std::runtime_error("this libpci cannot read sysfs; install one that is built for Linux");
+  }
+  pci_init(access.get());
+  return access;
+}
+
+std::optional<int> non_negative(std::optional<std::int64_t> number) {
+  if (!number || *number < 0 || *number > std::numeric_limits<int>::max()) return std::nullopt;
+  return static_cast<int>(*number);
+}
+
+PciFunction with_details(PciFunction function) {
+  const auto& folder = function.folder;
+  function.subsystem_device =
+      static_cast<std::uint16_t>(read_number(folder / "subsystem_device").value_or(0));
+  function.numa_node = non_negative(read_number(folder / "numa_node"));
+  function.iommu_group = number_after("", link_name(folder / "iommu_group"));
+  function.driver = link_name(folder / "driver");
+  function.fatal_errors = parse_aer_total(read_attribute(folder / "aer_dev_fatal").value_or(""));
+  return function;
+}
+
+}  // namespace
+
+PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
+  const auto bus = host_root / "sys/bus/pci";
+  const auto access = open_bus(bus);
+  PciScan scan;
+  // pci_scan_bus would give up on the whole bus at the first entry that it dislikes.
+  for (const auto& name : entry_names(bus / "devices")) {
+    const auto address = parse_address(name);
+    if (!address) continue;
+    const auto folder = bus / "devices" / name;
+    const std::unique_ptr<pci_dev, decltype(&pci_free_dev)> found(
+        pci_get_dev(access.get(), address->domain, address->bus, address->slot, address->function),
+        pci_free_dev);
+    try {
+      pci_fill_info(found.get(), PCI_FILL_IDENT);
+    } catch (const std::runtime_error& error) {
+      if (read_number(folder / "vendor") == vendor) {
+        scan.problems.push_back(fmt::format(
+            "PCI function {} cannot be identified: {}; see the kernel's log", name, error.what()));
+      }
+      continue;
+    }
+    if (found->vendor_id != vendor) continue;
+    scan.functions.push_back(with_details(
+        {.address = name, .folder = folder, .vendor = vendor, .device = found->device_id}));
+  }
+  return scan;
+}
+
+std::optional<PciFunction> read_pci_function(const fs::path& folder) {
+  const auto vendor = read_number(folder / "vendor");
+  const auto device = read_number(folder / "device");
+  if (!vendor || !device) return std::nullopt;
+  auto name = folder.filename().string();
+  std::error_code vanished;
+  if (!parse_address(name)) name = fs::canonical(folder, vanished).filename();
+  return with_details({.address = parse_address(name) ? name : "",
+                       .folder = folder,
+                       .vendor = static_cast<std::uint16_t>(*vendor),
+                       .device = static_cast<std::uint16_t>(*device)});
+}
+
+std::optional<std::int64_t> parse_aer_total(std::string_view content) {
+  for (const auto line : split(content, '\n')) {
+    const auto words = split(trim(line), ' ');
+    if (words.front().starts_with("TOTAL_ERR_")) return non_negative(parse_integer(words.back()));
+  }
+  return std::nullopt;
+}
+
+}  // namespace polydra::common

@@ -1,0 +1,40 @@
+// The PCI functions of a machine, read from sysfs. Configuration space is never touched, because
+// reading it wakes a sleeping device.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace polydra::common {
+
+struct PciFunction {
+  std::string address;  ///< "0000:04:00.0"; empty if its folder is not named so.
+  std::filesystem::path folder;
+  std::uint16_t vendor = 0;
+  std::uint16_t device = 0;
+  std::uint16_t subsystem_device = 0;
+  std::optional<int> numa_node;
+  std::optional<int> iommu_group;
+  std::string driver;                        ///< Empty if none is bound.
+  std::optional<std::int64_t> fatal_errors;  ///< Counted by AER since the function appeared.
+};
+
+struct PciScan {
+  std::vector<PciFunction> functions;  ///< In address order.
+  std::vector<std::string> problems;   ///< The vendor's functions that could not be read.
+};
+
+/// One vendor's functions on the bus. A machine without a PCI bus has none.
+PciScan scan_pci(const std::filesystem::path& host_root, std::uint16_t vendor);
+
+/// The function behind any path to its folder, such as a class device's "device" link.
+std::optional<PciFunction> read_pci_function(const std::filesystem::path& folder);
+
+/// The total in one of the kernel's aer_dev_* files.
+std::optional<std::int64_t> parse_aer_total(std::string_view content);
+
+}  // namespace polydra::common

@@ -1,0 +1,60 @@
+#include "common/sysfs.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+#include "common/files.hpp"
+#include "common/text.hpp"
+
+namespace polydra::common {
+
+namespace fs = std::filesystem;
+
+std::optional<std::string> read_attribute(const fs::path& path) {
+  try {
+    const auto content = read_file(path);
+    return content ? std::optional<std::string>(trim(*content)) : std::nullopt;
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::int64_t> read_number(const fs::path& path) {
+  const auto text = lower(read_attribute(path).value_or(""));
+  return text.starts_with("0x") ? parse_integer(text.substr(2), 16) : parse_integer(text);
+}
+
+std::string link_name(const fs::path& path) {
+  std::error_code not_a_link;
+  return fs::read_symlink(path, not_a_link).filename();
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+std::vector<std::string> entry_names(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::map<int, std::string> numbered_nodes(const fs::path& folder, std::string_view prefix) {
+  std::map<int, std::string> nodes;
+  for (const auto& name : entry_names(folder)) {
+    const auto number = number_after(prefix, name);
+    if (!number) continue;
+    std::error_code absent;
+    const auto status = fs::status(folder / name, absent);
+    if (fs::exists(status) && !fs::is_directory(status)) nodes.emplace(*number, name);
+  }
+  return nodes;
+}
+
+}  // namespace polydra::common

@@ -1,0 +1,33 @@
+// Reading sysfs and /dev, where anything may be absent or vanish meanwhile. Nothing here throws
+// for that: what cannot be read is not known.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace polydra::common {
+
+/// Without the blanks around it.
+std::optional<std::string> read_attribute(const std::filesystem::path& path);
+
+/// Decimal, or hexadecimal after "0x".
+std::optional<std::int64_t> read_number(const std::filesystem::path& path);
+
+/// The last part of a symbolic link's target; empty if `path` is not a link.
+std::string link_name(const std::filesystem::path& path);
+
+bool is_folder(const std::filesystem::path& path);
+
+/// The names in a folder, sorted.
+std::vector<std::string> entry_names(const std::filesystem::path& folder);
+
+/// The names "<prefix>N" in a folder, by N. Anything but a folder counts as a device node.
+std::map<int, std::string> numbered_nodes(const std::filesystem::path& folder,
+                                          std::string_view prefix);
+
+}  // namespace polydra::common
