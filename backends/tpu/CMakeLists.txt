@@ -1,0 +1,33 @@
+add_library(polydra_tpu_rules STATIC
+  rules/catalog.cpp
+  rules/checkpoint.cpp
+  rules/edits.cpp
+  rules/facts.cpp
+  rules/health.cpp
+  rules/machine.cpp
+  rules/memory.cpp
+  rules/metadata.cpp
+  rules/roster.cpp
+  rules/slice.cpp
+  rules/subsets.cpp
+  rules/topology.cpp
+  rules/variables.cpp)
+target_link_libraries(polydra_tpu_rules
+  PUBLIC polydra_backend_common Polydra::sdk
+  PRIVATE nlohmann_json::nlohmann_json)
+
+polydra_add_backend(tpu
+  discovery.cpp
+  http_client.cpp
+  log_folders.cpp
+  metadata_watcher.cpp
+  settings.cpp
+  sources.cpp
+  surveyor.cpp
+  takeover.cpp
+  tpu.cpp
+  tuning.cpp)
+# libcurl is loaded when first needed, so only its headers are used here.
+target_include_directories(tpu SYSTEM PRIVATE
+  $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(tpu PRIVATE polydra_tpu_rules Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,207 @@
+#include "tpu/discovery.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "common/pci.hpp"
+#include "common/sysfs.hpp"
+#include "tpu/rules/catalog.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+namespace fs = std::filesystem;
+using common::PciFunction;
+using Nodes = std::map<int, std::string>;
+
+/// A PCI function, a node, or both.
+struct Function {
+  PciFunction pci;
+  bool on_bus = false;
+  std::string node;
+  std::optional<int> number;
+  std::string status;
+};
+
+bool could_be_tpu(const PciFunction& function) {
+  return function.vendor == google_vendor && may_be_tpu(function.device);
+}
+
+bool is_known(const PciFunction& function) {
+  return function.vendor == google_vendor && is_known_tpu(function.device);
+}
+
+bool is_chiplet(const PciFunction& function) {
+  const auto* family = find_family(function.device, function.subsystem_device);
+  return family != nullptr && family->chiplets;
+}
+
+std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
+                                      const std::vector<PciFunction>& bus) {
+  std::vector<Function> functions;
+  for (const auto& node : nodes) {
+    const auto& name = node.second;
+    const auto class_device = root / "sys/class/accel" / name;
+    auto pci = common::read_pci_function(class_device / "device");
+    if (!pci) {
+      const auto parent = std::ranges::find_if(bus, [&](const PciFunction& function) {
+        return common::is_folder(function.folder / "accel" / name);
+      });
+      if (parent != bus.end()) pci = *parent;
+    }
+    if (pci && !could_be_tpu(*pci)) continue;
+    functions.push_back({.pci = pci.value_or(PciFunction{}),
+                         .node = "/dev/" + name,
+                         .number = node.first,
+                         .status = common::read_attribute(class_device / "status").value_or("")});
+  }
+  // Where sysfs accounts for some nodes, the others are left over from chips that went away.
+  const auto is_bare = [](const Function& function) { return function.pci.vendor == 0; };
+  if (!std::ranges::all_of(functions, is_bare)) std::erase_if(functions, is_bare);
+  return functions;
+}
+
+std::vector<PciFunction> group_members(const fs::path& root, const std::string& group) {
+  const auto folder = root / "sys/kernel/iommu_groups" / group / "devices";
+  std::vector<PciFunction> members;
+  for (const auto& name : common::entry_names(folder)) {
+    if (auto member = common::read_pci_function(folder / name)) members.push_back(*member);
+  }
+  return members;
+}
+
+std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
+                                     const std::vector<PciFunction>& bus) {
+  std::vector<Function> functions;
+  for (const auto& node : nodes) {
+    auto members = group_members(root, node.second);
+    if (members.empty()) {
+      std::ranges::copy_if(bus, std::back_inserter(members), [&](const PciFunction& function) {
+        return function.iommu_group == node.first;
+      });
+    }
+    std::ranges::stable_partition(members, is_known);
+    for (const auto& member : members) {
+      if (!could_be_tpu(member)) continue;
+      functions.push_back(
+          {.pci = member, .node = "/dev/vfio/" + node.second, .number = node.first});
+      // A group cannot be split between containers, so it is one device whatever else it holds.
+      if (!is_chiplet(member)) break;
+    }
+  }
+  // Beside TPUs that we know, an id that we do not know is some other device of Google's.
+  if (std::ranges::any_of(functions, is_known, &Function::pci)) {
+    std::erase_if(functions, [](const Function& function) { return !is_known(function.pci); });
+  }
+  return functions;
+}
+
+/// An address that several nodes lead to identifies none of them.
+void drop_repeated_addresses(std::vector<Function>& functions) {
+  std::multiset<std::string> addresses;
+  for (const auto& function : functions) addresses.insert(function.pci.address);
+  for (auto& function : functions) {
+    if (addresses.count(function.pci.address) > 1) function.pci.address.clear();
+  }
+}
+
+/// Marks the functions that are on the bus, and returns the bus's other TPU functions.
+std::vector<Function> join_with_bus(std::vector<Function>& functions,
+                                    const std::vector<PciFunction>& bus, bool by_accel_nodes) {
+  std::vector<Function> others;
+  for (const auto& pci : bus) {
+    const auto same = std::ranges::find_if(
+        functions, [&](const Function& function) { return function.pci.address == pci.address; });
+    const bool shares_group = std::ranges::any_of(functions, [&](const Function& function) {
+      return !by_accel_nodes && function.number == pci.iommu_group;
+    });
+    if (same != functions.end()) {
+      same->pci = pci;
+      same->on_bus = true;
+    } else if (is_known(pci) && !shares_group) {
+      others.push_back(
+          {.pci = pci, .on_bus = true, .number = by_accel_nodes ? std::nullopt : pci.iommu_group});
+    }
+  }
+  return others;
+}
+
+std::string chip_id(const Function& function) {
+  const auto& address = function.pci.address;
+  if (address.empty()) return fs::path(function.node).lexically_relative("/dev");
+  return is_chiplet(function.pci) ? address.substr(0, address.rfind('.')) + ".0" : address;
+}
+
+Chip make_chip(const std::string& id, std::vector<Function> functions) {
+  std::ranges::sort(functions, {}, [](const Function& function) { return function.pci.address; });
+  const auto& first = functions.front();
+  Chip chip{.id = id,
+            .pci_address = first.pci.address.empty() ? "" : id,
+            .number = first.number,
+            .numa_node = first.pci.numa_node,
+            .functions = static_cast<int>(functions.size()),
+            .on_bus = std::ranges::all_of(functions, &Function::on_bus),
+            .driver = first.pci.driver,
+            .status = first.status};
+  for (const auto& function : functions) {
+    if (std::ranges::count(chip.nodes, function.node) == 0) chip.nodes.push_back(function.node);
+    if (function.pci.driver.empty()) chip.driver.clear();
+    if (const auto errors = function.pci.fatal_errors) {
+      chip.fatal_errors = chip.fatal_errors.value_or(0) + *errors;
+    }
+  }
+  if (std::ranges::count(chip.nodes, "") > 0) chip.nodes.clear();
+  return chip;
+}
+
+void note_pci_id(Hardware& hardware, const PciFunction& function) {
+  if (function.vendor == 0) return;
+  if (!is_known_tpu(hardware.pci_device)) {
+    hardware.pci_device = function.device;
+    hardware.pci_subsystem = function.subsystem_device;
+  } else if (is_known_tpu(function.device) && function.device != hardware.pci_device) {
+    throw std::runtime_error(fmt::format(
+        "the TPU at {} has the PCI id {:#06x} and others have {:#06x}; one host cannot mix "
+        "generations, so remove one kind from it",
+        function.address, function.device, hardware.pci_device));
+  }
+}
+
+}  // namespace
+
+Hardware discover(const fs::path& host_root, bool expect_chips) {
+  const auto accel_nodes = common::numbered_nodes(host_root / "dev", "accel");
+  const auto vfio_nodes = common::numbered_nodes(host_root / "dev/vfio", "");
+  if (accel_nodes.empty() && vfio_nodes.empty() && !expect_chips) return {};
+
+  const auto bus = common::scan_pci(host_root, google_vendor);
+  auto functions = accel_functions(host_root, accel_nodes, bus.functions);
+  const bool by_accel_nodes = !functions.empty();
+  if (!by_accel_nodes) functions = vfio_functions(host_root, vfio_nodes, bus.functions);
+  drop_repeated_addresses(functions);
+  const auto nodeless = join_with_bus(functions, bus.functions, by_accel_nodes);
+
+  std::error_code absent;
+  Hardware hardware{.has_vfio_control = fs::exists(host_root / "dev/vfio/vfio", absent),
+                    .problems = bus.problems};
+  for (const auto& function : functions) note_pci_id(hardware, function.pci);
+  for (const auto& function : nodeless) note_pci_id(hardware, function.pci);
+  const auto lacks_address = [](const Function& function) { return function.pci.address.empty(); };
+  if (std::ranges::any_of(functions, lacks_address)) {
+    // These are the chips behind the nodes, but which is which would be a guess.
+    hardware.unmatched_functions = static_cast<int>(nodeless.size());
+  } else {
+    functions.insert(functions.end(), nodeless.begin(), nodeless.end());
+  }
+
+  std::map<std::string, std::vector<Function>> by_chip;
+  for (auto& function : functions) by_chip[chip_id(function)].push_back(std::move(function));
+  for (auto& [id, members] : by_chip) hardware.chips.push_back(make_chip(id, std::move(members)));
+  return hardware;
+}
+
+}  // namespace polydra::tpu

@@ -1,0 +1,13 @@
+// Finds the chips in /dev and sysfs.
+#pragma once
+
+#include <filesystem>
+
+#include "tpu/rules/hardware.hpp"
+
+namespace polydra::tpu {
+
+/// Without a node that could be a TPU's, the bus is read only if `expect_chips`. Thread-safe.
+Hardware discover(const std::filesystem::path& host_root, bool expect_chips);
+
+}  // namespace polydra::tpu

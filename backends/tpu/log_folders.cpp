@@ -1,0 +1,90 @@
+#include "tpu/log_folders.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <stdexcept>
+
+#include "common/descriptor.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "tpu/rules/checkpoint.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+namespace fs = std::filesystem;
+using common::Descriptor;
+using common::throw_errno;
+
+constexpr mode_t parent_mode = 0755;
+// Containers run as any user.
+constexpr mode_t folder_mode = 01777;
+
+[[noreturn]] void distrust(const fs::path& path, const std::string& why) {
+  throw std::runtime_error(
+      fmt::format("{} cannot hold TPU logs, because {}; remove it, or set log_dir in "
+                  "[backends.tpu] to another folder",
+                  path.string(), why));
+}
+
+struct OpenFolder {
+  Descriptor descriptor;
+  mode_t mode;
+};
+
+OpenFolder open_own_folder(const fs::path& path) {
+  Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder && (errno == ELOOP || errno == ENOTDIR)) distrust(path, "it is a link or a file");
+  struct stat status {};
+  if (!folder || ::fstat(folder.get(), &status) != 0) throw_errno("open the log folder", path);
+  if (status.st_uid != 0 && status.st_uid != ::geteuid()) {
+    distrust(path, fmt::format("it belongs to user {}", status.st_uid));
+  }
+  return {std::move(folder), status.st_mode & 07777};
+}
+
+OpenFolder make_own_folder(const fs::path& path) {
+  if (::mkdir(path.c_str(), parent_mode) != 0 && errno != EEXIST) {
+    throw_errno("create the log folder", path);
+  }
+  return open_own_folder(path);
+}
+
+void set_mode(const OpenFolder& folder, mode_t mode, const fs::path& path) {
+  if (folder.mode != mode && ::fchmod(folder.descriptor.get(), mode) != 0) {
+    throw_errno("set the mode of", path);
+  }
+}
+
+}  // namespace
+
+fs::path LogFolders::path_of(const std::string& holder) const {
+  if (!is_holder_id(holder)) {
+    throw std::runtime_error(
+        fmt::format("the holder {} is not made of up to 64 letters, digits and hyphens",
+                    common::quote(holder)));
+  }
+  return parent_ / holder;
+}
+
+void LogFolders::create(const std::string& holder) const {
+  const auto path = path_of(holder);
+  fs::create_directories(parent_.parent_path());
+  const auto parent = make_own_folder(parent_);
+  // Without the sticky bit, whoever can write here could swap our folder for a link.
+  if ((parent.mode & (S_IWGRP | S_IWOTH)) != 0) set_mode(parent, parent.mode | S_ISVTX, parent_);
+  set_mode(make_own_folder(path), folder_mode, path);
+}
+
+void LogFolders::remove(const std::string& holder) const {
+  const auto path = path_of(holder);
+  std::error_code absent;
+  if (!fs::exists(fs::symlink_status(path, absent))) return;
+  open_own_folder(parent_);
+  fs::remove_all(path);
+}
+
+}  // namespace polydra::tpu

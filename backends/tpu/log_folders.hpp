@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace polydra::tpu {
+
+/// A folder per holder for libtpu's logs. They usually lie in /tmp, where anyone can plant a link
+/// that the runtime would then mount into a container, so nothing found there is trusted.
+/// Calls are repeatable and thread-safe, and throw std::runtime_error.
+class LogFolders {
+ public:
+  explicit LogFolders(std::filesystem::path parent) : parent_(std::move(parent)) {}
+
+  [[nodiscard]] std::filesystem::path path_of(const std::string& holder) const;
+  void create(const std::string& holder) const;
+  void remove(const std::string& holder) const;
+
+ private:
+  std::filesystem::path parent_;
+};
+
+}  // namespace polydra::tpu

@@ -1,0 +1,87 @@
+#include "tpu/rules/edits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "tpu/rules/subsets.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+std::string parameter(const ClaimedDevice& device, const char* name) {
+  const auto found = device.parameters.find(name);
+  return found != device.parameters.end() ? found->second : "";
+}
+
+Variables without_omitted(Variables variables, const ClaimedDevice& device) {
+  const auto patterns = list_items(parameter(device, omit_env_parameter));
+  std::erase_if(variables, [&](const auto& entry) { return is_omitted(entry.first, patterns); });
+  return variables;
+}
+
+DeviceEdits device_edits(const Claim& claim, const ClaimedDevice& device, const Machine& machine,
+                         const Hardware& hardware) {
+  const auto* chip = hardware.find(device.hardware_id);
+  if (chip == nullptr || chip->nodes.empty() || machine.find(chip->id) == nullptr) {
+    throw std::runtime_error(
+        fmt::format("the chip {} ({}) has no device node now; see the kernel's log for why",
+                    device.name, device.hardware_id));
+  }
+  DeviceEdits edits{.nodes = chip->nodes};
+  if (chip->uses_vfio() ||
+      (machine.slice.accelerator.traits().needs_vfio && hardware.has_vfio_control)) {
+    edits.nodes.emplace_back("/dev/vfio/vfio");
+  }
+  if (claim.mode == Mode::dra) {
+    edits.variables = without_omitted({{claim_variable(device.name), claim.holder}}, device);
+  }
+  return edits;
+}
+
+Mount log_mount(const ClaimedDevice& device, const EditContext& context) {
+  // Admin access is never prepared, so it has no folder on the host.
+  if (device.admin) {
+    return {container_log_dir, "tmpfs", "rw,nosuid,nodev,mode=1777", "tmpfs"};
+  }
+  return {container_log_dir, context.log_folder, "rw,nosuid,nodev,bind"};
+}
+
+RequestEdits request_edits(const std::vector<const ClaimedDevice*>& devices, const Machine& machine,
+                           const EditContext& context) {
+  const auto& first = *devices.front();
+  std::vector<int> indexes(devices.size());
+  std::ranges::transform(devices, indexes.begin(), [&](const ClaimedDevice* device) {
+    return machine.find(device->hardware_id)->index;
+  });
+  std::ranges::sort(indexes);
+  const auto refusal = why_unusable(machine, indexes);
+  // Google's driver describes the whole host to every request, and a restart must not change that.
+  const bool as_whole_host = context.adopted || (first.admin && refusal);
+  if (refusal && !as_whole_host) {
+    throw std::runtime_error(fmt::format("request \"{}\": {}", first.request, *refusal));
+  }
+  auto variables = as_whole_host ? host_variables(machine, context.node_ip)
+                                 : subset_variables(machine, indexes, context.node_ip);
+  if (parameter(first, visible_chips_parameter) == "true") {
+    variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
+  }
+  return {without_omitted(std::move(variables), first), log_mount(first, context)};
+}
+
+}  // namespace
+
+Edits plan_edits(const Claim& claim, const Machine& machine, const Hardware& hardware,
+                 const EditContext& context) {
+  Edits edits;
+  for (const auto& device : claim.devices) {
+    edits.devices.push_back(device_edits(claim, device, machine, hardware));
+  }
+  for (const auto& [request, devices] : claim.requests()) {
+    edits.requests.emplace(request, request_edits(devices, machine, context));
+  }
+  return edits;
+}
+
+}  // namespace polydra::tpu

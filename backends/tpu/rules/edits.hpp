@@ -1,0 +1,44 @@
+// What a claim's containers are given.
+#pragma once
+
+#include <polydra/claim.hpp>
+#include <polydra/sinks.hpp>
+#include <string>
+#include <vector>
+
+#include "tpu/rules/machine.hpp"
+#include "tpu/rules/variables.hpp"
+
+namespace polydra::tpu {
+
+constexpr const char* omit_env_parameter = "omit_env";
+constexpr const char* visible_chips_parameter = "visible_chips";
+constexpr const char* container_log_dir = "/tmp/tpu_logs";
+
+struct DeviceEdits {
+  std::vector<std::string> nodes;
+  Variables variables;
+};
+
+struct RequestEdits {
+  Variables variables;
+  Mount logs;
+};
+
+struct Edits {
+  std::vector<DeviceEdits> devices;  ///< In the claim's order.
+  std::map<std::string, RequestEdits> requests;
+};
+
+struct EditContext {
+  std::string log_folder;  ///< The claim's own, on the host.
+  std::string node_ip;
+  bool adopted = false;  ///< Google's driver prepared the claim.
+};
+
+/// Nodes come from `hardware`, which may be newer than `machine`. Throws std::runtime_error for
+/// chips that are lost or do not work together.
+Edits plan_edits(const Claim& claim, const Machine& machine, const Hardware& hardware,
+                 const EditContext& context);
+
+}  // namespace polydra::tpu

@@ -1,0 +1,126 @@
+#include "tpu/rules/memory.hpp"
+
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <stdexcept>
+
+namespace polydra::tpu {
+namespace {
+
+using nlohmann::json;
+
+/// Names each member once, for both directions.
+template <class SeatType, class Visit>
+void seat_members(SeatType& seat, const Visit& visit) {
+  visit("id", seat.id);
+  visit("has_address", seat.has_address);
+  visit("first_number", seat.first_number);
+  visit("numa_node", seat.numa_node);
+  visit("last_node", seat.last_node);
+  visit("functions", seat.functions);
+  visit("was_on_bus", seat.was_on_bus);
+  visit("was_bound", seat.was_bound);
+  visit("fatal_errors", seat.fatal_errors);
+  visit("last_fatal_error", seat.last_fatal_error);
+}
+
+template <class FactsType, class Visit>
+void facts_members(FactsType& facts, const Visit& visit) {
+  visit("accelerator", facts.accelerator);
+  visit("chip_count", facts.chip_count);
+  visit("topology", facts.topology);
+  visit("ici_resiliency", facts.ici_resiliency);
+  visit("slice_cores", facts.slice_cores);
+  visit("worker_id", facts.worker_id);
+  visit("worker_hostnames", facts.worker_hostnames);
+}
+
+struct Writer {
+  json& object;
+
+  template <class Value>
+  void operator()(const char* key, const Value& value) const {
+    object[key] = value;
+  }
+  template <class Value>
+  void operator()(const char* key, const std::optional<Value>& value) const {
+    if (value) object[key] = *value;
+  }
+};
+
+struct Reader {
+  const json& object;
+
+  template <class Value>
+  void operator()(const char* key, Value& value) const {
+    if (!object.contains(key)) return;
+    const auto& member = object.at(key);
+    if constexpr (std::is_integral_v<Value>) {
+      constexpr auto largest = static_cast<std::uint64_t>(std::numeric_limits<Value>::max());
+      if (member.is_number() &&
+          (!member.is_number_unsigned() || member.get<std::uint64_t>() > largest)) {
+        throw std::runtime_error(std::string(key) + " is out of range");
+      }
+    }
+    member.get_to(value);
+  }
+  template <class Value>
+  void operator()(const char* key, std::optional<Value>& value) const {
+    if (object.contains(key)) (*this)(key, value.emplace());
+  }
+};
+
+Memory from_document(const json& document) {
+  Memory memory;
+  Reader{document}("pci_device", memory.roster.pci_device);
+  std::set<std::string> ids;
+  for (const auto& object : document.at("chips")) {
+    auto& seat = memory.roster.seats.emplace_back();
+    seat_members(seat, Reader{object});
+    if (seat.id.empty() || !ids.insert(seat.id).second) {
+      throw std::runtime_error("a chip's id is missing or repeated");
+    }
+  }
+  for (const auto& entry : document.at("answers").items()) {
+    facts_members(memory.answers[entry.key()], Reader{entry.value()});
+  }
+  return memory;
+}
+
+}  // namespace
+
+void recall(std::vector<Source>& remote_sources, LastAnswers& answers) {
+  for (auto& source : remote_sources) {
+    if (source.facts) {
+      answers[source.name] = *source.facts;
+    } else if (const auto last = answers.find(source.name); last != answers.end()) {
+      source.facts = last->second;
+    }
+  }
+}
+
+std::string to_text(const Memory& memory) {
+  json document{{"pci_device", memory.roster.pci_device},
+                {"chips", json::array()},
+                {"answers", json::object()}};
+  for (const auto& seat : memory.roster.seats) {
+    seat_members(seat, Writer{document["chips"].emplace_back()});
+  }
+  for (const auto& [source, facts] : memory.answers) {
+    facts_members(facts, Writer{document["answers"][source]});
+  }
+  return document.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+Memory parse_memory(std::string_view text) {
+  const auto document = json::parse(text, nullptr, false);
+  if (document.is_discarded()) throw std::runtime_error("it is not JSON");
+  try {
+    return from_document(document);
+  } catch (const json::exception& error) {
+    throw std::runtime_error(error.what());
+  }
+}
+
+}  // namespace polydra::tpu

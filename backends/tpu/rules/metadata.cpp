@@ -1,0 +1,82 @@
+#include "tpu/rules/metadata.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/text.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+constexpr const char* kube_labels = "instance/attributes/kube-labels";
+constexpr const char* tpu_env = "instance/attributes/tpu-env";
+constexpr const char* worker_number = "instance/attributes/agent-worker-number";
+constexpr const char* worker_endpoints = "instance/attributes/worker-network-endpoints";
+constexpr const char* maintenance_event = "instance/maintenance-event";
+constexpr const char* preempted = "instance/preempted";
+constexpr const char* upcoming_maintenance = "instance/upcoming-maintenance";
+
+std::string_view body(const Answers& answers, const char* path) {
+  const auto found = answers.find(path);
+  return found != answers.end() ? common::trim(found->second) : std::string_view();
+}
+
+std::string text_member(const nlohmann::json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+}  // namespace
+
+std::optional<std::string> metadata_host(std::string_view from_environment,
+                                         std::string_view dmi_names) {
+  if (!from_environment.empty()) return std::string(from_environment);
+  if (dmi_names.find("Google") != std::string_view::npos) return "169.254.169.254";
+  return std::nullopt;
+}
+
+std::vector<std::string> slice_paths() {
+  return {kube_labels, tpu_env, worker_number, worker_endpoints};
+}
+
+std::vector<std::string> notice_paths() {
+  return {preempted, maintenance_event, upcoming_maintenance};
+}
+
+std::vector<Source> metadata_sources(const Answers& answers) {
+  Source labels{"the metadata server's kube-labels"};
+  Source env{"the metadata server's tpu-env"};
+  Source workers{"the metadata server's worker attributes"};
+  if (answers.contains(kube_labels)) {
+    labels.facts = facts_from_labels(parse_kube_labels(body(answers, kube_labels)));
+  }
+  if (answers.contains(tpu_env)) {
+    env.facts = facts_from_tpu_env(parse_tpu_env(answers.at(tpu_env)));
+  }
+  if (answers.contains(worker_number) && answers.contains(worker_endpoints)) {
+    workers.facts =
+        Facts{.worker_id = std::string(body(answers, worker_number)),
+              .worker_hostnames = parse_worker_endpoints(body(answers, worker_endpoints))};
+  }
+  return {labels, env, workers};
+}
+
+std::optional<std::string> find_notice(const Answers& answers) {
+  if (common::lower(body(answers, preempted)) == "true") {
+    return "Google Cloud is preempting this machine; move its work elsewhere";
+  }
+  const auto event = body(answers, maintenance_event);
+  if (event.ends_with("_ON_HOST_MAINTENANCE")) {
+    return fmt::format("Google Cloud announces the maintenance event {}; move this machine's work",
+                       common::quote(event));
+  }
+  const auto upcoming = nlohmann::json::parse(body(answers, upcoming_maintenance), nullptr, false);
+  const auto status = text_member(upcoming, "maintenanceStatus");
+  if (status != "PENDING" && status != "ONGOING") return std::nullopt;
+  const auto start = text_member(upcoming, "windowStartTime");
+  return fmt::format("Google Cloud's maintenance of this machine is {}{}; this clears afterwards",
+                     common::lower(status), start.empty() ? "" : " from " + common::quote(start));
+}
+
+}  // namespace polydra::tpu

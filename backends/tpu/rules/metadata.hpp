@@ -1,0 +1,30 @@
+// What to ask Google Cloud's metadata server, and what its answers mean.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tpu/rules/facts.hpp"
+
+namespace polydra::tpu {
+
+/// Bodies by path below /computeMetadata/v1/. A 404 is an empty body; no answer is no entry.
+using Answers = std::map<std::string, std::string>;
+
+/// Nothing off Google Cloud, where the well-known address may be anybody's.
+std::optional<std::string> metadata_host(std::string_view from_environment,
+                                         std::string_view dmi_names);
+
+std::vector<std::string> slice_paths();
+std::vector<std::string> notice_paths();
+
+/// In order of precedence.
+std::vector<Source> metadata_sources(const Answers& answers);
+
+/// Why the machine is about to stop, if it is.
+std::optional<std::string> find_notice(const Answers& answers);
+
+}  // namespace polydra::tpu

@@ -1,0 +1,51 @@
+// The chips that this host is known to have. A lost chip keeps its seat, so that the host's size
+// and the others' indexes stay as they were.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tpu/rules/hardware.hpp"
+
+namespace polydra::tpu {
+
+struct Seat {
+  std::string id;
+  bool has_address = false;
+  std::optional<int> first_number;  ///< Kept through renumbering, so that the order is too.
+  std::optional<int> numa_node;
+  std::string last_node;  ///< Empty if it never had one.
+  int functions = 1;
+  // What sysfs once showed is missed when it goes; what it never showed means nothing.
+  bool was_on_bus = false;
+  bool was_bound = false;
+  std::optional<std::int64_t> fatal_errors;
+  std::optional<std::int64_t> last_fatal_error;  ///< When the count rose, in Unix seconds.
+
+  bool operator==(const Seat&) const = default;
+};
+
+struct Roster {
+  std::uint16_t pci_device = 0;
+  std::vector<Seat> seats;  ///< In the chips' order.
+
+  bool operator==(const Roster&) const = default;
+};
+
+/// Drops nodes without sysfs that were left behind by a chip known by its address.
+Hardware without_stale_nodes(Hardware hardware, const Roster& roster);
+
+/// `stated_count` lets a host shrink: if just so many chips are present, the others are forgotten.
+Roster updated(Roster roster, const Hardware& hardware, std::optional<int> stated_count,
+               std::int64_t now);
+
+/// Whether the numbers of the chips' nodes skip some.
+bool has_gaps(const Roster& roster);
+
+/// Each seat's index on a host of `chip_count` chips, some of which may never have been seen.
+/// Nothing if there is no telling where those belong.
+std::optional<std::vector<int>> seat_indexes(const Roster& roster, int chip_count);
+
+}  // namespace polydra::tpu

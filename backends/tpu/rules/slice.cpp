@@ -1,0 +1,222 @@
+#include "tpu/rules/slice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <stdexcept>
+
+#include "common/text.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+using common::number_after;
+using common::quote;
+
+constexpr int chips_per_host_of_several = 4;
+constexpr int most_chips_per_host = 8;
+
+constexpr std::array fields{
+    std::pair{&Facts::accelerator, &Consensus::accelerator},
+    std::pair{&Facts::chip_count, &Consensus::chip_count},
+    std::pair{&Facts::topology, &Consensus::topology},
+    std::pair{&Facts::ici_resiliency, &Consensus::ici_resiliency},
+    std::pair{&Facts::slice_cores, &Consensus::slice_cores},
+    std::pair{&Facts::worker_id, &Consensus::worker_id},
+    std::pair{&Facts::worker_hostnames, &Consensus::worker_hostnames},
+};
+
+bool same_family(const std::string& a, const std::string& b) {
+  const auto first = find_accelerator(a);
+  const auto second = find_accelerator(b);
+  return first && second && first->family != nullptr && first->family == second->family;
+}
+
+bool same_shape(const std::string& a, const std::string& b) {
+  return parse_shape(a) && parse_shape(a) == parse_shape(b);
+}
+
+/// What `facts` contradict, if anything.
+const Statement* contradicted(const Consensus& known, const Facts& facts) {
+  const auto differs = [](const Statement& statement, const std::string& value) {
+    return !statement.value.empty() && !value.empty() && statement.value != value;
+  };
+  if (differs(known.accelerator, facts.accelerator) &&
+      !same_family(known.accelerator.value, facts.accelerator)) {
+    return &known.accelerator;
+  }
+  if (differs(known.chip_count, facts.chip_count)) return &known.chip_count;
+  if (differs(known.topology, facts.topology) &&
+      !same_shape(known.topology.value, facts.topology)) {
+    return &known.topology;
+  }
+  return nullptr;
+}
+
+void fill_gaps(Consensus& known, const Source& source) {
+  for (const auto& [fact, statement] : fields) {
+    if ((known.*statement).value.empty()) known.*statement = {*source.facts.*fact, source.name};
+  }
+}
+
+[[noreturn]] void refuse(const char* what, const Statement& statement, const std::string& why) {
+  throw std::runtime_error(fmt::format("the {} {} from {} {}; correct or remove it there", what,
+                                       quote(statement.value), statement.source, why));
+}
+
+Accelerator resolve_accelerator(const Consensus& known, const Hardware& hardware) {
+  const auto* family = find_family(hardware.pci_device, hardware.pci_subsystem);
+  if (known.accelerator.value.empty()) {
+    if (family != nullptr) return find_accelerator(family->usual_accelerator).value();
+    throw std::runtime_error(fmt::format(
+        "there are TPU chips, but neither their PCI id nor any source names their type{}; set "
+        "accelerator in [backends.tpu], or label the node with tpu.google.com/accelerator",
+        known.unanswered.empty() ? "" : " (no answer yet from " + known.unanswered.front() + ")"));
+  }
+  auto accelerator = find_accelerator(known.accelerator.value);
+  if (!accelerator) refuse("accelerator", known.accelerator, "is none of " + accelerator_names());
+  if (family != nullptr && family != accelerator->family) {
+    refuse("accelerator", known.accelerator,
+           fmt::format("contradicts the chips, whose PCI id is that of {} ({})", family->name,
+                       family->usual_accelerator));
+  }
+  if (is_known_tpu(hardware.pci_device) && family == nullptr &&
+      accelerator->traits().pci_device != hardware.pci_device) {
+    refuse("accelerator", known.accelerator,
+           fmt::format("contradicts the chips, whose PCI id is {:#06x}", hardware.pci_device));
+  }
+  return *accelerator;
+}
+
+int resolve_chip_count(const Consensus& known, const Hardware& hardware, const Roster& roster) {
+  const int found = std::max(static_cast<int>(roster.seats.size()), hardware.unmatched_functions);
+  // No host has 3, 5, 6 or 7 chips: it is the next size up, and has lost some.
+  const int complete =
+      found < most_chips_per_host ? static_cast<int>(std::bit_ceil(unsigned(found))) : found;
+  if (known.chip_count.value.empty()) {
+    // Nodes that someone made by hand may come in any number.
+    const bool is_real = roster.pci_device != 0 || !known.topology.value.empty();
+    return is_real || has_gaps(roster) ? complete : found;
+  }
+  const int stated = number_after("", known.chip_count.value).value_or(0);
+  if (stated < 1) refuse("chip count", known.chip_count, "is not a number above 0");
+  if (stated != found && stated != complete) {
+    refuse("chip count", known.chip_count, fmt::format("contradicts the {} found here", found));
+  }
+  return stated;
+}
+
+void take_stated_topology(Slice& slice, const Statement& topology) {
+  const auto shape = parse_shape(topology.value);
+  if (!shape) refuse("topology", topology, "is not of the form 2x4 or 2x2x4");
+  if (const auto why = why_impossible(*shape, slice.accelerator.traits())) {
+    refuse("topology", topology, "cannot exist: " + *why);
+  }
+  const auto block = block_of(slice.chip_count);
+  if (!block || !divide(*shape, *block)) {
+    refuse("topology", topology,
+           fmt::format("cannot be built from hosts of {} chips{}", slice.chip_count,
+                       block ? ", which are wired as " + bounds_text(*block) : ""));
+  }
+  slice.shape = shape;
+  slice.topology = topology.value;
+}
+
+int listed_hosts(const Consensus& known) {
+  const auto& hostnames = known.worker_hostnames.value;
+  return hostnames.empty() ? 0 : static_cast<int>(std::ranges::count(hostnames, ',')) + 1;
+}
+
+void infer_topology(Slice& slice, const Consensus& known) {
+  const auto& family = slice.accelerator.traits();
+  const int by_type = number_after("", known.slice_cores.value).value_or(0) / family.cores;
+  const int slice_chips = by_type > 0 ? by_type : listed_hosts(known) * slice.chip_count;
+  const auto block = block_of(slice.chip_count);
+  std::string why_not;
+  if (!block) {
+    why_not = fmt::format("no TPU host has {} chips", slice.chip_count);
+  } else if (slice_chips > slice.chip_count) {
+    slice.shape = only_shape_of(slice_chips, family);
+    if (slice.shape && !divide(*slice.shape, *block)) slice.shape.reset();
+    slice.topology_pending = !slice.shape;
+    why_not =
+        fmt::format("{} gives the slice {} chips, but no shape",
+                    (by_type > 0 ? known.slice_cores : known.worker_hostnames).source, slice_chips);
+  } else if (slice.chip_count == chips_per_host_of_several && slice_chips != slice.chip_count &&
+             !known.unanswered.empty()) {
+    slice.topology_pending = true;
+    why_not = fmt::format("this may be one host of several, and there is no answer yet from {}",
+                          known.unanswered.front());
+  } else {
+    slice.shape = block;
+  }
+  if (slice.shape) {
+    slice.topology = topology_text(*slice.shape, family);
+  } else {
+    slice.problems.push_back(
+        fmt::format("the topology is not known: {}; until it is, the chips go out only together "
+                    "and without it. It can be set as topology in [backends.tpu]",
+                    why_not));
+  }
+}
+
+void resolve_worker(Slice& slice, const Consensus& known) {
+  const auto& hostnames = known.worker_hostnames.value;
+  if (slice.is_single_host() || known.worker_id.value.empty() || hostnames.empty()) return;
+  const auto id = number_after("", known.worker_id.value);
+  const int hosts = listed_hosts(known);
+  if (id && *id < hosts) {
+    slice.worker = {*id, hostnames};
+  } else {
+    slice.problems.push_back(fmt::format(
+        "the worker id {} from {} is not that of one of the {} hosts listed by {}; correct it, or "
+        "set TPU_WORKER_ID and TPU_WORKER_HOSTNAMES in the pod",
+        quote(known.worker_id.value), known.worker_id.source, hosts,
+        known.worker_hostnames.source));
+  }
+}
+
+}  // namespace
+
+Consensus merge(const std::vector<Source>& sources) {
+  Consensus known;
+  const auto leader = std::ranges::find_if(sources, [](const Source& source) {
+    return source.facts && !source.facts->accelerator.empty();
+  });
+  if (leader != sources.end()) fill_gaps(known, *leader);
+  for (const auto& source : sources) {
+    if (!source.facts) {
+      known.unanswered.push_back(source.name);
+    } else if (const auto* statement = contradicted(known, *source.facts)) {
+      known.notes.push_back(fmt::format("ignoring {}, which contradicts {} from {}", source.name,
+                                        quote(statement->value), statement->source));
+    } else {
+      fill_gaps(known, source);
+    }
+  }
+  return known;
+}
+
+bool leaves_unknowns(const Consensus& consensus) {
+  const auto shape = parse_shape(consensus.topology.value);
+  const auto count = number_after("", consensus.chip_count.value);
+  if (consensus.accelerator.value.empty() || !shape || !count) return true;
+  return shape->chips() > *count && consensus.worker_hostnames.value.empty();
+}
+
+Slice resolve(const Consensus& consensus, const Hardware& hardware, const Roster& roster) {
+  Slice slice{.accelerator = resolve_accelerator(consensus, hardware),
+              .chip_count = resolve_chip_count(consensus, hardware, roster),
+              .ici_resiliency = common::lower(consensus.ici_resiliency.value) != "false"};
+  if (consensus.topology.value.empty()) {
+    infer_topology(slice, consensus);
+  } else {
+    take_stated_topology(slice, consensus.topology);
+  }
+  resolve_worker(slice, consensus);
+  return slice;
+}
+
+}  // namespace polydra::tpu

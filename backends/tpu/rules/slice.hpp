@@ -1,0 +1,57 @@
+// Which TPU this host belongs to, worked out from the sources and checked against the hardware.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tpu/rules/catalog.hpp"
+#include "tpu/rules/facts.hpp"
+#include "tpu/rules/hardware.hpp"
+#include "tpu/rules/roster.hpp"
+#include "tpu/rules/topology.hpp"
+
+namespace polydra::tpu {
+
+struct Statement {
+  std::string value;  ///< Empty if no source said.
+  std::string source;
+};
+
+/// The first source to name an accelerator, with its gaps filled by those that agree with it.
+struct Consensus {
+  Statement accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
+      worker_hostnames;
+  std::vector<std::string> unanswered;  ///< Sources that may yet fill a gap.
+  std::vector<std::string> notes;       ///< Sources that were overruled.
+};
+
+/// `sources` come in order of precedence.
+Consensus merge(const std::vector<Source>& sources);
+
+/// Whether asking another source could add anything.
+bool leaves_unknowns(const Consensus& consensus);
+
+struct Worker {
+  int id = 0;
+  std::string hostnames;
+};
+
+struct Slice {
+  Accelerator accelerator;
+  int chip_count = 0;          ///< Of this host, lost ones included.
+  std::string topology;        ///< As it was given; empty if not known.
+  std::optional<Shape> shape;  ///< The same, parsed.
+  bool ici_resiliency = true;
+  std::optional<Worker> worker;  ///< Only for one host of several.
+  /// The topology is not known, and a source that has not answered, or libtpu, may find it out.
+  bool topology_pending = false;
+  std::vector<std::string> problems;
+
+  [[nodiscard]] bool is_single_host() const { return shape && shape->chips() == chip_count; }
+};
+
+/// Throws std::runtime_error, naming the source, for what cannot be true.
+Slice resolve(const Consensus& consensus, const Hardware& hardware, const Roster& roster);
+
+}  // namespace polydra::tpu

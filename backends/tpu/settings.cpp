@@ -1,0 +1,80 @@
+#include "tpu/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "common/text.hpp"
+#include "tpu/rules/edits.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::filesystem::path checked_log_dir(const std::string& text) {
+  auto path = std::filesystem::path(text).lexically_normal();
+  // With a slash at its end, a link would be followed in spite of O_NOFOLLOW.
+  if (!path.has_filename()) path = path.parent_path();
+  if (!path.is_absolute() || !path.has_filename()) {
+    throw std::runtime_error(
+        fmt::format("the setting log_dir is {}; it must be the absolute path of a folder of its "
+                    "own, such as {}",
+                    common::quote(text), container_log_dir));
+  }
+  return path;
+}
+
+}  // namespace
+
+void describe_settings(Description out) {
+  out.setting({"accelerator", Type::string, {}, "The type of TPU, such as tpu-v6e-slice"});
+  out.setting({"chip_count", Type::integer, {}, "How many chips this host has"});
+  out.setting({"topology", Type::string, {}, "The shape of the whole slice, such as 4x4"});
+  out.setting({"ici_resiliency",
+               Type::string,
+               {},
+               "false stops v4 and v5p cubes from routing around broken links"});
+  out.setting({"env_file", Type::string, default_env_file, "Cloud TPU's tpu-env file"});
+  out.setting({"log_dir", Type::string, container_log_dir,
+               "Where each claim gets a folder for libtpu's logs"});
+  out.setting({"tune_network", Type::boolean, "true", "Set the TCP parameters that suit TPU work"});
+  out.setting({"allow_unsafe_interrupts", Type::boolean, "true",
+               "Let VFIO work without interrupt remapping, which TPU machines lack"});
+  out.setting({"maintenance_notices",
+               Type::boolean,
+               {},
+               "Ask the metadata server about maintenance; unset, only if it is asked anyway"});
+  out.setting({"fatal_error_seconds", Type::integer, "600",
+               "How long a chip is unhealthy after a fatal PCIe error; 0 ignores them"});
+}
+
+Settings read_settings(const Host& host) {
+  const auto text = [&](const char* name) { return host.setting(name).value_or(""); };
+  Settings settings{
+      .facts = {.accelerator = text("accelerator"),
+                .chip_count = text("chip_count"),
+                .topology = text("topology"),
+                .ici_resiliency = text("ici_resiliency")},
+      .env_file = text("env_file"),
+      .log_dir = checked_log_dir(text("log_dir")),
+      .tune_network = host.bool_setting("tune_network").value(),
+      .allow_unsafe_interrupts = host.bool_setting("allow_unsafe_interrupts").value(),
+      .maintenance_notices = host.bool_setting("maintenance_notices"),
+      .fatal_error_seconds = host.int_setting("fatal_error_seconds").value(),
+      .node_ip = environment("NODE_IP"),
+      .metadata_host = environment("GCE_METADATA_HOST"),
+  };
+  if (settings.fatal_error_seconds < 0) {
+    throw std::runtime_error(
+        fmt::format("the setting fatal_error_seconds is {}; it must be 0 or more",
+                    settings.fatal_error_seconds));
+  }
+  return settings;
+}
+
+}  // namespace polydra::tpu

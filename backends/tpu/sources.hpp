@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <polydra/host.hpp>
+#include <string>
+#include <vector>
+
+#include "tpu/metadata_watcher.hpp"
+#include "tpu/rules/memory.hpp"
+#include "tpu/settings.hpp"
+
+namespace polydra::tpu {
+
+/// Consults the settings, the tpu-env file, the metadata server and the node's labels.
+class Sources {
+ public:
+  struct Findings {
+    std::vector<Source> sources;  ///< In order of precedence.
+    std::optional<std::string> notice;
+    std::vector<std::string> problems;
+  };
+
+  Sources(Host host, const Settings& settings) : host_(host), settings_(settings) {}
+
+  /// Only the first call to need the metadata server waits for it, and briefly.
+  Findings consult(LastAnswers& last_answers);
+
+ private:
+  Source read_env_file(std::vector<std::string>& problems) const;
+  std::vector<Source> ask_metadata_server(Findings& findings);
+
+  Host host_;
+  const Settings& settings_;
+  std::optional<MetadataWatcher> watcher_;
+};
+
+}  // namespace polydra::tpu

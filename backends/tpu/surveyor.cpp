@@ -1,0 +1,122 @@
+#include "tpu/surveyor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "tpu/discovery.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+std::int64_t unix_seconds() {
+  using std::chrono::system_clock;
+  return system_clock::to_time_t(system_clock::now());
+}
+
+void report_missing_chips(const Machine& machine, std::vector<std::string>& problems) {
+  for (int index = 0; index < machine.slice.chip_count; ++index) {
+    const auto* place = machine.at_index(index);
+    if (place == nullptr) {
+      problems.push_back(
+          fmt::format("this host should have {} chips, but the one with index {} has never been "
+                      "seen; see the kernel's log",
+                      machine.slice.chip_count, index));
+    } else if (place->seat.last_node.empty()) {
+      problems.push_back(
+          fmt::format("the chip at {} has no device node; bind its kernel driver", place->seat.id));
+    }
+  }
+}
+
+}  // namespace
+
+Surveyor::Surveyor(Host host, const Settings& settings)
+    : host_(host),
+      settings_(settings),
+      sources_(host, settings),
+      memory_file_(host.state_dir() / "host.json") {
+  host_.watch(host_.machine_path("/dev"));
+  host_.watch(host_.machine_path("/dev/vfio"));
+  load_memory();
+}
+
+Survey Surveyor::survey() {
+  const bool expect_chips = !memory_.roster.seats.empty();
+  const auto hardware =
+      without_stale_nodes(discover(host_.machine_path("/"), expect_chips), memory_.roster);
+  Survey survey{.problems = hardware.problems};
+  const auto now = unix_seconds();
+  Circumstances circumstances{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
+  if (std::ranges::all_of(hardware.chips, [](const Chip& chip) { return chip.nodes.empty(); })) {
+    // There is nothing to describe, but there may be a loss to explain.
+    survey.ailments = diagnose({.places = places_of(hardware, memory_.roster, 0)}, circumstances);
+    return survey;
+  }
+  watch_chips(hardware);
+
+  const auto findings = sources_.consult(memory_.answers);
+  const auto consensus = merge(findings.sources);
+  auto roster =
+      updated(memory_.roster, hardware, common::number_after("", consensus.chip_count.value), now);
+  survey.machine = assemble(consensus, hardware, roster);
+  memory_.roster = std::move(roster);
+  save_memory(survey.problems);
+  announce(consensus, survey.machine.slice);
+
+  circumstances.notice = findings.notice;
+  survey.ailments = diagnose(survey.machine, circumstances);
+  std::ranges::copy(findings.problems, std::back_inserter(survey.problems));
+  std::ranges::copy(survey.machine.slice.problems, std::back_inserter(survey.problems));
+  report_missing_chips(survey.machine, survey.problems);
+  return survey;
+}
+
+void Surveyor::load_memory() {
+  try {
+    if (const auto text = common::read_file(memory_file_)) saved_ = memory_ = parse_memory(*text);
+  } catch (const std::runtime_error& error) {
+    host_.warn(fmt::format("ignoring {}: {}; it will be rebuilt from the chips that are present",
+                           memory_file_.string(), error.what()));
+  }
+}
+
+void Surveyor::save_memory(std::vector<std::string>& problems) {
+  if (host_.read_only() || memory_ == saved_) return;
+  try {
+    common::replace_file(memory_file_, to_text(memory_));
+    saved_ = memory_;
+  } catch (const std::system_error& error) {
+    problems.push_back(
+        fmt::format("{}; until state_dir is writable, a restart forgets lost chips", error.what()));
+  }
+}
+
+void Surveyor::watch_chips(const Hardware& hardware) const {
+  const auto bus = host_.machine_path("/sys/bus/pci/devices");
+  host_.watch(bus);
+  for (const auto& chip : hardware.chips) {
+    if (chip.on_bus) host_.watch_writes(bus / chip.pci_address);
+  }
+}
+
+void Surveyor::announce(const Consensus& consensus, const Slice& slice) {
+  const auto origin = [](const Statement& statement, const char* otherwise) {
+    return statement.value.empty() ? otherwise : "from " + statement.source;
+  };
+  auto lines = consensus.notes;
+  lines.push_back(fmt::format(
+      "{} ({}) with {} chips on this host, topology {} ({})", slice.accelerator.name,
+      origin(consensus.accelerator, "from the PCI id"), slice.chip_count,
+      slice.shape ? slice.topology : "unknown", origin(consensus.topology, "no source gives one")));
+  if (lines == announced_) return;
+  for (const auto& note : consensus.notes) host_.warn(note);
+  host_.info(lines.back());
+  announced_ = std::move(lines);
+}
+
+}  // namespace polydra::tpu

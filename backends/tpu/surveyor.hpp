@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <polydra/host.hpp>
+#include <string>
+#include <vector>
+
+#include "tpu/rules/health.hpp"
+#include "tpu/rules/machine.hpp"
+#include "tpu/rules/memory.hpp"
+#include "tpu/settings.hpp"
+#include "tpu/sources.hpp"
+
+namespace polydra::tpu {
+
+struct Survey {
+  Machine machine;  ///< Without places on a node that has no chips.
+  std::vector<Ailment> ailments;
+  std::vector<std::string> problems;
+};
+
+/// Puts the hardware, the sources and what it remembers together. For one thread at a time.
+class Surveyor {
+ public:
+  Surveyor(Host host, const Settings& settings);
+
+  /// Throws std::runtime_error if there are chips that cannot be described.
+  Survey survey();
+
+ private:
+  void load_memory();
+  void save_memory(std::vector<std::string>& problems);
+  void watch_chips(const Hardware& hardware) const;
+  void announce(const Consensus& consensus, const Slice& slice);
+
+  Host host_;
+  const Settings& settings_;
+  Sources sources_;
+  std::filesystem::path memory_file_;
+  Memory memory_;
+  Memory saved_;
+  std::vector<std::string> announced_;
+};
+
+}  // namespace polydra::tpu

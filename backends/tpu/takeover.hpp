@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mutex>
+#include <polydra/host.hpp>
+#include <polydra/sinks.hpp>
+#include <set>
+#include <string>
+
+#include "tpu/log_folders.hpp"
+
+namespace polydra::tpu {
+
+/// The claims that Google's driver prepared. Its checkpoint is only ever read. Thread-safe.
+class Takeover {
+ public:
+  Takeover(Host host, const LogFolders& log_folders) : host_(host), log_folders_(log_folders) {}
+
+  /// Throws std::runtime_error if the checkpoint is corrupt.
+  void adopt(AdoptionSink out);
+
+  [[nodiscard]] bool is_adopted(const std::string& holder) const;
+
+  /// Does nothing unless the holder was adopted.
+  void release(const std::string& holder);
+
+ private:
+  /// The checkpoint goes on listing a holder, so its release is recorded by a file of this name.
+  [[nodiscard]] std::filesystem::path release_marker(const std::string& holder) const;
+  void take(const std::string& holder);
+
+  Host host_;
+  const LogFolders& log_folders_;
+  mutable std::mutex mutex_;
+  std::set<std::string> adopted_;
+};
+
+}  // namespace polydra::tpu

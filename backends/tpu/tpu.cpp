@@ -1,0 +1,163 @@
+// Google Cloud TPUs: what the ABI's calls mean for them.
+#include <fmt/core.h>
+
+#include <memory>
+#include <mutex>
+#include <polydra/backend.hpp>
+#include <set>
+#include <stdexcept>
+
+#include "tpu/discovery.hpp"
+#include "tpu/log_folders.hpp"
+#include "tpu/rules/edits.hpp"
+#include "tpu/rules/subsets.hpp"
+#include "tpu/settings.hpp"
+#include "tpu/surveyor.hpp"
+#include "tpu/takeover.hpp"
+#include "tpu/tuning.hpp"
+
+namespace polydra::tpu {
+namespace {
+
+void publish(const Machine& machine, const Place& place, const std::string& node_name,
+             DeviceSink out) {
+  const auto& slice = machine.slice;
+  const auto& chip = *place.chip;
+  out.device({.hardware_id = chip.id,
+              .name = chip.node_name(),
+              .model = slice.accelerator.name,
+              .pci_address = chip.pci_address});
+  out.int_attribute("index", place.index);
+  out.int_attribute("chipCount", slice.chip_count);
+  out.string_attribute("uuid", chip_uuid(node_name, chip.id));
+  out.string_attribute("brand", "Google");
+  out.string_attribute("tpuGen", slice.accelerator.generation);
+  out.string_attribute("accelerator", slice.accelerator.name);
+  if (slice.shape) {
+    out.string_attribute("topology", slice.topology);
+    out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);
+  }
+  if (slice.worker) out.int_attribute("workerId", slice.worker->id);
+  if (const auto pair = run_of(machine, place.index, 2)) out.int_attribute("pair", *pair);
+  if (const auto quad = run_of(machine, place.index, 4)) out.int_attribute("quad", *quad);
+  out.bool_attribute("divisible", is_divisible(slice));
+  if (!is_divisible(slice)) out.all_or_nothing_group("host");
+  const std::int64_t memory_gib = slice.accelerator.traits().memory_gib;
+  if (memory_gib > 0) out.capacity("memory", memory_gib << 30);
+}
+
+void publish(const Edits& edits, EditSink out) {
+  for (std::size_t i = 0; i < edits.devices.size(); ++i) {
+    out.for_device(i);
+    for (const auto& node : edits.devices[i].nodes) out.node({.path = node, .permissions = "rwm"});
+    for (const auto& [name, value] : edits.devices[i].variables) out.env(name, value);
+  }
+  for (const auto& [request, shared] : edits.requests) {
+    out.for_request(request);
+    for (const auto& [name, value] : shared.variables) out.env(name, value);
+    out.mount(shared.logs);
+  }
+}
+
+class Tpu {
+ public:
+  static void describe(Description out) {
+    out.identity({.driver_name = "tpu.google.com",
+                  .version = POLYDRA_VERSION,
+                  .cdi_kind = "google.com/tpu",
+                  .resource_name = "google.com/tpu",
+                  .concurrent = true});
+    describe_settings(out);
+    out.parameter({omit_env_parameter,
+                   Type::list,
+                   {},
+                   "Variables to leave to the pod; a name may end in * to match any ending"});
+    out.parameter({visible_chips_parameter, Type::boolean, "false",
+                   "Set TPU_VISIBLE_CHIPS, for privileged containers, which see every chip"});
+    std::set<std::uint16_t> pci_devices;
+    for (const auto& family : families()) pci_devices.insert(family.pci_device);
+    for (const auto device : pci_devices) out.pci_id(google_vendor, device);
+  }
+
+  explicit Tpu(Host host)
+      : host_(host),
+        settings_(read_settings(host)),
+        surveyor_(host, settings_),
+        tuning_(host, settings_),
+        log_folders_(settings_.log_dir),
+        takeover_(host, log_folders_) {}
+
+  void enumerate(DeviceSink out) {
+    auto survey = surveyor_.survey();
+    const auto& machine = survey.machine;
+    for (const auto& place : machine.places) {
+      if (place.has_nodes()) publish(machine, place, host_.node_name(), out);
+    }
+    for (const auto& problem : survey.problems) out.problem(problem);
+    tuning_.apply(machine);
+    ailments_ = std::move(survey.ailments);
+    const std::lock_guard lock(mutex_);
+    machine_ = std::move(survey.machine);
+  }
+
+  void health(HealthSink out) const {
+    for (const auto& ailment : ailments_) {
+      out.report(ailment.chip_id, ailment.health, ailment.reason);
+    }
+  }
+
+  void edits(const Claim& claim, EditSink out) const {
+    const auto machine = latest_machine();
+    if (machine.places.empty()) {
+      throw std::runtime_error("no TPU chips are on offer here; `polydra devices` says why");
+    }
+    // Nodes may have been renumbered since the last survey.
+    const auto hardware = discover(host_.machine_path("/"), true);
+    publish(plan_edits(claim, machine, hardware,
+                       {.log_folder = log_folders_.path_of(claim.holder),
+                        .node_ip = settings_.node_ip,
+                        .adopted = takeover_.is_adopted(claim.holder)}),
+            out);
+  }
+
+  void prepare(const Claim& claim) const {
+    if (!host_.read_only()) log_folders_.create(claim.holder);
+  }
+
+  void unprepare(const Claim& claim) {
+    if (host_.read_only()) return;
+    takeover_.release(claim.holder);
+    try {
+      log_folders_.remove(claim.holder);
+    } catch (const std::runtime_error& error) {
+      // Failing would let a tenant keep the chips from everyone by what it leaves in the folder.
+      host_.warn(fmt::format("the logs of claim {} are left for you to remove: {}", claim.holder,
+                             error.what()));
+    }
+  }
+
+  void adopt(AdoptionSink out) { takeover_.adopt(out); }
+
+ private:
+  [[nodiscard]] Machine latest_machine() const {
+    const std::lock_guard lock(mutex_);
+    return machine_;
+  }
+
+  Host host_;
+  const Settings settings_;
+  // Only enumerate and health use these three, and never at once.
+  Surveyor surveyor_;
+  Tuning tuning_;
+  std::vector<Ailment> ailments_;
+
+  LogFolders log_folders_;
+  Takeover takeover_;
+  mutable std::mutex mutex_;
+  Machine machine_;  ///< Outlasts a failed survey, so that a bad label harms no running claim.
+};
+
+}  // namespace
+}  // namespace polydra::tpu
+
+POLYDRA_BACKEND(polydra::tpu::Tpu)
