@@ -43,7 +43,7 @@ std::optional<Address> parse_address(std::string_view text) {
 }
 
 // libpci's own handler exits, and libpci relies on the handler not returning.
-[[noreturn]] __attribute__((format(printf, 1, 2))) void throw_error(char* format, ...) {
+__attribute__((noreturn, format(printf, 1, 2))) void throw_error(char* format, ...) {
   std::array<char, 1200> message{};
   va_list arguments;
   va_start(arguments, format);

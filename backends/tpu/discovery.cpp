@@ -84,7 +84,7 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
         return function.iommu_group == node.first;
       });
     }
-    std::ranges::stable_partition(members, is_known);
+    std::stable_partition(members.begin(), members.end(), is_known);
     for (const auto& member : members) {
       if (!could_be_tpu(member)) continue;
       functions.push_back(
