@@ -55,6 +55,7 @@ void publish(const Edits& edits, EditSink out) {
   for (const auto& [request, shared] : edits.requests) {
     out.for_request(request);
     for (const auto& [name, value] : shared.variables) out.env(name, value);
+    for (const auto& pattern : shared.omitted) out.omit_env(pattern);
     out.mount(shared.logs);
   }
 }
@@ -109,7 +110,7 @@ class Tpu {
   void edits(const Claim& claim, EditSink out) const {
     const auto machine = latest_machine();
     if (machine.places.empty()) {
-      throw std::runtime_error("no TPU chips are on offer here; `polydra devices` says why");
+      throw std::runtime_error("no TPU chips are on offer here; the agent's log says why");
     }
     // Nodes may have been renumbered since the last survey.
     const auto hardware = discover(host_.machine_path("/"), true);

@@ -67,7 +67,8 @@ RequestEdits request_edits(const std::vector<const ClaimedDevice*>& devices, con
   if (parameter(first, visible_chips_parameter) == "true") {
     variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
   }
-  return {without_omitted(std::move(variables), first), log_mount(first, context)};
+  return {without_omitted(std::move(variables), first), log_mount(first, context),
+          list_items(parameter(first, omit_env_parameter))};
 }
 
 }  // namespace

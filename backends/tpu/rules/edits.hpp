@@ -23,6 +23,7 @@ struct DeviceEdits {
 struct RequestEdits {
   Variables variables;
   Mount logs;
+  std::vector<std::string> omitted{};  ///< Patterns, for the variables that the agent adds.
 };
 
 struct Edits {

@@ -251,6 +251,9 @@ typedef struct dra_edit_sink {
   void (*mount)(const struct dra_edit_sink* out, const dra_mount* mount);
   void (*env)(const struct dra_edit_sink* out, const char* name, const char* value);
   void (*hook)(const struct dra_edit_sink* out, const dra_hook* hook);
+  /* Keeps out one of the variables that the host adds to each request, which in DRA mode are
+   * KUBERNETES_NODE_NAME and DRA_RESOURCE_DRIVER_NAME. A final * matches any ending. */
+  void (*omit_env)(const struct dra_edit_sink* out, const char* name);
 } dra_edit_sink;
 
 /* ---- Taking over from a vendor's own driver ------------------------------------------------ */

@@ -185,6 +185,7 @@ class EditSink {
   void env(const std::string& name, const std::string& value) const {
     out_->env(out_, name.c_str(), value.c_str());
   }
+  void omit_env(const std::string& name) const { out_->omit_env(out_, name.c_str()); }
   void hook(const Hook& hook) const {
     const auto args = null_ended(hook.args);
     const auto env = null_ended(hook.env);
