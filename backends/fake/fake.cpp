@@ -14,14 +14,30 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t max_chips = 4096;
 constexpr std::int64_t chip_memory = std::int64_t{16} << 30;
+constexpr std::int64_t max_partitions = 16;
 constexpr std::string_view name_prefix = "chip-";
+constexpr std::string_view partition_infix = "-part-";
 
 std::string chip_name(std::int64_t index) {
   return std::string(name_prefix) + std::to_string(index);
 }
 
-std::string chip_number(const polydra::ClaimedDevice& device) {
-  return device.hardware_id.substr(name_prefix.size());
+// A partition's id is its chip's, then "-part-" and its own number.
+std::string chip_of(const polydra::ClaimedDevice& device) {
+  return device.hardware_id.substr(0, device.hardware_id.find(partition_infix));
+}
+
+/// "3" for a chip, and "3.1" for a partition of it.
+std::string number_of(const polydra::ClaimedDevice& device) {
+  auto number = device.hardware_id.substr(name_prefix.size());
+  const auto infix = number.find(partition_infix);
+  return infix == std::string::npos ? number : number.replace(infix, partition_infix.size(), ".");
+}
+
+void require_within(const char* setting, std::int64_t value, std::int64_t most) {
+  if (value >= 0 && value <= most) return;
+  throw std::runtime_error(std::string("the setting ") + setting + " is " + std::to_string(value) +
+                           "; it must be from 0 to " + std::to_string(most));
 }
 
 class Fake {
@@ -33,6 +49,8 @@ class Fake {
                   .resource_name = "polydra.dev/fake",
                   .concurrent = true});
     out.setting({"chips", polydra::Type::integer, "0", "How many chips to pretend to have"});
+    out.setting(
+        {"partitions", polydra::Type::integer, "0", "Also offer each chip in this many parts"});
     out.setting({"control_dir", polydra::Type::string, "/run/polydra/fake",
                  "Where a file chip-N makes that chip misbehave"});
     out.parameter({"note", polydra::Type::string, {}, "Text to pass on as FAKE_NOTE"});
@@ -40,11 +58,10 @@ class Fake {
 
   explicit Fake(polydra::Host host)
       : chips_(host.int_setting("chips").value_or(0)),
+        partitions_(host.int_setting("partitions").value_or(0)),
         control_dir_(host.setting("control_dir").value_or("")) {
-    if (chips_ < 0 || chips_ > max_chips) {
-      throw std::runtime_error("the setting chips is " + std::to_string(chips_) +
-                               "; it must be from 0 to " + std::to_string(max_chips));
-    }
+    require_within("chips", chips_, max_chips);
+    require_within("partitions", partitions_, max_partitions);
     if (chips_ > 0) host.watch_writes(control_dir_);
   }
 
@@ -52,10 +69,13 @@ class Fake {
     for (std::int64_t index = 0; index < chips_; ++index) {
       const auto name = chip_name(index);
       if (order_for(name) == "gone") continue;
-      out.device({.hardware_id = name, .name = name, .model = "fake"});
-      out.int_attribute("index", index);
-      out.string_attribute("model", "fake");
-      out.capacity("memory", chip_memory);
+      add_device(out, name, index, false);
+      for (std::int64_t part = 0; part < partitions_; ++part)
+        out.consumes(name, std::to_string(part));
+      for (std::int64_t part = 0; part < partitions_; ++part) {
+        add_device(out, name + std::string(partition_infix) + std::to_string(part), index, true);
+        out.consumes(name, std::to_string(part));
+      }
     }
   }
 
@@ -77,17 +97,19 @@ class Fake {
 
   static void edits(const polydra::Claim& claim, polydra::EditSink out) {
     for (std::size_t i = 0; i < claim.devices.size(); ++i) {
-      const auto number = chip_number(claim.devices[i]);
+      const auto number = number_of(claim.devices[i]);
       out.for_device(i);
       // Every machine has /dev/null, so a fake chip needs no mknod.
       out.node({.path = "/dev/fake/" + number, .host_path = "/dev/null", .permissions = "rw"});
       // Unlike the list below, this survives a container taking several requests or claims.
-      out.env("FAKE_CHIP_" + number, "/dev/fake/" + number);
+      auto variable = "FAKE_CHIP_" + number;
+      std::ranges::replace(variable, '.', '_');
+      out.env(variable, "/dev/fake/" + number);
     }
     for (const auto& [request, devices] : claim.requests()) {
       std::string visible;
       for (const auto* device : devices) {
-        visible += (visible.empty() ? "" : ",") + chip_number(*device);
+        visible += (visible.empty() ? "" : ",") + number_of(*device);
       }
       out.for_request(request);
       out.env("FAKE_VISIBLE_CHIPS", visible);
@@ -98,7 +120,7 @@ class Fake {
 
   void prepare(const polydra::Claim& claim) const {
     for (const auto& device : claim.devices) {
-      const auto& chip = device.hardware_id;
+      const auto chip = chip_of(device);
       auto order = order_for(chip);
       for (; order == "hang"; order = order_for(chip)) std::this_thread::sleep_for(20ms);
       if (order == "crash") std::abort();
@@ -106,7 +128,8 @@ class Fake {
       // Stands for a real chip's setup, and shows how often it was done and for whom.
       std::error_code without_control_dir;
       fs::create_directory(control_dir_ / "setup", without_control_dir);
-      std::ofstream(control_dir_ / "setup" / chip, std::ios::app) << claim.holder << '\n';
+      std::ofstream(control_dir_ / "setup" / device.hardware_id, std::ios::app)
+          << claim.holder << '\n';
     }
   }
 
@@ -118,6 +141,15 @@ class Fake {
   }
 
  private:
+  void add_device(polydra::DeviceSink out, const std::string& name, std::int64_t index,
+                  bool is_partition) const {
+    out.device({.hardware_id = name, .name = name, .model = "fake", .secondary = is_partition});
+    out.int_attribute("index", index);
+    out.string_attribute("model", "fake");
+    out.string_attribute("unit", is_partition ? "partition" : "chip");
+    out.capacity("memory", is_partition ? chip_memory / partitions_ : chip_memory);
+  }
+
   static bool is_known(const std::string& order) {
     return order.empty() || order == "healthy" || order == "gone" || order == "fail-prepare" ||
            order == "hang" || order == "crash";
@@ -136,6 +168,7 @@ class Fake {
   }
 
   std::int64_t chips_;
+  std::int64_t partitions_;
   fs::path control_dir_;
 };
 
