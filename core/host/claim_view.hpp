@@ -1,0 +1,40 @@
+#pragma once
+
+#include <polydra/backend.h>
+
+#include "core/model/holding.hpp"
+
+namespace polydra::core {
+
+/// A holding as the ABI's dra_claim. Points into the holding.
+class ClaimView {
+ public:
+  explicit ClaimView(const Holding& holding) {
+    for (const auto& device : holding.devices) {
+      devices_.push_back({sizeof(dra_claimed_device), device.admin ? DRA_CLAIMED_ADMIN : 0,
+                          device.hardware_id.c_str(), device.name.c_str(), device.request.c_str(),
+                          device.share_id.c_str(), pairs(device.parameters),
+                          device.parameters.size(), pairs(device.share), device.share.size()});
+    }
+    for (const auto& device : devices_) pointers_.push_back(&device);
+    claim_ = {sizeof claim_, DRA_MODE_DRA, holding.holder.c_str(), pointers_.data(),
+              pointers_.size()};
+  }
+  ClaimView(const ClaimView&) = delete;
+
+  [[nodiscard]] const dra_claim* get() const { return &claim_; }
+
+ private:
+  const dra_pair* pairs(const TextMap& map) {
+    auto& array = pairs_.emplace_back();
+    for (const auto& [key, value] : map) array.push_back({key.c_str(), value.c_str()});
+    return array.data();
+  }
+
+  std::vector<std::vector<dra_pair>> pairs_;
+  std::vector<dra_claimed_device> devices_;
+  std::vector<const dra_claimed_device*> pointers_;
+  dra_claim claim_{};
+};
+
+}  // namespace polydra::core

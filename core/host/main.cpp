@@ -1,0 +1,74 @@
+// polydra-backend-host FILE.so: runs one backend for the agent that started it.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+
+#include <csignal>
+#include <cstdio>
+#include <shared_mutex>
+#include <thread>
+
+#include "core/host/hosted_backend.hpp"
+
+namespace polydra::core {
+namespace {
+
+void serve(HostedBackend& backend, Channel& channel, const Message& call) {
+  try {
+    channel.send({MessageKind::result, call.id, backend.answer(call)});
+  } catch (const std::exception& error) {
+    channel.send({MessageKind::failure, call.id, error.what()});
+  } catch (...) {
+    channel.send({MessageKind::failure, call.id, "an exception left the backend"});
+  }
+}
+
+[[noreturn]] void run(const char* file) {
+  Channel channel{Fd(host_channel_fd)};
+  HostedBackend backend(file, channel);
+  std::shared_mutex calls;
+  while (auto call = channel.receive()) {
+    // Describing and opening set up what all later calls read.
+    const bool alone = call->kind == MessageKind::describe || call->kind == MessageKind::open;
+    std::thread([&, alone, call = std::move(*call)] {
+      const auto exclusive =
+          alone ? std::unique_lock(calls) : std::unique_lock<std::shared_mutex>();
+      const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls);
+      serve(backend, channel, call);
+    }).detach();
+  }
+  // The agent wants this host gone. SIGALRM ends it if a call, or close, will not return.
+  const itimerval grace{.it_value = {.tv_usec = 800'000}};
+  ::setitimer(ITIMER_REAL, &grace, nullptr);
+  calls.lock();
+  backend.close();
+  std::fflush(nullptr);
+  std::_Exit(0);  // A vendor's exit handlers are one more place to hang.
+}
+
+}  // namespace
+}  // namespace polydra::core
+
+int main(int argc, char** argv) {
+  using polydra::core::host_channel_fd;
+  if (argc != 2 || ::fcntl(host_channel_fd, F_SETFD, FD_CLOEXEC) != 0) {
+    std::fputs("polydra starts this program itself, once for each backend.\n", stderr);
+    return 2;
+  }
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A service manager signals every process at once, but the agent still has claims to finish.
+  // A handler, unlike SIG_IGN, is not passed on to programs that the backend runs.
+  std::signal(SIGTERM, [](int) {});
+  // A child that kept the socket would hide this process's death from the agent.
+  ::pthread_atfork(nullptr, nullptr, [] {
+    static bool closed = false;
+    if (!std::exchange(closed, true)) ::close(host_channel_fd);
+  });
+  try {
+    polydra::core::run(argv[1]);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "polydra-backend-host %s: %s\n", argv[1], error.what());
+    return 1;
+  }
+}

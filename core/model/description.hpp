@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "core/model/options.hpp"
+
+namespace polydra::core {
+
+struct PciId {
+  std::uint16_t vendor = 0;
+  std::uint16_t device = 0;
+};
+
+/// What a backend says of itself.
+struct Description {
+  std::string driver_name;
+  std::string version{};
+  std::string cdi_kind{};
+  std::string resource_name{};
+  bool concurrent = false;
+  std::uint32_t poll_ms = 0;
+  std::vector<Option> settings{};
+  std::vector<Option> parameters{};
+  std::vector<PciId> pci_ids{};
+  /// The names of the optional calls that it offers.
+  std::set<std::string> calls{};
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace polydra::core {
+
+inline constexpr std::size_t max_devices_per_backend = 4096;
+
+using Amounts = std::map<std::string, std::int64_t>;
+
+struct Attribute {
+  enum class Type { string, integer, boolean, version };
+  Type type = Type::string;
+  std::string text;
+  bool operator==(const Attribute&) const = default;
+};
+
+struct Device {
+  std::string hardware_id;
+  /// From a backend, the one it prefers; from the inventory, the one that is published.
+  std::string name{};
+  std::string model{};
+  std::string pci_address{};
+  std::string driver_version{};
+  std::string firmware_version{};
+  std::string resource_name{};
+  bool secondary = false;
+  bool shareable = false;
+  std::map<std::string, Attribute> attributes{};
+  Amounts capacities{};
+  /// By "set/counter".
+  Amounts consumes{};
+  /// By name, whether the group is all or nothing.
+  std::map<std::string, bool> groups{};
+  bool operator==(const Device&) const = default;
+};
+
+/// From best to worst.
+enum class Health { healthy, degraded, unknown, unhealthy };
+
+inline const char* to_string(Health health) {
+  switch (health) {
+    case Health::healthy:
+      return "healthy";
+    case Health::degraded:
+      return "degraded";
+    case Health::unhealthy:
+      return "unhealthy";
+    case Health::unknown:
+      break;
+  }
+  return "unknown";
+}
+
+struct HealthReport {
+  Health health = Health::healthy;
+  std::string reason{};
+  bool operator==(const HealthReport&) const = default;
+};
+
+/// By hardware id.
+using HealthReports = std::map<std::string, HealthReport>;
+
+/// One look at a backend's hardware.
+struct Survey {
+  std::vector<Device> devices{};
+  /// Totals by "set/counter"; a counter that is not listed has 1.
+  Amounts counters{};
+  /// A device that is not listed is healthy.
+  HealthReports health{};
+  std::vector<std::string> problems{};
+};
+
+struct Reading {
+  std::string hardware_id;
+  std::string name;
+  std::string unit{};
+  std::string part{};
+  double value = 0;
+  bool counter = false;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/model/options.hpp"
+
+namespace polydra::core {
+
+struct NodeEdit {
+  std::string path;
+  std::string host_path{};
+  std::string permissions{};
+};
+
+struct MountEdit {
+  std::string path;
+  std::string host_path;
+  std::string options{};
+  std::string type{};
+};
+
+struct HookEdit {
+  std::string stage;
+  std::string path;
+  std::vector<std::string> args{};
+  std::vector<std::string> env{};
+  std::uint32_t timeout_seconds = 0;
+};
+
+struct Edits {
+  std::vector<NodeEdit> nodes{};
+  std::vector<MountEdit> mounts{};
+  TextMap env{};
+  std::vector<HookEdit> hooks{};
+  /// Of the variables that the agent adds itself. A final * matches any ending.
+  std::vector<std::string> omitted_env{};
+};
+
+/// What containers need for one holder's devices.
+struct HoldingEdits {
+  /// In the order of the holding's devices.
+  std::vector<Edits> devices{};
+  std::map<std::string, Edits> requests{};
+};
+
+}  // namespace polydra::core

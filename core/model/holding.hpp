@@ -1,0 +1,41 @@
+// Devices in someone's hands, as backends are told of them.
+#pragma once
+
+#include "core/model/device.hpp"
+#include "core/model/options.hpp"
+
+namespace polydra::core {
+
+/// A CDI id that a vendor's own driver gave to the kubelet, which will go on using it.
+struct AdoptedId {
+  std::string id;
+  std::string file_name;
+  bool shared = false;
+  bool operator==(const AdoptedId&) const = default;
+};
+
+struct HeldDevice {
+  std::string name;
+  std::string hardware_id{};
+  std::string request{};
+  bool admin = false;
+  std::string share_id{};
+  TextMap parameters{};
+  TextMap share{};
+  Amounts consumes{};
+  std::vector<AdoptedId> adopted_ids{};
+  bool operator==(const HeldDevice&) const = default;
+};
+
+struct Holding {
+  std::string holder;
+  std::vector<HeldDevice> devices{};
+};
+
+struct Usage {
+  std::string hardware_id;
+  std::string holder;
+  std::string address{};
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/model/counters.hpp"
+
+namespace polydra::core {
+
+struct Taint {
+  std::string key;
+  std::string effect;
+  /// Set by the server. Toleration timers run from it, so it is carried over but not compared.
+  std::string time_added{};
+  bool operator==(const Taint& other) const { return key == other.key && effect == other.effect; }
+};
+
+struct SliceDevice {
+  std::string name;
+  std::map<std::string, Attribute> attributes{};
+  Amounts capacities{};
+  std::vector<Taint> taints{};
+  bool shareable = false;
+  Amounts consumes{};
+  bool operator==(const SliceDevice&) const = default;
+};
+
+struct Pool {
+  std::string name{};
+  std::int64_t generation = 0;
+  std::int64_t slice_count = 0;
+  bool operator==(const Pool&) const = default;
+};
+
+/// A ResourceSlice of this node, the same in every API version.
+struct Slice {
+  std::string name{};
+  std::string uid{};
+  std::string resource_version{};
+  /// Whether Polydra made it, and not another driver of the same name.
+  bool ours = true;
+  Pool pool{};
+  std::vector<SliceDevice> devices{};
+  Amounts counters{};
+};
+
+}  // namespace polydra::core

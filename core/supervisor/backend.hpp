@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/config/config.hpp"
+#include "core/supervisor/host_process.hpp"
+#include "core/wire/payloads.hpp"
+
+namespace polydra::core {
+
+/// A backend's calls, each with its deadline, and one at a time unless it allows more.
+/// After describe and open, for any thread.
+class Backend {
+ public:
+  Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news);
+
+  /// Loads the library and checks what it says of itself.
+  const Description& describe();
+  void open(const OpenRequest& request);
+
+  SurveyResult survey(const SurveyRequest& request);
+  HoldingEdits edits(const Holding& holding);
+  void prepare(const Holding& holding);
+  void unprepare(const Holding& holding);
+  std::vector<Holding> adopt();
+  std::vector<Reading> telemetry(const std::vector<Usage>& usages);
+  TextMap labels();
+  std::int64_t affinity(const std::vector<std::string>& hardware_ids);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const Description& description() const { return description_; }
+  [[nodiscard]] bool offers(const std::string& call) const {
+    return description_.calls.contains(call);
+  }
+  HostProcess& process() { return process_; }
+
+ private:
+  std::string call(MessageKind kind, std::string payload = {});
+
+  const std::string name_;
+  const Timeouts timeouts_;
+  Description description_;
+  std::mutex one_at_a_time_;
+  HostProcess process_;
+};
+
+}  // namespace polydra::core

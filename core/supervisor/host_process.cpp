@@ -1,0 +1,132 @@
+#include "core/supervisor/host_process.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "core/util/error.hpp"
+#include "core/util/log.hpp"
+#include "core/util/process.hpp"
+
+namespace polydra::core {
+namespace {
+
+const fs::path& host_program() {
+  // Resolved once: after a package upgrade, /proc/self/exe names a deleted file.
+  static const auto path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
+                           "libexec/polydra/polydra-backend-host";
+  return path;
+}
+
+std::pair<Fd, Fd> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw SystemError("create", "a socket for a backend");
+  }
+  // A host reads at once whatever its backend is doing, so one that does not is frozen.
+  const timeval patience{.tv_sec = 5};
+  ::setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+bool changes_hardware(MessageKind kind) {
+  return kind == MessageKind::prepare || kind == MessageKind::unprepare;
+}
+
+}  // namespace
+
+HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news)
+    : HostProcess(library, std::move(on_news), socket_pair()) {}
+
+HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news,
+                         std::pair<Fd, Fd> sockets)
+    : name_(library.stem()),
+      on_news_(std::move(on_news)),
+      channel_(std::move(sockets.first)),
+      pid_(spawn({{host_program(), library}}, sockets.second, host_channel_fd)),
+      reader_([this] { read_messages(); }) {}
+
+std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit) {
+  const auto deadline = after(limit);
+  std::unique_lock lock(mutex_);
+  const auto id = ++last_id_;
+  auto& pending = pending_.emplace(id, Pending{kind}).first->second;
+  lock.unlock();
+  try {
+    channel_.send({kind, id, std::move(payload)});
+  } catch (const Error& too_large) {
+    pending.answer = {MessageKind::failure, id, too_large.what()};
+  }
+  lock.lock();
+  if (!progress_.wait_until(lock, deadline, [&] { return pending.answer || death_; })) {
+    condemn(
+        fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)));
+  }
+  if (changes_hardware(kind)) progress_.wait(lock, [&] { return pending.answer || reaped_; });
+  auto answer = std::move(pending.answer);
+  pending_.erase(id);
+  if (!answer) throw Error("its process {}", *death_);
+  if (answer->kind == MessageKind::failure) throw Error("{}", answer->payload);
+  return std::move(answer->payload);
+}
+
+std::optional<std::string> HostProcess::death() {
+  const std::lock_guard lock(mutex_);
+  return death_;
+}
+
+void HostProcess::dismiss() {
+  const std::lock_guard lock(mutex_);
+  dismissed_ = true;
+  channel_.finish_sending();
+}
+
+void HostProcess::stop() {
+  dismiss();
+  std::unique_lock lock(mutex_);
+  if (!progress_.wait_for(lock, 1s, [&] { return reaped_; })) condemn("was stopped");
+  progress_.wait(lock, [&] { return reaped_; });
+}
+
+// With the mutex held. The reader does the killing, so that the pid cannot have been reused.
+void HostProcess::condemn(std::string reason) {
+  if (!death_) death_ = std::move(reason);
+  channel_.break_off();
+  progress_.notify_all();
+}
+
+void HostProcess::read_messages() {
+  try {
+    while (auto message = channel_.receive()) handle(std::move(*message));
+  } catch (const std::exception& error) {
+    const std::lock_guard lock(mutex_);
+    condemn(error.what());
+  }
+  auto ending = kill_and_reap(pid_).value_or("exited");
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, pending] : pending_) {
+    if (pending.answer) continue;
+    ending += fmt::format(" in {}", to_string(pending.kind));
+    break;
+  }
+  reaped_ = true;
+  condemn(dismissed_ ? "was stopped" : ending);
+  on_news_();
+}
+
+void HostProcess::handle(Message message) {
+  if (message.kind == MessageKind::log) {
+    const auto level = std::min(message.id, static_cast<std::uint64_t>(log::Level::error));
+    log::write(static_cast<log::Level>(level),
+               fmt::format("backend {}: {}", name_, message.payload));
+  } else if (message.kind == MessageKind::changed) {
+    on_news_();
+  } else {
+    const std::lock_guard lock(mutex_);
+    const auto call = pending_.find(message.id);
+    if (call != pending_.end()) call->second.answer = std::move(message);
+    progress_.notify_all();
+  }
+}
+
+}  // namespace polydra::core

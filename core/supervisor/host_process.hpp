@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "core/util/clock.hpp"
+#include "core/wire/channel.hpp"
+
+namespace polydra::core {
+
+/// One polydra-backend-host process, and the calls in flight to it. It dies with the thread that
+/// constructs it, so that thread must outlive it.
+class HostProcess {
+ public:
+  /// `on_news` is called, from another thread, when the backend announces a change or dies.
+  HostProcess(const fs::path& library, std::function<void()> on_news);
+  ~HostProcess() { stop(); }
+
+  /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
+  /// limit kills it. A call that changes hardware ends only when the process no longer can.
+  std::string call(MessageKind kind, std::string payload, Duration limit);
+
+  /// Why the process is dead or dying, if it is.
+  std::optional<std::string> death();
+
+  /// Lets the backend finish and close, without waiting for that.
+  void dismiss();
+  /// Dismisses it, kills it if it lingers, and waits until it is gone.
+  void stop();
+
+ private:
+  struct Pending {
+    MessageKind kind;
+    std::optional<Message> answer{};
+  };
+
+  HostProcess(const fs::path& library, std::function<void()> on_news, std::pair<Fd, Fd> sockets);
+  void read_messages();
+  void handle(Message message);
+  void condemn(std::string reason);
+
+  const std::string name_;
+  const std::function<void()> on_news_;
+  Channel channel_;
+  const pid_t pid_;
+
+  std::mutex mutex_;
+  std::condition_variable progress_;
+  std::map<std::uint64_t, Pending> pending_;
+  std::uint64_t last_id_ = 0;
+  std::optional<std::string> death_;
+  bool dismissed_ = false;
+  bool reaped_ = false;
+  std::jthread reader_;
+};
+
+}  // namespace polydra::core

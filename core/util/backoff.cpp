@@ -1,0 +1,24 @@
+#include "core/util/backoff.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <random>
+#include <utility>
+
+namespace polydra::core {
+
+Duration jittered(Duration delay) {
+  thread_local std::minstd_rand generator(std::random_device{}());
+  return delay * std::uniform_int_distribution(750, 1250)(generator) / 1000;
+}
+
+bool pause_for(Duration delay, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, delay, [] { return false; });
+  return !stop.stop_requested();
+}
+
+Duration Backoff::next() { return jittered(std::exchange(next_, std::min(next_ * 2, longest_))); }
+
+}  // namespace polydra::core

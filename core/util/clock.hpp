@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+namespace polydra::core {
+
+using namespace std::chrono_literals;
+
+using Clock = std::chrono::steady_clock;
+using Duration = Clock::duration;
+using TimePoint = Clock::time_point;
+
+inline constexpr TimePoint never = TimePoint::max();
+
+inline TimePoint after(Duration delay) { return Clock::now() + delay; }
+
+inline auto whole_seconds(Duration duration) {
+  return std::chrono::duration_cast<std::chrono::seconds>(duration).count();
+}
+
+}  // namespace polydra::core

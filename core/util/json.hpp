@@ -1,0 +1,34 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+namespace polydra::core {
+
+using Json = nlohmann::json;
+
+inline constexpr int max_json_depth = 64;
+
+/// Throws, naming `what`, unless the text is JSON of at most max_json_depth levels.
+Json parse_json(std::string_view text, std::string_view what);
+
+/// Null if `object` is not an object or lacks the member, so that look-ups can be chained.
+const Json& member(const Json& object, std::string_view key);
+
+/// Empty unless the member is a string.
+std::string text_of(const Json& object, std::string_view key);
+
+/// Empty unless the member is an array.
+const Json::array_t& items_of(const Json& object, std::string_view key);
+
+/// The strings in an array member.
+std::vector<std::string> texts_of(const Json& object, std::string_view key);
+
+/// Empty unless the member is an object.
+const Json::object_t& members_of(const Json& object, std::string_view key);
+
+/// Compact. Bytes that are not UTF-8 are replaced rather than thrown at.
+std::string to_text(const Json& json);
+
+}  // namespace polydra::core

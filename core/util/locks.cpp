@@ -1,0 +1,91 @@
+#include "core/util/locks.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+// The kernel offers no timed wait for file locks.
+template <class Attempt>
+bool retry(TimePoint deadline, const std::stop_token& stop, const Attempt& attempt) {
+  for (Duration pause = 100us; !attempt(); pause = std::min<Duration>(pause * 2, 20ms)) {
+    if (Clock::now() >= deadline || stop.stop_requested()) return false;
+    std::this_thread::sleep_for(pause);
+  }
+  return true;
+}
+
+bool set_lock(const Fd& file, short type, off_t start, off_t length) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = start;
+  range.l_len = length;
+  return ::fcntl(file.get(), F_OFD_SETLK, &range) == 0;
+}
+
+}  // namespace
+
+std::optional<FileLock> FileLock::try_take(const fs::path& path) {
+  Fd file;
+  try {
+    file = open_or_create(path);
+  } catch (const Error&) {
+    file = Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) throw;
+  }
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return FileLock(std::move(file));
+  if (errno == EWOULDBLOCK) return std::nullopt;
+  throw SystemError("lock", path.native());
+}
+
+FileLock FileLock::take(const fs::path& path) {
+  constexpr auto patience = 10s;
+  std::optional<FileLock> lock;
+  if (!retry(after(patience), {}, [&] { return (lock = try_take(path)).has_value(); })) {
+    throw Error("another process has held {} for {} s; is another agent stopped or hung?",
+                path.native(), patience.count());
+  }
+  return std::move(*lock);
+}
+
+// Closing is not enough: a child that is being started holds a copy until it execs.
+FileLock::~FileLock() {
+  if (file_) ::flock(file_.get(), LOCK_UN);
+}
+
+KeyLock::KeyLock(const fs::path& path) : path_(path), file_(open_or_create(path)) {}
+
+KeyLock::~KeyLock() {
+  if (file_) set_lock(file_, F_UNLCK, 0, 0);
+}
+
+bool KeyLock::try_add(const std::vector<std::string>& keys) {
+  const auto held_before = held_.size();
+  for (const auto& key : keys) {
+    const auto byte = static_cast<off_t>(stable_hash(key) >> 2);
+    if (std::find(held_.begin(), held_.end(), byte) != held_.end()) continue;
+    if (!set_lock(file_, F_WRLCK, byte, 1)) {
+      if (errno != EAGAIN && errno != EACCES) throw SystemError("lock", path_.native());
+      for (; held_.size() > held_before; held_.pop_back())
+        set_lock(file_, F_UNLCK, held_.back(), 1);
+      return false;
+    }
+    held_.push_back(byte);
+  }
+  return true;
+}
+
+bool KeyLock::add(const std::vector<std::string>& keys, TimePoint deadline,
+                  const std::stop_token& stop) {
+  return retry(deadline, stop, [&] { return try_add(keys); });
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,43 @@
+// spdlog's headers are slow to compile, so only log.cpp sees them.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+namespace polydra::core::log {
+
+enum class Level { debug, info, warning, error };
+
+void set_level(Level level);
+
+/// Always exactly one line, whatever the message holds.
+void write(Level level, std::string_view message);
+
+template <class... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+}
+template <class... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::info, fmt::format(format, std::forward<Args>(args)...));
+}
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Warns of each problem when it appears, and not again while it lasts. For one thread.
+class Complaints {
+ public:
+  void now(const std::vector<std::string>& problems);
+  void now(const std::string& problem) { now(std::vector{problem}); }
+  void clear() { standing_.clear(); }
+
+ private:
+  std::set<std::string> standing_;
+};
+
+}  // namespace polydra::core::log

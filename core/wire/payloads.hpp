@@ -1,0 +1,41 @@
+// What the messages between the agent and a host process carry.
+#pragma once
+
+#include "core/model/description.hpp"
+#include "core/model/edits.hpp"
+#include "core/model/holding.hpp"
+
+namespace polydra::core {
+
+struct OpenRequest {
+  std::string backend_name;
+  std::string driver_name;
+  std::string node_name;
+  std::string host_root;
+  std::string state_dir;
+  std::string plugin_dir;
+  bool read_only = false;
+  TextMap settings{};
+};
+
+struct SurveyRequest {
+  std::optional<TextMap> node_labels{};
+};
+
+struct SurveyResult {
+  Survey survey{};
+  /// Why there is no survey. Not an exception, because wanting labels may be the very reason.
+  std::optional<std::string> failure{};
+  /// The backend has asked for them, so the agent should keep them fresh.
+  bool wants_node_labels = false;
+};
+
+/// MessagePack, which passes on a backend's bytes as they are, for the agent to judge.
+/// Both exist for the types listed in payloads.cpp.
+template <class Payload>
+std::string encode(const Payload& payload);
+
+template <class Payload>
+Payload decode(const std::string& bytes);
+
+}  // namespace polydra::core
