@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/model/options.hpp"
+#include "core/util/clock.hpp"
+#include "core/util/files.hpp"
+#include "core/util/log.hpp"
+
+namespace polydra::core {
+
+enum class OnUnhealthy { taint, evict };
+
+struct Endpoint {
+  std::string host;
+  int port = 0;
+};
+
+struct KubernetesConfig {
+  /// Earlier files win. None means the pod's service account.
+  std::vector<fs::path> kubeconfigs{};
+  fs::path kubelet_dir{};
+  fs::path registrar_dir{};
+  fs::path plugins_dir{};
+  /// 0 leaves pacing to the API server.
+  double api_qps = 0;
+  std::int64_t api_burst = 0;
+};
+
+struct Timeouts {
+  Duration call{};
+  Duration prepare{};
+  Duration unknown_grace{};
+};
+
+/// Values by key. They can be checked only once the backend has described its settings.
+using GivenValues = std::map<std::string, GivenValue>;
+
+struct BackendSection {
+  std::string origin{};
+  GivenValues values{};
+};
+
+struct Config {
+  std::string node_name{};
+  fs::path backend_dir{};
+  fs::path host_root{};
+  fs::path state_dir{};
+  fs::path cdi_dir{};
+  OnUnhealthy on_unhealthy = OnUnhealthy::taint;
+  log::Level log_level = log::Level::info;
+  KubernetesConfig kubernetes{};
+  std::optional<Endpoint> listen{};
+  Timeouts timeouts{};
+
+  std::map<std::string, BackendSection> backends{};
+  /// By flag, without its dashes.
+  GivenValues backend_flags{};
+  /// Each general key's final value and where it came from.
+  GivenValues effective{};
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,28 @@
+// The general keys: the one table behind the file, the environment, the flags and --help.
+#pragma once
+
+#include <functional>
+
+#include "core/config/config.hpp"
+
+namespace polydra::core {
+
+struct Key {
+  /// Dotted, as in the file. The flag and the variable follow from it.
+  std::string name;
+  std::string default_value;
+  std::string help;
+  std::function<void(Config&, const GivenValue&, const std::string& name)> apply;
+  /// Another flag for the key, as drivers built on the Kubernetes example have it.
+  std::string alias{};
+};
+
+/// In the order in which they are applied: a default may depend on an earlier key.
+const std::vector<Key>& general_keys();
+
+/// "kubernetes.kubelet_dir" is the flag "kubernetes-kubelet-dir".
+std::string flag_for(std::string_view name);
+/// "kubernetes.kubelet_dir" is "KUBERNETES_KUBELET_DIR".
+std::string variable_for(std::string_view name);
+
+}  // namespace polydra::core

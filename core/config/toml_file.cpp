@@ -1,0 +1,120 @@
+#include "core/config/toml_file.hpp"
+
+#include <toml++/toml.h>
+
+#include "core/config/keys.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+// The parser bounds the nesting of values but not of dotted keys, and recurses over both.
+constexpr std::ptrdiff_t max_dots = 4096;
+
+std::optional<std::string> scalar_text(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
+  if (const auto* truth = node.as_boolean()) return truth->get() ? "true" : "false";
+  return std::nullopt;
+}
+
+GivenValue to_value(const toml::node& node, const std::string& origin) {
+  using Shape = GivenValue::Shape;
+  if (auto text = scalar_text(node)) return {Shape::scalar, std::move(*text), {}, origin};
+  if (!node.is_array()) return {Shape::other, node.is_table() ? "a table" : "a date", {}, origin};
+  GivenValue list{Shape::list, "", {}, origin};
+  for (const auto& item : *node.as_array()) {
+    auto text = scalar_text(item);
+    if (!text) return {Shape::other, "a list of lists, tables or dates", {}, origin};
+    list.items.push_back(std::move(*text));
+  }
+  return list;
+}
+
+std::string last_part(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
+// A key in the wrong section is far from its full name, but not from the last part of it.
+std::string nearest_key(const std::string& name, const std::vector<std::string>& known) {
+  for (const auto& candidate : known) {
+    if (last_part(candidate) == last_part(name)) return candidate;
+  }
+  return nearest(name, known);
+}
+
+class Reader {
+ public:
+  Reader(std::string file, GivenConfig& into) : file_(std::move(file)), into_(into) {
+    for (const auto& key : general_keys()) {
+      keys_.push_back(key.name);
+      const auto dot = key.name.find('.');
+      if (dot != std::string::npos) sections_.push_back(key.name.substr(0, dot));
+    }
+  }
+
+  void read(const toml::table& table, const std::string& prefix) {
+    for (const auto& [key, node] : table) {
+      const auto name = prefix + std::string(key.str());
+      if (has(keys_, name)) {
+        into_.general[name] = to_value(node, origin(key));
+      } else if (name == "backends") {
+        read_backends(as_table(key, node, "backends.NAME"));
+      } else if (has(sections_, name)) {
+        read(as_table(key, node, name), name + ".");
+      } else {
+        throw Error("{}: unknown key {}; the nearest valid key is {}", origin(key), quote(name),
+                    quote(node.is_table() ? nearest(name, sections_) : nearest_key(name, keys_)));
+      }
+    }
+  }
+
+ private:
+  static bool has(const std::vector<std::string>& names, const std::string& name) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+  }
+
+  void read_backends(const toml::table& backends) {
+    for (const auto& [name, node] : backends) {
+      auto& section = into_.backends[std::string(name.str())];
+      section.origin = origin(name);
+      for (const auto& [key, value] : as_table(name, node, "backends.NAME")) {
+        section.values[std::string(key.str())] = to_value(value, origin(key));
+      }
+    }
+  }
+
+  [[nodiscard]] const toml::table& as_table(const toml::key& key, const toml::node& node,
+                                            std::string_view header) const {
+    if (node.is_table()) return *node.as_table();
+    throw Error("{}: {} must be a section, written [{}]", origin(key), quote(key.str()), header);
+  }
+
+  [[nodiscard]] std::string origin(const toml::key& key) const {
+    return fmt::format("{}:{}", file_, key.source().begin.line);
+  }
+
+  std::string file_;
+  GivenConfig& into_;
+  std::vector<std::string> keys_;
+  std::vector<std::string> sections_{"backends"};
+};
+
+}  // namespace
+
+void read_toml(std::string_view content, const std::string& file, GivenConfig& into) {
+  content = without_bom(content, file);
+  if (std::count(content.begin(), content.end(), '.') > max_dots) {
+    throw Error("{} has more dots than the limit of {}, which bounds nesting", file, max_dots);
+  }
+  try {
+    Reader(file, into).read(toml::parse(content), "");
+  } catch (const toml::parse_error& error) {
+    const auto lines = split(content, '\n');
+    const std::size_t line = error.source().begin.line;
+    throw Error("{}:{}: {}, in {}", file, line, printable(error.description()),
+                quote(line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : ""));
+  }
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/config/config.hpp"
+
+namespace polydra::core {
+
+inline constexpr std::size_t max_config_size = 256 * kib;
+
+struct GivenConfig {
+  GivenValues general{};
+  std::map<std::string, BackendSection> backends{};
+};
+
+/// Lays the file's values over those already given. Throws at bad syntax or an unknown key.
+void read_toml(std::string_view content, const std::string& file, GivenConfig& into);
+
+}  // namespace polydra::core
