@@ -1,0 +1,160 @@
+#include "core/kube/api_client.hpp"
+
+#include "core/util/backoff.hpp"
+#include "core/util/json.hpp"
+#include "core/util/log.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t max_connections = 8;
+constexpr int max_retries = 10;
+constexpr int page_size = 500;
+
+std::string explain(const Request& request, const Response& response) {
+  std::string message;
+  try {
+    message = text_of(parse_json(response.body, "the answer"), "message");
+  } catch (const Error&) {
+    message = trimmed(response.body);
+  }
+  return fmt::format("the API server answered {} to {} {}: {}", response.status, request.method,
+                     request.path.substr(0, request.path.find('?')), printable(message));
+}
+
+bool names_an_object(const std::string& body) {
+  try {
+    return !text_of(member(parse_json(body, "the answer"), "details"), "name").empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::optional<Duration> retry_delay(const Response& response) {
+  if (response.status == 429) return response.retry_after.value_or(1s);
+  return response.status >= 500 ? response.retry_after : std::nullopt;
+}
+
+}  // namespace
+
+ApiError::ApiError(const Request& request, const Response& response)
+    : Error("{}", explain(request, response)),
+      status_(response.status),
+      missing_object_(status_ == 404 && names_an_object(response.body)) {}
+
+ApiClient::ApiClient(ClusterAccess access, RateLimit limit)
+    : access_(std::move(access)), limit_(limit), credentials_(access_) {
+  if (access_.skip_tls_verify) {
+    log::warn("the kubeconfig sets insecure-skip-tls-verify, so anyone could pose as {}",
+              access_.server);
+  }
+}
+
+std::string ApiClient::send(const Request& request, const Patience& patience) {
+  bool renewed = false;
+  for (int retries = 0;; ++retries) {
+    pace(patience);
+    const auto credentials = credentials_.current(patience.deadline, patience.stop);
+    auto response = exchange(request, *credentials, patience);
+    log::debug("{} {}: {}", request.method, request.path, response.status);
+    if (response.status >= 200 && response.status < 300) return std::move(response.body);
+    if (response.status == 401 && !std::exchange(renewed, true)) {
+      credentials_.reject(credentials);
+      continue;
+    }
+    const auto asked = retry_delay(response);
+    // Never sooner than asked, and not all nodes at once.
+    const auto delay = asked ? *asked * 3 / 4 + jittered(*asked) / 3 : Duration();
+    if (!asked || retries == max_retries || after(delay) >= patience.deadline ||
+        !pause_for(delay, patience.stop)) {
+      throw ApiError(request, response);
+    }
+  }
+}
+
+Json ApiClient::get(const std::string& path, const Patience& patience) {
+  return parse_json(send({"GET", path}, patience), "the API server's answer");
+}
+
+std::string ApiClient::list(const std::string& path_and_query, const Patience& patience,
+                            const OnPage& on_page) {
+  const auto first_page =
+      fmt::format("{}{}limit={}", path_and_query,
+                  path_and_query.find('?') == std::string::npos ? '?' : '&', page_size);
+  std::string token;
+  while (true) {
+    Json page;
+    try {
+      page = get(token.empty() ? first_page : first_page + "&continue=" + url_encoded(token),
+                 patience);
+    } catch (const ApiError& error) {
+      if (error.status() != 410 || token.empty()) throw;
+      token.clear();
+      continue;
+    }
+    // Whoever lists concludes from what is absent, so anything else must not pass for "none".
+    if (!page.contains("items")) throw Error("the API server's answer is not a list");
+    on_page(page, token.empty());
+    token = text_of(member(page, "metadata"), "continue");
+    if (token.empty()) return text_of(member(page, "metadata"), "resourceVersion");
+  }
+}
+
+Response ApiClient::exchange(const Request& request, const Credentials& credentials,
+                             const Patience& patience) {
+  // A stream would keep a pooled connection from everyone else for minutes.
+  if (request.on_data) return Connection(access_).perform(request, credentials, patience);
+  auto connection = borrow(patience);
+  try {
+    auto response = connection->perform(request, credentials, patience);
+    give_back(std::move(connection));
+    return response;
+  } catch (...) {
+    give_back(nullptr);
+    throw;
+  }
+}
+
+std::unique_ptr<Connection> ApiClient::borrow(const Patience& patience) {
+  std::unique_lock lock(mutex_);
+  if (!returned_.wait_until(lock, patience.stop, patience.deadline,
+                            [&] { return borrowed_ < max_connections; })) {
+    throw Error("the API server at {} has yet to answer earlier requests", access_.server);
+  }
+  if (idle_.empty()) idle_.push_back(std::make_unique<Connection>(access_));
+  auto connection = std::move(idle_.back());
+  idle_.pop_back();
+  ++borrowed_;
+  return connection;
+}
+
+void ApiClient::give_back(std::unique_ptr<Connection> connection) {
+  const std::lock_guard lock(mutex_);
+  if (connection) idle_.push_back(std::move(connection));
+  --borrowed_;
+  returned_.notify_one();
+}
+
+void ApiClient::pace(const Patience& patience) {
+  if (limit_.per_second == 0) return;
+  const auto cost = std::chrono::duration_cast<Duration>(1.0s / limit_.per_second);
+  std::unique_lock lock(mutex_);
+  const auto paid_until = std::max(paid_until_, Clock::now()) + cost;
+  const auto turn = paid_until - cost * limit_.burst;
+  if (turn >= patience.deadline) throw Error("kubernetes.api_qps allows no request in time");
+  paid_until_ = paid_until;
+  lock.unlock();
+  pause_for(turn - Clock::now(), patience.stop);
+}
+
+std::string url_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool plain = is_alphanumeric(c) || c == '-' || c == '.' || c == '_';
+    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return encoded;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/kube/connection.hpp"
+#include "core/util/error.hpp"
+
+namespace polydra::core {
+
+/// The API server answered, and the answer was no.
+class ApiError : public Error {
+ public:
+  ApiError(const Request& request, const Response& response);
+
+  [[nodiscard]] long status() const { return status_; }
+  /// That very object does not exist, as opposed to its whole kind, or a proxy's route to it.
+  [[nodiscard]] bool is_missing_object() const { return missing_object_; }
+
+ private:
+  long status_;
+  bool missing_object_ = false;
+};
+
+struct RateLimit {
+  double per_second = 0;
+  std::int64_t burst = 1;
+};
+
+/// Speaks HTTP to the API server from any thread: keeps connections, renews credentials, and waits
+/// when told to.
+class ApiClient {
+ public:
+  ApiClient(ClusterAccess access, RateLimit limit);
+
+  /// The response's body. Throws ApiError at any status but success.
+  std::string send(const Request& request, const Patience& patience);
+  nlohmann::json get(const std::string& path, const Patience& patience);
+
+  /// Gives each page's items to `on_page`, and returns the list's resourceVersion. If the list
+  /// expires between pages it starts over, with `first` true again.
+  using OnPage = std::function<void(const nlohmann::json& page, bool first)>;
+  std::string list(const std::string& path_and_query, const Patience& patience,
+                   const OnPage& on_page);
+
+ private:
+  Response exchange(const Request& request, const Credentials& credentials,
+                    const Patience& patience);
+  std::unique_ptr<Connection> borrow(const Patience& patience);
+  void give_back(std::unique_ptr<Connection> connection);
+  void pace(const Patience& patience);
+
+  const ClusterAccess access_;
+  const RateLimit limit_;
+  CredentialSource credentials_;
+
+  std::mutex mutex_;
+  std::condition_variable_any returned_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+  std::size_t borrowed_ = 0;
+  TimePoint paid_until_{};
+};
+
+/// Percent-encoded for a query string.
+std::string url_encoded(std::string_view text);
+
+}  // namespace polydra::core

@@ -1,0 +1,158 @@
+#include "core/kube/cluster.hpp"
+
+#include "core/kube/timestamps.hpp"
+#include "core/util/json.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr const char* group_path = "/apis/resource.k8s.io";
+
+std::string collection(const std::string& version, std::string_view resource) {
+  return fmt::format("{}/{}/{}", group_path, version, resource);
+}
+
+std::string discover_version(ApiClient& api, const Patience& patience) {
+  Json group;
+  try {
+    group = api.get(group_path, patience);
+  } catch (const ApiError& error) {
+    if (error.status() != 404) throw;
+  }
+  for (const char* wanted : {"v1", "v1beta2", "v1beta1"}) {
+    for (const auto& served : items_of(group, "versions")) {
+      if (text_of(served, "version") == wanted) return wanted;
+    }
+  }
+  throw Error(
+      "the API server serves none of resource.k8s.io v1, v1beta2 and v1beta1; DRA needs Kubernetes "
+      "1.34, or 1.32 with the DynamicResourceAllocation gate and the beta API turned on");
+}
+
+}  // namespace
+
+std::string Cluster::version(const Patience& patience) {
+  std::unique_lock lock(mutex_);
+  if (!version_.empty()) return version_;
+  lock.unlock();
+  auto found = discover_version(api_, patience);
+  lock.lock();
+  return version_ = std::move(found);
+}
+
+template <class Use>
+auto Cluster::with_version(const Patience& patience, const Use& use) {
+  const auto known = version(patience);
+  try {
+    return use(known);
+  } catch (const ApiError& error) {
+    if (error.status() != 404 || error.is_missing_object()) throw;
+    const std::lock_guard lock(mutex_);
+    version_.clear();
+  }
+  return use(version(patience));
+}
+
+NodeInfo Cluster::node(const Patience& patience) {
+  try {
+    const auto object = api_.get("/api/v1/nodes/" + node_name_, patience);
+    const auto& metadata = member(object, "metadata");
+    NodeInfo node{text_of(metadata, "uid")};
+    for (const auto& [key, value] : members_of(metadata, "labels")) {
+      if (value.is_string()) node.labels[key] = value;
+    }
+    return node;
+  } catch (const ApiError& error) {
+    if (!error.is_missing_object()) throw;
+    throw Error("the cluster has no Node named {}; set node_name to this node's name", node_name_);
+  }
+}
+
+void Cluster::record(const NodeEvent& event, const Patience& patience) {
+  const auto time = format_timestamp(event.time);
+  Json json{{"apiVersion", "v1"},
+            {"kind", "Event"},
+            {"type", event.warning ? "Warning" : "Normal"},
+            {"reason", event.reason},
+            {"message", printable(event.message)},
+            {"firstTimestamp", time},
+            {"lastTimestamp", time},
+            {"count", 1}};
+  json["metadata"]["generateName"] = "polydra-";
+  // `kubectl describe node` finds events that have the node's name for its UID, as the kubelet's
+  // do.
+  json["involvedObject"] = {{"kind", "Node"}, {"name", node_name_}, {"uid", node_name_}};
+  json["source"] = {{"component", "polydra"}, {"host", node_name_}};
+  api_.send({"POST", "/api/v1/namespaces/default/events", to_text(json)}, patience);
+}
+
+std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
+  const auto resource = fmt::format("namespaces/{}/resourceclaims/{}",
+                                    url_encoded(ref.namespace_name), url_encoded(ref.name));
+  try {
+    auto found = claim_from_json(with_version(patience, [&](const std::string& served) {
+      return api_.get(collection(served, resource), patience);
+    }));
+    if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
+    return found;
+  } catch (const ApiError& error) {
+    if (error.is_missing_object()) return std::nullopt;
+    throw;
+  }
+}
+
+std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const Patience& patience) {
+  std::optional<Claim> found;
+  with_version(patience, [&](const std::string& served) {
+    api_.list(collection(served, "resourceclaims"), patience, [&](const Json& page, bool) {
+      for (const auto& item : items_of(page, "items")) {
+        if (text_of(member(item, "metadata"), "uid") == uid) found = claim_from_json(item);
+      }
+    });
+  });
+  return found;
+}
+
+std::string Cluster::slices_path(const std::string& driver, const Patience& patience) {
+  return collection(version(patience), "resourceslices?fieldSelector=") +
+         url_encoded(fmt::format("spec.nodeName={},spec.driver={}", node_name_, driver));
+}
+
+std::vector<Slice> Cluster::slices(const std::string& driver, const Patience& patience) {
+  std::vector<Slice> found;
+  with_version(patience, [&](const std::string&) {
+    api_.list(slices_path(driver, patience), patience, [&](const Json& page, bool first) {
+      if (first) found.clear();
+      for (const auto& item : items_of(page, "items")) found.push_back(slice_from_json(item));
+    });
+  });
+  return found;
+}
+
+Slice Cluster::write(const Slice& slice, const SliceOwner& owner, Write mode,
+                     const Patience& patience) {
+  const auto answer = with_version(patience, [&](const std::string& served) {
+    const bool exists = !slice.uid.empty();
+    const auto path = collection(served, "resourceslices") + (exists ? "/" + slice.name : "") +
+                      (mode == Write::dry_run ? "?dryRun=All" : "");
+    return api_.send({exists ? "PUT" : "POST", path, slice_to_json(slice, owner, served)},
+                     patience);
+  });
+  return slice_from_json(parse_json(answer, "the API server's answer"));
+}
+
+void Cluster::remove(const Slice& slice, const Patience& patience) {
+  Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
+  options["preconditions"] = {{"uid", slice.uid}, {"resourceVersion", slice.resource_version}};
+  try {
+    with_version(patience, [&](const std::string& served) {
+      api_.send({"DELETE", collection(served, "resourceslices/" + slice.name), to_text(options)},
+                patience);
+    });
+  } catch (const ApiError& error) {
+    if (!error.is_missing_object()) throw;
+  }
+}
+
+}  // namespace polydra::core

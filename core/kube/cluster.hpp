@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/kube/api_client.hpp"
+#include "core/kube/resource_json.hpp"
+
+namespace polydra::core {
+
+struct NodeInfo {
+  std::string uid;
+  TextMap labels{};
+};
+
+struct NodeEvent {
+  bool warning = false;
+  std::string reason;
+  std::string message;
+  std::time_t time = 0;
+};
+
+/// The API server as one node's agent uses it, in model values. For any thread.
+class Cluster {
+ public:
+  Cluster(ApiClient& api, std::string node_name) : api_(api), node_name_(std::move(node_name)) {}
+
+  [[nodiscard]] ApiClient& api() const { return api_; }
+  [[nodiscard]] const std::string& node_name() const { return node_name_; }
+
+  NodeInfo node(const Patience& patience);
+  void record(const NodeEvent& event, const Patience& patience);
+
+  /// By name, whatever its UID. Nothing only if the server says that there is no such claim.
+  std::optional<Claim> claim(const ClaimRef& ref, const Patience& patience);
+  /// Searches the whole cluster, which few credentials may. For claims whose name is lost.
+  std::optional<Claim> claim_by_uid(const std::string& uid, const Patience& patience);
+
+  /// The path and query that select this node's slices of the driver.
+  std::string slices_path(const std::string& driver, const Patience& patience);
+  std::vector<Slice> slices(const std::string& driver, const Patience& patience);
+
+  enum class Write { real, dry_run };
+  /// Creates the slice, or updates it if it has a UID. Returns what the server made of it.
+  Slice write(const Slice& slice, const SliceOwner& owner, Write mode, const Patience& patience);
+  void remove(const Slice& slice, const Patience& patience);
+
+ private:
+  std::string version(const Patience& patience);
+  /// Calls `use` with the served version, and again if that version turns out to be gone.
+  template <class Use>
+  auto with_version(const Patience& patience, const Use& use);
+
+  ApiClient& api_;
+  const std::string node_name_;
+  std::mutex mutex_;
+  std::string version_;
+};
+
+}  // namespace polydra::core

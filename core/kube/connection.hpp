@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "core/kube/credentials.hpp"
+
+namespace polydra::core {
+
+inline constexpr std::size_t max_response_size = 64 * mib;
+
+/// When to give up: at the deadline, or when asked to stop.
+struct Patience {
+  TimePoint deadline;
+  std::stop_token stop{};
+};
+
+struct Request {
+  std::string method;
+  std::string path;
+  std::string body{};
+  /// If set, takes a successful response's body as it arrives. Returning false ends the request.
+  std::function<bool(std::string_view)> on_data{};
+};
+
+struct Response {
+  long status = 0;
+  std::string body{};
+  std::optional<Duration> retry_after{};
+};
+
+/// One connection to the API server, kept open between requests. For one thread at a time.
+class Connection {
+ public:
+  explicit Connection(const ClusterAccess& access);
+  ~Connection();
+
+  /// Throws only if there is no response at all.
+  Response perform(const Request& request, const Credentials& credentials,
+                   const Patience& patience);
+
+ private:
+  struct Handles;
+  const ClusterAccess& access_;
+  std::unique_ptr<Handles> handles_;
+};
+
+}  // namespace polydra::core

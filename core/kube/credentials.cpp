@@ -1,0 +1,96 @@
+#include "core/kube/credentials.hpp"
+
+#include <yaml-cpp/binary.h>
+
+#include "core/kube/timestamps.hpp"
+#include "core/util/error.hpp"
+#include "core/util/json.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr auto reread_interval = 1s;
+constexpr auto longest_plugin_run = 30s;
+
+std::string content_of(const Secret& secret) {
+  return secret.file.empty() ? secret.data : read_required_file(secret.file, mib);
+}
+
+std::string exec_info(const ClusterAccess& access) {
+  Json spec{{"interactive", false}};
+  if (access.exec->wants_cluster_info) {
+    const auto authority = content_of(access.authority);
+    spec["cluster"] = {{"server", access.server},
+                       {"tls-server-name", access.tls_server_name},
+                       {"insecure-skip-tls-verify", access.skip_tls_verify},
+                       {"proxy-url", access.proxy_url},
+                       {"certificate-authority-data",
+                        YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(authority.data()),
+                                           authority.size())}};
+  }
+  return to_text(
+      {{"apiVersion", access.exec->api_version}, {"kind", "ExecCredential"}, {"spec", spec}});
+}
+
+}  // namespace
+
+std::shared_ptr<const Credentials> CredentialSource::current(TimePoint deadline,
+                                                             const std::stop_token& stop) {
+  const std::lock_guard lock(mutex_);
+  if (current_ && Clock::now() < reread_at_) return current_;
+  auto fresh = read_files();
+  if (access_.exec && fresh.token.empty() && fresh.certificate.empty()) {
+    const bool expired = plugin_expiry_ && std::time(nullptr) + 1 >= *plugin_expiry_;
+    if (!from_plugin_ || expired) run_plugin(deadline, stop);
+    fresh = {fresh.authority, from_plugin_->token, from_plugin_->certificate, from_plugin_->key};
+  }
+  if (printable(fresh.token, mib) != fresh.token) {
+    throw Error("the token for {} is not a single line of text", access_.server);
+  }
+  if (!current_ || *current_ != fresh) current_ = std::make_shared<Credentials>(std::move(fresh));
+  reread_at_ = after(reread_interval);
+  return current_;
+}
+
+void CredentialSource::reject(const std::shared_ptr<const Credentials>& refused) {
+  const std::lock_guard lock(mutex_);
+  if (refused != current_) return;
+  reread_at_ = {};
+  from_plugin_.reset();
+}
+
+Credentials CredentialSource::read_files() const {
+  const auto token = content_of(access_.token);
+  Credentials read{content_of(access_.authority),
+                   std::string(trimmed(without_bom(token, access_.token.file.native()))),
+                   content_of(access_.certificate)};
+  // The kubelet keeps both in one file, which may rotate between two reads.
+  const bool one_file = !access_.key.file.empty() && access_.key.file == access_.certificate.file;
+  read.key = one_file ? read.certificate : content_of(access_.key);
+  return read;
+}
+
+void CredentialSource::run_plugin(TimePoint deadline, const std::stop_token& stop) {
+  auto command = access_.exec->command;
+  command.environment.push_back("KUBERNETES_EXEC_INFO=" + exec_info(access_));
+  try {
+    const auto answer = parse_json(
+        output_of(command, std::min(deadline, after(longest_plugin_run)), stop), "its output");
+    const auto& status = member(answer, "status");
+    Credentials given{.token = text_of(status, "token"),
+                      .certificate = text_of(status, "clientCertificateData"),
+                      .key = text_of(status, "clientKeyData")};
+    if (given.token.empty() && (given.certificate.empty() || given.key.empty())) {
+      throw Error("its output has neither a token nor a certificate and key");
+    }
+    from_plugin_ = std::move(given);
+    plugin_expiry_ = parse_timestamp(text_of(status, "expirationTimestamp"));
+  } catch (const Error& error) {
+    const auto& hint = access_.exec->install_hint;
+    throw Error("the kubeconfig's exec plugin gave no credentials: {}{}", error.what(),
+                hint.empty() ? "" : "; " + hint);
+  }
+}
+
+}  // namespace polydra::core

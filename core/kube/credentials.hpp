@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/kube/kubeconfig.hpp"
+
+namespace polydra::core {
+
+struct Credentials {
+  std::string authority{};
+  std::string token{};
+  std::string certificate{};
+  std::string key{};
+  bool operator==(const Credentials&) const = default;
+};
+
+/// Keeps credentials current as files rotate and an exec plugin's answers expire.
+class CredentialSource {
+ public:
+  explicit CredentialSource(ClusterAccess access) : access_(std::move(access)) {}
+
+  std::shared_ptr<const Credentials> current(TimePoint deadline, const std::stop_token& stop);
+
+  /// The server refused these, so the next call looks again.
+  void reject(const std::shared_ptr<const Credentials>& refused);
+
+ private:
+  [[nodiscard]] Credentials read_files() const;
+  void run_plugin(TimePoint deadline, const std::stop_token& stop);
+
+  const ClusterAccess access_;
+  std::mutex mutex_;
+  std::shared_ptr<const Credentials> current_;
+  TimePoint reread_at_{};
+  std::optional<Credentials> from_plugin_;
+  std::optional<std::time_t> plugin_expiry_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/kube/cluster.hpp"
+#include "core/util/worker.hpp"
+
+namespace polydra::core {
+
+/// This Node's labels, read only once someone wants them, and kept fresh from then on.
+class NodeLabels {
+ public:
+  NodeLabels(Cluster& cluster, std::function<void()> on_change);
+
+  /// Nothing until they have been read.
+  std::optional<TextMap> get();
+  /// Like get, but starts reading them. The first call waits briefly for that.
+  std::optional<TextMap> want();
+  void stop() { worker_.stop(); }
+
+ private:
+  TimePoint refresh(const std::stop_token& stop);
+
+  Cluster& cluster_;
+  std::function<void()> on_change_;
+  std::atomic<bool> wanted_ = false;
+  std::mutex mutex_;
+  std::condition_variable read_;
+  std::optional<TextMap> labels_;
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,23 @@
+// The objects of resource.k8s.io, between their JSON and the model.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/model/claim.hpp"
+#include "core/model/slice.hpp"
+
+namespace polydra::core {
+
+struct SliceOwner {
+  std::string driver;
+  std::string node_name;
+  std::string node_uid{};
+};
+
+/// These two take any served version, and any JSON: what is missing or ill-typed is left empty.
+Claim claim_from_json(const nlohmann::json& object);
+Slice slice_from_json(const nlohmann::json& object);
+
+std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version);
+
+}  // namespace polydra::core

@@ -1,0 +1,88 @@
+#include "core/kube/watch.hpp"
+
+#include "core/util/backoff.hpp"
+#include "core/util/json.hpp"
+#include "core/util/log.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+WatchEvent parse_event(std::string_view line) {
+  using Type = WatchEvent::Type;
+  const auto event = parse_json(line, "a watch event");
+  const auto type = text_of(event, "type");
+  const auto& object = member(event, "object");
+  if (type == "ERROR" && member(object, "code") == 410) return {Type::expired};
+  if (type == "ERROR" || type.empty()) {
+    throw Error("the API server ended a watch: {}", printable(text_of(object, "message")));
+  }
+  const auto& metadata = member(object, "metadata");
+  return {type == "DELETED"    ? Type::deleted
+          : type == "BOOKMARK" ? Type::bookmark
+                               : Type::changed,
+          text_of(metadata, "uid"), text_of(metadata, "resourceVersion")};
+}
+
+/// Returns when the server ends the watch. Clears `version` if it has expired.
+void follow(ApiClient& api, const WatchSpec& spec, const std::string& path, std::string& version,
+            const std::stop_token& stop) {
+  const auto lifetime = jittered(450s);
+  WatchDecoder decoder;
+  const auto on_data = [&](std::string_view chunk) {
+    for (const auto& event : decoder.feed(chunk)) {
+      version = event.resource_version;
+      if (event.type == WatchEvent::Type::expired) return false;
+      if (event.type != WatchEvent::Type::bookmark) spec.on_event(event);
+    }
+    return true;
+  };
+  api.send(
+      {"GET",
+       fmt::format("{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+                   path, whole_seconds(lifetime), url_encoded(version)),
+       "", on_data},
+      {after(lifetime + 30s), stop});
+}
+
+}  // namespace
+
+std::vector<WatchEvent> WatchDecoder::feed(std::string_view chunk) {
+  std::vector<WatchEvent> events;
+  for (auto end = chunk.find('\n'); end != std::string_view::npos; end = chunk.find('\n')) {
+    const auto line = std::exchange(unfinished_, {}).append(chunk.substr(0, end));
+    if (!trimmed(line).empty()) events.push_back(parse_event(line));
+    chunk.remove_prefix(end + 1);
+  }
+  if (unfinished_.append(chunk).size() > max_response_size) {
+    throw Error("a watch event is over the limit of {} MiB", max_response_size / mib);
+  }
+  return events;
+}
+
+void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token& stop) {
+  Backoff backoff(200ms, 10s);
+  log::Complaints complaints;
+  std::string version;
+  while (!stop.stop_requested()) {
+    const auto started = Clock::now();
+    try {
+      const Patience patience{after(60s), stop};
+      const auto path = spec.path(patience);
+      if (version.empty()) {
+        version = api.list(path, patience, [](const Json&, bool) {});
+        spec.on_gap();
+      }
+      follow(api, spec, path, version, stop);
+      complaints.clear();
+    } catch (const std::exception& error) {
+      if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
+      version.clear();
+    }
+    // Also after a clean end, or a server that hangs up at once would be hammered.
+    if (Clock::now() - started > 10s) backoff.reset();
+    pause_for(backoff.next(), stop);
+  }
+}
+
+}  // namespace polydra::core

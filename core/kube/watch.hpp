@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/kube/api_client.hpp"
+
+namespace polydra::core {
+
+/// Which object changed. Whoever cares about its content reads it.
+struct WatchEvent {
+  enum class Type { changed, deleted, bookmark, expired };
+  Type type = Type::changed;
+  std::string uid{};
+  std::string resource_version{};
+};
+
+/// Cuts a watch's stream into events, wherever its chunks happen to end.
+class WatchDecoder {
+ public:
+  /// Throws at an error event other than expiry, and at anything that is not an event.
+  std::vector<WatchEvent> feed(std::string_view chunk);
+
+ private:
+  std::string unfinished_;
+};
+
+struct WatchSpec {
+  /// With its query. Asked for on each attempt, since the served version may change.
+  std::function<std::string(const Patience&)> path;
+  std::function<void(const WatchEvent&)> on_event;
+  /// Events may have been missed, or the server may be another by now.
+  std::function<void()> on_gap;
+};
+
+/// Watches until asked to stop, through timeouts, expiry and outages. Calls on_gap at the start.
+void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token& stop);
+
+}  // namespace polydra::core
