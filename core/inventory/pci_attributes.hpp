@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/model/device.hpp"
+#include "core/util/files.hpp"
+
+namespace polydra::core {
+
+/// In full and in lower case: "0000:04:1f.0".
+bool is_pci_address(std::string_view text);
+
+/// Kubernetes' standard attributes for a PCI function, less those that sysfs does not know.
+std::map<std::string, Attribute> pci_attributes(const std::string& address,
+                                                const fs::path& host_root);
+
+}  // namespace polydra::core

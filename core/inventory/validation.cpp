@@ -1,0 +1,203 @@
+#include "core/inventory/validation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/inventory/pci_attributes.hpp"
+#include "core/model/counters.hpp"
+#include "core/model/names.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t max_value_length = 64;
+constexpr std::size_t max_values_per_device = 32;
+constexpr std::size_t max_id_length = 256;
+
+bool is_number(const std::string& text) {
+  return !text.empty() && std::all_of(text.begin(), text.end(), is_digit);
+}
+
+std::string without_leading_zeros(const std::string& number) {
+  return number.substr(std::min(number.find_first_not_of('0'), number.size() - 1));
+}
+
+bool is_identifier(const std::string& part) {
+  return !part.empty() && std::all_of(part.begin(), part.end(),
+                                      [](char c) { return is_alphanumeric(c) || c == '-'; });
+}
+
+/// Removes and returns the dotted parts that follow the first `mark`.
+std::vector<std::string> take_suffix(std::string_view& text, char mark) {
+  const auto position = text.find(mark);
+  if (position == std::string_view::npos) return {};
+  auto parts = split(text.substr(position + 1), '.');
+  text = text.substr(0, position);
+  return parts;
+}
+
+// Mended, never dropped: devices that lost a counter would look independent of each other.
+Amounts publishable(const Amounts& counters) {
+  Amounts mended;
+  for (const auto& [set, members] : by_set(counters)) {
+    for (const auto& [name, amount] : members) {
+      const auto label = [](const std::string& text) {
+        return is_dns_label(text) ? text : with_digest(to_dns_label(text), text);
+      };
+      mended[label(set) + "/" + label(name)] = std::max<std::int64_t>(amount, 1);
+    }
+  }
+  return mended;
+}
+
+class DeviceChecker {
+ public:
+  DeviceChecker(Device& device, std::vector<std::string>& problems)
+      : device_(device), problems_(problems) {}
+
+  void check(const fs::path& host_root) {
+    check_name();
+    for (auto* text : {&device_.model, &device_.driver_version, &device_.firmware_version,
+                       &device_.resource_name}) {
+      *text = printable(*text, max_id_length);
+    }
+    check_pci_address();
+    keep_if(device_.attributes, [&](const auto& name, auto& value) { return mend(name, value); });
+    keep_if(device_.capacities, [&](const auto& name, std::int64_t value) {
+      return (is_qualified_name(name) && value >= 0) || drop("capacity", name, "is not valid");
+    });
+    device_.consumes = publishable(device_.consumes);
+    keep_if(device_.groups, [&](const auto& name, bool) {
+      return is_utf8(name) || drop("group", name, "is not UTF-8");
+    });
+    add_within_limit(pci_attributes(device_.pci_address, host_root));
+  }
+
+ private:
+  template <class Map, class Test>
+  static void keep_if(Map& map, const Test& test) {
+    for (auto entry = map.begin(); entry != map.end();) {
+      entry = test(entry->first, entry->second) ? std::next(entry) : map.erase(entry);
+    }
+  }
+
+  void note(std::string_view kind, std::string_view name, std::string_view what) {
+    problems_.push_back(fmt::format("device {}: the {} {} {}", quote(device_.hardware_id), kind,
+                                    quote(name), what));
+  }
+
+  bool drop(std::string_view kind, std::string_view name, const std::string& why) {
+    note(kind, name, why + ", so it is left out");
+    return false;
+  }
+
+  void check_name() {
+    const auto label = to_dns_label(device_.name.empty() ? device_.hardware_id : device_.name);
+    if (!device_.name.empty() && label != device_.name) {
+      note("name", device_.name, "is not a DNS label, so it becomes " + label);
+    }
+    device_.name = label;
+  }
+
+  void check_pci_address() {
+    device_.pci_address = lower_case(device_.pci_address);
+    if (device_.pci_address.empty() || is_pci_address(device_.pci_address)) return;
+    drop("PCI address", std::exchange(device_.pci_address, {}), "is not like 0000:04:00.0");
+  }
+
+  bool mend(const std::string& name, Attribute& value) {
+    if (!is_qualified_name(name)) {
+      return drop("attribute", name, "is not an identifier of up to 32 bytes");
+    }
+    if (!is_utf8(value.text)) return drop("attribute", name, "is not UTF-8");
+    if (value.type == Attribute::Type::version) {
+      const auto version = to_semver(value.text);
+      if (!version) return drop("attribute", name, "is " + quote(value.text) + ", not a version");
+      if (*version != value.text) {
+        note("attribute", name,
+             fmt::format("is {}, so it becomes {}", quote(value.text), *version));
+      }
+      value.text = *version;
+    } else if (value.text.size() > max_value_length) {
+      note("attribute", name, fmt::format("is cut to {} bytes", max_value_length));
+      value.text.resize(shortened(value.text, max_value_length).size());
+    }
+    return true;
+  }
+
+  void add_within_limit(const std::map<std::string, Attribute>& standard) {
+    auto room = max_values_per_device - standard.size();
+    const auto fits = [&](const std::string& name, const auto&) {
+      if (standard.contains(name)) return false;
+      if (room == 0) return drop("value", name, "is beyond the 32 that a device may have");
+      --room;
+      return true;
+    };
+    keep_if(device_.capacities, fits);
+    keep_if(device_.attributes, fits);
+    device_.attributes.insert(standard.begin(), standard.end());
+  }
+
+  Device& device_;
+  std::vector<std::string>& problems_;
+};
+
+}  // namespace
+
+std::optional<std::string> to_semver(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('v')) text.remove_prefix(1);
+  auto build = take_suffix(text, '+');
+  auto prerelease = take_suffix(text, '-');
+  auto numbers = split(text, '.');
+  if (!std::all_of(numbers.begin(), numbers.end(), is_number) ||
+      !std::all_of(prerelease.begin(), prerelease.end(), is_identifier) ||
+      !std::all_of(build.begin(), build.end(), is_identifier)) {
+    return std::nullopt;
+  }
+  if (numbers.size() > 3) build.insert(build.begin(), numbers.begin() + 3, numbers.end());
+  numbers.resize(3, "0");
+  for (auto* parts : {&numbers, &prerelease}) {
+    for (auto& part : *parts) {
+      if (is_number(part) && !parse_int(part)) return std::nullopt;
+      if (is_number(part)) part = without_leading_zeros(part);
+    }
+  }
+  auto version = join(numbers, ".");
+  if (!prerelease.empty()) version += "-" + join(prerelease, ".");
+  if (!build.empty()) version += "+" + join(build, ".");
+  return version.size() <= max_value_length ? std::optional(version) : std::nullopt;
+}
+
+Survey validated(Survey survey, const fs::path& host_root) {
+  auto& problems = survey.problems;
+  std::set<std::string> ids;
+  std::set<std::string> names;
+  for (auto& device : std::exchange(survey.devices, {})) {
+    const auto& id = device.hardware_id;
+    if (id.empty() || printable(id, max_id_length) != id) {
+      problems.push_back(fmt::format(
+          "the device {} is left out: its hardware id {} is not 1 to {} bytes of printable UTF-8",
+          quote(device.name), quote(id), max_id_length));
+    } else if (!ids.insert(id).second) {
+      problems.push_back(fmt::format("the device {} is left out: another has its hardware id {}",
+                                     quote(device.name), quote(id)));
+    } else {
+      DeviceChecker(device, problems).check(host_root);
+      if (!names.insert(device.name).second) {
+        problems.push_back(
+            fmt::format("device {}: another also wants the name {}, so one gets a suffix",
+                        quote(id), device.name));
+      }
+      survey.devices.push_back(std::move(device));
+    }
+  }
+  survey.counters = publishable(survey.counters);
+  for (auto& [id, report] : survey.health) report.reason = printable(report.reason, 500);
+  return survey;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/config/config.hpp"
+#include "core/inventory/snapshot.hpp"
+#include "core/publishing/slice_layout.hpp"
+
+namespace polydra::core {
+
+/// What the API server keeps. With a feature gate off it accepts a field and silently drops it.
+struct Features {
+  bool taints = true;
+  bool sharing = true;
+  CounterLayout counters = CounterLayout::own_slices;
+};
+
+struct PoolSpec {
+  std::string driver;
+  std::string node_name;
+  OnUnhealthy on_unhealthy = OnUnhealthy::taint;
+};
+
+/// Names sort by index, which is the order of allocation, and are the same in every agent.
+std::string slice_name(const PoolSpec& pool, std::size_t index);
+
+struct DesiredPool {
+  /// Without a generation, which depends on what is published already.
+  std::vector<Slice> slices{};
+  /// What the operator would expect to be published, and is not.
+  std::vector<std::string> shortfalls{};
+};
+
+DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, Features features);
+
+}  // namespace polydra::core

@@ -1,0 +1,65 @@
+#include "core/publishing/features.hpp"
+
+#include <algorithm>
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t probe_index = 0xfffff;
+
+template <class Test>
+bool is_dropped(const Slice& sent, const Slice& stored, const Test& has) {
+  return std::any_of(sent.devices.begin(), sent.devices.end(), has) &&
+         std::none_of(stored.devices.begin(), stored.devices.end(), has);
+}
+
+}  // namespace
+
+bool needs_features(const Snapshot& snapshot) {
+  return snapshot.offered && std::any_of(snapshot.devices.begin(), snapshot.devices.end(),
+                                         [](const KnownDevice& known) {
+                                           return known.health.health != Health::healthy ||
+                                                  known.device.shareable ||
+                                                  !known.device.consumes.empty();
+                                         });
+}
+
+Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience) {
+  const Amounts counters{{"probe/probe", 1}};
+  Slice probe{.name = slice_name(pool, probe_index),
+              .pool = {pool.node_name, 1, 1},
+              .devices = {{.name = "probe",
+                           .taints = {{"probe", "NoSchedule"}},
+                           .shareable = true,
+                           .consumes = counters}},
+              .counters = counters};
+  const auto try_out = [&](Features features) {
+    note_dropped(
+        features, probe,
+        cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, patience));
+    return features;
+  };
+  try {
+    return try_out({.counters = CounterLayout::with_devices});
+  } catch (const ApiError& error) {
+    if (error.status() != 422) throw;
+  }
+  probe.counters.clear();
+  return try_out({.counters = CounterLayout::own_slices});
+}
+
+bool note_dropped(Features& features, const Slice& sent, const Slice& stored) {
+  const bool taints =
+      is_dropped(sent, stored, [](const auto& device) { return !device.taints.empty(); });
+  const bool sharing =
+      is_dropped(sent, stored, [](const auto& device) { return device.shareable; });
+  const bool counters =
+      (!sent.counters.empty() && stored.counters.empty()) ||
+      is_dropped(sent, stored, [](const auto& device) { return !device.consumes.empty(); });
+  if (taints) features.taints = false;
+  if (sharing) features.sharing = false;
+  if (counters) features.counters = CounterLayout::dropped;
+  return taints || sharing || counters;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/kube/cluster.hpp"
+#include "core/publishing/desired_slices.hpp"
+
+namespace polydra::core {
+
+/// Whether publishing these devices depends on any feature gate.
+bool needs_features(const Snapshot& snapshot);
+
+/// Asks the server by dry runs, since a real write would offer a sick device for a moment.
+Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience);
+
+/// Takes from `features` whatever the server has dropped from a slice. Returns whether it has.
+bool note_dropped(Features& features, const Slice& sent, const Slice& stored);
+
+}  // namespace polydra::core

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/inventory/inventory.hpp"
+#include "core/kube/cluster.hpp"
+#include "core/kube/watch.hpp"
+#include "core/publishing/desired_slices.hpp"
+#include "core/publishing/slice_changes.hpp"
+#include "core/util/backoff.hpp"
+#include "core/util/worker.hpp"
+
+namespace polydra::core {
+
+/// Keeps one driver's ResourceSlices equal to its inventory, writing only what differs.
+class Publisher {
+ public:
+  Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster);
+  ~Publisher() { stop(); }
+
+  /// Only one agent at a time may publish a pool.
+  void set_active(bool active);
+  void wake() { worker_.wake(); }
+  void stop();
+
+  /// Why the API does not show the inventory, if it does not.
+  std::optional<std::string> problem();
+
+ private:
+  TimePoint step(const std::stop_token& stop);
+  void reconcile(const Snapshot& snapshot, const Patience& patience);
+  void take_news(const std::stop_token& stop);
+  void keep_watching(bool wanted);
+  void write(const Slice& slice, const Patience& patience);
+  void set_problem(std::optional<std::string> problem);
+
+  const PoolSpec pool_;
+  Inventory& inventory_;
+  Cluster& cluster_;
+  std::atomic<bool> active_ = false;
+
+  // Only the worker's.
+  /// What we sent, not what came back, so that a server that alters slices causes no loop.
+  std::optional<Slices> actual_;
+  /// "uid/resourceVersion" of our writes and "uid/" of our deletions, until the watch shows them.
+  std::set<std::string> own_changes_;
+  std::optional<Features> features_;
+  std::int64_t last_generation_ = 0;
+  std::string node_uid_;
+  Backoff contest_{2ms, 1s};
+  TimePoint last_contest_{};
+  std::set<std::string> told_shortfalls_;
+
+  std::mutex mutex_;
+  std::vector<WatchEvent> events_;
+  bool missed_events_ = false;
+  std::optional<std::string> problem_ = "its devices are not published yet";
+
+  Worker worker_;
+  std::jthread watch_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,40 @@
+// What is where under state_dir. Every later release must find it there.
+#pragma once
+
+#include "core/util/files.hpp"
+
+namespace polydra::core {
+
+inline fs::path drivers_dir(const fs::path& state_dir) { return state_dir / "drivers"; }
+
+inline fs::path backend_state_dir(const fs::path& state_dir, const std::string& backend) {
+  return state_dir / "backends" / backend;
+}
+
+class DriverFiles {
+ public:
+  DriverFiles(const fs::path& state_dir, const std::string& driver)
+      : root_(drivers_dir(state_dir) / driver) {}
+
+  [[nodiscard]] fs::path backend() const { return root_ / "backend"; }
+  [[nodiscard]] fs::path devices() const { return root_ / "devices"; }
+  [[nodiscard]] fs::path adopted() const { return root_ / "adopted"; }
+  [[nodiscard]] fs::path records() const { return root_ / "claims"; }
+  [[nodiscard]] fs::path damaged() const { return root_ / "damaged"; }
+
+  /// Briefly, around a change to the ledger. Its content tells agents of each other's changes.
+  [[nodiscard]] fs::path ledger_lock() const { return root_ / "ledger.lock"; }
+  /// Briefly, around a change to any of the first three files.
+  [[nodiscard]] fs::path files_lock() const { return root_ / "files.lock"; }
+  /// By UID, for all the work on one claim.
+  [[nodiscard]] fs::path claim_locks() const { return root_ / "claims.lock"; }
+  /// By device, while a backend prepares or unprepares it.
+  [[nodiscard]] fs::path device_locks() const { return root_ / "devices.lock"; }
+  /// Held by the one agent that publishes.
+  [[nodiscard]] fs::path lead_lock() const { return root_ / "lead.lock"; }
+
+ private:
+  fs::path root_;
+};
+
+}  // namespace polydra::core
