@@ -1,0 +1,149 @@
+#include "core/cdi/spec.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/util/error.hpp"
+#include "core/util/json.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::array<std::string_view, 6> hook_stages{
+    "prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"};
+
+const std::string& checked_text(const std::string& text) {
+  if (!is_utf8(text)) throw Error("the edit {} is not UTF-8", quote(text));
+  return text;
+}
+
+const std::string& checked_path(const std::string& path, std::string_view what) {
+  if (!path.starts_with('/') || (path + '/').find("/../") != std::string::npos) {
+    throw Error("the {} {} is not an absolute path without \"..\"", what, quote(path));
+  }
+  return checked_text(path);
+}
+
+const std::string& checked_variable(const std::string& assignment) {
+  const auto equals = assignment.find('=');
+  if (equals == 0 || equals == std::string::npos) {
+    throw Error("the variable {} is not NAME=value", quote(assignment));
+  }
+  return checked_text(assignment);
+}
+
+// Runtimes read specs with a YAML parser, which refuses or alters some characters that JSON leaves
+// bare, and also refuses the surrogate pairs that escaping everything would give.
+std::string to_yaml_safe_text(const Json& spec) {
+  const auto text = spec.dump(1);
+  std::string safe;
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto character = first_character(rest);
+    const auto code = character.code.value_or(0);
+    if (code >= 0x7f && code <= 0xffff) {
+      safe += fmt::format("\\u{:04x}", code);
+    } else {
+      safe += rest.substr(0, character.length);
+    }
+    rest.remove_prefix(character.length);
+  }
+  return safe + '\n';
+}
+
+class Renderer {
+ public:
+  Json device(const CdiDevice& device) {
+    if (is_digit(device.name.at(0))) needs(5);
+    Json edits;
+    for (const auto& [name, value] : device.edits.env) {
+      if (name.find('=') != std::string::npos) throw Error("{} is no variable's name", quote(name));
+      edits["env"].push_back(checked_variable(name + "=" + value));
+    }
+    for (const auto& edit : device.edits.nodes) edits["deviceNodes"].push_back(node(edit));
+    for (const auto& edit : device.edits.mounts) edits["mounts"].push_back(mount(edit));
+    for (const auto& edit : device.edits.hooks) edits["hooks"].push_back(hook(edit));
+    // A device without any edit voids the file.
+    if (edits.is_null()) edits["env"].push_back("POLYDRA=1");
+    return {{"name", device.name}, {"containerEdits", std::move(edits)}};
+  }
+
+  [[nodiscard]] std::string version() const { return fmt::format("0.{}.0", minor_version_); }
+
+ private:
+  void needs(int minor_version) { minor_version_ = std::max(minor_version_, minor_version); }
+
+  // No type or numbers: the runtime reads them from the node, as it is when the container starts.
+  Json node(const NodeEdit& edit) {
+    Json json{{"path", checked_path(edit.path, "device node")}};
+    if (!edit.host_path.empty() && edit.host_path != edit.path) {
+      json["hostPath"] = checked_path(edit.host_path, "device node");
+      needs(5);
+    }
+    if (edit.permissions.find_first_not_of("rwm") != std::string::npos) {
+      throw Error("the permissions {} of {} are not of \"rwm\"", quote(edit.permissions),
+                  edit.path);
+    }
+    if (!edit.permissions.empty()) json["permissions"] = edit.permissions;
+    return json;
+  }
+
+  Json mount(const MountEdit& edit) {
+    Json json{{"containerPath", checked_path(edit.path, "mount point")}};
+    auto options =
+        edit.options.empty() ? std::vector<std::string>() : split(checked_text(edit.options), ',');
+    if (edit.type.empty()) {
+      json["hostPath"] = checked_path(edit.host_path, "mount source");
+      const bool binds = std::any_of(options.begin(), options.end(), [](const auto& option) {
+        return option == "bind" || option == "rbind";
+      });
+      if (!binds) options.emplace_back("bind");
+    } else {
+      json["hostPath"] = checked_text(edit.host_path.empty() ? edit.type : edit.host_path);
+      json["type"] = checked_text(edit.type);
+      needs(4);
+    }
+    if (!options.empty()) json["options"] = options;
+    return json;
+  }
+
+  static Json hook(const HookEdit& edit) {
+    if (std::count(hook_stages.begin(), hook_stages.end(), edit.stage) == 0) {
+      throw Error("{} is not an OCI hook's name", quote(edit.stage));
+    }
+    Json json{{"hookName", edit.stage}, {"path", checked_path(edit.path, "hook")}};
+    for (const auto& argument : edit.args) json["args"].push_back(checked_text(argument));
+    for (const auto& variable : edit.env) json["env"].push_back(checked_variable(variable));
+    if (edit.timeout_seconds > 0) json["timeout"] = edit.timeout_seconds;
+    return json;
+  }
+
+  int minor_version_ = 3;
+};
+
+}  // namespace
+
+std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices) {
+  Renderer renderer;
+  Json spec{{"kind", kind}};
+  for (const auto& device : devices) spec["devices"].push_back(renderer.device(device));
+  spec["cdiVersion"] = renderer.version();
+  return to_yaml_safe_text(spec);
+}
+
+std::vector<std::string> device_names_in(std::string_view spec) {
+  const auto json = parse_json(spec, "the spec");
+  std::vector<std::string> names;
+  for (const auto& device : items_of(json, "devices")) names.push_back(text_of(device, "name"));
+  return names;
+}
+
+Edits combined(Edits earlier, const Edits& later) {
+  earlier.nodes.insert(earlier.nodes.end(), later.nodes.begin(), later.nodes.end());
+  earlier.mounts.insert(earlier.mounts.end(), later.mounts.begin(), later.mounts.end());
+  earlier.hooks.insert(earlier.hooks.end(), later.hooks.begin(), later.hooks.end());
+  for (const auto& [name, value] : later.env) earlier.env[name] = value;
+  return earlier;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/model/edits.hpp"
+
+namespace polydra::core {
+
+struct CdiDevice {
+  std::string name;
+  Edits edits{};
+};
+
+/// A spec's JSON, declaring the lowest CDI version that fits. Throws at an edit that a runtime
+/// would refuse, since it would then ignore the whole file and say little.
+std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices);
+
+/// The names of the devices in a spec's JSON. Throws if it is not JSON.
+std::vector<std::string> device_names_in(std::string_view spec);
+
+/// Both sets of edits; `later` wins where they set the same variable.
+Edits combined(Edits earlier, const Edits& later);
+
+}  // namespace polydra::core

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/claims/context.hpp"
+#include "core/util/worker.hpp"
+
+namespace polydra::core {
+
+struct PreparedDevice {
+  std::string request;
+  std::string name;
+  std::string share_id;
+  std::vector<std::string> cdi_ids;
+};
+
+struct Outcome {
+  std::vector<PreparedDevice> devices{};
+  /// Empty on success.
+  std::string error{};
+};
+
+/// By UID, one for each claim that was asked about.
+using Outcomes = std::map<std::string, Outcome>;
+
+/// Answers the kubelet's calls in time. Each claim is worked on by a thread of its own, which goes
+/// on past the answer if the backend is slow, holding the claim's lock and devices until it ends.
+class ClaimService {
+ public:
+  struct Hooks {
+    /// Work may have been left unfinished.
+    std::function<void()> on_leftovers;
+    /// A claim is waiting for devices that another holds.
+    std::function<void()> on_busy;
+  };
+
+  ClaimService(const ClaimContext& context, Hooks hooks)
+      : context_(context), hooks_(std::move(hooks)) {}
+
+  Outcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
+  Outcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
+
+  /// Ends every wait that is not for the backend itself.
+  void abandon() { tasks_.request_stop(); }
+
+ private:
+  Outcome prepare_one(const ClaimRef& ref, TimePoint deadline);
+  Outcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
+  bool try_mark_released(const std::string& uid);
+  [[nodiscard]] TimePoint answer_by(TimePoint caller_deadline) const;
+
+  const ClaimContext& context_;
+  const Hooks hooks_;
+  Tasks tasks_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/claims/claim_specs.hpp"
+#include "core/claims/kubelet_state.hpp"
+#include "core/claims/ledger.hpp"
+#include "core/inventory/inventory.hpp"
+#include "core/kube/cluster.hpp"
+#include "core/supervisor/backend_slot.hpp"
+
+namespace polydra::core {
+
+/// What the work on one driver's claims draws on. Each part guards its own state.
+struct ClaimContext {
+  const Config& config;
+  const std::string& driver;
+  const DriverFiles& files;
+  Ledger& ledger;
+  ClaimSpecs& specs;
+  Inventory& inventory;
+  BackendSlot& backend;
+  Cluster& cluster;
+
+  /// Nothing if another thread or process is at work on the claim.
+  [[nodiscard]] std::optional<KeyLock> try_lock(const std::string& uid) const {
+    KeyLock lock(files.claim_locks());
+    return lock.try_add({uid}) ? std::optional(std::move(lock)) : std::nullopt;
+  }
+
+  [[nodiscard]] KeyLock lock(const std::string& uid, const Patience& patience) const {
+    KeyLock lock(files.claim_locks());
+    if (lock.add({uid}, patience.deadline, patience.stop)) return lock;
+    throw Error("an earlier call for this claim is still running; the kubelet will retry");
+  }
+
+  [[nodiscard]] std::optional<KubeletClaims> kubelet_claims() const {
+    return read_kubelet_state(config.kubernetes.kubelet_dir, driver);
+  }
+};
+
+/// The keys in device_locks() that stand for a device and all that it overlaps.
+inline std::vector<std::string> device_keys(const std::string& hardware_id,
+                                            const Amounts& consumes) {
+  std::vector<std::string> keys{"id:" + hardware_id};
+  for (const auto& counter : consumes) keys.push_back("counter:" + counter.first);
+  return keys;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "core/claims/holdings.hpp"
+#include "core/state/layout.hpp"
+#include "core/util/error.hpp"
+#include "core/util/locks.hpp"
+
+namespace polydra::core {
+
+class DeviceBusy : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One driver's records, a file each. Any thread and any number of processes may use it at once:
+/// every call takes a short lock, and first catches up with what other processes did.
+class Ledger {
+ public:
+  Ledger(DriverFiles files, std::string boot_id);
+
+  [[nodiscard]] const std::string& boot_id() const { return boot_id_; }
+
+  std::optional<Record> find(const std::string& uid);
+  std::vector<Record> all();
+  std::vector<Record> select(const std::function<bool(const Record&)>& test);
+  bool empty();
+  /// The hardware id of each device that a record names, by that name.
+  TextMap held_devices();
+
+  /// Adds a new record durably, or throws DeviceBusy naming the holder.
+  void reserve(const Record& record, const CounterUses& counters);
+  /// Adds or replaces a record durably, whatever else is held: it states a fact. A record that has
+  /// been released stays as it is.
+  void put(const Record& record);
+  /// In this boot. False if there is no such record, or it has been released.
+  bool mark_prepared(const std::string& uid);
+  /// False if there is no such record.
+  bool mark_released(const std::string& uid);
+  void erase(const std::string& uid);
+
+  /// Rewrites the files that something other than an agent has damaged or deleted.
+  void audit();
+
+ private:
+  struct Entry {
+    Record record;
+    /// The file's whole lines.
+    std::string text;
+  };
+  class Access;
+
+  [[nodiscard]] fs::path path_of(const std::string& uid) const;
+  void reload(bool keep_missing, const std::function<void()>& before_writing);
+  std::optional<Entry> read_entry(const std::string& uid);
+  void remember(Entry entry);
+  void forget(const std::string& uid);
+  void append_phase(Access& access, Entry& entry, Phase phase);
+  [[nodiscard]] DeviceBusy explain(const Conflict& conflict, const Record& wanted) const;
+
+  const DriverFiles files_;
+  const std::string boot_id_;
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+  Holdings holdings_;
+  /// What the lock file held when `entries_` was last current. Every change replaces it.
+  std::optional<std::uint64_t> epoch_;
+};
+
+}  // namespace polydra::core

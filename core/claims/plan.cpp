@@ -1,0 +1,143 @@
+#include "core/claims/plan.hpp"
+
+#include <algorithm>
+
+#include "core/model/names.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+std::string main_request(const std::string& request) {
+  return request.substr(0, request.find('/'));
+}
+
+bool applies_to(const OpaqueConfig& config, const AllocatedDevice& device) {
+  return config.driver == device.driver &&
+         (config.requests.empty() ||
+          std::any_of(config.requests.begin(), config.requests.end(), [&](const auto& name) {
+            return name == device.request || name == main_request(device.request);
+          }));
+}
+
+void apply(const OpaqueConfig& config, const std::vector<Option>& options, TextMap& into) {
+  const auto* origin = config.from_class ? "the DeviceClass's config" : "the claim's config";
+  if (!config.parameters) throw Error("{}: the parameters are not a JSON object", origin);
+  for (auto [name, value] : *config.parameters) {
+    if (name == "apiVersion" || name == "kind") continue;
+    const auto* option = find_option(options, name);
+    if (option == nullptr) {
+      throw Error("{}: unknown parameter {}; {}", origin, quote(name),
+                  options.empty() ? "this driver takes none"
+                                  : "the nearest valid one is " + nearest(name, names_of(options)));
+    }
+    value.origin = origin;
+    into[name] = checked_value(value, option->type, name);
+  }
+}
+
+TextMap parameters_for(const AllocatedDevice& device, const Claim& claim,
+                       const std::vector<Option>& options) {
+  auto parameters = defaults_of(options);
+  for (const bool from_class : {true, false}) {
+    for (const auto& config : claim.configs) {
+      if (config.from_class == from_class && applies_to(config, device)) {
+        apply(config, options, parameters);
+      }
+    }
+  }
+  return parameters;
+}
+
+HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
+                       const DriverView& view) {
+  if (allocated.pool != view.node_name) {
+    throw Error("device {} is in the pool {}, and this node's pool is {}", quote(allocated.device),
+                quote(allocated.pool), view.node_name);
+  }
+  const auto* known = view.snapshot.find(allocated.device);
+  if (known == nullptr) {
+    throw Error("unknown device {}: {} has no such device on {}", quote(allocated.device),
+                view.driver, view.node_name);
+  }
+  const auto request = main_request(allocated.request);
+  if (!is_dns_label(request)) throw Error("{} is not a request's name", quote(allocated.request));
+  HeldDevice device{.name = allocated.device,
+                    .hardware_id = known->device.hardware_id,
+                    .request = request,
+                    .admin = allocated.admin,
+                    .parameters = parameters_for(allocated, claim, view.parameters),
+                    .consumes = known->device.consumes};
+  // Only the backend can say that a device may be shared.
+  if (known->device.shareable) {
+    device.share_id = allocated.share_id;
+    device.share = allocated.share;
+  }
+  return device;
+}
+
+}  // namespace
+
+Record plan_record(const Claim& claim, const DriverView& view) {
+  Record record{.claim = claim.ref, .pods = claim.pods};
+  std::set<std::string> exclusive;
+  for (const auto& allocated : claim.devices) {
+    if (allocated.driver != view.driver) continue;
+    const auto& device = record.devices.emplace_back(plan_device(allocated, claim, view));
+    if (!device.admin && device.share_id.empty() && !exclusive.insert(device.name).second) {
+      throw Error("device {} is allocated to it twice", device.name);
+    }
+  }
+  return record;
+}
+
+void require_offered(const Record& record, const Snapshot& snapshot) {
+  std::set<std::string> taken;
+  std::set<std::string> groups;
+  for (const auto& held : record.devices) {
+    const auto& device = snapshot.find(held.name)->device;
+    if (snapshot.is_excluded(device)) {
+      throw Error("device {} is in this node's exclude setting", held.name);
+    }
+    if (held.admin) continue;
+    taken.insert(held.name);
+    for (const auto& [group, all_or_nothing] : device.groups) {
+      if (all_or_nothing) groups.insert(group);
+    }
+  }
+  for (const auto& group : groups) {
+    std::vector<std::string> members;
+    for (const auto& known : snapshot.devices) {
+      if (known.device.groups.contains(group)) members.push_back(known.device.name);
+    }
+    if (!std::all_of(members.begin(), members.end(),
+                     [&](const auto& name) { return taken.contains(name); })) {
+      throw Error("the group {} is all or nothing, so the claim must take all of {}", quote(group),
+                  join(members));
+    }
+  }
+}
+
+std::optional<std::string> missing_device(const Record& record, const Snapshot& snapshot) {
+  for (const auto& device : record.devices) {
+    const auto* known = snapshot.find(device.name);
+    if (known == nullptr || !known->present ||
+        (!device.hardware_id.empty() && known->device.hardware_id != device.hardware_id)) {
+      return device.name;
+    }
+  }
+  return std::nullopt;
+}
+
+Record with_hardware(Record record, const Snapshot& snapshot) {
+  for (auto& device : record.devices) {
+    const auto* known = snapshot.find(device.name);
+    if (known == nullptr || !device.hardware_id.empty()) continue;
+    device.hardware_id = known->device.hardware_id;
+    device.consumes = known->device.consumes;
+  }
+  return record;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,29 @@
+// What a claim asks of one driver, decided from values alone.
+#pragma once
+
+#include "core/claims/record.hpp"
+#include "core/inventory/snapshot.hpp"
+
+namespace polydra::core {
+
+struct DriverView {
+  const std::string& driver;
+  const std::string& node_name;
+  const Snapshot& snapshot;
+  const std::vector<Option>& parameters;
+};
+
+/// The claim's devices of this driver, with their hardware ids and parameters. Throws at a device
+/// that is not this node's, and at a parameter that is unknown or of the wrong type.
+Record plan_record(const Claim& claim, const DriverView& view);
+
+/// Throws unless a new claim may have these devices: none excluded, no all-or-nothing group split.
+void require_offered(const Record& record, const Snapshot& snapshot);
+
+/// The first of the record's devices that is not there, or whose name now stands for another.
+std::optional<std::string> missing_device(const Record& record, const Snapshot& snapshot);
+
+/// Fills in, from the inventory, what a record that knows a device only by name lacks.
+Record with_hardware(Record record, const Snapshot& snapshot);
+
+}  // namespace polydra::core

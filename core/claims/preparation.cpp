@@ -1,0 +1,156 @@
+#include "core/claims/preparation.hpp"
+
+#include "core/claims/plan.hpp"
+#include "core/claims/steps.hpp"
+#include "core/util/backoff.hpp"
+
+namespace polydra::core {
+namespace {
+
+// The kubelet may take over a minute to try again, so a passing obstacle is worth a short wait.
+constexpr auto short_wait = 3s;
+
+class Preparation {
+ public:
+  Preparation(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
+              const std::function<void()>& on_busy)
+      : context_(context), ref_(ref), patience_(patience), on_busy_(on_busy) {}
+
+  Record run() {
+    const auto lock = context_.lock(ref_.uid, patience_);
+    auto record = context_.ledger.find(ref_.uid);
+    if (record && record->phase == Phase::released) {
+      if (context_.backend.cleans_up) backend();
+      release(context_, *record, patience_);
+      record.reset();
+    }
+    return record ? repeat(std::move(*record)) : first_time();
+  }
+
+ private:
+  [[nodiscard]] TimePoint soon() const { return std::min(patience_.deadline, after(short_wait)); }
+
+  Backend& backend() {
+    if (!backend_) backend_ = context_.backend.wait(soon(), patience_.stop);
+    return *backend_;
+  }
+
+  Claim fetch() {
+    auto claim = read_claim();
+    if (!claim) throw Error("the ResourceClaim was not found");
+    if (claim->ref.uid != ref_.uid) {
+      throw Error("the ResourceClaim was replaced: its UID is now {}, not {}", claim->ref.uid,
+                  ref_.uid);
+    }
+    if (!claim->allocated) throw Error("the ResourceClaim is not allocated");
+    return std::move(*claim);
+  }
+
+  std::optional<Claim> read_claim() {
+    const auto give_up = soon();
+    for (Backoff retry(50ms, 1s);;) {
+      try {
+        return context_.cluster.claim(ref_, patience_);
+      } catch (const Error& error) {
+        // The server learns only after a moment that this node may read the claim.
+        const auto* refusal = dynamic_cast<const ApiError*>(&error);
+        const bool passing =
+            refusal == nullptr || refusal->status() == 403 || refusal->status() >= 500;
+        const auto delay = retry.next();
+        if (!passing || after(delay) >= give_up || !pause_for(delay, patience_.stop)) throw;
+      }
+    }
+  }
+
+  Record first_time() {
+    const auto claim = fetch();
+    const auto& parameters = backend().description().parameters;
+    const auto snapshot = context_.inventory.snapshot();
+    auto record =
+        plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, parameters});
+    if (record.devices.empty()) return record;
+    record.boot_id = context_.ledger.boot_id();
+    // First, so that a set that the backend refuses costs nothing.
+    auto edits = current_edits(context_, backend(), record);
+    require_offered(record, *snapshot);
+    undoing_on_failure([&] {
+      reserve(record, *snapshot);
+      finish(record, std::move(edits));
+    });
+    return record;
+  }
+
+  void reserve(const Record& record, const Snapshot& snapshot) {
+    std::set<std::string> keys;
+    for (const auto& device : record.devices) {
+      for (const auto& consumed : device.consumes) keys.insert(consumed.first);
+    }
+    const auto counters = snapshot.uses_of(keys);
+    const auto give_up = soon();
+    for (bool first = true;; first = false) {
+      try {
+        return context_.ledger.reserve(record, counters);
+      } catch (const DeviceBusy&) {
+        if (first) on_busy_();
+        if (Clock::now() >= give_up || !pause_for(20ms, patience_.stop)) throw;
+      }
+    }
+  }
+
+  Record repeat(Record record) {
+    if (record.origin == Origin::recovered) record = complete(context_, backend(), record, fetch());
+    const bool this_boot = record.boot_id == context_.ledger.boot_id();
+    if (!this_boot) {
+      // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
+      finish(record, current_edits(context_, backend(), record));
+    } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
+      undoing_on_failure([&] { finish(record, current_edits(context_, backend(), record)); });
+    } else if (context_.backend.get() || !context_.specs.exists(record)) {
+      // A container may be running on these devices: nothing but the spec is touched.
+      context_.specs.write(record, current_edits(context_, backend(), record));
+    }
+    return record;
+  }
+
+  void finish(const Record& record, HoldingEdits edits) {
+    if (backend().offers("prepare")) {
+      set_up(context_, backend(), record, patience_);
+      edits = current_edits(context_, backend(), record);  // A reset may renumber nodes.
+    }
+    if (!context_.ledger.mark_prepared(ref_.uid)) {
+      throw Error("it was unprepared while the backend was still preparing it");
+    }
+    context_.specs.write(record, edits);
+  }
+
+  void undoing_on_failure(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const std::exception& failure) {
+      try {
+        if (const auto record = context_.ledger.find(ref_.uid)) {
+          release(context_, *record, {after(short_wait), patience_.stop});
+        }
+      } catch (const std::exception&) {
+        throw Error("{}; its devices stay reserved until the backend has cleaned up",
+                    failure.what());
+      }
+      throw;
+    }
+  }
+
+  const ClaimContext& context_;
+  const ClaimRef& ref_;
+  const Patience& patience_;
+  const std::function<void()>& on_busy_;
+  std::shared_ptr<Backend> backend_;
+};
+
+}  // namespace
+
+Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
+                     const std::function<void()>& on_busy) {
+  return Preparation(context, ref, patience, on_busy).run();
+}
+
+}  // namespace polydra::core

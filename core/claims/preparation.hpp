@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/claims/context.hpp"
+
+namespace polydra::core {
+
+/// Takes a claim from wherever it stands to prepared, with its spec written, or throws. What a new
+/// claim's failure leaves half done is undone. `on_busy` is called if another claim is in the way.
+Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
+                     const std::function<void()>& on_busy);
+
+}  // namespace polydra::core

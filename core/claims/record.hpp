@@ -1,0 +1,51 @@
+// One claim's entry in the ledger. On disk, a first line with the intent, then a line for each
+// later phase. Lines are only appended, so fields from a newer release survive an older one.
+#pragma once
+
+#include "core/model/claim.hpp"
+#include "core/model/holding.hpp"
+
+namespace polydra::core {
+
+enum class Phase {
+  /// The devices are taken; the backend may have done any part of its work.
+  reserved,
+  /// The backend finished in the record's boot; a container may be using the devices.
+  prepared,
+  /// The kubelet is done, and only the backend's cleanup is owed.
+  released,
+};
+
+enum class Origin {
+  claim,
+  /// Pieced together after the record was lost. It holds devices but lacks the claim's parameters.
+  recovered,
+  /// Taken over from a vendor's own driver.
+  adopted,
+};
+
+struct Record {
+  ClaimRef claim;
+  std::vector<HeldDevice> devices{};
+  std::vector<std::string> pods{};
+  Origin origin = Origin::claim;
+  Phase phase = Phase::reserved;
+  std::string boot_id{};
+  bool operator==(const Record&) const = default;
+};
+
+std::string record_line(const Record& record);
+std::string phase_line(Phase phase, const std::string& boot_id);
+
+struct ParsedRecord {
+  /// Nothing if the intent cannot be read.
+  std::optional<Record> record{};
+  /// Up to the end of the last whole line. More than that is a write that was cut short.
+  std::size_t length = 0;
+  std::optional<std::string> damage{};
+};
+
+/// Where a phase cannot be read, assumes the one that risks least: prepared, in `this_boot`.
+ParsedRecord parse_record(std::string_view content, const std::string& this_boot);
+
+}  // namespace polydra::core

@@ -1,0 +1,107 @@
+#include "core/claims/steps.hpp"
+
+#include "core/claims/plan.hpp"
+
+namespace polydra::core {
+namespace {
+
+Holding exclusive_part(const ClaimContext& context, const Record& record) {
+  Holding holding{record.claim.uid, with_hardware(record, *context.inventory.snapshot()).devices};
+  std::erase_if(holding.devices, [](const HeldDevice& device) {
+    return device.admin || device.hardware_id.empty();
+  });
+  return holding;
+}
+
+// While this is held, no one else works on these devices and their health is not believed.
+KeyLock lock_devices(const ClaimContext& context, const Holding& holding,
+                     const Patience& patience) {
+  std::vector<std::string> keys;
+  for (const auto& device : holding.devices) {
+    for (auto& key : device_keys(device.hardware_id, device.consumes))
+      keys.push_back(std::move(key));
+  }
+  KeyLock lock(context.files.device_locks());
+  if (lock.add(keys, patience.deadline, patience.stop)) return lock;
+  throw Error("the backend is still at work on one of its devices for another claim");
+}
+
+template <class Call>
+auto blaming(const Backend& backend, std::string_view failed, const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    throw Error("backend {} {}: {}", backend.name(), failed, error.what());
+  }
+}
+
+}  // namespace
+
+HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const Record& record) {
+  const auto snapshot = context.inventory.snapshot();
+  if (const auto missing = missing_device(record, *snapshot)) {
+    throw Error("device {} has vanished from this node", *missing);
+  }
+  return blaming(backend, "cannot give these devices", [&] {
+    auto edits = backend.edits({record.claim.uid, with_hardware(record, *snapshot).devices});
+    std::ignore = context.specs.render(record, edits);
+    return edits;
+  });
+}
+
+void set_up(const ClaimContext& context, Backend& backend, const Record& record,
+            const Patience& patience) {
+  const auto holding = exclusive_part(context, record);
+  if (holding.devices.empty() || !backend.offers("prepare")) return;
+  const auto lock = lock_devices(context, holding, patience);
+  blaming(backend, "failed to prepare", [&] { backend.prepare(holding); });
+}
+
+void release(const ClaimContext& context, const Record& record, const Patience& patience) {
+  try {
+    context.ledger.mark_released(record.claim.uid);
+  } catch (const Error&) {
+    // A full disk must not stop the very thing that frees space on it.
+  }
+  context.specs.remove(record);
+  const auto holding = exclusive_part(context, record);
+  if (!holding.devices.empty() && context.backend.cleans_up) {
+    const auto backend = context.backend.wait(Clock::now(), patience.stop);
+    const auto lock = lock_devices(context, holding, patience);
+    blaming(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
+  }
+  if (record.origin == Origin::adopted) {
+    context.specs.remove_shared(record, context.ledger.select([](const Record& other) {
+      return other.origin == Origin::adopted && other.phase != Phase::released;
+    }));
+  }
+  context.ledger.erase(record.claim.uid);
+}
+
+bool was_answered(const ClaimContext& context, const Record& record) {
+  if (context.specs.exists(record)) return true;
+  const auto kubelet = context.kubelet_claims();
+  return kubelet && kubelet->contains(record.claim.uid) &&
+         !kubelet->at(record.claim.uid).devices.empty();
+}
+
+Record complete(const ClaimContext& context, const Backend& backend, const Record& recovered,
+                const Claim& claim) {
+  auto record =
+      plan_record(claim, {context.driver, context.config.node_name, *context.inventory.snapshot(),
+                          backend.description().parameters});
+  const auto names = [](const Record& of) {
+    std::set<std::string> set;
+    for (const auto& device : of.devices) set.insert(device.name);
+    return set;
+  };
+  if (names(record) != names(recovered)) {
+    throw Error("it is now allocated other devices than those that it still holds");
+  }
+  record.phase = recovered.phase;
+  record.boot_id = recovered.boot_id;
+  context.ledger.put(record);
+  return record;
+}
+
+}  // namespace polydra::core

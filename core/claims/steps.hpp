@@ -1,0 +1,27 @@
+// The steps that the kubelet's calls and the agent's own repairs share. The caller of each holds
+// the claim's lock, and each can be repeated after a crash at any point.
+#pragma once
+
+#include "core/claims/context.hpp"
+
+namespace polydra::core {
+
+/// From the live backend. Throws if a device is missing, or the backend refuses the set.
+HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const Record& record);
+
+/// Has the backend prepare the devices, other than those held for admin access.
+void set_up(const ClaimContext& context, Backend& backend, const Record& record,
+            const Patience& patience);
+
+/// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
+/// goes on holding its devices.
+void release(const ClaimContext& context, const Record& record, const Patience& patience);
+
+/// Whether a record that says `reserved` was in fact answered for, its later line being lost.
+bool was_answered(const ClaimContext& context, const Record& record);
+
+/// Replaces a recovered record by the whole one that its claim gives.
+Record complete(const ClaimContext& context, const Backend& backend, const Record& recovered,
+                const Claim& claim);
+
+}  // namespace polydra::core
