@@ -1,0 +1,47 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+
+add_compile_definitions(POLYDRA_VERSION="${PROJECT_VERSION}")
+add_subdirectory(kubelet/proto)
+
+# Each folder is one job, and all of its sources belong to the same target.
+function(sources_in result)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# What the agent and the backend host share. A static library, so each takes only what it uses.
+sources_in(base_sources util model wire)
+add_library(polydra_base STATIC ${base_sources})
+target_include_directories(polydra_base PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(polydra_base
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE Boost::headers spdlog::spdlog)
+
+# Links neither gRPC nor protobuf: vendor libraries bring their own copies of both.
+sources_in(host_sources host)
+add_executable(polydra-backend-host ${host_sources})
+target_compile_definitions(polydra-backend-host PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk Boost::headers ${CMAKE_DL_LIBS})
+set_target_properties(polydra-backend-host PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/polydra")
+
+sources_in(core_sources cdi claims config inventory kube publishing state supervisor)
+add_library(polydra_core STATIC ${core_sources})
+target_link_libraries(polydra_core
+  PUBLIC polydra_base
+  PRIVATE Boost::headers CURL::libcurl PkgConfig::yaml tomlplusplus::tomlplusplus)
+
+sources_in(agent_sources agent cli kubelet status)
+add_executable(polydra ${agent_sources})
+target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib)
+set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_dependencies(polydra polydra-backend-host)
+
+install(TARGETS polydra DESTINATION bin)
+install(TARGETS polydra-backend-host DESTINATION libexec/polydra)

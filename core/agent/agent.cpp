@@ -1,0 +1,133 @@
+#include "core/agent/agent.hpp"
+
+#include <future>
+
+#include "core/state/saved_backend.hpp"
+#include "core/supervisor/backend_files.hpp"
+
+namespace polydra::core {
+namespace {
+
+// A backend that takes longer to describe itself starts on its own, without holding up the others.
+constexpr auto longest_wait_for_descriptions = 1s;
+constexpr auto longest_drain = 5s;
+// Long enough for most copies to finish, so that half a file is rarely even looked at.
+constexpr auto settling_time = 50ms;
+
+Config with_state_dir(Config config) {
+  try {
+    make_directories(config.state_dir);
+  } catch (const Error& error) {
+    throw Error("{}; run as root, or set state_dir", error.what());
+  }
+  return config;
+}
+
+}  // namespace
+
+Agent::Agent(Config config)
+    : config_(with_state_dir(std::move(config))),
+      api_(find_cluster_access(config_.kubernetes.kubeconfigs),
+           {config_.kubernetes.api_qps, config_.kubernetes.api_burst}),
+      cluster_(api_, config_.node_name),
+      events_(cluster_),
+      drivers_({config_, read_boot_id(config_.host_root), cluster_, events_, watcher_},
+               installed_backends(config_.backend_dir)),
+      labels_(cluster_, [this] {
+        const std::lock_guard lock(mutex_);
+        for (const auto& runner : runners_) runner.second->survey_soon();
+      }) {
+  try {
+    start_backends();
+  } catch (...) {
+    shut_down();
+    throw;
+  }
+}
+
+Agent::~Agent() { shut_down(); }
+
+void Agent::start_backends() {
+  const auto installed = installed_backends(config_.backend_dir);
+  for (const auto& warning : check_backend_names(config_, installed)) log::warn("{}", warning);
+  if (installed.empty()) log::warn("there is no backend in {} yet", config_.backend_dir.native());
+  for (const auto& name : installed) add_runner(name);
+
+  const auto deadline = after(longest_wait_for_descriptions);
+  TextMap wanted;
+  for (const auto& [name, runner] : runners_) {
+    if (const auto driver = runner->wait_until_described(deadline)) wanted[name] = *driver;
+  }
+  if (config_.listen) status_server_.emplace(*config_.listen, [this] { return readiness(); });
+  // In the order of their names, so that the same backend wins a contested name on every node.
+  for (const auto& [backend, driver] : wanted) {
+    try {
+      drivers_.assign(driver, backend);
+    } catch (const Error&) {
+      // Its runner meets the same refusal, and reports it.
+    }
+  }
+  drivers_.uninstall_unassigned();
+  for (const auto& runner : runners_) runner.second->admit();
+  watcher_.add(config_.backend_dir, PathWatcher::Writes::report,
+               [this](const auto&) { scanner_.wake(); });
+  scanner_.start("looking for backends", [this](const auto& stop) { return scan(stop); });
+}
+
+BackendRunner& Agent::add_runner(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  scanned_[name] = stamp_of(backend_file(config_.backend_dir, name));
+  return *(runners_[name] = std::make_unique<BackendRunner>(name, config_, drivers_, labels_));
+}
+
+// A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.
+TimePoint Agent::scan(const std::stop_token& stop) {
+  pause_for(settling_time, stop);
+  for (const auto& name : installed_backends(config_.backend_dir)) {
+    if (!runners_.contains(name)) add_runner(name).admit();
+  }
+  bool changed = false;
+  for (auto& [name, stamp] : scanned_) {
+    const auto now = stamp_of(backend_file(config_.backend_dir, name));
+    changed = std::exchange(stamp, now) != now || changed;
+  }
+  // All of them, since one's removal may free the driver name that another is waiting for.
+  for (const auto& runner : runners_) {
+    if (changed) runner.second->look_again();
+  }
+  // The target of a symbolic link changes without an event in this folder.
+  return after(1s);
+}
+
+Readiness Agent::readiness() {
+  Readiness readiness;
+  for (auto* driver : drivers_.all()) {
+    for (auto& problem : driver->problems()) readiness.problems.push_back(std::move(problem));
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& runner : runners_) {
+    if (const auto status = runner.second->status()) {
+      (status->blocks_readiness ? readiness.problems : readiness.notes).push_back(status->problem);
+    }
+  }
+  return readiness;
+}
+
+void Agent::shut_down() {
+  status_server_.reset();
+  scanner_.stop();
+  watcher_.stop();
+  labels_.stop();
+  const auto drivers = drivers_.all();
+  std::vector<std::future<void>> drained;
+  drained.reserve(drivers.size());
+  for (auto* driver : drivers) {
+    drained.push_back(std::async(std::launch::async, [driver] { driver->stop_serving(); }));
+  }
+  const auto deadline = after(longest_drain);
+  for (const auto& driver : drained) driver.wait_until(deadline);
+  for (auto* driver : drivers) driver->abandon_work();
+  runners_.clear();
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,195 @@
+#include "core/agent/backend_runner.hpp"
+
+#include "core/supervisor/backend_files.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr Duration default_poll = 10s;
+constexpr Duration fastest_poll = 100ms;
+// Keeps a backend that announces changes without pause from taking a whole core.
+constexpr Duration pause_between_surveys = 10ms;
+constexpr Duration stable_after = 10s;
+
+}  // namespace
+
+BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& drivers,
+                             NodeLabels& labels)
+    : name_(std::move(name)),
+      config_(config),
+      file_(backend_file(config.backend_dir, name_)),
+      drivers_(drivers),
+      labels_(labels),
+      status_(Status{fmt::format("backend {} is starting", name_)}) {
+  worker_.start(
+      "backend " + name_, [this](const auto& stop) { return step(stop); }, [this] { unload(); });
+}
+
+std::optional<std::string> BackendRunner::wait_until_described(TimePoint deadline) {
+  std::unique_lock lock(mutex_);
+  described_.wait_until(lock, deadline, [&] { return tried_; });
+  if (config_error_) std::rethrow_exception(config_error_);
+  return wanted_driver_;
+}
+
+void BackendRunner::admit() {
+  admitted_ = true;
+  worker_.wake();
+}
+
+void BackendRunner::look_again() {
+  const std::lock_guard lock(mutex_);
+  // Here, because the worker may be stuck in a call to the very library that was just replaced.
+  if (backend_ && stamp_of(file_) != stamp_) backend_->process().dismiss();
+  retry_now_ = true;
+  worker_.wake();
+}
+
+void BackendRunner::survey_soon() {
+  prompted_ = true;
+  worker_.wake();
+}
+
+std::optional<BackendRunner::Status> BackendRunner::status() {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void BackendRunner::set_status(std::optional<Status> status) {
+  const std::lock_guard lock(mutex_);
+  status_ = std::move(status);
+  tried_ = true;
+  described_.notify_all();
+}
+
+TimePoint BackendRunner::step(const std::stop_token& stop) {
+  const auto stamp = stamp_of(file_);
+  if (stamp != stamp_ || retry_now_.exchange(false)) {
+    restart_.reset();
+    restart_at_ = {};
+  }
+  if (stamp != stamp_) {
+    if (stamp_)
+      log::info("backend {}: {} was {}", name_, file_.native(), stamp ? "replaced" : "removed");
+    if (driver_ != nullptr) driver_->backend_down(fmt::format("backend {} is restarting", name_));
+    unload();
+    const std::lock_guard lock(mutex_);
+    stamp_ = stamp;
+  }
+  std::error_code no_link;
+  if (!stamp && !fs::is_symlink(file_, no_link)) {
+    drivers_.unassign(name_);
+    failures_.clear();
+    set_status(std::nullopt);
+    return never;
+  }
+  if (!backend_ && Clock::now() < restart_at_) return restart_at_;
+  try {
+    if (!backend_) load(stop);
+    if (!backend_ || !admitted_) return never;
+    const std::stop_callback interrupt(stop,
+                                       [backend = backend_] { backend->process().dismiss(); });
+    if (driver_ == nullptr) open();
+    const auto due = survey();
+    pause_for(pause_between_surveys, stop);
+    return due;
+  } catch (const ConfigError& error) {
+    {
+      const std::lock_guard lock(mutex_);
+      config_error_ = std::current_exception();
+    }
+    report_failure(fmt::format("backend {} is not started: {}", name_, error.what()));
+  } catch (const std::exception& error) {
+    if (stop.stop_requested() || stamp_of(file_) != stamp_) return Clock::now();
+    report_failure(settings_ ? fmt::format("backend {} is down: {}", name_, error.what())
+                             : fmt::format("{} is refused: {}", file_.native(), error.what()));
+  }
+  if (working_since_ != never && Clock::now() - working_since_ > stable_after) {
+    restart_.reset();
+  }
+  unload();
+  return restart_at_ = after(restart_.next());
+}
+
+void BackendRunner::load(const std::stop_token& stop) {
+  if (!is_enabled(config_, name_)) {
+    drivers_.unassign(name_);
+    set_status(std::nullopt);
+    return;
+  }
+  require_trustworthy(file_);
+  const auto backend =
+      std::make_shared<Backend>(file_, config_.timeouts, [this] { survey_soon(); });
+  std::unique_lock lock(mutex_);
+  backend_ = backend;
+  lock.unlock();
+  const std::stop_callback interrupt(stop, [&] { backend->process().dismiss(); });
+  settings_ = settings_for(config_, name_, backend->describe());
+  lock.lock();
+  wanted_driver_ = settings_->driver_name;
+  tried_ = true;
+  described_.notify_all();
+}
+
+void BackendRunner::open() {
+  auto& driver = drivers_.assign(settings_->driver_name, name_);
+  driver.install(*backend_, *settings_);
+  const auto state_dir = backend_state_dir(config_.state_dir, name_);
+  try {
+    make_directories(state_dir);
+  } catch (const Error& error) {
+    log::warn("backend {} has no folder of its own: {}", name_, error.what());
+  }
+  backend_->open({.backend_name = name_,
+                  .driver_name = settings_->driver_name,
+                  .node_name = config_.node_name,
+                  .host_root = config_.host_root,
+                  .state_dir = state_dir,
+                  .plugin_dir = config_.kubernetes.plugins_dir / settings_->driver_name,
+                  .settings = settings_->values});
+  driver_ = &driver;
+}
+
+TimePoint BackendRunner::survey() {
+  auto outcome = driver_->survey(backend_, labels_, prompted_.exchange(false));
+  if (outcome.failure) {
+    report_failure(fmt::format("backend {} cannot list its devices: {}", name_, *outcome.failure));
+    return after(resurvey_.next());
+  }
+  resurvey_.reset();
+  working_since_ = std::min(working_since_, Clock::now());
+  failures_.clear();
+  set_status(std::nullopt);
+  for (auto& problem : outcome.problems) problem = fmt::format("backend {}: {}", name_, problem);
+  problems_.now(outcome.problems);
+  if (std::exchange(had_devices_, outcome.found_devices) != outcome.found_devices) {
+    log::info("backend {} {}: {} {}", name_, backend_->description().version,
+              outcome.found_devices ? "serving" : "no devices; idle until some appear for",
+              settings_->driver_name);
+  }
+  if (outcome.deferred) return after(fastest_poll);
+  const auto asked = std::chrono::milliseconds(backend_->description().poll_ms);
+  return after(asked == 0ms ? default_poll : std::max<Duration>(asked, fastest_poll));
+}
+
+void BackendRunner::report_failure(const std::string& problem) {
+  const auto drivers = drivers_.of(name_);
+  for (auto* driver : drivers) driver->backend_down(problem);
+  // Before admission, a wrong setting is about to be the agent's last word.
+  if (admitted_ || !config_error_) failures_.now(problem);
+  set_status(Status{problem, !drivers.empty() || config_error_ != nullptr});
+  had_devices_.reset();
+}
+
+// Waits until the process is reaped: two hosts must never work on the same hardware.
+void BackendRunner::unload() {
+  if (backend_) backend_->process().stop();
+  settings_.reset();
+  driver_ = nullptr;
+  working_since_ = never;
+  had_devices_.reset();
+  const std::lock_guard lock(mutex_);
+  backend_.reset();
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/agent/drivers.hpp"
+#include "core/kube/node_labels.hpp"
+
+namespace polydra::core {
+
+/// Keeps one NAME.so running and surveyed, through crashes, replacement and removal.
+class BackendRunner {
+ public:
+  /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
+  /// before it has touched anything.
+  BackendRunner(std::string name, const Config& config, Drivers& drivers, NodeLabels& labels);
+
+  /// The driver name that it wants, if it has said by the deadline. Throws ConfigError.
+  std::optional<std::string> wait_until_described(TimePoint deadline);
+  void admit();
+
+  /// The folder has changed: restarts if its own file has, and retries at once if it is failing.
+  void look_again();
+  void survey_soon();
+
+  struct Status {
+    std::string problem;
+    /// False for a file that is no backend at all, which no pod can be waiting for.
+    bool blocks_readiness = true;
+  };
+  std::optional<Status> status();
+
+ private:
+  TimePoint step(const std::stop_token& stop);
+  void load(const std::stop_token& stop);
+  void open();
+  TimePoint survey();
+  void report_failure(const std::string& problem);
+  void unload();
+  void set_status(std::optional<Status> status);
+
+  const std::string name_;
+  const Config& config_;
+  const fs::path file_;
+  Drivers& drivers_;
+  NodeLabels& labels_;
+  std::atomic<bool> admitted_ = false;
+  std::atomic<bool> retry_now_ = false;
+  std::atomic<bool> prompted_ = false;
+
+  // Only the worker's.
+  std::optional<BackendSettings> settings_;
+  Driver* driver_ = nullptr;
+  Backoff restart_{100ms, 15s};
+  Backoff resurvey_{100ms, 10s};
+  TimePoint restart_at_{};
+  TimePoint working_since_ = never;
+  std::optional<bool> had_devices_;
+  log::Complaints failures_;
+  log::Complaints problems_;
+
+  // Written by the worker, under the mutex.
+  std::mutex mutex_;
+  std::condition_variable described_;
+  std::optional<FileStamp> stamp_;
+  std::shared_ptr<Backend> backend_;
+  std::optional<Status> status_;
+  bool tried_ = false;
+  std::optional<std::string> wanted_driver_;
+  std::exception_ptr config_error_;
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,60 @@
+#include "core/agent/drivers.hpp"
+
+#include "core/state/saved_backend.hpp"
+
+namespace polydra::core {
+
+Drivers::Drivers(DriverEnvironment environment, const std::vector<std::string>& installed)
+    : environment_(std::move(environment)) {
+  for (const auto& name : stored_drivers(environment_.config.state_dir)) {
+    auto& entry = entries_[name] = {std::make_unique<Driver>(name, environment_)};
+    const auto& backend = entry.driver->previous_backend();
+    if (std::count(installed.begin(), installed.end(), backend) > 0) entry.backend = backend;
+  }
+}
+
+Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
+  const std::lock_guard lock(mutex_);
+  auto& entry = entries_[driver];
+  unassign_except(backend, driver);
+  if (!entry.backend.empty() && entry.backend != backend) {
+    throw Error("the driver name {} is taken by backend {}; set backends.{}.driver_name", driver,
+                entry.backend, backend);
+  }
+  if (!entry.driver) entry.driver = std::make_unique<Driver>(driver, environment_);
+  entry.backend = backend;
+  return *entry.driver;
+}
+
+void Drivers::unassign(const std::string& backend) {
+  const std::lock_guard lock(mutex_);
+  unassign_except(backend, "");
+}
+
+void Drivers::unassign_except(const std::string& backend, const std::string& kept) {
+  for (auto& [name, entry] : entries_) {
+    if (entry.backend != backend || name == kept || !entry.driver) continue;
+    entry.backend.clear();
+    entry.driver->uninstall();
+  }
+}
+
+std::vector<Driver*> Drivers::of(const std::string& backend) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Driver*> drivers;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.driver && entry.backend == backend) drivers.push_back(entry.driver.get());
+  }
+  return drivers;
+}
+
+std::vector<Driver*> Drivers::all() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Driver*> drivers;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.driver) drivers.push_back(entry.driver.get());
+  }
+  return drivers;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/agent/driver.hpp"
+
+namespace polydra::core {
+
+/// Every driver that the agent knows, and which backend has each name. For any thread.
+class Drivers {
+ public:
+  /// Starts with those that have state. Each stays its previous backend's, if that is installed.
+  Drivers(DriverEnvironment environment, const std::vector<std::string>& installed);
+
+  /// Gives the name to the backend, in place of any other that it had. Throws if it is taken.
+  Driver& assign(const std::string& driver, const std::string& backend);
+  void unassign(const std::string& backend);
+  /// Withdraws the stored drivers that no backend has taken up.
+  void uninstall_unassigned() { unassign(""); }
+
+  /// They live as long as this object.
+  std::vector<Driver*> of(const std::string& backend);
+  std::vector<Driver*> all();
+
+ private:
+  struct Entry {
+    std::unique_ptr<Driver> driver;
+    std::string backend{};
+  };
+
+  void unassign_except(const std::string& backend, const std::string& kept);
+
+  const DriverEnvironment environment_;
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,63 @@
+#include "core/agent/surveying.hpp"
+
+#include "core/inventory/validation.hpp"
+
+namespace polydra::core {
+namespace {
+
+// Health must be reported even when the state folder is unusable; claims report that themselves.
+template <class Read>
+auto or_nothing(const Read& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+SurveyOutcome survey_into_inventory(const ClaimContext& context, Backend& backend,
+                                    NodeLabels& labels) {
+  const auto look = [&] {
+    const auto known = labels.get();
+    auto result = backend.survey({known});
+    // What it found without labels may be wrong, and should not be published even briefly.
+    if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
+      result = backend.survey({read});
+    }
+    result.survey = validated(std::move(result.survey), context.config.host_root);
+    return result;
+  };
+  auto result = look();
+
+  // A reset looks like a fault. So bad news counts only from a second look, taken while no agent
+  // can be preparing or unpreparing that device.
+  std::set<std::string> ignored;
+  const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
+  const auto suspects = may_reset && !result.failure ? context.inventory.worsened_by(result.survey)
+                                                     : std::vector<Device>();
+  if (auto lock = or_nothing([&] {
+        return suspects.empty() ? std::nullopt
+                                : std::optional(KeyLock(context.files.device_locks()));
+      })) {
+    std::set<std::string> quiet;
+    for (const auto& device : suspects) {
+      if (lock->try_add(device_keys(device.hardware_id, device.consumes)))
+        quiet.insert(device.hardware_id);
+    }
+    if (!quiet.empty()) result = look();
+    for (const auto& device : context.inventory.worsened_by(result.survey)) {
+      if (!quiet.contains(device.hardware_id)) ignored.insert(device.hardware_id);
+    }
+  }
+  SurveyOutcome outcome{result.failure, std::move(result.survey.problems),
+                        !result.survey.devices.empty(), !ignored.empty()};
+  if (!result.failure) {
+    context.inventory.apply(std::move(result.survey), ignored,
+                            or_nothing([&] { return context.ledger.held_devices(); }));
+  }
+  return outcome;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,80 @@
+// Both commands change stored state under its locks, so they work with or without a running agent.
+#include <algorithm>
+
+#include "core/claims/kubelet_state.hpp"
+#include "core/claims/ledger.hpp"
+#include "core/cli/commands.hpp"
+#include "core/inventory/known_devices.hpp"
+#include "core/state/saved_backend.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+std::string driver_having(const Config& config, const std::string& given) {
+  std::vector<std::string> all;
+  std::vector<std::string> matches;
+  for (const auto& driver : stored_drivers(config.state_dir)) {
+    const DriverFiles files(config.state_dir, driver);
+    const auto lock = FileLock::take(files.files_lock());
+    for (const auto& known : load_devices(files).value_or(KnownDevices())) {
+      all.push_back(known.device.name);
+      const auto full_name = driver + "/" + known.device.name;
+      if (given == known.device.name || given == full_name) matches.push_back(full_name);
+    }
+  }
+  if (matches.size() > 1)
+    throw Error("several drivers have {}; name one of {}", given, join(matches));
+  if (matches.empty()) {
+    throw Error("no device {} is known in {}{}", quote(given), config.state_dir.native(),
+                all.empty() ? "" : "; the nearest is " + nearest(given, all));
+  }
+  return matches[0].substr(0, matches[0].find('/'));
+}
+
+}  // namespace
+
+int forget_device(const Config& config, const std::string& name) {
+  const auto driver = driver_having(config, name);
+  const auto device = name.substr(name.find('/') + 1);
+  const DriverFiles files(config.state_dir, driver);
+  for (const auto& record : Ledger(files, read_boot_id(config.host_root)).all()) {
+    if (std::any_of(record.devices.begin(), record.devices.end(),
+                    [&](const HeldDevice& held) { return held.name == device; })) {
+      throw Error("{} is held by claim {} (UID {}); delete its pods first", device,
+                  record.claim.label(), record.claim.uid);
+    }
+  }
+  const auto lock = FileLock::take(files.files_lock());
+  auto devices = load_devices(files).value_or(KnownDevices());
+  if (std::erase_if(devices, [&](const auto& known) {
+        return known.device.name == device && !known.present;
+      }) == 0) {
+    throw Error(
+        "{} is present, and only a vanished device can be forgotten; to stop offering it, "
+        "add it to its backend's exclude setting",
+        device);
+  }
+  save_devices(files, devices);
+  fmt::print("forgot {} of {}\n", device, driver);
+  return 0;
+}
+
+int forget_claim(const Config& config, const std::string& uid) {
+  const auto kubelet = read_kubelet_state(config.kubernetes.kubelet_dir, "");
+  if (kubelet && kubelet->contains(uid)) {
+    throw Error("the kubelet still uses claim {}; delete its pods instead",
+                kubelet->at(uid).ref.label());
+  }
+  bool found = false;
+  for (const auto& driver : stored_drivers(config.state_dir)) {
+    Ledger ledger({config.state_dir, driver}, read_boot_id(config.host_root));
+    if (!ledger.mark_released(uid)) continue;
+    fmt::print("released claim {} of {}; the agent cleans up its devices\n", uid, driver);
+    found = true;
+  }
+  if (!found) throw Error("no claim has the UID {} in {}", quote(uid), config.state_dir.native());
+  return 0;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/kubelet/services.hpp"
+#include "core/kubelet/socket_slot.hpp"
+
+namespace grpc {
+class Server;
+}
+
+namespace polydra::core {
+
+/// Serves one driver to the kubelet for as long as it exists. Its end waits for calls in flight.
+class PluginServer {
+ public:
+  PluginServer(const KubernetesConfig& config, const PluginParts& parts);
+  ~PluginServer();
+
+  [[nodiscard]] const SocketSlot& sockets() const { return sockets_; }
+
+ private:
+  SocketSlot sockets_;
+  std::stop_source stop_;
+  std::vector<std::shared_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,53 @@
+#include "core/status/status_server.hpp"
+
+#include <httplib.h>
+
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr const char* plain_text = "text/plain; charset=utf-8";
+
+void answer_readiness(const Readiness& readiness, httplib::Response& response) {
+  std::string body = readiness.problems.empty() ? "ok\n" : "";
+  for (const auto& problem : readiness.problems) body += "not ready: " + printable(problem) + "\n";
+  for (const auto& note : readiness.notes) body += "note: " + printable(note) + "\n";
+  response.status = readiness.problems.empty() ? 200 : 503;
+  response.set_content(body, plain_text);
+}
+
+}  // namespace
+
+StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness)
+    : server_(std::make_unique<httplib::Server>()) {
+  server_->new_task_queue = [] { return new httplib::ThreadPool(3); };
+  // With so few threads, no client may keep one for long.
+  server_->set_keep_alive_max_count(1);
+  server_->set_keep_alive_timeout(1);
+  server_->set_read_timeout(1);
+  server_->set_payload_max_length(kib);
+  server_->Get("/healthz",
+               [](const auto&, auto& response) { response.set_content("ok\n", plain_text); });
+  server_->Get("/readyz", [readiness](const auto&, auto& response) {
+    answer_readiness(readiness(), response);
+  });
+  // The library sets SO_REUSEPORT, which lets two agents overlap on the host's network.
+  if (!server_->bind_to_port(endpoint.host, endpoint.port)) {
+    throw Error("cannot listen on {}:{}, which is in use or not this machine's; set metrics.listen",
+                endpoint.host, endpoint.port);
+  }
+  thread_ = std::jthread([this] {
+    server_->listen_after_bind();
+    ended_ = true;
+  });
+}
+
+StatusServer::~StatusServer() {
+  // A stop that comes before the loop has begun would be lost.
+  while (!server_->is_running() && !ended_) std::this_thread::yield();
+  server_->stop();
+}
+
+}  // namespace polydra::core

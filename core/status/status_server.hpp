@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "core/config/config.hpp"
+
+namespace httplib {
+class Server;
+}
+
+namespace polydra::core {
+
+struct Readiness {
+  std::vector<std::string> problems{};
+  /// Worth showing, but no reason to be unready.
+  std::vector<std::string> notes{};
+};
+
+/// /healthz, which speaks for the agent alone, and /readyz, whose body says what is wrong.
+class StatusServer {
+ public:
+  StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness);
+  ~StatusServer();
+
+ private:
+  std::unique_ptr<httplib::Server> server_;
+  std::atomic<bool> ended_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace polydra::core
