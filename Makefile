@@ -1,0 +1,27 @@
+BUILD ?= build/release
+CMAKE_FLAGS ?=
+CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)")
+
+.PHONY: build demo test clean
+
+build:
+	@tests/setup/install-packages build
+	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=OFF $(CMAKE_FLAGS)
+	$(NINJA)
+
+demo:
+	@tests/setup/install-packages cluster
+	@tests/setup/install-tools cluster
+	@$(MAKE) --no-print-directory build
+	$(AS_ROOT) tests/testbed/cluster run tests/testbed/demo $(BUILD)
+
+test:
+	@tests/setup/install-packages build test
+	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
+	$(NINJA)
+	tests/run $(BUILD)
+
+clean:
+	rm -rf build

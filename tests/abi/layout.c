@@ -1,0 +1,191 @@
+/* Pins ABI 1.0 on 64-bit Linux. Compiled backends depend on every line here: add, never change. */
+#include <polydra/backend.h>
+
+#define PIN(name, truth) typedef char name[(truth) ? 1 : -1]
+#define VALUE(name, value) PIN(value_of_##name, name == (value))
+#define AT(type, member, offset, size) \
+  PIN(type##_##member, offsetof(type, member) == (offset) && sizeof(((type*)0)->member) == (size))
+
+PIN(pairs_travel_in_arrays, sizeof(dra_pair) == 16);
+
+VALUE(DRA_ABI_MAJOR, 1);
+VALUE(DRA_OK, 0);
+VALUE(DRA_FAILED, 1);
+VALUE(DRA_LOG_DEBUG, 0);
+VALUE(DRA_LOG_INFO, 1);
+VALUE(DRA_LOG_WARNING, 2);
+VALUE(DRA_LOG_ERROR, 3);
+VALUE(DRA_HOST_READ_ONLY, 0x1U);
+VALUE(DRA_WATCH_WRITES, 0x1U);
+VALUE(DRA_BACKEND_CONCURRENT, 0x1U);
+VALUE(DRA_TYPE_STRING, 0);
+VALUE(DRA_TYPE_INT, 1);
+VALUE(DRA_TYPE_BOOL, 2);
+VALUE(DRA_TYPE_LIST, 3);
+VALUE(DRA_DEVICE_SECONDARY, 0x1U);
+VALUE(DRA_DEVICE_SHAREABLE, 0x2U);
+VALUE(DRA_GROUP_ALL_OR_NOTHING, 0x1U);
+VALUE(DRA_HEALTHY, 0);
+VALUE(DRA_UNHEALTHY, 2);
+VALUE(DRA_HEALTH_UNKNOWN, 3);
+VALUE(DRA_MODE_DRA, 0);
+VALUE(DRA_MODE_DEVICE_PLUGIN, 1);
+VALUE(DRA_MODE_STANDALONE, 2);
+VALUE(DRA_CLAIMED_ADMIN, 0x1U);
+VALUE(DRA_CDI_ID_SHARED, 0x1U);
+VALUE(DRA_READING_COUNTER, 0x1U);
+
+AT(dra_pair, key, 0, 8);
+AT(dra_pair, value, 8, 8);
+
+AT(dra_label_sink, struct_size, 0, 4);
+AT(dra_label_sink, context, 8, 8);
+AT(dra_label_sink, label, 16, 8);
+
+AT(dra_host, struct_size, 0, 4);
+AT(dra_host, flags, 4, 4);
+AT(dra_host, context, 8, 8);
+AT(dra_host, backend_name, 16, 8);
+AT(dra_host, driver_name, 24, 8);
+AT(dra_host, node_name, 32, 8);
+AT(dra_host, host_root, 40, 8);
+AT(dra_host, state_dir, 48, 8);
+AT(dra_host, plugin_dir, 56, 8);
+AT(dra_host, log, 64, 8);
+AT(dra_host, set_error, 72, 8);
+AT(dra_host, setting, 80, 8);
+AT(dra_host, node_labels, 88, 8);
+AT(dra_host, watch, 96, 8);
+AT(dra_host, changed, 104, 8);
+
+AT(dra_identity, struct_size, 0, 4);
+AT(dra_identity, flags, 4, 4);
+AT(dra_identity, version, 8, 8);
+AT(dra_identity, driver_name, 16, 8);
+AT(dra_identity, cdi_kind, 24, 8);
+AT(dra_identity, resource_name, 32, 8);
+AT(dra_identity, poll_ms, 40, 4);
+
+AT(dra_option, struct_size, 0, 4);
+AT(dra_option, type, 4, 4);
+AT(dra_option, name, 8, 8);
+AT(dra_option, default_value, 16, 8);
+AT(dra_option, help, 24, 8);
+
+AT(dra_description_sink, struct_size, 0, 4);
+AT(dra_description_sink, context, 8, 8);
+AT(dra_description_sink, identity, 16, 8);
+AT(dra_description_sink, setting, 24, 8);
+AT(dra_description_sink, parameter, 32, 8);
+AT(dra_description_sink, pci_id, 40, 8);
+
+AT(dra_device, struct_size, 0, 4);
+AT(dra_device, flags, 4, 4);
+AT(dra_device, hardware_id, 8, 8);
+AT(dra_device, name, 16, 8);
+AT(dra_device, model, 24, 8);
+AT(dra_device, pci_address, 32, 8);
+AT(dra_device, driver_version, 40, 8);
+AT(dra_device, firmware_version, 48, 8);
+AT(dra_device, resource_name, 56, 8);
+
+AT(dra_device_sink, struct_size, 0, 4);
+AT(dra_device_sink, context, 8, 8);
+AT(dra_device_sink, device, 16, 8);
+AT(dra_device_sink, string_attribute, 24, 8);
+AT(dra_device_sink, int_attribute, 32, 8);
+AT(dra_device_sink, bool_attribute, 40, 8);
+AT(dra_device_sink, version_attribute, 48, 8);
+AT(dra_device_sink, capacity, 56, 8);
+AT(dra_device_sink, consumes, 64, 8);
+AT(dra_device_sink, group, 72, 8);
+AT(dra_device_sink, counter, 80, 8);
+AT(dra_device_sink, problem, 88, 8);
+
+AT(dra_health_sink, struct_size, 0, 4);
+AT(dra_health_sink, context, 8, 8);
+AT(dra_health_sink, report, 16, 8);
+
+AT(dra_claimed_device, struct_size, 0, 4);
+AT(dra_claimed_device, flags, 4, 4);
+AT(dra_claimed_device, hardware_id, 8, 8);
+AT(dra_claimed_device, name, 16, 8);
+AT(dra_claimed_device, request, 24, 8);
+AT(dra_claimed_device, share_id, 32, 8);
+AT(dra_claimed_device, parameters, 40, 8);
+AT(dra_claimed_device, parameter_count, 48, 8);
+AT(dra_claimed_device, share, 56, 8);
+AT(dra_claimed_device, share_count, 64, 8);
+
+AT(dra_claim, struct_size, 0, 4);
+AT(dra_claim, mode, 4, 4);
+AT(dra_claim, holder, 8, 8);
+AT(dra_claim, devices, 16, 8);
+AT(dra_claim, device_count, 24, 8);
+
+AT(dra_node, struct_size, 0, 4);
+AT(dra_node, path, 8, 8);
+AT(dra_node, host_path, 16, 8);
+AT(dra_node, permissions, 24, 8);
+
+AT(dra_mount, struct_size, 0, 4);
+AT(dra_mount, path, 8, 8);
+AT(dra_mount, host_path, 16, 8);
+AT(dra_mount, options, 24, 8);
+AT(dra_mount, type, 32, 8);
+
+AT(dra_hook, struct_size, 0, 4);
+AT(dra_hook, timeout_seconds, 4, 4);
+AT(dra_hook, stage, 8, 8);
+AT(dra_hook, path, 16, 8);
+AT(dra_hook, args, 24, 8);
+AT(dra_hook, env, 32, 8);
+
+AT(dra_edit_sink, struct_size, 0, 4);
+AT(dra_edit_sink, context, 8, 8);
+AT(dra_edit_sink, for_device, 16, 8);
+AT(dra_edit_sink, for_request, 24, 8);
+AT(dra_edit_sink, node, 32, 8);
+AT(dra_edit_sink, mount, 40, 8);
+AT(dra_edit_sink, env, 48, 8);
+AT(dra_edit_sink, hook, 56, 8);
+AT(dra_edit_sink, omit_env, 64, 8);
+
+AT(dra_adoption_sink, struct_size, 0, 4);
+AT(dra_adoption_sink, context, 8, 8);
+AT(dra_adoption_sink, holder, 16, 8);
+AT(dra_adoption_sink, device, 24, 8);
+AT(dra_adoption_sink, cdi_id, 32, 8);
+
+AT(dra_usage, struct_size, 0, 4);
+AT(dra_usage, hardware_id, 8, 8);
+AT(dra_usage, holder, 16, 8);
+AT(dra_usage, address, 24, 8);
+
+AT(dra_reading, struct_size, 0, 4);
+AT(dra_reading, flags, 4, 4);
+AT(dra_reading, hardware_id, 8, 8);
+AT(dra_reading, name, 16, 8);
+AT(dra_reading, unit, 24, 8);
+AT(dra_reading, part, 32, 8);
+AT(dra_reading, value, 40, 8);
+
+AT(dra_reading_sink, struct_size, 0, 4);
+AT(dra_reading_sink, context, 8, 8);
+AT(dra_reading_sink, reading, 16, 8);
+
+AT(dra_backend, struct_size, 0, 4);
+AT(dra_backend, abi_major, 4, 2);
+AT(dra_backend, abi_minor, 6, 2);
+AT(dra_backend, describe, 8, 8);
+AT(dra_backend, open, 16, 8);
+AT(dra_backend, close, 24, 8);
+AT(dra_backend, enumerate, 32, 8);
+AT(dra_backend, edits, 40, 8);
+AT(dra_backend, health, 48, 8);
+AT(dra_backend, prepare, 56, 8);
+AT(dra_backend, unprepare, 64, 8);
+AT(dra_backend, adopt, 72, 8);
+AT(dra_backend, telemetry, 80, 8);
+AT(dra_backend, labels, 88, 8);
+AT(dra_backend, affinity, 96, 8);

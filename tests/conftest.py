@@ -1,0 +1,13 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def root():
+    """Unlike tmp_path, short enough for socket paths."""
+    folder = Path(tempfile.mkdtemp(prefix="polydra-", dir="/tmp"))
+    yield folder
+    shutil.rmtree(folder)

@@ -1,0 +1,21 @@
+// Config files and kubeconfigs: any content is taken, or refused with one of our own errors.
+#include "core/config/load.hpp"
+#include "core/kube/kubeconfig.hpp"
+#include "core/util/error.hpp"
+
+using namespace polydra::core;
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  const std::string text(data, size);
+  try {
+    GivenConfig given{.general = {{"node_name", {.text = "node"}}}};
+    read_toml(text, "config.toml", given);
+    to_config(given);
+  } catch (const Error&) {
+  }
+  try {
+    parse_kubeconfigs({{"/kubeconfig", text}});
+  } catch (const Error&) {
+  }
+  return 0;
+}

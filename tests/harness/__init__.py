@@ -1,0 +1,1 @@
+"""What the integration and cluster tests are made of."""

@@ -1,0 +1,17 @@
+"""Where the build under test is."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("POLYDRA_BUILD", SOURCE / "build/release")).resolve()
+POLYDRA = BUILD / "bin/polydra"
+BACKENDS = BUILD / "lib/dra-backends"
+TEST_LIBRARIES = BUILD / "tests/libraries"
+SANITIZED = "POLYDRA_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+sys.path.append(str(BUILD / "core/kubelet/proto"))
+dra = importlib.import_module("dra_pb2")
+registration = importlib.import_module("registration_pb2")

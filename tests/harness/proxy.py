@@ -1,0 +1,140 @@
+"""Stands between the agent and the real API server, to count requests and to cause trouble."""
+
+import contextlib
+import json
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from .api import Object
+from .api_server import ApiServer
+
+
+@dataclass
+class Seen:
+    """A request. A rule may change its path or body before it is passed on."""
+
+    method: str
+    path: str
+    body: bytes
+    token: str
+    certificate: str
+    connection: int
+
+    @property
+    def is_watch(self) -> bool:
+        return "watch=true" in self.path
+
+    @property
+    def writes_slice(self) -> bool:
+        return self.method != "GET" and "resourceslices" in self.path and "dryRun" not in self.path
+
+
+@dataclass
+class Answer:
+    status: int
+    body: Object | str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Proxy(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, upstream: ApiServer) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream = upstream
+        self.url = f"https://127.0.0.1:{self.server_address[1]}"
+        self.seen: list[Seen] = []
+        self.rule: Callable[[Seen], Answer | None] = lambda _: None
+        self.down = False
+        self.refused = 0
+        self.connections: list[socket.socket] = []
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(upstream.serving)
+        self.tls.load_verify_locations(upstream.authority.certificate)
+        self.tls.verify_mode = ssl.CERT_OPTIONAL
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def slice_writes(self) -> int:
+        return sum(request.writes_slice for request in self.seen)
+
+    def cut_connections(self) -> None:
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def go_down(self) -> None:
+        self.down = True
+        self.cut_connections()
+
+    def stop(self) -> None:
+        self.go_down()
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        if self.down:
+            self.refused += 1
+            return
+        request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError), self.tls.wrap_socket(request, server_side=True) as tls:
+            self.connections.append(tls)
+            super().finish_request(tls, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Proxy
+
+    def setup(self) -> None:
+        super().setup()
+        self.upstream = self.server.upstream.api.connect()
+
+    def finish(self) -> None:
+        self.upstream.close()
+        super().finish()
+
+    def relay(self) -> None:
+        subject = (self.connection.getpeercert() or {}).get("subject", ())
+        seen = Seen(
+            self.command,
+            self.path,
+            self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            self.headers.get("Authorization", "").removeprefix("Bearer "),
+            dict(part[0] for part in subject).get("commonName", ""),
+            self.client_address[1],
+        )
+        self.server.seen.append(seen)
+        if answer := self.server.rule(seen):
+            text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body) + "\n"
+            self.begin(answer.status, answer.headers)
+            self.chunk(text.encode())
+        else:
+            headers = {"Content-Type": "application/json"}
+            self.upstream.request(seen.method, seen.path, seen.body or None, headers)
+            response = self.upstream.getresponse()
+            self.begin(response.status, {})
+            while data := response.read1():
+                self.chunk(data)
+            response.read()
+        self.wfile.write(b"0\r\n\r\n")
+
+    do_GET = do_POST = do_PUT = do_DELETE = relay
+
+    def begin(self, status: int, headers: dict[str, str]) -> None:
+        self.send_response(status)
+        for name, value in {"Transfer-Encoding": "chunked", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def chunk(self, data: bytes) -> None:
+        if data:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def log_message(self, *_: Any) -> None:
+        """Requests are in `seen`."""

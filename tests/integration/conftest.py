@@ -1,0 +1,67 @@
+"""The real agent and backends against a real API server, with the test playing the kubelet."""
+
+import uuid
+
+import pytest
+from harness.api_server import ALPHA_GATES, ApiServer, write_kubeconfig
+from harness.node import Node
+from harness.proxy import Proxy
+
+
+def run_server(factory, gates):
+    server = ApiServer(factory.mktemp("api"), gates)
+    try:
+        server.wait_until_ready()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def alpha_server(tmp_path_factory):
+    yield from run_server(tmp_path_factory, ALPHA_GATES)
+
+
+@pytest.fixture(scope="session")
+def plain_server(tmp_path_factory):
+    yield from run_server(tmp_path_factory, "")
+
+
+@pytest.fixture
+def server(request):
+    plain = request.node.get_closest_marker("alpha_gates_off")
+    server = request.getfixturevalue("plain_server" if plain else "alpha_server")
+    labels = {"resource.kubernetes.io/admin-access": "true"}
+    server.api.patch("/api/v1/namespaces/default", {"metadata": {"labels": labels}})
+    return server
+
+
+@pytest.fixture
+def node(root, server):
+    """With no backend yet."""
+    node = Node(root, server.api, f"node-{uuid.uuid4().hex[:8]}")
+    server.api.create("/api/v1/nodes", {"metadata": {"name": node.name}})
+    yield node
+    node.close()
+
+
+@pytest.fixture
+def proxy(node, server):
+    """From now on the node's agents reach the API server through it."""
+    proxy = Proxy(server)
+    cluster = {"server": proxy.url, "certificate-authority": str(server.authority.certificate)}
+    path = write_kubeconfig(node.root / "proxy.conf", cluster, {"token": server.token})
+    node.config["kubernetes"]["kubeconfig"] = str(path)
+    yield proxy
+    proxy.stop()
+
+
+@pytest.fixture
+def kubelet(request, node):
+    """Of a running agent that has published four fake chips."""
+    if "proxy" in request.fixturenames:
+        request.getfixturevalue("proxy")
+    node.install("fake", chips=4)
+    node.start()
+    node.wait_for_devices(4)
+    return node.kubelet()
