@@ -1,7 +1,9 @@
 """A real etcd and kube-apiserver on loopback. They need no root."""
 
 import base64
+import contextlib
 import json
+import random
 import socket
 import subprocess
 from pathlib import Path
@@ -13,9 +15,12 @@ ALPHA_GATES = "DRADeviceTaints=true,DRAPartitionableDevices=true,DRAConsumableCa
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Below the range of outgoing connections, one of which could take it before it is used."""
+    while True:
+        port = random.randrange(10_000, 32_000)
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def write_kubeconfig(path: Path, cluster: Object, user: Object) -> Path:
@@ -96,7 +101,7 @@ class ApiServer:
             --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC
             --client-ca-file=ca.crt --token-auth-file=tokens.csv
             --tls-cert-file=server.crt --tls-private-key-file=server.key
-            --service-account-issuer=https://api.test --service-account-key-file=server.key
+            --service-account-issuer=https://api.test --service-account-key-file=server.crt
             --service-account-signing-key-file=server.key""",
         ]
         self._log = folder / "log"
