@@ -1,5 +1,16 @@
 pkg_check_modules(LIBPCI REQUIRED IMPORTED_TARGET libpci)
 
-add_library(polydra_backend_common STATIC files.cpp pci.cpp sysfs.cpp text.cpp)
+add_library(polydra_backend_common STATIC
+  files.cpp
+  health_timer.cpp
+  heartbeats.cpp
+  hwmon.cpp
+  locality.cpp
+  pci.cpp
+  roster.cpp
+  sysfs.cpp
+  text.cpp)
 target_include_directories(polydra_backend_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
-target_link_libraries(polydra_backend_common PUBLIC fmt::fmt PRIVATE PkgConfig::LIBPCI)
+target_link_libraries(polydra_backend_common
+  PUBLIC fmt::fmt Polydra::sdk Threads::Threads
+  PRIVATE PkgConfig::LIBPCI)

@@ -131,6 +131,8 @@ std::optional<PciFunction> read_pci_function(const fs::path& folder) {
                        .device = static_cast<std::uint16_t>(*device)});
 }
 
+bool is_pci_address(std::string_view text) { return parse_address(text).has_value(); }
+
 std::optional<std::int64_t> parse_aer_total(std::string_view content) {
   for (const auto line : split(content, '\n')) {
     const auto words = split(trim(line), ' ');

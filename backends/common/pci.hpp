@@ -34,6 +34,8 @@ PciScan scan_pci(const std::filesystem::path& host_root, std::uint16_t vendor);
 /// The function behind any path to its folder, such as a class device's "device" link.
 std::optional<PciFunction> read_pci_function(const std::filesystem::path& folder);
 
+bool is_pci_address(std::string_view text);
+
 /// The total in one of the kernel's aer_dev_* files.
 std::optional<std::int64_t> parse_aer_total(std::string_view content);
 

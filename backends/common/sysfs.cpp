@@ -34,6 +34,12 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, absent);
 }
 
+bool is_node(const fs::path& path) {
+  std::error_code absent;
+  const auto status = fs::status(path, absent);
+  return fs::exists(status) && !fs::is_directory(status);
+}
+
 std::vector<std::string> entry_names(const fs::path& folder) {
   std::vector<std::string> names;
   std::error_code error;
@@ -49,10 +55,7 @@ std::map<int, std::string> numbered_nodes(const fs::path& folder, std::string_vi
   std::map<int, std::string> nodes;
   for (const auto& name : entry_names(folder)) {
     const auto number = number_after(prefix, name);
-    if (!number) continue;
-    std::error_code absent;
-    const auto status = fs::status(folder / name, absent);
-    if (fs::exists(status) && !fs::is_directory(status)) nodes.emplace(*number, name);
+    if (number && is_node(folder / name)) nodes.emplace(*number, name);
   }
   return nodes;
 }

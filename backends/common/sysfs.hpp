@@ -23,10 +23,13 @@ std::string link_name(const std::filesystem::path& path);
 
 bool is_folder(const std::filesystem::path& path);
 
+/// Anything but a folder counts as a device node.
+bool is_node(const std::filesystem::path& path);
+
 /// The names in a folder, sorted.
 std::vector<std::string> entry_names(const std::filesystem::path& folder);
 
-/// The names "<prefix>N" in a folder, by N. Anything but a folder counts as a device node.
+/// The nodes "<prefix>N" in a folder, by N.
 std::map<int, std::string> numbered_nodes(const std::filesystem::path& folder,
                                           std::string_view prefix);
 

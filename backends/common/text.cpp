@@ -29,6 +29,14 @@ std::string lower(std::string_view text) {
   return result;
 }
 
+std::string slug(std::string_view text) {
+  auto result = lower(text);
+  for (char& c : result) {
+    if ((c < 'a' || c > 'z') && (c < '0' || c > '9')) c = '-';
+  }
+  return std::string(trim(result, "-"));
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text, int base) {
   std::int64_t value = 0;
   const char* end = text.data() + text.size();

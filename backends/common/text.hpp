@@ -16,6 +16,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string lower(std::string_view text);
 
+/// Lower-case letters and digits, with a hyphen for anything else, as counters' names need.
+std::string slug(std::string_view text);
+
 /// Nothing unless all of `text` is a number that fits.
 std::optional<std::int64_t> parse_integer(std::string_view text, int base = 10);
 

@@ -282,7 +282,8 @@ class TtHost:
         number = self.chips[position].number
         self._link(f"sys/bus/pci/drivers/tenstorrent/{self.address(position)}", pci)
         self._link(f"{pci}/driver", "sys/bus/pci/drivers/tenstorrent")
-        for name, value in {**self._attributes(position), "dev": f"510:{number}"}.items():
+        self.write(f"{folder}/dev", f"510:{number}")
+        for name, value in self._attributes(position).items():
             self.write(f"{folder}/{name}", value)
         for name, value in self._sensors().items():
             self.write(f"{pci}/hwmon/hwmon4/{name}", value)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <polydra/sinks.hpp>
+#include <string>
+#include <utility>
+
+#include "common/hwmon.hpp"
+
+namespace polydra::common {
+
+/// Reports one device's readings, under the same names for every vendor.
+class Meter {
+ public:
+  Meter(ReadingSink out, std::string hardware_id) : out_(out), id_(std::move(hardware_id)) {}
+
+  template <class Number>
+  void gauge(const std::string& name, const std::string& unit, Number value,
+             const std::string& part = {}) const {
+    out_.reading({id_, name, unit, part, static_cast<double>(value)});
+  }
+
+  void counter(const std::string& name, std::optional<std::int64_t> value,
+               const std::string& part = {}) const {
+    if (value) out_.reading({id_, name, {}, part, static_cast<double>(*value), true});
+  }
+
+  void sensors(const std::filesystem::path& pci_folder) const {
+    for (const auto& sensor : read_sensors(pci_folder)) {
+      const std::string quantity(sensor.quantity);
+      const std::string unit(sensor.unit);
+      gauge(quantity, unit, sensor.value, sensor.label);
+      if (sensor.limit) gauge(quantity + "_limit", unit, *sensor.limit, sensor.label);
+    }
+  }
+
+ private:
+  ReadingSink out_;
+  std::string id_;
+};
+
+}  // namespace polydra::common
