@@ -3,6 +3,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/dra-backends")
 
 add_subdirectory(common)
 add_subdirectory(fake)
+add_subdirectory(furiosa)
 add_subdirectory(tpu)
+add_subdirectory(tt)
 
-install(TARGETS fake tpu DESTINATION lib/dra-backends)
+install(TARGETS fake furiosa tpu tt DESTINATION lib/dra-backends)

@@ -1,0 +1,51 @@
+// One look at a host's FuriosaAI cards.
+#pragma once
+
+#include <polydra/sinks.hpp>
+
+#include "common/locality.hpp"
+#include "common/roster.hpp"
+#include "furiosa/cores.hpp"
+#include "furiosa/formats.hpp"
+
+namespace polydra::furiosa {
+
+inline constexpr std::uint16_t pci_vendor = 0x1ed2;
+inline constexpr std::uint16_t rngd = 0x0001;
+inline constexpr std::uint16_t rngd_plus = 0x0002;
+
+struct Card {
+  common::Seat seat;
+  int index = 0;  ///< The N that its nodes have now.
+  std::optional<int> numa_node;
+  common::Locality locality;
+  Health health = Health::healthy;
+  std::string reason;
+
+  [[nodiscard]] std::string product() const { return seat.device == rngd ? "rngd" : "rngd-plus"; }
+  [[nodiscard]] std::int64_t memory_gib() const { return seat.device == rngd ? 48 : 72; }
+};
+
+/// A card, or a partition of one.
+struct Unit {
+  const Card* card;
+  Cores cores;
+
+  [[nodiscard]] std::string hardware_id() const;
+  [[nodiscard]] std::string name() const;
+};
+
+struct Machine {
+  std::vector<Card> cards;  ///< In address order.
+  std::optional<Version> driver_version;
+  std::vector<std::string> problems;
+
+  /// Knows partitions of every size, since a claim may outlast the setting that offered its own.
+  [[nodiscard]] std::optional<Unit> find(const std::string& hardware_id) const;
+  /// Throws if there is none such.
+  [[nodiscard]] Unit at(const std::string& hardware_id) const;
+  /// The vendor's score: the sum over all pairs.
+  [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const;
+};
+
+}  // namespace polydra::furiosa

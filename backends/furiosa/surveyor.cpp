@@ -1,0 +1,125 @@
+#include "furiosa/surveyor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/pci.hpp"
+#include "common/text.hpp"
+#include "furiosa/probe.hpp"
+
+namespace polydra::furiosa {
+namespace {
+
+// A heartbeat is said to count once a second.
+constexpr std::chrono::seconds stalled_after{4};
+
+struct Found {
+  common::PciFunction function;
+  std::optional<Probe> probe;
+};
+
+std::map<std::string, Found> find_functions(const Host& host, std::vector<std::string>& problems) {
+  auto scan = common::scan_pci(host.machine_path("/"), pci_vendor);
+  problems = std::move(scan.problems);
+  const auto probes = probe_cards(host);
+  std::map<std::string, Found> found;
+  for (const auto& function : scan.functions) {
+    if (function.device != rngd && function.device != rngd_plus) {
+      problems.push_back(
+          fmt::format("{} is left out: its PCI device id {:04x} is neither RNGD nor RNGD+",
+                      function.address, function.device));
+      continue;
+    }
+    const auto probe = probes.find(function.address);
+    found[function.address] = {function,
+                               probe != probes.end() ? std::optional(probe->second) : std::nullopt};
+  }
+  return found;
+}
+
+common::Sighting sighting_of(const Found& found) {
+  common::Sighting seen{.address = found.function.address, .device = found.function.device};
+  if (!found.probe) return seen;
+  if (!found.probe->missing_node()) seen.number = found.probe->number;
+  seen.unique_id = found.probe->uuid;
+  // What a dead card says of itself is not known, so it is not taken for a sign of replacement.
+  if (found.probe->is_alive()) {
+    seen.serial = found.probe->read("device_sn");
+    seen.firmware = found.probe->read("fw_version");
+  }
+  return seen;
+}
+
+/// Empty if the card can be used.
+std::string fault_of(const std::optional<Probe>& probe) {
+  if (!probe) return "no driver is bound to it; load furiosa_rngd, or enable the card";
+  if (const auto node = probe->missing_node()) {
+    return fmt::format("its node {} is missing; check that host_root shows the host's /dev", *node);
+  }
+  if (probe->is_alive()) return {};
+  return fmt::format(
+      "it is not alive: its device_state is {}, not 0; see the kernel's log. A driver of early "
+      "2024, where 1 meant alive, needs upgrading",
+      common::quote(probe->read("device_state")));
+}
+
+Card inspect(const Host& host, const common::Seat& seat, const Found& found) {
+  Card card{.seat = seat,
+            .index = found.probe ? found.probe->number : seat.number,
+            .numa_node = found.function.numa_node,
+            .locality = common::read_locality(host.machine_path("/"), found.function.folder),
+            .reason = fault_of(found.probe)};
+  if (!card.reason.empty()) {
+    card.health = Health::unhealthy;
+  } else if ((parse_throttle_mask(found.probe->read("throttle_reason")).value_or(0) &
+              thermal_slowdown) != 0) {
+    // The other reasons are an operator's choice, or come and go with the load.
+    card.health = Health::degraded;
+    card.reason = "it has slowed down because it is too hot; check its cooling";
+  }
+  return card;
+}
+
+}  // namespace
+
+Surveyor::Surveyor(Host host)
+    : host_(host), roster_(host.state_dir(), host.read_only()), heartbeats_(stalled_after) {
+  host_.watch(host_.machine_path(node_folder));
+}
+
+Machine Surveyor::survey() {
+  Machine machine;
+  auto found = find_functions(host_, machine.problems);
+  std::vector<common::Sighting> sightings;
+  for (const auto& [address, one] : found) {
+    sightings.push_back(sighting_of(one));
+    if (one.probe && !machine.driver_version) {
+      machine.driver_version = parse_version(one.probe->read("version"));
+    }
+  }
+  roster_.update(std::move(sightings));
+
+  std::map<std::string, std::filesystem::path> hearts;
+  for (const auto& seat : roster_.seats()) {
+    const auto seated = found.extract(seat.address);
+    if (!seated) continue;
+    const auto& card = machine.cards.emplace_back(inspect(host_, seat, seated.mapped()));
+    if (card.health == Health::unhealthy) continue;
+    hearts[seat.hardware_id] = seated.mapped().probe->file("heartbeat");
+  }
+  for (const auto& [address, one] : found) {
+    machine.problems.push_back(
+        fmt::format("card {} is not offered: {}", address, fault_of(one.probe)));
+  }
+  const auto stalled = heartbeats_.stalled(hearts, roster_);
+  for (auto& card : machine.cards) {
+    if (!stalled.contains(card.seat.hardware_id)) continue;
+    card.health = Health::unhealthy;
+    card.reason = "its firmware's heartbeat has stopped; see the kernel's log";
+  }
+  roster_.save(machine.problems);
+  return machine;
+}
+
+}  // namespace polydra::furiosa

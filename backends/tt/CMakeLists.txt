@@ -1,0 +1,16 @@
+add_subdirectory(fabric)
+
+polydra_add_backend(tt
+  boards.cpp
+  chip_handle.cpp
+  devices.cpp
+  fabric/follower.cpp
+  fabric/wiring.cpp
+  machine.cpp
+  probe.cpp
+  reset.cpp
+  settings.cpp
+  surveyor.cpp
+  tt.cpp)
+target_link_libraries(tt PRIVATE polydra_backend_common ${CMAKE_DL_LIBS})
+add_dependencies(tt tt_fabric)

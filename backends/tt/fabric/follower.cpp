@@ -1,0 +1,124 @@
+#include "tt/fabric/follower.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "common/files.hpp"
+#include "common/pause.hpp"
+
+namespace polydra::tt {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+// Saves publishing every device twice at the first start.
+constexpr auto wait_for_first_answer = 1500ms;
+constexpr auto time_between_calls = 2s;
+
+/// Beside the backend's real file, since the backend folder may hold only a link to it.
+fs::path library_path() {
+  static const char anchor = 0;
+  Dl_info backend{};
+  if (::dladdr(&anchor, &backend) == 0) throw std::runtime_error("tt.so cannot find its own file");
+  return fs::canonical(backend.dli_fname).parent_path() / "tt/fabric.so";
+}
+
+const FabricLibrary& load_library() {
+  const auto path = library_path();
+  const auto refusal = [&](std::string_view cause) {
+    return std::runtime_error(fmt::format(
+        "{} {}; install it together with tt.so, or unset fabric_address", path.string(), cause));
+  };
+  const auto status = fs::status(path);
+  if (!fs::exists(status)) throw refusal("is missing");
+  if ((status.permissions() & (fs::perms::group_write | fs::perms::others_write)) != fs::perms{}) {
+    throw refusal("can be written by others than its owner");
+  }
+  // Never closed: gRPC's threads outlive its channels.
+  void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = handle != nullptr ? ::dlsym(handle, "polydra_tt_fabric") : nullptr;
+  if (entry == nullptr) throw refusal(fmt::format("cannot be loaded ({})", ::dlerror()));
+  const auto& library = *reinterpret_cast<decltype(&polydra_tt_fabric)>(entry)();
+  if (std::string_view(library.version) != POLYDRA_VERSION) throw refusal("is of another release");
+  return library;
+}
+
+}  // namespace
+
+FabricFollower::FabricFollower(Host host, std::string address)
+    : host_(host),
+      address_(std::move(address)),
+      kept_file_(host.state_dir() / "fabric.pb"),
+      library_(load_library()) {
+  try {
+    if (const auto kept = common::read_file(kept_file_)) {
+      wirings_ = trace_wiring(library_.decode(*kept));
+      answer_ = *kept;
+    }
+  } catch (const std::runtime_error& error) {
+    host_.warn(fmt::format("{} is ignored until the fabric agent answers: {}", kept_file_.string(),
+                           error.what()));
+  }
+  if (host_.read_only()) return;
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  std::unique_lock lock(mutex_);
+  heard_.wait_for(lock, wait_for_first_answer,
+                  [&] { return !answer_.empty() || !trouble_.empty(); });
+}
+
+Wirings FabricFollower::wirings(std::vector<std::string>& problems) {
+  const std::lock_guard lock(mutex_);
+  if (!trouble_.empty()) {
+    problems.push_back(fmt::format(
+        "the fabric agent at {}: {}; {} until it recovers. Check it, and fabric_address", address_,
+        trouble_, answer_.empty() ? "devices lack its attributes" : "its last answer stands"));
+  }
+  return wirings_;
+}
+
+void FabricFollower::forget() {
+  const std::lock_guard lock(mutex_);
+  answer_.clear();
+  wirings_.clear();
+  std::error_code never_kept;
+  if (!host_.read_only()) fs::remove(kept_file_, never_kept);
+}
+
+void FabricFollower::run(const std::stop_token& stop) {
+  do {
+    try {
+      library_.follow(address_, stop, [this](const std::string& answer) { take(answer); });
+    } catch (const std::exception& error) {
+      complain(error.what());
+    }
+  } while (common::pause(time_between_calls, stop));
+}
+
+void FabricFollower::take(const std::string& answer) {
+  try {
+    auto wirings = trace_wiring(library_.decode(answer));
+    const std::lock_guard lock(mutex_);
+    if (answer == answer_ && trouble_.empty()) return;
+    trouble_.clear();
+    wirings_ = std::move(wirings);
+    heard_.notify_all();
+    host_.changed();
+    if (std::exchange(answer_, answer) != answer) common::replace_file(kept_file_, answer);
+  } catch (const std::system_error& error) {
+    host_.warn(fmt::format("the fabric's topology will not outlast a restart: {}", error.what()));
+  } catch (const std::runtime_error& error) {
+    complain(error.what());
+  }
+}
+
+void FabricFollower::complain(const std::string& cause) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(trouble_, cause) != cause) host_.changed();
+  heard_.notify_all();
+}
+
+}  // namespace polydra::tt

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <polydra/host.hpp>
+#include <thread>
+
+#include "tt/fabric/wiring.hpp"
+
+namespace polydra::tt {
+
+/// Keeps the fabric agent's last good answer, also across restarts: cables do not move because the
+/// agent is away. A read-only run gets the kept answer and asks nobody.
+class FabricFollower {
+ public:
+  /// Loads the library, throwing if it cannot, and waits a moment for a first answer.
+  FabricFollower(Host host, std::string address);
+
+  /// Adds to `problems` why the answer may be out of date.
+  Wirings wirings(std::vector<std::string>& problems);
+
+  /// For when the answer describes a chip that has been replaced.
+  void forget();
+
+ private:
+  void run(const std::stop_token& stop);
+  void take(const std::string& answer);
+  void complain(const std::string& cause);
+
+  const Host host_;
+  const std::string address_;
+  const std::filesystem::path kept_file_;
+  const FabricLibrary& library_;
+
+  std::mutex mutex_;
+  std::condition_variable heard_;
+  std::string answer_;
+  Wirings wirings_;
+  std::string trouble_;
+  std::jthread thread_;
+};
+
+}  // namespace polydra::tt

@@ -1,0 +1,62 @@
+// One look at a host's Tenstorrent hardware.
+#pragma once
+
+#include <polydra/sinks.hpp>
+
+#include "common/locality.hpp"
+#include "common/roster.hpp"
+#include "tt/boards.hpp"
+#include "tt/fabric/wiring.hpp"
+
+namespace polydra::tt {
+
+/// A PCI function, with any chips that are reached through it.
+struct Chip {
+  common::Seat seat;
+  Board board;
+  std::int64_t rank = 0;  ///< By PCI address, lost chips included.
+  std::optional<TrayPlace> place;
+  bool on_bus = false;
+  /// Also a lost chip, while any of its tray or board is on the bus: that must stay tainted, even
+  /// if the agent is told to forget the chip.
+  bool listed = false;
+  std::optional<int> numa_node;
+  common::Locality locality;
+  std::optional<Wiring> wiring;
+  Health health = Health::healthy;
+  std::string reason;
+
+  [[nodiscard]] std::string name() const { return "tt-" + std::to_string(seat.number); }
+  [[nodiscard]] std::int64_t asic_count() const;
+  [[nodiscard]] std::int64_t memory() const;
+  /// The hardware id of its tray or its board of several functions; empty if it has neither.
+  [[nodiscard]] std::string assembly_id() const;
+  /// Whether they are on one board or tray, or the fabric agent knows a link between them.
+  [[nodiscard]] bool is_wired_to(const Chip& other) const;
+};
+
+using Chips = std::vector<const Chip*>;
+
+struct Function {
+  std::uint16_t device = 0;
+  Board board;
+};
+
+struct Machine {
+  /// In address order. Lost ones too, since a reset may take a chip off the bus for a moment.
+  std::vector<Chip> chips;
+  std::vector<Function> functions;  ///< Whether or not they are supported or have a driver.
+  std::string driver_version;
+  std::vector<std::string> problems;
+
+  /// Trays and boards by hardware id, whole or not.
+  [[nodiscard]] std::map<std::string, Chips> assemblies() const;
+  /// The chips of a chip, tray or board. Throws if there is none such.
+  [[nodiscard]] Chips chips_of(const std::string& hardware_id) const;
+  /// How well the devices work together.
+  [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const;
+};
+
+bool is_whole(const Chips& assembly);
+
+}  // namespace polydra::tt

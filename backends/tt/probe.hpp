@@ -1,0 +1,32 @@
+// What the kernel driver shows of one chip. All of it is read from sysfs, because opening a node
+// would power the chip up.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <polydra/host.hpp>
+#include <string>
+
+namespace polydra::tt {
+
+struct Probe {
+  std::optional<int> number;     ///< The N of /dev/tenstorrent/N, while the driver is bound.
+  std::filesystem::path folder;  ///< Holds the tt_* attributes.
+  bool has_node = false;
+  /// These three are empty unless the chip gave a believable value.
+  std::string asic_id;
+  std::string serial;
+  std::string firmware;
+  std::string fault;  ///< Why it does not answer; empty if it does.
+};
+
+Probe probe_chip(const Host& host, const std::string& address);
+
+inline std::filesystem::path pci_folder(const Host& host, const std::string& address) {
+  return host.machine_path("/sys/bus/pci/devices") / address;
+}
+
+inline std::string node_path(int number) { return "/dev/tenstorrent/" + std::to_string(number); }
+
+}  // namespace polydra::tt

@@ -1,0 +1,228 @@
+#include "tt/reset.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <thread>
+
+#include "common/files.hpp"
+#include "common/sysfs.hpp"
+#include "common/text.hpp"
+#include "tt/chip_handle.hpp"
+#include "tt/probe.hpp"
+
+namespace polydra::tt {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Step = ChipHandle::Step;
+
+// The last tenant may still be exiting, and the kubelet takes a minute to try again.
+constexpr auto time_to_let_go = 2s;
+constexpr auto wormhole_quiet_time = 500ms;
+constexpr auto time_to_reset = 5s;
+constexpr auto time_to_get_node = 10s;
+
+template <class Condition>
+bool wait_until(Clock::time_point deadline, const Condition& condition) {
+  while (!condition()) {
+    if (Clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(50ms);
+  }
+  return true;
+}
+
+std::string failure(const Chip& chip, std::string_view cause) {
+  return fmt::format("cannot reset {} ({}): {}", chip.name(), chip.seat.address, cause);
+}
+
+fs::path unfinished_note(const Host& host, const Chip& chip) {
+  return host.state_dir() / "resetting" / chip.seat.address;
+}
+
+/// One process id for each open descriptor.
+std::vector<std::string> holders(const Host& host, int number) {
+  const auto file = fmt::format("/proc/driver/tenstorrent/{}/pids", number);
+  const auto text = common::read_attribute(host.machine_path(file));
+  if (!text) {
+    throw std::runtime_error(fmt::format(
+        "without {} nothing shows who uses it; that needs tt-kmd 2.5 and the host's /proc under "
+        "host_root",
+        file));
+  }
+  if (text->empty()) return {};
+  const auto lines = common::split(*text, '\n');
+  return {lines.begin(), lines.end()};
+}
+
+void require_unused(const Host& host, int number, Clock::time_point deadline) {
+  std::vector<std::string> pids;
+  if (wait_until(deadline, [&] { return (pids = holders(host, number)).empty(); })) return;
+  throw std::runtime_error(fmt::format(
+      "{} has it open; stop that process",
+      pids.front() == "0" ? "a process of another PID namespace" : "process " + pids.front()));
+}
+
+Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings& settings) {
+  Chips chips;
+  for (const auto& device : claim.devices) {
+    const auto given = device.parameters.find(reset_parameter);
+    const bool asked = given != device.parameters.end() && given->second == "true";
+    if (asked && settings.reset == ResetPolicy::never) {
+      throw std::runtime_error(fmt::format(
+          "the claim asks for a reset of {}, and this node's reset setting is never; drop the "
+          "parameter, or have the setting changed to on-request",
+          device.name));
+    }
+    if (!asked && settings.reset != ResetPolicy::always) continue;
+    for (const auto* chip : machine.chips_of(device.hardware_id)) {
+      if (!chip->board.tray_buses.empty()) {
+        throw std::runtime_error(
+            failure(*chip, "a Galaxy is reset through its BMC; set reset to never on this node"));
+      }
+      chips.push_back(chip);
+    }
+  }
+  return chips;
+}
+
+void require_idle_neighbours(const Chips& chips, const Machine& machine, const Host& host) {
+  for (const auto& other : machine.chips) {
+    if (std::count(chips.begin(), chips.end(), &other) > 0) continue;
+    const auto wired = std::find_if(chips.begin(), chips.end(),
+                                    [&](const Chip* chip) { return chip->is_wired_to(other); });
+    if (wired == chips.end()) continue;
+    const auto number = probe_chip(host, other.seat.address).number;
+    if (!number || holders(host, *number).empty()) continue;
+    throw std::runtime_error(failure(
+        **wired, fmt::format("it is wired to {}, which is in use and might be disturbed; claim "
+                             "them together, or set reset_beside_busy_chips",
+                             other.name())));
+  }
+}
+
+ChipHandle take(const Chip& chip, const Host& host, Clock::time_point deadline) {
+  try {
+    const auto probe = probe_chip(host, chip.seat.address);
+    if (!probe.has_node) throw std::runtime_error(probe.fault);
+    require_unused(host, *probe.number, deadline);
+    ChipHandle handle(host.machine_path(node_path(*probe.number)), chip.seat.address,
+                      ChipHandle::Use::sole);
+    // An older driver lets others in, and one may have come since the first look.
+    if (holders(host, *probe.number).size() > 1) {
+      throw std::runtime_error("another process has just opened it; stop that process");
+    }
+    return handle;
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(failure(chip, error.what()));
+  }
+}
+
+/// The driver sets a bit of the PCI command register, which the reset clears. A function that
+/// leaves the bus and returns has it clear too.
+bool has_come_out_of_reset(const fs::path& function) {
+  constexpr off_t command_register = 4;
+  constexpr unsigned char marker = 0x40;
+  const common::Descriptor config(::open((function / "config").c_str(), O_RDONLY | O_CLOEXEC));
+  unsigned char command = 0;
+  return config && ::pread(config.get(), &command, 1, command_register) == 1 &&
+         (command & marker) == 0;
+}
+
+void finish(const Chip& chip, const Host& host, Clock::time_point started) {
+  const auto& address = chip.seat.address;
+  const auto earliest = started + (chip.seat.device == wormhole ? wormhole_quiet_time : 0ms);
+  std::this_thread::sleep_until(earliest);
+  if (!wait_until(earliest + time_to_reset,
+                  [&] { return has_come_out_of_reset(pci_folder(host, address)); })) {
+    throw std::runtime_error(fmt::format(
+        "it did not come back within {} s; reset it with tt-smi, or power-cycle the host",
+        time_to_reset.count()));
+  }
+  Probe probe;
+  if (!wait_until(earliest + time_to_reset + time_to_get_node,
+                  [&] { return (probe = probe_chip(host, address)).has_node; })) {
+    throw std::runtime_error("it came back, but " + probe.fault);
+  }
+  // Not for sole use: a monitor that has opened it since must not leave it half reset.
+  const ChipHandle handle(host.machine_path(node_path(*probe.number)), address,
+                          ChipHandle::Use::shared);
+  if (!handle.run(Step::finish_reset)) {
+    throw std::runtime_error("the driver could not start it again; see the kernel's log");
+  }
+}
+
+/// Tries every chip, and adds to `failures`.
+void finish_all(const Chips& chips, const Host& host, std::vector<std::string>& failures) {
+  const auto started = Clock::now();
+  for (const auto* chip : chips) {
+    try {
+      finish(*chip, host, started);
+    } catch (const std::runtime_error& error) {
+      failures.push_back(failure(*chip, error.what()));
+    }
+    std::error_code gone;
+    fs::remove(unfinished_note(host, *chip), gone);
+  }
+}
+
+/// Returns the chips that the driver now holds in reset, which it does even if it failed.
+Chips trigger_all(const Chips& chips, const Host& host, std::vector<std::string>& failures) {
+  const auto deadline = Clock::now() + time_to_let_go;
+  std::vector<ChipHandle> handles;
+  handles.reserve(chips.size());
+  for (const auto* chip : chips) handles.push_back(take(*chip, host, deadline));
+
+  Chips triggered;
+  for (std::size_t i = 0; i < chips.size() && failures.empty(); ++i) {
+    const auto note = unfinished_note(host, *chips[i]);
+    try {
+      common::replace_file(note, "");
+      if (!handles[i].run(Step::reset_asic)) {
+        failures.push_back(
+            failure(*chips[i], "the driver could not start the reset; see the kernel's log"));
+      }
+      triggered.push_back(chips[i]);
+    } catch (const std::system_error& error) {
+      failures.push_back(failure(*chips[i], error.what()));
+      std::error_code never_written;
+      fs::remove(note, never_written);
+    }
+  }
+  return triggered;
+}
+
+}  // namespace
+
+void reset_for(const Claim& claim, const Machine& machine, const Settings& settings,
+               const Host& host) {
+  const auto chips = chips_to_reset(claim, machine, settings);
+  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
+  std::vector<std::string> failures;
+  finish_all(trigger_all(chips, host, failures), host, failures);
+  for (std::size_t i = 1; i < failures.size(); ++i) host.warn(failures[i]);
+  if (!failures.empty()) throw std::runtime_error(failures.front());
+  for (const auto* chip : chips) {
+    host.info(fmt::format("reset {} for {}", chip->name(), claim.holder));
+  }
+}
+
+void finish_interrupted_resets(const Claim& claim, const Machine& machine, const Host& host) {
+  Chips unfinished;
+  for (const auto& chip : machine.chips) {
+    const bool claimed = std::any_of(claim.devices.begin(), claim.devices.end(), [&](auto& one) {
+      return one.hardware_id == chip.seat.hardware_id || one.hardware_id == chip.assembly_id();
+    });
+    std::error_code unknown;
+    if (claimed && fs::exists(unfinished_note(host, chip), unknown)) unfinished.push_back(&chip);
+  }
+  std::vector<std::string> failures;
+  finish_all(unfinished, host, failures);
+  for (const auto& text : failures) host.warn(text);
+}
+
+}  // namespace polydra::tt

@@ -1,0 +1,175 @@
+#include "tt/surveyor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/hwmon.hpp"
+#include "common/pci.hpp"
+#include "common/sysfs.hpp"
+#include "tt/probe.hpp"
+
+namespace polydra::tt {
+namespace {
+
+// A heartbeat counts ten times a second.
+constexpr std::chrono::seconds stalled_after{2};
+// Keeps a chip that hovers at its limit from flapping.
+constexpr double cooling_celsius = 3;
+constexpr double hottest_believed = 1000;
+
+struct Found {
+  common::PciFunction function;
+  Probe probe;
+};
+
+std::map<std::string, Found> find_functions(const Host& host, Machine& machine) {
+  auto scan = common::scan_pci(host.machine_path("/"), pci_vendor);
+  machine.problems = std::move(scan.problems);
+  std::map<std::string, Found> found;
+  for (const auto& function : scan.functions) {
+    machine.functions.push_back(
+        {function.device, find_board(function.device, function.subsystem_device)});
+    if (function.device == wormhole || function.device == blackhole) {
+      found[function.address] = {function, probe_chip(host, function.address)};
+    } else {
+      machine.problems.push_back(
+          fmt::format("{} is left out: its PCI device id {:04x} is neither Wormhole nor Blackhole",
+                      function.address, function.device));
+    }
+  }
+  return found;
+}
+
+std::vector<common::Sighting> sightings_of(const std::map<std::string, Found>& found) {
+  std::vector<common::Sighting> sightings;
+  sightings.reserve(found.size());
+  for (const auto& [address, one] : found) {
+    sightings.push_back({.address = address,
+                         .device = one.function.device,
+                         .subsystem = one.function.subsystem_device,
+                         .number = one.probe.has_node ? one.probe.number : std::nullopt,
+                         .unique_id = one.probe.asic_id,
+                         .serial = one.probe.serial,
+                         .firmware = one.probe.firmware});
+  }
+  return sightings;
+}
+
+std::vector<Chip> seated_chips(const Host& host, const std::vector<common::Seat>& seats,
+                               const std::map<std::string, Found>& found) {
+  std::vector<Chip> chips;
+  std::set<std::string> assemblies_on_bus;
+  for (const auto& seat : seats) {
+    Chip chip{.seat = seat,
+              .board = find_board(seat.device, seat.subsystem, seat.serial),
+              .rank = static_cast<std::int64_t>(chips.size()),
+              .on_bus = found.contains(seat.address)};
+    chip.place = find_tray_place(chip.board, seat.address);
+    if (chip.on_bus) {
+      const auto& one = found.at(seat.address);
+      chip.numa_node = one.function.numa_node;
+      chip.locality = common::read_locality(host.machine_path("/"), one.function.folder);
+      chip.reason = one.probe.fault;
+      assemblies_on_bus.insert(chip.assembly_id());
+    } else {
+      chip.reason = "it has left the PCI bus; see the kernel's log";
+    }
+    if (!chip.reason.empty()) chip.health = Health::unhealthy;
+    chips.push_back(std::move(chip));
+  }
+  assemblies_on_bus.erase("");
+  for (auto& chip : chips)
+    chip.listed = chip.on_bus || assemblies_on_bus.contains(chip.assembly_id());
+  return chips;
+}
+
+void report_what_is_not_offered(const std::map<std::string, Found>& found, Machine& machine) {
+  auto unseated = found;
+  for (const auto& chip : machine.chips) unseated.erase(chip.seat.address);
+  for (const auto& [address, one] : unseated) {
+    machine.problems.push_back(fmt::format("chip {} is not offered: {}", address, one.probe.fault));
+  }
+  for (const auto& [id, chips] : machine.assemblies()) {
+    if (is_whole(chips) || !chips.front()->listed) continue;
+    machine.problems.push_back(fmt::format(
+        "{} is offered only chip by chip, because {} of its chips were found; see the kernel's log",
+        id, chips.size()));
+  }
+}
+
+}  // namespace
+
+Surveyor::Surveyor(Host host, Settings settings)
+    : host_(host),
+      settings_(std::move(settings)),
+      roster_(host.state_dir(), host.read_only()),
+      heartbeats_(stalled_after) {
+  host_.watch(host_.machine_path("/dev/tenstorrent"));
+}
+
+Machine Surveyor::survey() {
+  Machine machine;
+  const auto found = find_functions(host_, machine);
+
+  machine.driver_version =
+      common::read_attribute(host_.machine_path("/sys/module/tenstorrent/version")).value_or("");
+  const bool chip_replaced = roster_.update(sightings_of(found));
+  machine.chips = seated_chips(host_, roster_.seats(), found);
+  report_what_is_not_offered(found, machine);
+
+  std::map<std::string, std::filesystem::path> hearts;
+  for (auto& chip : machine.chips) {
+    if (chip.health != Health::healthy) continue;
+    hearts[chip.seat.hardware_id] = found.at(chip.seat.address).probe.folder / "tt_heartbeat";
+    check_temperature(chip);
+  }
+  const auto stalled = heartbeats_.stalled(hearts, roster_);
+  for (auto& chip : machine.chips) {
+    if (!stalled.contains(chip.seat.hardware_id)) continue;
+    chip.health = Health::unhealthy;
+    chip.reason = "its firmware's heartbeat has stopped; reset it";
+  }
+  roster_.save(machine.problems);
+  if (found.empty()) {
+    fabric_.reset();
+  } else if (!settings_.fabric_address.empty()) {
+    add_wiring(machine, chip_replaced);
+  }
+  return machine;
+}
+
+void Surveyor::check_temperature(Chip& chip) {
+  const bool was_too_hot = too_hot_.erase(chip.seat.hardware_id) > 0;
+  for (const auto& sensor : common::read_temperatures(pci_folder(host_, chip.seat.address))) {
+    if (sensor.value > hottest_believed) {
+      chip.health = Health::unhealthy;
+      chip.reason = "its thermometer reads all ones, so it has hung; reset it";
+      return;
+    }
+    auto limit = sensor.limit;
+    if (settings_.max_celsius) limit = static_cast<double>(*settings_.max_celsius);
+    if (!limit || sensor.value < *limit - (was_too_hot ? cooling_celsius : 0)) continue;
+    too_hot_.insert(chip.seat.hardware_id);
+    chip.health = Health::degraded;
+    chip.reason =
+        fmt::format("it has reached its temperature limit of {:g} C; check its cooling", *limit);
+  }
+}
+
+void Surveyor::add_wiring(Machine& machine, bool chip_replaced) {
+  try {
+    if (!fabric_) fabric_.emplace(host_, settings_.fabric_address);
+  } catch (const std::runtime_error& error) {
+    machine.problems.push_back(fmt::format("the fabric agent is not asked: {}", error.what()));
+    return;
+  }
+  if (chip_replaced) fabric_->forget();
+  const auto wirings = fabric_->wirings(machine.problems);
+  for (auto& chip : machine.chips) {
+    const auto wiring = wirings.find(chip.seat.address);
+    if (wiring != wirings.end()) chip.wiring = wiring->second;
+  }
+}
+
+}  // namespace polydra::tt

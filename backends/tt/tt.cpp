@@ -1,0 +1,137 @@
+// Tenstorrent Wormhole and Blackhole: what the ABI's calls mean for them.
+#include <fmt/core.h>
+
+#include <polydra/backend.hpp>
+#include <stdexcept>
+
+#include "common/health_timer.hpp"
+#include "common/latest.hpp"
+#include "common/meter.hpp"
+#include "common/sysfs.hpp"
+#include "common/text.hpp"
+#include "tt/devices.hpp"
+#include "tt/probe.hpp"
+#include "tt/reset.hpp"
+#include "tt/surveyor.hpp"
+
+namespace polydra::tt {
+namespace {
+
+std::string claim_variable(const std::string& device_name) {
+  std::string name;
+  for (const char c : common::slug(device_name)) {
+    name += c == '-' ? '_' : c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
+  }
+  return fmt::format("TENSTORRENT_DEVICE_{}_RESOURCE_CLAIM", name);
+}
+
+/// Looked up afresh, because a reset may have renumbered it since the last survey.
+std::string current_node(const Host& host, const Chip& chip) {
+  const auto probe = probe_chip(host, chip.seat.address);
+  const bool replaced = !probe.asic_id.empty() && !chip.seat.unique_id.empty() &&
+                        probe.asic_id != chip.seat.unique_id;
+  if (probe.has_node && !replaced) return node_path(*probe.number);
+  throw std::runtime_error(
+      fmt::format("chip {} ({}): {}", chip.name(), chip.seat.address,
+                  replaced ? "another chip has taken its slot; claim anew" : probe.fault));
+}
+
+void measure(const Host& host, const Chip& chip, ReadingSink out) {
+  // The readings of a chip that does not answer are all ones.
+  const auto probe = probe_chip(host, chip.seat.address);
+  if (!probe.fault.empty()) return;
+  const common::Meter meter(out, chip.seat.hardware_id);
+  meter.sensors(pci_folder(host, chip.seat.address));
+  for (const std::string clock : {"ai", "axi", "arc"}) {
+    if (const auto megahertz = common::read_number(probe.folder / ("tt_" + clock + "clk"))) {
+      meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
+    }
+  }
+  meter.counter("heartbeats", common::read_number(probe.folder / "tt_heartbeat"));
+  meter.counter("thermal_trips", common::read_number(probe.folder / "tt_therm_trip_count"));
+}
+
+class Tenstorrent {
+ public:
+  static void describe(Description out) {
+    out.identity({.driver_name = "tenstorrent.com",
+                  .version = POLYDRA_VERSION,
+                  .cdi_kind = "tenstorrent.com/chip",
+                  .resource_name = "tenstorrent.com/chip",
+                  .concurrent = true});
+    describe_settings(out);
+    out.pci_id(pci_vendor, wormhole);
+    out.pci_id(pci_vendor, blackhole);
+  }
+
+  explicit Tenstorrent(Host host)
+      : host_(host), settings_(read_settings(host)), surveyor_(host, settings_), timer_(host) {}
+
+  void enumerate(DeviceSink out) {
+    machine_.set(surveyor_.survey());
+    const auto machine = machine_.get();
+    publish_devices(*machine, out);
+    timer_.run_while(!machine->functions.empty());
+  }
+
+  // Trays and boards get theirs from the host, through the counters that they share with chips.
+  void health(HealthSink out) const {
+    const auto machine = machine_.get();
+    for (const auto& chip : machine->chips) {
+      if (chip.listed) out.report(chip.seat.hardware_id, chip.health, chip.reason);
+    }
+  }
+
+  void edits(const Claim& claim, EditSink out) const {
+    const auto machine = machine_.get();
+    for (std::size_t i = 0; i < claim.devices.size(); ++i) {
+      const auto& device = claim.devices[i];
+      out.for_device(i);
+      for (const auto* chip : machine->chips_of(device.hardware_id)) {
+        out.node({.path = current_node(host_, *chip), .permissions = "rw"});
+      }
+      if (claim.mode != Mode::dra) continue;
+      out.env(claim_variable(device.name), claim.holder);
+      out.env("DRA_ADMIN_ACCESS", device.admin ? "true" : "false");
+    }
+    for (const auto& request : claim.requests()) {
+      out.for_request(request.first);
+      for (const char* folder : {"/dev/hugepages", "/dev/hugepages-1G"}) {
+        if (!common::is_folder(host_.machine_path(folder))) continue;
+        out.mount({.path = folder, .host_path = folder, .options = "rbind,rw"});
+      }
+    }
+  }
+
+  void prepare(const Claim& claim) const {
+    if (!host_.read_only()) reset_for(claim, *machine_.get(), settings_, host_);
+  }
+
+  void unprepare(const Claim& claim) const {
+    if (!host_.read_only()) finish_interrupted_resets(claim, *machine_.get(), host_);
+  }
+
+  void telemetry(const std::vector<Usage>& /*usages*/, ReadingSink out) const {
+    const auto machine = machine_.get();
+    for (const auto& chip : machine->chips) measure(host_, chip, out);
+  }
+
+  void labels(LabelSink out) const { publish_labels(*machine_.get(), out); }
+
+  [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const {
+    return machine_.get()->affinity(hardware_ids);
+  }
+
+ private:
+  const Host host_;
+  const Settings settings_;
+  common::Latest<Machine> machine_;
+  // Only enumerate uses these two.
+  Surveyor surveyor_;
+  common::HealthTimer timer_;
+};
+
+}  // namespace
+}  // namespace polydra::tt
+
+POLYDRA_BACKEND(polydra::tt::Tenstorrent)
