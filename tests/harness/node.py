@@ -194,7 +194,7 @@ class Node:
         return [one for one in found if driver in (None, one["spec"]["driver"])]
 
     def devices(self, driver: str = FAKE) -> dict[str, Object]:
-        return {d["name"]: d for one in self.slices(driver) for d in one["spec"].get("devices", [])}
+        return {d["name"]: d for one in self.slices(driver) for d in one["spec"].get("devices") or []}
 
     def wait_for_devices(self, count: int, driver: str = FAKE) -> dict[str, Object]:
         wait_until_equal(lambda: len(self.devices(driver)), count)

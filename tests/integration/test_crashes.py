@@ -1,0 +1,159 @@
+"""kill -9 at every step, and at random."""
+
+import contextlib
+import os
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from harness.build import TEST_LIBRARIES
+from harness.node import ODD
+from harness.waiting import wait_for, wait_until_equal
+
+
+def killed_at(node, step, call):
+    """Whether a fresh agent died at that step of the call, rather than answering it."""
+    trigger = node.root / "step"
+    library = str(TEST_LIBRARIES / "kill_at_step.so")
+    node.agent.kill()
+    node.start(LD_PRELOAD=library, KILL_AT_STEP=str(trigger))
+    kubelet = node.kubelet()
+    node.agent.wait_until_ready()
+    trigger.write_text(str(step))
+    try:
+        call(kubelet)
+        return False
+    except grpc.RpcError:
+        return True
+    finally:
+        node.agent.kill()
+        trigger.unlink()
+        node.start()
+
+
+def each_step():
+    yield from range(1, 100)
+    pytest.fail("the call never got through")
+
+
+@pytest.mark.parametrize("afterwards", ["retry", "unprepare", "silence"])
+def test_a_kill_at_any_step_of_prepare(node, kubelet, afterwards):
+    bystander = node.claim("chip-3")
+    bystanders_devices = kubelet.prepare(bystander)
+    at_rest = node.leftovers()
+    for step in each_step():
+        claim = node.claim("chip-0", "chip-1")
+        died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.prepare(claim))
+        kubelet = node.kubelet()
+        if afterwards == "retry":
+            assert node.container(kubelet.prepare(claim)).env["FAKE_VISIBLE_CHIPS"] == "0,1"
+            assert set(node.setups()) == {"chip-0", "chip-1", "chip-3"}
+        if afterwards == "silence":
+            node.delete_claim(claim)
+            node.write_kubelet_state({bystander: bystanders_devices})
+            node.restart()
+        else:
+            kubelet.unprepare(claim)
+        wait_until_equal(node.leftovers, at_rest)
+        assert node.setups() == {"chip-3": [bystander.uid]}
+        if not died:
+            break
+    assert step > 10
+    assert not list(node.state_dir.glob("drivers/*/damaged"))
+
+
+@pytest.mark.parametrize("afterwards", ["retry", "prepare"])
+def test_a_kill_at_any_step_of_unprepare(node, kubelet, afterwards):
+    for step in each_step():
+        claim = node.claim("chip-0", "chip-1")
+        node.kubelet().prepare(claim)
+        died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.unprepare(claim))
+        kubelet = node.kubelet()
+        if afterwards == "prepare":
+            assert len(node.container(kubelet.prepare(claim)).nodes) == 2
+            assert node.setups() == {"chip-0": [claim.uid], "chip-1": [claim.uid]}
+        kubelet.unprepare(claim)
+        assert node.leftovers() == []
+        if not died:
+            break
+    assert step > 6
+
+
+def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):
+    seed = int(os.environ.get("POLYDRA_SEED", "1"))
+    print(f"POLYDRA_SEED={seed}")
+    chance = random.Random(seed)
+    answered = {}  # By chip: the claim that a pod could be running on, and its devices.
+    in_doubt = []
+    progress = threading.Semaphore(0)
+
+    def churn(kubelet, chip):
+        with contextlib.suppress(grpc.RpcError):
+            while True:
+                claim = answered.pop(chip)[0] if chip in answered else None
+                if claim:
+                    in_doubt.append(claim)
+                    kubelet.unprepare(claim)
+                else:
+                    in_doubt.append(claim := node.claim(chip))
+                    answered[chip] = claim, kubelet.prepare(claim)
+                in_doubt.remove(claim)
+                progress.release()
+                if chance.random() < 0.1:
+                    return
+
+    survivors = 0
+    for _ in range(40):
+        with ThreadPoolExecutor() as pool:
+            workers = [pool.submit(churn, kubelet, f"chip-{n}") for n in range(4)]
+            for _ in range(chance.randint(1, 20)):
+                wait_for(lambda w=workers: progress.acquire(False) or all(x.done() for x in w))
+            node.agent.kill()
+            for worker in workers:
+                worker.result()
+        while progress.acquire(False):
+            pass
+        node.start()
+        kubelet = node.kubelet()
+        kubelet.unprepare(*in_doubt)
+        in_doubt.clear()
+        assert node.setups() == {chip: [claim.uid] for chip, (claim, _) in answered.items()}
+        assert len(node.records()) == len(node.specs()) == len(answered)
+        for chip, (_, devices) in answered.items():
+            assert node.container(devices).env["FAKE_VISIBLE_CHIPS"] == chip[-1]
+        survivors += len(answered)
+    assert survivors > 0
+    rivals = [node.claim(chip) for chip in answered]
+    assert all("is held by" in result.error for result in kubelet.prepare_batch(*rivals).values())
+    kubelet.unprepare(*(claim for claim, _ in answered.values()))
+    assert node.leftovers() == []
+
+
+def test_an_unanswered_prepare_is_undone_although_no_unprepare_comes(node, kubelet):
+    node.tell_chip("chip-1", "hang")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(kubelet.prepare, node.claim("chip-0", "chip-1"))
+        wait_for(node.setups)
+        assert len(node.records()) == 1
+        node.agent.kill()
+    node.start()
+    wait_until_equal(node.leftovers, [])
+
+
+def test_a_hung_host_does_not_outlive_a_killed_agent(node):
+    node.install("odd")
+    node.start()
+    node.wait_for_devices(2, ODD)
+    host = node.agent.hosts()["odd"]
+    os.kill(host, signal.SIGSTOP)  # It cannot even notice that its socket has closed.
+    node.agent.kill()
+
+    def gone():
+        with contextlib.suppress(OSError), open(f"/proc/{host}/stat") as stat:
+            return stat.read().rpartition(")")[2].split()[0] == "Z"
+        return True
+
+    wait_for(gone)
