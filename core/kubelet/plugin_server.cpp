@@ -13,7 +13,7 @@ constexpr int max_request_size = 1 << 20;
 
 PluginServer::PluginServer(const KubernetesConfig& config, const PluginParts& parts)
     : sockets_(config, parts.driver),
-      services_(make_services(parts, sockets_.dra_socket(), stop_.get_token())) {
+      services_(make_services(parts, sockets_.dra_socket(), stop_.get_token(), calls_)) {
   // Keeps gRPC's own threads and tables from being torn down and rebuilt as drivers come and go.
   [[maybe_unused]] static const bool initialised = (grpc_init(), true);
   grpc::ServerBuilder builder;
@@ -31,7 +31,9 @@ PluginServer::PluginServer(const KubernetesConfig& config, const PluginParts& pa
 PluginServer::~PluginServer() {
   sockets_.withdraw();
   stop_.request_stop();
-  server_->Shutdown(std::chrono::system_clock::now() + 10s);
+  // A long deadline alone would also wait for every idle client to hang up.
+  { const std::lock_guard drained(calls_); }
+  server_->Shutdown(std::chrono::system_clock::now() + 250ms);
 }
 
 }  // namespace polydra::core

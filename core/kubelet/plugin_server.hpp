@@ -20,6 +20,7 @@ class PluginServer {
  private:
   SocketSlot sockets_;
   std::stop_source stop_;
+  std::shared_mutex calls_;
   std::vector<std::shared_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
 };

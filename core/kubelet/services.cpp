@@ -79,11 +79,13 @@ void fill(dra::PrepareResult& result, const Outcome& outcome, const std::string&
 template <class Version>
 class DraPlugin final : public Version::Service {
  public:
-  explicit DraPlugin(PluginParts parts) : parts_(std::move(parts)) {}
+  DraPlugin(PluginParts parts, std::shared_mutex& calls)
+      : parts_(std::move(parts)), calls_(calls) {}
 
   grpc::Status NodePrepareResources(grpc::ServerContext* context, const dra::ClaimsRequest* request,
                                     dra::PrepareResponse* response) override {
     if (request->claims_size() > max_claims_per_call) return too_many_claims();
+    const std::shared_lock in_flight(calls_);
     for (const auto& [uid, outcome] :
          parts_.claims.prepare(claims_in(*request), deadline_of(*context))) {
       fill((*response->mutable_claims())[uid], outcome, parts_.node_name);
@@ -95,6 +97,7 @@ class DraPlugin final : public Version::Service {
                                       const dra::ClaimsRequest* request,
                                       dra::UnprepareResponse* response) override {
     if (request->claims_size() > max_claims_per_call) return too_many_claims();
+    const std::shared_lock in_flight(calls_);
     for (const auto& [uid, outcome] :
          parts_.claims.unprepare(claims_in(*request), deadline_of(*context))) {
       (*response->mutable_claims())[uid].set_error(outcome.error);
@@ -104,6 +107,7 @@ class DraPlugin final : public Version::Service {
 
  private:
   const PluginParts parts_;
+  std::shared_mutex& calls_;
 };
 
 // A degraded device still works, and the kubelet has no word for that but the message.
@@ -152,11 +156,12 @@ class ResourceHealth final : public Version::Service {
 
 std::vector<std::shared_ptr<grpc::Service>> make_services(const PluginParts& parts,
                                                           const std::string& endpoint,
-                                                          const std::stop_token& stop) {
+                                                          const std::stop_token& stop,
+                                                          std::shared_mutex& calls) {
   namespace api = k8s::io::kubelet::pkg::apis::dra;
   return {std::make_shared<Registration>(parts, endpoint),
-          std::make_shared<DraPlugin<api::v1::DRAPlugin>>(parts),
-          std::make_shared<DraPlugin<api::v1beta1::DRAPlugin>>(parts),
+          std::make_shared<DraPlugin<api::v1::DRAPlugin>>(parts, calls),
+          std::make_shared<DraPlugin<api::v1beta1::DRAPlugin>>(parts, calls),
           std::make_shared<ResourceHealth<::v1::DRAResourceHealth>>(parts, stop),
           std::make_shared<ResourceHealth<::v1alpha1::DRAResourceHealth>>(parts, stop)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <shared_mutex>
 
 #include "core/claims/claim_service.hpp"
 
@@ -20,9 +21,10 @@ struct PluginParts {
   std::function<void(std::optional<std::string>)> on_registration;
 };
 
-/// `stop` ends the health streams.
+/// `stop` ends the health streams. Each prepare and unprepare holds a share of `calls`.
 std::vector<std::shared_ptr<grpc::Service>> make_services(const PluginParts& parts,
                                                           const std::string& endpoint,
-                                                          const std::stop_token& stop);
+                                                          const std::stop_token& stop,
+                                                          std::shared_mutex& calls);
 
 }  // namespace polydra::core
