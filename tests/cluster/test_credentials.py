@@ -1,0 +1,51 @@
+"""The two identities that an agent really has, with no more rights than the docs list."""
+
+import os
+import shutil
+from pathlib import Path
+
+import yaml
+from harness.api import ApiError
+from harness.build import SOURCE
+from harness.waiting import wait_for
+
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
+
+
+def works_fully(node):
+    pod = node.run_pod()
+    node.tell_chip("chip-1", "degraded")
+    node.wait_for_taints({"chip-1": "degraded:NoSchedule"})
+    wait_for(node.events)
+    pod.delete()
+    assert "answered 403" not in node.agent.log
+
+
+def test_a_service_account_is_found_as_in_a_pod(node):
+    paths = {
+        "ServiceAccount": ACCOUNTS,
+        "ClusterRole": f"{RBAC}/clusterroles",
+        "ClusterRoleBinding": f"{RBAC}/clusterrolebindings",
+    }
+    for item in yaml.safe_load_all((SOURCE / "packaging/examples/rbac.yaml").read_text()):
+        try:
+            node.api.create(paths[item["kind"]], item)
+        except ApiError as error:
+            assert error.status == 409
+    secrets = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+    secrets.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(os.environ["CLUSTER_DIR"], "pki/ca.crt"), secrets)
+    token = node.api.create(f"{ACCOUNTS}/polydra/token", {"spec": {}})["status"]["token"]
+    (secrets / "token").write_text(token)
+    del node.config["kubernetes"]["kubeconfig"]
+    node.install("fake", chips=2)
+    node.serve(KUBERNETES_SERVICE_HOST="10.96.0.1", KUBERNETES_SERVICE_PORT="443")
+    works_fully(node)
+
+
+def test_the_kubelets_own_kubeconfig_is_enough(node):
+    node.config["kubernetes"]["kubeconfig"] = f"{os.environ['CLUSTER_DIR']}/kubelet.conf"
+    node.install("fake", chips=2)
+    node.serve()
+    works_fully(node)
