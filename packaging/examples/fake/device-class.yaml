@@ -1,0 +1,10 @@
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: fake.polydra.dev
+spec:
+  selectors:
+    - cel:
+        expression: >-
+          device.driver == "fake.polydra.dev" &&
+          device.attributes["fake.polydra.dev"].unit == "chip"
