@@ -1,4 +1,5 @@
 add_library(polydra_tpu_rules STATIC
+  rules/absentees.cpp
   rules/catalog.cpp
   rules/checkpoint.cpp
   rules/edits.cpp

@@ -9,6 +9,7 @@
 
 #include "common/pci.hpp"
 #include "common/sysfs.hpp"
+#include "common/text.hpp"
 #include "tpu/rules/catalog.hpp"
 
 namespace polydra::tpu {
@@ -100,6 +101,26 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
   return functions;
 }
 
+std::vector<std::string> unreadable_functions(const fs::path& root, const Nodes& accel_nodes,
+                                              const Nodes& vfio_nodes) {
+  std::vector<std::string> addresses;
+  const auto check = [&](const fs::path& folder, const std::string& address) {
+    if (common::is_pci_address(address) && common::is_folder(folder) &&
+        !common::read_pci_function(folder)) {
+      addresses.push_back(address);
+    }
+  };
+  for (const auto& node : accel_nodes) {
+    const auto link = root / "sys/class/accel" / node.second / "device";
+    check(link, common::link_name(link));
+  }
+  for (const auto& node : vfio_nodes) {
+    const auto folder = root / "sys/kernel/iommu_groups" / node.second / "devices";
+    for (const auto& name : common::entry_names(folder)) check(folder / name, name);
+  }
+  return addresses;
+}
+
 /// An address that several nodes lead to identifies none of them.
 void drop_repeated_addresses(std::vector<Function>& functions) {
   std::multiset<std::string> addresses;
@@ -107,6 +128,12 @@ void drop_repeated_addresses(std::vector<Function>& functions) {
   for (auto& function : functions) {
     if (addresses.count(function.pci.address) > 1) function.pci.address.clear();
   }
+}
+
+/// The driver numbers a chip before its node is made.
+std::optional<int> accel_number(const PciFunction& function) {
+  const auto names = common::entry_names(function.folder / "accel");
+  return names.empty() ? std::nullopt : common::number_after("accel", names.front());
 }
 
 /// Marks the functions that are on the bus, and returns the bus's other TPU functions.
@@ -123,8 +150,9 @@ std::vector<Function> join_with_bus(std::vector<Function>& functions,
       same->pci = pci;
       same->on_bus = true;
     } else if (is_known(pci) && !shares_group) {
-      others.push_back(
-          {.pci = pci, .on_bus = true, .number = by_accel_nodes ? std::nullopt : pci.iommu_group});
+      others.push_back({.pci = pci,
+                        .on_bus = true,
+                        .number = by_accel_nodes ? accel_number(pci) : pci.iommu_group});
     }
   }
   return others;
@@ -187,6 +215,7 @@ Hardware discover(const fs::path& host_root, bool expect_chips) {
 
   std::error_code absent;
   Hardware hardware{.has_vfio_control = fs::exists(host_root / "dev/vfio/vfio", absent),
+                    .unreadable = unreadable_functions(host_root, accel_nodes, vfio_nodes),
                     .problems = bus.problems};
   for (const auto& function : functions) note_pci_id(hardware, function.pci);
   for (const auto& function : nodeless) note_pci_id(hardware, function.pci);

@@ -32,7 +32,15 @@ Sources::Findings Sources::consult(LastAnswers& last_answers) {
     recall(remote, last_answers);
     append(findings.sources, remote);
   };
-  add_remote(ask_metadata_server(findings));
+  auto metadata = ask_metadata_server(findings);
+  // A machine does not leave its slice, but a proxy in the server's place answers 404 to all.
+  if (have_gone_blank(metadata, last_answers)) {
+    for (auto& source : metadata) source.facts.reset();
+    findings.problems.emplace_back(
+        "the metadata server no longer describes this TPU; what it last said stands. Check what "
+        "answers at its address, or set accelerator and topology in [backends.tpu]");
+  }
+  add_remote(std::move(metadata));
   if (leaves_unknowns(merge(findings.sources))) {
     const auto labels = host_.node_labels();
     add_remote(

@@ -18,21 +18,6 @@ std::int64_t unix_seconds() {
   return system_clock::to_time_t(system_clock::now());
 }
 
-void report_missing_chips(const Machine& machine, std::vector<std::string>& problems) {
-  for (int index = 0; index < machine.slice.chip_count; ++index) {
-    const auto* place = machine.at_index(index);
-    if (place == nullptr) {
-      problems.push_back(
-          fmt::format("this host should have {} chips, but the one with index {} has never been "
-                      "seen; see the kernel's log",
-                      machine.slice.chip_count, index));
-    } else if (place->seat.last_node.empty()) {
-      problems.push_back(
-          fmt::format("the chip at {} has no device node; bind its kernel driver", place->seat.id));
-    }
-  }
-}
-
 }  // namespace
 
 Surveyor::Surveyor(Host host, const Settings& settings)
@@ -54,11 +39,15 @@ Survey Surveyor::survey() {
   Circumstances circumstances{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
   if (std::ranges::all_of(hardware.chips, [](const Chip& chip) { return chip.nodes.empty(); })) {
     // There is nothing to describe, but there may be a loss to explain.
-    survey.ailments = diagnose({.places = places_of(hardware, memory_.roster, 0)}, circumstances);
+    survey.ailments = diagnose(
+        {.places = places_of(hardware, memory_.roster, 0), .unreadable = hardware.unreadable},
+        circumstances);
     return survey;
   }
   watch_chips(hardware);
 
+  // A disk can be moved to another machine.
+  if (is_other_kind(memory_.roster, hardware)) memory_.answers.clear();
   const auto findings = sources_.consult(memory_.answers);
   const auto consensus = merge(findings.sources);
   auto roster =
@@ -72,7 +61,6 @@ Survey Surveyor::survey() {
   survey.ailments = diagnose(survey.machine, circumstances);
   std::ranges::copy(findings.problems, std::back_inserter(survey.problems));
   std::ranges::copy(survey.machine.slice.problems, std::back_inserter(survey.problems));
-  report_missing_chips(survey.machine, survey.problems);
   return survey;
 }
 
@@ -108,11 +96,14 @@ void Surveyor::announce(const Consensus& consensus, const Slice& slice) {
   const auto origin = [](const Statement& statement, const char* otherwise) {
     return statement.value.empty() ? otherwise : "from " + statement.source;
   };
+  const bool is_awaited = slice.topology_pending && !consensus.unanswered.empty();
   auto lines = consensus.notes;
-  lines.push_back(fmt::format(
-      "{} ({}) with {} chips on this host, topology {} ({})", slice.accelerator.name,
-      origin(consensus.accelerator, "from the PCI id"), slice.chip_count,
-      slice.shape ? slice.topology : "unknown", origin(consensus.topology, "no source gives one")));
+  lines.push_back(fmt::format("{} ({}) with {} chips on this host, topology {} ({})",
+                              slice.accelerator.name,
+                              origin(consensus.accelerator, "from the PCI id"), slice.chip_count,
+                              slice.shape ? slice.topology : "unknown",
+                              origin(consensus.topology, is_awaited ? "a source has yet to answer"
+                                                                    : "no source gives one")));
   if (lines == announced_) return;
   for (const auto& note : consensus.notes) host_.warn(note);
   host_.info(lines.back());

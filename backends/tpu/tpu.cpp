@@ -9,6 +9,7 @@
 
 #include "tpu/discovery.hpp"
 #include "tpu/log_folders.hpp"
+#include "tpu/rules/absentees.hpp"
 #include "tpu/rules/edits.hpp"
 #include "tpu/rules/subsets.hpp"
 #include "tpu/settings.hpp"
@@ -19,17 +20,14 @@
 namespace polydra::tpu {
 namespace {
 
-void publish(const Machine& machine, const Place& place, const std::string& node_name,
+void publish(const Machine& machine, int index, Device device, const std::string& node_name,
              DeviceSink out) {
   const auto& slice = machine.slice;
-  const auto& chip = *place.chip;
-  out.device({.hardware_id = chip.id,
-              .name = chip.node_name(),
-              .model = slice.accelerator.name,
-              .pci_address = chip.pci_address});
-  out.int_attribute("index", place.index);
+  device.model = slice.accelerator.name;
+  out.device(device);
+  out.int_attribute("index", index);
   out.int_attribute("chipCount", slice.chip_count);
-  out.string_attribute("uuid", chip_uuid(node_name, chip.id));
+  out.string_attribute("uuid", chip_uuid(node_name, device.hardware_id));
   out.string_attribute("brand", "Google");
   out.string_attribute("tpuGen", slice.accelerator.generation);
   out.string_attribute("accelerator", slice.accelerator.name);
@@ -38,12 +36,37 @@ void publish(const Machine& machine, const Place& place, const std::string& node
     out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);
   }
   if (slice.worker) out.int_attribute("workerId", slice.worker->id);
-  if (const auto pair = run_of(machine, place.index, 2)) out.int_attribute("pair", *pair);
-  if (const auto quad = run_of(machine, place.index, 4)) out.int_attribute("quad", *quad);
+  if (const auto pair = run_of(machine, index, 2)) out.int_attribute("pair", *pair);
+  if (const auto quad = run_of(machine, index, 4)) out.int_attribute("quad", *quad);
   out.bool_attribute("divisible", is_divisible(slice));
   if (!is_divisible(slice)) out.all_or_nothing_group("host");
   const std::int64_t memory_gib = slice.accelerator.traits().memory_gib;
   if (memory_gib > 0) out.capacity("memory", memory_gib << 30);
+}
+
+void publish(const Machine& machine, const std::string& node_name, DeviceSink out) {
+  for (const auto& place : machine.places) {
+    if (!place.has_nodes()) continue;
+    const auto& chip = *place.chip;
+    publish(machine, place.index,
+            {.hardware_id = chip.id, .name = chip.node_name(), .pci_address = chip.pci_address},
+            node_name, out);
+  }
+  // Last, so that a working chip wins a contested name.
+  for (const auto& absentee : find_absentees(machine)) {
+    // When the chip comes, the agent retires its stand-in by their common address. Without one it
+    // retires only a secondary device, which it publishes only with a counter.
+    const bool secondary = absentee.pci_address.empty();
+    publish(machine, absentee.index,
+            {.hardware_id = absentee.id,
+             .name = absentee.name,
+             .pci_address = absentee.pci_address,
+             .secondary = secondary},
+            node_name, out);
+    if (!secondary) continue;
+    out.consumes(absentee.name, "chips", 1);
+    out.counter(absentee.name, "chips", 1);
+  }
 }
 
 void publish(const Edits& edits, EditSink out) {
@@ -91,9 +114,7 @@ class Tpu {
   void enumerate(DeviceSink out) {
     auto survey = surveyor_.survey();
     const auto& machine = survey.machine;
-    for (const auto& place : machine.places) {
-      if (place.has_nodes()) publish(machine, place, host_.node_name(), out);
-    }
+    publish(machine, host_.node_name(), out);
     for (const auto& problem : survey.problems) out.problem(problem);
     tuning_.apply(machine);
     ailments_ = std::move(survey.ailments);

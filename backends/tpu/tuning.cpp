@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <system_error>
 
@@ -28,8 +27,7 @@ void Tuning::apply(const Machine& machine) {
   if (settings_.tune_network) {
     for (const auto& parameter : network) set(parameter, "tune_network");
   }
-  const auto uses_vfio = [](const Place& place) { return place.chip && place.chip->uses_vfio(); };
-  if (settings_.allow_unsafe_interrupts && std::ranges::any_of(machine.places, uses_vfio)) {
+  if (settings_.allow_unsafe_interrupts && machine.uses_vfio()) {
     set(unsafe_interrupts, "allow_unsafe_interrupts");
   }
 }

@@ -15,7 +15,7 @@ constexpr std::array<Family, 7> all_families{{
     {.name = "v3", .pci_device = 0x0027, .pci_subsystem = 0x004f,
      .usual_accelerator = "tpu-v3-device", .memory_gib = 16, .axes = 2, .longest_axis = 32},
     {.name = "v4", .pci_device = 0x005e, .usual_accelerator = "tpu-v4-podslice", .memory_gib = 32,
-     .ici_resiliency = true},
+     .ici_resiliency = true, .flat_default = true},
     {.name = "v5e", .pci_device = 0x0063, .usual_accelerator = "tpu-v5-lite-podslice",
      .memory_gib = 16, .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true,
      .needs_vfio = true},

@@ -23,6 +23,7 @@ struct Family {
   int longest_axis = 0;         ///< Of a slice with two axes.
   bool wraps_by_axis = false;   ///< An axis of the longest length is a ring.
   bool ici_resiliency = false;  ///< Cubes can route around a broken link.
+  bool flat_default = false;    ///< With no topology stated, a host is 2x2, as in Google's driver.
   bool needs_vfio = false;
   bool chiplets = false;  ///< A chip is all the PCI functions of a slot, and has a NUMA node.
 };

@@ -13,14 +13,14 @@ namespace {
 using common::split;
 using common::trim;
 
-/// Undoes what editors do. Keys and values are ASCII, so UTF-16 only needs its zeros dropped.
+/// Undoes what editors do. Keys and values are ASCII, so UTF-16 only needs its zeros dropped, and
+/// all else is as good as a blank: a byte order mark, a no-break space, a curly quote.
 std::string plain_lines(std::string_view text) {
-  for (const std::string_view byte_order_mark : {"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"}) {
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  }
   std::string plain(text);
   std::erase(plain, '\0');
   std::ranges::replace(plain, '\r', '\n');
+  std::ranges::replace_if(
+      plain, [](unsigned char byte) { return byte >= 0x80; }, ' ');
   return plain;
 }
 

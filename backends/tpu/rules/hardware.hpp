@@ -35,6 +35,7 @@ struct Hardware {
   std::uint16_t pci_device = 0;  ///< 0 if not known.
   std::uint16_t pci_subsystem = 0;
   bool has_vfio_control = false;
+  std::vector<std::string> unreadable;  ///< Addresses behind a node, whose ids cannot be read.
   std::vector<std::string> problems;
 
   [[nodiscard]] const Chip* find(const std::string& id) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
+#include "tpu/rules/absentees.hpp"
 #include "tpu/rules/subsets.hpp"
 
 namespace polydra::tpu {
@@ -13,6 +14,10 @@ namespace {
 std::optional<std::string> why_unreachable(const Machine& machine, const Place& place) {
   const auto& seat = place.seat;
   const auto& chip = place.chip;
+  if (std::ranges::count(machine.unreadable, seat.id) > 0) {
+    return fmt::format(
+        "{} cannot be identified, because its PCI ids do not read; see the kernel's log", seat.id);
+  }
   if (seat.was_on_bus && (!chip || !chip->on_bus)) {
     return fmt::format("{} is gone from the PCI bus; see the kernel's log", seat.id);
   }
@@ -64,13 +69,12 @@ std::optional<std::string> why_degraded(const Machine& machine, const Place& pla
     return fmt::format("the kernel driver reports {} as LAMED; see the kernel's log",
                        place.seat.id);
   }
-  // A lost chip's own taint keeps claims away, but a chip that was never offered has none.
-  const auto offered = std::ranges::count_if(
-      machine.places, [](const Place& other) { return !other.seat.last_node.empty(); });
-  if (offered < machine.slice.chip_count && !is_divisible(machine.slice)) {
+  // A lost chip's own taint keeps claims away, but not every cluster can show one never seen.
+  const auto seen = std::ssize(machine.places);
+  if (seen < machine.slice.chip_count && !is_divisible(machine.slice)) {
     return fmt::format(
         "this host's {} chips work only together, and just {} have appeared; see the kernel's log",
-        machine.slice.chip_count, offered);
+        machine.slice.chip_count, seen);
   }
   return circumstances.notice;
 }
@@ -86,6 +90,9 @@ std::vector<Ailment> diagnose(const Machine& machine, const Circumstances& circu
     } else if (auto flaw = why_degraded(machine, place, circumstances)) {
       ailments.push_back({place.seat.id, Health::degraded, std::move(*flaw)});
     }
+  }
+  for (auto& absentee : find_absentees(machine)) {
+    ailments.push_back({absentee.id, Health::unhealthy, std::move(absentee.reason)});
   }
   return ailments;
 }

@@ -22,7 +22,7 @@ struct Circumstances {
   std::optional<std::string> notice;     ///< Of maintenance or preemption.
 };
 
-/// The worst that is wrong with each chip that was ever offered. Healthy chips are left out.
+/// The worst that is wrong with each chip, absentees included. Healthy chips are left out.
 std::vector<Ailment> diagnose(const Machine& machine, const Circumstances& circumstances);
 
 }  // namespace polydra::tpu

@@ -18,6 +18,11 @@ const Place* Machine::at_index(int index) const {
   return found != places.end() ? &*found : nullptr;
 }
 
+bool Machine::uses_vfio() const {
+  return std::ranges::any_of(
+      places, [](const Place& place) { return place.chip && place.chip->uses_vfio(); });
+}
+
 std::vector<Place> places_of(const Hardware& hardware, const Roster& roster, int chip_count) {
   const auto indexes = seat_indexes(roster, chip_count);
   std::vector<Place> places;
@@ -33,7 +38,8 @@ Machine assemble(const Consensus& consensus, const Hardware& hardware, const Ros
   const auto slice = resolve(consensus, hardware, roster);
   return {.slice = slice,
           .places = places_of(hardware, roster, slice.chip_count),
-          .neighbours_known = seat_indexes(roster, slice.chip_count).has_value()};
+          .neighbours_known = seat_indexes(roster, slice.chip_count).has_value(),
+          .unreadable = hardware.unreadable};
 }
 
 std::string chip_uuid(const std::string& node_name, const std::string& chip_id) {

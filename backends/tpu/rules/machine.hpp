@@ -21,11 +21,13 @@ struct Place {
 
 struct Machine {
   Slice slice;
-  std::vector<Place> places;     ///< By index. A chip that was never seen has none.
-  bool neighbours_known = true;  ///< Whether the indexes say which chips are wired together.
+  std::vector<Place> places;            ///< By index. A chip that was never seen has none.
+  bool neighbours_known = true;         ///< Whether the indexes say which chips are wired together.
+  std::vector<std::string> unreadable;  ///< As in Hardware.
 
   [[nodiscard]] const Place* find(const std::string& id) const;
   [[nodiscard]] const Place* at_index(int index) const;
+  [[nodiscard]] bool uses_vfio() const;
 };
 
 std::vector<Place> places_of(const Hardware& hardware, const Roster& roster, int chip_count);

@@ -100,6 +100,20 @@ void recall(std::vector<Source>& remote_sources, LastAnswers& answers) {
   }
 }
 
+bool have_gone_blank(const std::vector<Source>& remote_sources, const LastAnswers& answers) {
+  const auto describes = [](const Facts& facts) {
+    return !facts.accelerator.empty() || !facts.topology.empty();
+  };
+  bool blank = false;
+  for (const auto& source : remote_sources) {
+    if (!source.facts) continue;
+    if (describes(*source.facts)) return false;
+    const auto last = answers.find(source.name);
+    blank = blank || (last != answers.end() && describes(last->second));
+  }
+  return blank;
+}
+
 std::string to_text(const Memory& memory) {
   json document{{"pci_device", memory.roster.pci_device},
                 {"chips", json::array()},

@@ -23,6 +23,9 @@ struct Memory {
 /// Notes what remote sources say, and lets what they last said stand in while they are silent.
 void recall(std::vector<Source>& remote_sources, LastAnswers& answers);
 
+/// Whether sources that last described the slice now answer, but know nothing of it.
+bool have_gone_blank(const std::vector<Source>& remote_sources, const LastAnswers& answers);
+
 std::string to_text(const Memory& memory);
 
 /// Throws std::runtime_error if the text is damaged. Members of other versions are ignored.

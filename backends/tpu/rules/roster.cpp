@@ -62,16 +62,17 @@ Hardware without_stale_nodes(Hardware hardware, const Roster& roster) {
   return hardware;
 }
 
+bool is_other_kind(const Roster& roster, const Hardware& hardware) {
+  return roster.pci_device != 0 && hardware.pci_device != 0 &&
+         roster.pci_device != hardware.pci_device;
+}
+
 Roster updated(Roster roster, const Hardware& hardware, std::optional<int> stated_count,
                std::int64_t now) {
   if (hardware.chips.empty()) return roster;
   auto& seats = roster.seats;
   const auto is_absent = [&](const Seat& seat) { return hardware.find(seat.id) == nullptr; };
-  // A disk can be moved to another machine.
-  if (roster.pci_device != 0 && hardware.pci_device != 0 &&
-      roster.pci_device != hardware.pci_device) {
-    seats.clear();
-  }
+  if (is_other_kind(roster, hardware)) seats.clear();
   if (std::ranges::all_of(seats, is_absent) || stated_count == std::ssize(hardware.chips)) {
     std::erase_if(seats, is_absent);
   }

@@ -37,6 +37,9 @@ struct Roster {
 /// Drops nodes without sysfs that were left behind by a chip known by its address.
 Hardware without_stale_nodes(Hardware hardware, const Roster& roster);
 
+/// Whether the chips are not of the kind that the roster was made from.
+bool is_other_kind(const Roster& roster, const Hardware& hardware);
+
 /// `stated_count` lets a host shrink: if just so many chips are present, the others are forgotten.
 Roster updated(Roster roster, const Hardware& hardware, std::optional<int> stated_count,
                std::int64_t now);

@@ -153,7 +153,8 @@ void infer_topology(Slice& slice, const Consensus& known) {
     slice.shape = block;
   }
   if (slice.shape) {
-    slice.topology = topology_text(*slice.shape, family);
+    const bool is_flat = family.flat_default && slice.is_single_host();
+    slice.topology = topology_text(*slice.shape, is_flat ? Family{.axes = 2} : family);
   } else {
     slice.problems.push_back(
         fmt::format("the topology is not known: {}; until it is, the chips go out only together "

@@ -1,4 +1,5 @@
 // Chips that come, go and fail.
+#include "tpu/rules/absentees.hpp"
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/memory.hpp"
 #include "tpu/rules/subsets.hpp"
@@ -39,7 +40,7 @@ TEST_CASE("tpu: a lost chip changes nothing about the others") {
     for (const auto& remembered : {Roster{}, roster_of(whole)}) {
       const auto machine = machine_of(without_chip(whole, 1), {v4()}, remembered);
       CHECK(machine.slice.chip_count == 4);
-      CHECK(machine.slice.topology == "2x2x1");
+      CHECK(machine.slice.topology == "2x2");
       CHECK(present_indexes(machine) == std::vector{0, 2, 3});
     }
   }
@@ -148,14 +149,38 @@ TEST_CASE("tpu: a fatal error counts until the chip is quiet or probed afresh") 
   CHECK_FALSE(is_sick(0, 1081));
 }
 
-TEST_CASE("tpu: a notice, or a missing part of an indivisible host, degrades every chip") {
+TEST_CASE("tpu: a notice, or an unseen part of an indivisible host, degrades every chip") {
   const auto noticed = diagnose(machine_of(host_of("v6e", 4)), {.notice = "preempted"});
   REQUIRE(noticed.size() == 4);
   CHECK(noticed[3].health == Health::degraded);
 
   const auto three = without_chip(host_of("v6e", 4), 3);
-  CHECK(diagnose(machine_of(three), {}).empty());
-  CHECK(diagnose(machine_of(three, {settings({.topology = "4x4"})}), {}).size() == 3);
+  CHECK(diagnose(machine_of(three, {settings({.topology = "4x4"})}), {}).size() == 4);
+}
+
+TEST_CASE("tpu: a chip that never had a node is an absentee, and one that lost it is not") {
+  const auto whole = host_of("v6e", 4, 8);
+  CHECK(find_absentees(machine_of(without_chip(whole, 2), {}, roster_of(whole))).empty());
+
+  const auto unseen = machine_of(without_chip(whole, 2));
+  CHECK(find_absentees(unseen).at(0).name == "missing-2");
+  const auto ailments = diagnose(unseen, {});
+  REQUIRE(ailments.size() == 1);
+  CHECK(ailments[0].chip_id == find_absentees(unseen).at(0).id);
+
+  auto nodeless = whole;
+  nodeless.chips[2].nodes.clear();
+  const auto absentee = find_absentees(machine_of(nodeless)).at(0);
+  CHECK(absentee.name == "10");
+  CHECK(absentee.id == whole.chips[2].id);
+}
+
+TEST_CASE("tpu: sources have gone blank only if none of them describes the slice any more") {
+  const LastAnswers answers{{"first", {.topology = "4x4"}}};
+  CHECK(have_gone_blank({{"first", Facts{}}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", Facts{}}, {"second", Facts{.topology = "2x2"}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", std::nullopt}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", Facts{}}}, {}));
 }
 
 TEST_CASE("tpu: what a source last said stands in while it is silent") {

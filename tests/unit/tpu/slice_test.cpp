@@ -89,7 +89,7 @@ TEST_CASE("tpu: the hardware tells what no source does") {
   };
   for (const auto& row : {Case{"v2", 4, "v2-8", "2x2"},
                           {"v3", 4, "v3-8", "2x2"},
-                          {"v4", 4, "v4-8", "2x2x1"},
+                          {"v4", 4, "v4-8", "2x2"},
                           {"v5litepod", 1, "v5litepod-1", "1x1"},
                           {"v5p", 4, "v5p-8", "2x2x1"},
                           {"v6e", 2, "v6e-2", "1x2"},
