@@ -151,6 +151,13 @@ class TpuHost:
             self._remove(f"sys/kernel/iommu_groups/{function.number}")
             self._remove(self._folder(function))
 
+    def fail_queries(self, position: int) -> None:
+        """Leaves the chip on the bus, but with nothing to read in any of its attributes."""
+        for function in self.chips[position]:
+            for attribute in self.path(self._folder(function)).iterdir():
+                if attribute.is_file():
+                    attribute.write_text("")
+
     def restore(self, position: int) -> None:
         """Undoes any of the above, and resets the chip's error counts."""
         for function in self.chips[position]:
