@@ -120,6 +120,7 @@ std::vector<Seat> reseated(std::vector<Seat> seats, std::vector<Sighting> sighti
   std::vector<Seat> result;
   take_matches(seats, sightings, is_same_chip, result);
   take_matches(seats, sightings, may_be_same_chip, result);
+  std::erase_if(sightings, [](const Sighting& seen) { return !seen.number; });
 
   std::map<std::string, int> vacated;
   for (const auto& seat : seats) {
@@ -132,7 +133,7 @@ std::vector<Seat> reseated(std::vector<Seat> seats, std::vector<Sighting> sighti
   // Replacements go first, so that each gets the name of the chip that it replaces.
   for (const bool replacing : {true, false}) {
     for (const auto& seen : sightings) {
-      if (!seen.number || vacated.contains(seen.address) != replacing) continue;
+      if (vacated.contains(seen.address) != replacing) continue;
       const auto number = free_number(replacing ? vacated[seen.address] : *seen.number, result);
       result.push_back(
           updated({.hardware_id = new_hardware_id(seen, result), .number = number}, seen));
