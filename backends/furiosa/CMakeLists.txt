@@ -1,10 +1,5 @@
-polydra_add_backend(furiosa
-  cores.cpp
-  devices.cpp
-  formats.cpp
-  furiosa.cpp
-  machine.cpp
-  probe.cpp
-  surveyor.cpp
-  telemetry.cpp)
-target_link_libraries(furiosa PRIVATE polydra_backend_common)
+add_library(polydra_furiosa_rules STATIC cores.cpp formats.cpp machine.cpp)
+target_link_libraries(polydra_furiosa_rules PUBLIC polydra_backend_common)
+
+polydra_add_backend(furiosa devices.cpp furiosa.cpp probe.cpp surveyor.cpp telemetry.cpp)
+target_link_libraries(furiosa PRIVATE polydra_furiosa_rules)
