@@ -1,0 +1,139 @@
+"""A stand-in for Tenstorrent's fabric agent, on loopback.
+
+It encodes its answers by hand, from the vendor's field numbers, so that a wrong number in
+Polydra's own .proto fails a test.
+"""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpc
+
+from .tt_host import TtHost
+
+REMOTE = 1 << 32
+# Of four n300 boards; chips 4 to 7 are the remote ones.
+T3K_LINKS = ((0, 4), (1, 5), (2, 6), (3, 7), (0, 1), (2, 3), (0, 2), (1, 3), (4, 5), (6, 7))
+
+
+def _varint(number: int) -> bytes:
+    low, rest = number & 0x7F, number >> 7
+    return bytes([low | 0x80]) + _varint(rest) if rest else bytes([low])
+
+
+def _message(*fields: tuple[int, int | str | bytes]) -> bytes:
+    encoded = b""
+    for number, value in fields:
+        if isinstance(value, int):
+            encoded += _varint(number << 3) + _varint(value)
+        else:
+            data = value.encode() if isinstance(value, str) else value
+            encoded += _varint(number << 3 | 2) + _varint(len(data)) + data
+    return encoded
+
+
+@dataclass
+class Asic:
+    unique_id: int
+    chip_id: int
+    tray_id: int
+    location: int = 0
+    pci_address: str = ""  # A remote chip has none.
+    memory: int = 12 << 30
+    arch: str = "wormhole_b0"
+    board_type: int = 4
+
+    def encode(self) -> bytes:
+        return _message(
+            (1, self.unique_id),
+            (2, self.board_type),
+            (3, self.tray_id),
+            (4, self.location),
+            (5, self.arch),
+            (6, self.memory),
+            (7, self.pci_address),
+            (8, self.chip_id),
+            (9, bool(self.pci_address)),
+        )
+
+
+@dataclass
+class Topology:
+    """Links and exits are pairs of unique ids, and each is a cable of two channels."""
+
+    asics: list[Asic] = field(default_factory=list)
+    links: list[tuple[int, int]] = field(default_factory=list)
+    exits: list[tuple[int, int]] = field(default_factory=list)
+    error: str = ""
+    discovered: bool = True
+
+    def encode(self) -> bytes:
+        channels = [
+            (kind, _message((1, own), (2, channel), (3, peer), (4, channel)))
+            for kind, cables in ((2, self.links), (3, self.exits))
+            for index, (own, peer) in enumerate(cables)
+            for channel in (2 * index, 2 * index + 1)
+        ]
+        asics = [(1, asic.encode()) for asic in self.asics]
+        host = _message(*asics, *channels, (5, 1), (6, self.error))
+        return _message((1, not self.discovered), (2, host), (3, "arch: {}\n"))
+
+
+def t3k(host: TtHost) -> Topology:
+    """Of TtHost(root, "n300", 4), cabled as in Tenstorrent's test data."""
+    ids = [0x2_0000_0000 + (chip.serial & 0xFFFF_FFFF) + 0x5000_0000 for chip in host.chips]
+    asics = [Asic(ids[i], i, i + 1, 0, host.address(i)) for i in range(4)]
+    asics += [Asic(ids[i] + REMOTE, i + 4, i + 1, 1) for i in range(4)]
+    return Topology(asics, [(asics[a].unique_id, asics[b].unique_id) for a, b in T3K_LINKS])
+
+
+class FabricAgent:
+    """With `watches=False` it offers only GetTopology."""
+
+    def __init__(self, topology: Topology, *, watches: bool = True) -> None:
+        self.calls = 0
+        self.port = 0
+        self._watches = watches
+        self._answer = topology.encode()
+        self._changed = threading.Condition()
+        self.start()
+
+    @property
+    def address(self) -> str:
+        return f"127.0.0.1:{self.port}"
+
+    def start(self) -> None:
+        """After a stop, on the same port."""
+        methods = {"GetTopology": grpc.unary_unary_rpc_method_handler(self._get)}
+        if self._watches:
+            methods["WatchTopology"] = grpc.unary_stream_rpc_method_handler(self._watch)
+        service = grpc.method_handlers_generic_handler("fabricmanager.agent.AgentService", methods)
+        self._server = grpc.server(ThreadPoolExecutor(4), handlers=[service])
+        self.port = self._server.add_insecure_port(self.address)
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop(None).wait()
+
+    def announce(self, topology: Topology) -> None:
+        with self._changed:
+            self._answer = topology.encode()
+            self._changed.notify_all()
+
+    def _get(self, _request: bytes, _context: Any) -> bytes:
+        self.calls += 1
+        return self._answer
+
+    def _watch(self, _request: bytes, context: Any) -> Iterator[bytes]:
+        self.calls += 1
+        sent, version = b"", 0
+        while context.is_active():
+            with self._changed:
+                if self._answer == sent:
+                    self._changed.wait(0.1)
+                    continue
+                sent, version = self._answer, version + 1
+            yield sent + _message((4, version))
