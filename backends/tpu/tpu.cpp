@@ -54,13 +54,13 @@ void publish(const Machine& machine, const std::string& node_name, DeviceSink ou
   }
   // Last, so that a working chip wins a contested name.
   for (const auto& absentee : find_absentees(machine)) {
-    // When the chip comes, the agent retires its stand-in by their common address. Without one it
-    // retires only a secondary device, which it publishes only with a counter.
-    const bool secondary = absentee.pci_address.empty();
+    // A stand-in must go when its chip comes. The agent keeps a vanished device unless it is
+    // secondary, and publishes a secondary one only with a counter.
+    const bool secondary = absentee.is_stand_in();
     publish(machine, absentee.index,
             {.hardware_id = absentee.id,
              .name = absentee.name,
-             .pci_address = absentee.pci_address,
+             .pci_address = secondary ? "" : absentee.id,
              .secondary = secondary},
             node_name, out);
     if (!secondary) continue;

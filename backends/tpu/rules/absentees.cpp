@@ -26,7 +26,6 @@ Absentee without_node(const Place& place, bool by_vfio) {
           .id = number ? seat.id : stand_in_name(place.index),
           .name = number ? fmt::format("{}{}", by_vfio ? "" : "accel", *number)
                          : stand_in_name(place.index),
-          .pci_address = seat.id,
           .reason = fmt::format(
               "the chip at {} has no device node; bind its kernel driver, or see the kernel's log",
               seat.id)};

@@ -11,10 +11,11 @@ namespace polydra::tpu {
 
 struct Absentee {
   int index = 0;
-  /// Where sysfs does not show the chip's own, these two last only until its node appears.
+  /// The chip's address and its node's name, if sysfs shows both; else this is a stand-in.
   std::string id, name;
-  std::string pci_address;  ///< Empty if it was never on the bus.
   std::string reason;
+
+  [[nodiscard]] bool is_stand_in() const { return id == name; }
 };
 
 std::vector<Absentee> find_absentees(const Machine& machine);

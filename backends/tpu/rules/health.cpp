@@ -69,8 +69,9 @@ std::optional<std::string> why_degraded(const Machine& machine, const Place& pla
     return fmt::format("the kernel driver reports {} as LAMED; see the kernel's log",
                        place.seat.id);
   }
-  // A lost chip's own taint keeps claims away, but not every cluster can show one never seen.
-  const auto seen = std::ssize(machine.places);
+  // A lost chip's own taint keeps claims away, but not every cluster can show a stand-in.
+  const auto seen = machine.slice.chip_count -
+                    std::ranges::count_if(find_absentees(machine), &Absentee::is_stand_in);
   if (seen < machine.slice.chip_count && !is_divisible(machine.slice)) {
     return fmt::format(
         "this host's {} chips work only together, and just {} have appeared; see the kernel's log",
