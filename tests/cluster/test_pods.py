@@ -1,8 +1,10 @@
 """What pods get."""
 
 import stat
+import subprocess
 
-from harness.cluster import request
+from harness.build import SOURCE
+from harness.cluster import Pod, request
 from harness.node import FAKE
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_until_equal
@@ -97,3 +99,15 @@ def test_the_scheduler_never_gives_out_a_chip_together_with_its_partition(node):
     assert {half.env()["FAKE_VISIBLE_CHIPS"] for half in halves} == {"0.0", "0.1"}
     whole = node.create_pod(node.request_claim(request(where='a.unit == "chip"')))
     whole.wait_until_unschedulable()
+
+
+def test_the_readmes_example_runs(node):
+    node.apply_example("fake/device-class.yaml")
+    node.install("fake", chips=4, partitions=2)
+    node.serve()
+    example = (SOURCE / "packaging/examples/fake/pod.yaml").read_text()
+    example = example.replace("image: busybox", "image: localhost/busybox:test")
+    subprocess.run(["kubectl", "apply", "-f", "-"], input=example, text=True, check=True)
+    wait_until_equal(lambda: Pod(node.api, "two-fake-chips").status["phase"], "Succeeded")
+    output = subprocess.check_output(["kubectl", "logs", "two-fake-chips"], text=True).split()
+    assert {"FAKE_VISIBLE_CHIPS=0,1", "FAKE_NOTE=hello"} <= set(output)

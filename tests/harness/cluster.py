@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .api import CLAIMS, RESOURCE, SLICES, Api, ApiError, Object
+from .build import SOURCE
 from .node import FAKE, Node
 from .waiting import wait_for
 
@@ -117,6 +118,11 @@ class ClusterNode(Node):
             if error.status != 409:
                 raise
 
+    def apply_example(self, name: str) -> None:
+        """A file or folder of packaging/examples."""
+        path = SOURCE / "packaging/examples" / name
+        subprocess.run(["kubectl", "apply", "-f", path], check=True, stdout=subprocess.DEVNULL)
+
     def make_node(self, path: str, minor: int, kind: int = stat.S_IFCHR) -> None:
         """In the cluster's own /dev, where the runtime looks. No driver is behind it."""
         node = Path(path)
@@ -128,8 +134,11 @@ class ClusterNode(Node):
     def mirror_nodes(self) -> None:
         """Makes a real node for each of the files that stand for one under host_root."""
         for minor, path in enumerate(sorted((self.host_root / "dev").rglob("*"))):
-            if path.is_file() and not path.is_symlink():
-                self.make_node(f"/{path.relative_to(self.host_root)}", minor)
+            real = Path("/", path.relative_to(self.host_root))
+            if path.is_dir():
+                real.mkdir(exist_ok=True)
+            elif not path.is_symlink():
+                self.make_node(str(real), minor)
 
     def request_claim(self, *requests: Object, **devices: Any) -> str:
         """For the scheduler to allocate; one fake chip unless it says otherwise."""
