@@ -1,5 +1,6 @@
 #include "core/kubelet/plugin_server.hpp"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -9,13 +10,20 @@ namespace {
 
 constexpr int max_request_size = 1 << 20;
 
+void start_grpc() {
+  // Debian builds Abseil with this debugging aid on, which records every lock that gRPC takes.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // For good, so that gRPC's threads are not torn down and rebuilt as drivers come and go.
+  grpc_init();
+}
+
 }  // namespace
 
 PluginServer::PluginServer(const KubernetesConfig& config, const PluginParts& parts)
     : sockets_(config, parts.driver),
       services_(make_services(parts, sockets_.dra_socket(), stop_.get_token(), calls_)) {
-  // Keeps gRPC's own threads and tables from being torn down and rebuilt as drivers come and go.
-  [[maybe_unused]] static const bool initialised = (grpc_init(), true);
+  static std::once_flag once;
+  std::call_once(once, start_grpc);
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(max_request_size);
   for (const auto& path : sockets_.binding_paths()) {
