@@ -134,19 +134,12 @@ void BackendRunner::load(const std::stop_token& stop) {
 void BackendRunner::open() {
   auto& driver = drivers_.assign(settings_->driver_name, name_);
   driver.install(*backend_, *settings_);
-  const auto state_dir = backend_state_dir(config_.state_dir, name_);
   try {
-    make_directories(state_dir);
+    make_directories(backend_state_dir(config_.state_dir, name_));
   } catch (const Error& error) {
     log::warn("backend {} has no folder of its own: {}", name_, error.what());
   }
-  backend_->open({.backend_name = name_,
-                  .driver_name = settings_->driver_name,
-                  .node_name = config_.node_name,
-                  .host_root = config_.host_root,
-                  .state_dir = state_dir,
-                  .plugin_dir = config_.kubernetes.plugins_dir / settings_->driver_name,
-                  .settings = settings_->values});
+  backend_->open(config_, *settings_, Backend::Access::full);
   driver_ = &driver;
 }
 

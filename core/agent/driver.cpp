@@ -47,7 +47,7 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
                                 janitor_.wake();
                               }}) {
   if (const auto saved = load_backend(files_)) {
-    previous_backend_ = saved->name;
+    last_backend_ = saved->name;
     backend_.cleans_up = saved->description.calls.contains("unprepare");
   }
   using Writes = PathWatcher::Writes;
@@ -61,12 +61,19 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
 }
 
+std::string Driver::last_backend() {
+  const std::lock_guard lock(mutex_);
+  return last_backend_;
+}
+
 void Driver::install(const Backend& backend, const BackendSettings& settings) {
   installed_ = true;
   backend_.cleans_up = backend.offers("unprepare");
   inventory_.offer(settings.exclude);
   save_backend(files_, {backend.name(), backend.description()});
   upkeep_.wake();
+  const std::lock_guard lock(mutex_);
+  last_backend_ = backend.name();
 }
 
 SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
@@ -106,7 +113,7 @@ std::vector<std::string> Driver::problems() {
   if (!snapshot->offered || snapshot->devices.empty()) return {};
   std::vector<std::string> problems;
   const std::lock_guard lock(mutex_);
-  for (const auto& problem : {serving_problem_, leading_ ? publisher_.problem() : std::nullopt}) {
+  for (const auto& problem : {serving_problem_, publisher_.problem()}) {
     if (problem) problems.push_back(name_ + ": " + *problem);
   }
   return problems;
@@ -115,7 +122,7 @@ std::vector<std::string> Driver::problems() {
 void Driver::stop_serving() {
   upkeep_.stop();
   publisher_.stop();
-  set_leading(false);
+  set_role(Publisher::Role::none);
   server_.reset();
 }
 
@@ -125,7 +132,7 @@ TimePoint Driver::keep_up() {
     return std::min(inventory_due, keep_serving());
   } catch (const Error& error) {
     // Devices that no one will prepare must not be offered, least of all over a rival's.
-    if (!server_) set_leading(false);
+    if (!server_) set_role(Publisher::Role::none);
     if (!server_) set_serving_problem(error.what());
     throw;
   }
@@ -136,9 +143,10 @@ TimePoint Driver::keep_serving() {
     return started_ + longest_wait_for_backend;
   }
   if (!recovered_) {
-    recover_from_kubelet(context_);
-    recover_from_specs(context_);
-    recovered_ = true;
+    // A problem here must not keep us from serving: deleting pods may be what frees the disk.
+    const auto unsolved = recover_all(context_).problems;
+    unrecovered_.now(unsolved);
+    recovered_ = unsolved.empty();
     collector_.wake();
   }
   const bool needed = installed_ || !ledger_.empty();
@@ -154,7 +162,7 @@ TimePoint Driver::keep_serving() {
     serving_since_ = Clock::now();
   }
   if (!lead_) lead_ = FileLock::try_take(files_.lead_lock());
-  set_leading(lead_.has_value());
+  set_role(lead_ ? Publisher::Role::lead : Publisher::Role::standby);
   if (Clock::now() >= serving_since_ + usual_registration_time) {
     unready_.now(problems());
   }
@@ -163,11 +171,11 @@ TimePoint Driver::keep_serving() {
   return after(overlapping ? Duration(overlap_interval) : draining ? 1s : slow_interval);
 }
 
-void Driver::set_leading(bool leading) {
-  leading_ = leading;
-  publisher_.set_active(leading);
-  spec_repair_.set_active(leading);
-  if (!leading) lead_.reset();
+void Driver::set_role(Publisher::Role role) {
+  leading_ = role == Publisher::Role::lead;
+  publisher_.set_role(role);
+  spec_repair_.set_active(leading_);
+  if (!leading_) lead_.reset();
 }
 
 void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {

@@ -28,8 +28,9 @@ class Driver {
   Driver(std::string name, const DriverEnvironment& environment);
   ~Driver() { upkeep_.stop(); }
 
-  /// The backend that had this name when the agent last ran; empty if none.
-  [[nodiscard]] const std::string& previous_backend() const { return previous_backend_; }
+  /// The backend that last had this name, in this run or an earlier one; empty if none.
+  std::string last_backend();
+  std::vector<Record> records() { return ledger_.all(); }
 
   // From the thread that runs the backend.
   void install(const Backend& backend, const BackendSettings& settings);
@@ -48,7 +49,7 @@ class Driver {
  private:
   TimePoint keep_up();
   TimePoint keep_serving();
-  void set_leading(bool leading);
+  void set_role(Publisher::Role role);
   void on_inventory_change(const Snapshot& before, const Snapshot& now);
   void on_registration(const std::optional<std::string>& refusal);
   void set_serving_problem(std::optional<std::string> problem);
@@ -57,7 +58,6 @@ class Driver {
   const DriverEnvironment& environment_;
   const DriverFiles files_;
   const TimePoint started_ = Clock::now();
-  std::string previous_backend_;
   /// Only for the thread that runs the backend.
   std::weak_ptr<Backend> adopted_with_;
 
@@ -65,6 +65,7 @@ class Driver {
   std::atomic<bool> heard_from_backend_ = false;
   std::atomic<bool> leading_ = false;
   std::mutex mutex_;
+  std::string last_backend_;
   std::optional<std::string> serving_problem_ = "it is not serving the kubelet yet";
   Worker upkeep_;
 
@@ -83,6 +84,7 @@ class Driver {
   bool recovered_ = false;
   TimePoint serving_since_{};
   log::Complaints unready_;
+  log::Complaints unrecovered_;
   std::optional<FileLock> lead_;
   std::optional<PluginServer> server_;
 };

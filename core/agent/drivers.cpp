@@ -8,13 +8,23 @@ Drivers::Drivers(DriverEnvironment environment, const std::vector<std::string>& 
     : environment_(std::move(environment)) {
   for (const auto& name : stored_drivers(environment_.config.state_dir)) {
     auto& entry = entries_[name] = {std::make_unique<Driver>(name, environment_)};
-    const auto& backend = entry.driver->previous_backend();
+    const auto backend = entry.driver->last_backend();
     if (std::count(installed.begin(), installed.end(), backend) > 0) entry.backend = backend;
   }
 }
 
 Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
   const std::lock_guard lock(mutex_);
+  // Each name has its own ledger, so under a new one the backend's held devices would look free.
+  for (const auto& [name, other] : entries_) {
+    if (name == driver || !other.driver || other.driver->last_backend() != backend) continue;
+    const auto records = other.driver->records();
+    if (records.empty()) continue;
+    throw Error(
+        "it cannot become {} while it has claims as {}, such as {}; set backends.{}.driver_name "
+        "to the old name until their pods are gone",
+        driver, name, records[0].claim.label(), backend);
+  }
   auto& entry = entries_[driver];
   unassign_except(backend, driver);
   if (!entry.backend.empty() && entry.backend != backend) {

@@ -56,6 +56,8 @@ SurveyOutcome survey_into_inventory(const ClaimContext& context, Backend& backen
   if (!result.failure) {
     context.inventory.apply(std::move(result.survey), ignored,
                             or_nothing([&] { return context.ledger.held_devices(); }));
+    for (auto& problem : context.inventory.snapshot()->exclusion_problems())
+      outcome.problems.push_back(std::move(problem));
   }
   return outcome;
 }

@@ -16,6 +16,9 @@ constexpr auto longest_wait_for_cleanup = 5s;
 // Lets work that gives up at its deadline say why, before the answer has to go without it.
 constexpr auto margin = 200ms;
 
+constexpr std::string_view still_at_work =
+    "timed out: the backend is still at work; the kubelet will retry";
+
 std::future<Outcome> start(Tasks& tasks, std::function<Outcome()> work) {
   const auto task = std::make_shared<std::packaged_task<Outcome()>>(std::move(work));
   auto outcome = task->get_future();
@@ -45,31 +48,39 @@ TimePoint ClaimService::answer_by(TimePoint caller_deadline) const {
   return std::min(after(context_.config.timeouts.prepare), caller_deadline - margin);
 }
 
-Outcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline) {
+Outcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
+                               const std::function<bool()>& is_cancelled) {
   const auto deadline = answer_by(caller_deadline);
+  std::stop_source cancellation;
   std::vector<std::future<Outcome>> running;
   running.reserve(claims.size());
   for (const auto& ref : claims) {
-    running.push_back(
-        start(tasks_, [this, ref, deadline] { return prepare_one(ref, deadline - margin); }));
+    running.push_back(start(tasks_, [this, ref, deadline, cancellation] {
+      return prepare_one(ref, deadline - margin, cancellation);
+    }));
   }
+  const auto ends_in_time = [&](const std::future<Outcome>& outcome) {
+    while (outcome.wait_until(std::min(deadline, after(20ms))) != std::future_status::ready) {
+      if (is_cancelled()) cancellation.request_stop();
+      if (Clock::now() >= deadline) return false;
+    }
+    return true;
+  };
   Outcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     outcomes[claims[i].uid] =
-        running[i].wait_until(deadline) == std::future_status::ready
-            ? running[i].get()
-            : failure("prepare", claims[i],
-                      "timed out: the backend is still at work, and its devices stay reserved; "
-                      "the kubelet will retry");
+        ends_in_time(running[i]) ? running[i].get() : failure("prepare", claims[i], still_at_work);
   }
   return outcomes;
 }
 
-Outcome ClaimService::prepare_one(const ClaimRef& ref, TimePoint deadline) {
+Outcome ClaimService::prepare_one(const ClaimRef& ref, TimePoint deadline,
+                                  std::stop_source cancellation) {
+  const std::stop_callback on_shutdown(tasks_.stop_token(), [&] { cancellation.request_stop(); });
   try {
     require_valid(ref);
     const auto record =
-        prepare_claim(context_, ref, {deadline, tasks_.stop_token()}, hooks_.on_busy);
+        prepare_claim(context_, ref, {deadline, cancellation.get_token()}, hooks_.on_busy);
     Outcome outcome;
     std::vector<std::string> names;
     for (auto& ids : context_.specs.ids(record)) {
@@ -103,9 +114,7 @@ Outcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims, TimePoint 
     if (outcome.wait_until(marked ? cleanup_deadline : deadline) == std::future_status::ready) {
       outcomes[claims[i].uid] = outcome.get();
     } else {
-      outcomes[claims[i].uid] =
-          marked ? Outcome()
-                 : failure("unprepare", claims[i], "timed out: the backend is still at work");
+      outcomes[claims[i].uid] = marked ? Outcome() : failure("unprepare", claims[i], still_at_work);
       hooks_.on_leftovers();
     }
   }

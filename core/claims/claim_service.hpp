@@ -35,14 +35,16 @@ class ClaimService {
   ClaimService(const ClaimContext& context, Hooks hooks)
       : context_(context), hooks_(std::move(hooks)) {}
 
-  Outcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
+  /// Work that has not begun is dropped once `is_cancelled` says so.
+  Outcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
+                   const std::function<bool()>& is_cancelled);
   Outcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
 
   /// Ends every wait that is not for the backend itself.
   void abandon() { tasks_.request_stop(); }
 
  private:
-  Outcome prepare_one(const ClaimRef& ref, TimePoint deadline);
+  Outcome prepare_one(const ClaimRef& ref, TimePoint deadline, std::stop_source cancellation);
   Outcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
   bool try_mark_released(const std::string& uid);
   [[nodiscard]] TimePoint answer_by(TimePoint caller_deadline) const;

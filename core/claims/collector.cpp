@@ -1,13 +1,14 @@
 #include "core/claims/collector.hpp"
 
+#include "core/claims/plan.hpp"
 #include "core/claims/steps.hpp"
 
 namespace polydra::core {
 
 bool kubelet_is_done(const Record& record, const std::string& this_boot,
                      const std::optional<KubeletClaims>& kubelet) {
-  const bool rebooted = !record.boot_id.empty() && record.boot_id != this_boot;
-  return rebooted || (kubelet && !kubelet->contains(record.claim.uid));
+  return is_from_earlier_boot(record, this_boot) ||
+         (kubelet && !kubelet->contains(record.claim.uid));
 }
 
 Collector::Collector(const ClaimContext& context, std::function<void()> on_change)
@@ -44,7 +45,8 @@ void Collector::review(Record record, const std::optional<KubeletClaims>& kubele
                        const Patience& patience) {
   const auto uid = record.claim.uid;
   const bool named_by_kubelet = record.claim.name.empty() && kubelet && kubelet->contains(uid);
-  const auto claim = live_claim(named_by_kubelet ? kubelet->at(uid).ref : record.claim, patience);
+  const auto claim =
+      live_claim(named_by_kubelet ? kubelet->at(uid).ref : record.claim, record, patience);
   const bool needs_name = claim && record.claim.name.empty();
   if (claim && record.origin != Origin::recovered && !needs_name) return;
 
@@ -66,15 +68,14 @@ void Collector::review(Record record, const std::optional<KubeletClaims>& kubele
   on_change_();
 }
 
-/// Nothing if the claim is deleted, replaced, or no longer has devices here.
-std::optional<Claim> Collector::live_claim(const ClaimRef& ref, const Patience& patience) {
+/// Nothing if the claim is deleted, replaced, or no longer allocated as the record says.
+std::optional<Claim> Collector::live_claim(const ClaimRef& ref, const Record& record,
+                                           const Patience& patience) {
   const auto claim = ref.name.empty() ? context_.cluster.claim_by_uid(ref.uid, patience)
                                       : context_.cluster.claim(ref, patience);
-  if (!claim || claim->ref.uid != ref.uid) return std::nullopt;
-  for (const auto& device : claim->devices) {
-    if (device.driver == context_.driver && device.pool == context_.config.node_name) return claim;
-  }
-  return std::nullopt;
+  const bool live =
+      claim && is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
+  return live ? claim : std::nullopt;
 }
 
 }  // namespace polydra::core

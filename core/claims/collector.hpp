@@ -22,7 +22,8 @@ class Collector {
  private:
   TimePoint step(const std::stop_token& stop);
   void review(Record record, const std::optional<KubeletClaims>& kubelet, const Patience& patience);
-  std::optional<Claim> live_claim(const ClaimRef& ref, const Patience& patience);
+  std::optional<Claim> live_claim(const ClaimRef& ref, const Record& record,
+                                  const Patience& patience);
 
   const ClaimContext& context_;
   const std::function<void()> on_change_;

@@ -26,6 +26,10 @@ class Holdings {
   [[nodiscard]] std::optional<Conflict> conflict(const Record& record,
                                                  const CounterUses& counters) const;
 
+  [[nodiscard]] bool is_held(const std::string& device) const {
+    return uses_.contains("name:" + device);
+  }
+
  private:
   struct Use {
     std::string device;

@@ -26,7 +26,7 @@ Janitor::Janitor(const ClaimContext& context, std::function<void()> on_change)
 TimePoint Janitor::step() {
   if (Clock::now() >= next_audit_) {
     context_.ledger.audit();
-    if (recover_from_specs(context_)) on_change_();
+    if (recover_from_specs(context_).found_any) on_change_();
     next_audit_ = after(audit_interval);
   }
   const auto records = context_.ledger.select(

@@ -60,7 +60,7 @@ std::optional<KubeletClaims> parse_kubelet_state(std::string_view content,
 std::optional<KubeletClaims> read_kubelet_state(const fs::path& kubelet_dir,
                                                 const std::string& driver) {
   try {
-    return parse_kubelet_state(read_required_file(kubelet_dir / "dra_manager_state", 64 * mib),
+    return parse_kubelet_state(read_required_file(kubelet_state_file(kubelet_dir), 64 * mib),
                                driver);
   } catch (const Error&) {
     return std::nullopt;

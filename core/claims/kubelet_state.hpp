@@ -16,6 +16,14 @@ struct KubeletClaim {
 /// By UID.
 using KubeletClaims = std::map<std::string, KubeletClaim>;
 
+inline bool lists_devices(const KubeletClaims& claims, const std::string& uid) {
+  return claims.contains(uid) && !claims.at(uid).devices.empty();
+}
+
+inline fs::path kubelet_state_file(const fs::path& kubelet_dir) {
+  return kubelet_dir / "dra_manager_state";
+}
+
 /// Nothing if the content is in any way unexpected, since absence from it lets devices go.
 std::optional<KubeletClaims> parse_kubelet_state(std::string_view content,
                                                  const std::string& driver);

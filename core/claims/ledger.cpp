@@ -85,6 +85,23 @@ TextMap Ledger::held_devices() {
   return held;
 }
 
+Company Ledger::company_of(const Record& record, const CounterUses& counters) {
+  const Access access(*this);
+  Company company;
+  const auto own = entries_.find(record.claim.uid);
+  if (own == entries_.end()) return company;
+  holdings_.remove(own->second.record);
+  for (const auto& device : record.devices) {
+    if (holdings_.conflict({record.claim, {device}}, counters)) {
+      company.contested.insert(device.name);
+    } else if (holdings_.is_held(device.name)) {
+      company.sharing.insert(device.name);
+    }
+  }
+  holdings_.add(own->second.record);
+  return company;
+}
+
 void Ledger::reserve(const Record& record, const CounterUses& counters) {
   const auto path = path_of(record.claim.uid);
   Entry entry{record, record_line(record)};
@@ -107,10 +124,10 @@ void Ledger::put(const Record& record) {
   Access access(*this);
   const auto old = entries_.find(record.claim.uid);
   if (old != entries_.end() && old->second.record.phase == Phase::released) return;
+  const auto text = record_line(record);
+  remember({record, text});
   access.announce_change();
-  Entry entry{record, record_line(record)};
-  replace_file(path_of(record.claim.uid), entry.text, Sync::yes);
-  remember(std::move(entry));
+  replace_file(path_of(record.claim.uid), text, Sync::yes);
 }
 
 bool Ledger::mark_prepared(const std::string& uid) {

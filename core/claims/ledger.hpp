@@ -15,6 +15,13 @@ class DeviceBusy : public Error {
   using Error::Error;
 };
 
+/// Of a record's devices, by name, those that other records hold too.
+struct Company {
+  std::set<std::string> sharing{};
+  /// Not by right: one of the two was recovered or adopted, and is probably stale.
+  std::set<std::string> contested{};
+};
+
 /// One driver's records, a file each. Any thread and any number of processes may use it at once:
 /// every call takes a short lock, and first catches up with what other processes did.
 class Ledger {
@@ -29,11 +36,12 @@ class Ledger {
   bool empty();
   /// The hardware id of each device that a record names, by that name.
   TextMap held_devices();
+  Company company_of(const Record& record, const CounterUses& counters);
 
   /// Adds a new record durably, or throws DeviceBusy naming the holder.
   void reserve(const Record& record, const CounterUses& counters);
-  /// Adds or replaces a record durably, whatever else is held: it states a fact. A record that has
-  /// been released stays as it is.
+  /// Adds or replaces a record durably, whatever else is held: it states a fact. So it counts in
+  /// this process even if writing it throws. A record that has been released stays as it is.
   void put(const Record& record);
   /// In this boot. False if there is no such record, or it has been released.
   bool mark_prepared(const std::string& uid);

@@ -130,6 +130,25 @@ std::optional<std::string> missing_device(const Record& record, const Snapshot& 
   return std::nullopt;
 }
 
+CounterUses counters_of(const Record& record, const Snapshot& snapshot) {
+  std::set<std::string> keys;
+  for (const auto& device : record.devices) {
+    for (const auto& consumed : device.consumes) keys.insert(consumed.first);
+  }
+  return snapshot.uses_of(keys);
+}
+
+bool is_allocated_as(const Claim& claim, const Record& record, const std::string& driver,
+                     const std::string& node_name) {
+  std::set<std::string> allocated;
+  std::set<std::string> held;
+  for (const auto& device : claim.devices) {
+    if (device.driver == driver && device.pool == node_name) allocated.insert(device.device);
+  }
+  for (const auto& device : record.devices) held.insert(device.name);
+  return claim.ref.uid == record.claim.uid && allocated == held;
+}
+
 Record with_hardware(Record record, const Snapshot& snapshot) {
   for (auto& device : record.devices) {
     const auto* known = snapshot.find(device.name);

@@ -23,6 +23,13 @@ void require_offered(const Record& record, const Snapshot& snapshot);
 /// The first of the record's devices that is not there, or whose name now stands for another.
 std::optional<std::string> missing_device(const Record& record, const Snapshot& snapshot);
 
+/// The counters that the record's devices consume, and who else would.
+CounterUses counters_of(const Record& record, const Snapshot& snapshot);
+
+/// Whether the claim is allocated just the record's devices of this driver and node.
+bool is_allocated_as(const Claim& claim, const Record& record, const std::string& driver,
+                     const std::string& node_name);
+
 /// Fills in, from the inventory, what a record that knows a device only by name lacks.
 Record with_hardware(Record record, const Snapshot& snapshot);
 

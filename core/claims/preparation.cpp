@@ -18,8 +18,10 @@ class Preparation {
 
   Record run() {
     const auto lock = context_.lock(ref_.uid, patience_);
+    // The claim's unprepare may have come and gone while this call was waiting.
+    if (patience_.stop.stop_requested()) throw Error("the call was cancelled");
     auto record = context_.ledger.find(ref_.uid);
-    if (record && record->phase == Phase::released) {
+    if (record && (record->phase == Phase::released || was_reallocated(*record))) {
       if (context_.backend.cleans_up) backend();
       release(context_, *record, patience_);
       record.reset();
@@ -62,6 +64,24 @@ class Preparation {
     }
   }
 
+  // A claim keeps its UID from one allocation to the next, and the unprepare between them may have
+  // been missed. Asked only if no container can be using the record, and an outage is no obstacle.
+  bool was_reallocated(const Record& record) {
+    const auto kubelet = context_.kubelet_claims();
+    if (!is_from_earlier_boot(record, context_.ledger.boot_id()) &&
+        (!kubelet || lists_devices(*kubelet, ref_.uid))) {
+      return false;
+    }
+    try {
+      const auto claim =
+          context_.cluster.claim(ref_, {std::min(patience_.deadline, after(1s)), patience_.stop});
+      return claim && claim->ref.uid == ref_.uid && claim->allocated &&
+             !is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   Record first_time() {
     const auto claim = fetch();
     const auto& parameters = backend().description().parameters;
@@ -81,11 +101,7 @@ class Preparation {
   }
 
   void reserve(const Record& record, const Snapshot& snapshot) {
-    std::set<std::string> keys;
-    for (const auto& device : record.devices) {
-      for (const auto& consumed : device.consumes) keys.insert(consumed.first);
-    }
-    const auto counters = snapshot.uses_of(keys);
+    const auto counters = counters_of(record, snapshot);
     const auto give_up = soon();
     for (bool first = true;; first = false) {
       try {

@@ -34,6 +34,11 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+/// For certain: a recovered record may not know its boot.
+inline bool is_from_earlier_boot(const Record& record, const std::string& this_boot) {
+  return !record.boot_id.empty() && record.boot_id != this_boot;
+}
+
 std::string record_line(const Record& record);
 std::string phase_line(Phase phase, const std::string& boot_id);
 

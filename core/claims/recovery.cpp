@@ -11,27 +11,38 @@
 namespace polydra::core {
 namespace {
 
-bool written_since_boot(const fs::path& file) {
+bool predates_boot(const FileStamp& stamp) {
   timespec uptime{};
   ::clock_gettime(CLOCK_BOOTTIME, &uptime);
-  const auto stamp = stamp_of(file);
-  return stamp && stamp->changed_ns / 1'000'000'000 >= std::time(nullptr) - uptime.tv_sec - 1;
+  return stamp.changed_ns / 1'000'000'000 < std::time(nullptr) - uptime.tv_sec - 1;
 }
 
-// A spec from this boot proves that the devices were set up in it, and must not be reset.
+// Setting devices up again could reset them under a container, so it takes evidence of a reboot.
 void hold(const ClaimContext& context, Record record, const fs::path& spec) {
+  auto evidence = stamp_of(spec);
+  if (!evidence) evidence = stamp_of(kubelet_state_file(context.config.kubernetes.kubelet_dir));
   record.phase = Phase::prepared;
-  record.boot_id = written_since_boot(spec) ? context.ledger.boot_id() : "";
+  record.boot_id = evidence && predates_boot(*evidence) ? "" : context.ledger.boot_id();
   context.ledger.put(with_hardware(std::move(record), *context.inventory.snapshot()));
 }
 
-void hold_recovered(const ClaimContext& context, Record record, std::string_view evidence) {
-  const auto label = record.claim.label();
-  const auto spec = context.specs.path_of(record.claim.uid);
-  record.origin = Origin::recovered;
-  hold(context, std::move(record), spec);
-  log::warn("{}: claim {} had no record; its devices are held again, from {}", context.driver,
-            label, evidence);
+/// Holds the devices that `find_devices` gives, once the claim is locked and still has no record.
+void recover(const ClaimContext& context, const ClaimRef& claim, std::string_view source,
+             const std::function<std::vector<HeldDevice>()>& find_devices, Recovery& recovery) {
+  try {
+    if (context.ledger.find(claim.uid)) return;
+    const auto lock = context.try_lock(claim.uid);
+    if (!lock || context.ledger.find(claim.uid)) return;
+    const Record record{.claim = claim, .devices = find_devices(), .origin = Origin::recovered};
+    if (record.devices.empty()) return;
+    log::warn("{}: claim {} had no record; its devices are held again, from {}", context.driver,
+              claim.label(), source);
+    recovery.found_any = true;
+    hold(context, record, context.specs.path_of(claim.uid));
+  } catch (const Error& error) {
+    recovery.problems.push_back(fmt::format("{}: cannot store a record for claim {}: {}",
+                                            context.driver, claim.label(), error.what()));
+  }
 }
 
 bool is_spec_name(const std::string& name) {
@@ -70,32 +81,37 @@ void adopt(const ClaimContext& context, const Backend& backend, const Holding& h
 
 }  // namespace
 
-bool recover_from_specs(const ClaimContext& context) {
-  bool recovered = false;
+Recovery recover_from_specs(const ClaimContext& context) {
+  Recovery recovery;
   for (const auto& name : list_directory(context.specs.directory())) {
     const auto uid = context.specs.uid_of(name);
-    if (!uid || (!name.ends_with(".tmp") && context.ledger.find(*uid))) continue;
-    const auto lock = context.try_lock(*uid);
-    if (!lock) continue;
-    auto devices = context.specs.devices_in(*uid);
-    if (name.ends_with(".tmp") || devices.empty()) {
-      remove_file(context.specs.directory() / name);
-    } else if (!context.ledger.find(*uid)) {
-      hold_recovered(context, {{*uid}, std::move(devices)}, "its CDI spec");
-      recovered = true;
-    }
+    if (!uid) continue;
+    const auto read_or_discard = [&] {
+      auto devices = context.specs.devices_in(*uid);
+      std::error_code left_in_place;
+      if (devices.empty()) fs::remove(context.specs.directory() / name, left_in_place);
+      return devices;
+    };
+    recover(context, {*uid}, "its CDI spec", read_or_discard, recovery);
   }
-  return recovered;
+  return recovery;
 }
 
-void recover_from_kubelet(const ClaimContext& context) {
-  for (const auto& [uid, claim] : context.kubelet_claims().value_or(KubeletClaims())) {
-    if (claim.devices.empty() || context.ledger.find(uid)) continue;
-    const auto lock = context.try_lock(uid);
-    if (lock && !context.ledger.find(uid)) {
-      hold_recovered(context, {claim.ref, claim.devices}, "the kubelet's checkpoint");
-    }
+Recovery recover_all(const ClaimContext& context) {
+  Recovery recovery;
+  for (const auto& entry : context.kubelet_claims().value_or(KubeletClaims())) {
+    const auto& claim = entry.second;
+    if (claim.devices.empty()) continue;
+    recover(
+        context, claim.ref, "the kubelet's checkpoint", [&] { return claim.devices; }, recovery);
   }
+  try {
+    for (auto& problem : recover_from_specs(context).problems)
+      recovery.problems.push_back(std::move(problem));
+  } catch (const Error& error) {
+    recovery.problems.emplace_back(error.what());
+  }
+  return recovery;
 }
 
 void adopt_holders(const ClaimContext& context, Backend& backend) {

@@ -5,12 +5,16 @@
 
 namespace polydra::core {
 
-/// From the specs that were written for them. Also clears away half-written specs.
-/// Returns whether there was any.
-bool recover_from_specs(const ClaimContext& context);
+struct Recovery {
+  bool found_any = false;
+  std::vector<std::string> problems{};
+};
 
-/// From the kubelet's checkpoint. Only before serving: later it lags behind each unprepare.
-void recover_from_kubelet(const ClaimContext& context);
+/// From the specs that were written for them. Also clears away specs that name no device.
+Recovery recover_from_specs(const ClaimContext& context);
+
+/// Also from the kubelet's checkpoint. Only for the start: it lags behind each unprepare.
+Recovery recover_all(const ClaimContext& context);
 
 /// From what a vendor's own driver left behind. Each holder is imported once, ever.
 void adopt_holders(const ClaimContext& context, Backend& backend);

@@ -13,6 +13,10 @@ Holding exclusive_part(const ClaimContext& context, const Record& record) {
   return holding;
 }
 
+Company company_of(const ClaimContext& context, const Record& record) {
+  return context.ledger.company_of(record, counters_of(record, *context.inventory.snapshot()));
+}
+
 // While this is held, no one else works on these devices and their health is not believed.
 KeyLock lock_devices(const ClaimContext& context, const Holding& holding,
                      const Patience& patience) {
@@ -51,9 +55,10 @@ HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const 
 
 void set_up(const ClaimContext& context, Backend& backend, const Record& record,
             const Patience& patience) {
-  const auto holding = exclusive_part(context, record);
+  auto holding = exclusive_part(context, record);
   if (holding.devices.empty() || !backend.offers("prepare")) return;
   const auto lock = lock_devices(context, holding, patience);
+  holding.with_others = company_of(context, record).sharing;
   blaming(backend, "failed to prepare", [&] { backend.prepare(holding); });
 }
 
@@ -64,7 +69,12 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
     // A full disk must not stop the very thing that frees space on it.
   }
   context.specs.remove(record);
-  const auto holding = exclusive_part(context, record);
+  auto holding = exclusive_part(context, record);
+  // Cleaning up after a stale record would pull the device from under its real holder.
+  const auto company = company_of(context, record);
+  std::erase_if(holding.devices,
+                [&](const auto& device) { return company.contested.contains(device.name); });
+  holding.with_others = company.sharing;
   if (!holding.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), patience.stop);
     const auto lock = lock_devices(context, holding, patience);
@@ -81,8 +91,7 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
 bool was_answered(const ClaimContext& context, const Record& record) {
   if (context.specs.exists(record)) return true;
   const auto kubelet = context.kubelet_claims();
-  return kubelet && kubelet->contains(record.claim.uid) &&
-         !kubelet->at(record.claim.uid).devices.empty();
+  return kubelet && lists_devices(*kubelet, record.claim.uid);
 }
 
 Record complete(const ClaimContext& context, const Backend& backend, const Record& recovered,
@@ -90,12 +99,7 @@ Record complete(const ClaimContext& context, const Backend& backend, const Recor
   auto record =
       plan_record(claim, {context.driver, context.config.node_name, *context.inventory.snapshot(),
                           backend.description().parameters});
-  const auto names = [](const Record& of) {
-    std::set<std::string> set;
-    for (const auto& device : of.devices) set.insert(device.name);
-    return set;
-  };
-  if (names(record) != names(recovered)) {
+  if (!is_allocated_as(claim, recovered, context.driver, context.config.node_name)) {
     throw Error("it is now allocated other devices than those that it still holds");
   }
   record.phase = recovered.phase;

@@ -27,6 +27,7 @@ std::string backend_section(const Config& config, const std::string& name) {
   Backend backend(file, config.timeouts, [] {});
   const auto& description = backend.describe();
   const auto settings = settings_for(config, name, description);
+  backend.open(config, settings, Backend::Access::read_only);  // It knows what values make sense.
   for (const auto& [key, value] : settings.effective) text += assignment(key, value);
   for (const auto& option : description.settings) {
     if (!settings.effective.contains(option.name)) {
@@ -55,7 +56,7 @@ int check_config(const Config& config) {
     } catch (const ConfigError&) {
       throw;
     } catch (const Error& error) {
-      fmt::print(stderr, "polydra: {} is refused: {}\n",
+      fmt::print(stderr, "polydra: {} cannot start: {}\n",
                  printable(backend_file(config.backend_dir, name).native()),
                  printable(error.what()));
       status = 1;

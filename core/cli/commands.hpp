@@ -10,6 +10,6 @@ int check_config(const Config& config);
 
 /// `name` may be "DRIVER/NAME", and must be if several drivers have such a device.
 int forget_device(const Config& config, const std::string& name);
-int forget_claim(const Config& config, const std::string& uid);
+int forget_claim(const Config& config, const std::string& uid, bool skip_cleanup);
 
 }  // namespace polydra::core

@@ -1,6 +1,7 @@
 // Both commands change stored state under its locks, so they work with or without a running agent.
 #include <algorithm>
 
+#include "core/claims/claim_specs.hpp"
 #include "core/claims/kubelet_state.hpp"
 #include "core/claims/ledger.hpp"
 #include "core/cli/commands.hpp"
@@ -41,8 +42,10 @@ int forget_device(const Config& config, const std::string& name) {
   for (const auto& record : Ledger(files, read_boot_id(config.host_root)).all()) {
     if (std::any_of(record.devices.begin(), record.devices.end(),
                     [&](const HeldDevice& held) { return held.name == device; })) {
-      throw Error("{} is held by claim {} (UID {}); delete its pods first", device,
-                  record.claim.label(), record.claim.uid);
+      throw Error("{} is held by claim {} (UID {}); {}", device, record.claim.label(),
+                  record.claim.uid,
+                  record.phase == Phase::released ? "see polydra claims forget --skip-cleanup"
+                                                  : "delete its pods first");
     }
   }
   const auto lock = FileLock::take(files.files_lock());
@@ -60,7 +63,7 @@ int forget_device(const Config& config, const std::string& name) {
   return 0;
 }
 
-int forget_claim(const Config& config, const std::string& uid) {
+int forget_claim(const Config& config, const std::string& uid, bool skip_cleanup) {
   const auto kubelet = read_kubelet_state(config.kubernetes.kubelet_dir, "");
   if (kubelet && kubelet->contains(uid)) {
     throw Error("the kubelet still uses claim {}; delete its pods instead",
@@ -69,9 +72,23 @@ int forget_claim(const Config& config, const std::string& uid) {
   bool found = false;
   for (const auto& driver : stored_drivers(config.state_dir)) {
     Ledger ledger({config.state_dir, driver}, read_boot_id(config.host_root));
-    if (!ledger.mark_released(uid)) continue;
-    fmt::print("released claim {} of {}; the agent cleans up its devices\n", uid, driver);
+    const auto record = ledger.find(uid);
+    if (!record) continue;
     found = true;
+    if (skip_cleanup) {
+      ClaimSpecs(config.cdi_dir, driver, config.node_name).remove(*record);
+      ledger.erase(uid);
+      fmt::print("erased claim {} of {}; its devices go to the next pod as they are\n", uid,
+                 driver);
+    } else if (record->phase == Phase::released) {
+      throw Error(
+          "claim {} is released already, and waits for the backend of {} to clean up; if that "
+          "can never succeed, add --skip-cleanup",
+          uid, driver);
+    } else {
+      ledger.mark_released(uid);
+      fmt::print("released claim {} of {}; the agent cleans up its devices\n", uid, driver);
+    }
   }
   if (!found) throw Error("no claim has the UID {} in {}", quote(uid), config.state_dir.native());
   return 0;

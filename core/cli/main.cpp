@@ -67,6 +67,7 @@ int run(int argc, char** argv) {
   };
   CommandLine line;
   std::string subject;
+  bool skip_cleanup = false;
   const auto add_forget = [&](CLI::App& noun, const char* summary, const char* what,
                               const char* help) {
     auto* command = noun.add_subcommand("forget", summary);
@@ -84,7 +85,8 @@ int run(int argc, char** argv) {
                                   "As published, or DRIVER/NAME");
   add_forget(add_noun("claims", "Work with this node's prepared claims"),
              "Release a claim whose pods are gone, where the agent cannot tell that they are",
-             "UID", "The claim's UID");
+             "UID", "The claim's UID")
+      ->add_flag("--skip-cleanup", skip_cleanup, "Free its devices without the backend's cleanup");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -95,7 +97,7 @@ int run(int argc, char** argv) {
   log::set_level(config.log_level);
   if (serving) return serve(std::move(config));
   if (checking) return check_config(config);
-  return *device ? forget_device(config, subject) : forget_claim(config, subject);
+  return *device ? forget_device(config, subject) : forget_claim(config, subject, skip_cleanup);
 }
 
 }  // namespace

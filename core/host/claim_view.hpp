@@ -11,10 +11,12 @@ class ClaimView {
  public:
   explicit ClaimView(const Holding& holding) {
     for (const auto& device : holding.devices) {
-      devices_.push_back({sizeof(dra_claimed_device), device.admin ? DRA_CLAIMED_ADMIN : 0,
-                          device.hardware_id.c_str(), device.name.c_str(), device.request.c_str(),
-                          device.share_id.c_str(), pairs(device.parameters),
-                          device.parameters.size(), pairs(device.share), device.share.size()});
+      const auto flags = (device.admin ? DRA_CLAIMED_ADMIN : 0) |
+                         (holding.with_others.contains(device.name) ? DRA_CLAIMED_OTHERS_HOLD : 0);
+      devices_.push_back({sizeof(dra_claimed_device), flags, device.hardware_id.c_str(),
+                          device.name.c_str(), device.request.c_str(), device.share_id.c_str(),
+                          pairs(device.parameters), device.parameters.size(), pairs(device.share),
+                          device.share.size()});
     }
     for (const auto& device : devices_) pointers_.push_back(&device);
     claim_ = {sizeof claim_, DRA_MODE_DRA, holding.holder.c_str(), pointers_.data(),

@@ -66,7 +66,10 @@ void HostedBackend::close() {
 Description HostedBackend::describe() {
   table_ = load_backend(file_);
   Description description;
-  const auto sink = sink_into(description);
+  auto sink = sink_into(description);
+  sink.set_error = [](const dra_description_sink*, const char* message) {
+    HostServices::set_error(message);
+  };
   require_ok("describe", table_.describe(&sink));
   const auto note = [&](const char* name, auto slot) {
     if (slot != nullptr) description.calls.insert(name);

@@ -29,10 +29,7 @@ HostServices::HostServices(Channel& channel, OpenRequest request)
           .plugin_dir = request_.plugin_dir.c_str(),
           .log = [](const dra_host* host, std::int32_t level,
                     const char* message) { owner_of<HostServices>(host).log(level, message); },
-          .set_error =
-              [](const dra_host*, const char* message) {
-                last_error = owned(message).substr(0, longest_message);
-              },
+          .set_error = [](const dra_host*, const char* message) { set_error(message); },
           .setting = [](const dra_host* host, const char* name) -> const char* {
             const auto& settings = owner_of<HostServices>(host).request_.settings;
             const auto found = settings.find(owned(name));
@@ -53,6 +50,10 @@ void HostServices::begin_survey(std::optional<TextMap> node_labels) {
   change_announced_ = false;
   const std::lock_guard lock(mutex_);
   node_labels_ = std::move(node_labels);
+}
+
+void HostServices::set_error(const char* message) {
+  last_error = owned(message).substr(0, longest_message);
 }
 
 std::string HostServices::take_error() { return std::exchange(last_error, {}); }

@@ -24,6 +24,7 @@ class HostServices {
 
   /// The reason last given to set_error on this thread, which is then forgotten.
   static std::string take_error();
+  static void set_error(const char* message);
 
  private:
   void log(std::int32_t level, const char* message);

@@ -186,7 +186,7 @@ void Inventory::publish_snapshot() {
     }
   }
   spread_over_overlaps(next.devices);
-  next.exclude_overlaps();
+  next.widen_exclusion();
   const auto before = snapshot();
   if (before && *before == next) return;
   const auto now = std::make_shared<const Snapshot>(std::move(next));

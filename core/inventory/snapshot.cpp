@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/util/text.hpp"
+
 namespace polydra::core {
 
 const KnownDevice* Snapshot::find(const std::string& name) const {
@@ -20,19 +22,51 @@ bool Snapshot::is_excluded(const Device& device) const {
          excluded.contains(device.pci_address);
 }
 
-void Snapshot::exclude_overlaps() {
+void Snapshot::widen_exclusion() {
   if (excluded.empty()) return;
-  std::set<std::string> off_limits;
+  std::set<std::string> counters_lost;
+  std::set<std::string> groups_lost;
   for (const auto& known : devices) {
     if (known.device.secondary || !is_excluded(known.device)) continue;
-    for (const auto& consumed : known.device.consumes) off_limits.insert(consumed.first);
-  }
-  for (const auto& known : devices) {
-    for (const auto& consumed : known.device.consumes) {
-      if (known.device.secondary && off_limits.contains(consumed.first))
-        excluded.insert(known.device.name);
+    for (const auto& consumed : known.device.consumes) counters_lost.insert(consumed.first);
+    for (const auto& [group, all_or_nothing] : known.device.groups) {
+      if (all_or_nothing) groups_lost.insert(group);
     }
   }
+  const auto has_any = [](const auto& map, const std::set<std::string>& keys) {
+    return std::any_of(map.begin(), map.end(),
+                       [&](const auto& entry) { return keys.contains(entry.first); });
+  };
+  for (const auto& known : devices) {
+    if ((known.device.secondary && has_any(known.device.consumes, counters_lost)) ||
+        has_any(known.device.groups, groups_lost)) {
+      excluded.insert(known.device.name);
+    }
+  }
+}
+
+std::vector<std::string> Snapshot::exclusion_problems() const {
+  if (excluded.empty() || devices.empty()) return {};
+  auto unmatched = excluded;
+  std::vector<std::string> names;
+  for (const auto& known : devices) {
+    const auto& device = known.device;
+    for (const auto& key : {device.name, device.hardware_id, device.pci_address})
+      unmatched.erase(key);
+    names.push_back(device.name);
+  }
+  std::vector<std::string> problems;
+  problems.reserve(unmatched.size() + 1);
+  for (const auto& entry : unmatched) {
+    problems.push_back(fmt::format("exclude has {}, which is no device; the nearest is {}",
+                                   quote(entry), nearest(entry, names)));
+  }
+  if (std::all_of(devices.begin(), devices.end(),
+                  [&](const auto& known) { return is_excluded(known.device); })) {
+    problems.emplace_back(
+        "exclude leaves no device; one member of an all-or-nothing group takes the rest with it");
+  }
+  return problems;
 }
 
 CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {

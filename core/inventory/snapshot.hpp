@@ -17,8 +17,10 @@ struct Snapshot {
 
   [[nodiscard]] const KnownDevice* find(const std::string& name) const;
   [[nodiscard]] bool is_excluded(const Device& device) const;
-  /// Adds the secondary devices that are made of, or part of, an excluded primary one.
-  void exclude_overlaps();
+  /// Adds what cannot be used without an excluded primary device: the secondary ones that overlap
+  /// it, and the rest of its all-or-nothing groups.
+  void widen_exclusion();
+  [[nodiscard]] std::vector<std::string> exclusion_problems() const;
   [[nodiscard]] CounterUses uses_of(const std::set<std::string>& keys) const;
   bool operator==(const Snapshot&) const = default;
 };

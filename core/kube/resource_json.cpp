@@ -23,7 +23,12 @@ GivenValue to_value(const Json& json) {
   using Shape = GivenValue::Shape;
   if (json.is_object()) return {Shape::other, "an object"};
   if (json.is_null()) return {Shape::other, "null"};
-  if (!json.is_array()) return {Shape::scalar, scalar_text(json)};
+  if (!json.is_array()) {
+    const auto type = json.is_string()    ? OptionType::string
+                      : json.is_boolean() ? OptionType::boolean
+                                          : OptionType::integer;
+    return {.text = scalar_text(json), .strict_type = type};
+  }
   GivenValue list{Shape::list};
   for (const auto& item : json) {
     if (item.is_structured() || item.is_null()) return {Shape::other, "a list of other than text"};

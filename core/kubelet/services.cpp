@@ -86,8 +86,8 @@ class DraPlugin final : public Version::Service {
                                     dra::PrepareResponse* response) override {
     if (request->claims_size() > max_claims_per_call) return too_many_claims();
     const std::shared_lock in_flight(calls_);
-    for (const auto& [uid, outcome] :
-         parts_.claims.prepare(claims_in(*request), deadline_of(*context))) {
+    for (const auto& [uid, outcome] : parts_.claims.prepare(
+             claims_in(*request), deadline_of(*context), [&] { return context->IsCancelled(); })) {
       fill((*response->mutable_claims())[uid], outcome, parts_.node_name);
     }
     return grpc::Status::OK;

@@ -1,6 +1,8 @@
 // Devices in someone's hands, as backends are told of them.
 #pragma once
 
+#include <set>
+
 #include "core/model/device.hpp"
 #include "core/model/options.hpp"
 
@@ -30,6 +32,8 @@ struct HeldDevice {
 struct Holding {
   std::string holder;
   std::vector<HeldDevice> devices{};
+  /// The names of those that others hold shares of too.
+  std::set<std::string> with_others{};
 };
 
 struct Usage {

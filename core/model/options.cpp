@@ -28,6 +28,7 @@ std::optional<std::string> as_list(const std::vector<std::string>& items) {
 }
 
 std::optional<std::string> convert(const GivenValue& value, OptionType type) {
+  if (value.strict_type && value.strict_type != type) return std::nullopt;
   if (value.shape == Shape::list && type == OptionType::list) return as_list(value.items);
   if (value.shape != Shape::scalar) return std::nullopt;
   if (type == OptionType::boolean) return as_boolean(value.text);
@@ -44,7 +45,8 @@ std::string checked_value(const GivenValue& value, OptionType type, std::string_
   if (!text) {
     constexpr std::array wanted{"text", "a whole number", "true or false",
                                 "a list of items without commas"};
-    const auto given = value.shape == Shape::scalar ? quote(value.text)
+    const bool bare = value.strict_type.value_or(OptionType::string) != OptionType::string;
+    const auto given = value.shape == Shape::scalar ? (bare ? value.text : quote(value.text))
                        : value.shape == Shape::list ? "the list " + quote(join(value.items))
                                                     : value.text;
     throw Error("{}: {} must be {}, not {}", value.origin, name,

@@ -28,6 +28,8 @@ struct GivenValue {
   std::string text{};
   std::vector<std::string> items{};
   std::string origin{};
+  /// Where the source has types that must match, as a claim's JSON does.
+  std::optional<OptionType> strict_type{};
 };
 
 /// The value as backends receive it. Throws, saying what `name` must be, if it is of another type.

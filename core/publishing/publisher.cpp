@@ -20,8 +20,8 @@ Publisher::Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster)
   worker_.start("publishing " + pool_.driver, [this](const auto& stop) { return step(stop); });
 }
 
-void Publisher::set_active(bool active) {
-  if (active_.exchange(active) != active) worker_.wake();
+void Publisher::set_role(Role role) {
+  if (role_.exchange(role) != role) worker_.wake();
 }
 
 void Publisher::stop() {
@@ -42,13 +42,18 @@ void Publisher::set_problem(std::optional<std::string> problem) {
 TimePoint Publisher::step(const std::stop_token& stop) {
   take_news(stop);
   const auto snapshot = inventory_.snapshot();
-  if (!active_ || !snapshot->settled) {
+  const Role role = role_;
+  if (role != Role::lead || !snapshot->settled) {
     keep_watching(false);
     actual_.reset();
-    return never;
   }
+  if (role == Role::none || !snapshot->settled) return never;
   try {
-    reconcile(*snapshot, {after(30s), stop});
+    if (role == Role::lead) {
+      reconcile(*snapshot, {after(30s), stop});
+    } else if (problem()) {
+      cluster_.slices(pool_.driver, {after(30s), stop});
+    }
     set_problem(std::nullopt);
     return never;
   } catch (const std::exception& error) {

@@ -16,8 +16,10 @@ class Publisher {
   Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster);
   ~Publisher() { stop(); }
 
-  /// Only one agent at a time may publish a pool.
-  void set_active(bool active);
+  /// Only one agent at a time may publish a pool. One that stands by checks only that it could, so
+  /// that an upgrade does not trade a working agent for one that the API server refuses.
+  enum class Role { none, standby, lead };
+  void set_role(Role role);
   void wake() { worker_.wake(); }
   void stop();
 
@@ -35,7 +37,7 @@ class Publisher {
   const PoolSpec pool_;
   Inventory& inventory_;
   Cluster& cluster_;
-  std::atomic<bool> active_ = false;
+  std::atomic<Role> role_ = Role::none;
 
   // Only the worker's.
   /// What we sent, not what came back, so that a server that alters slices causes no loop.

@@ -29,6 +29,9 @@ Json unseal(std::string_view line) {
   if (!line.starts_with(checksum_prefix(text))) throw Error("its checksum does not match");
   auto value = parse_json(text, "it");
   if (!value.is_object()) throw Error("it is not a JSON object");
+  if (member(value, "format") > state_format) {
+    throw Error("a newer release wrote it, in format {}", to_text(value["format"]));
+  }
   return value;
 }
 
@@ -38,7 +41,7 @@ void set_aside(const fs::path& file, const fs::path& damaged_dir, std::string_vi
   std::error_code error;
   fs::create_directories(damaged_dir, error);
   if (!error) fs::rename(file, kept, error);
-  log::warn("{} is damaged: {}; {}", file.native(), cause,
+  log::warn("{} is damaged or unreadable: {}; {}", file.native(), cause,
             error ? "it cannot be set aside: " + error.message() : "set aside as " + kept.native());
 }
 

@@ -15,7 +15,8 @@ inline constexpr std::size_t max_state_file_size = 64 * mib;
 /// With its newline.
 std::string seal(const nlohmann::json& value);
 
-/// Takes a line without its newline. Throws unless it is an intact JSON object.
+/// Takes a line without its newline. Throws unless it is an intact JSON object in a format that
+/// this release knows.
 nlohmann::json unseal(std::string_view line);
 
 /// Nothing if there is no such file, and empty if the disk or something else has ruined it. Throws

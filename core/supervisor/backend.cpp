@@ -1,7 +1,7 @@
 #include "core/supervisor/backend.hpp"
 
-#include "core/config/backend_settings.hpp"
 #include "core/model/names.hpp"
+#include "core/state/layout.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -43,9 +43,28 @@ Description checked(Description description) {
 Backend::Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news)
     : name_(library.stem()), timeouts_(timeouts), process_(library, std::move(on_news)) {}
 
+/// The right to call a backend that takes one call at a time.
+class Backend::Turn {
+ public:
+  Turn(Backend& backend, TimePoint deadline) : backend_(backend) {
+    std::unique_lock lock(backend_.mutex_);
+    granted_ = backend_.turn_ended_.wait_until(lock, deadline, [&] { return !backend_.busy_; });
+    if (granted_) backend_.busy_ = !backend_.description_.concurrent;
+  }
+  ~Turn() {
+    const std::lock_guard lock(backend_.mutex_);
+    if (granted_) backend_.busy_ = false;
+    backend_.turn_ended_.notify_all();
+  }
+  explicit operator bool() const { return granted_; }
+
+ private:
+  Backend& backend_;
+  bool granted_ = false;
+};
+
 std::string Backend::call(MessageKind kind, std::string payload) {
-  std::unique_lock lock(one_at_a_time_, std::defer_lock);
-  if (!description_.concurrent) lock.lock();
+  const Turn turn(*this, never);
   const bool slow = kind == MessageKind::prepare || kind == MessageKind::unprepare;
   return process_.call(kind, std::move(payload),
                        slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
@@ -55,10 +74,23 @@ const Description& Backend::describe() {
   return description_ = checked(decode<Description>(call(MessageKind::describe)));
 }
 
+void Backend::open(const Config& config, const BackendSettings& settings, Access access) {
+  open({.backend_name = name_,
+        .driver_name = settings.driver_name,
+        .node_name = config.node_name,
+        .host_root = config.host_root,
+        .state_dir = backend_state_dir(config.state_dir, name_),
+        .plugin_dir = config.kubernetes.plugins_dir / settings.driver_name,
+        .read_only = access == Access::read_only,
+        .settings = settings.values});
+}
+
 void Backend::open(const OpenRequest& request) { call(MessageKind::open, encode(request)); }
 
 SurveyResult Backend::survey(const SurveyRequest& request) {
-  return decode<SurveyResult>(call(MessageKind::survey, encode(request)));
+  const Turn turn(*this, after(timeouts_.call));
+  if (!turn) return {.failure = "it takes one call at a time, and an earlier one has not returned"};
+  return decode<SurveyResult>(process_.call(MessageKind::survey, encode(request), timeouts_.call));
 }
 
 HoldingEdits Backend::edits(const Holding& holding) {

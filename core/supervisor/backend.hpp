@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/config/config.hpp"
+#include "core/config/backend_settings.hpp"
 #include "core/supervisor/host_process.hpp"
 #include "core/wire/payloads.hpp"
 
@@ -14,8 +14,11 @@ class Backend {
 
   /// Loads the library and checks what it says of itself.
   const Description& describe();
+  enum class Access { full, read_only };
+  void open(const Config& config, const BackendSettings& settings, Access access);
   void open(const OpenRequest& request);
 
+  /// Fails, without harm to the backend, if another call keeps it waiting for too long.
   SurveyResult survey(const SurveyRequest& request);
   HoldingEdits edits(const Holding& holding);
   void prepare(const Holding& holding);
@@ -33,12 +36,15 @@ class Backend {
   HostProcess& process() { return process_; }
 
  private:
+  class Turn;
   std::string call(MessageKind kind, std::string payload = {});
 
   const std::string name_;
   const Timeouts timeouts_;
   Description description_;
-  std::mutex one_at_a_time_;
+  std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  bool busy_ = false;
   HostProcess process_;
 };
 

@@ -1,10 +1,14 @@
-/* Pins ABI 1.0 on 64-bit Linux. Compiled backends depend on every line here: add, never change. */
+/* Pins ABI 1.0 on 64-bit Linux. Compiled backends depend on every line here: add, and change only
+ * an ENDS_WITH. */
 #include <polydra/backend.h>
 
 #define PIN(name, truth) typedef char name[(truth) ? 1 : -1]
 #define VALUE(name, value) PIN(value_of_##name, name == (value))
 #define AT(type, member, offset, size) \
   PIN(type##_##member, offsetof(type, member) == (offset) && sizeof(((type*)0)->member) == (size))
+/* A member added in a struct's final padding would seem to be there in older backends too. */
+#define ENDS_WITH(type, member) \
+  PIN(type##_end, sizeof(type) == offsetof(type, member) + sizeof(((type*)0)->member))
 
 PIN(pairs_travel_in_arrays, sizeof(dra_pair) == 16);
 
@@ -32,6 +36,7 @@ VALUE(DRA_MODE_DRA, 0);
 VALUE(DRA_MODE_DEVICE_PLUGIN, 1);
 VALUE(DRA_MODE_STANDALONE, 2);
 VALUE(DRA_CLAIMED_ADMIN, 0x1U);
+VALUE(DRA_CLAIMED_OTHERS_HOLD, 0x2U);
 VALUE(DRA_CDI_ID_SHARED, 0x1U);
 VALUE(DRA_READING_COUNTER, 0x1U);
 
@@ -65,6 +70,7 @@ AT(dra_identity, driver_name, 16, 8);
 AT(dra_identity, cdi_kind, 24, 8);
 AT(dra_identity, resource_name, 32, 8);
 AT(dra_identity, poll_ms, 40, 4);
+AT(dra_identity, reserved, 44, 4);
 
 AT(dra_option, struct_size, 0, 4);
 AT(dra_option, type, 4, 4);
@@ -78,6 +84,7 @@ AT(dra_description_sink, identity, 16, 8);
 AT(dra_description_sink, setting, 24, 8);
 AT(dra_description_sink, parameter, 32, 8);
 AT(dra_description_sink, pci_id, 40, 8);
+AT(dra_description_sink, set_error, 48, 8);
 
 AT(dra_device, struct_size, 0, 4);
 AT(dra_device, flags, 4, 4);
@@ -189,3 +196,24 @@ AT(dra_backend, adopt, 72, 8);
 AT(dra_backend, telemetry, 80, 8);
 AT(dra_backend, labels, 88, 8);
 AT(dra_backend, affinity, 96, 8);
+
+ENDS_WITH(dra_pair, value);
+ENDS_WITH(dra_label_sink, label);
+ENDS_WITH(dra_host, changed);
+ENDS_WITH(dra_identity, reserved);
+ENDS_WITH(dra_option, help);
+ENDS_WITH(dra_description_sink, set_error);
+ENDS_WITH(dra_device, resource_name);
+ENDS_WITH(dra_device_sink, problem);
+ENDS_WITH(dra_health_sink, report);
+ENDS_WITH(dra_claimed_device, share_count);
+ENDS_WITH(dra_claim, device_count);
+ENDS_WITH(dra_node, permissions);
+ENDS_WITH(dra_mount, type);
+ENDS_WITH(dra_hook, env);
+ENDS_WITH(dra_edit_sink, omit_env);
+ENDS_WITH(dra_adoption_sink, cdi_id);
+ENDS_WITH(dra_usage, address);
+ENDS_WITH(dra_reading, value);
+ENDS_WITH(dra_reading_sink, reading);
+ENDS_WITH(dra_backend, affinity);

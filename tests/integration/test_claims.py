@@ -141,6 +141,7 @@ def nested(depth):
     [
         ({"notte": "x"}, 'unknown parameter "notte"; the nearest valid one is note'),
         ({"note": {"path": "/etc"}}, "note must be text, not an object"),
+        ({"note": 5}, "note must be text, not 5"),
         ({"note": "a\0b"}, "note holds a NUL"),
         (nested(200), "deeper than the limit of 64"),
     ],
@@ -202,6 +203,8 @@ def test_shares_of_a_device_coexist_but_not_with_an_exclusive_claim(node):
         assert devices[0].share_id == share
         assert node.container(devices).env["ODD_SHARE"] == "1024"
     assert not kubelet.can_prepare(node.claim("chip-0", driver=ODD))
+    calls = (node.backend_dir / "odd.so.calls").read_text().split()
+    assert [call for call in calls if "prepare" in call] == ["prepare", "prepare-beside-others"]
 
 
 def test_an_all_or_nothing_group_is_not_split(node):

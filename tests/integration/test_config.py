@@ -125,6 +125,7 @@ def test_the_go_drivers_command_line_and_variables_work(polydra):
         ('[backends.fake]\nchips = "many"', 'c.toml:2: .*chips must be a whole number, not "many"'),
         ("[backends.fake]\nchips = 1.5", "c.toml:2: .*chips must be a whole number"),
         ("[backends.fake]\nchips = [1]", "c.toml:2: .*chips must be a whole number, not the list"),
+        ("[backends.fake]\nchips = -1", "fake.so cannot start: .*must be from 0"),
         ('on_unhealthy = "kill"', 'c.toml:1: on_unhealthy must be "taint" or "evict", not "kill"'),
         ("on_unhealthy = evict", 'c.toml:1: .*, in "on_unhealthy = evict"'),
         ("metrics.listen = 9477", 'c.toml:1: metrics.listen must be like "127.0.0.1:9477"'),
@@ -134,7 +135,7 @@ def test_the_go_drivers_command_line_and_variables_work(polydra):
         ("a." * 100_000 + "a = 1", "c.toml has more dots than the limit"),
         ("a = " + "[" * 100_000, "c.toml:1: .*nested"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_wrong_file_is_refused_with_place_and_cause(polydra, content, message):
     assert re.search(message, refusal(polydra(content)))

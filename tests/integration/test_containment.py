@@ -61,6 +61,7 @@ def test_a_file_that_is_no_backend_is_refused_by_name(node, content, cause):
         ("fake-driver-name", "taken by backend fake; set backends.odd.driver_name"),
         ("junk-on-socket", "not a message"),
         ("huge-answer", "over the limit of 16 MiB"),
+        ("fail describe", "the vendor library is too old"),
         ("mute open", "open failed without giving a reason"),
         ("fail enumerate", r"the kernel module is not loaded\\x0a\\xff"),
     ],

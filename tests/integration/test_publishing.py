@@ -198,3 +198,12 @@ def test_a_cluster_without_dra_is_named_as_the_cause(node, proxy):
     serve_only(proxy)
     node.install("fake", chips=1)
     node.start().wait_for_log(f"publishing {FAKE}: .*DRA needs Kubernetes")
+
+
+def test_exclude_takes_a_whole_group_and_names_what_matches_nothing(node):
+    node.install("odd", exclude=["chip-1", "Chip0"])
+    node.tell_odd("grouped")
+    node.start().wait_for_log('exclude has "Chip0", which is no device; the nearest is chip-0')
+    node.kubelet(ODD)
+    node.agent.wait_until_ready()
+    assert node.slices(ODD) == []

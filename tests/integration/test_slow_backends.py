@@ -156,3 +156,33 @@ def test_calls_overlap_only_in_a_backend_that_allows_it(node):
     node.tell_odd("slow", "concurrent")
     node.restart()
     wait_for(overlaps)
+
+
+def test_a_retry_that_was_cancelled_does_not_run_after_the_unprepare(node, kubelet):
+    node.tell_chip("chip-0", "hang")
+    claim = node.claim("chip-0")
+    with pytest.raises(Refused, match="timed out"):
+        kubelet.prepare(claim, timeout=1.5)
+    retrying = node.kubelet()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(retrying.prepare, claim)
+        kubelet.unprepare(claim)
+        retrying.channel.close()
+    node.agent.wait_for_log("cannot prepare", count=2, timeout=10)
+    node.tell_chip("chip-0", None)
+    wait_until_equal(node.leftovers, [])
+    assert ": prepared claim" not in node.agent.log
+
+
+def test_a_stalled_backend_that_takes_one_call_at_a_time_turns_unknown(node):
+    node.config["timeouts"] = {"call_seconds": 1, "unknown_seconds": 1}
+    node.install("odd")
+    node.tell_odd("hang prepare")
+    node.start()
+    with ThreadPoolExecutor() as pool:
+        stalled = pool.submit(node.kubelet(ODD).prepare, node.claim("chip-0", driver=ODD))
+        node.wait_for_taints(dict.fromkeys(["chip-0", "chip-1"], "unknown:NoSchedule"), ODD)
+        assert "one call at a time" in node.agent.probe("/readyz")[1]
+        node.tell_odd()
+        assert stalled.result()
+    node.wait_for_taints({}, ODD)

@@ -6,6 +6,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness.api_server import write_kubeconfig
 from harness.kubelet import Refused
 from harness.node import FAKE
 from harness.waiting import wait_for, wait_until_equal
@@ -121,3 +122,11 @@ def test_a_hung_prepare_does_not_keep_the_agent_from_stopping(node, kubelet):
         wait_for(node.records)
         node.restart()
     wait_until_equal(node.leftovers, [])
+
+
+def test_a_second_agent_that_the_api_server_refuses_is_not_ready(node, server, kubelet):
+    cluster = {"server": server.url, "certificate-authority": str(server.authority.certificate)}
+    wrong = write_kubeconfig(node.root / "wrong.conf", cluster, {"token": "wrong"})
+    node.start(f"--kubeconfig={wrong}")
+    node.kubelet(socket=SECOND_SOCKET)
+    wait_for(lambda: "answered 401" in node.agent.probe("/readyz")[1])

@@ -5,14 +5,19 @@ import shutil
 import zlib
 
 import pytest
+from harness.api import CLAIMS
 from harness.kubelet import Refused
-from harness.node import FAKE, opaque
+from harness.node import FAKE, ODD, opaque
 from harness.proxy import Answer
 from harness.waiting import wait_for, wait_until_equal
 
 
 def state_files(node):
     return [path for path in node.state_dir.rglob("*") if path.is_file()]
+
+
+def sealed(text):
+    return b"%08x %s\n" % (zlib.crc32(text), text)
 
 
 def overwrite_all(change):
@@ -87,6 +92,8 @@ def test_with_state_and_spec_both_lost_the_kubelets_checkpoint_brings_them_back(
     assert not node.kubelet().can_prepare(node.claim("chip-0"))
     wait_for(node.specs)
     assert node.container(devices).env["FAKE_NOTE"] == "kept"
+    assert node.kubelet().prepare(claim) == devices
+    assert node.setups() == {"chip-0": [claim.uid]}
 
 
 def test_a_recovered_admin_claim_holds_nothing(node, kubelet):
@@ -114,7 +121,7 @@ def test_state_with_a_newer_releases_fields_is_read_and_keeps_them(node, kubelet
         if path.suffix != ".lock":
             lines = [json.loads(line[9:]) for line in path.read_text().splitlines()]
             texts = [json.dumps(add_fields(line)).encode() for line in lines]
-            path.write_bytes(b"".join(b"%08x %s\n" % (zlib.crc32(text), text) for text in texts))
+            path.write_bytes(b"".join(map(sealed, texts)))
     node.reboot()
     node.start()
     assert node.kubelet().prepare(claim) == devices
@@ -176,3 +183,75 @@ def test_a_vanished_device_can_be_forgotten_once_no_one_holds_it(node, kubelet):
     kubelet.unprepare(claim)
     assert node.command("devices", "forget", f"{FAKE}/chip-1").returncode == 0
     assert "chip-1" not in node.wait_for_devices(3)
+
+
+def test_a_stale_checkpoint_never_has_another_claims_chip_cleaned_up(node, kubelet):
+    stale, current = node.claim("chip-0"), node.claim("chip-0")
+    node.write_kubelet_state({stale: kubelet.prepare(stale)})
+    kubelet.unprepare(stale)
+    kubelet.prepare(current)
+    node.restart().wait_for_log("from the kubelet's checkpoint")
+    node.kubelet().unprepare(stale)
+    assert node.setups() == {"chip-0": [current.uid]}
+    assert len(node.records()) == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["a reboot", "the kubelet forgot"])
+def test_a_claim_that_was_allocated_again_gets_its_new_device(node, kubelet, meanwhile):
+    claim = node.claim("chip-0")
+    kubelet.prepare(claim)
+    node.agent.kill()
+    status = f"{CLAIMS}/{claim.name}/status"
+    allocation = node.api.get(status)["status"]["allocation"]
+    allocation["devices"]["results"][0]["device"] = "chip-1"
+    for step in (None, allocation):
+        node.api.patch(status, {"status": {"allocation": step}})
+    if meanwhile == "a reboot":
+        node.reboot()
+    node.write_kubelet_state({claim: []})
+    node.start()
+    assert node.kubelet().prepare(claim)[0].device_name == "chip-1"
+    assert node.setups() == {"chip-1": [claim.uid]}
+
+
+def test_a_backend_keeps_its_driver_name_while_it_has_claims(node, kubelet):
+    claim = node.claim("chip-0")
+    kubelet.prepare(claim)
+    node.install("fake", driver_name="new.example.com")
+    node.restart().wait_for_log(f"cannot become new.example.com .* such as default/{claim.name}")
+    assert node.slices("new.example.com") == []
+    node.install("fake", driver_name=FAKE)
+    node.restart()
+    node.kubelet().unprepare(claim)
+    wait_until_equal(node.records, [])
+    node.install("fake", driver_name="new.example.com")
+    node.restart()
+    node.wait_for_devices(4, "new.example.com")
+    node.wait_for_devices(0)
+
+
+def test_a_record_in_a_newer_format_is_kept_and_its_devices_stay_held(node, kubelet):
+    kubelet.prepare(node.claim("chip-0"))
+    node.agent.stop()
+    node.records()[0].write_bytes(sealed(b'{"format": 2}'))
+    node.start().wait_for_log("a newer release wrote it, in format 2; set aside")
+    assert not node.kubelet().can_prepare(node.claim("chip-0"))
+
+
+def test_junk_among_the_specs_does_not_keep_the_driver_from_serving(node):
+    (node.cdi_dir / f"polydra-{FAKE}_junk.json" / "inside").mkdir(parents=True)
+    node.install("fake", chips=1)
+    node.start()
+    assert node.kubelet().can_prepare(node.claim("chip-0"))
+
+
+def test_cleanup_that_can_never_succeed_can_be_skipped(node):
+    node.install("odd")
+    node.tell_odd("fail unprepare")
+    node.start()
+    claim = node.claim("chip-0", driver=ODD)
+    node.kubelet(ODD).prepare(claim)
+    node.kubelet(ODD).unprepare(claim)
+    assert "add --skip-cleanup" in node.command("claims", "forget", claim.uid).stderr
+    assert node.command("claims", "forget", claim.uid, "--skip-cleanup").returncode == 0
+    assert node.kubelet(ODD).can_prepare(node.claim("chip-0", driver=ODD))

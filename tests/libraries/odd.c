@@ -71,6 +71,7 @@ static dra_status describe(const dra_description_sink* out) {
   if (told("null-driver-name")) identity.driver_name = NULL;
   out->identity(out, &identity);
   if (told("null-setting")) out->setting(out, NULL);
+  if (told("fail describe")) out->set_error(out, "the vendor library is too old");
   return obey("describe");
 }
 
@@ -193,7 +194,7 @@ static dra_status edits(void* self, const dra_claim* claim, const dra_edit_sink*
 
 static dra_status prepare(void* self, const dra_claim* claim) {
   (void)self;
-  (void)claim;
+  if (claim->devices[0]->flags & DRA_CLAIMED_OTHERS_HOLD) return obey("prepare-beside-others");
   __atomic_store_n(&resetting, told("resets"), __ATOMIC_SEQ_CST);
   host->changed(host);
   const dra_status status = obey("prepare");

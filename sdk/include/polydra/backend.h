@@ -8,6 +8,8 @@
  *             call returns; only dra_host lives longer. Text is NUL-terminated UTF-8.
  * Threading.  Calls may come from any thread, but one at a time unless the backend sets
  *             DRA_BACKEND_CONCURRENT. A sink is used only by the thread that was handed it.
+ *             While one agent replaces another, two processes run the backend on the same
+ *             hardware and state_dir; the rule for prepare and unprepare holds across them.
  * Failure.    A failing call passes its reason to dra_host.set_error and returns DRA_FAILED; what
  *             it gave to its sink is discarded. No exception or longjmp may leave a call. Every
  *             call has a deadline, after which the backend's process may be killed.
@@ -101,6 +103,7 @@ typedef struct dra_identity {
   const char* cdi_kind;      /* For use without Kubernetes: "example.com/npu". */
   const char* resource_name; /* As a device plugin: "example.com/npu". */
   uint32_t poll_ms;          /* How often to enumerate without an event. 0: the host decides. */
+  uint32_t reserved;         /* 0. Padding here would pass for a later member. */
 } dra_identity;
 
 /* Values travel as text: decimal, "true" or "false", and list items joined by commas. */
@@ -126,6 +129,8 @@ typedef struct dra_description_sink {
   /* Set in a claim, so by tenants: its value must never choose a path, a mount or a hook. */
   void (*parameter)(const struct dra_description_sink* out, const dra_option* option);
   void (*pci_id)(const struct dra_description_sink* out, uint16_t vendor, uint16_t device);
+  /* Says why describe is about to return DRA_FAILED, since there is no dra_host yet. */
+  void (*set_error)(const struct dra_description_sink* out, const char* message);
 } dra_description_sink;
 
 /* ---- Enumerating --------------------------------------------------------------------------- */
@@ -193,6 +198,8 @@ typedef struct dra_health_sink {
 
 /* Access for monitoring, beside the real holder. */
 #define DRA_CLAIMED_ADMIN 0x1U
+/* In prepare and unprepare: others hold shares of this device too, so do not reset it. */
+#define DRA_CLAIMED_OTHERS_HOLD 0x2U
 
 typedef struct dra_claimed_device {
   uint32_t struct_size;
@@ -333,9 +340,9 @@ typedef struct dra_backend {
   dra_status (*health)(void* self, const dra_health_sink* out);
 
   /* Readies the devices, for instance by a reset. Once it has succeeded for a holder it is not
-   * called again until the machine reboots; after a failure or a crash it may be, in a new process.
-   * Devices held for admin access are left out. No other prepare or unprepare of these devices
-   * runs meanwhile. */
+   * called again until unprepare or a reboot; after a failure or a crash it may be, in a new
+   * process. Devices held for admin access are left out. No other prepare or unprepare of these
+   * devices runs meanwhile. */
   dra_status (*prepare)(void* self, const dra_claim* claim);
 
   /* Undoes prepare, also one that failed, was cut short or never ran. Repeated until it succeeds,
@@ -343,7 +350,8 @@ typedef struct dra_backend {
   dra_status (*unprepare)(void* self, const dra_claim* claim);
 
   /* Reports what the vendor's own driver handed out and left behind. Called once in each process,
-   * after the first enumerate and before any prepare; the host imports each holder only once. */
+   * after the first enumerate and before any prepare; the host imports each holder only once.
+   * If it fails, the host holds what the kubelet's own checkpoint lists, and carries on. */
   dra_status (*adopt)(void* self, const dra_adoption_sink* out);
 
   /* Gives current readings. Never overlaps itself. */

@@ -12,7 +12,8 @@
 //   void labels(polydra::LabelSink out);
 //   std::int64_t affinity(const std::vector<std::string>& hardware_ids);
 //
-// To fail, throw: what() becomes the reason. Ownership and threading are those of backend.h.
+// All are public. To fail, throw: what() becomes the reason. Ownership and threading are those of
+// backend.h.
 #pragma once
 
 #include <polydra/backend.h>
@@ -26,8 +27,8 @@
 
 namespace polydra::detail {
 
-template <class Call>
-dra_status guarded(const dra_host* host, const Call& call) noexcept {
+template <class Host, class Call>
+dra_status guarded(const Host* host, const Call& call) noexcept {
   try {
     call();
     return DRA_OK;
@@ -38,6 +39,12 @@ dra_status guarded(const dra_host* host, const Call& call) noexcept {
   }
   return DRA_FAILED;
 }
+
+// By its call, which finds an overloaded name; or by its name, so that a wrong signature is an
+// error and not a call that is silently never made.
+#define POLYDRA_OFFERS(call, ...) \
+  (                               \
+      requires(Backend & backend) { backend.call(__VA_ARGS__); } || requires { &Backend::call; })
 
 template <class Backend>
 class Bridge {
@@ -52,13 +59,14 @@ class Bridge {
     table.close = close;
     table.enumerate = enumerate;
     table.edits = edits;
-    if constexpr (requires { &Backend::health; }) table.health = health;
-    if constexpr (requires { &Backend::prepare; }) table.prepare = prepare;
-    if constexpr (requires { &Backend::unprepare; }) table.unprepare = unprepare;
-    if constexpr (requires { &Backend::adopt; }) table.adopt = adopt;
-    if constexpr (requires { &Backend::telemetry; }) table.telemetry = telemetry;
-    if constexpr (requires { &Backend::labels; }) table.labels = labels;
-    if constexpr (requires { &Backend::affinity; }) table.affinity = affinity;
+    if constexpr (POLYDRA_OFFERS(health, HealthSink(nullptr))) table.health = health;
+    if constexpr (POLYDRA_OFFERS(prepare, Claim())) table.prepare = prepare;
+    if constexpr (POLYDRA_OFFERS(unprepare, Claim())) table.unprepare = unprepare;
+    if constexpr (POLYDRA_OFFERS(adopt, AdoptionSink(nullptr))) table.adopt = adopt;
+    if constexpr (POLYDRA_OFFERS(telemetry, std::vector<Usage>(), ReadingSink(nullptr)))
+      table.telemetry = telemetry;
+    if constexpr (POLYDRA_OFFERS(labels, LabelSink(nullptr))) table.labels = labels;
+    if constexpr (POLYDRA_OFFERS(affinity, std::vector<std::string>())) table.affinity = affinity;
     return table;
   }
 
@@ -72,12 +80,7 @@ class Bridge {
   }
 
   static dra_status describe(const dra_description_sink* out) noexcept {
-    try {
-      Backend::describe(Description(out));
-      return DRA_OK;
-    } catch (...) {
-      return DRA_FAILED;
-    }
+    return guarded(out, [&] { Backend::describe(Description(out)); });
   }
   static dra_status open(const dra_host* host, void** self) noexcept {
     return guarded(host, [&] { *self = std::make_unique<Bridge>(host).release(); });
@@ -126,6 +129,8 @@ class Bridge {
   const dra_host* host_;
   Backend backend_;
 };
+
+#undef POLYDRA_OFFERS
 
 }  // namespace polydra::detail
 

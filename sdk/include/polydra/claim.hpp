@@ -25,6 +25,7 @@ struct ClaimedDevice {
   std::string share_id{};
   std::map<std::string, std::string> parameters{};
   std::map<std::string, std::string> share{};
+  bool others_hold = false;
 };
 
 struct Claim {
@@ -75,7 +76,8 @@ inline Claim copy(const dra_claim& source) {
                              .admin = (device->flags & DRA_CLAIMED_ADMIN) != 0,
                              .share_id = device->share_id,
                              .parameters = copy(device->parameters, device->parameter_count),
-                             .share = copy(device->share, device->share_count)});
+                             .share = copy(device->share, device->share_count),
+                             .others_hold = (device->flags & DRA_CLAIMED_OTHERS_HOLD) != 0});
   }
   return claim;
 }

@@ -44,7 +44,8 @@ class Description {
                            identity.driver_name.c_str(),
                            identity.cdi_kind.c_str(),
                            identity.resource_name.c_str(),
-                           identity.poll_ms};
+                           identity.poll_ms,
+                           0};
     out_->identity(out_, &raw);
   }
   void setting(const Option& option) const { add(out_->setting, option); }

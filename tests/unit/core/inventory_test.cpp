@@ -72,7 +72,7 @@ TEST_CASE("overlapping devices share ill health and exclusion") {
   SECTION("excluding a chip excludes its tray, and not the reverse") {
     const auto given = GENERATE(as<std::string>(), "a", "tray");
     snapshot.excluded = {given};
-    snapshot.exclude_overlaps();
+    snapshot.widen_exclusion();
     CHECK(snapshot.excluded == std::set<std::string>{given, "tray"});
   }
 }
