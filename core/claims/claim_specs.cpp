@@ -102,6 +102,7 @@ std::vector<std::vector<std::string>> ClaimSpecs::ids(const Record& record) cons
     const auto& device = record.devices[i];
     if (record.origin != Origin::adopted) {
       all[i] = {kind() + "=" + names[i], kind() + "=" + request_name(record, device.request)};
+      continue;
     }
     for (const auto& id : device.adopted_ids) {
       all[i].insert(id.shared ? all[i].end() : all[i].begin(), id.id);

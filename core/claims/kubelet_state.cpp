@@ -25,6 +25,7 @@ KubeletClaim to_claim(const Json& json, const std::string& driver) {
       {text_of(json, "ClaimUID"), text_of(json, "Namespace"), text_of(json, "ClaimName")}};
   for (const auto& entry : items_of(member(member(json, "DriverState"), driver), "Devices")) {
     auto device = to_device(entry, claim.ref.uid);
+    for (auto& id : texts_of(entry, "CDIDeviceIDs")) claim.cdi_ids.insert(std::move(id));
     // Some kubelets list a device again for each repeated prepare.
     if (is_dns_label(device.name) &&
         std::count(claim.devices.begin(), claim.devices.end(), device) == 0) {

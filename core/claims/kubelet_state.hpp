@@ -11,6 +11,8 @@ struct KubeletClaim {
   ClaimRef ref;
   /// Of one driver, and only once a prepare has been answered.
   std::vector<HeldDevice> devices{};
+  /// All of theirs, whichever driver of that name gave them.
+  std::set<std::string> cdi_ids{};
 };
 
 /// By UID.

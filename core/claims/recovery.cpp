@@ -45,6 +45,23 @@ void recover(const ClaimContext& context, const ClaimRef& claim, std::string_vie
   }
 }
 
+// A previous driver's claim has specs of that driver's, which should go with it. They are found by
+// their customary names, "<vendor>-<class>_" and then the UID, or the name of an id that is shared.
+std::vector<HeldDevice> with_foreign_specs(const KubeletClaim& claim, const fs::path& spec_dir) {
+  auto devices = claim.devices;
+  for (const auto& id : claim.cdi_ids) {
+    if (!is_cdi_id(id)) continue;
+    const auto equals = id.find('=');
+    const bool shared = id.find(claim.ref.uid) == std::string::npos;
+    const auto stem = replaced(id.substr(0, equals), '/', '-') + "_" +
+                      (shared ? id.substr(equals + 1) : claim.ref.uid);
+    for (const auto& name : {stem + ".yaml", stem + ".json"}) {
+      if (stamp_of(spec_dir / name)) devices.at(0).adopted_ids.push_back({id, name, shared});
+    }
+  }
+  return devices;
+}
+
 bool is_spec_name(const std::string& name) {
   return name.find('/') == std::string::npos && printable(name) == name &&
          (name.ends_with(".json") || name.ends_with(".yaml"));
@@ -103,7 +120,8 @@ Recovery recover_all(const ClaimContext& context) {
     const auto& claim = entry.second;
     if (claim.devices.empty()) continue;
     recover(
-        context, claim.ref, "the kubelet's checkpoint", [&] { return claim.devices; }, recovery);
+        context, claim.ref, "the kubelet's checkpoint",
+        [&] { return with_foreign_specs(claim, context.specs.directory()); }, recovery);
   }
   try {
     for (auto& problem : recover_from_specs(context).problems)

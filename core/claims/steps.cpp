@@ -13,6 +13,10 @@ Holding exclusive_part(const ClaimContext& context, const Record& record) {
   return holding;
 }
 
+bool has_foreign_specs(const Record& record) {
+  return !record.devices.empty() && !record.devices[0].adopted_ids.empty();
+}
+
 Company company_of(const ClaimContext& context, const Record& record) {
   return context.ledger.company_of(record, counters_of(record, *context.inventory.snapshot()));
 }
@@ -80,9 +84,9 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
     const auto lock = lock_devices(context, holding, patience);
     blaming(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
   }
-  if (record.origin == Origin::adopted) {
+  if (has_foreign_specs(record)) {
     context.specs.remove_shared(record, context.ledger.select([](const Record& other) {
-      return other.origin == Origin::adopted && other.phase != Phase::released;
+      return has_foreign_specs(other) && other.phase != Phase::released;
     }));
   }
   context.ledger.erase(record.claim.uid);
@@ -102,6 +106,7 @@ Record complete(const ClaimContext& context, const Backend& backend, const Recor
   if (!is_allocated_as(claim, recovered, context.driver, context.config.node_name)) {
     throw Error("it is now allocated other devices than those that it still holds");
   }
+  record.devices.at(0).adopted_ids = recovered.devices.at(0).adopted_ids;
   record.phase = recovered.phase;
   record.boot_id = recovered.boot_id;
   context.ledger.put(record);

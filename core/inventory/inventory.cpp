@@ -65,6 +65,11 @@ void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const
                   [&](const auto& found) { return ignored.contains(found.hardware_id); });
     for (const auto& known : own_.devices) {
       if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
+      // Its replacement waits too, or it would not be seen to have taken the slot.
+      std::erase_if(survey.devices, [&](const Device& found) {
+        return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
+               !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
+      });
       survey.devices.push_back(known.device);
       survey.health[known.device.hardware_id] = known.health;
     }

@@ -8,7 +8,7 @@
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(KnownDevice, device, present, health)
+POLYDRA_DEFINE_JSON(KnownDevice, device, present, health, replaced)
 
 namespace {
 
@@ -36,10 +36,11 @@ void retire_replaced(ById& devices, const std::vector<const Device*>& newcomers,
   std::set<std::string> slots;
   for (const auto* device : newcomers) slots.insert(device->pci_address);
   slots.erase("");
+  for (auto& [id, known] : devices) {
+    known.replaced = !known.present && (known.replaced || slots.contains(known.device.pci_address));
+  }
   std::erase_if(devices, [&](const auto& entry) {
-    const auto& known = entry.second;
-    return !known.present && slots.contains(known.device.pci_address) &&
-           !held.contains(known.device.name);
+    return entry.second.replaced && !held.contains(entry.second.device.name);
   });
 }
 

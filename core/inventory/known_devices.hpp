@@ -13,6 +13,8 @@ struct KnownDevice {
   Device device;
   bool present = true;
   HealthReport health{};
+  /// Another card has taken its slot, and it stays only while it is held.
+  bool replaced = false;
   bool operator==(const KnownDevice&) const = default;
 };
 

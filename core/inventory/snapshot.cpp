@@ -83,7 +83,7 @@ CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {
 
 void spread_over_overlaps(KnownDevices& devices) {
   HealthReports worst_by_counter;
-  for (const auto& [device, present, health] : devices) {
+  for (const auto& [device, present, health, replaced] : devices) {
     // A tray goes with any one of its chips, which says nothing of the others.
     if (device.secondary && !present) continue;
     for (const auto& consumed : device.consumes) {

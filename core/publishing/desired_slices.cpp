@@ -45,7 +45,7 @@ std::string slice_name(const PoolSpec& pool, std::size_t index) {
 DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, Features features) {
   if (!snapshot.offered) return {};
   std::vector<Offer> offers;
-  for (const auto& [device, present, health] : snapshot.devices) {
+  for (const auto& [device, present, health, replaced] : snapshot.devices) {
     if (snapshot.is_excluded(device)) continue;
     offers.push_back(
         {{device.name, device.attributes, device.capacities, taints_for(health.health, pool),

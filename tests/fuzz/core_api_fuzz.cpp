@@ -12,9 +12,12 @@ using namespace polydra::core;
 namespace {
 
 void prepare(Claim claim) {
-  static const Snapshot snapshot{.devices = {{{.hardware_id = "id", .name = "chip", .shareable = true}}}};
-  static const std::vector<Option> options{
-      {"text"}, {"number", OptionType::integer}, {"truth", OptionType::boolean}, {"list", OptionType::list}};
+  static const Snapshot snapshot{
+      .devices = {{{.hardware_id = "id", .name = "chip", .shareable = true}}}};
+  static const std::vector<Option> options{{"text"},
+                                           {"number", OptionType::integer},
+                                           {"truth", OptionType::boolean},
+                                           {"list", OptionType::list}};
   claim.ref.uid = "uid";
   const auto record = plan_record(claim, {"driver", "node", snapshot, options});
   HoldingEdits edits;
@@ -25,7 +28,8 @@ void prepare(Claim claim) {
   for (const auto& [file, spec] : ClaimSpecs("/cdi", "driver", "node").render(record, edits)) {
     const auto json = Json::parse(spec);
     for (const auto& device : items_of(json, "devices")) {
-      if (member(device, "containerEdits").size() != 1) std::abort();  // Variables, and nothing else.
+      if (member(device, "containerEdits").size() != 1)
+        std::abort();  // Variables, and nothing else.
     }
   }
 }

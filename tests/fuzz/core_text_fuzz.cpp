@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   parse_timestamp(text);
   is_cdi_id(text);
   const bool sound = is_utf8(line) && line.size() <= 40 && printable(line, 40) == line &&
-                     is_dns_label(to_dns_label(text)) && (!version || to_semver(*version) == version) &&
+                     is_dns_label(to_dns_label(text)) &&
+                     (!version || to_semver(*version) == version) &&
                      (!quantity || parse_quantity(format_quantity(*quantity)) == quantity);
   if (!sound) std::abort();
   return 0;

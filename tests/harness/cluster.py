@@ -21,7 +21,7 @@ def request(
     name: str = "chips", driver: str = FAKE, where: str = "", count: int | None = 1, **more: Any
 ) -> Object:
     """`where` is CEL, in which `a` is the device's attributes. A count of None means all."""
-    exactly = {"deviceClassName": driver, **more}
+    exactly: Object = {"deviceClassName": driver, **more}
     exactly |= {"allocationMode": "All"} if count is None else {"count": count}
     if where:
         expression = f'cel.bind(a, device.attributes["{driver}"], {where})'

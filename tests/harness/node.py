@@ -96,7 +96,7 @@ class Node:
             spec.unlink()
 
     def write_config(self) -> Path:
-        config = {"node_name": self.name, **self.config}
+        config: Object = {"node_name": self.name, **self.config}
         for key in ("host_root", "backend_dir", "state_dir", "cdi_dir"):
             config[key] = str(getattr(self, key))
         config["kubernetes"] = {"kubelet_dir": str(self.kubelet_dir), **config["kubernetes"]}
@@ -174,7 +174,7 @@ class Node:
         for result in results or [usual]:
             main, _, sub = result["request"].partition("/")
             ask = {"deviceClassName": "any"}
-            how = {"firstAvailable": [{"name": sub, **ask}]} if sub else {"exactly": ask}
+            how: Object = {"firstAvailable": [{"name": sub, **ask}]} if sub else {"exactly": ask}
             requests[main] = {"name": main, **how}
         spec = {"devices": {"requests": list(requests.values())}}
         metadata = self.api.create(CLAIMS, {"metadata": {"generateName": "c-"}, "spec": spec})[
@@ -194,7 +194,9 @@ class Node:
         return [one for one in found if driver in (None, one["spec"]["driver"])]
 
     def devices(self, driver: str = FAKE) -> dict[str, Object]:
-        return {d["name"]: d for one in self.slices(driver) for d in one["spec"].get("devices") or []}
+        return {
+            d["name"]: d for one in self.slices(driver) for d in one["spec"].get("devices") or []
+        }
 
     def wait_for_devices(self, count: int, driver: str = FAKE) -> dict[str, Object]:
         wait_until_equal(lambda: len(self.devices(driver)), count)

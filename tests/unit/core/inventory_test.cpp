@@ -39,6 +39,7 @@ TEST_CASE("names stay with the hardware") {
     const auto now = merged(known, {card("c", "chip-2", "s0")}, {{"chip-2", "a"}});
     CHECK_THAT(summary(now),
                Catch::Matchers::Matches(R"(chip-2=a\? chip-2-[0-9a-f]{6}=c chip-10=b\?)"));
+    CHECK(merged(now, {card("c", "chip-2", "s0")}, {}).size() == 2);
   }
   SECTION("by the claims' records, if all else is lost") {
     CHECK(merged({}, {card("a", "chip-10")}, {{"chip-2", "a"}}).at(0).device.name == "chip-2");
