@@ -4,6 +4,7 @@ find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 add_compile_definitions(POLYDRA_VERSION="${PROJECT_VERSION}")
 add_subdirectory(kubelet/proto)
@@ -39,7 +40,8 @@ target_link_libraries(polydra_core
 
 sources_in(agent_sources agent cli kubelet status)
 add_executable(polydra ${agent_sources})
-target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib)
+target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib
+  PkgConfig::prometheus)
 set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(polydra polydra-backend-host)
 

@@ -58,7 +58,10 @@ void Agent::start_backends() {
   for (const auto& [name, runner] : runners_) {
     if (const auto driver = runner->wait_until_described(deadline)) wanted[name] = *driver;
   }
-  if (config_.listen) status_server_.emplace(*config_.listen, [this] { return readiness(); });
+  if (config_.listen) {
+    status_server_.emplace(
+        *config_.listen, [this] { return readiness(); }, [this] { return devices(); });
+  }
   // In the order of their names, so that the same backend wins a contested name on every node.
   for (const auto& [backend, driver] : wanted) {
     try {
@@ -111,6 +114,14 @@ Readiness Agent::readiness() {
     }
   }
   return readiness;
+}
+
+std::vector<DeviceStatus> Agent::devices() {
+  std::vector<DeviceStatus> all;
+  for (auto* driver : drivers_.all()) {
+    for (auto& device : driver->devices()) all.push_back(std::move(device));
+  }
+  return all;
 }
 
 void Agent::shut_down() {

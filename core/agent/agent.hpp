@@ -17,6 +17,7 @@ class Agent {
   TimePoint scan(const std::stop_token& stop);
   BackendRunner& add_runner(const std::string& name);
   Readiness readiness();
+  std::vector<DeviceStatus> devices();
   void shut_down();
 
   const Config config_;

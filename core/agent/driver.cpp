@@ -119,6 +119,17 @@ std::vector<std::string> Driver::problems() {
   return problems;
 }
 
+std::vector<DeviceStatus> Driver::devices() {
+  const auto snapshot = inventory_.snapshot();
+  const auto backend = last_backend();
+  std::vector<DeviceStatus> devices;
+  for (const auto& known : snapshot->devices) {
+    if (!snapshot->offered || snapshot->is_excluded(known.device)) continue;
+    devices.push_back({backend, known.device.name, known.health.health == Health::healthy});
+  }
+  return devices;
+}
+
 void Driver::stop_serving() {
   upkeep_.stop();
   publisher_.stop();

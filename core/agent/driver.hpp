@@ -8,6 +8,7 @@
 #include "core/kube/event_recorder.hpp"
 #include "core/kubelet/plugin_server.hpp"
 #include "core/publishing/publisher.hpp"
+#include "core/status/metrics.hpp"
 #include "core/util/path_watcher.hpp"
 
 namespace polydra::core {
@@ -40,6 +41,7 @@ class Driver {
 
   /// What keeps pods from getting this driver's devices.
   std::vector<std::string> problems();
+  std::vector<DeviceStatus> devices();
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.
   void stop_serving();

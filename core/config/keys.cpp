@@ -131,7 +131,7 @@ const std::vector<Key>& general_keys() {
       {"kubernetes.api_burst", "10", "How many requests may exceed that rate at once",
        [](Config& c, Value v, Name n) { c.kubernetes.api_burst = as_int(v, n, 1, 1'000'000); },
        "kube-api-burst"},
-      {"metrics.listen", "127.0.0.1:9477", "The address of /healthz and /readyz; empty for none",
+      {"metrics.listen", "127.0.0.1:9477", "Serves /healthz, /readyz and /metrics; empty for off",
        [](Config& c, Value v, Name n) { c.listen = as_endpoint(v, n); }},
       {"timeouts.call_seconds", "10", "For a backend's calls, other than prepare and unprepare",
        [](Config& c, Value v, Name n) { c.timeouts.call = as_seconds(v, n, 1, 600); }},

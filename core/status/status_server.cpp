@@ -20,7 +20,8 @@ void answer_readiness(const Readiness& readiness, httplib::Response& response) {
 
 }  // namespace
 
-StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness)
+StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness,
+                           const std::function<std::vector<DeviceStatus>()>& devices)
     : server_(std::make_unique<httplib::Server>()) {
   server_->new_task_queue = [] { return new httplib::ThreadPool(3); };
   // With so few threads, no client may keep one for long.
@@ -32,6 +33,9 @@ StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readine
                [](const auto&, auto& response) { response.set_content("ok\n", plain_text); });
   server_->Get("/readyz", [readiness](const auto&, auto& response) {
     answer_readiness(readiness(), response);
+  });
+  server_->Get("/metrics", [devices](const auto&, auto& response) {
+    response.set_content(render_metrics(devices()), "text/plain; version=0.0.4; charset=utf-8");
   });
   // The library sets SO_REUSEPORT, which lets two agents overlap on the host's network.
   if (!server_->bind_to_port(endpoint.host, endpoint.port)) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/config/config.hpp"
+#include "core/status/metrics.hpp"
 
 namespace httplib {
 class Server;
@@ -18,10 +19,12 @@ struct Readiness {
   std::vector<std::string> notes{};
 };
 
-/// /healthz, which speaks for the agent alone, and /readyz, whose body says what is wrong.
+/// /healthz, which speaks for the agent alone; /readyz, whose body says what is wrong; and
+/// /metrics.
 class StatusServer {
  public:
-  StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness);
+  StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness,
+               const std::function<std::vector<DeviceStatus>()>& devices);
   ~StatusServer();
 
  private:
