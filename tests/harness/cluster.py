@@ -22,7 +22,10 @@ def request(
 ) -> Object:
     """`where` is CEL, in which `a` is the device's attributes. A count of None means all."""
     exactly: Object = {"deviceClassName": driver, **more}
-    exactly |= {"allocationMode": "All"} if count is None else {"count": count}
+    if count is None:
+        exactly["allocationMode"] = "All"
+    else:
+        exactly["count"] = count
     if where:
         expression = f'cel.bind(a, device.attributes["{driver}"], {where})'
         exactly["selectors"] = [{"cel": {"expression": expression}}]

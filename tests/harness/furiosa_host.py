@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Builds a simulated FuriosaAI host in a folder, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
@@ -7,13 +6,12 @@ everything about RNGD+ are made up to match.
 """
 
 import argparse
-import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from os.path import relpath
 from pathlib import Path
+
+from .simulated_host import SimulatedHost, ten_times_a_second
 
 CORES = 8
 CORE_NODES = [f"pe{cores}" for cores in (*range(CORES), "0-1", "2-3", "4-5", "6-7", "0-3", "4-7")]
@@ -76,7 +74,7 @@ SERVERS = {
 }
 
 
-class FuriosaHost:
+class FuriosaHost(SimulatedHost):
     """One of SERVERS, or its first `count` cards. Methods name a card by its position in `cards`.
 
     Heartbeats move only within `beating()`. It shares a root with other vendors' hosts by taking a
@@ -105,9 +103,6 @@ class FuriosaHost:
         for step in (self._plug, self._bind):
             for position in range(len(self.cards)):
                 step(position)
-
-    def path(self, name: str) -> Path:
-        return self.root / name.lstrip("/")
 
     def write(self, name: str, *lines: object) -> None:
         """All at once, as sysfs gives a value."""
@@ -138,22 +133,9 @@ class FuriosaHost:
                     card.heartbeat += 1
                     self.write(f"{self.class_folder(position)}/heartbeat", card.heartbeat)
 
-    @contextmanager
-    def beating(self) -> Iterator[None]:
+    def beating(self) -> AbstractContextManager[None]:
         """Heartbeats count meanwhile, at 10 Hz rather than a real card's 1 Hz."""
-        done = threading.Event()
-
-        def keep_beating() -> None:
-            while not done.wait(0.1):
-                self.beat()
-
-        thread = threading.Thread(target=keep_beating)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        return ten_times_a_second(self.beat)
 
     def stall(self, position: int) -> None:
         with self._lock:
@@ -274,19 +256,6 @@ class FuriosaHost:
         for node in map(self.path, reversed(self.nodes(position))):
             if not node.exists():
                 node.touch()
-
-    def _link(self, name: str, target: str) -> None:
-        link = self.path(name)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            link.symlink_to(relpath(self.path(target), link.parent))
-
-    def _remove(self, name: str) -> None:
-        path = self.path(name)
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
 
 
 def main() -> None:

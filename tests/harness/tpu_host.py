@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Builds a simulated TPU host in a folder, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
@@ -6,10 +5,10 @@ privileges. Its DMI names no cloud, so nothing that reads it looks for a metadat
 """
 
 import argparse
-import shutil
 from dataclasses import dataclass
-from os.path import relpath
 from pathlib import Path
+
+from .simulated_host import SimulatedHost
 
 GOOGLE = 0x1AE0
 GVNIC = 0x0042
@@ -62,7 +61,7 @@ class Function:
         return "vfio-pci" if self.model.vfio else "accel"
 
 
-class TpuHost:
+class TpuHost(SimulatedHost):
     """A host with `count` chips, which methods name by their position on the bus.
 
     With `sysfs=False` there are only accel nodes, as when people fake a TPU in kind.
@@ -110,9 +109,6 @@ class TpuHost:
             self._plug(function)
         for function in functions:
             self._bind(function)
-
-    def path(self, name: str) -> Path:
-        return self.root / name.lstrip("/")
 
     def write(self, name: str, text: str) -> None:
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -242,19 +238,6 @@ class TpuHost:
     def _write_errors(self, function: Function, kind: str, total: str, count: int) -> None:
         text = f"Undefined 0\nDLP {count}\nTOTAL_ERR_{total} {count}\n"
         self.write(f"{self._folder(function)}/aer_dev_{kind}", text)
-
-    def _link(self, name: str, target: str) -> None:
-        link = self.path(name)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            link.symlink_to(relpath(self.path(target), link.parent))
-
-    def _remove(self, name: str) -> None:
-        path = self.path(name)
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
 
 
 def main() -> None:

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Builds a simulated Tenstorrent host in a folder, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
@@ -7,13 +6,12 @@ from Tenstorrent's test data. The rest is made up to match.
 """
 
 import argparse
-import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from os.path import relpath
 from pathlib import Path
+
+from .simulated_host import SimulatedHost, ten_times_a_second
 
 WORMHOLE = 0x401E
 BLACKHOLE = 0xB140
@@ -52,7 +50,7 @@ class Chip:
     beats: bool = True
 
 
-class TtHost:
+class TtHost(SimulatedHost):
     """A host with `count` boards. Methods name a chip by its position in `chips`.
 
     On a Galaxy, position 8 is the first chip of tray 2. Heartbeats move only within `beating()`.
@@ -74,9 +72,6 @@ class TtHost:
         for step in (self._plug, self._bind):
             for position in range(len(self.chips)):
                 step(position)
-
-    def path(self, name: str) -> Path:
-        return self.root / name.lstrip("/")
 
     def write(self, name: str, value: object) -> None:
         """All at once, as sysfs gives a value."""
@@ -107,22 +102,9 @@ class TtHost:
                     chip.heartbeat += 1
                     self.write(f"{self.class_folder(position)}/tt_heartbeat", chip.heartbeat)
 
-    @contextmanager
-    def beating(self) -> Iterator[None]:
+    def beating(self) -> AbstractContextManager[None]:
         """Heartbeats count at 10 Hz meanwhile."""
-        done = threading.Event()
-
-        def keep_beating() -> None:
-            while not done.wait(0.1):
-                self.beat()
-
-        thread = threading.Thread(target=keep_beating)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        return ten_times_a_second(self.beat)
 
     def stall(self, position: int) -> None:
         with self._lock:
@@ -293,19 +275,6 @@ class TtHost:
         self._link(self._by_id(position), self.node(position))
         if not self.path(self.node(position)).exists():
             self.path(self.node(position)).touch()
-
-    def _link(self, name: str, target: str) -> None:
-        link = self.path(name)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            link.symlink_to(relpath(self.path(target), link.parent))
-
-    def _remove(self, name: str) -> None:
-        path = self.path(name)
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
 
 
 def main() -> None:
