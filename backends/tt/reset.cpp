@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -90,6 +91,13 @@ Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings&
   return chips;
 }
 
+/// This process has a chip open only to reset it, for another claim.
+bool is_in_use(const Host& host, int number) {
+  auto pids = holders(host, number);
+  std::erase(pids, std::to_string(::getpid()));
+  return !pids.empty();
+}
+
 void require_idle_neighbours(const Chips& chips, const Machine& machine, const Host& host) {
   for (const auto& other : machine.chips) {
     if (std::count(chips.begin(), chips.end(), &other) > 0) continue;
@@ -97,7 +105,7 @@ void require_idle_neighbours(const Chips& chips, const Machine& machine, const H
                                     [&](const Chip* chip) { return chip->is_wired_to(other); });
     if (wired == chips.end()) continue;
     const auto number = probe_chip(host, other.seat.address).number;
-    if (!number || holders(host, *number).empty()) continue;
+    if (!number || !is_in_use(host, *number)) continue;
     throw std::runtime_error(failure(
         **wired, fmt::format("it is wired to {}, which is in use and might be disturbed; claim "
                              "them together, or set reset_beside_busy_chips",
@@ -170,13 +178,17 @@ void finish_all(const Chips& chips, const Host& host, std::vector<std::string>& 
   }
 }
 
-/// Returns the chips that the driver now holds in reset, which it does even if it failed.
-Chips trigger_all(const Chips& chips, const Host& host, std::vector<std::string>& failures) {
+std::vector<ChipHandle> take_all(const Chips& chips, const Host& host) {
   const auto deadline = Clock::now() + time_to_let_go;
   std::vector<ChipHandle> handles;
   handles.reserve(chips.size());
   for (const auto* chip : chips) handles.push_back(take(*chip, host, deadline));
+  return handles;
+}
 
+/// Returns the chips that the driver now holds in reset, which it does even if it failed.
+Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Host& host,
+                  std::vector<std::string>& failures) {
   Chips triggered;
   for (std::size_t i = 0; i < chips.size() && failures.empty(); ++i) {
     const auto note = unfinished_note(host, *chips[i]);
@@ -202,8 +214,13 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
                const Host& host) {
   const auto chips = chips_to_reset(claim, machine, settings);
   if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
+  auto handles = take_all(chips, host);
+  // Again, because taking them may have meant a wait for the last tenant.
+  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
   std::vector<std::string> failures;
-  finish_all(trigger_all(chips, host, failures), host, failures);
+  // A statement of its own, so that the chips are closed before they are opened again.
+  const auto triggered = trigger_all(chips, std::move(handles), host, failures);
+  finish_all(triggered, host, failures);
   for (std::size_t i = 1; i < failures.size(); ++i) host.warn(failures[i]);
   if (!failures.empty()) throw std::runtime_error(failures.front());
   for (const auto* chip : chips) {

@@ -195,6 +195,21 @@ def test_a_busy_chip_on_the_same_board_stops_a_reset_unless_allowed(node, serve,
     assert driver.calls_on(0) == (SEQUENCE if allowed else [])
 
 
+def test_a_neighbour_that_gets_busy_at_the_last_moment_stops_a_reset(node, serve):
+    driver = serve("p300a")
+    driver.during["open alone"] = lambda _: driver.host.set_holders(1, 4242)
+    with pytest.raises(Refused, match="wired to tt-1, which is in use"):
+        prepare(node, "tt-0")
+    assert driver.calls_on(0) == SEQUENCE[:2]
+
+
+def test_a_neighbour_that_the_backend_itself_has_open_stops_no_reset(node, serve):
+    driver = serve("p300a")
+    driver.host.set_holders(1, node.agent.hosts()["tt"])
+    prepare(node, "tt-0")
+    assert driver.calls_on(0) == SEQUENCE
+
+
 def test_a_busy_chip_at_the_end_of_a_cable_stops_a_reset(node, serve):
     host = TtHost(node.host_root, "n300", 4)
     fabric = FabricAgent(t3k(host))
