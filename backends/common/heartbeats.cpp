@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 
 /// For a counter that may never move, and so is not worth all of the patience.
 constexpr auto glance = 300ms;
+constexpr std::int64_t all_ones = 0xFFFFFFFF;
 
 bool should_beat(const std::string& id, const std::vector<Seat>& seats) {
   const auto own = std::find_if(seats.begin(), seats.end(),
@@ -59,8 +60,9 @@ void Heartbeats::sample(const std::string& id, const std::filesystem::path& file
   auto& track = tracks_.try_emplace(id, Track{*count, now}).first->second;
   // Any change counts, since a reset starts the counter again.
   if (track.count != *count) {
+    // A chip that hangs or recovers has not shown by that alone that its firmware counts.
+    if (track.count != all_ones && *count != all_ones) roster.note_heartbeat(id);
     track = {.count = *count, .since = now, .moved = true};
-    roster.note_heartbeat(id);
   }
   track.still_for = now - track.since;
 }

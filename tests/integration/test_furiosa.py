@@ -1,5 +1,7 @@
 """FuriosaAI cards and partitions: what is published, what containers get, and health."""
 
+import time
+
 import pytest
 from harness.furiosa_host import SHARED_NODES, THERMAL_SLOWDOWN, FuriosaHost
 from harness.kubelet import Refused
@@ -153,6 +155,16 @@ def test_a_sick_card_and_its_partitions_are_tainted_across_a_restart(node, fault
             node.wait_for_taints(others | sick, FURIOSA)
         host.restore(1)
         wait_until_equal(lambda: node.devices(FURIOSA), before)
+
+
+def test_a_counter_that_read_all_ones_for_a_while_is_not_taken_for_a_heartbeat(node):
+    host = FuriosaHost(node.host_root, "one-socket")
+    serve(node, 2, partitions=[])
+    # In all, longer than a heartbeat may stand still.
+    for count in (0xFFFFFFFF, host.cards[0].heartbeat):
+        host.write(f"{host.class_folder(0)}/heartbeat", count)
+        time.sleep(2.5)
+    assert node.taints(FURIOSA) == {}
 
 
 def test_only_heat_among_the_reasons_to_throttle_degrades_a_card(node):
