@@ -31,8 +31,7 @@ std::optional<Unit> Machine::find(const std::string& hardware_id) const {
 Unit Machine::at(const std::string& hardware_id) const {
   if (const auto unit = find(hardware_id)) return *unit;
   throw std::runtime_error(
-      fmt::format("this node has no card or partition {}; `polydra devices` lists what it has",
-                  common::quote(hardware_id)));
+      fmt::format("this node has no card or partition {}; claim anew", common::quote(hardware_id)));
 }
 
 std::int64_t Machine::affinity(const std::vector<std::string>& hardware_ids) const {
