@@ -62,7 +62,7 @@ void BackendRunner::set_status(std::optional<Status> status) {
   described_.notify_all();
 }
 
-TimePoint BackendRunner::step(const std::stop_token& stop) {
+void BackendRunner::follow_file() {
   const auto stamp = stamp_of(file_);
   if (stamp != stamp_ || retry_now_.exchange(false)) {
     restart_.reset();
@@ -76,8 +76,12 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
     const std::lock_guard lock(mutex_);
     stamp_ = stamp;
   }
+}
+
+TimePoint BackendRunner::step(const std::stop_token& stop) {
+  follow_file();
   std::error_code no_link;
-  if (!stamp && !fs::is_symlink(file_, no_link)) {
+  if (!stamp_ && !fs::is_symlink(file_, no_link)) {
     drivers_.unassign(name_);
     failures_.clear();
     set_status(std::nullopt);

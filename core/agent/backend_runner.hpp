@@ -29,6 +29,7 @@ class BackendRunner {
 
  private:
   TimePoint step(const std::stop_token& stop);
+  void follow_file();
   void load(const std::stop_token& stop);
   void open();
   TimePoint survey();

@@ -21,7 +21,7 @@ class ClaimSpecs {
   [[nodiscard]] std::vector<std::vector<std::string>> ids(const Record& record) const;
 
   /// Content by file name. Throws at an edit that no runtime would take.
-  [[nodiscard]] TextMap render(const Record& record, const HoldingEdits& edits) const;
+  [[nodiscard]] TextMap render(const Record& record, const HoldingEdits& given) const;
   /// Leaves alone what is right already. Returns whether anything was written.
   bool write(const Record& record, const HoldingEdits& edits);
   /// Except for files that other claims may share. Returns whether there was any.

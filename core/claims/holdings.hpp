@@ -36,7 +36,10 @@ class Holdings {
     std::string uid;
     bool shared = false;
     std::int64_t amount = 0;
-    auto operator<=>(const Use&) const = default;
+    bool operator<(const Use& other) const {
+      return std::tie(device, uid, shared, amount) <
+             std::tie(other.device, other.uid, other.shared, other.amount);
+    }
   };
 
   static std::vector<std::pair<std::string, Use>> uses_in(const Record& record);
