@@ -45,8 +45,7 @@ std::vector<Source> recorded_sources(const json& run) {
 }
 
 TEST_CASE("tpu: every recorded run of Google's driver is reproduced") {
-  std::ifstream file(std::filesystem::path(__FILE__).parent_path() /
-                     "../../data/tpu-recorded.json");
+  std::ifstream file(TEST_DATA "/tpu-recorded.json");
   const auto runs = json::parse(file);
   REQUIRE(runs.size() == 15);
   for (const auto& run : runs) {
