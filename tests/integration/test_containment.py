@@ -17,13 +17,18 @@ DEATHS = {"crash": "died of SIGSEGV", "exit": "exited with status 3", "hang": "h
 
 @pytest.fixture(autouse=True)
 def sound_neighbour(node):
-    node.config["timeouts"] = {"call_seconds": 2, "prepare_seconds": 2}
+    node.config["timeouts"] = {"call_seconds": 60}
     node.install("fake", chips=1)
     yield
     if node.agents:
         node.wait_for_devices(1)
         assert node.kubelet().can_prepare(node.claim("chip-0"))
         assert node.agent.probe("/healthz")[0] == 200
+
+
+@pytest.fixture
+def short_deadlines(node, sound_neighbour):
+    node.config["timeouts"] = {"call_seconds": 2, "prepare_seconds": 2}
 
 
 def half_of(path):
@@ -94,7 +99,7 @@ def test_tables_of_other_minor_versions_work(node, table):
 
 @pytest.mark.parametrize("call", ["load", "describe", "open", "enumerate", "health", "adopt"])
 @pytest.mark.parametrize("fault", ["crash", "hang"])
-def test_a_backend_that_dies_while_starting_is_restarted(node, fault, call):
+def test_a_backend_that_dies_while_starting_is_restarted(node, short_deadlines, fault, call):
     node.install("odd")
     node.tell_odd(f"{fault} {call}")
     node.start().wait_for_log(f"odd.* its process {DEATHS[fault]}")
@@ -108,7 +113,7 @@ def test_a_backend_that_dies_while_starting_is_restarted(node, fault, call):
 @pytest.mark.concurrency
 @pytest.mark.parametrize("call", ["edits", "prepare", "unprepare"])
 @pytest.mark.parametrize("fault", DEATHS)
-def test_a_backend_that_dies_at_work_leaks_nothing(node, fault, call):
+def test_a_backend_that_dies_at_work_leaks_nothing(node, short_deadlines, fault, call):
     node.install("odd")
     node.tell_odd(f"{fault} {call}")
     node.start()
@@ -142,7 +147,7 @@ def test_restarts_back_off_and_the_cause_is_logged_once(node):
     assert node.agent.log.count("SIGSEGV") == 1
 
 
-def test_a_frozen_host_is_killed_and_replaced(node):
+def test_a_frozen_host_is_killed_and_replaced(node, short_deadlines):
     node.install("odd")
     node.start()
     node.wait_for_devices(2, ODD)
@@ -195,7 +200,6 @@ def test_edits_that_would_void_a_spec_fail_the_claim_before_any_side_effect(node
 def test_dropping_replacing_and_removing_a_library_take_effect_at_once(node):
     """Within 2 s, although the library that is replaced hangs and its deadline is far off."""
     patience = 10 if SANITIZED else 2
-    node.config["timeouts"]["call_seconds"] = 60
     node.start()
     library = node.backend_dir / "odd.so"
     shutil.copy(TEST_LIBRARIES / "odd.so", library)
