@@ -1,6 +1,7 @@
 #include "core/agent/backend_runner.hpp"
 
 #include "core/supervisor/backend_files.hpp"
+#include "core/util/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -160,7 +161,7 @@ TimePoint BackendRunner::survey() {
   for (auto& problem : outcome.problems) problem = fmt::format("backend {}: {}", name_, problem);
   problems_.now(outcome.problems);
   if (std::exchange(had_devices_, outcome.found_devices) != outcome.found_devices) {
-    log::info("backend {} {}: {} {}", name_, backend_->description().version,
+    log::info("backend {}: {} {}", trimmed(name_ + " " + backend_->description().version),
               outcome.found_devices ? "serving" : "no devices; idle until some appear for",
               settings_->driver_name);
   }

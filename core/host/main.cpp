@@ -14,13 +14,28 @@
 namespace polydra::core {
 namespace {
 
+Message answer(HostedBackend& backend, const Message& call) {
+  // Calls run on different threads, and only the agent orders them. This makes all that one wrote
+  // visible to those that follow it, so a backend needs no locks for calls that never overlap.
+  static std::atomic<unsigned> handover = 0;
+  ++handover;
+  Message reply{MessageKind::result, call.id};
+  try {
+    reply.payload = backend.answer(call);
+  } catch (const std::exception& error) {
+    reply = {MessageKind::failure, call.id, error.what()};
+  } catch (...) {
+    reply = {MessageKind::failure, call.id, "an exception left the backend"};
+  }
+  ++handover;
+  return reply;
+}
+
 void serve(HostedBackend& backend, Channel& channel, const Message& call) {
   try {
-    channel.send({MessageKind::result, call.id, backend.answer(call)});
-  } catch (const std::exception& error) {
-    channel.send({MessageKind::failure, call.id, error.what()});
-  } catch (...) {
-    channel.send({MessageKind::failure, call.id, "an exception left the backend"});
+    channel.send(answer(backend, call));
+  } catch (const std::exception& too_large) {
+    channel.send({MessageKind::failure, call.id, too_large.what()});
   }
 }
 

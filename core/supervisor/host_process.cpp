@@ -58,7 +58,10 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
     pending.answer = {MessageKind::failure, id, too_large.what()};
   }
   lock.lock();
-  if (!progress_.wait_until(lock, deadline, [&] { return pending.answer || death_; })) {
+  const auto ended = [&] { return pending.answer || death_; };
+  progress_.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
+  if (kill_at_ < deadline && !progress_.wait_until(lock, kill_at_, ended)) condemn("was stopped");
+  if (!progress_.wait_until(lock, deadline, ended)) {
     condemn(
         fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)));
   }
@@ -77,14 +80,15 @@ std::optional<std::string> HostProcess::death() {
 
 void HostProcess::dismiss() {
   const std::lock_guard lock(mutex_);
-  dismissed_ = true;
+  kill_at_ = std::min(kill_at_, after(1s));
   channel_.finish_sending();
+  progress_.notify_all();
 }
 
 void HostProcess::stop() {
   dismiss();
   std::unique_lock lock(mutex_);
-  if (!progress_.wait_for(lock, 1s, [&] { return reaped_; })) condemn("was stopped");
+  if (!progress_.wait_until(lock, kill_at_, [&] { return reaped_; })) condemn("was stopped");
   progress_.wait(lock, [&] { return reaped_; });
 }
 
@@ -110,7 +114,7 @@ void HostProcess::read_messages() {
     break;
   }
   reaped_ = true;
-  condemn(dismissed_ ? "was stopped" : ending);
+  condemn(kill_at_ != never ? "was stopped" : ending);
   on_news_();
 }
 

@@ -51,7 +51,8 @@ class HostProcess {
   std::map<std::uint64_t, Pending> pending_;
   std::uint64_t last_id_ = 0;
   std::optional<std::string> death_;
-  bool dismissed_ = false;
+  /// Set once it is dismissed.
+  TimePoint kill_at_ = never;
   bool reaped_ = false;
   std::jthread reader_;
 };

@@ -209,11 +209,12 @@ def test_dropping_replacing_and_removing_a_library_take_effect_at_once(node):
 
     calls = node.backend_dir / "odd.so.calls"
     before = calls.read_text().count("enumerate")
+    node.tell_odd("hang enumerate")
+    wait_for(lambda: calls.read_text().count("enumerate") > before)
     os.kill(node.agent.hosts()["odd"], signal.SIGSTOP)
     node.tell_odd("second-version")
     node.install("odd")
     wait_for(lambda: node.attributes("chip-0", ODD).get("version"), timeout=patience)
-    assert calls.read_text().count("enumerate") > before
     wait_for(lambda: "ODD_VERSION" in node.container(devices).env)
 
     library.unlink()
