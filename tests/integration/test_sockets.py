@@ -78,6 +78,7 @@ def test_two_agents_share_claims_and_the_survivor_takes_over(node, proxy, kubele
 
     node.tell_chip("chip-1", "degraded")
     node.wait_for_taints({"chip-1": "degraded:NoSchedule"})
+    node.agent.wait_for_log("chip-1 is degraded")
     getattr(old_agent, ending)()
     wait_until_equal(lambda: sockets(node), ["dra-1.sock", SECOND_SOCKET])
     node.tell_chip("chip-1", None)
