@@ -4,7 +4,7 @@ CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)")
 
-.PHONY: build demo test clean
+.PHONY: build demo test package image-build image-push test-systemd clean
 
 build:
 	@tests/setup/install-packages build
@@ -22,6 +22,18 @@ test:
 	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
 	$(NINJA)
 	tests/run $(BUILD)
+
+package:
+	packaging/debian/build
+
+image-build:
+	packaging/image/build
+
+image-push:
+	packaging/image/push
+
+test-systemd: package
+	$(AS_ROOT) tests/systemd/run
 
 clean:
 	rm -rf build
