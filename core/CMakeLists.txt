@@ -32,7 +32,7 @@ target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk Boo
 set_target_properties(polydra-backend-host PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/polydra")
 
-sources_in(core_sources cdi claims config inventory kube publishing state supervisor)
+sources_in(core_sources cdi claims config inventory kube publishing report state supervisor)
 add_library(polydra_core STATIC ${core_sources})
 target_link_libraries(polydra_core
   PUBLIC polydra_base

@@ -34,6 +34,13 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+/// A device plugin has no claims, so it names its records itself, in a way that no UID can start.
+inline constexpr std::string_view device_plugin_prefix = "plugin-";
+
+inline bool is_device_plugin_holder(std::string_view uid) {
+  return uid.starts_with(device_plugin_prefix);
+}
+
 /// For certain: a recovered record may not know its boot.
 inline bool is_from_earlier_boot(const Record& record, const std::string& this_boot) {
   return !record.boot_id.empty() && record.boot_id != this_boot;

@@ -19,8 +19,8 @@ class ClaimView {
                           device.share.size()});
     }
     for (const auto& device : devices_) pointers_.push_back(&device);
-    claim_ = {sizeof claim_, DRA_MODE_DRA, holding.holder.c_str(), pointers_.data(),
-              pointers_.size()};
+    claim_ = {sizeof claim_, static_cast<std::int32_t>(holding.mode), holding.holder.c_str(),
+              pointers_.data(), pointers_.size()};
   }
   ClaimView(const ClaimView&) = delete;
 

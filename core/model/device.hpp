@@ -38,6 +38,10 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
+inline const std::string& resource_name_of(const Device& device, const std::string& usual) {
+  return device.resource_name.empty() ? usual : device.resource_name;
+}
+
 /// From best to worst.
 enum class Health { healthy, degraded, unknown, unhealthy };
 

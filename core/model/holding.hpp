@@ -29,11 +29,19 @@ struct HeldDevice {
   bool operator==(const HeldDevice&) const = default;
 };
 
+/// How devices reach containers, in the order of the ABI's DRA_MODE_* values.
+enum class Mode { dra, device_plugin, standalone };
+
+inline const char* to_string(Mode mode) {
+  return mode == Mode::dra ? "dra" : mode == Mode::standalone ? "standalone" : "device-plugin";
+}
+
 struct Holding {
   std::string holder;
   std::vector<HeldDevice> devices{};
   /// The names of those that others hold shares of too.
   std::set<std::string> with_others{};
+  Mode mode = Mode::dra;
 };
 
 struct Usage {

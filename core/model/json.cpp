@@ -30,7 +30,7 @@ POLYDRA_DEFINE_JSON(Reading, hardware_id, name, unit, part, value, counter)
 POLYDRA_DEFINE_JSON(AdoptedId, id, file_name, shared)
 POLYDRA_DEFINE_JSON(HeldDevice, name, hardware_id, request, admin, share_id, parameters, share,
                     consumes, adopted_ids)
-POLYDRA_DEFINE_JSON(Holding, holder, devices, with_others)
+POLYDRA_DEFINE_JSON(Holding, holder, devices, with_others, mode)
 POLYDRA_DEFINE_JSON(Usage, hardware_id, holder, address)
 
 POLYDRA_DEFINE_JSON(NodeEdit, path, host_path, permissions)

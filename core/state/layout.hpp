@@ -11,6 +11,9 @@ inline fs::path backend_state_dir(const fs::path& state_dir, const std::string& 
   return state_dir / "backends" / backend;
 }
 
+/// Where a running agent answers with its report.
+inline fs::path report_socket(const fs::path& state_dir) { return state_dir / "report.sock"; }
+
 class DriverFiles {
  public:
   DriverFiles(const fs::path& state_dir, const std::string& driver)

@@ -1,0 +1,103 @@
+#include "core/report/assembly.hpp"
+
+#include <algorithm>
+
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+using HoldersByDevice = std::map<std::string, std::vector<Holder>>;
+
+void add_once(std::vector<Holder>& holders, Holder holder) {
+  if (std::count(holders.begin(), holders.end(), holder) == 0) holders.push_back(std::move(holder));
+}
+
+// The kubelet's list lags behind and leaves out init containers, so the record has the last word.
+void add_holders(HoldersByDevice& holders, const Record& record,
+                 const std::multimap<std::string, const Assignment*>& by_claim) {
+  const auto& claim = record.claim;
+  const auto [first, last] = by_claim.equal_range(claim.label());
+  for (const auto& device : record.devices) {
+    std::vector<Holder> found;
+    for (auto entry = first; entry != last; ++entry) {
+      const auto& given = *entry->second;
+      if (given.device != device.name) continue;
+      found.push_back({claim.namespace_name, given.pod, given.container, claim.name, device.admin});
+    }
+    if (found.empty()) {
+      for (const auto& pod : record.pods.empty() ? std::vector<std::string>(1) : record.pods) {
+        found.push_back({claim.namespace_name, pod, "", claim.name.empty() ? claim.uid : claim.name,
+                         device.admin});
+      }
+    }
+    for (auto& holder : found) add_once(holders[device.name], std::move(holder));
+  }
+}
+
+std::optional<std::int64_t> numa_node_of(const Device& device) {
+  const auto found = device.attributes.find("resource.kubernetes.io/numaNode");
+  return found == device.attributes.end() ? std::nullopt : parse_int(found->second.text);
+}
+
+ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByDevice& holders) {
+  ClaimReport claim{facts.backend,
+                    facts.driver,
+                    record.claim.uid,
+                    record.claim.namespace_name,
+                    record.claim.name,
+                    record.phase == Phase::prepared   ? "prepared"
+                    : record.phase == Phase::reserved ? "preparing"
+                                                      : "releasing"};
+  std::set<std::string> pods;
+  for (const auto& device : record.devices) {
+    claim.devices.push_back(device.name);
+    for (const auto& holder : holders[device.name]) {
+      if (holder.claim != record.claim.name || holder.pod.empty()) continue;
+      if (claim.name.empty()) claim.namespace_name = holder.namespace_name;
+      if (claim.namespace_name == holder.namespace_name) pods.insert(holder.pod);
+    }
+  }
+  claim.pods = {pods.begin(), pods.end()};
+  return claim;
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts) {
+  HoldersByDevice holders;
+  std::multimap<std::string, const Assignment*> by_claim;
+  for (const auto& given : facts.assignments) {
+    const auto* known = facts.snapshot.find(given.device);
+    if (!given.claim.empty() && given.provider == facts.driver) {
+      by_claim.emplace(given.namespace_name + "/" + given.claim, &given);
+    } else if (given.claim.empty() && known != nullptr &&
+               given.provider == resource_name_of(known->device, facts.resource_name)) {
+      add_once(holders[given.device], {given.namespace_name, given.pod, given.container});
+    }
+  }
+  for (const auto& record : facts.records) {
+    if (record.phase != Phase::released && !is_device_plugin_holder(record.claim.uid)) {
+      add_holders(holders, record, by_claim);
+    }
+  }
+  return holders;
+}
+
+void add_driver(NodeReport& report, const DriverFacts& facts) {
+  auto holders = holders_of(facts);
+  std::map<std::string, std::vector<Reading>> readings;
+  for (const auto& reading : facts.readings) readings[reading.hardware_id].push_back(reading);
+  for (const auto& record : facts.records)
+    report.claims.push_back(report_on(record, facts, holders));
+  if (!facts.snapshot.offered) return;
+  for (const auto& known : facts.snapshot.devices) {
+    const auto& device = known.device;
+    report.devices.push_back(
+        {facts.backend, facts.driver, device, numa_node_of(device), known.present,
+         facts.snapshot.is_excluded(device), known.health, holders[device.name],
+         known.present ? readings[device.hardware_id] : std::vector<Reading>()});
+  }
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,29 @@
+// From a driver's devices and records to its part of the report.
+#pragma once
+
+#include "core/claims/record.hpp"
+#include "core/inventory/snapshot.hpp"
+#include "core/model/assignment.hpp"
+#include "core/report/report.hpp"
+
+namespace polydra::core {
+
+struct DriverFacts {
+  std::string backend;
+  std::string driver;
+  /// As a device plugin, of the devices that have none of their own.
+  std::string resource_name;
+  const Snapshot& snapshot;
+  const std::vector<Record>& records;
+  /// Of every driver; none if the kubelet could not be asked.
+  const std::vector<Assignment>& assignments;
+  const std::vector<Reading>& readings;
+};
+
+/// By device name.
+std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts);
+
+/// Appends the driver's devices and claims.
+void add_driver(NodeReport& report, const DriverFacts& facts);
+
+}  // namespace polydra::core

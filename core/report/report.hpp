@@ -1,0 +1,75 @@
+// One node as its operator sees it. The CLI, the metrics and the status page all show this value.
+#pragma once
+
+#include <ctime>
+
+#include "core/model/holding.hpp"
+
+namespace polydra::core {
+
+/// A container that has a device. What the kubelet has not told is empty.
+struct Holder {
+  std::string namespace_name{};
+  std::string pod{};
+  std::string container{};
+  /// The ResourceClaim's name; empty for a device plugin's devices.
+  std::string claim{};
+  bool admin = false;
+  bool operator==(const Holder&) const = default;
+};
+
+struct DeviceReport {
+  std::string backend;
+  std::string driver;
+  Device device;
+  std::optional<std::int64_t> numa_node{};
+  bool present = true;
+  bool excluded = false;
+  HealthReport health{};
+  std::vector<Holder> holders{};
+  std::vector<Reading> readings{};
+};
+
+struct ClaimReport {
+  std::string backend;
+  std::string driver;
+  std::string uid;
+  std::string namespace_name{};
+  std::string name{};
+  /// "preparing", "prepared", "releasing", or "failing" while the kubelet's prepare is refused.
+  std::string state{};
+  /// Why it is failing, or why its cleanup is.
+  std::string problem{};
+  std::vector<std::string> devices{};
+  std::vector<std::string> pods{};
+};
+
+struct BackendReport {
+  std::string name;
+  std::string driver{};
+  std::string version{};
+  bool up = false;
+  /// Why it is not up.
+  std::string problem{};
+  std::int64_t restarts = 0;
+  /// When it last gave readings; 0 if never.
+  std::time_t readings_time = 0;
+};
+
+struct Readiness {
+  std::vector<std::string> problems{};
+  /// Worth showing, but no reason to be unready.
+  std::vector<std::string> notes{};
+};
+
+struct NodeReport {
+  std::string node_name;
+  Mode mode = Mode::dra;
+  std::string version{};
+  Readiness readiness{};
+  std::vector<BackendReport> backends{};
+  std::vector<DeviceReport> devices{};
+  std::vector<ClaimReport> claims{};
+};
+
+}  // namespace polydra::core
