@@ -34,9 +34,9 @@ void add_settings(CLI::App& command, CommandLine& line, const std::string& group
 // Drivers built on the Kubernetes example have these, and their command lines should keep working.
 void accept_inert_flags(CLI::App& command) {
   const auto warn = [](const std::string& flag) { log::warn("the flag {} has no effect", flag); };
-  for (const std::string flag : {"-v,--v", "--vmodule", "--logging-format", "--log-flush-frequency",
-                                 "--log-text-info-buffer-size", "--log-json-info-buffer-size",
-                                 "--feature-gates", "--device-classes"}) {
+  for (const std::string flag :
+       {"-v,--v", "--vmodule", "--log-flush-frequency", "--log-text-info-buffer-size",
+        "--log-json-info-buffer-size", "--feature-gates", "--device-classes"}) {
     command.add_option_function<std::string>(flag, [=](const auto&) { warn(flag); })
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group("");
@@ -95,6 +95,7 @@ int run(int argc, char** argv) {
   line.other = app.remaining(true);
   auto config = load_config(line);
   log::set_level(config.log_level);
+  log::set_format(config.log_format);
   if (serving) return serve(std::move(config));
   if (checking) return check_config(config);
   return *device ? forget_device(config, subject) : forget_claim(config, subject, skip_cleanup);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/options.hpp"
+#include "core/model/holding.hpp"
 #include "core/util/clock.hpp"
 #include "core/util/files.hpp"
 #include "core/util/log.hpp"
@@ -20,9 +20,11 @@ struct KubernetesConfig {
   fs::path kubelet_dir{};
   fs::path registrar_dir{};
   fs::path plugins_dir{};
+  fs::path device_plugins_dir{};
   /// 0 leaves pacing to the API server.
   double api_qps = 0;
   std::int64_t api_burst = 0;
+  bool claim_status = true;
 };
 
 struct Timeouts {
@@ -40,6 +42,7 @@ struct BackendSection {
 };
 
 struct Config {
+  Mode mode = Mode::dra;
   std::string node_name{};
   fs::path backend_dir{};
   fs::path host_root{};
@@ -47,8 +50,12 @@ struct Config {
   fs::path cdi_dir{};
   OnUnhealthy on_unhealthy = OnUnhealthy::taint;
   log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
   KubernetesConfig kubernetes{};
   std::optional<Endpoint> listen{};
+  /// Zero for no readings.
+  Duration reading_interval{};
+  fs::path feature_dir{};
   Timeouts timeouts{};
 
   std::map<std::string, BackendSection> backends{};

@@ -90,8 +90,10 @@ std::optional<Endpoint> as_endpoint(Value value, Name name) {
 
 const std::vector<Key>& general_keys() {
   static const std::vector<Key> keys{
-      {"mode", "dra", "How devices reach containers",
-       [](Config&, Value v, Name n) { as_choice(v, n, {"dra"}); }},
+      {"mode", "dra", "dra, device-plugin, or standalone for no Kubernetes",
+       [](Config& c, Value v, Name n) {
+         c.mode = static_cast<Mode>(as_choice(v, n, {"dra", "device-plugin", "standalone"}));
+       }},
       {"node_name", "", "This Node's name; by default NODE_NAME, then the host name",
        [](Config& c, Value v, Name n) { c.node_name = as_node_name(v, n); }},
       {"backend_dir", "/usr/lib/dra-backends", "Where NAME.so is the backend NAME",
@@ -111,6 +113,11 @@ const std::vector<Key>& general_keys() {
          c.log_level =
              static_cast<log::Level>(as_choice(v, n, {"debug", "info", "warning", "error"}));
        }},
+      {"log.format", "text", "text or json",
+       [](Config& c, Value v, Name n) {
+         c.log_format = static_cast<log::Format>(as_choice(v, n, {"text", "json"}));
+       },
+       "logging-format"},
       {"kubernetes.kubeconfig", "", "By default KUBECONFIG, then the pod's service account",
        [](Config& c, Value v, Name n) { c.kubernetes.kubeconfigs = as_paths(v, n); }, "kubeconfig"},
       {"kubernetes.kubelet_dir", "/var/lib/kubelet", "The kubelet's root folder",
@@ -126,13 +133,31 @@ const std::vector<Key>& general_keys() {
          c.kubernetes.plugins_dir = as_path_or(v, n, c.kubernetes.kubelet_dir / "plugins");
        },
        "kubelet-plugins-directory-path"},
+      {"kubernetes.device_plugins_dir", "", "By default device-plugins, in the kubelet's folder",
+       [](Config& c, Value v, Name n) {
+         c.kubernetes.device_plugins_dir =
+             as_path_or(v, n, c.kubernetes.kubelet_dir / "device-plugins");
+       }},
+      {"kubernetes.claim_status", "true",
+       "Whether to describe prepared devices in their claim's status",
+       [](Config& c, Value v, Name n) {
+         c.kubernetes.claim_status = checked_value(v, OptionType::boolean, n) == "true";
+       }},
       {"kubernetes.api_qps", "0", "Most API requests a second; 0 leaves pacing to the server",
        [](Config& c, Value v, Name n) { c.kubernetes.api_qps = as_rate(v, n); }, "kube-api-qps"},
       {"kubernetes.api_burst", "10", "How many requests may exceed that rate at once",
        [](Config& c, Value v, Name n) { c.kubernetes.api_burst = as_int(v, n, 1, 1'000'000); },
        "kube-api-burst"},
-      {"metrics.listen", "127.0.0.1:9477", "Serves /healthz, /readyz and /metrics; empty for off",
+      {"metrics.listen", "127.0.0.1:9477",
+       "Serves the status page, probes and metrics; empty for off",
        [](Config& c, Value v, Name n) { c.listen = as_endpoint(v, n); }},
+      {"metrics.interval_seconds", "10", "How often readings are collected; 0 for never",
+       [](Config& c, Value v, Name n) { c.reading_interval = as_seconds(v, n, 0, 3600); }},
+      {"labels.feature_dir", "", "By default Node Feature Discovery's features.d, under host_root",
+       [](Config& c, Value v, Name n) {
+         c.feature_dir =
+             as_path_or(v, n, c.host_root / "etc/kubernetes/node-feature-discovery/features.d");
+       }},
       {"timeouts.call_seconds", "10", "For a backend's calls, other than prepare and unprepare",
        [](Config& c, Value v, Name n) { c.timeouts.call = as_seconds(v, n, 1, 600); }},
       {"timeouts.prepare_seconds", "30",

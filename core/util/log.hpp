@@ -11,10 +11,17 @@ namespace polydra::core::log {
 
 enum class Level { debug, info, warning, error };
 
+enum class Format { text, json };
+
 void set_level(Level level);
+/// Text that goes to the journal has a priority in place of its time and level.
+void set_format(Format format);
+
+/// What a message is about, for JSON. Text leaves them out, since the message says the same.
+using Fields = std::vector<std::pair<std::string_view, std::string>>;
 
 /// Always exactly one line, whatever the message holds.
-void write(Level level, std::string_view message);
+void write(Level level, std::string_view message, const Fields& fields = {});
 
 template <class... Args>
 void debug(fmt::format_string<Args...> format, Args&&... args) {
