@@ -1,11 +1,11 @@
 // Each returns the exit status, or throws.
 #pragma once
 
-#include "core/config/config.hpp"
+#include "core/config/load.hpp"
 
 namespace polydra::core {
 
-int serve(Config config);
+int serve(const CommandLine& line);
 int check_config(const Config& config);
 
 /// `name` may be "DRIVER/NAME", and must be if several drivers have such a device.

@@ -93,10 +93,10 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : usage_status;
   }
   line.other = app.remaining(true);
-  auto config = load_config(line);
+  if (serving) return serve(line);
+  const auto config = load_config(line);
   log::set_level(config.log_level);
   log::set_format(config.log_format);
-  if (serving) return serve(std::move(config));
   if (checking) return check_config(config);
   return *device ? forget_device(config, subject) : forget_claim(config, subject, skip_cleanup);
 }

@@ -7,7 +7,10 @@
 
 namespace polydra::core {
 
-int serve(Config config) {
+int serve(const CommandLine& line) {
+  auto config = load_config(line);
+  log::set_level(config.log_level);
+  log::set_format(config.log_format);
   constexpr unsigned longest_shutdown_seconds = 20;
   // An arena for each short-lived thread would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 2);
