@@ -1,5 +1,6 @@
 // Chips that exist only in the configuration, and misbehave when a file tells them to.
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -23,8 +24,27 @@ std::string chip_name(std::int64_t index) {
 }
 
 // A partition's id is its chip's, then "-part-" and its own number.
-std::string chip_of(const polydra::ClaimedDevice& device) {
-  return device.hardware_id.substr(0, device.hardware_id.find(partition_infix));
+std::string chip_of(const std::string& hardware_id) {
+  return hardware_id.substr(0, hardware_id.find(partition_infix));
+}
+
+std::int64_t index_of(const std::string& hardware_id) {
+  std::int64_t index = 0;
+  const auto chip = chip_of(hardware_id);
+  if (chip.starts_with(name_prefix)) {
+    std::from_chars(chip.data() + name_prefix.size(), chip.data() + chip.size(), index);
+  }
+  if (chip != chip_name(index)) throw std::runtime_error("there is no fake chip " + hardware_id);
+  return index;
+}
+
+/// The chips stand in a row, two to a board. Negative for devices that overlap.
+std::int64_t pair_score(const std::string& a, const std::string& b) {
+  const auto first = index_of(a);
+  const auto second = index_of(b);
+  if (first == second) return a == b || a == chip_of(a) || b == chip_of(b) ? -1 : 4;
+  if (first / 2 == second / 2) return 3;
+  return std::abs(first - second) == 1 ? 1 : 0;
 }
 
 /// "3" for a chip, and "3.1" for a partition of it.
@@ -70,6 +90,7 @@ class Fake {
       const auto name = chip_name(index);
       if (order_for(name) == "gone") continue;
       add_device(out, name, index, false);
+      if ((index | 1) < chips_) out.group("pair-" + std::to_string(index / 2));
       for (std::int64_t part = 0; part < partitions_; ++part)
         out.consumes(name, std::to_string(part));
       for (std::int64_t part = 0; part < partitions_; ++part) {
@@ -120,7 +141,7 @@ class Fake {
 
   void prepare(const polydra::Claim& claim) const {
     for (const auto& device : claim.devices) {
-      const auto chip = chip_of(device);
+      const auto chip = chip_of(device.hardware_id);
       auto order = order_for(chip);
       for (; order == "hang"; order = order_for(chip)) std::this_thread::sleep_for(20ms);
       if (order == "crash") std::abort();
@@ -138,6 +159,18 @@ class Fake {
       std::error_code never_set_up;
       fs::remove(control_dir_ / "setup" / device.hardware_id, never_set_up);
     }
+  }
+
+  static std::int64_t affinity(const std::vector<std::string>& hardware_ids) {
+    std::int64_t sum = 0;
+    for (auto one = hardware_ids.begin(); one != hardware_ids.end(); ++one) {
+      for (auto other = hardware_ids.begin(); other != one; ++other) {
+        const auto score = pair_score(*one, *other);
+        if (score < 0) return score;
+        sum += score;
+      }
+    }
+    return sum;
   }
 
  private:

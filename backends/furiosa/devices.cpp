@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "common/text.hpp"
 
@@ -54,6 +55,20 @@ void consume(const Unit& unit, DeviceSink out) {
   }
 }
 
+void join_groups(const Machine& machine, const Card& card, DeviceSink out) {
+  const auto& [root_port, socket] = card.locality;
+  std::set<int> below_bridge;
+  bool has_other_socket = false;
+  for (const auto& other : machine.cards) {
+    if (other.locality.root_port == root_port) below_bridge.insert(other.seat.number);
+    has_other_socket = has_other_socket || other.locality.socket != socket;
+  }
+  if (!root_port.empty() && below_bridge.size() > 1) {
+    out.group(fmt::format("bridge-{}", *below_bridge.begin()));
+  }
+  if (socket && has_other_socket) out.group(fmt::format("socket-{}", *socket));
+}
+
 void label_version(const std::string& key, const Version& version, LabelSink out) {
   out.label(key, version.release());
   out.label(key + ".major", std::to_string(version.numbers[0]));
@@ -72,6 +87,7 @@ void publish_devices(const Machine& machine, const std::vector<Cores>& partition
     for (const auto& cores : runs) {
       publish_unit(machine, {&card, cores}, out);
       if (!partitions.empty()) consume({&card, cores}, out);
+      if (cores.is_whole_card()) join_groups(machine, card, out);
     }
   }
   for (const auto& problem : machine.problems) out.problem(problem);

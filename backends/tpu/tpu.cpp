@@ -1,12 +1,11 @@
 // Google Cloud TPUs: what the ABI's calls mean for them.
 #include <fmt/core.h>
 
-#include <memory>
-#include <mutex>
 #include <polydra/backend.hpp>
 #include <set>
 #include <stdexcept>
 
+#include "common/latest.hpp"
 #include "tpu/discovery.hpp"
 #include "tpu/log_folders.hpp"
 #include "tpu/rules/absentees.hpp"
@@ -36,8 +35,12 @@ void publish(const Machine& machine, int index, Device device, const std::string
     out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);
   }
   if (slice.worker) out.int_attribute("workerId", slice.worker->id);
-  if (const auto pair = run_of(machine, index, 2)) out.int_attribute("pair", *pair);
-  if (const auto quad = run_of(machine, index, 4)) out.int_attribute("quad", *quad);
+  for (const auto& [name, length] : {std::pair("pair", 2), std::pair("quad", 4)}) {
+    const auto run = run_of(machine, index, length);
+    if (!run) continue;
+    out.int_attribute(name, *run);
+    if (is_divisible(slice)) out.group(fmt::format("{}-{}", name, *run));
+  }
   out.bool_attribute("divisible", is_divisible(slice));
   if (!is_divisible(slice)) out.all_or_nothing_group("host");
   const std::int64_t memory_gib = slice.accelerator.traits().memory_gib;
@@ -79,7 +82,7 @@ void publish(const Edits& edits, EditSink out) {
     out.for_request(request);
     for (const auto& [name, value] : shared.variables) out.env(name, value);
     for (const auto& pattern : shared.omitted) out.omit_env(pattern);
-    out.mount(shared.logs);
+    if (shared.logs) out.mount(*shared.logs);
   }
 }
 
@@ -118,8 +121,7 @@ class Tpu {
     for (const auto& problem : survey.problems) out.problem(problem);
     tuning_.apply(machine);
     ailments_ = std::move(survey.ailments);
-    const std::lock_guard lock(mutex_);
-    machine_ = std::move(survey.machine);
+    machine_.set(std::move(survey.machine));
   }
 
   void health(HealthSink out) const {
@@ -129,13 +131,13 @@ class Tpu {
   }
 
   void edits(const Claim& claim, EditSink out) const {
-    const auto machine = latest_machine();
-    if (machine.places.empty()) {
+    const auto machine = machine_.get();
+    if (machine->places.empty()) {
       throw std::runtime_error("no TPU chips are on offer here; the agent's log says why");
     }
     // Nodes may have been renumbered since the last survey.
     const auto hardware = discover(host_.machine_path("/"), true);
-    publish(plan_edits(claim, machine, hardware,
+    publish(plan_edits(claim, *machine, hardware,
                        {.log_folder = log_folders_.path_of(claim.holder),
                         .node_ip = settings_.node_ip,
                         .adopted = takeover_.is_adopted(claim.holder)}),
@@ -160,12 +162,11 @@ class Tpu {
 
   void adopt(AdoptionSink out) { takeover_.adopt(out); }
 
- private:
-  [[nodiscard]] Machine latest_machine() const {
-    const std::lock_guard lock(mutex_);
-    return machine_;
+  [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const {
+    return affinity_of(*machine_.get(), hardware_ids);
   }
 
+ private:
   Host host_;
   const Settings settings_;
   // Only enumerate and health use these three, and never at once.
@@ -175,8 +176,8 @@ class Tpu {
 
   LogFolders log_folders_;
   Takeover takeover_;
-  mutable std::mutex mutex_;
-  Machine machine_;  ///< Outlasts a failed survey, so that a bad label harms no running claim.
+  /// Outlasts a failed survey, so that a bad label harms no running claim.
+  common::Latest<Machine> machine_;
 };
 
 }  // namespace

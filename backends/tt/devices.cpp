@@ -122,13 +122,32 @@ Device device_like(const Machine& machine, const Chip& chip) {
           .firmware_version = chip.seat.firmware};
 }
 
+/// "tray-1", or "board-0" after its first chip.
+std::string assembly_name(const Chips& assembly) {
+  const auto& first = *assembly.front();
+  return first.place ? first.assembly_id() : "board-" + std::to_string(first.seat.number);
+}
+
+void join_groups(const Machine& machine, const Chip& chip, DeviceSink out) {
+  Chips assembly;
+  std::set<int> cabled;
+  for (const auto& other : machine.chips) {
+    if (other.assembly_id() == chip.assembly_id()) assembly.push_back(&other);
+    if (chip.wiring && other.wiring && other.wiring->group == chip.wiring->group) {
+      cabled.insert(other.seat.number);
+    }
+  }
+  if (!chip.assembly_id().empty() && is_whole(assembly)) out.group(assembly_name(assembly));
+  if (cabled.size() > 1) out.group("fabric-" + std::to_string(*cabled.begin()));
+}
+
 void publish_chip(const Machine& machine, const Chip& chip, DeviceSink out) {
   out.device(device_like(machine, chip));
   describe_unit(machine, {&chip}, "chip", out);
   out.int_attribute("chipID", chip_id(chip));
   out.string_attribute("pciAddress", chip.seat.address);
   if (!chip.seat.unique_id.empty()) out.string_attribute("asicID", chip.seat.unique_id);
-  if (!chip.assembly_id().empty()) out.group(chip.assembly_id());
+  join_groups(machine, chip, out);
   if (!chip.wiring) {
     if (chip.place) out.int_attribute("asicLocation", chip.place->location);
     return;
@@ -149,8 +168,7 @@ void publish_assembly(const Machine& machine, const Chips& chips, DeviceSink out
   const char* unit = first.place ? "tray" : "board";
   auto device = device_like(machine, first);
   device.hardware_id = first.assembly_id();
-  device.name = std::string("tt-") + unit + "-" +
-                std::to_string(first.place ? first.place->tray : first.seat.number);
+  device.name = "tt-" + assembly_name(chips);
   device.resource_name = std::string("tenstorrent.com/") + unit;
   device.secondary = true;
   // A board keeps its first chip's address, by which the agent sees that it was replaced.

@@ -40,34 +40,37 @@ DeviceEdits device_edits(const Claim& claim, const ClaimedDevice& device, const 
   return edits;
 }
 
-Mount log_mount(const ClaimedDevice& device, const EditContext& context) {
+std::optional<Mount> log_mount(Mode mode, const ClaimedDevice& device, const EditContext& context) {
+  // Nobody would make a folder on the host, and a mount of ours would hide the user's own.
+  if (mode == Mode::standalone) return std::nullopt;
   // Admin access is never prepared, so it has no folder on the host.
   if (device.admin) {
-    return {container_log_dir, "tmpfs", "rw,nosuid,nodev,mode=1777", "tmpfs"};
+    return Mount{container_log_dir, "tmpfs", "rw,nosuid,nodev,mode=1777", "tmpfs"};
   }
-  return {container_log_dir, context.log_folder, "rw,nosuid,nodev,bind"};
+  return Mount{container_log_dir, context.log_folder, "rw,nosuid,nodev,bind"};
 }
 
-RequestEdits request_edits(const std::vector<const ClaimedDevice*>& devices, const Machine& machine,
-                           const EditContext& context) {
+RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& devices,
+                           const Machine& machine, const EditContext& context) {
   const auto& first = *devices.front();
   std::vector<int> indexes(devices.size());
   std::ranges::transform(devices, indexes.begin(), [&](const ClaimedDevice* device) {
     return machine.find(device->hardware_id)->index;
   });
   std::ranges::sort(indexes);
-  const auto refusal = why_unusable(machine, indexes);
+  const auto refusal = why_unusable(machine, indexes, mode);
   // Google's driver describes the whole host to every request, and a restart must not change that.
   const bool as_whole_host = context.adopted || (first.admin && refusal);
   if (refusal && !as_whole_host) {
-    throw std::runtime_error(fmt::format("request \"{}\": {}", first.request, *refusal));
+    throw std::runtime_error(
+        mode == Mode::dra ? fmt::format("request \"{}\": {}", first.request, *refusal) : *refusal);
   }
   auto variables = as_whole_host ? host_variables(machine, context.node_ip)
                                  : subset_variables(machine, indexes, context.node_ip);
   if (parameter(first, visible_chips_parameter) == "true") {
     variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
   }
-  return {without_omitted(std::move(variables), first), log_mount(first, context),
+  return {without_omitted(std::move(variables), first), log_mount(mode, first, context),
           list_items(parameter(first, omit_env_parameter))};
 }
 
@@ -80,7 +83,7 @@ Edits plan_edits(const Claim& claim, const Machine& machine, const Hardware& har
     edits.devices.push_back(device_edits(claim, device, machine, hardware));
   }
   for (const auto& [request, devices] : claim.requests()) {
-    edits.requests.emplace(request, request_edits(devices, machine, context));
+    edits.requests.emplace(request, request_edits(claim.mode, devices, machine, context));
   }
   return edits;
 }

@@ -1,6 +1,7 @@
 // What a claim's containers are given.
 #pragma once
 
+#include <optional>
 #include <polydra/claim.hpp>
 #include <polydra/sinks.hpp>
 #include <string>
@@ -22,7 +23,7 @@ struct DeviceEdits {
 
 struct RequestEdits {
   Variables variables;
-  Mount logs;
+  std::optional<Mount> logs;
   std::vector<std::string> omitted{};  ///< Patterns, for the variables that the agent adds.
 };
 

@@ -34,6 +34,19 @@ std::string set_text(const std::vector<int>& set) {
   return fmt::format("{{{}}}", fmt::join(set, ","));
 }
 
+const char* advice_for(Mode mode) {
+  switch (mode) {
+    case Mode::device_plugin:
+      return "ask for all chips, or for 1, 2 or 4 while such a set is free";
+    case Mode::standalone:
+      return "use one chip, a pair or quad, or all";
+    case Mode::dra:
+      break;
+  }
+  return "ask for all chips, for 1, for 2 with matchAttribute tpu.google.com/pair, or for 4 with "
+         "tpu.google.com/quad";
+}
+
 }  // namespace
 
 bool is_divisible(const Slice& slice) {
@@ -52,7 +65,8 @@ std::optional<int> run_of(const Machine& machine, int index, int length) {
   return run;
 }
 
-std::optional<std::string> why_unusable(const Machine& machine, std::vector<int> indexes) {
+std::optional<std::string> why_unusable(const Machine& machine, std::vector<int> indexes,
+                                        Mode mode) {
   std::ranges::sort(indexes);
   const auto sets = usable_sets(machine);
   if (std::ranges::find(sets, indexes) != sets.end()) return std::nullopt;
@@ -68,10 +82,20 @@ std::optional<std::string> why_unusable(const Machine& machine, std::vector<int>
   }
   std::vector<std::string> texts(sets.size());
   std::ranges::transform(sets, texts.begin(), set_text);
-  return fmt::format(
-      "the chips with index {} do not form a block; the valid sets are {}: ask for all chips, for "
-      "1, for 2 with matchAttribute tpu.google.com/pair, or for 4 with tpu.google.com/quad",
-      set_text(indexes), fmt::join(texts, " "));
+  return fmt::format("the chips with index {} do not form a block; the valid sets are {}: {}",
+                     set_text(indexes), fmt::join(texts, " "), advice_for(mode));
+}
+
+std::int64_t affinity_of(const Machine& machine, const std::vector<std::string>& chip_ids) {
+  std::vector<int> indexes;
+  for (const auto& id : chip_ids) {
+    const auto* place = machine.find(id);
+    if (place == nullptr || !place->has_nodes()) return -1;
+    indexes.push_back(place->index);
+  }
+  if (indexes.empty()) return 0;
+  if (why_unusable(machine, indexes)) return -1;
+  return machine.slice.chip_count - std::ranges::min(indexes);
 }
 
 }  // namespace polydra::tpu

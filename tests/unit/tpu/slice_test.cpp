@@ -73,7 +73,7 @@ TEST_CASE("tpu: every recorded run of Google's driver is reproduced") {
     variables.erase("KUBERNETES_NODE_NAME");
     variables.erase("DRA_RESOURCE_DRIVER_NAME");
     CHECK(edits.requests.at("all").variables == variables);
-    CHECK(edits.requests.at("all").logs.path == expected.at("container_mounts").at(0));
+    CHECK(edits.requests.at("all").logs.value().path == expected.at("container_mounts").at(0));
     std::set<std::string> nodes;
     for (const auto& device : edits.devices) nodes.insert(device.nodes.begin(), device.nodes.end());
     CHECK(nodes == expected.at("device_nodes").get<std::set<std::string>>());
@@ -242,7 +242,7 @@ TEST_CASE("tpu: edits are per request") {
     CHECK(pair.variables.at("TPU_ACCELERATOR_TYPE") == "v6e-2");
     CHECK(pair.variables.at("TPU_CHIPS_PER_HOST_BOUNDS") == "1,2,1");
     CHECK(pair.variables.at("TPU_HOST_BOUNDS") == "1,1,1");
-    CHECK(pair.logs.host_path == "/logs/uid-1");
+    CHECK(pair.logs.value().host_path == "/logs/uid-1");
     CHECK(edits.devices.at(4).variables == Variables{{"TPU_DEVICE_7_RESOURCE_CLAIM", "uid-1"}});
   }
   SECTION("an unaligned set is refused, except to admin access and to an adopted claim") {
@@ -250,7 +250,7 @@ TEST_CASE("tpu: edits are per request") {
     CHECK_THROWS_WITH(plan(claim), mentions("{1,2}") && mentions("{0,1} {2,3}"));
     auto admin = claim;
     for (auto& device : admin.devices) device.admin = true;
-    CHECK(plan(admin).requests.at("a").logs.type == "tmpfs");
+    CHECK(plan(admin).requests.at("a").logs.value().type == "tmpfs");
     context.adopted = true;
     CHECK(plan(claim).requests.at("a").variables.at("TPU_TOPOLOGY") == "2x4");
   }
