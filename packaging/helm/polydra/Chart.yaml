@@ -1,0 +1,7 @@
+apiVersion: v2
+name: polydra
+description: A Kubernetes DRA driver for accelerators of any vendor
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [dra, accelerator, tpu, tenstorrent, furiosa]

@@ -1,0 +1,28 @@
+# By backend. The first class has the driver's name.
+tpu:
+  - name: tpu.google.com
+    extendedResourceName: google.com/tpu
+tt:
+  - name: tenstorrent.com
+    selector: device.attributes["tenstorrent.com"].unit == "chip"
+    extendedResourceName: tenstorrent.com/chip
+  - name: tray.tenstorrent.com
+    selector: device.attributes["tenstorrent.com"].unit == "tray"
+    extendedResourceName: tenstorrent.com/tray
+  - name: board.tenstorrent.com
+    selector: device.attributes["tenstorrent.com"].unit == "board"
+    extendedResourceName: tenstorrent.com/board
+furiosa:
+  - name: npu.furiosa.ai
+    selector: device.attributes["npu.furiosa.ai"].coreCount == 8
+    extendedResourceName: furiosa.ai/rngd
+  - name: 4core.npu.furiosa.ai
+    selector: device.attributes["npu.furiosa.ai"].coreCount == 4
+  - name: 2core.npu.furiosa.ai
+    selector: device.attributes["npu.furiosa.ai"].coreCount == 2
+  - name: 1core.npu.furiosa.ai
+    selector: device.attributes["npu.furiosa.ai"].coreCount == 1
+fake:
+  - name: fake.polydra.dev
+    selector: device.attributes["fake.polydra.dev"].unit == "chip"
+    extendedResourceName: polydra.dev/fake

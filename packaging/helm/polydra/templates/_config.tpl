@@ -1,0 +1,48 @@
+{{/* Takes the path so far and a table. Helm's toToml would write 4 from a values file as 4.0. */}}
+{{- define "polydra.toml" -}}
+{{- $prefix := index . 0 -}}
+{{- range $key, $value := index . 1 -}}
+  {{- if kindIs "map" $value -}}
+    {{- include "polydra.toml" (list (printf "%s%s." $prefix $key) $value) -}}
+  {{- else if not (kindIs "invalid" $value) -}}
+    {{- printf "%s%s = %s\n" $prefix $key (toRawJson $value) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The agent's config.toml. */}}
+{{- define "polydra.config" -}}
+{{- $plan := include "polydra.plan" . | fromJson -}}
+{{- $paths := .Values.hostPaths -}}
+
+{{- /* The first folder with a name wins. So an image may replace a built-in backend, but whatever
+else is installed on a node can only add to them. */ -}}
+{{- $folders := list -}}
+{{- range .Values.backendImages -}}
+  {{- $folders = append $folders (printf "/backends/%s/%s" .name (base (.path | default "dra-backends"))) -}}
+{{- end -}}
+{{- $folders = append $folders "/usr/lib/dra-backends" -}}
+{{- with $paths.backends }}{{ $folders = append $folders (printf "/host-backends/%s" (base .)) }}{{ end -}}
+
+{{- $kubernetes := dict "kubelet_dir" $plan.kubeletDir "claim_status" .Values.rbac.writeClaimStatus -}}
+{{- if $plan.dra -}}
+  {{- $_ := merge $kubernetes (dict "plugins_dir" $plan.pluginsDir "registrar_dir" $plan.registrarDir) -}}
+{{- else -}}
+  {{- $_ := set $kubernetes "device_plugins_dir" $plan.devicePluginsDir -}}
+{{- end -}}
+{{- $address := .Values.metrics.address -}}
+{{- $listen := printf (contains ":" $address | ternary "[%s]:%d" "%s:%d") $address (int .Values.metrics.port) -}}
+{{- $own := dict
+  "mode" .Values.mode
+  "backend_dir" (join ":" $folders)
+  "host_root" "/host"
+  "state_dir" $paths.state
+  "cdi_dir" $paths.cdi
+  "probe_dir" "/tmp"
+  "kubernetes" $kubernetes
+  "metrics" (dict "listen" $listen)
+  "labels" (dict "feature_dir" "/features")
+  "backends" $plan.backends -}}
+{{- include "polydra.toml" (list "" $own) -}}
+{{- include "polydra.toml" (list "" (.Values.config | default dict)) -}}
+{{- end -}}

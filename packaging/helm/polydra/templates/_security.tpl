@@ -1,0 +1,22 @@
+{{/* Takes the capabilities to keep, whether to be privileged, and the user's securityContext. */}}
+{{- define "polydra.securityContext" -}}
+{{- $context := dict "runAsUser" 0 "runAsGroup" 0 "readOnlyRootFilesystem" true -}}
+{{- if dig "privileged" .privileged (.given | default dict) -}}
+  {{- $_ := set $context "privileged" true -}}
+{{- else -}}
+  {{- $capabilities := dict "drop" (list "ALL") -}}
+  {{- with .capabilities }}{{ $_ := set $capabilities "add" . }}{{ end -}}
+  {{- $_ := set $context "capabilities" $capabilities -}}
+  {{- $_ := set $context "allowPrivilegeEscalation" false -}}
+  {{- $_ := set $context "seccompProfile" (dict "type" "RuntimeDefault") -}}
+{{- end -}}
+{{- toYaml (mergeOverwrite $context (.given | default dict)) -}}
+{{- end -}}
+
+{{- define "polydra.agentSecurityContext" -}}
+{{- $plan := include "polydra.plan" . | fromJson -}}
+{{- /* To remove what pods of any user have left in their TPU log folders. */ -}}
+{{- $capabilities := $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list -}}
+{{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
+{{- include "polydra.securityContext" (dict "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
+{{- end -}}

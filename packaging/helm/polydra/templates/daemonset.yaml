@@ -1,0 +1,151 @@
+{{- $plan := include "polydra.plan" . | fromJson }}
+{{- $mounts := include "polydra.hostMounts" . | fromJson }}
+{{- $pod := .Values.kubeletPlugin }}
+{{- $containers := $pod.containers }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "polydra.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "polydra.agentLabels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "polydra.agentSelector" . | nindent 6 }}
+  updateStrategy:
+    {{- if $pod.updateStrategy }}
+    {{- toYaml $pod.updateStrategy | nindent 4 }}
+    {{- else if $plan.overlaps }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
+    {{- else }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- end }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "polydra.agentLabels" . | fromYaml) ($pod.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- /* Unlike a ConfigMap, this changes with the pod: an old agent never meets new settings. */}}
+        {{- $own := dict "polydra.dev/config" (include "polydra.config" .) "kubectl.kubernetes.io/default-container" "agent" }}
+        {{- merge $own ($pod.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "polydra.serviceAccount" . }}
+      # The token is for the agent alone, not for other people's images.
+      automountServiceAccountToken: false
+      # A Service named like a backend would otherwise set that backend's variables.
+      enableServiceLinks: false
+      hostNetwork: {{ $plan.hostNetwork }}
+      dnsPolicy: {{ $plan.hostNetwork | ternary "Default" "ClusterFirst" }}
+      {{- /* SELinux keeps an ordinary container from the kubelet's folders. */}}
+      securityContext:
+        {{- mergeOverwrite (dict "seLinuxOptions" (dict "type" "spc_t")) ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
+      nodeSelector:
+        {{- mergeOverwrite (dict "kubernetes.io/os" "linux") ($pod.nodeSelector | default dict) | toYaml | nindent 8 }}
+      {{- range $key, $value := merge (pick $pod "priorityClassName" "affinity" "tolerations") (pick .Values "imagePullSecrets") }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- if or .Values.backendImages $containers.networkOptimizer.enabled }}
+      initContainers:
+        {{- if $containers.networkOptimizer.enabled }}
+        {{- include "polydra.networkOptimizer" $containers.networkOptimizer | nindent 8 }}
+        {{- end }}
+        {{- range .Values.backendImages }}
+        - name: backend-{{ .name }}
+          image: {{ .image | quote }}
+          {{- with .pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          # The folder itself: anyone can write to an emptyDir's top, so the agent would refuse that.
+          command: [cp, -RLf, {{ .path | default "/usr/lib/dra-backends" | clean | quote }}, /polydra-copy/]
+          securityContext:
+            {{- include "polydra.securityContext" (dict "given" $containers.init.securityContext) | nindent 12 }}
+          resources: {{- toYaml ($containers.init.resources | default dict) | nindent 12 }}
+          volumeMounts:
+            - {name: backend-{{ .name }}, mountPath: /polydra-copy}
+        {{- end }}
+      {{- end }}
+      containers:
+        # No port is declared: on the host's network it would keep a second agent off the node.
+        - name: agent
+          image: {{ include "polydra.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [serve]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: NODE_IP
+              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+            {{- with $containers.plugin.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          securityContext: {{- include "polydra.agentSecurityContext" . | nindent 12 }}
+          resources: {{- toYaml ($containers.plugin.resources | default dict) | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          # Not over HTTP: two agents on the host's network share the port, and either may answer.
+          startupProbe:
+            exec: {command: [polydra, probe]}
+            periodSeconds: 1
+            timeoutSeconds: 10
+            failureThreshold: 120
+          livenessProbe:
+            exec: {command: [polydra, probe]}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            exec: {command: [polydra, probe, --ready]}
+            periodSeconds: 10
+            timeoutSeconds: 10
+          volumeMounts:
+            - {name: config, mountPath: /etc/polydra, readOnly: true}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- range $mounts }}
+            - {{ toJson .volumeMount }}
+            {{- end }}
+            {{- range .Values.backendImages }}
+            - {name: backend-{{ .name }}, mountPath: /backends/{{ .name }}, readOnly: true}
+            {{- end }}
+            {{- with $containers.plugin.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+        {{- if $containers.logCollector.enabled }}
+        {{- include "polydra.logCollector" . | nindent 8 }}
+        {{- end }}
+        {{- if $containers.vbarControlAgent.enabled }}
+        {{- include "polydra.vbarControlAgent" $containers.vbarControlAgent | nindent 8 }}
+        {{- end }}
+      volumes:
+        - name: config
+          downwardAPI:
+            items:
+              - path: config.toml
+                fieldRef: {fieldPath: "metadata.annotations['polydra.dev/config']"}
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{key: ca.crt, path: ca.crt}]
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- range $name, $mount := $mounts }}
+        - name: {{ $name }}
+          hostPath: {{ toJson $mount.hostPath }}
+        {{- end }}
+        {{- range .Values.backendImages }}
+        - name: backend-{{ .name }}
+          emptyDir: {}
+        {{- end }}
+        {{- if $containers.networkOptimizer.enabled }}
+        {{- range list "sys" "proc" }}
+        - name: optimizer-{{ . }}
+          hostPath: {path: /{{ . }}, type: Directory}
+        {{- end }}
+        {{- end }}
+        {{- with $pod.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

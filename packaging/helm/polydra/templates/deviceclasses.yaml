@@ -1,0 +1,39 @@
+{{- $plan := include "polydra.plan" . | fromJson }}
+{{- if $plan.dra }}
+{{- $api := include "polydra.resourceApi" . }}
+{{- $classes := dict }}
+{{- if .Values.deviceClasses.create }}
+  {{- range $backend, $usual := .Files.Get "files/device-classes.yaml" | fromYaml }}
+    {{- $settings := get $plan.backends $backend }}
+    {{- $own := (first $usual).name }}
+    {{- $driver := $settings.driver_name | default $own | lower }}
+    {{- range $settings.enabled | ternary $usual list }}
+      {{- $class := merge (dict "driver" $driver "selector" (replace $own $driver (.selector | default ""))) (omit . "selector") }}
+      {{- $_ := set $classes (replace $own $driver .name) $class }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range .Values.deviceClasses.extra }}
+  {{- $_ := set $classes .name . }}
+{{- end }}
+{{- $extended := and .Values.deviceClasses.extendedResources (semverCompare ">=1.34.0-0" .Capabilities.KubeVersion.Version) }}
+{{- range $name, $class := $classes }}
+---
+apiVersion: {{ $api }}
+kind: DeviceClass
+metadata:
+  name: {{ $name | quote }}
+  labels: {{- include "polydra.agentLabels" $ | nindent 4 }}
+spec:
+  {{- if and $extended $class.extendedResourceName }}
+  extendedResourceName: {{ $class.extendedResourceName | quote }}
+  {{- end }}
+  selectors:
+    - cel:
+        expression: device.driver == {{ $class.driver | quote }}
+    {{- with $class.selector }}
+    - cel:
+        expression: {{ quote . }}
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,51 @@
+{{- $port := int .Values.metrics.port }}
+{{- if .Values.metrics.service.enabled }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "polydra.fullname" . }}-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "polydra.agentLabels" . | nindent 4 }}
+  annotations:
+    {{- /* With a PodMonitor too, a Prometheus that knows both would count each device twice. */}}
+    {{- $scrape := dict "prometheus.io/scrape" (not .Values.metrics.podMonitor.enabled | toString) "prometheus.io/port" (toString $port) }}
+    {{- mergeOverwrite $scrape (.Values.metrics.service.annotations | default dict) | toYaml | nindent 4 }}
+spec:
+  # Each agent speaks for its own node, and one that is not ready has the most to say.
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {{- include "polydra.agentSelector" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: {{ $port }}, targetPort: {{ $port }}}
+{{- end }}
+{{- if .Values.metrics.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "polydra.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "polydra.agentLabels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "polydra.agentSelector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - interval: {{ .Values.metrics.podMonitor.interval }}
+      # The namespace, pod and container of an allocation are the holder's, not the agent's.
+      honorLabels: true
+      # The container declares no port, so its address is put together here.
+      relabelings:
+        - {action: keep, sourceLabels: [__meta_kubernetes_pod_container_name], regex: agent}
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_ip]
+          regex: ([^:]+)
+          replacement: $1:{{ $port }}
+          targetLabel: __address__
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_ip]
+          regex: (.*:.*)
+          replacement: "[$1]:{{ $port }}"
+          targetLabel: __address__
+        - {action: replace, sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+{{- end }}

@@ -1,0 +1,146 @@
+# docs/helm.md explains these, and values.schema.json checks them.
+
+# No image is published. `make image-build image-push REGISTRY=...` makes one.
+image:
+  repository: localhost/polydra
+  # By default the chart's appVersion. May end in @sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+nameOverride: ""
+fullnameOverride: ""
+
+# dra, or device-plugin for a cluster without DRA.
+mode: dra
+
+# Each is the table [backends.NAME] of the agent's configuration, with the same keys. The pod's
+# privileges and mounts, and the DeviceClasses, follow from them.
+backends:
+  tpu:
+    enabled: true
+  tt:
+    enabled: true
+  furiosa:
+    enabled: true
+  fake:
+    chips: 0
+
+# The agent's general keys, other than paths and the others that this chart sets.
+config:
+  on_unhealthy: taint
+  log:
+    level: info
+    format: text
+
+# Backends that vendors ship as images. Each image needs a `cp`.
+#   - name: acme
+#     image: registry.example.com/acme/backend:1.0
+#     path: /usr/lib/dra-backends  # The default
+backendImages: []
+
+deviceClasses:
+  create: true
+  # Lets pods ask for google.com/tpu and the like among their limits.
+  extendedResources: true
+  #   - name: acme.example.com
+  #     driver: acme.example.com
+  #     selector: device.attributes["acme.example.com"].unit == "card"  # Optional
+  #     extendedResourceName: example.com/acme  # Optional
+  extra: []
+
+# Folders of the node.
+hostPaths:
+  # The kubelet's --root-dir. By default /var/lib/kubelet, or the folder that holds
+  # kubeletPlugin.kubeletPluginsDirectoryPath if that ends in /plugins.
+  kubelet: ""
+  state: /var/lib/polydra
+  cdi: /var/run/cdi
+  # More backends, picked up as they appear. "" for none.
+  backends: /usr/lib/dra-backends
+  # Where Node Feature Discovery reads labels. "" for none.
+  features: /etc/kubernetes/node-feature-discovery/features.d
+  # Holds dev, sys, proc and etc. Another folder can hold a simulated machine.
+  root: /
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Lets the agents read any pod, to put events on it and to reach its TPU metrics.
+  readPods: true
+  # Lets the agents describe prepared devices in a claim's status.
+  writeClaimStatus: true
+
+# Confines each agent to its own node's ResourceSlices and claim status.
+admissionPolicy:
+  create: true
+
+# Also serves the status page.
+metrics:
+  # "::" in an IPv6 cluster.
+  address: 0.0.0.0
+  port: 9477
+  service:
+    enabled: true
+    annotations: {}
+  # Needs the Prometheus Operator.
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+
+# Every key that the chart of Google's TPU driver has here means the same.
+kubeletPlugin:
+  priorityClassName: system-node-critical
+  # By default the new agent is ready before the old one stops, wherever two can overlap.
+  updateStrategy: {}
+  # By default, only if the TPU backend tunes the network or a Google container needs it.
+  hostNetwork: null
+  podAnnotations: {}
+  podLabels: {}
+  podSecurityContext: {}
+  nodeSelector: {}
+  affinity: {}
+  # Accelerator nodes are usually tainted, and pods with claims cannot end without their agent.
+  tolerations:
+    - operator: Exists
+  # For what an extra backend needs, with containers.plugin.volumeMounts.
+  volumes: []
+  # Other names for keys of backends.tpu. They hold for every node.
+  tpu:
+    accelerator: ""
+    chipCount: ""
+    topology: ""
+    iciResiliency: ""
+    envFilePath: /etc/tpu/tpu-env
+  # By default plugins_registry and plugins, in hostPaths.kubelet.
+  kubeletRegistrarDirectoryPath: ""
+  kubeletPluginsDirectoryPath: ""
+  containers:
+    # Those that copy from backendImages.
+    init:
+      securityContext: {}
+      resources:
+        requests: {cpu: 10m, memory: 16Mi}
+    plugin:
+      # Laid over what the backends need.
+      securityContext: {}
+      resources:
+        requests: {cpu: 20m, memory: 64Mi}
+        limits: {memory: 512Mi}
+      # Values may refer to $(NODE_NAME) and $(NODE_IP).
+      env: []
+      volumeMounts: []
+    # Google's own, for TPU nodes on Google Cloud.
+    networkOptimizer:
+      enabled: false
+      image: gcr.io/gke-release/tpu_network_optimizer:tpu_network_optimizer_20250625.00_p0@sha256:0404b7f8ce86b25284a844ee4935c8927cd2572c1d6b07d1d2bd944f215fb80d
+    logCollector:
+      enabled: false
+      image: gcr.io/gke-release/gke-distroless/bash:gke_distroless_20250807.00_p0@sha256:4de2c75a1f363c26c4f74bdd702d313410267c464a059b4fa32ac5d4cf10aba9
+    vbarControlAgent:
+      enabled: false
+      image: gcr.io/gke-release/vbar_control_agent@sha256:631a35b6cc0638b3eed328ccea240199043dcfe4bed69c7cfc3d98752faa23fb
