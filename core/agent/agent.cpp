@@ -72,8 +72,9 @@ void Agent::start_backends() {
   }
   drivers_.uninstall_unassigned();
   for (const auto& runner : runners_) runner.second->admit();
-  watcher_.add(config_.backend_dir, PathWatcher::Writes::report,
-               [this](const auto&) { scanner_.wake(); });
+  for (const auto& folder : config_.backend_dir.folders) {
+    watcher_.add(folder, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
+  }
   scanner_.start("looking for backends", [this](const auto& stop) { return scan(stop); });
 }
 

@@ -18,7 +18,7 @@ BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& dr
                              NodeLabels& labels)
     : name_(std::move(name)),
       config_(config),
-      file_(backend_file(config.backend_dir, name_)),
+
       drivers_(drivers),
       labels_(labels),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
@@ -41,7 +41,7 @@ void BackendRunner::admit() {
 void BackendRunner::look_again() {
   const std::lock_guard lock(mutex_);
   // Here, because the worker may be stuck in a call to the very library that was just replaced.
-  if (backend_ && stamp_of(file_) != stamp_) backend_->process().dismiss();
+  if (backend_ && stamp_of(current_file()) != stamp_) backend_->process().dismiss();
   retry_now_ = true;
   worker_.wake();
 }
@@ -64,6 +64,7 @@ void BackendRunner::set_status(std::optional<Status> status) {
 }
 
 void BackendRunner::follow_file() {
+  file_ = current_file();
   const auto stamp = stamp_of(file_);
   if (stamp != stamp_ || retry_now_.exchange(false)) {
     restart_.reset();
@@ -105,7 +106,7 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
     }
     report_failure(fmt::format("backend {} is not started: {}", name_, error.what()));
   } catch (const std::exception& error) {
-    if (stop.stop_requested() || stamp_of(file_) != stamp_) return Clock::now();
+    if (stop.stop_requested() || stamp_of(current_file()) != stamp_) return Clock::now();
     report_failure(settings_ ? fmt::format("backend {} is down: {}", name_, error.what())
                              : fmt::format("{} is refused: {}", file_.native(), error.what()));
   }

@@ -29,6 +29,7 @@ class BackendRunner {
 
  private:
   TimePoint step(const std::stop_token& stop);
+  [[nodiscard]] fs::path current_file() const { return backend_file(config_.backend_dir, name_); }
   void follow_file();
   void load(const std::stop_token& stop);
   void open();
@@ -39,7 +40,7 @@ class BackendRunner {
 
   const std::string name_;
   const Config& config_;
-  const fs::path file_;
+
   Drivers& drivers_;
   NodeLabels& labels_;
   std::atomic<bool> admitted_ = false;
@@ -47,6 +48,7 @@ class BackendRunner {
   std::atomic<bool> prompted_ = false;
 
   // Only the worker's.
+  fs::path file_;
   std::optional<BackendSettings> settings_;
   Driver* driver_ = nullptr;
   Backoff restart_{100ms, 15s};

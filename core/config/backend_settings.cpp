@@ -53,10 +53,9 @@ std::string flag_prefix(const std::string& backend) { return flag_for(backend) +
 // With both a.so and a-b.so installed, --a-b-x is the second one's.
 bool is_another_backends(const Config& config, const std::string& backend,
                          const std::string& flag) {
-  const auto files = list_directory(config.backend_dir);
-  return std::any_of(files.begin(), files.end(), [&](const auto& file) {
-    const auto other = between(file, "", ".so");
-    return other && *other != backend && flag.starts_with(flag_prefix(*other));
+  const auto installed = installed_backends(config.backend_dir);
+  return std::any_of(installed.begin(), installed.end(), [&](const auto& other) {
+    return other != backend && flag.starts_with(flag_prefix(other));
   });
 }
 

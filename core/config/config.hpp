@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/backend_folders.hpp"
 #include "core/model/holding.hpp"
 #include "core/util/clock.hpp"
 #include "core/util/files.hpp"
@@ -44,7 +45,7 @@ struct BackendSection {
 struct Config {
   Mode mode = Mode::dra;
   std::string node_name{};
-  fs::path backend_dir{};
+  BackendFolders backend_dir{};
   fs::path host_root{};
   fs::path state_dir{};
   fs::path cdi_dir{};

@@ -96,8 +96,12 @@ const std::vector<Key>& general_keys() {
        }},
       {"node_name", "", "This Node's name; by default NODE_NAME, then the host name",
        [](Config& c, Value v, Name n) { c.node_name = as_node_name(v, n); }},
-      {"backend_dir", "/usr/lib/dra-backends", "Where NAME.so is the backend NAME",
-       [](Config& c, Value v, Name n) { c.backend_dir = as_path(v, n); }},
+      {"backend_dir", "/usr/lib/dra-backends",
+       "Where NAME.so is the backend NAME; several are joined by colons",
+       [](Config& c, Value v, Name n) {
+         c.backend_dir = {as_paths(v, n)};
+         if (c.backend_dir.folders.empty()) refuse(v, n, "a path, written out");
+       }},
       {"host_root", "/", "Where the machine's dev, sys, proc and etc are seen",
        [](Config& c, Value v, Name n) { c.host_root = as_path(v, n); }},
       {"state_dir", "/var/lib/polydra", "Where claims and device names are kept",

@@ -14,19 +14,6 @@ bool has(fs::perms permissions, fs::perms wanted) {
 
 }  // namespace
 
-std::vector<std::string> installed_backends(const fs::path& directory) {
-  std::vector<std::string> names;
-  for (const auto& entry : list_directory(directory)) {
-    const auto name = between(entry, "", ".so");
-    if (name && !entry.starts_with('.')) names.push_back(*name);
-  }
-  return names;
-}
-
-fs::path backend_file(const fs::path& directory, const std::string& name) {
-  return directory / (name + ".so");
-}
-
 void require_trustworthy(const fs::path& file) {
   const std::string name = file.stem();
   if (!std::all_of(name.begin(), name.end(),
