@@ -6,6 +6,8 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+
 add_compile_definitions(POLYDRA_VERSION="${PROJECT_VERSION}")
 add_subdirectory(kubelet/proto)
 
@@ -38,10 +40,11 @@ target_link_libraries(polydra_core
   PUBLIC polydra_base
   PRIVATE Boost::headers CURL::libcurl PkgConfig::yaml tomlplusplus::tomlplusplus)
 
-sources_in(agent_sources agent cli kubelet status)
+sources_in(agent_sources agent cli conformance device_plugin doctor inspection kubelet modes observing
+  status)
 add_executable(polydra ${agent_sources})
 target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib
-  PkgConfig::prometheus)
+  PkgConfig::prometheus PkgConfig::systemd)
 set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(polydra polydra-backend-host)
 

@@ -1,5 +1,6 @@
 #include "core/kubelet/services.hpp"
 
+#include "core/kubelet/sockets.hpp"
 #include "dra_v1.grpc.pb.h"
 #include "dra_v1beta1.grpc.pb.h"
 #include "health_v1.grpc.pb.h"
@@ -53,10 +54,6 @@ std::vector<ClaimRef> claims_in(const dra::ClaimsRequest& request) {
       claims.push_back({claim.uid(), claim.namespace_(), claim.name()});
   }
   return claims;
-}
-
-TimePoint deadline_of(const grpc::ServerContext& context) {
-  return after(std::min<Duration>(context.deadline() - std::chrono::system_clock::now(), 1h));
 }
 
 grpc::Status too_many_claims() {

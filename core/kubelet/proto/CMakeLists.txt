@@ -2,7 +2,7 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET GLOBAL grpc++ protobuf)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
-set(names dra dra_v1 dra_v1beta1 health_v1 health_v1alpha1 registration)
+set(names device_plugin dra dra_v1 dra_v1beta1 health_v1 health_v1alpha1 pod_resources registration)
 list(TRANSFORM names APPEND .proto OUTPUT_VARIABLE protos)
 foreach(name IN LISTS names)
   list(APPEND generated ${name}.pb.cc ${name}.grpc.pb.cc)

@@ -1,0 +1,49 @@
+#include "core/kubelet/pod_resources.hpp"
+
+#include <grpcpp/channel.h>
+
+#include "core/kubelet/sockets.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+#include "pod_resources.grpc.pb.h"
+
+namespace polydra::core {
+namespace {
+
+void add_assignments(std::vector<Assignment>& all, const ::v1::PodList::Pod& pod,
+                     const ::v1::PodList::Container& container) {
+  for (const auto& resource : container.devices()) {
+    for (const auto& id : resource.device_ids()) {
+      all.push_back({resource.resource_name(), id, pod.namespace_(), pod.name(), container.name()});
+    }
+  }
+  for (const auto& claim : container.claims()) {
+    for (const auto& device : claim.devices()) {
+      all.push_back({device.driver_name(), device.device_name(), pod.namespace_(), pod.name(),
+                     container.name(), claim.claim_name()});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Assignment> list_assignments(const fs::path& kubelet_dir, TimePoint deadline) {
+  const auto socket = kubelet_dir / "pod-resources/kubelet.sock";
+  if (!stamp_of(socket)) throw SystemError("ask the kubelet at", socket.native());
+  grpc::ClientContext context;
+  context.set_deadline(to_grpc_deadline(deadline));
+  ::v1::PodList list;
+  const auto status =
+      ::v1::PodResourcesLister::Stub(open_channel(socket)).List(&context, {}, &list);
+  if (!status.ok()) {
+    throw Error("cannot ask the kubelet at {}: {}", socket.native(),
+                printable(status.error_message()));
+  }
+  std::vector<Assignment> all;
+  for (const auto& pod : list.pods()) {
+    for (const auto& container : pod.containers()) add_assignments(all, pod, container);
+  }
+  return all;
+}
+
+}  // namespace polydra::core
