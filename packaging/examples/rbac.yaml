@@ -1,4 +1,4 @@
-# All that the agent asks of the API server.
+# All that the agent asks of the API server. The chart also confines each agent to its own node.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -22,6 +22,17 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # The rest is optional. For events on pods, and for the metrics that TPU workloads serve:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  # For a claim's status.devices. Kubernetes asks for the second rule from 1.36.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status]
+    verbs: [patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/driver]
+    verbs: ["associated-node:patch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -3,6 +3,7 @@ kind: DeviceClass
 metadata:
   name: fake.polydra.dev
 spec:
+  extendedResourceName: polydra.dev/fake
   selectors:
     - cel:
         expression: >-

@@ -1,0 +1,58 @@
+"""The image's files, and its two scripts."""
+
+from pathlib import Path
+
+import pytest
+from harness.build import SOURCE
+from harness.chart import CommandError, Rendered, run
+
+
+@pytest.fixture(scope="module")
+def files(registry):
+    """As pulled back from the registry."""
+    image = Rendered(image={"repository": f"{registry}/polydra"}).agent["image"]
+    container = run("buildah", "from", "--pull-always", image).strip()
+    yield Path(run("buildah", "mount", container).strip())
+    run("buildah", "rm", container)
+
+
+def inside(files, path):
+    return "/" + str(path.relative_to(files))
+
+
+def test_every_program_and_backend_finds_its_libraries(files):
+    (loader,) = files.glob("usr/lib*/ld-linux*")
+    backends = set(files.glob("usr/lib/dra-backends/**/*.so"))
+    assert {path.stem for path in backends} == {"fake", "furiosa", "tpu", "tt", "fabric"}
+    for path in [*backends, *files.glob("usr/bin/*"), *files.glob("usr/libexec/polydra/*")]:
+        assert "libc.so.6" in run("chroot", files, inside(files, loader), "--list", inside(files, path))
+
+
+def test_it_has_what_is_loaded_on_demand_and_no_other_program(files):
+    for name in ("libcurl.so.4", "libstdc++.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"):
+        assert list(files.glob(f"usr/lib/*/{name}"))
+    assert all(path.name.startswith("polydra") for path in files.glob("usr/*bin/*"))
+
+
+def test_each_package_comes_with_its_copyright(files):
+    packages = {path.name for path in files.glob("var/lib/dpkg/status.d/*")}
+    assert {"libc6", "libcurl4", "libpci3"} <= packages
+    assert packages == {path.parent.name for path in files.glob("usr/share/doc/*/copyright")}
+
+
+def test_it_stays_small(files):
+    megabytes = sum(path.lstat().st_size for path in (files / "usr").rglob("*")) / 1e6
+    print(f"{megabytes:.1f} MB")
+    assert megabytes < 60
+
+
+@pytest.mark.parametrize(
+    ("script", "variables", "complaint"),
+    [
+        ("push", ["REGISTRY="], "REGISTRY=registry.example.com/team"),
+        ("build", ["CONTAINER_TOOL=absent"], "Cannot find absent. Install it"),
+    ],
+)
+def test_a_script_says_what_it_lacks(script, variables, complaint):
+    with pytest.raises(CommandError, match=complaint):
+        run("env", *variables, SOURCE / "packaging/image" / script)

@@ -1,0 +1,224 @@
+"""What the chart makes of its values. These need no cluster."""
+
+import re
+
+import pytest
+import yaml
+from harness.build import BACKENDS, POLYDRA, SOURCE
+from harness.chart import CHART, CommandError, Rendered, rights_in, run
+
+EXAMPLES = SOURCE / "packaging/examples"
+NO_TPU = {"tpu": {"enabled": False}}
+ALWAYS_WRITTEN = {
+    "/etc/kubernetes/node-feature-discovery/features.d",
+    "/var/lib/kubelet/plugins",
+    "/var/lib/kubelet/plugins_registry",
+    "/var/lib/polydra",
+    "/var/run/cdi",
+}
+
+
+def surges(rendered):
+    return rendered.daemon_set["spec"]["updateStrategy"]["rollingUpdate"]["maxSurge"] != 0
+
+
+def classes(objects):
+    return {
+        one["metadata"]["name"]: (
+            " && ".join(selector["cel"]["expression"] for selector in one["spec"]["selectors"]),
+            one["spec"].get("extendedResourceName"),
+        )
+        for one in objects
+        if one["kind"] == "DeviceClass"
+    }
+
+
+@pytest.mark.parametrize("flags", [[], ["-f", SOURCE / "packaging/kind/values.yaml"]])
+def test_helm_lint_is_content(flags):
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, *flags)
+
+
+def test_the_default_tag_is_the_programs_version():
+    assert Rendered().agent["image"] == f"localhost/polydra:{run(POLYDRA, '--version').split()[1]}"
+
+
+def test_the_agent_reads_the_settings_as_they_were_given(root):
+    awkward = 'a "b" \\ <é>\t'
+    rendered = Rendered(
+        backends={
+            "fake": {"chips": 4, "exclude": ["chip-1", awkward]},
+            "furiosa": {"partitions": [2, 4]},
+            "tpu": {"fatal_error_seconds": 2_000_000},
+        },
+        config={"kubernetes": {"api_qps": 2.5}, "timeouts": {"call_seconds": 20}},
+        metrics={"address": "::"},
+    )
+    assert rendered.config["backends"]["fake"]["exclude"][1] == awkward
+    (root / "config.toml").write_text(rendered.config_text)
+    flags = ["--config", root / "config.toml", "--backend-dir", BACKENDS, "--host-root", root]
+    effective = run(POLYDRA, "config", "check", "--state-dir", root, *flags)
+    for expected in ("chips = 4", "2000000", "2.5", "[::]:9477"):
+        assert expected in effective
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("mode=standalone", "mode"),
+        ("kubeletPlugin.nodeselector.a=b", "nodeselector"),
+        ("backends.fake.chips=many", "chips"),
+        ("backends.tt.reset=sometimes", "reset"),
+        ("config.state_dir=/elsewhere", "state_dir"),
+        ("config.log.format=xml", "format"),
+        ("hostPaths.kubelet=relative", "kubelet"),
+        ("hostPaths.backends=/top", "backends"),
+        ("metrics.port=70000", "port"),
+        ("backendImages[0].name=acme", "image"),
+        (
+            "backendImages[0].name=a,backendImages[0].image=a,"
+            "backendImages[1].name=a,backendImages[1].image=b",
+            "has the name a twice",
+        ),
+        ("serviceAccount.create=false", "serviceAccount.name must say"),
+        ("kubeletPlugin.hostNetwork=false,backends.tpu.tune_network=true", "the host's network"),
+        (
+            "kubeletPlugin.hostNetwork=false,kubeletPlugin.containers.vbarControlAgent.enabled=true",
+            "the host's network",
+        ),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(flags, complaint):
+    with pytest.raises(CommandError, match=f"(?s)Error: .*{complaint}"):
+        Rendered("--set", flags)
+
+
+@pytest.mark.parametrize(
+    ("values", "host_network", "written"),
+    [
+        ({}, True, {"/tmp/tpu_logs", "/proc/sys/net", "/sys/module"}),
+        ({"kubeletPlugin": {"hostNetwork": False}}, False, {"/tmp/tpu_logs", "/sys/module"}),
+        (
+            {"backends": {"tpu": {"tune_network": False, "allow_unsafe_interrupts": False}}},
+            False,
+            {"/tmp/tpu_logs"},
+        ),
+        ({"backends": NO_TPU}, False, set()),
+    ],
+)
+def test_access_to_the_node_follows_the_backends(values, host_network, written):
+    rendered = Rendered(**values)
+    assert "privileged" not in rendered.agent["securityContext"]
+    assert rendered.pod["hostNetwork"] == host_network
+    assert rendered.config["backends"]["tpu"].get("tune_network", True) == host_network
+    assert rendered.host_paths(writable=True) == ALWAYS_WRITTEN | written
+
+
+def test_only_resetting_chips_takes_privilege():
+    rendered = Rendered(backends={"tt": {"reset": "on-request"}})
+    assert rendered.agent["securityContext"]["privileged"]
+    assert "/proc/driver" in rendered.host_paths(writable=False)
+    disabled = Rendered(backends={"tt": {"reset": "always", "enabled": False}})
+    assert "privileged" not in disabled.agent["securityContext"]
+
+
+def test_the_go_charts_values_keep_their_meaning():
+    placement = {
+        "priorityClassName": "high",
+        "tolerations": [{"key": "google.com/tpu", "operator": "Exists", "effect": "NoSchedule"}],
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
+    }
+    rendered = Rendered(
+        kubeletPlugin={
+            **placement,
+            "updateStrategy": {"type": "OnDelete"},
+            "podAnnotations": {"a": "b"},
+            "podSecurityContext": {"supplementalGroups": [5]},
+            "nodeSelector": {"pool": "tpu"},
+            "tpu": {
+                "accelerator": "tpu-v5p-slice",
+                "chipCount": "4",
+                "topology": "4x4x4",
+                "iciResiliency": False,
+                "envFilePath": "/opt/tpu/env",
+            },
+            "kubeletRegistrarDirectoryPath": "/data/registry",
+            "kubeletPluginsDirectoryPath": "/data/kubelet/plugins/",
+            "containers": {
+                "init": {"securityContext": {}, "resources": {}},
+                "plugin": {
+                    "securityContext": {"privileged": True},
+                    "resources": {"limits": {"cpu": 1}},
+                },
+            },
+        }
+    )
+    assert placement.items() <= rendered.pod.items()
+    assert rendered.daemon_set["spec"]["updateStrategy"] == {"type": "OnDelete"}
+    assert rendered.daemon_set["spec"]["template"]["metadata"]["annotations"]["a"] == "b"
+    assert rendered.pod["securityContext"]["supplementalGroups"] == [5]
+    assert rendered.pod["nodeSelector"]["pool"] == "tpu"
+    assert rendered.agent["resources"]["limits"]["cpu"] == 1
+    # The API server refuses the two together.
+    context = rendered.agent["securityContext"]
+    assert context["privileged"] and "allowPrivilegeEscalation" not in context
+    assert rendered.config["backends"]["tpu"] == {
+        "enabled": True,
+        "accelerator": "tpu-v5p-slice",
+        "chip_count": "4",
+        "topology": "4x4x4",
+        "ici_resiliency": False,
+        "env_file": "/opt/tpu/env",
+    }
+    assert {"/opt/tpu", "/data/kubelet"} <= rendered.host_paths(writable=False)
+    assert {"/data/registry", "/data/kubelet/plugins"} <= rendered.host_paths(writable=True)
+    assert rendered.config["kubernetes"]["registrar_dir"] == "/data/registry"
+
+
+def test_agents_overlap_only_where_they_can():
+    assert surges(Rendered("--kube-version=1.33.0-gke.1"))
+    assert not surges(Rendered("--kube-version=1.32.9"))
+    assert not surges(Rendered(mode="device-plugin"))
+    assert not surges(Rendered("--set=kubeletPlugin.containers.vbarControlAgent.enabled=true"))
+
+
+def test_classes_and_rights_are_those_of_the_examples():
+    files = [*EXAMPLES.glob("*/device*class*.yaml"), EXAMPLES / "rbac.yaml"]
+    examples = [one for file in files for one in yaml.safe_load_all(file.read_text())]
+    rendered = Rendered(backends={"fake": {"chips": 1}})
+    assert classes(rendered.objects) == classes(examples)
+    assert rendered.rights() == rights_in(examples)
+
+
+def test_classes_follow_the_backends_and_their_driver_names():
+    backends = {**NO_TPU, "furiosa": {"enabled": False}, "tt": {"driver_name": "tt.example.com"}}
+    found = classes(Rendered(backends=backends, deviceClasses={"extendedResources": False}).objects)
+    assert set(found) == {"tt.example.com", "tray.tt.example.com", "board.tt.example.com"}
+    assert "tenstorrent" not in str(found)
+    assert classes(Rendered(deviceClasses={"create": False}).objects) == {}
+
+
+def test_classes_use_the_api_version_that_is_served():
+    def first_class(release, *versions):
+        served = ["apps/v1/DaemonSet", *(f"resource.k8s.io/{v}/DeviceClass" for v in versions)]
+        flags = (f"--kube-version={release}", f"--api-versions={','.join(served)}")
+        found = Rendered(*flags).all("DeviceClass")[-1]
+        return found["apiVersion"].split("/")[1], "extendedResourceName" in found["spec"]
+
+    assert first_class("1.32.0", "v1beta1") == ("v1beta1", False)
+    assert first_class("1.33.0", "v1beta1", "v1beta2") == ("v1beta2", False)
+    assert first_class("1.34.0", "v1beta1", "v1") == ("v1", True)
+    with pytest.raises(CommandError, match="set mode=device-plugin"):
+        first_class("1.33.0")
+
+
+def test_the_powerful_rights_can_be_withheld():
+    rendered = Rendered(rbac={"readPods": False, "writeClaimStatus": False})
+    resources = {resource for _, resource in rendered.rights()}
+    assert resources == {"nodes", "events", "resourceslices", "resourceclaims"}
+    assert rendered.config["kubernetes"]["claim_status"] is False
+
+
+def test_a_device_plugin_gets_nothing_of_dra():
+    rendered = Rendered(mode="device-plugin")
+    assert rendered.rights() == {("get", "nodes"), ("get", "pods"), ("create", "events")}
+    assert not re.search("resource.k8s.io|plugins_registry", str(rendered.objects))

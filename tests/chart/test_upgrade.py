@@ -1,0 +1,84 @@
+"""helm upgrade under running pods."""
+
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from harness.node import FAKE
+from harness.release import is_ready
+from harness.waiting import wait_for, wait_until_equal
+
+
+def values(host_network):
+    return {"backends": {"fake": {"chips": 8}}, "kubeletPlugin": {"hostNetwork": host_network}}
+
+
+@contextmanager
+def pods_coming_and_going(node):
+    """Gives a function that waits for two more to have run."""
+    done, finished = threading.Event(), []
+
+    def churn():
+        while not done.is_set():
+            pod = node.run_pod()
+            assert pod.run("ls /dev/fake") == pod.env()["FAKE_VISIBLE_CHIPS"]
+            pod.delete()
+            finished.append(pod)
+
+    def wait_for_more():
+        target = len(finished) + 2
+        wait_for(lambda: len(finished) >= target or any(w.done() for w in workers), timeout=120)
+
+    with ThreadPoolExecutor() as pool:
+        workers = [pool.submit(churn) for _ in range(2)]
+        try:
+            yield wait_for_more
+        finally:
+            done.set()
+        for worker in workers:
+            worker.result()
+    assert [pod.events() for pod in finished if "Failed" in pod.events()] == []
+
+
+@pytest.mark.parametrize("host_network", [False, True])
+def test_no_pod_fails_during_a_surge(node, release, host_network):
+    release.install(**values(host_network))
+    resident = node.run_pod()
+    container, old = resident.container["containerID"], release.agent
+
+    def new_one_runs():
+        agents = release.agents()
+        assert any(map(is_ready, agents))
+        return release.agent["metadata"]["name"] != old["metadata"]["name"] and is_ready(agents[-1])
+
+    with pods_coming_and_going(node) as wait_for_more:
+        release.apply("--set=config.log.level=debug", **values(host_network))
+        wait_for(new_one_runs, timeout=120)
+        release.wait_until_rolled_out()
+        wait_for_more()
+
+    assert resident.container["containerID"] == container
+    assert len(list(node.kubelet_dir.glob(f"plugins_registry/{FAKE}*"))) == 1
+    resident.restart_container()
+    assert resident.run("ls /dev/fake") == "0"
+    resident.delete()
+    wait_until_equal(node.leftovers, [])
+
+
+def test_on_the_host_network_the_old_agent_does_not_vouch_for_a_new_one(node, release, root):
+    release.install(**values(True))
+    old = release.agent["metadata"]["name"]
+    unwatched = f"--set=kubeletPlugin.kubeletRegistrarDirectoryPath={root}"
+    release.apply(unwatched, **values(True))
+    wait_for(lambda: f"{root}/{FAKE}" in release.events(), "the probe to name the path", timeout=90)
+    node.run_pod().delete()
+    assert [(a["metadata"]["name"] == old, is_ready(a)) for a in release.agents()] == [
+        (True, True),
+        (False, False),
+    ]
+
+    release.helm("rollback", "polydra")
+    wait_until_equal(lambda: [a["metadata"]["name"] for a in release.agents()], [old], timeout=60)
