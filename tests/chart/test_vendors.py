@@ -33,7 +33,10 @@ def run_example(node, name):
     node.api.create(f"{RESOURCE}/namespaces/default/resourceclaimtemplates", template)
     spec = workload["spec"].get("template", workload)["spec"]
     (main,) = spec["containers"]
-    main.update(name="main", image="localhost/busybox:test", command=None, readinessProbe=None)
+    # A sandboxed test machine may not have the capabilities to give.
+    for key in ("command", "readinessProbe", "securityContext"):
+        main.pop(key, None)
+    main.update(name="main", image="localhost/busybox:test")
     node.api.create(PODS, {"metadata": {"name": name}, "spec": spec})
     return Pod(node.api, name).wait_until_running()
 

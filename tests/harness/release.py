@@ -36,7 +36,8 @@ def push_busybox_with(name: str, files: dict[str, bytes]) -> str:
         run("chroot", folder, "/bin/busybox", "--install", "-s", "/bin")
         container = run("buildah", "from", "scratch").strip()
         run("buildah", "copy", container, folder, "/")
-    run("buildah", "commit", "--rm", container, f"docker://{image}")
+    run("buildah", "commit", "--rm", container, image)
+    run("buildah", "push", image)
     return image
 
 

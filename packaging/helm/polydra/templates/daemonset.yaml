@@ -96,7 +96,7 @@ spec:
             timeoutSeconds: 10
           readinessProbe:
             exec: {command: [polydra, probe, --ready]}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 10
           volumeMounts:
             - {name: config, mountPath: /etc/polydra, readOnly: true}

@@ -1,0 +1,14 @@
+# Chart values for a GKE node pool whose TPUs are left to a DRA driver.
+backends:
+  tpu:
+    # Has libtpu serve duty cycle and HBM use, which the agent then exports.
+    runtime_metrics: true
+  tt: {enabled: false}
+  furiosa: {enabled: false}
+kubeletPlugin:
+  nodeSelector:
+    cloud.google.com/gke-tpu-dra-driver: "true"
+  containers:
+    networkOptimizer: {enabled: true}
+    logCollector: {enabled: true}
+    vbarControlAgent: {enabled: true}
