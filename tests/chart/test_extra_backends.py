@@ -24,7 +24,11 @@ def test_built_in_vendor_and_host_backends_serve_one_pod(node, release):
         backendImages=[{"name": "acme", "image": image}],
         deviceClasses={
             "extra": [
-                {"name": name, "driver": name, "selector": f'device.attributes["{name}"].index == {n}'}
+                {
+                    "name": name,
+                    "driver": name,
+                    "selector": f'device.attributes["{name}"].index == {n}',
+                }
                 for name, n in ((ACME, 1), (LOCAL, 2))
             ]
         },

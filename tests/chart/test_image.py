@@ -25,7 +25,9 @@ def test_every_program_and_backend_finds_its_libraries(files):
     backends = set(files.glob("usr/lib/dra-backends/**/*.so"))
     assert {path.stem for path in backends} == {"fake", "furiosa", "tpu", "tt", "fabric"}
     for path in [*backends, *files.glob("usr/bin/*"), *files.glob("usr/libexec/polydra/*")]:
-        assert "libc.so.6" in run("chroot", files, inside(files, loader), "--list", inside(files, path))
+        assert "libc.so.6" in run(
+            "chroot", files, inside(files, loader), "--list", inside(files, path)
+        )
 
 
 def test_it_has_what_is_loaded_on_demand_and_no_other_program(files):

@@ -1,15 +1,12 @@
 """Install, run pods, watch them, uninstall."""
 
 import json
-import os
 import re
 import urllib.request
 
-import pytest
-import yaml
-from harness.api import CLAIMS, RESOURCE
-from harness.chart import CommandError, Rendered, run
-from harness.release import FAKE_CONTROL, FEATURES, IN_NAMESPACE, NAMESPACE
+from harness.api import CLAIMS
+from harness.chart import Rendered, run
+from harness.release import FAKE_CONTROL, FEATURES, IN_NAMESPACE
 from harness.waiting import wait_for, wait_until_equal
 
 FAKE_ONLY = {"fake": {"chips": 4}, "tpu": {"enabled": False}}

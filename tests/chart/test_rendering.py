@@ -33,9 +33,18 @@ def classes(objects):
     }
 
 
-@pytest.mark.parametrize("flags", [[], ["-f", SOURCE / "packaging/kind/values.yaml"]])
-def test_helm_lint_is_content(flags):
-    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, *flags)
+def effective_settings(rendered, root):
+    """As the agent reads them."""
+    (root / "config.toml").write_text(rendered.config_text)
+    flags = ["--config", root / "config.toml", "--backend-dir", BACKENDS, "--host-root", root]
+    return run(POLYDRA, "config", "check", "--state-dir", root, *flags)
+
+
+@pytest.mark.parametrize("name", ["helm/polydra/values", "kind/values", "examples/helm/gke"])
+def test_shipped_values_satisfy_helm_lint_and_the_agent(root, name):
+    values = f"--values={SOURCE}/packaging/{name}.yaml"
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, values)
+    assert "[backends.tpu]" in effective_settings(Rendered(values), root)
 
 
 def test_the_default_tag_is_the_programs_version():
@@ -54,9 +63,7 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
         metrics={"address": "::"},
     )
     assert rendered.config["backends"]["fake"]["exclude"][1] == awkward
-    (root / "config.toml").write_text(rendered.config_text)
-    flags = ["--config", root / "config.toml", "--backend-dir", BACKENDS, "--host-root", root]
-    effective = run(POLYDRA, "config", "check", "--state-dir", root, *flags)
+    effective = effective_settings(rendered, root)
     for expected in ("chips = 4", "2000000", "2.5", "[::]:9477"):
         assert expected in effective
 

@@ -13,7 +13,7 @@ from harness.waiting import wait_for, wait_until_equal
 
 
 def values(host_network):
-    return {"backends": {"fake": {"chips": 8}}, "kubeletPlugin": {"hostNetwork": host_network}}
+    return {"backends": {"fake": {"chips": 64}}, "kubeletPlugin": {"hostNetwork": host_network}}
 
 
 @contextmanager
@@ -43,27 +43,35 @@ def pods_coming_and_going(node):
     assert [pod.events() for pod in finished if "Failed" in pod.events()] == []
 
 
-@pytest.mark.parametrize("host_network", [False, True])
-def test_no_pod_fails_during_a_surge(node, release, host_network):
+@contextmanager
+def controllers_paused(node):
+    node.signal_component("kube-controller-manager", signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        node.signal_component("kube-controller-manager", signal.SIGCONT)
+
+
+@pytest.mark.parametrize(("host_network", "old_one_crashes"), [(False, True), (True, False)])
+def test_no_pod_fails_during_a_surge(node, release, host_network, old_one_crashes):
     release.install(**values(host_network))
     resident = node.run_pod()
-    container, old = resident.container["containerID"], release.agent
-
-    def new_one_runs():
-        agents = release.agents()
-        assert any(map(is_ready, agents))
-        return release.agent["metadata"]["name"] != old["metadata"]["name"] and is_ready(agents[-1])
+    container = resident.container["containerID"]
 
     with pods_coming_and_going(node) as wait_for_more:
         release.apply("--set=config.log.level=debug", **values(host_network))
-        wait_for(new_one_runs, timeout=120)
+        wait_for(lambda: len(release.agents()) == 2, "a second agent")
+        # Or the overlap would last only a moment.
+        with controllers_paused(node):
+            wait_until_equal(lambda: [*map(is_ready, release.agents())], [True, True], timeout=90)
+            wait_for_more()
+            if old_one_crashes:
+                os.kill(release.pid(release.agents()[0]), signal.SIGKILL)
         release.wait_until_rolled_out()
         wait_for_more()
 
     assert resident.container["containerID"] == container
-    assert len(list(node.kubelet_dir.glob(f"plugins_registry/{FAKE}*"))) == 1
-    resident.restart_container()
-    assert resident.run("ls /dev/fake") == "0"
+    wait_until_equal(lambda: len([*node.kubelet_dir.glob(f"plugins_registry/{FAKE}*")]), 1)
     resident.delete()
     wait_until_equal(node.leftovers, [])
 

@@ -71,7 +71,9 @@ class Release:
 
         def agents() -> list[tuple[str, bool]]:
             found = self.agents()
-            return [(a["metadata"]["labels"]["pod-template-generation"], is_ready(a)) for a in found]
+            return [
+                (a["metadata"]["labels"]["pod-template-generation"], is_ready(a)) for a in found
+            ]
 
         wait_until_equal(agents, [(generation, True)], timeout=120)
 
