@@ -1,37 +1,73 @@
 #include "core/cli/commands.hpp"
-#include "core/config/backend_settings.hpp"
+#include "core/cli/json_output.hpp"
+#include "core/cli/terminal.hpp"
 #include "core/config/keys.hpp"
+#include "core/inspection/inspected_backend.hpp"
 #include "core/kube/kubeconfig.hpp"
-#include "core/supervisor/backend.hpp"
 #include "core/supervisor/backend_files.hpp"
-#include "core/util/json.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
 namespace {
 
-// JSON's escapes are TOML's too, so the output can be used as a config file.
-std::string assignment(const std::string& key, const GivenValue& value) {
-  const bool bare = value.text == "true" || value.text == "false" ||
-                    std::to_string(parse_int(value.text).value_or(0)) == value.text;
-  return fmt::format("{:<58} # {}\n",
-                     fmt::format("{} = {}", key, bare ? value.text : to_text(value.text)),
-                     printable(value.origin));
+void check_backend_settings(const Config& config, const std::string& name, CheckedConfig& checked) {
+  if (!is_enabled(config, name)) {
+    checked.settings.push_back({name, "enabled", GivenValue{.text = "false"}});
+    return;
+  }
+  const InspectedBackend backend(backend_file(config.backend_dir, name), config.timeouts);
+  const auto& description = backend->describe();
+  const auto settings = settings_for(config, name, description);
+  backend->open(config, settings, Backend::Access::read_only);  // It knows what values make sense.
+  for (const auto& [key, value] : settings.effective)
+    checked.settings.push_back({name, key, value});
+  for (const auto& option : description.settings) {
+    if (settings.effective.contains(option.name)) continue;
+    checked.settings.push_back({name, option.name, std::nullopt, option.help});
+  }
 }
 
-std::string backend_section(const Config& config, const std::string& name) {
-  auto text = fmt::format("\n[backends.{}]\n", name);
-  if (!is_enabled(config, name)) return text + "enabled = false\n";
-  const auto file = backend_file(config.backend_dir, name);
-  require_trustworthy(file);
-  Backend backend(file, config.timeouts, [] {});
-  const auto& description = backend.describe();
-  const auto settings = settings_for(config, name, description);
-  backend.open(config, settings, Backend::Access::read_only);  // It knows what values make sense.
-  for (const auto& [key, value] : settings.effective) text += assignment(key, value);
-  for (const auto& option : description.settings) {
-    if (!settings.effective.contains(option.name)) {
-      text += fmt::format("# {} is not set: {}\n", option.name, option.help);
+CheckedConfig check(const Config& config) {
+  const auto installed = installed_backends(config.backend_dir);
+  CheckedConfig checked{.warnings = check_backend_names(config, installed)};
+  if (!config.kubernetes.kubeconfigs.empty()) find_cluster_access(config.kubernetes.kubeconfigs);
+  for (const auto& key : general_keys()) {
+    checked.settings.push_back({"", key.name, config.effective.at(key.name)});
+  }
+  for (const auto& name : installed) {
+    try {
+      check_backend_settings(config, name, checked);
+    } catch (const ConfigError&) {
+      throw;
+    } catch (const Error& error) {
+      checked.errors.push_back(fmt::format(
+          "{} cannot start: {}", backend_file(config.backend_dir, name).native(), error.what()));
+    }
+  }
+  return checked;
+}
+
+std::string toml_value(const std::string& text) {
+  const bool bare =
+      text == "true" || text == "false" || std::to_string(parse_int(text).value_or(0)) == text;
+  return bare ? text : json_string(text);  // JSON's escapes are TOML's too.
+}
+
+/// Fit to be used as a config file.
+std::string as_toml(const std::vector<CheckedSetting>& settings) {
+  std::string text;
+  std::string section;
+  for (const auto& [backend, name, value, help] : settings) {
+    if (std::exchange(section, backend) != backend) {
+      text += fmt::format("\n[backends.{}]\n", printable(backend));
+    }
+    const auto line = value ? fmt::format("{} = {}", name, toml_value(value->text)) : "";
+    if (!value) {
+      text += painted(fmt::format("# {} is not set: {}", name, help), Colour::faint) + '\n';
+    } else if (value->origin.empty()) {
+      text += line + '\n';
+    } else {
+      text += fmt::format("{:<58} {}\n", line, painted("# " + value->origin, Colour::faint));
     }
   }
   return text;
@@ -39,31 +75,21 @@ std::string backend_section(const Config& config, const std::string& name) {
 
 }  // namespace
 
-int check_config(const Config& config) {
-  const auto installed = installed_backends(config.backend_dir);
-  for (const auto& warning : check_backend_names(config, installed)) {
-    fmt::print(stderr, "polydra: warning: {}\n", printable(warning));
+int check_config(const CommandLine& line, Output output) {
+  CheckedConfig checked;
+  try {
+    checked = check(load_for_command(line));
+  } catch (const Error& error) {
+    checked.errors.emplace_back(error.what());
   }
-  if (!config.kubernetes.kubeconfigs.empty()) find_cluster_access(config.kubernetes.kubeconfigs);
-
-  std::string text;
-  for (const auto& key : general_keys())
-    text += assignment(key.name, config.effective.at(key.name));
-  int status = 0;
-  for (const auto& name : installed) {
-    try {
-      text += backend_section(config, name);
-    } catch (const ConfigError&) {
-      throw;
-    } catch (const Error& error) {
-      fmt::print(stderr, "polydra: {} cannot start: {}\n",
-                 printable(backend_file(config.backend_dir, name).native()),
-                 printable(error.what()));
-      status = 1;
-    }
+  if (output == Output::json) {
+    show(config_json(checked));
+  } else {
+    show(as_toml(checked.settings));
+    for (const auto& warning : checked.warnings) remark("warning: " + warning);
+    for (const auto& error : checked.errors) remark(error);
   }
-  fmt::print("{}", text);
-  return status;
+  return checked.errors.empty() ? 0 : 1;
 }
 
 }  // namespace polydra::core

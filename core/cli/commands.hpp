@@ -6,7 +6,14 @@
 namespace polydra::core {
 
 int serve(const CommandLine& line);
-int check_config(const Config& config);
+
+enum class Output { text, json };
+
+/// For the other commands, which log only warnings unless a flag asks for more.
+Config load_for_command(const CommandLine& line);
+
+int check_config(const CommandLine& line, Output output);
+int check_backend(const Config& config, const fs::path& file, Output output);
 
 /// `name` may be "DRIVER/NAME", and must be if several drivers have such a device.
 int forget_device(const Config& config, const std::string& name);

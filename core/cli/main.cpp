@@ -2,6 +2,8 @@
 #include <csignal>
 
 #include "core/cli/commands.hpp"
+#include "core/cli/help.hpp"
+#include "core/cli/terminal.hpp"
 #include "core/config/keys.hpp"
 #include "core/config/load.hpp"
 #include "core/util/text.hpp"
@@ -11,6 +13,7 @@ namespace {
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
+constexpr const char* shown_settings = "Settings (also keys of the file, and POLYDRA_* variables)";
 
 void add_settings(CLI::App& command, CommandLine& line, const std::string& group) {
   command
@@ -46,70 +49,153 @@ void accept_inert_flags(CLI::App& command) {
   }
 }
 
-CLI::App& add_agent_command(CLI::App& parent, const std::string& name, const std::string& summary,
-                            CommandLine& line) {
-  auto& command = *parent.add_subcommand(name, summary);
-  add_settings(command, line, "Settings (also keys of the file, and POLYDRA_* variables)");
-  accept_inert_flags(command);
-  command.allow_extras();
-  command.footer(
-      "A backend's setting is also a flag and a variable: chips in [backends.fake] is\n"
-      "--fake-chips and FAKE_CHIPS. 'polydra config check' lists them all.");
-  return command;
-}
-
-int run(int argc, char** argv) {
-  CLI::App app("Hands accelerators of any vendor to Kubernetes pods.", "polydra");
-  app.set_version_flag("--version", "polydra " POLYDRA_VERSION);
-  app.require_subcommand(1);
-  const auto add_noun = [&](const char* name, const char* summary) -> CLI::App& {
-    return *app.add_subcommand(name, summary)->require_subcommand(1);
-  };
-  CommandLine line;
-  std::string subject;
-  bool skip_cleanup = false;
-  const auto add_forget = [&](CLI::App& noun, const char* summary, const char* what,
-                              const char* help) {
-    auto* command = noun.add_subcommand("forget", summary);
-    command->add_option(what, subject, help)->required();
-    add_settings(*command, line, "");
-    return command;
-  };
-
-  const auto& serving = add_agent_command(app, "serve", "Run the node agent", line);
-  const auto& checking =
-      add_agent_command(add_noun("config", "Work with the configuration"), "check",
-                        "Validate, and print the effective settings", line);
-  const auto* device = add_forget(add_noun("devices", "Work with this node's devices"),
-                                  "Stop publishing a device that has vanished for good", "NAME",
-                                  "As published, or DRIVER/NAME");
-  add_forget(add_noun("claims", "Work with this node's prepared claims"),
-             "Release a claim whose pods are gone, where the agent cannot tell that they are",
-             "UID", "The claim's UID")
-      ->add_flag("--skip-cleanup", skip_cleanup, "Free its devices without the backend's cleanup");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_status;
+/// Shows the file in the usage line, although the parser does not know of it.
+class UsageWithFile : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* /*command*/, std::string name) const override {
+    return "Usage: " + name + " [OPTIONS] FILE.so\n";
   }
-  line.other = app.remaining(true);
-  if (serving) return serve(line);
-  const auto config = load_config(line);
-  log::set_level(config.log_level);
-  log::set_format(config.log_format);
-  if (checking) return check_config(config);
-  return *device ? forget_device(config, subject) : forget_claim(config, subject, skip_cleanup);
+};
+
+// Only a backend knows which of its flags take a value, so the parser cannot pick out the file.
+std::string take_library(std::vector<std::string>& words) {
+  auto found = words.end();
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word->starts_with('-')) continue;
+    const bool follows_flag = word != words.begin() && word[-1].starts_with("--") &&
+                              word[-1].find('=') == std::string::npos;
+    if (!follows_flag || word->ends_with(".so")) found = word;
+    if (!follows_flag) break;
+  }
+  if (found == words.end()) throw CLI::RequiredError("FILE.so");
+  auto file = std::move(*found);
+  words.erase(found);
+  return file;
 }
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "polydra " POLYDRA_VERSION);
+    app_.require_subcommand(1);
+    add_serve();
+    add_devices();
+    add_claims();
+    add_config();
+    add_backend();
+    app_.footer(help::overview);
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+      line_.other = app_.remaining(true);
+      const auto* chosen = &app_;
+      while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+      return actions_.at(chosen)();
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : usage_status;
+    }
+  }
+
+ private:
+  /// The settings are hidden from its help, unless a group is named for them.
+  CLI::App& add(CLI::App& parent, const char* name, const char* summary, const char* footer,
+                std::function<int()> action, const std::string& settings_group = "") {
+    auto& command = *parent.add_subcommand(name, summary);
+    command.require_subcommand(0, 1)->allow_extras(false)->footer(footer);
+    add_settings(command, line_, settings_group);
+    actions_[&command] = std::move(action);
+    return command;
+  }
+
+  /// A command that loads backends, and so takes their flags, and prints what it finds.
+  CLI::App& add_report(CLI::App& parent, const char* name, const char* summary, const char* footer,
+                       std::function<int()> action, const std::string& settings_group = "") {
+    auto& command = add(parent, name, summary, footer, std::move(action), settings_group);
+    const auto choose = [this](const std::string& word) {
+      if (word != "text" && word != "json") {
+        throw CLI::ValidationError("--output must be text or json, not " + quote(word));
+      }
+      output_ = word == "json" ? Output::json : Output::text;
+    };
+    command.add_option_function<std::string>("-o,--output", choose, "text or json")
+        ->type_name("FORMAT");
+    return *command.allow_extras();
+  }
+
+  CLI::App& add_noun(const char* name, const char* summary) {
+    return *app_.add_subcommand(name, summary)->require_subcommand(1);
+  }
+
+  [[nodiscard]] Config config() const { return load_for_command(line_); }
+
+  void add_serve() {
+    const auto action = [this] { return serve(line_); };
+    accept_inert_flags(
+        *add(app_, "serve", "Run the node agent", help::serve, action, shown_settings)
+             .allow_extras());
+  }
+
+  void add_devices() {
+    auto& devices = add_noun("devices", "Work with this node's devices");
+    add(devices, "forget", "Stop publishing a device that has vanished for good",
+        help::devices_forget, [this] { return forget_device(config(), subject_); })
+        .add_option("NAME", subject_, "As published, or DRIVER/NAME")
+        ->required();
+  }
+
+  void add_claims() {
+    auto& claims = add_noun("claims", "Work with this node's prepared claims");
+    auto& forget = add(
+        claims, "forget", "Release a claim whose pods are gone, where the agent cannot tell",
+        help::claims_forget, [this] { return forget_claim(config(), subject_, skip_cleanup_); });
+    forget.add_option("UID", subject_, "The claim's UID")->required();
+    forget.add_flag("--skip-cleanup", skip_cleanup_,
+                    "Free its devices without the backend's cleanup");
+  }
+
+  void add_config() {
+    accept_inert_flags(add_report(
+        add_noun("config", "Work with the configuration"), "check",
+        "Validate, and print the effective settings", help::config_check,
+        [this] { return check_config(line_, output_); }, shown_settings));
+  }
+
+  void add_backend() {
+    const auto action = [this] {
+      const auto file = take_library(line_.other);
+      return check_backend(config(), file, output_);
+    };
+    add_report(add_noun("backend", "For the authors of backends"), "check",
+               "Run the conformance suite on a backend", help::backend_check, action)
+        .formatter(std::make_shared<UsageWithFile>());
+  }
+
+  CLI::App app_{"Hands accelerators of any vendor to containers.", "polydra"};
+  std::map<const CLI::App*, std::function<int()>> actions_;
+  CommandLine line_;
+  Output output_ = Output::text;
+  std::string subject_;
+  bool skip_cleanup_ = false;
+};
 
 }  // namespace
+
+Config load_for_command(const CommandLine& line) {
+  auto config = load_config(line);
+  log::set_level(line.general.contains("log.level") ? config.log_level : log::Level::warning);
+  return config;
+}
+
 }  // namespace polydra::core
 
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    return polydra::core::run(argc, argv);
+    return polydra::core::Parser().run(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "polydra: %s\n", polydra::core::printable(error.what(), 4000).c_str());
+    polydra::core::remark(error.what());
     return polydra::core::failure_status;
   }
 }

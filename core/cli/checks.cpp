@@ -1,0 +1,30 @@
+// The commands that end in a list of findings.
+#include "core/cli/commands.hpp"
+#include "core/cli/json_output.hpp"
+#include "core/cli/terminal.hpp"
+#include "core/cli/text_output.hpp"
+#include "core/config/keys.hpp"
+#include "core/conformance/suite.hpp"
+#include "core/util/error.hpp"
+
+namespace polydra::core {
+namespace {
+
+int conclude(const Findings& findings, Output output) {
+  show(output == Output::json ? findings_json(findings) : findings_text(findings));
+  return count_of(Outcome::failed, findings) == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+int check_backend(const Config& config, const fs::path& file, Output output) {
+  const auto prefix = flag_for(file.stem().native()) + "-";
+  for (const auto& flag : config.backend_flags) {
+    if (flag.first.starts_with(prefix)) continue;
+    throw Error("unknown flag --{}; the settings of {} are flags that start with --{}", flag.first,
+                file.filename().native(), prefix);
+  }
+  return conclude(check_conformance(config, fs::absolute(file)), output);
+}
+
+}  // namespace polydra::core

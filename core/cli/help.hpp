@@ -1,0 +1,88 @@
+// What --help says below each command's options.
+#pragma once
+
+namespace polydra::core::help {
+
+inline constexpr const char* overview = R"(Examples:
+  polydra devices     Which chips are here, how are they, and who has them?
+  polydra claims      Why is my pod stuck?
+  polydra doctor      What stops this node from working?
+
+Every command takes --config and the settings that 'polydra serve --help' lists.
+Exit status: 0 on success, 1 on failure, 2 for a wrong command line.)";
+
+inline constexpr const char* serve =
+    R"(A backend's setting is also a flag and a variable: chips in [backends.fake] is
+--fake-chips and FAKE_CHIPS. 'polydra config check' lists them all.
+
+Examples:
+  polydra serve --kubeconfig /etc/kubernetes/kubelet.conf
+  polydra serve --mode standalone --fake-chips 4)";
+
+inline constexpr const char* devices =
+    R"(Asks the running agent. Without one, looks at the machine itself and changes nothing.
+
+Examples:
+  polydra devices
+  polydra devices --watch
+  polydra devices -o json | jq -r '.[] | select(.health != "healthy") | .name'
+
+Exit status: 0 if it could list, whatever the devices' health; otherwise 1.)";
+
+inline constexpr const char* devices_forget = R"(Examples:
+  polydra devices forget chip-3
+  polydra devices forget fake.polydra.dev/chip-3
+
+Exit status: 1 if the device is unknown, present or held.)";
+
+inline constexpr const char* claims =
+    R"(A claim is preparing, prepared, releasing, or failing while its pod cannot start.
+Only a running agent knows of failing claims. A pod that is not scheduled yet has no
+claim here; 'kubectl describe pod' says why.
+
+Examples:
+  polydra claims
+  polydra claims -o json | jq '.[] | select(.problem != "")'
+
+Exit status: 0 if it could list, whatever the claims' state; otherwise 1.)";
+
+inline constexpr const char* claims_forget = R"(Examples:
+  polydra claims forget 6f1c0d9e-5a3b-4c7e-9d21-8b0e4f6a7c35
+
+Exit status: 1 if the claim is unknown, or the kubelet still uses it.)";
+
+inline constexpr const char* doctor =
+    R"(Changes nothing. Give it the agent's configuration, and run it as root or in the
+agent's container. What it cannot see from there, it reports as skipped.
+
+Examples:
+  sudo polydra doctor
+  kubectl exec -n polydra POD -- polydra doctor
+  polydra doctor -o json | jq '.findings[] | select(.status == "failed")'
+
+Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
+
+inline constexpr const char* config_check =
+    R"(A backend's setting is also a flag and a variable: chips in [backends.fake] is
+--fake-chips and FAKE_CHIPS. The text that is printed is itself a valid file.
+
+Examples:
+  polydra config check
+  polydra config check --config new.toml && sudo mv new.toml /etc/polydra/config.toml
+  polydra config check -o json | jq '.settings["state_dir"]'
+
+Exit status: 1 if a setting is wrong or a backend cannot start.)";
+
+inline constexpr const char* backend_check =
+    R"(Runs the library in the real host process, read-only, and explains each failure.
+It never calls prepare. Checks that need devices are skipped if it finds none.
+The setting chips of NAME.so is the flag --NAME-chips.
+
+Examples:
+  polydra backend check build/npu.so
+  polydra backend check build/npu.so --host-root tests/two-cards
+  polydra backend check /usr/lib/dra-backends/fake.so --fake-chips 4 -o json
+
+Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
+
+}  // namespace polydra::core::help

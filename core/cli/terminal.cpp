@@ -1,0 +1,96 @@
+#include "core/cli/terminal.hpp"
+
+#include <sys/ioctl.h>
+
+#include <array>
+
+#include "core/util/error.hpp"
+#include "core/util/process.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t longest_text = 2000;
+constexpr std::size_t narrowest_text = 30;
+
+bool uses_colour() {
+  static const bool uses = output_is_terminal() && !environment_variable("NO_COLOR") &&
+                           environment_variable("TERM") != "dumb";
+  return uses;
+}
+
+// fmt pads by columns, and so knows which characters take two.
+std::size_t columns_of(const std::string& text) {
+  const auto room = 2 * text.size();
+  return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  const bool known = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return known ? size.ws_col : std::string::npos;
+}
+
+}  // namespace
+
+bool output_is_terminal() { return ::isatty(STDOUT_FILENO) == 1; }
+
+std::string painted(std::string_view text, Colour colour) {
+  constexpr std::array codes{0, 32, 33, 31, 2, 1};
+  auto safe = printable(text, longest_text);
+  if (colour == Colour::none || !uses_colour()) return safe;
+  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(colour)), safe);
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  const auto room = std::max(terminal_width(), indent + narrowest_text) - indent;
+  std::string lines;
+  std::size_t used = 0;
+  for (const auto& word : split(printable(text, longest_text), ' ')) {
+    if (used > 0 && used + 1 + columns_of(word) > room) {
+      lines += '\n' + std::string(indent, ' ');
+      used = 0;
+    } else if (used > 0) {
+      lines += ' ';
+      ++used;
+    }
+    lines += word;
+    used += columns_of(word);
+  }
+  return lines + '\n';
+}
+
+std::string table(const std::vector<std::string>& headings, const std::vector<Row>& rows) {
+  std::vector<Row> lines(1);
+  for (const auto& heading : headings) lines[0].push_back({heading, Colour::bold});
+  lines.insert(lines.end(), rows.begin(), rows.end());
+  std::vector<std::size_t> widths(headings.size());
+  for (auto& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      line[i].text = line[i].text.empty() ? "-" : printable(line[i].text, longest_text);
+      widths.at(i) = std::max(widths.at(i), columns_of(line[i].text));
+    }
+  }
+  std::string text;
+  for (const auto& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      text += painted(line[i].text, line[i].colour);
+      text +=
+          i + 1 < line.size() ? std::string(widths[i] - columns_of(line[i].text) + 2, ' ') : "\n";
+    }
+  }
+  return text;
+}
+
+void show(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw SystemError("write to", "standard output");
+  }
+}
+
+void remark(std::string_view text) {
+  std::fprintf(stderr, "polydra: %s\n", printable(text, 2 * longest_text).c_str());
+}
+
+}  // namespace polydra::core

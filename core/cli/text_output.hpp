@@ -1,0 +1,13 @@
+// What the commands print by default.
+#pragma once
+
+#include "core/inspection/finding.hpp"
+#include "core/report/report.hpp"
+
+namespace polydra::core {
+
+std::string findings_text(const Findings& findings);
+std::string devices_text(const std::vector<DeviceReport>& devices);
+std::string claims_text(const std::vector<ClaimReport>& claims);
+
+}  // namespace polydra::core
