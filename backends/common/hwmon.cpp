@@ -35,6 +35,7 @@ std::optional<Sensor> read_channel(const fs::path& folder, const std::string& ch
   const auto limit = scaled("_max");
   return Sensor{.quantity = type.quantity,
                 .unit = type.unit,
+                .channel = channel,
                 .label = lower(read_attribute(folder / (channel + "_label")).value_or(channel)),
                 .value = *value,
                 .limit = limit > 0.0 ? limit : std::nullopt};

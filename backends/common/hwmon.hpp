@@ -12,7 +12,8 @@ namespace polydra::common {
 struct Sensor {
   std::string_view quantity;  ///< "temperature", "voltage", "current", "power" or "fan_speed".
   std::string_view unit;
-  std::string label;  ///< In lower case; the channel's name if it has no label.
+  std::string channel;  ///< "temp1"
+  std::string label;    ///< In lower case; the channel's name if it has no label.
   double value = 0;
   std::optional<double> limit;
 };

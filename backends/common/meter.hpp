@@ -25,12 +25,14 @@ class Meter {
     if (value) out_.reading({id_, name, {}, part, static_cast<double>(*value), true});
   }
 
-  void sensors(const std::filesystem::path& pci_folder) const {
+  /// The sensors that stand for the whole device get no part, so that one query fits all vendors.
+  void sensors(const std::filesystem::path& pci_folder, bool (*is_main)(const Sensor&)) const {
     for (const auto& sensor : read_sensors(pci_folder)) {
       const std::string quantity(sensor.quantity);
       const std::string unit(sensor.unit);
-      gauge(quantity, unit, sensor.value, sensor.label);
-      if (sensor.limit) gauge(quantity + "_limit", unit, *sensor.limit, sensor.label);
+      const auto part = is_main(sensor) ? "" : sensor.label;
+      gauge(quantity, unit, sensor.value, part);
+      if (sensor.limit) gauge(quantity + "_limit", unit, *sensor.limit, part);
     }
   }
 

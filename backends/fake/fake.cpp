@@ -2,9 +2,12 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <polydra/backend.hpp>
+#include <set>
 #include <stdexcept>
 #include <thread>
 
@@ -54,6 +57,25 @@ std::string number_of(const polydra::ClaimedDevice& device) {
   return infix == std::string::npos ? number : number.replace(infix, partition_infix.size(), ".");
 }
 
+/// Made up: a held chip's load swings slowly, out of step with the others', and the rest follows.
+void invent_readings(const std::string& chip, std::int64_t index, bool is_busy,
+                     polydra::ReadingSink out) {
+  const auto wave =
+      std::sin(static_cast<double>(std::time(nullptr)) / 45 + static_cast<double>(index));
+  const double load = is_busy ? 0.7 + 0.25 * wave : 0;
+  const auto memory = static_cast<double>(chip_memory);
+  const auto give = [&](const char* name, const char* unit, double value) {
+    out.reading({chip, name, unit, {}, std::round(value * 100) / 100});
+  };
+  give("temperature", "celsius", 36 + wave + 40 * load);
+  give("temperature_limit", "celsius", 95);
+  give("power", "watts", 30 + 160 * load);
+  give("power_limit", "watts", 200);
+  give("utilization", "ratio", load);
+  give("memory_used", "bytes", is_busy ? memory * 0.75 : 0);
+  give("memory_total", "bytes", memory);
+}
+
 void require_within(const char* setting, std::int64_t value, std::int64_t most) {
   if (value >= 0 && value <= most) return;
   throw std::runtime_error(std::string("the setting ") + setting + " is " + std::to_string(value) +
@@ -86,9 +108,8 @@ class Fake {
   }
 
   void enumerate(polydra::DeviceSink out) const {
-    for (std::int64_t index = 0; index < chips_; ++index) {
+    for (const auto index : present_chips()) {
       const auto name = chip_name(index);
-      if (order_for(name) == "gone") continue;
       add_device(out, name, index, false);
       if ((index | 1) < chips_) out.group("pair-" + std::to_string(index / 2));
       for (std::int64_t part = 0; part < partitions_; ++part)
@@ -161,6 +182,22 @@ class Fake {
     }
   }
 
+  void telemetry(const std::vector<polydra::Usage>& usages, polydra::ReadingSink out) const {
+    std::set<std::string> busy;
+    for (const auto& usage : usages) busy.insert(chip_of(usage.hardware_id));
+    for (const auto index : present_chips()) {
+      const auto name = chip_name(index);
+      invent_readings(name, index, busy.contains(name), out);
+    }
+  }
+
+  void labels(polydra::LabelSink out) const {
+    const auto count = present_chips().size();
+    if (count == 0) return;
+    out.label("fake.polydra.dev/present", "true");
+    out.label("fake.polydra.dev/count", std::to_string(count));
+  }
+
   static std::int64_t affinity(const std::vector<std::string>& hardware_ids) {
     std::int64_t sum = 0;
     for (auto one = hardware_ids.begin(); one != hardware_ids.end(); ++one) {
@@ -174,9 +211,22 @@ class Fake {
   }
 
  private:
+  [[nodiscard]] std::vector<std::int64_t> present_chips() const {
+    std::vector<std::int64_t> indexes;
+    for (std::int64_t index = 0; index < chips_; ++index) {
+      if (order_for(chip_name(index)) != "gone") indexes.push_back(index);
+    }
+    return indexes;
+  }
+
   void add_device(polydra::DeviceSink out, const std::string& name, std::int64_t index,
                   bool is_partition) const {
-    out.device({.hardware_id = name, .name = name, .model = "fake", .secondary = is_partition});
+    out.device({.hardware_id = name,
+                .name = name,
+                .model = "fake",
+                .driver_version = POLYDRA_VERSION,
+                .firmware_version = "1.0.0",
+                .secondary = is_partition});
     out.int_attribute("index", index);
     out.string_attribute("model", "fake");
     out.string_attribute("unit", is_partition ? "partition" : "chip");

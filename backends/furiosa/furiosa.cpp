@@ -66,7 +66,7 @@ class Furiosa {
       : host_(host),
         partitions_(read_partitions(host)),
         surveyor_(host),
-        timer_(host),
+        timer_(host, [this] { return surveyor_.has_news(); }),
         telemetry_(host) {}
 
   void enumerate(DeviceSink out) {
@@ -112,7 +112,6 @@ class Furiosa {
   const Host host_;
   const std::vector<Cores> partitions_;
   common::Latest<Machine> machine_;
-  // Each of these serves one call, which never overlaps itself.
   Surveyor surveyor_;
   common::HealthTimer timer_;
   Telemetry telemetry_;

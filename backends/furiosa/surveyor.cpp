@@ -6,7 +6,6 @@
 
 #include "common/pci.hpp"
 #include "common/text.hpp"
-#include "furiosa/probe.hpp"
 
 namespace polydra::furiosa {
 namespace {
@@ -64,21 +63,25 @@ std::string fault_of(const std::optional<Probe>& probe) {
       common::quote(probe->read("device_state")));
 }
 
-Card inspect(const Host& host, const common::Seat& seat, const Found& found) {
-  Card card{.seat = seat,
-            .index = found.probe ? found.probe->number : seat.number,
-            .numa_node = found.function.numa_node,
-            .locality = common::read_locality(host.machine_path("/"), found.function.folder),
-            .reason = fault_of(found.probe)};
+Card locate(const Host& host, const common::Seat& seat, const Found& found) {
+  return {.seat = seat,
+          .index = found.probe ? found.probe->number : seat.number,
+          .numa_node = found.function.numa_node,
+          .locality = common::read_locality(host.machine_path("/"), found.function.folder)};
+}
+
+void inspect(Card& card, const std::optional<Probe>& probe) {
+  card.reason = fault_of(probe);
   if (!card.reason.empty()) {
     card.health = Health::unhealthy;
-  } else if ((parse_throttle_mask(found.probe->read("throttle_reason")).value_or(0) &
-              thermal_slowdown) != 0) {
+  } else if ((parse_throttle_mask(probe->read("throttle_reason")).value_or(0) & thermal_slowdown) !=
+             0) {
     // The other reasons are an operator's choice, or come and go with the load.
     card.health = Health::degraded;
     card.reason = "it has slowed down because it is too hot; check its cooling";
+  } else {
+    card.health = Health::healthy;
   }
-  return card;
 }
 
 }  // namespace
@@ -89,6 +92,7 @@ Surveyor::Surveyor(Host host)
 }
 
 Machine Surveyor::survey() {
+  const std::lock_guard lock(mutex_);
   Machine machine;
   auto found = find_functions(host_, machine.problems);
   std::vector<common::Sighting> sightings;
@@ -100,26 +104,44 @@ Machine Surveyor::survey() {
   }
   roster_.update(std::move(sightings));
 
-  std::map<std::string, std::filesystem::path> hearts;
+  probes_.clear();
   for (const auto& seat : roster_.seats()) {
     const auto seated = found.extract(seat.address);
     if (!seated) continue;
-    const auto& card = machine.cards.emplace_back(inspect(host_, seat, seated.mapped()));
-    if (card.health == Health::unhealthy) continue;
-    hearts[seat.hardware_id] = seated.mapped().probe->file("heartbeat");
+    machine.cards.push_back(locate(host_, seat, seated.mapped()));
+    probes_[seat.address] = seated.mapped().probe;
   }
   for (const auto& [address, one] : found) {
     machine.problems.push_back(
         fmt::format("card {} is not offered: {}", address, fault_of(one.probe)));
   }
+  judge(machine.cards);
+  cards_ = machine.cards;
+  roster_.save(machine.problems);
+  return machine;
+}
+
+// Nodes that come and go need no look: the host watches their folder.
+bool Surveyor::has_news() {
+  const std::lock_guard lock(mutex_);
+  auto cards = cards_;
+  judge(cards);
+  return !std::ranges::equal(cards, cards_, {}, &Card::reason, &Card::reason);
+}
+
+void Surveyor::judge(std::vector<Card>& cards) {
+  std::map<std::string, std::filesystem::path> hearts;
+  for (auto& card : cards) {
+    const auto& probe = probes_[card.seat.address];
+    inspect(card, probe);
+    if (card.health != Health::unhealthy) hearts[card.seat.hardware_id] = probe->file("heartbeat");
+  }
   const auto stalled = heartbeats_.stalled(hearts, roster_);
-  for (auto& card : machine.cards) {
+  for (auto& card : cards) {
     if (!stalled.contains(card.seat.hardware_id)) continue;
     card.health = Health::unhealthy;
     card.reason = "its firmware's heartbeat has stopped; see the kernel's log";
   }
-  roster_.save(machine.problems);
-  return machine;
 }
 
 }  // namespace polydra::furiosa

@@ -1,21 +1,31 @@
 #pragma once
 
+#include <mutex>
 #include <polydra/host.hpp>
 
 #include "common/heartbeats.hpp"
 #include "furiosa/machine.hpp"
+#include "furiosa/probe.hpp"
 
 namespace polydra::furiosa {
 
-/// Finds the cards and judges their health, with what it remembers of earlier looks.
+/// Finds the cards and judges their health, with what it remembers of earlier looks. Thread-safe.
 class Surveyor {
  public:
   explicit Surveyor(Host host);
 
   Machine survey();
+  /// Whether a card's health is not what the last survey found. Much cheaper than one.
+  bool has_news();
 
  private:
+  void judge(std::vector<Card>& cards);
+
   Host host_;
+  std::mutex mutex_;
+  /// These two are as of the last survey. Probes are by address.
+  std::map<std::string, std::optional<Probe>> probes_;
+  std::vector<Card> cards_;
   common::Roster roster_;
   common::Heartbeats heartbeats_;
 };

@@ -94,6 +94,10 @@ void report_load(const Unit& unit, const CardLoad& loads, ReadingSink out) {
   }
 }
 
+bool is_main_sensor(const common::Sensor& sensor) {
+  return sensor.label == "peak" || sensor.label == "rms_total";
+}
+
 void report_limits(const Probe& probe, const common::Meter& meter) {
   if (const auto mask = parse_throttle_mask(probe.read("throttle_reason"))) {
     for (std::size_t bit = 0; bit < throttle_reasons.size(); ++bit) {
@@ -119,7 +123,7 @@ void Telemetry::measure(const Machine& machine, const std::vector<Usage>& usages
     const bool alive = probe != probes.end() && probe->second.is_alive();
     meter.gauge("alive", "", alive);
     if (!alive) continue;
-    meter.sensors(pci_folder(host_, card.seat.address));
+    meter.sensors(pci_folder(host_, card.seat.address), is_main_sensor);
     report_limits(probe->second, meter);
     loads[&card] = measure_cores(card, probe->second, meter, cycles_[card.seat.hardware_id]);
     report_load({&card, {}}, loads[&card], out);

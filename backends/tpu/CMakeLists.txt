@@ -4,11 +4,14 @@ add_library(polydra_tpu_rules STATIC
   rules/checkpoint.cpp
   rules/edits.cpp
   rules/facts.cpp
+  rules/grpc_wire.cpp
   rules/health.cpp
+  rules/labels.cpp
   rules/machine.cpp
   rules/memory.cpp
   rules/metadata.cpp
   rules/roster.cpp
+  rules/runtime_metrics.cpp
   rules/slice.cpp
   rules/subsets.cpp
   rules/topology.cpp
@@ -18,7 +21,9 @@ target_link_libraries(polydra_tpu_rules
   PRIVATE nlohmann_json::nlohmann_json)
 
 polydra_add_backend(tpu
+  curl.cpp
   discovery.cpp
+  grpc_calls.cpp
   http_client.cpp
   log_folders.cpp
   metadata_watcher.cpp
@@ -26,6 +31,7 @@ polydra_add_backend(tpu
   sources.cpp
   surveyor.cpp
   takeover.cpp
+  telemetry.cpp
   tpu.cpp
   tuning.cpp)
 # libcurl is loaded when first needed, so only its headers are used here.

@@ -11,6 +11,9 @@
 namespace polydra::tpu {
 namespace {
 
+// The ports after it are handed out too, one for each device node.
+constexpr std::int64_t highest_metrics_port = 65'500;
+
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -51,6 +54,12 @@ void describe_settings(Description out) {
                "Ask the metadata server about maintenance; unset, only if it is asked anyway"});
   out.setting({"fatal_error_seconds", Type::integer, "600",
                "How long a chip is unhealthy after a fatal PCIe error; 0 ignores them"});
+  out.setting(
+      {"runtime_metrics",
+       Type::boolean,
+       {},
+       "Have libtpu serve its metrics; unset, only as a device plugin; false never asks for them"});
+  out.setting({"metrics_port", Type::integer, "8431", "Where a workload serves libtpu's metrics"});
 }
 
 Settings read_settings(const Host& host) {
@@ -66,6 +75,8 @@ Settings read_settings(const Host& host) {
       .allow_unsafe_interrupts = host.bool_setting("allow_unsafe_interrupts").value(),
       .maintenance_notices = host.bool_setting("maintenance_notices"),
       .fatal_error_seconds = host.int_setting("fatal_error_seconds").value(),
+      .runtime_metrics = host.bool_setting("runtime_metrics"),
+      .metrics_port = host.int_setting("metrics_port").value(),
       .node_ip = environment("NODE_IP"),
       .metadata_host = environment("GCE_METADATA_HOST"),
   };
@@ -73,6 +84,10 @@ Settings read_settings(const Host& host) {
     throw std::runtime_error(
         fmt::format("the setting fatal_error_seconds is {}; it must be 0 or more",
                     settings.fatal_error_seconds));
+  }
+  if (settings.metrics_port < 1 || settings.metrics_port > highest_metrics_port) {
+    throw std::runtime_error(fmt::format("the setting metrics_port is {}; it must be from 1 to {}",
+                                         settings.metrics_port, highest_metrics_port));
   }
   return settings;
 }

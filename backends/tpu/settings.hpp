@@ -21,6 +21,8 @@ struct Settings {
   bool allow_unsafe_interrupts = true;
   std::optional<bool> maintenance_notices;
   std::int64_t fatal_error_seconds = 0;
+  std::optional<bool> runtime_metrics;
+  std::int64_t metrics_port = 0;
   // From the environment, under the names that Google's software gives them.
   std::string node_ip;
   std::string metadata_host;

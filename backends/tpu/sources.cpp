@@ -6,6 +6,7 @@
 
 #include "common/files.hpp"
 #include "common/sysfs.hpp"
+#include "tpu/rules/labels.hpp"
 #include "tpu/rules/slice.hpp"
 
 namespace polydra::tpu {
@@ -44,7 +45,9 @@ Sources::Findings Sources::consult(LastAnswers& last_answers) {
   if (leaves_unknowns(merge(findings.sources))) {
     const auto labels = host_.node_labels();
     add_remote(
-        {{"the node's labels", labels ? std::optional(facts_from_labels(*labels)) : std::nullopt}});
+        {{"the node's labels",
+          labels ? std::optional(facts_from_labels(without_own_labels(*labels))) : std::nullopt}});
+    findings.labelled = findings.sources.back().facts;
   }
   return findings;
 }

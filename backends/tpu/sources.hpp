@@ -16,6 +16,8 @@ class Sources {
  public:
   struct Findings {
     std::vector<Source> sources;  ///< In order of precedence.
+    /// What the node's labels say; nothing while they are needed and not known.
+    std::optional<Facts> labelled = Facts{};
     std::optional<std::string> notice;
     std::vector<std::string> problems;
   };

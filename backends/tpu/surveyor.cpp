@@ -9,6 +9,7 @@
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "tpu/discovery.hpp"
+#include "tpu/rules/labels.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -57,6 +58,7 @@ Survey Surveyor::survey() {
   save_memory(survey.problems);
   announce(consensus, survey.machine.slice);
 
+  survey.labels = labels_for(survey.machine.slice, consensus, findings.labelled);
   circumstances.notice = findings.notice;
   survey.ailments = diagnose(survey.machine, circumstances);
   std::ranges::copy(findings.problems, std::back_inserter(survey.problems));

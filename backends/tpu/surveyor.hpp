@@ -18,6 +18,7 @@ struct Survey {
   Machine machine;  ///< Without places on a node that has no chips.
   std::vector<Ailment> ailments;
   std::vector<std::string> problems;
+  KeyValues labels;
 };
 
 /// Puts the hardware, the sources and what it remembers together. For one thread at a time.

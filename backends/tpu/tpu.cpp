@@ -14,6 +14,7 @@
 #include "tpu/settings.hpp"
 #include "tpu/surveyor.hpp"
 #include "tpu/takeover.hpp"
+#include "tpu/telemetry.hpp"
 #include "tpu/tuning.hpp"
 
 namespace polydra::tpu {
@@ -121,6 +122,7 @@ class Tpu {
     for (const auto& problem : survey.problems) out.problem(problem);
     tuning_.apply(machine);
     ailments_ = std::move(survey.ailments);
+    labels_.set(std::move(survey.labels));
     machine_.set(std::move(survey.machine));
   }
 
@@ -137,11 +139,15 @@ class Tpu {
     }
     // Nodes may have been renumbered since the last survey.
     const auto hardware = discover(host_.machine_path("/"), true);
-    publish(plan_edits(claim, *machine, hardware,
-                       {.log_folder = log_folders_.path_of(claim.holder),
-                        .node_ip = settings_.node_ip,
-                        .adopted = takeover_.is_adopted(claim.holder)}),
-            out);
+    // Google's device plugin has libtpu serve metrics, and its DRA driver does not.
+    const bool serves = settings_.runtime_metrics.value_or(claim.mode == Mode::device_plugin);
+    publish(
+        plan_edits(claim, *machine, hardware,
+                   {.log_folder = log_folders_.path_of(claim.holder),
+                    .node_ip = settings_.node_ip,
+                    .adopted = takeover_.is_adopted(claim.holder),
+                    .metrics_port = serves ? std::optional(settings_.metrics_port) : std::nullopt}),
+        out);
   }
 
   void prepare(const Claim& claim) const {
@@ -162,6 +168,15 @@ class Tpu {
 
   void adopt(AdoptionSink out) { takeover_.adopt(out); }
 
+  void telemetry(const std::vector<Usage>& usages, ReadingSink out) const {
+    measure(*machine_.get(), usages, settings_, host_, out);
+  }
+
+  void labels(LabelSink out) const {
+    const auto latest = labels_.get();
+    for (const auto& [key, value] : *latest) out.label(key, value);
+  }
+
   [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const {
     return affinity_of(*machine_.get(), hardware_ids);
   }
@@ -178,6 +193,7 @@ class Tpu {
   Takeover takeover_;
   /// Outlasts a failed survey, so that a bad label harms no running claim.
   common::Latest<Machine> machine_;
+  common::Latest<KeyValues> labels_;
 };
 
 }  // namespace

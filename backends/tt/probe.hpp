@@ -19,6 +19,8 @@ struct Probe {
   std::string serial;
   std::string firmware;
   std::string fault;  ///< Why it does not answer; empty if it does.
+
+  bool operator==(const Probe&) const = default;
 };
 
 Probe probe_chip(const Host& host, const std::string& address);

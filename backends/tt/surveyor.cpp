@@ -7,7 +7,6 @@
 #include "common/hwmon.hpp"
 #include "common/pci.hpp"
 #include "common/sysfs.hpp"
-#include "tt/probe.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -109,6 +108,7 @@ Surveyor::Surveyor(Host host, Settings settings)
 }
 
 Machine Surveyor::survey() {
+  const std::lock_guard lock(mutex_);
   Machine machine;
   const auto found = find_functions(host_, machine);
 
@@ -118,18 +118,10 @@ Machine Surveyor::survey() {
   machine.chips = seated_chips(host_, roster_.seats(), found);
   report_what_is_not_offered(found, machine);
 
-  std::map<std::string, std::filesystem::path> hearts;
-  for (auto& chip : machine.chips) {
-    if (chip.health != Health::healthy) continue;
-    hearts[chip.seat.hardware_id] = found.at(chip.seat.address).probe.folder / "tt_heartbeat";
-    check_temperature(chip);
-  }
-  const auto stalled = heartbeats_.stalled(hearts, roster_);
-  for (auto& chip : machine.chips) {
-    if (!stalled.contains(chip.seat.hardware_id)) continue;
-    chip.health = Health::unhealthy;
-    chip.reason = "its firmware's heartbeat has stopped; reset it";
-  }
+  probes_.clear();
+  for (const auto& [address, one] : found) probes_[address] = one.probe;
+  check_vital_signs(machine.chips);
+  chips_ = machine.chips;
   roster_.save(machine.problems);
   if (found.empty()) {
     fabric_.reset();
@@ -137,6 +129,35 @@ Machine Surveyor::survey() {
     add_wiring(machine, chip_replaced);
   }
   return machine;
+}
+
+bool Surveyor::has_news() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, probe] : probes_) {
+    if (probe_chip(host_, address) != probe) return true;
+  }
+  auto chips = chips_;
+  check_vital_signs(chips);
+  return !std::ranges::equal(chips, chips_, {}, &Chip::reason, &Chip::reason);
+}
+
+/// Judges anew each chip that answered its probe.
+void Surveyor::check_vital_signs(std::vector<Chip>& chips) {
+  std::map<std::string, std::filesystem::path> hearts;
+  for (auto& chip : chips) {
+    const auto probe = probes_.find(chip.seat.address);
+    if (probe == probes_.end() || !probe->second.fault.empty()) continue;
+    chip.health = Health::healthy;
+    chip.reason.clear();
+    hearts[chip.seat.hardware_id] = probe->second.folder / "tt_heartbeat";
+    check_temperature(chip);
+  }
+  const auto stalled = heartbeats_.stalled(hearts, roster_);
+  for (auto& chip : chips) {
+    if (!stalled.contains(chip.seat.hardware_id)) continue;
+    chip.health = Health::unhealthy;
+    chip.reason = "its firmware's heartbeat has stopped; reset it";
+  }
 }
 
 void Surveyor::check_temperature(Chip& chip) {

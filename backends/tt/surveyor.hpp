@@ -1,25 +1,35 @@
 #pragma once
 
+#include <mutex>
+
 #include "common/heartbeats.hpp"
 #include "tt/fabric/follower.hpp"
 #include "tt/machine.hpp"
+#include "tt/probe.hpp"
 #include "tt/settings.hpp"
 
 namespace polydra::tt {
 
-/// Finds the chips and judges their health, with what it remembers of earlier looks.
+/// Finds the chips and judges their health, with what it remembers of earlier looks. Thread-safe.
 class Surveyor {
  public:
   Surveyor(Host host, Settings settings);
 
   Machine survey();
+  /// Whether a chip's health or identity is not what the last survey found. Much cheaper than one.
+  bool has_news();
 
  private:
+  void check_vital_signs(std::vector<Chip>& chips);
   void check_temperature(Chip& chip);
   void add_wiring(Machine& machine, bool chip_replaced);
 
   Host host_;
   Settings settings_;
+  std::mutex mutex_;
+  /// These two are as of the last survey. Probes are by address.
+  std::map<std::string, Probe> probes_;
+  std::vector<Chip> chips_;
   common::Roster roster_;
   common::Heartbeats heartbeats_;
   std::set<std::string> too_hot_;

@@ -36,12 +36,19 @@ std::string current_node(const Host& host, const Chip& chip) {
                   replaced ? "another chip has taken its slot; claim anew" : probe.fault));
 }
 
+/// By channel, since Wormhole and Blackhole label them differently.
+bool is_main_sensor(const common::Sensor& sensor) {
+  const std::set<std::string_view> channels{"temp1", "in0", "curr1", "power1", "fan1"};
+  return channels.contains(sensor.channel);
+}
+
 void measure(const Host& host, const Chip& chip, ReadingSink out) {
   // The readings of a chip that does not answer are all ones.
   const auto probe = probe_chip(host, chip.seat.address);
-  if (!probe.fault.empty()) return;
   const common::Meter meter(out, chip.seat.hardware_id);
-  meter.sensors(pci_folder(host, chip.seat.address));
+  meter.gauge("alive", "", probe.fault.empty());
+  if (!probe.fault.empty()) return;
+  meter.sensors(pci_folder(host, chip.seat.address), is_main_sensor);
   for (const std::string clock : {"ai", "axi", "arc"}) {
     if (const auto megahertz = common::read_number(probe.folder / ("tt_" + clock + "clk"))) {
       meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
@@ -65,7 +72,10 @@ class Tenstorrent {
   }
 
   explicit Tenstorrent(Host host)
-      : host_(host), settings_(read_settings(host)), surveyor_(host, settings_), timer_(host) {}
+      : host_(host),
+        settings_(read_settings(host)),
+        surveyor_(host, settings_),
+        timer_(host, [this] { return surveyor_.has_news(); }) {}
 
   void enumerate(DeviceSink out) {
     machine_.set(surveyor_.survey());
@@ -113,7 +123,9 @@ class Tenstorrent {
 
   void telemetry(const std::vector<Usage>& /*usages*/, ReadingSink out) const {
     const auto machine = machine_.get();
-    for (const auto& chip : machine->chips) measure(host_, chip, out);
+    for (const auto& chip : machine->chips) {
+      if (chip.listed) measure(host_, chip, out);
+    }
   }
 
   void labels(LabelSink out) const { publish_labels(*machine_.get(), out); }
@@ -126,7 +138,6 @@ class Tenstorrent {
   const Host host_;
   const Settings settings_;
   common::Latest<Machine> machine_;
-  // Only enumerate uses these two.
   Surveyor surveyor_;
   common::HealthTimer timer_;
 };

@@ -11,5 +11,5 @@ target_compile_options(vendor_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 # One folder below the build's root, as bin/ is, so that it finds the backend host.
 set_target_properties(vendor_tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-add_dependencies(vendor_tests polydra-backend-host tt furiosa)
+add_dependencies(vendor_tests polydra-backend-host fake furiosa tpu tt)
 add_test(NAME vendor_tests COMMAND vendor_tests)

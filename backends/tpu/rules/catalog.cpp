@@ -11,9 +11,11 @@ namespace {
 // clang-format off
 constexpr std::array<Family, 7> all_families{{
     {.name = "v2", .pci_device = 0x0027, .pci_subsystem = 0x004e,
-     .usual_accelerator = "tpu-v2-device", .memory_gib = 8, .axes = 2, .longest_axis = 16},
+     .usual_accelerator = "tpu-v2-device", .memory_gib = 8, .axes = 2, .longest_axis = 16,
+     .separate_cores = true},
     {.name = "v3", .pci_device = 0x0027, .pci_subsystem = 0x004f,
-     .usual_accelerator = "tpu-v3-device", .memory_gib = 16, .axes = 2, .longest_axis = 32},
+     .usual_accelerator = "tpu-v3-device", .memory_gib = 16, .axes = 2, .longest_axis = 32,
+     .separate_cores = true},
     {.name = "v4", .pci_device = 0x005e, .usual_accelerator = "tpu-v4-podslice", .memory_gib = 32,
      .ici_resiliency = true, .flat_default = true},
     {.name = "v5e", .pci_device = 0x0063, .usual_accelerator = "tpu-v5-lite-podslice",
@@ -24,7 +26,7 @@ constexpr std::array<Family, 7> all_families{{
     {.name = "v6e", .pci_device = 0x006f, .usual_accelerator = "tpu-v6e-slice", .memory_gib = 32,
      .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true, .needs_vfio = true},
     {.name = "tpu7x", .pci_device = 0x0076, .usual_accelerator = "tpu7x", .memory_gib = 192,
-     .needs_vfio = true, .chiplets = true},
+     .needs_vfio = true, .chiplets = true, .separate_cores = true},
 }};
 // clang-format on
 

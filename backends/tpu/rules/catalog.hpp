@@ -25,7 +25,8 @@ struct Family {
   bool ici_resiliency = false;  ///< Cubes can route around a broken link.
   bool flat_default = false;    ///< With no topology stated, a host is 2x2, as in Google's driver.
   bool needs_vfio = false;
-  bool chiplets = false;  ///< A chip is all the PCI functions of a slot, and has a NUMA node.
+  bool chiplets = false;        ///< A chip is all the PCI functions of a slot, and has a NUMA node.
+  bool separate_cores = false;  ///< libtpu shows each core as a device.
 };
 
 struct Accelerator {

@@ -50,6 +50,16 @@ std::optional<Mount> log_mount(Mode mode, const ClaimedDevice& device, const Edi
   return Mount{container_log_dir, context.log_folder, "rw,nosuid,nodev,bind"};
 }
 
+/// One for each device node, since each may have a process of its own.
+std::string metrics_ports(std::int64_t first, const Machine& machine,
+                          const std::vector<int>& indexes) {
+  std::vector<std::int64_t> ports;
+  for (const int index : indexes) {
+    for (int i = 0; i < machine.at_index(index)->seat.functions; ++i) ports.push_back(first++);
+  }
+  return fmt::format("{}", fmt::join(ports, ","));
+}
+
 RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& devices,
                            const Machine& machine, const EditContext& context) {
   const auto& first = *devices.front();
@@ -69,6 +79,9 @@ RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& d
                                  : subset_variables(machine, indexes, context.node_ip);
   if (parameter(first, visible_chips_parameter) == "true") {
     variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
+  }
+  if (context.metrics_port && !first.admin) {
+    variables["TPU_RUNTIME_METRICS_PORTS"] = metrics_ports(*context.metrics_port, machine, indexes);
   }
   return {without_omitted(std::move(variables), first), log_mount(mode, first, context),
           list_items(parameter(first, omit_env_parameter))};

@@ -35,7 +35,8 @@ struct Edits {
 struct EditContext {
   std::string log_folder;  ///< The claim's own, on the host.
   std::string node_ip;
-  bool adopted = false;  ///< Google's driver prepared the claim.
+  bool adopted = false;                        ///< Google's driver prepared the claim.
+  std::optional<std::int64_t> metrics_port{};  ///< Nothing if libtpu is not told to serve any.
 };
 
 /// Nodes come from `hardware`, which may be newer than `machine`. Throws std::runtime_error for

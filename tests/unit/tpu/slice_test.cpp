@@ -254,6 +254,19 @@ TEST_CASE("tpu: edits are per request") {
     context.adopted = true;
     CHECK(plan(claim).requests.at("a").variables.at("TPU_TOPOLOGY") == "2x4");
   }
+  SECTION("standalone is never prepared, so it gets no log folder, nor advice about claims") {
+    auto claim = claim_of(machine, {{"a", {2, 3}}});
+    claim.mode = Mode::standalone;
+    CHECK_FALSE(plan(claim).requests.at("a").logs);
+    claim.devices.push_back(claim_of(machine, {{"a", {4}}}).devices.at(0));
+    CHECK_THROWS_WITH(plan(claim), mentions("a pair or quad") && !mentions("request"));
+  }
+  SECTION("metrics ports are one for each node, if they are wanted") {
+    const auto claim = claim_of(machine, {{"a", {2, 3}}});
+    CHECK_FALSE(plan(claim).requests.at("a").variables.contains("TPU_RUNTIME_METRICS_PORTS"));
+    context.metrics_port = 8431;
+    CHECK(plan(claim).requests.at("a").variables.at("TPU_RUNTIME_METRICS_PORTS") == "8431,8432");
+  }
   SECTION("parameters turn variables off and on") {
     auto claim = claim_of(machine, {{"a", {5}}});
     claim.devices.at(0).parameters = {{"omit_env", "TPU_WORKER_*,WRAP,TPU_DEVICE_*"},

@@ -1,0 +1,15 @@
+// The node labels that this backend gives. It also reads labels of these names as a source, so one
+// more label lists those that are its own.
+#pragma once
+
+#include "tpu/rules/slice.hpp"
+
+namespace polydra::tpu {
+
+/// `labelled` is what others' labels say; nothing while that is needed and not known.
+KeyValues labels_for(const Slice& slice, const Consensus& consensus,
+                     const std::optional<Facts>& labelled);
+
+KeyValues without_own_labels(KeyValues labels);
+
+}  // namespace polydra::tpu

@@ -1,0 +1,39 @@
+// The metrics that libtpu serves from within a workload. A tenant controls that process, so its
+// answers can describe only its own chips, and only within what such chips can do.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tpu/rules/catalog.hpp"
+
+namespace polydra::tpu {
+
+constexpr const char* runtime_metric_method =
+    "/tpu.monitoring.runtime.RuntimeMetricService/GetRuntimeMetric";
+
+struct RuntimeMetric {
+  enum class Kind { duty_cycle, memory };
+  std::string_view name;
+  Kind kind;
+  const char* reading;
+  const char* unit;
+};
+
+inline constexpr std::array<RuntimeMetric, 3> runtime_metrics{{
+    {"tpu.runtime.tensorcore.dutycycle.percent", RuntimeMetric::Kind::duty_cycle, "utilization",
+     "ratio"},
+    {"tpu.runtime.hbm.memory.usage.bytes", RuntimeMetric::Kind::memory, "memory_used", "bytes"},
+    {"tpu.runtime.hbm.memory.total.bytes", RuntimeMetric::Kind::memory, "memory_total", "bytes"},
+}};
+
+std::string request_for(const RuntimeMetric& metric);
+
+/// A value in the reading's unit for each of a workload's chips, from the lowest index up.
+/// Throws std::runtime_error for an answer that cannot be about so many chips of that family.
+std::vector<double> values_by_chip(const RuntimeMetric& metric, std::string_view answer,
+                                   const Family& family, std::size_t chips);
+
+}  // namespace polydra::tpu
