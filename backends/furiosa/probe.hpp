@@ -26,6 +26,8 @@ struct Probe {
   /// A node that every card should have.
   [[nodiscard]] std::optional<std::string> missing_node() const;
   [[nodiscard]] bool is_alive() const { return read("device_state") == "0"; }
+
+  bool operator==(const Probe&) const = default;
 };
 
 /// The cards that the driver is bound to, by PCI address.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/pci.hpp"
+#include "common/sysfs.hpp"
 #include "common/text.hpp"
 
 namespace polydra::furiosa {
@@ -18,6 +19,12 @@ struct Found {
   std::optional<Probe> probe;
 };
 
+std::optional<Probe> probe_at(const std::string& address,
+                              const std::map<std::string, Probe>& probes) {
+  const auto probe = probes.find(address);
+  return probe != probes.end() ? std::optional(probe->second) : std::nullopt;
+}
+
 std::map<std::string, Found> find_functions(const Host& host, std::vector<std::string>& problems) {
   auto scan = common::scan_pci(host.machine_path("/"), pci_vendor);
   problems = std::move(scan.problems);
@@ -30,9 +37,7 @@ std::map<std::string, Found> find_functions(const Host& host, std::vector<std::s
                       function.address, function.device));
       continue;
     }
-    const auto probe = probes.find(function.address);
-    found[function.address] = {function,
-                               probe != probes.end() ? std::optional(probe->second) : std::nullopt};
+    found[function.address] = {function, probe_at(function.address, probes)};
   }
   return found;
 }
@@ -121,9 +126,14 @@ Machine Surveyor::survey() {
   return machine;
 }
 
-// Nodes that come and go need no look: the host watches their folder.
 bool Surveyor::has_news() {
   const std::lock_guard lock(mutex_);
+  // The host watches the nodes' folder, but a card that has lost those can lose more unseen.
+  for (const auto& [address, probe] : probes_) {
+    if (probe && !probe->missing_node()) continue;
+    if (!common::is_folder(pci_folder(host_, address))) return true;
+    if (probe_at(address, probe_cards(host_)) != probe) return true;
+  }
   auto cards = cards_;
   judge(cards);
   return !std::ranges::equal(cards, cards_, {}, &Card::reason, &Card::reason);

@@ -27,9 +27,11 @@ fs::path library_path() {
   return fs::canonical(backend.dli_fname).parent_path() / "tt/fabric.so";
 }
 
-const FabricLibrary& load_library() {
+const FabricLibrary& load_library(const Host& host) {
   const auto path = library_path();
   const auto refusal = [&](std::string_view cause) {
+    // So that a repair counts at once.
+    host.watch_writes(path);
     return std::runtime_error(fmt::format(
         "{} {}; install it together with tt.so, or unset fabric_address", path.string(), cause));
   };
@@ -53,7 +55,7 @@ FabricFollower::FabricFollower(Host host, std::string address)
     : host_(host),
       address_(std::move(address)),
       kept_file_(host.state_dir() / "fabric.pb"),
-      library_(load_library()) {
+      library_(load_library(host)) {
   try {
     if (const auto kept = common::read_file(kept_file_)) {
       wirings_ = trace_wiring(library_.decode(*kept));
