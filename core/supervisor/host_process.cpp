@@ -106,7 +106,8 @@ void HostProcess::read_messages() {
     const std::lock_guard lock(mutex_);
     condemn(error.what());
   }
-  auto ending = kill_and_reap(pid_).value_or("exited");
+  exit_failure_ = kill_and_reap(pid_);
+  auto ending = exit_failure_.value_or("exited");
   const std::lock_guard lock(mutex_);
   for (const auto& [id, pending] : pending_) {
     if (pending.answer) continue;

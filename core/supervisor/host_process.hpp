@@ -30,6 +30,10 @@ class HostProcess {
   /// Dismisses it, kills it if it lingers, and waits until it is gone.
   void stop();
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// After stop: how it ended, unless with status 0.
+  [[nodiscard]] const std::optional<std::string>& exit_failure() const { return exit_failure_; }
+
  private:
   struct Pending {
     MessageKind kind;
@@ -54,6 +58,7 @@ class HostProcess {
   /// Set once it is dismissed.
   TimePoint kill_at_ = never;
   bool reaped_ = false;
+  std::optional<std::string> exit_failure_;
   std::jthread reader_;
 };
 
