@@ -44,7 +44,7 @@ sources_in(agent_sources agent cli conformance device_plugin doctor inspection k
   status)
 add_executable(polydra ${agent_sources})
 target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib
-  PkgConfig::prometheus PkgConfig::systemd)
+  PkgConfig::prometheus PkgConfig::systemd tomlplusplus::tomlplusplus)
 set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(polydra polydra-backend-host)
 

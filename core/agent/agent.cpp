@@ -27,13 +27,24 @@ Config with_state_dir(Config config) {
 
 Agent::Agent(Config config)
     : config_(with_state_dir(std::move(config))),
-      api_(find_cluster_access(config_.kubernetes.kubeconfigs),
-           {config_.kubernetes.api_qps, config_.kubernetes.api_burst}),
-      cluster_(api_, config_.node_name),
-      events_(cluster_),
-      drivers_({config_, read_boot_id(config_.host_root), cluster_, events_, watcher_},
+      link_(uses_api_server(config_) ? std::make_unique<ClusterLink>(config_, statistics_)
+                                     : nullptr),
+      events_(cluster()),
+      assignments_(
+          config_,
+          [this] {
+            const auto all = drivers_.all();
+            return config_.mode == Mode::device_plugin ||
+                   std::any_of(all.begin(), all.end(),
+                               [](Driver* driver) { return driver->has_records(); });
+          },
+          [this] {
+            for (auto* driver : drivers_.all()) driver->holders_changed();
+          }),
+      drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, assignments_,
+                statistics_, watcher_},
                installed_backends(config_.backend_dir)),
-      labels_(cluster_, [this] {
+      labels_(cluster(), [this] {
         const std::lock_guard lock(mutex_);
         for (const auto& runner : runners_) runner.second->survey_soon();
       }) {
@@ -60,7 +71,11 @@ void Agent::start_backends() {
   }
   if (config_.listen) {
     status_server_.emplace(
-        *config_.listen, [this] { return readiness(); }, [this] { return devices(); });
+        *config_.listen,
+        StatusSources{[this] { return readiness(); }, [this] { return report(); }, statistics_});
+  }
+  for (const auto& folder : {config_.state_dir, config_.probe_dir}) {
+    if (!folder.empty()) report_servers_.emplace_back(folder, [this] { return report(); });
   }
   // In the order of their names, so that the same backend wins a contested name on every node.
   for (const auto& [backend, driver] : wanted) {
@@ -75,6 +90,7 @@ void Agent::start_backends() {
   for (const auto& folder : config_.backend_dir.folders) {
     watcher_.add(folder, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
   }
+  assignments_.start();
   scanner_.start("looking for backends", [this](const auto& stop) { return scan(stop); });
 }
 
@@ -87,6 +103,7 @@ BackendRunner& Agent::add_runner(const std::string& name) {
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.
 TimePoint Agent::scan(const std::stop_token& stop) {
   pause_for(settling_time, stop);
+  for (auto& server : report_servers_) server.keep_listening();
   for (const auto& name : installed_backends(config_.backend_dir)) {
     if (!runners_.contains(name)) add_runner(name).admit();
   }
@@ -117,17 +134,23 @@ Readiness Agent::readiness() {
   return readiness;
 }
 
-std::vector<DeviceStatus> Agent::devices() {
-  std::vector<DeviceStatus> all;
-  for (auto* driver : drivers_.all()) {
-    for (auto& device : driver->devices()) all.push_back(std::move(device));
+NodeReport Agent::report() {
+  NodeReport report{config_.node_name, config_.mode, POLYDRA_VERSION, readiness()};
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& runner : runners_) {
+      if (auto backend = runner.second->report()) report.backends.push_back(std::move(*backend));
+    }
   }
-  return all;
+  for (auto* driver : drivers_.all()) driver->add_to(report);
+  return report;
 }
 
 void Agent::shut_down() {
-  status_server_.reset();
   scanner_.stop();
+  status_server_.reset();
+  report_servers_.clear();
+  assignments_.stop();
   watcher_.stop();
   labels_.stop();
   const auto drivers = drivers_.all();

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <list>
+
 #include "core/agent/backend_runner.hpp"
+#include "core/agent/cluster_link.hpp"
+#include "core/report/exchange.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {
@@ -12,18 +16,22 @@ class Agent {
   explicit Agent(Config config);
   ~Agent();
 
+  // Neither waits for a backend, the kubelet or the API server.
+  Readiness readiness();
+  NodeReport report();
+
  private:
   void start_backends();
   TimePoint scan(const std::stop_token& stop);
   BackendRunner& add_runner(const std::string& name);
-  Readiness readiness();
-  std::vector<DeviceStatus> devices();
+  Cluster* cluster() { return link_ ? &link_->cluster : nullptr; }
   void shut_down();
 
   const Config config_;
-  ApiClient api_;
-  Cluster cluster_;
+  Statistics statistics_;
+  const std::unique_ptr<ClusterLink> link_;
   EventRecorder events_;
+  Assignments assignments_;
   PathWatcher watcher_;
   Drivers drivers_;
   NodeLabels labels_;
@@ -33,6 +41,7 @@ class Agent {
   std::map<std::string, std::optional<FileStamp>> scanned_;
   Worker scanner_;
   std::optional<StatusServer> status_server_;
+  std::list<ReportServer> report_servers_;
 };
 
 }  // namespace polydra::core

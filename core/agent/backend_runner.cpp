@@ -56,6 +56,17 @@ std::optional<BackendRunner::Status> BackendRunner::status() {
   return status_;
 }
 
+std::optional<BackendReport> BackendRunner::report() {
+  const std::lock_guard lock(mutex_);
+  if (!status_ && !backend_) return std::nullopt;
+  return BackendReport{printable(name_),
+                       wanted_driver_.value_or(""),
+                       version_,
+                       !status_,
+                       status_ ? printable(status_->problem) : "",
+                       restarts_};
+}
+
 void BackendRunner::set_status(std::optional<Status> status) {
   const std::lock_guard lock(mutex_);
   status_ = std::move(status);
@@ -114,6 +125,8 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
     restart_.reset();
   }
   unload();
+  const std::lock_guard lock(mutex_);
+  ++restarts_;
   return restart_at_ = after(restart_.next());
 }
 
@@ -133,6 +146,7 @@ void BackendRunner::load(const std::stop_token& stop) {
   settings_ = settings_for(config_, name_, backend->describe());
   lock.lock();
   wanted_driver_ = settings_->driver_name;
+  version_ = backend->description().version;
   tried_ = true;
   described_.notify_all();
 }

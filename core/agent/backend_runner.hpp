@@ -26,6 +26,8 @@ class BackendRunner {
     bool blocks_readiness = true;
   };
   std::optional<Status> status();
+  /// Nothing while it is removed or disabled.
+  std::optional<BackendReport> report();
 
  private:
   TimePoint step(const std::stop_token& stop);
@@ -67,6 +69,8 @@ class BackendRunner {
   std::optional<Status> status_;
   bool tried_ = false;
   std::optional<std::string> wanted_driver_;
+  std::string version_;
+  std::int64_t restarts_ = 0;
   std::exception_ptr config_error_;
   Worker worker_;
 };

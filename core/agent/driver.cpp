@@ -1,8 +1,10 @@
 #include "core/agent/driver.hpp"
 
-#include "core/agent/health_news.hpp"
 #include "core/claims/recovery.hpp"
-#include "core/state/saved_backend.hpp"
+#include "core/modes/device_plugin_outlet.hpp"
+#include "core/modes/dra_outlet.hpp"
+#include "core/modes/standalone_outlet.hpp"
+#include "core/observing/health_news.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -14,6 +16,13 @@ constexpr auto usual_registration_time = 10s;
 // Another agent's death sends no event, and its sockets and its lead then fall to us.
 constexpr auto overlap_interval = 200ms;
 constexpr auto slow_interval = 10s;
+
+std::unique_ptr<Outlet> make_outlet(const OutletParts& parts) {
+  const auto mode = parts.context.config.mode;
+  if (mode == Mode::standalone) return std::make_unique<StandaloneOutlet>(parts);
+  if (mode == Mode::device_plugin) return std::make_unique<DevicePluginOutlet>(parts);
+  return std::make_unique<DraOutlet>(parts);
+}
 
 }  // namespace
 
@@ -27,8 +36,9 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
                  [this](const auto& before, const auto& now) { on_inventory_change(before, now); }),
       context_{environment.config, name_, files_, ledger_, specs_, inventory_, backend_,
                environment.cluster},
-      publisher_({name_, environment.config.node_name, environment.config.on_unhealthy}, inventory_,
-                 environment.cluster),
+      sampler_({context_, environment.assignments}),
+      labeller_(context_),
+      news_({context_, environment.assignments}, environment.events),
       spec_repair_(context_),
       janitor_(context_,
                [this] {
@@ -39,31 +49,56 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
                  [this] {
                    spec_repair_.check_all();
                    janitor_.wake();
+                   news_.wake();
                  }),
-      service_(context_, {.on_leftovers = [this] { janitor_.wake(); },
-                          .on_busy =
-                              [this] {
-                                collector_.wake();
-                                janitor_.wake();
-                              }}) {
+      service_(context_, claim_hooks()),
+      outlet_(make_outlet({context_, service_, environment.watcher, [this] { upkeep_.wake(); }})) {
   if (const auto saved = load_backend(files_)) {
-    last_backend_ = saved->name;
+    identity_.set({saved->name, usual_resource(saved->description, name_)});
     backend_.cleans_up = saved->description.calls.contains("unprepare");
   }
-  using Writes = PathWatcher::Writes;
-  const auto& config = environment.config;
-  environment.watcher.add(config.cdi_dir, Writes::report,
-                          [this](const auto& entry) { spec_repair_.file_changed(entry); });
-  for (const auto& path :
-       {files_.devices(), config.kubernetes.registrar_dir, config.kubernetes.plugins_dir / name_}) {
-    environment.watcher.add(path, Writes::ignore, [this](const auto&) { upkeep_.wake(); });
-  }
+  janitor_.start();
+  watch_paths();
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
 }
 
-std::string Driver::last_backend() {
-  const std::lock_guard lock(mutex_);
-  return last_backend_;
+// Both change the inventory, whose listener needs the outlet.
+Driver::~Driver() {
+  upkeep_.stop();
+  janitor_.stop();
+}
+
+ClaimService::Hooks Driver::claim_hooks() {
+  return {.on_leftovers = [this] { janitor_.wake(); },
+          .on_busy =
+              [this] {
+                collector_.wake();
+                janitor_.wake();
+              },
+          .on_answer =
+              [this](Verb verb, Duration duration, bool failed) {
+                environment_.statistics.count_call(last_backend(), verb == Verb::prepare, duration,
+                                                   failed);
+                environment_.assignments.refresh_soon();
+                news_.wake();
+              }};
+}
+
+void Driver::watch_paths() {
+  using Writes = PathWatcher::Writes;
+  const auto& config = environment_.config;
+  auto& watcher = environment_.watcher;
+  watcher.add(config.cdi_dir, Writes::report,
+              [this](const auto& entry) { spec_repair_.file_changed(entry); });
+  watcher.add(files_.devices(), Writes::ignore, [this](const auto&) { upkeep_.wake(); });
+  watcher.add(config.feature_dir, Writes::ignore, [this](const auto& entry) {
+    if (entry.empty() || entry.starts_with("polydra-")) labeller_.wake();
+  });
+  if (config.mode != Mode::device_plugin) return;
+  watcher.add(config.kubernetes.kubelet_dir / "pods", Writes::ignore, [this](const auto&) {
+    collector_.wake();
+    environment_.assignments.refresh_soon();
+  });
 }
 
 void Driver::install(const Backend& backend, const BackendSettings& settings) {
@@ -71,9 +106,9 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
   backend_.cleans_up = backend.offers("unprepare");
   inventory_.offer(settings.exclude);
   save_backend(files_, {backend.name(), backend.description()});
+  identity_.set({backend.name(), usual_resource(backend.description(), name_)});
+  environment_.statistics.add_backend(backend.name());
   upkeep_.wake();
-  const std::lock_guard lock(mutex_);
-  last_backend_ = backend.name();
 }
 
 SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
@@ -81,16 +116,21 @@ SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels
   auto outcome = survey_into_inventory(context_, *backend, labels);
   if (outcome.failure) return outcome;
   if (backend_.get() != backend) {
-    if (adopted_with_.lock() != backend) adopt_holders(context_, *backend);
+    if (adopted_with_.lock() != backend && environment_.config.mode == Mode::dra) {
+      adopt_holders(context_, *backend);
+    }
     adopted_with_ = backend;
     backend_.fill(backend);
     heard_from_backend_ = true;
     janitor_.wake();
     collector_.wake();
+    sampler_.backend_started();
+    labeller_.wake();
     prompted = true;
   }
   // Nodes can be renumbered, and vendor files replaced, with no change to the inventory.
   if (prompted) spec_repair_.check_all();
+  outlet_->surveyed();
   upkeep_.wake();
   return outcome;
 }
@@ -111,107 +151,109 @@ void Driver::uninstall() {
 std::vector<std::string> Driver::problems() {
   const auto snapshot = inventory_.snapshot();
   if (!snapshot->offered || snapshot->devices.empty()) return {};
-  std::vector<std::string> problems;
-  const std::lock_guard lock(mutex_);
-  for (const auto& problem : {serving_problem_, publisher_.problem()}) {
-    if (problem) problems.push_back(name_ + ": " + *problem);
-  }
+  auto problems = outlet_->problems();
+  for (auto& problem : problems) problem = fmt::format("{}: {}", name_, problem);
   return problems;
 }
 
-std::vector<DeviceStatus> Driver::devices() {
-  const auto snapshot = inventory_.snapshot();
-  const auto backend = last_backend();
-  std::vector<DeviceStatus> devices;
-  for (const auto& known : snapshot->devices) {
-    if (!snapshot->offered || snapshot->is_excluded(known.device)) continue;
-    devices.push_back({backend, known.device.name, known.health.health == Health::healthy});
+void Driver::add_to(NodeReport& report) {
+  const auto identity = identity_.get();
+  const auto sample = sampler_.latest();
+  std::vector<Record> records;
+  try {
+    records = ledger_.all();
+  } catch (const Error& error) {
+    report.readiness.notes.push_back(
+        fmt::format("{}: its claims cannot be read: {}", name_, error.what()));
   }
-  return devices;
+  const auto snapshot = inventory_.snapshot();
+  const auto assignments = environment_.assignments.get();
+  const DriverFacts facts{identity.backend, name_,       identity.resource_name, *snapshot,
+                          records,          assignments, sample.readings};
+  add_driver(report, facts);
+  add_troubles(report, facts, service_.failures(), janitor_.failures());
+  for (auto& backend : report.backends) {
+    if (backend.driver == name_) backend.readings_time = sample.time;
+  }
 }
 
 void Driver::stop_serving() {
   upkeep_.stop();
-  publisher_.stop();
-  set_role(Publisher::Role::none);
-  server_.reset();
+  outlet_->stop_offering();
+  set_role(Role::none);
+  outlet_->close();
 }
 
 TimePoint Driver::keep_up() {
   const auto inventory_due = inventory_.tick();
-  try {
-    return std::min(inventory_due, keep_serving());
-  } catch (const Error& error) {
-    // Devices that no one will prepare must not be offered, least of all over a rival's.
-    if (!server_) set_role(Publisher::Role::none);
-    if (!server_) set_serving_problem(error.what());
-    throw;
-  }
+  return std::min(inventory_due, keep_serving());
 }
 
 TimePoint Driver::keep_serving() {
   if (!heard_from_backend_ && Clock::now() < started_ + longest_wait_for_backend) {
     return started_ + longest_wait_for_backend;
   }
-  if (!recovered_) {
-    // A problem here must not keep us from serving: deleting pods may be what frees the disk.
-    const auto unsolved = recover_all(context_).problems;
-    unrecovered_.now(unsolved);
-    recovered_ = unsolved.empty();
-    collector_.wake();
+  if (!recovered_) recover();
+  bool overlapping = false;
+  try {
+    overlapping = outlet_->keep_open(installed_ || !ledger_.empty());
+  } catch (const Error&) {
+    // Devices that no one will prepare must not be offered, least of all over a rival's.
+    if (!outlet_->is_open()) set_role(Role::none);
+    throw;
   }
-  const bool needed = installed_ || !ledger_.empty();
-  if (server_ && (!needed || !server_->sockets().is_intact())) server_.reset();
-  if (needed && !server_) {
-    set_serving_problem(fmt::format(
-        "the kubelet has not registered it; is {} the folder that the kubelet watches? If not, set "
-        "kubernetes.kubelet_dir",
-        environment_.config.kubernetes.registrar_dir.native()));
-    server_.emplace(environment_.config.kubernetes,
-                    PluginParts{name_, environment_.config.node_name, service_, inventory_,
-                                [this](const auto& refusal) { on_registration(refusal); }});
-    serving_since_ = Clock::now();
+  if (!lead_) {
+    lead_ = FileLock::try_take(files_.lead_lock());
+    // It would let any container on the node take devices that are now Kubernetes' to give.
+    if (lead_ && environment_.config.mode != Mode::standalone) {
+      remove_file(standalone_spec(environment_.config.cdi_dir, name_));
+    }
   }
-  if (!lead_) lead_ = FileLock::try_take(files_.lead_lock());
-  set_role(lead_ ? Publisher::Role::lead : Publisher::Role::standby);
-  if (Clock::now() >= serving_since_ + usual_registration_time) {
-    unready_.now(problems());
-  }
-  const bool overlapping = (server_ && server_->sockets().sweep_others()) || !lead_;
-  const bool draining = server_ && !installed_;
-  return after(overlapping ? Duration(overlap_interval) : draining ? 1s : slow_interval);
+  set_role(lead_ ? Role::lead : Role::standby);
+
+  const auto troubles = problems();
+  troubled_since_ = troubles.empty() ? never : std::min(troubled_since_, Clock::now());
+  if (troubles.empty() || Clock::now() - troubled_since_ >= usual_registration_time)
+    unready_.now(troubles);
+  const bool draining = outlet_->is_open() && !installed_;
+  return after(overlapping || !lead_ ? Duration(overlap_interval) : draining ? 1s : slow_interval);
 }
 
-void Driver::set_role(Publisher::Role role) {
-  leading_ = role == Publisher::Role::lead;
-  publisher_.set_role(role);
+// A problem here must not keep us from serving: deleting pods may be what frees the disk.
+void Driver::recover() {
+  auto unsolved = recover_all(context_).problems;
+  recovered_ = unsolved.empty();
+  if (recovered_ && environment_.config.mode != Mode::dra) {
+    unsolved = stranded_claims(context_);
+  }
+  unrecovered_.now(unsolved);
+  collector_.wake();
+}
+
+void Driver::set_role(Role role) {
+  leading_ = role == Role::lead;
+  outlet_->set_role(role);
   spec_repair_.set_active(leading_);
+  labeller_.set_active(leading_);
+  news_.set_active(leading_);
   if (!leading_) lead_.reset();
 }
 
 void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
-  publisher_.wake();
+  outlet_->devices_changed();
   spec_repair_.check_all();
-  for (auto& event : health_news(name_, before, now)) {
-    log::write(event.warning ? log::Level::warning : log::Level::info, event.message);
+  labeller_.wake();
+  news_.wake();
+  for (const auto& [known, others] : health_changes(before, now)) {
+    auto event = health_event(name_, *known, others);
+    log::write(event.warning ? log::Level::warning : log::Level::info, event.message,
+               {{"driver", name_},
+                {"device", known->device.name},
+                {"health", to_string(known->health.health)},
+                {"reason", known->health.reason}});
     // Before serving there is no lead yet, and what the first survey finds is news too.
     if (leading_ || !before.settled) environment_.events.record(std::move(event));
   }
-}
-
-void Driver::on_registration(const std::optional<std::string>& refusal) {
-  if (refusal) {
-    log::warn("{}: the kubelet refuses it: {}", name_, *refusal);
-    set_serving_problem("the kubelet refuses it: " + printable(*refusal));
-  } else {
-    log::info("{}: registered with the kubelet", name_);
-    set_serving_problem(std::nullopt);
-  }
-}
-
-void Driver::set_serving_problem(std::optional<std::string> problem) {
-  const std::lock_guard lock(mutex_);
-  serving_problem_ = std::move(problem);
 }
 
 }  // namespace polydra::core

@@ -5,33 +5,38 @@
 #include "core/claims/janitor.hpp"
 #include "core/claims/spec_repair.hpp"
 #include "core/config/backend_settings.hpp"
-#include "core/kube/event_recorder.hpp"
-#include "core/kubelet/plugin_server.hpp"
-#include "core/publishing/publisher.hpp"
-#include "core/status/metrics.hpp"
-#include "core/util/path_watcher.hpp"
+#include "core/modes/outlet.hpp"
+#include "core/observing/labeller.hpp"
+#include "core/observing/sampler.hpp"
+#include "core/observing/tenant_news.hpp"
+#include "core/state/saved_backend.hpp"
+#include "core/status/statistics.hpp"
 
 namespace polydra::core {
 
 struct DriverEnvironment {
   const Config& config;
   std::string boot_id;
-  Cluster& cluster;
+  /// Null where there is no API server.
+  Cluster* cluster;
   EventRecorder& events;
+  Assignments& assignments;
+  Statistics& statistics;
   /// Must stop before any driver is destroyed.
   PathWatcher& watcher;
 };
 
-/// All that the agent does under one DRA driver name. It outlasts its backend: while claims remain,
-/// it stays registered so that their pods can be deleted.
+/// All that the agent does under one driver name. It outlasts its backend: while claims remain, it
+/// stays registered so that their pods can be deleted.
 class Driver {
  public:
   Driver(std::string name, const DriverEnvironment& environment);
-  ~Driver() { upkeep_.stop(); }
+  ~Driver();
 
   /// The backend that last had this name, in this run or an earlier one; empty if none.
-  std::string last_backend();
+  [[nodiscard]] std::string last_backend() const { return identity_.get().backend; }
   std::vector<Record> records() { return ledger_.all(); }
+  bool has_records() { return !ledger_.empty(); }
 
   // From the thread that runs the backend.
   void install(const Backend& backend, const BackendSettings& settings);
@@ -39,9 +44,11 @@ class Driver {
   void backend_down(const std::string& reason);
   void uninstall();
 
-  /// What keeps pods from getting this driver's devices.
+  /// What keeps containers from getting this driver's devices.
   std::vector<std::string> problems();
-  std::vector<DeviceStatus> devices();
+  /// Adds its devices and claims, and completes its backend's entry.
+  void add_to(NodeReport& report);
+  void holders_changed() { news_.wake(); }
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.
   void stop_serving();
@@ -49,12 +56,18 @@ class Driver {
   void abandon_work() { service_.abandon(); }
 
  private:
+  struct Identity {
+    std::string backend{};
+    std::string resource_name{};
+  };
+
+  ClaimService::Hooks claim_hooks();
+  void watch_paths();
   TimePoint keep_up();
   TimePoint keep_serving();
-  void set_role(Publisher::Role role);
+  void recover();
+  void set_role(Role role);
   void on_inventory_change(const Snapshot& before, const Snapshot& now);
-  void on_registration(const std::optional<std::string>& refusal);
-  void set_serving_problem(std::optional<std::string> problem);
 
   const std::string name_;
   const DriverEnvironment& environment_;
@@ -66,9 +79,7 @@ class Driver {
   std::atomic<bool> installed_ = true;
   std::atomic<bool> heard_from_backend_ = false;
   std::atomic<bool> leading_ = false;
-  std::mutex mutex_;
-  std::string last_backend_;
-  std::optional<std::string> serving_problem_ = "it is not serving the kubelet yet";
+  Guarded<Identity> identity_;
   Worker upkeep_;
 
   Ledger ledger_;
@@ -76,19 +87,21 @@ class Driver {
   Inventory inventory_;
   BackendSlot backend_;
   const ClaimContext context_;
-  Publisher publisher_;
+  Sampler sampler_;
+  Labeller labeller_;
+  TenantNews news_;
   SpecRepair spec_repair_;
   Janitor janitor_;
   Collector collector_;
   ClaimService service_;
+  std::unique_ptr<Outlet> outlet_;
 
   // Only for upkeep_.
   bool recovered_ = false;
-  TimePoint serving_since_{};
+  TimePoint troubled_since_ = never;
   log::Complaints unready_;
   log::Complaints unrecovered_;
   std::optional<FileLock> lead_;
-  std::optional<PluginServer> server_;
 };
 
 }  // namespace polydra::core

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
@@ -53,6 +54,8 @@ std::string to_yaml_safe_text(const Json& spec) {
 
 class Renderer {
  public:
+  explicit Renderer(NodeAccess access) : access_(access) {}
+
   Json device(const CdiDevice& device) {
     if (is_digit(device.name.at(0))) needs(5);
     Json edits;
@@ -85,6 +88,7 @@ class Renderer {
                   edit.path);
     }
     if (!edit.permissions.empty()) json["permissions"] = edit.permissions;
+    if (access_ == NodeAccess::any_user) json["fileMode"] = 0666;
     return json;
   }
 
@@ -118,13 +122,15 @@ class Renderer {
     return json;
   }
 
+  const NodeAccess access_;
   int minor_version_ = 3;
 };
 
 }  // namespace
 
-std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices) {
-  Renderer renderer;
+std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices,
+                        NodeAccess access) {
+  Renderer renderer(access);
   Json spec{{"kind", kind}};
   for (const auto& device : devices) spec["devices"].push_back(renderer.device(device));
   spec["cdiVersion"] = renderer.version();
@@ -144,6 +150,19 @@ Edits combined(Edits earlier, const Edits& later) {
   earlier.hooks.insert(earlier.hooks.end(), later.hooks.begin(), later.hooks.end());
   for (const auto& [name, value] : later.env) earlier.env[name] = value;
   return earlier;
+}
+
+Edits flattened(const HoldingEdits& edits) {
+  Edits all;
+  for (const auto& device : edits.devices) all = combined(std::move(all), device);
+  for (const auto& request : edits.requests) all = combined(std::move(all), request.second);
+  const auto drop_repeats = [](auto& items) {
+    std::set<std::string> seen;
+    std::erase_if(items, [&](const auto& item) { return !seen.insert(item.path).second; });
+  };
+  drop_repeats(all.nodes);
+  drop_repeats(all.mounts);
+  return all;
 }
 
 }  // namespace polydra::core

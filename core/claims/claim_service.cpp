@@ -26,17 +26,15 @@ std::future<Outcome> start(Tasks& tasks, std::function<Outcome()> work) {
   return outcome;
 }
 
-Outcome failure(std::string_view verb, const ClaimRef& ref, std::string_view cause) {
-  Outcome outcome{
-      .error = printable(
-          fmt::format("cannot {} claim {}: {}", verb, printable(ref.label(), 320), cause), 2000)};
-  log::warn("{}", outcome.error);
-  return outcome;
+log::Fields fields_of(const std::string& driver, const ClaimRef& ref) {
+  return {
+      {"driver", driver}, {"namespace", ref.namespace_name}, {"claim", ref.name}, {"uid", ref.uid}};
 }
 
 // They come from tenants, and go into a file name and a URL.
 void require_valid(const ClaimRef& ref) {
-  if (!is_holder_id(ref.uid)) throw Error("{} is not a valid UID", quote(ref.uid));
+  if (!is_holder_id(ref.uid) || mode_of(ref.uid) != Mode::dra)
+    throw Error("{} is not a valid UID", quote(ref.uid));
   if (!is_dns_label(ref.namespace_name) || !is_dns_subdomain(ref.name)) {
     throw Error("that is not a valid namespace and name");
   }
@@ -48,15 +46,38 @@ TimePoint ClaimService::answer_by(TimePoint caller_deadline) const {
   return std::min(after(context_.config.timeouts.prepare), caller_deadline - margin);
 }
 
+Outcome ClaimService::fail(Verb verb, Claim claim, std::string_view cause) {
+  const auto ref = claim.ref;
+  Outcome outcome{.error = printable(fmt::format("cannot {} claim {}: {}",
+                                                 verb == Verb::prepare ? "prepare" : "unprepare",
+                                                 printable(ref.label(), 320), cause),
+                                     2000)};
+  // The kubelet asks again for as long as the pod exists.
+  if (failures_.add({std::move(claim), printable(cause, 2000)}))
+    log::write(log::Level::warning, outcome.error, fields_of(context_.driver, ref));
+  return outcome;
+}
+
 Outcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
                                const std::function<bool()>& is_cancelled) {
+  return prepare_all(claims, std::nullopt, caller_deadline, is_cancelled);
+}
+
+Outcome ClaimService::prepare_own(const Claim& claim, TimePoint caller_deadline) {
+  return prepare_all({claim.ref}, claim, caller_deadline, [] { return false; }).at(claim.ref.uid);
+}
+
+Outcomes ClaimService::prepare_all(const std::vector<ClaimRef>& claims,
+                                   const std::optional<Claim>& own, TimePoint caller_deadline,
+                                   const std::function<bool()>& is_cancelled) {
+  const auto began = Clock::now();
   const auto deadline = answer_by(caller_deadline);
   std::stop_source cancellation;
   std::vector<std::future<Outcome>> running;
   running.reserve(claims.size());
   for (const auto& ref : claims) {
-    running.push_back(start(tasks_, [this, ref, deadline, cancellation] {
-      return prepare_one(ref, deadline - margin, cancellation);
+    running.push_back(start(tasks_, [this, ref, own, deadline, cancellation] {
+      return prepare_one(ref, own, deadline - margin, cancellation);
     }));
   }
   const auto ends_in_time = [&](const std::future<Outcome>& outcome) {
@@ -68,19 +89,21 @@ Outcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint ca
   };
   Outcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
-    outcomes[claims[i].uid] =
-        ends_in_time(running[i]) ? running[i].get() : failure("prepare", claims[i], still_at_work);
+    const auto& outcome = outcomes[claims[i].uid] =
+        ends_in_time(running[i]) ? running[i].get()
+                                 : fail(Verb::prepare, {claims[i]}, still_at_work);
+    hooks_.on_answer(Verb::prepare, Clock::now() - began, !outcome.error.empty());
   }
   return outcomes;
 }
 
-Outcome ClaimService::prepare_one(const ClaimRef& ref, TimePoint deadline,
-                                  std::stop_source cancellation) {
+Outcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim> claim,
+                                  TimePoint deadline, std::stop_source cancellation) {
   const std::stop_callback on_shutdown(tasks_.stop_token(), [&] { cancellation.request_stop(); });
   try {
-    require_valid(ref);
+    if (!claim) require_valid(ref);
     const auto record =
-        prepare_claim(context_, ref, {deadline, cancellation.get_token()}, hooks_.on_busy);
+        prepare_claim(context_, ref, claim, {deadline, cancellation.get_token()}, hooks_.on_busy);
     Outcome outcome;
     std::vector<std::string> names;
     for (auto& ids : context_.specs.ids(record)) {
@@ -88,16 +111,24 @@ Outcome ClaimService::prepare_one(const ClaimRef& ref, TimePoint deadline,
       outcome.devices.push_back({device.request, device.name, device.share_id, std::move(ids)});
       names.push_back(device.name);
     }
-    log::info("{}: prepared claim {} ({}): {}", context_.driver, ref.label(), ref.uid, join(names));
+    failures_.erase(ref.uid);
+    auto fields = fields_of(context_.driver, ref);
+    fields.insert(fields.end(), {{"devices", join(names, ",")}, {"pods", join(record.pods, ",")}});
+    log::write(
+        log::Level::info,
+        fmt::format("{}: prepared claim {} ({}): {}{}", context_.driver, ref.label(), ref.uid,
+                    join(names), record.pods.empty() ? "" : " for pod " + join(record.pods)),
+        fields);
     return outcome;
   } catch (const std::exception& error) {
     hooks_.on_leftovers();
-    return failure("prepare", ref, error.what());
+    return fail(Verb::prepare, claim.value_or(Claim{ref}), error.what());
   }
 }
 
 Outcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline) {
   const auto deadline = answer_by(caller_deadline);
+  const auto began = Clock::now();
   const auto cleanup_deadline = std::min(deadline, after(longest_wait_for_cleanup));
   std::vector<std::pair<bool, std::future<Outcome>>> running;
   for (const auto& ref : claims) {
@@ -114,9 +145,13 @@ Outcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims, TimePoint 
     if (outcome.wait_until(marked ? cleanup_deadline : deadline) == std::future_status::ready) {
       outcomes[claims[i].uid] = outcome.get();
     } else {
-      outcomes[claims[i].uid] = marked ? Outcome() : failure("unprepare", claims[i], still_at_work);
+      outcomes[claims[i].uid] =
+          marked ? Outcome() : fail(Verb::unprepare, {claims[i]}, still_at_work);
       hooks_.on_leftovers();
     }
+    const bool failed = !outcomes[claims[i].uid].error.empty();
+    if (!failed) failures_.erase(claims[i].uid);
+    hooks_.on_answer(Verb::unprepare, Clock::now() - began, failed);
   }
   return outcomes;
 }
@@ -141,12 +176,14 @@ Outcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimePoint 
       release(context_, *record, patience);
     }
     if (marked || record) {
-      log::info("{}: unprepared claim {} ({})", context_.driver, ref.label(), ref.uid);
+      log::write(log::Level::info,
+                 fmt::format("{}: unprepared claim {} ({})", context_.driver, ref.label(), ref.uid),
+                 fields_of(context_.driver, ref));
     }
     return {};
   } catch (const std::exception& error) {
     hooks_.on_leftovers();
-    if (!marked) return failure("unprepare", ref, error.what());
+    if (!marked) return fail(Verb::unprepare, {ref}, error.what());
     log::warn("{}: released claim {} ({}), but its devices wait for cleanup: {}", context_.driver,
               ref.label(), ref.uid, error.what());
     return {};

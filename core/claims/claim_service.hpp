@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/claims/context.hpp"
+#include "core/claims/failures.hpp"
 #include "core/util/worker.hpp"
 
 namespace polydra::core {
@@ -21,6 +22,8 @@ struct Outcome {
 /// By UID, one for each claim that was asked about.
 using Outcomes = std::map<std::string, Outcome>;
 
+enum class Verb { prepare, unprepare };
+
 /// Answers the kubelet's calls in time. Each claim is worked on by a thread of its own, which goes
 /// on past the answer if the backend is slow, holding the claim's lock and devices until it ends.
 class ClaimService {
@@ -30,6 +33,8 @@ class ClaimService {
     std::function<void()> on_leftovers;
     /// A claim is waiting for devices that another holds.
     std::function<void()> on_busy;
+    /// For each claim.
+    std::function<void(Verb, Duration, bool failed)> on_answer;
   };
 
   ClaimService(const ClaimContext& context, Hooks hooks)
@@ -38,19 +43,28 @@ class ClaimService {
   /// Work that has not begun is dropped once `is_cancelled` says so.
   Outcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
                    const std::function<bool()>& is_cancelled);
+  /// For a claim that is the agent's own, and so not in the API.
+  Outcome prepare_own(const Claim& claim, TimePoint caller_deadline);
   Outcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
+
+  std::vector<Failure> failures() { return failures_.current(); }
 
   /// Ends every wait that is not for the backend itself.
   void abandon() { tasks_.request_stop(); }
 
  private:
-  Outcome prepare_one(const ClaimRef& ref, TimePoint deadline, std::stop_source cancellation);
+  Outcomes prepare_all(const std::vector<ClaimRef>& claims, const std::optional<Claim>& own,
+                       TimePoint caller_deadline, const std::function<bool()>& is_cancelled);
+  Outcome fail(Verb verb, Claim claim, std::string_view cause);
+  Outcome prepare_one(const ClaimRef& ref, std::optional<Claim> claim, TimePoint deadline,
+                      std::stop_source cancellation);
   Outcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
   bool try_mark_released(const std::string& uid);
   [[nodiscard]] TimePoint answer_by(TimePoint caller_deadline) const;
 
   const ClaimContext& context_;
   const Hooks hooks_;
+  Failures failures_;
   Tasks tasks_;
 };
 

@@ -114,6 +114,7 @@ std::vector<std::vector<std::string>> ClaimSpecs::ids(const Record& record) cons
 TextMap ClaimSpecs::render(const Record& record, const HoldingEdits& given) const {
   auto edits = given;
   for (auto& [request, request_edits] : edits.requests) {
+    if (mode_of(record.claim.uid) != Mode::dra) break;
     add_unless_omitted(request_edits, "KUBERNETES_NODE_NAME", node_name_);
     add_unless_omitted(request_edits, "DRA_RESOURCE_DRIVER_NAME", driver_);
   }

@@ -1,6 +1,7 @@
 #include "core/claims/collector.hpp"
 
 #include "core/claims/plan.hpp"
+#include "core/claims/plugin_checkpoint.hpp"
 #include "core/claims/steps.hpp"
 
 namespace polydra::core {
@@ -17,10 +18,28 @@ Collector::Collector(const ClaimContext& context, std::function<void()> on_chang
                 [this](const auto& stop) { return step(stop); });
 }
 
+void Collector::release_after_plugin_pods() {
+  const auto is_over = [&](const std::optional<Record>& record) {
+    return record && plugin_pod_is_gone(*record, context_.config.kubernetes);
+  };
+  for (const auto& record : context_.ledger.select([](const Record& one) {
+         return is_device_plugin_holder(one.claim.uid) && one.phase != Phase::released;
+       })) {
+    if (!is_over(record)) continue;
+    // The next pod on the same devices has a record of the same name.
+    const auto lock = context_.try_lock(record.claim.uid);
+    if (!lock || !is_over(context_.ledger.find(record.claim.uid))) continue;
+    context_.ledger.mark_released(record.claim.uid);
+    on_change_();
+  }
+}
+
 TimePoint Collector::step(const std::stop_token& stop) {
+  release_after_plugin_pods();
   const auto kubelet = context_.ledger.empty() ? std::nullopt : context_.kubelet_claims();
   const auto doubtful = context_.ledger.select([&](const Record& record) {
-    return record.phase != Phase::released &&
+    return context_.cluster != nullptr && !is_device_plugin_holder(record.claim.uid) &&
+           record.phase != Phase::released &&
            (record.origin == Origin::recovered ||
             kubelet_is_done(record, context_.ledger.boot_id(), kubelet));
   });
@@ -71,8 +90,8 @@ void Collector::review(Record record, const std::optional<KubeletClaims>& kubele
 /// Nothing if the claim is deleted, replaced, or no longer allocated as the record says.
 std::optional<Claim> Collector::live_claim(const ClaimRef& ref, const Record& record,
                                            const Patience& patience) {
-  const auto claim = ref.name.empty() ? context_.cluster.claim_by_uid(ref.uid, patience)
-                                      : context_.cluster.claim(ref, patience);
+  const auto claim = ref.name.empty() ? context_.cluster->claim_by_uid(ref.uid, patience)
+                                      : context_.cluster->claim(ref, patience);
   const bool live =
       claim && is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
   return live ? claim : std::nullopt;

@@ -11,7 +11,8 @@ bool kubelet_is_done(const Record& record, const std::string& this_boot,
                      const std::optional<KubeletClaims>& kubelet);
 
 /// Holds records against the API server: releases those whose claim and pod are both gone for
-/// certain, and completes recovered ones. Asks about no record that is in ordinary use.
+/// certain, and completes recovered ones. A device plugin's go with their pod. Asks about no record
+/// that is in ordinary use.
 class Collector {
  public:
   /// `on_change` is called when it has released or completed a record.
@@ -21,6 +22,7 @@ class Collector {
 
  private:
   TimePoint step(const std::stop_token& stop);
+  void release_after_plugin_pods();
   void review(Record record, const std::optional<KubeletClaims>& kubelet, const Patience& patience);
   std::optional<Claim> live_claim(const ClaimRef& ref, const Record& record,
                                   const Patience& patience);

@@ -18,7 +18,8 @@ struct ClaimContext {
   ClaimSpecs& specs;
   Inventory& inventory;
   BackendSlot& backend;
-  Cluster& cluster;
+  /// Null where there is no API server, which is never in DRA mode.
+  Cluster* cluster;
 
   /// Nothing if another thread or process is at work on the claim.
   [[nodiscard]] std::optional<KeyLock> try_lock(const std::string& uid) const {

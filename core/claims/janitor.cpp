@@ -19,8 +19,19 @@ bool is_unfinished(const Record& record, const std::string& this_boot) {
 }  // namespace
 
 Janitor::Janitor(const ClaimContext& context, std::function<void()> on_change)
-    : context_(context), on_change_(std::move(on_change)), next_audit_(after(audit_interval)) {
-  worker_.start("tidying the claims of " + context.driver, [this](const auto&) { return step(); });
+    : context_(context), on_change_(std::move(on_change)), next_audit_(after(audit_interval)) {}
+
+void Janitor::start() {
+  worker_.start("tidying the claims of " + context_.driver, [this](const auto&) { return step(); });
+}
+
+TextMap Janitor::failures() {
+  const std::lock_guard lock(mutex_);
+  TextMap causes;
+  for (const auto& [uid, leftover] : leftovers_) {
+    if (!leftover.failure.empty()) causes[uid] = leftover.failure;
+  }
+  return causes;
 }
 
 TimePoint Janitor::step() {

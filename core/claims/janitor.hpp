@@ -12,9 +12,15 @@ class Janitor {
  public:
   /// `on_change` is called when it has added or erased a record.
   Janitor(const ClaimContext& context, std::function<void()> on_change);
-  ~Janitor() { worker_.stop(); }
+  ~Janitor() { stop(); }
+
+  void start();
+  /// It changes the inventory no more once this returns.
+  void stop() { worker_.stop(); }
 
   void wake() { worker_.wake(); }
+  /// By UID, why its cleanup fails.
+  TextMap failures();
 
  private:
   struct Leftover {

@@ -1,6 +1,7 @@
 #include "core/claims/plan.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/model/names.hpp"
 #include "core/util/error.hpp"
@@ -92,30 +93,30 @@ Record plan_record(const Claim& claim, const DriverView& view) {
   return record;
 }
 
+Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& view) {
+  if (devices.empty()) throw Error("no device is asked for");
+  std::sort(devices.begin(), devices.end(),
+            [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  Claim claim{
+      {fmt::format("{}{:016x}", mode == Mode::standalone ? standalone_prefix : device_plugin_prefix,
+                   stable_hash(view.driver + "/" + join(devices, ",")))},
+      true};
+  for (auto& name : devices)
+    claim.devices.push_back({"devices", view.driver, view.node_name, std::move(name)});
+  return claim;
+}
+
 void require_offered(const Record& record, const Snapshot& snapshot) {
-  std::set<std::string> taken;
-  std::set<std::string> groups;
+  std::vector<std::string> taken;
   for (const auto& held : record.devices) {
-    const auto& device = snapshot.find(held.name)->device;
-    if (snapshot.is_excluded(device)) {
+    if (snapshot.is_excluded(snapshot.find(held.name)->device)) {
       throw Error("device {} is in this node's exclude setting", held.name);
     }
-    if (held.admin) continue;
-    taken.insert(held.name);
-    for (const auto& [group, all_or_nothing] : device.groups) {
-      if (all_or_nothing) groups.insert(group);
-    }
+    if (!held.admin) taken.push_back(held.name);
   }
-  for (const auto& group : groups) {
-    std::vector<std::string> members;
-    for (const auto& known : snapshot.devices) {
-      if (known.device.groups.contains(group)) members.push_back(known.device.name);
-    }
-    if (!std::all_of(members.begin(), members.end(),
-                     [&](const auto& name) { return taken.contains(name); })) {
-      throw Error("the group {} is all or nothing, so the claim must take all of {}", quote(group),
-                  join(members));
-    }
+  if (const auto group = snapshot.split_group(taken)) {
+    throw Error("the group {} is all or nothing, so the claim must take all of {}",
+                quote(group->name), join(group->members));
   }
 }
 

@@ -17,6 +17,9 @@ struct DriverView {
 /// that is not this node's, and at a parameter that is unknown or of the wrong type.
 Record plan_record(const Claim& claim, const DriverView& view);
 
+/// Stands in for a ResourceClaim in the modes that have none. The same devices give the same UID.
+Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& view);
+
 /// Throws unless a new claim may have these devices: none excluded, no all-or-nothing group split.
 void require_offered(const Record& record, const Snapshot& snapshot);
 

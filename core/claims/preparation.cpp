@@ -12,9 +12,9 @@ constexpr auto short_wait = 3s;
 
 class Preparation {
  public:
-  Preparation(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
-              const std::function<void()>& on_busy)
-      : context_(context), ref_(ref), patience_(patience), on_busy_(on_busy) {}
+  Preparation(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
+              const Patience& patience, const std::function<void()>& on_busy)
+      : context_(context), ref_(ref), claim_(claim), patience_(patience), on_busy_(on_busy) {}
 
   Record run() {
     const auto lock = context_.lock(ref_.uid, patience_);
@@ -37,7 +37,8 @@ class Preparation {
     return *backend_;
   }
 
-  Claim fetch() {
+  const Claim& fetch() {
+    if (claim_) return *claim_;
     auto claim = read_claim();
     if (!claim) throw Error("the ResourceClaim was not found");
     if (claim->ref.uid != ref_.uid) {
@@ -45,14 +46,14 @@ class Preparation {
                   ref_.uid);
     }
     if (!claim->allocated) throw Error("the ResourceClaim is not allocated");
-    return std::move(*claim);
+    return claim_.emplace(std::move(*claim));
   }
 
   std::optional<Claim> read_claim() {
     const auto give_up = soon();
     for (Backoff retry(50ms, 1s);;) {
       try {
-        return context_.cluster.claim(ref_, patience_);
+        return context_.cluster->claim(ref_, patience_);
       } catch (const Error& error) {
         // The server learns only after a moment that this node may read the claim.
         const auto* refusal = dynamic_cast<const ApiError*>(&error);
@@ -67,6 +68,7 @@ class Preparation {
   // A claim keeps its UID from one allocation to the next, and the unprepare between them may have
   // been missed. Asked only if no container can be using the record, and an outage is no obstacle.
   bool was_reallocated(const Record& record) {
+    if (claim_) return false;
     const auto kubelet = context_.kubelet_claims();
     if (!is_from_earlier_boot(record, context_.ledger.boot_id()) &&
         (!kubelet || lists_devices(*kubelet, ref_.uid))) {
@@ -74,7 +76,7 @@ class Preparation {
     }
     try {
       const auto claim =
-          context_.cluster.claim(ref_, {std::min(patience_.deadline, after(1s)), patience_.stop});
+          context_.cluster->claim(ref_, {std::min(patience_.deadline, after(1s)), patience_.stop});
       return claim && claim->ref.uid == ref_.uid && claim->allocated &&
              !is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
     } catch (const Error&) {
@@ -83,7 +85,7 @@ class Preparation {
   }
 
   Record first_time() {
-    const auto claim = fetch();
+    const auto& claim = fetch();
     const auto& parameters = backend().description().parameters;
     const auto snapshot = context_.inventory.snapshot();
     auto record =
@@ -157,6 +159,7 @@ class Preparation {
 
   const ClaimContext& context_;
   const ClaimRef& ref_;
+  std::optional<Claim>& claim_;
   const Patience& patience_;
   const std::function<void()>& on_busy_;
   std::shared_ptr<Backend> backend_;
@@ -164,9 +167,9 @@ class Preparation {
 
 }  // namespace
 
-Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
-                     const std::function<void()>& on_busy) {
-  return Preparation(context, ref, patience, on_busy).run();
+Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
+                     const Patience& patience, const std::function<void()>& on_busy) {
+  return Preparation(context, ref, claim, patience, on_busy).run();
 }
 
 }  // namespace polydra::core

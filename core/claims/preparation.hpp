@@ -6,7 +6,8 @@ namespace polydra::core {
 
 /// Takes a claim from wherever it stands to prepared, with its spec written, or throws. What a new
 /// claim's failure leaves half done is undone. `on_busy` is called if another claim is in the way.
-Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, const Patience& patience,
-                     const std::function<void()>& on_busy);
+/// `claim` is given where it is the agent's own, and otherwise set once it has been read.
+Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
+                     const Patience& patience, const std::function<void()>& on_busy);
 
 }  // namespace polydra::core

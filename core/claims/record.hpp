@@ -34,11 +34,17 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
-/// A device plugin has no claims, so it names its records itself, in a way that no UID can start.
+/// The modes without claims name their holders themselves, in ways that no UID can start.
+inline constexpr std::string_view standalone_prefix = "standalone-";
 inline constexpr std::string_view device_plugin_prefix = "plugin-";
 
 inline bool is_device_plugin_holder(std::string_view uid) {
   return uid.starts_with(device_plugin_prefix);
+}
+
+inline Mode mode_of(std::string_view uid) {
+  if (uid.starts_with(standalone_prefix)) return Mode::standalone;
+  return is_device_plugin_holder(uid) ? Mode::device_plugin : Mode::dra;
 }
 
 /// For certain: a recovered record may not know its boot.

@@ -116,7 +116,8 @@ Recovery recover_from_specs(const ClaimContext& context) {
 
 Recovery recover_all(const ClaimContext& context) {
   Recovery recovery;
-  for (const auto& entry : context.kubelet_claims().value_or(KubeletClaims())) {
+  const auto kubelet = context.config.mode == Mode::dra ? context.kubelet_claims() : std::nullopt;
+  for (const auto& entry : kubelet.value_or(KubeletClaims())) {
     const auto& claim = entry.second;
     if (claim.devices.empty()) continue;
     recover(
@@ -130,6 +131,18 @@ Recovery recover_all(const ClaimContext& context) {
     recovery.problems.emplace_back(error.what());
   }
   return recovery;
+}
+
+std::vector<std::string> stranded_claims(const ClaimContext& context) {
+  std::vector<std::string> warnings;
+  for (const auto& record : context.ledger.all()) {
+    if (record.phase == Phase::released || is_device_plugin_holder(record.claim.uid)) continue;
+    warnings.push_back(
+        fmt::format("{}: claim {} was prepared in dra mode, and its pods can end only in that "
+                    "mode; if they are gone, run polydra claims forget {}",
+                    context.driver, record.claim.label(), record.claim.uid));
+  }
+  return warnings;
 }
 
 void adopt_holders(const ClaimContext& context, Backend& backend) {

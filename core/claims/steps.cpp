@@ -5,8 +5,12 @@
 namespace polydra::core {
 namespace {
 
+Holding holding_of(const Record& record, const Snapshot& snapshot) {
+  return {record.claim.uid, with_hardware(record, snapshot).devices, {}, mode_of(record.claim.uid)};
+}
+
 Holding exclusive_part(const ClaimContext& context, const Record& record) {
-  Holding holding{record.claim.uid, with_hardware(record, *context.inventory.snapshot()).devices};
+  auto holding = holding_of(record, *context.inventory.snapshot());
   std::erase_if(holding.devices, [](const HeldDevice& device) {
     return device.admin || device.hardware_id.empty();
   });
@@ -51,7 +55,7 @@ HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const 
     throw Error("device {} has vanished from this node", *missing);
   }
   return blaming(backend, "cannot give these devices", [&] {
-    auto edits = backend.edits({record.claim.uid, with_hardware(record, *snapshot).devices});
+    auto edits = backend.edits(holding_of(record, *snapshot));
     std::ignore = context.specs.render(record, edits);
     return edits;
   });

@@ -1,36 +1,136 @@
 #include <malloc.h>
 
 #include <csignal>
+#include <future>
 
 #include "core/agent/agent.hpp"
+#include "core/agent/reloading.hpp"
+#include "core/agent/service_manager.hpp"
 #include "core/cli/commands.hpp"
 
 namespace polydra::core {
+namespace {
 
-int serve(const CommandLine& line) {
-  auto config = load_config(line);
+// A backend stuck in the kernel cannot be reaped, and dying at any point is safe.
+constexpr auto longest_shutdown = 20s;
+constexpr auto longest_wait_for_specs = 5s;
+
+void apply_logging(const Config& config) {
   log::set_level(config.log_level);
   log::set_format(config.log_format);
-  constexpr unsigned longest_shutdown_seconds = 20;
+}
+
+/// The agent, through reloads, until a signal ends it.
+class Service {
+ public:
+  explicit Service(const CommandLine& line) : line_(line), config_(load_config(line)) {
+    apply_logging(config_);
+    // Before the first thread, so that all of them inherit it.
+    ::sigemptyset(&signals_);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&signals_, signal);
+    ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  }
+
+  void run() {
+    agent_.emplace(config_);
+    log::info("polydra {} is running on {}", POLYDRA_VERSION, config_.node_name);
+    announce_ready();
+    while (next_signal() == SIGHUP) {
+      ServiceManager::reloading();
+      reload();
+      announce_ready();
+    }
+    ServiceManager::stopping();
+    log::info("stopping; prepared claims and offered devices stay as they are");
+    stop_agent();
+  }
+
+ private:
+  // The report takes every lock that serving needs, so a deadlock starves the watchdog.
+  void show_life() {
+    if (manager_.heartbeat()) ServiceManager::alive(agent_->report());
+  }
+
+  int next_signal() {
+    const auto wait = manager_.heartbeat().value_or(24h);
+    const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
+    while (true) {
+      if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
+      show_life();
+    }
+  }
+
+  // Units ordered after ours may start containers at once. A kubelet is never waited for.
+  void announce_ready() {
+    if (!manager_.heartbeat()) return;
+    const auto deadline = after(config_.mode == Mode::standalone ? longest_wait_for_specs : 0s);
+    while (Clock::now() < deadline && !agent_->readiness().problems.empty()) {
+      show_life();
+      pause_for(20ms, {});
+    }
+    show_life();
+    ServiceManager::ready();
+  }
+
+  void reload() {
+    const auto refuse = [](const std::exception& error) {
+      log::write(log::Level::error,
+                 fmt::format("not reloaded, so the old configuration stays: {}", error.what()));
+    };
+    Config next;
+    try {
+      next = load_checked();
+    } catch (const Error& error) {
+      return refuse(error);
+    }
+    if (needs_restart(config_, next)) {
+      stop_agent();
+      try {
+        agent_.emplace(next);
+      } catch (const Error& error) {
+        agent_.emplace(config_);
+        return refuse(error);
+      }
+    }
+    config_ = std::move(next);
+    apply_logging(config_);
+    log::info("reloaded the configuration");
+  }
+
+  Config load_checked() {
+    std::error_code missing;
+    if (line_.config_file && fs::is_other(*line_.config_file, missing)) {
+      throw Error("{} is not a file that can be read again", *line_.config_file);
+    }
+    auto next = load_config(line_);
+    if (!needs_restart(config_, next)) return next;
+    auto trial = std::async(std::launch::async, [&] { require_usable(config_, next); });
+    while (trial.wait_for(manager_.heartbeat().value_or(1h)) != std::future_status::ready)
+      show_life();
+    trial.get();
+    return next;
+  }
+
+  void stop_agent() {
+    const std::jthread last_resort([](const std::stop_token& stopped) {
+      if (pause_for(longest_shutdown, stopped)) std::_Exit(1);
+    });
+    agent_.reset();
+  }
+
+  const CommandLine& line_;
+  Config config_;
+  const ServiceManager manager_;
+  sigset_t signals_{};
+  std::optional<Agent> agent_;
+};
+
+}  // namespace
+
+int serve(const CommandLine& line) {
   // An arena for each short-lived thread would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 2);
-  // Before the first thread, so that all of them inherit it.
-  sigset_t endings;
-  ::sigemptyset(&endings);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&endings, signal);
-  ::pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-
-  const auto node = config.node_name;
-  const Agent agent(std::move(config));
-  log::info("polydra {} is running on {}", POLYDRA_VERSION, node);
-  int received = 0;
-  ::sigwait(&endings, &received);
-  log::info("stopping; prepared claims and published devices stay as they are");
-  // A backend stuck in the kernel cannot be reaped, and dying at any point is safe.
-  std::thread([=] {
-    ::sleep(longest_shutdown_seconds);
-    std::_Exit(1);
-  }).detach();
+  Service(line).run();
   return 0;
 }
 

@@ -57,6 +57,8 @@ struct Config {
   /// Zero for no readings.
   Duration reading_interval{};
   fs::path feature_dir{};
+  /// Empty for none.
+  fs::path probe_dir{};
   Timeouts timeouts{};
 
   std::map<std::string, BackendSection> backends{};

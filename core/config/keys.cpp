@@ -108,6 +108,9 @@ const std::vector<Key>& general_keys() {
        [](Config& c, Value v, Name n) { c.state_dir = as_path(v, n); }},
       {"cdi_dir", "/var/run/cdi", "Where the container runtime reads CDI specs",
        [](Config& c, Value v, Name n) { c.cdi_dir = as_path(v, n); }, "cdi-root"},
+      {"probe_dir", "",
+       "A folder of this agent alone, where polydra probe reaches it; empty for off",
+       [](Config& c, Value v, Name n) { c.probe_dir = as_path_or(v, n, {}); }},
       {"on_unhealthy", "taint", "taint keeps new pods off a bad device; evict also ends its pods",
        [](Config& c, Value v, Name n) {
          c.on_unhealthy = static_cast<OnUnhealthy>(as_choice(v, n, {"taint", "evict"}));

@@ -51,4 +51,9 @@ std::map<std::string, Attribute> pci_attributes(const std::string& address,
   return attributes;
 }
 
+std::optional<std::int64_t> numa_node_of(const Device& device) {
+  const auto found = device.attributes.find("resource.kubernetes.io/numaNode");
+  return found == device.attributes.end() ? std::nullopt : parse_int(found->second.text);
+}
+
 }  // namespace polydra::core

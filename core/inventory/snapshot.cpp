@@ -69,6 +69,45 @@ std::vector<std::string> Snapshot::exclusion_problems() const {
   return problems;
 }
 
+std::set<std::string> Snapshot::with_their_wholes(
+    const std::function<bool(const KnownDevice&)>& test) const {
+  std::set<std::string> names;
+  std::set<std::string> groups;
+  for (const auto& known : devices) {
+    if (!test(known)) continue;
+    names.insert(known.device.name);
+    for (const auto& [name, all_or_nothing] : known.device.groups) {
+      if (all_or_nothing) groups.insert(name);
+    }
+  }
+  for (const auto& known : devices) {
+    for (const auto& group : known.device.groups) {
+      if (groups.contains(group.first)) names.insert(known.device.name);
+    }
+  }
+  return names;
+}
+
+std::optional<Snapshot::Group> Snapshot::split_group(const std::vector<std::string>& names) const {
+  std::set<std::string> groups;
+  for (const auto& name : names) {
+    for (const auto& [group, all_or_nothing] : find(name)->device.groups) {
+      if (all_or_nothing) groups.insert(group);
+    }
+  }
+  const std::set<std::string> taken(names.begin(), names.end());
+  for (const auto& name : groups) {
+    Group group{name};
+    for (const auto& known : devices) {
+      if (known.device.groups.contains(name)) group.members.push_back(known.device.name);
+    }
+    if (!std::all_of(group.members.begin(), group.members.end(),
+                     [&](const auto& member) { return taken.contains(member); }))
+      return group;
+  }
+  return std::nullopt;
+}
+
 CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {
   CounterUses uses;
   if (keys.empty()) return uses;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/inventory/known_devices.hpp"
 #include "core/model/counters.hpp"
 
@@ -21,6 +23,15 @@ struct Snapshot {
   /// it, and the rest of its all-or-nothing groups.
   void widen_exclusion();
   [[nodiscard]] std::vector<std::string> exclusion_problems() const;
+  /// The names of the devices that pass the test, and of the rest of their all-or-nothing groups.
+  [[nodiscard]] std::set<std::string> with_their_wholes(
+      const std::function<bool(const KnownDevice&)>& test) const;
+  /// The members of an all-or-nothing group that these devices are only a part of, if there is one.
+  struct Group {
+    std::string name;
+    std::vector<std::string> members{};
+  };
+  [[nodiscard]] std::optional<Group> split_group(const std::vector<std::string>& names) const;
   [[nodiscard]] CounterUses uses_of(const std::set<std::string>& keys) const;
   bool operator==(const Snapshot&) const = default;
 };

@@ -43,8 +43,8 @@ ApiError::ApiError(const Request& request, const Response& response)
       status_(response.status),
       missing_object_(status_ == 404 && names_an_object(response.body)) {}
 
-ApiClient::ApiClient(ClusterAccess access, RateLimit limit)
-    : access_(std::move(access)), limit_(limit), credentials_(access_) {
+ApiClient::ApiClient(ClusterAccess access, RateLimit limit, Tally tally)
+    : access_(std::move(access)), limit_(limit), tally_(std::move(tally)), credentials_(access_) {
   if (access_.skip_tls_verify) {
     log::warn("the kubeconfig sets insecure-skip-tls-verify, so anyone could pose as {}",
               access_.server);
@@ -56,7 +56,14 @@ std::string ApiClient::send(const Request& request, const Patience& patience) {
   for (int retries = 0;; ++retries) {
     pace(patience);
     const auto credentials = credentials_.current(patience.deadline, patience.stop);
-    auto response = exchange(request, *credentials, patience);
+    Response response;
+    try {
+      response = exchange(request, *credentials, patience);
+    } catch (const Error&) {
+      if (tally_) tally_(request, 0);
+      throw;
+    }
+    if (tally_) tally_(request, response.status);
     log::debug("{} {}: {}", request.method, request.path, response.status);
     if (response.status >= 200 && response.status < 300) return std::move(response.body);
     if (response.status == 401 && !std::exchange(renewed, true)) {

@@ -31,7 +31,10 @@ struct RateLimit {
 /// when told to.
 class ApiClient {
  public:
-  ApiClient(ClusterAccess access, RateLimit limit);
+  /// Told of each request that was sent, with the status, which is 0 if there was no answer.
+  using Tally = std::function<void(const Request&, long status)>;
+
+  ApiClient(ClusterAccess access, RateLimit limit, Tally tally = {});
 
   /// The response's body. Throws ApiError at any status but success.
   std::string send(const Request& request, const Patience& patience);
@@ -52,6 +55,7 @@ class ApiClient {
 
   const ClusterAccess access_;
   const RateLimit limit_;
+  const Tally tally_;
   CredentialSource credentials_;
 
   std::mutex mutex_;

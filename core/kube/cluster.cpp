@@ -2,6 +2,7 @@
 
 #include "core/kube/timestamps.hpp"
 #include "core/util/json.hpp"
+#include "core/util/log.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -11,6 +12,11 @@ constexpr const char* group_path = "/apis/resource.k8s.io";
 
 std::string collection(const std::string& version, std::string_view resource) {
   return fmt::format("{}/{}/{}", group_path, version, resource);
+}
+
+std::string claim_resource(const ClaimRef& ref) {
+  return fmt::format("namespaces/{}/resourceclaims/{}", url_encoded(ref.namespace_name),
+                     url_encoded(ref.name));
 }
 
 std::string discover_version(ApiClient& api, const Patience& patience) {
@@ -69,7 +75,57 @@ NodeInfo Cluster::node(const Patience& patience) {
   }
 }
 
-void Cluster::record(const NodeEvent& event, const Patience& patience) {
+void Cluster::do_without(const std::string& loss, const ApiError& error) {
+  const auto status = error.status();
+  if (status >= 500 || status == 429 || status == 401) throw error;
+  const std::lock_guard lock(mutex_);
+  if (losses_.insert(loss).second) log::warn("{}: {}", loss, error.what());
+}
+
+PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
+                     const Patience& patience) {
+  try {
+    const auto object = api_.get(fmt::format("/api/v1/namespaces/{}/pods/{}",
+                                             url_encoded(namespace_name), url_encoded(name)),
+                                 patience);
+    if (text_of(member(object, "spec"), "nodeName") != node_name_) return {};
+    return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP")};
+  } catch (const ApiError& error) {
+    // To the kubelet's credentials, a pod that is gone is one that is not theirs.
+    const bool gone =
+        error.is_missing_object() ||
+        std::string_view(error.what()).find("no relationship found") != std::string_view::npos;
+    if (!gone)
+      do_without("pods' own readings are missing, and kubectl describe omits their Events", error);
+    return {};
+  }
+}
+
+void Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
+                               const std::vector<DeviceStatus>& statuses,
+                               const Patience& patience) {
+  for (bool patching = false; Clock::now() >= no_status_until_.load(); patching = false) {
+    try {
+      return with_version(patience, [&](const std::string& served) {
+        const auto path = collection(served, claim_resource(ref));
+        const auto claim = api_.get(path, patience);
+        const auto patch =
+            claim_status_patch(claim, driver, node_name_, statuses, std::time(nullptr));
+        patching = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
+        if (patching) api_.send({"PATCH", path + "/status", *patch}, patience);
+      });
+    } catch (const ApiError& error) {
+      if (error.status() == 409) continue;
+      if (error.is_missing_object() || (error.status() == 403 && !patching)) return;
+      do_without("claims get no status.devices; kubernetes.claim_status = false accepts that",
+                 error);
+      if (error.status() == 403) no_status_until_ = after(1h);
+      return;
+    }
+  }
+}
+
+void Cluster::record(const Event& event, const Patience& patience) {
   const auto time = format_timestamp(event.time);
   Json json{{"apiVersion", "v1"},
             {"kind", "Event"},
@@ -84,15 +140,29 @@ void Cluster::record(const NodeEvent& event, const Patience& patience) {
   // do.
   json["involvedObject"] = {{"kind", "Node"}, {"name", node_name_}, {"uid", node_name_}};
   json["source"] = {{"component", "polydra"}, {"host", node_name_}};
-  api_.send({"POST", "/api/v1/namespaces/default/events", to_text(json)}, patience);
+  if (event.pod) {
+    const auto& [namespace_name, name] = *event.pod;
+    json["involvedObject"] = {{"apiVersion", "v1"},
+                              {"kind", "Pod"},
+                              {"namespace", namespace_name},
+                              {"name", name},
+                              {"uid", pod(namespace_name, name, patience).uid}};
+  }
+  try {
+    api_.send({"POST",
+               fmt::format("/api/v1/namespaces/{}/events",
+                           event.pod ? url_encoded(event.pod->namespace_name) : "default"),
+               to_text(json)},
+              patience);
+  } catch (const ApiError& error) {
+    do_without("health changes get no Kubernetes Event", error);
+  }
 }
 
 std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
-  const auto resource = fmt::format("namespaces/{}/resourceclaims/{}",
-                                    url_encoded(ref.namespace_name), url_encoded(ref.name));
   try {
     auto found = claim_from_json(with_version(patience, [&](const std::string& served) {
-      return api_.get(collection(served, resource), patience);
+      return api_.get(collection(served, claim_resource(ref)), patience);
     }));
     if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
     return found;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <set>
+
 #include "core/kube/api_client.hpp"
+#include "core/kube/claim_status.hpp"
 #include "core/kube/resource_json.hpp"
 
 namespace polydra::core {
@@ -10,11 +13,23 @@ struct NodeInfo {
   TextMap labels{};
 };
 
-struct NodeEvent {
+struct PodInfo {
+  std::string uid{};
+  std::string address{};
+};
+
+struct PodRef {
+  std::string namespace_name;
+  std::string name;
+};
+
+struct Event {
   bool warning = false;
   std::string reason;
   std::string message;
   std::time_t time = 0;
+  /// What it is about, if not the Node.
+  std::optional<PodRef> pod{};
 };
 
 /// The API server as one node's agent uses it, in model values. For any thread.
@@ -26,7 +41,13 @@ class Cluster {
   [[nodiscard]] const std::string& node_name() const { return node_name_; }
 
   NodeInfo node(const Patience& patience);
-  void record(const NodeEvent& event, const Patience& patience);
+
+  // Each of these three is a courtesy: if it is forbidden, that is logged once and nothing is done.
+  void record(const Event& event, const Patience& patience);
+  /// Empty if it is gone or on another node.
+  PodInfo pod(const std::string& namespace_name, const std::string& name, const Patience& patience);
+  void describe_devices(const ClaimRef& ref, const std::string& driver,
+                        const std::vector<DeviceStatus>& statuses, const Patience& patience);
 
   /// By name, whatever its UID. Nothing only if the server says that there is no such claim.
   std::optional<Claim> claim(const ClaimRef& ref, const Patience& patience);
@@ -44,6 +65,8 @@ class Cluster {
 
  private:
   std::string version(const Patience& patience);
+  /// Throws the error again if it may pass. Otherwise tells of the loss, unless it has before.
+  void do_without(const std::string& loss, const ApiError& error);
   /// Calls `use` with the served version, and again if that version turns out to be gone.
   template <class Use>
   auto with_version(const Patience& patience, const Use& use);
@@ -52,6 +75,8 @@ class Cluster {
   const std::string node_name_;
   std::mutex mutex_;
   std::string version_;
+  std::set<std::string> losses_;
+  std::atomic<TimePoint> no_status_until_{};
 };
 
 }  // namespace polydra::core

@@ -153,7 +153,8 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   if (request.body.empty()) {
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   } else {
-    lines.emplace_back("Content-Type: application/json");
+    lines.emplace_back(request.method == "PATCH" ? "Content-Type: application/merge-patch+json"
+                                                 : "Content-Type: application/json");
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.data());
   }

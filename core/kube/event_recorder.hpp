@@ -10,18 +10,19 @@ namespace polydra::core {
 /// Posts Events off the caller's thread, and keeps the latest ones through an outage.
 class EventRecorder {
  public:
-  explicit EventRecorder(Cluster& cluster);
+  /// Without a cluster it drops them.
+  explicit EventRecorder(Cluster* cluster);
 
-  void record(NodeEvent event);
+  void record(Event event);
 
  private:
   TimePoint flush(const std::stop_token& stop);
 
-  Cluster& cluster_;
+  Cluster* const cluster_;
   std::mutex mutex_;
-  std::deque<NodeEvent> queue_;
-  std::optional<NodeEvent> sending_;
-  bool refused_before_ = false;
+  std::deque<Event> queue_;
+  std::optional<Event> sending_;
+
   Worker worker_;
 };
 

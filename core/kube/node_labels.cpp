@@ -4,8 +4,12 @@
 
 namespace polydra::core {
 
-NodeLabels::NodeLabels(Cluster& cluster, std::function<void()> on_change)
+NodeLabels::NodeLabels(Cluster* cluster, std::function<void()> on_change)
     : cluster_(cluster), on_change_(std::move(on_change)) {
+  if (cluster_ == nullptr) {
+    labels_.emplace();
+    return;
+  }
   worker_.start("reading the node's labels", [this](const auto& stop) { return refresh(stop); });
 }
 
@@ -26,7 +30,7 @@ std::optional<TextMap> NodeLabels::get() {
 // Polled, because a watch needs the right to list Nodes and would bring every status update.
 TimePoint NodeLabels::refresh(const std::stop_token& stop) {
   if (!wanted_) return never;
-  const auto labels = cluster_.node({after(30s), stop}).labels;
+  const auto labels = cluster_->node({after(30s), stop}).labels;
   std::unique_lock lock(mutex_);
   const bool changed = std::exchange(labels_, labels) != labels;
   lock.unlock();

@@ -8,7 +8,8 @@ namespace polydra::core {
 /// This Node's labels, read only once someone wants them, and kept fresh from then on.
 class NodeLabels {
  public:
-  NodeLabels(Cluster& cluster, std::function<void()> on_change);
+  /// Without a cluster there are none.
+  NodeLabels(Cluster* cluster, std::function<void()> on_change);
 
   /// Nothing until they have been read.
   std::optional<TextMap> get();
@@ -19,7 +20,7 @@ class NodeLabels {
  private:
   TimePoint refresh(const std::stop_token& stop);
 
-  Cluster& cluster_;
+  Cluster* const cluster_;
   std::function<void()> on_change_;
   std::atomic<bool> wanted_ = false;
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <string>
 
 namespace polydra::core {
@@ -14,7 +15,7 @@ struct Assignment {
   std::string container{};
   /// Empty for a device plugin's device.
   std::string claim{};
-  bool operator==(const Assignment&) const = default;
+  auto operator<=>(const Assignment&) const = default;
 };
 
 }  // namespace polydra::core

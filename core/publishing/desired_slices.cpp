@@ -14,25 +14,6 @@ std::vector<Taint> taints_for(Health health, const PoolSpec& pool) {
   return {{pool.driver + "/" + to_string(health), evict ? "NoExecute" : "NoSchedule"}};
 }
 
-/// The devices that are not healthy, and the rest of their all-or-nothing groups.
-std::set<std::string> unusable_devices(const Snapshot& snapshot) {
-  std::set<std::string> names;
-  std::set<std::string> groups;
-  for (const auto& known : snapshot.devices) {
-    if (known.health.health == Health::healthy) continue;
-    names.insert(known.device.name);
-    for (const auto& [name, all_or_nothing] : known.device.groups) {
-      if (all_or_nothing) groups.insert(name);
-    }
-  }
-  for (const auto& known : snapshot.devices) {
-    for (const auto& group : known.device.groups) {
-      if (groups.contains(group.first)) names.insert(known.device.name);
-    }
-  }
-  return names;
-}
-
 }  // namespace
 
 std::string slice_name(const PoolSpec& pool, std::size_t index) {
@@ -57,7 +38,9 @@ DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, Feature
       lay_out(std::move(offers), snapshot.counters, features.counters, desired.shortfalls);
 
   // After the layout, so that withholding a device changes no slice but its own.
-  const auto withheld = features.taints ? std::set<std::string>() : unusable_devices(snapshot);
+  const auto withheld = snapshot.with_their_wholes([&](const KnownDevice& known) {
+    return !features.taints && known.health.health != Health::healthy;
+  });
   for (std::size_t i = 0; i < desired.slices.size(); ++i) {
     auto& slice = desired.slices[i];
     slice.name = slice_name(pool, i);

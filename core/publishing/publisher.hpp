@@ -3,6 +3,7 @@
 #include "core/inventory/inventory.hpp"
 #include "core/kube/cluster.hpp"
 #include "core/kube/watch.hpp"
+#include "core/model/role.hpp"
 #include "core/publishing/desired_slices.hpp"
 #include "core/publishing/slice_changes.hpp"
 #include "core/util/backoff.hpp"
@@ -18,7 +19,6 @@ class Publisher {
 
   /// Only one agent at a time may publish a pool. One that stands by checks only that it could, so
   /// that an upgrade does not trade a working agent for one that the API server refuses.
-  enum class Role { none, standby, lead };
   void set_role(Role role);
   void wake() { worker_.wake(); }
   void stop();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/inventory/pci_attributes.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -33,11 +34,6 @@ void add_holders(HoldersByDevice& holders, const Record& record,
     }
     for (auto& holder : found) add_once(holders[device.name], std::move(holder));
   }
-}
-
-std::optional<std::int64_t> numa_node_of(const Device& device) {
-  const auto found = device.attributes.find("resource.kubernetes.io/numaNode");
-  return found == device.attributes.end() ? std::nullopt : parse_int(found->second.text);
 }
 
 ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByDevice& holders) {
@@ -97,6 +93,33 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
         {facts.backend, facts.driver, device, numa_node_of(device), known.present,
          facts.snapshot.is_excluded(device), known.health, holders[device.name],
          known.present ? readings[device.hardware_id] : std::vector<Reading>()});
+  }
+}
+
+void add_troubles(NodeReport& report, const DriverFacts& facts,
+                  const std::vector<Failure>& failures, const TextMap& cleanups) {
+  const auto entry_for = [&](const std::string& uid) {
+    return std::find_if(report.claims.begin(), report.claims.end(), [&](const ClaimReport& claim) {
+      return claim.uid == uid && claim.driver == facts.driver;
+    });
+  };
+  for (const auto& [uid, cause] : cleanups) {
+    if (const auto entry = entry_for(uid); entry != report.claims.end())
+      entry->problem = printable(cause);
+  }
+  for (const auto& [claim, cause, time] : failures) {
+    auto entry = entry_for(claim.ref.uid);
+    if (entry == report.claims.end()) {
+      entry = report.claims.insert(
+          entry, {facts.backend, facts.driver, printable(claim.ref.uid),
+                  printable(claim.ref.namespace_name), printable(claim.ref.name)});
+      if (!is_device_plugin_holder(claim.ref.uid)) entry->pods = claim.pods;
+      for (const auto& device : claim.devices) {
+        if (device.driver == facts.driver) entry->devices.push_back(printable(device.device));
+      }
+    }
+    entry->state = "failing";
+    entry->problem = printable(cause);
   }
 }
 

@@ -1,6 +1,7 @@
 // From a driver's devices and records to its part of the report.
 #pragma once
 
+#include "core/claims/failures.hpp"
 #include "core/claims/record.hpp"
 #include "core/inventory/snapshot.hpp"
 #include "core/model/assignment.hpp"
@@ -25,5 +26,9 @@ std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts);
 
 /// Appends the driver's devices and claims.
 void add_driver(NodeReport& report, const DriverFacts& facts);
+
+/// After add_driver: what only a running agent knows. `cleanups` has, by UID, why each one fails.
+void add_troubles(NodeReport& report, const DriverFacts& facts,
+                  const std::vector<Failure>& failures, const TextMap& cleanups);
 
 }  // namespace polydra::core

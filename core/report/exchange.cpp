@@ -99,6 +99,7 @@ void ReportServer::keep_listening() {
 
 void ReportServer::listen() {
   thread_ = {};
+  make_directories(state_dir_);
   socket_ = open_socket();
   const auto path = report_socket(state_dir_);
   const auto staging = state_dir_ / fmt::format(".report-{:x}.sock", std::random_device{}());

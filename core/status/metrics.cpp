@@ -1,21 +1,126 @@
 #include "core/status/metrics.hpp"
 
+#include <fmt/core.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-namespace polydra::core {
+#include <algorithm>
+#include <array>
 
-std::string render_metrics(const std::vector<DeviceStatus>& devices) {
-  prometheus::MetricFamily healthy{
-      "polydra_device_healthy",
-      "1 if the device is healthy; 0 if it is degraded, unhealthy or unknown.",
-      prometheus::MetricType::Gauge};
-  for (const auto& device : devices) {
-    auto& metric = healthy.metric.emplace_back();
-    metric.label = {{"backend", device.backend}, {"device", device.name}};
-    metric.gauge.value = device.healthy ? 1 : 0;
+#include "core/model/names.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+using prometheus::MetricType;
+
+class Families {
+ public:
+  void add(const std::string& name, const std::string& help, Labels labels, double value,
+           MetricType type = MetricType::Gauge) {
+    auto& family = families_[name];
+    if (family.name.empty()) family = {name, help, type};
+    auto& metric = family.metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.gauge.value = metric.counter.value = value;
   }
-  return prometheus::TextSerializer().Serialize({healthy});
+
+  void append_to(std::vector<prometheus::MetricFamily>& all) && {
+    for (auto& entry : families_) all.push_back(std::move(entry.second));
+  }
+
+ private:
+  std::map<std::string, prometheus::MetricFamily> families_;
+};
+
+double flag(bool value) { return value ? 1 : 0; }
+
+void add_backend(Families& out, const BackendReport& backend) {
+  const Labels labels{{"backend", backend.name}};
+  out.add("polydra_backend_up", "1 if the backend is running and lists its devices.", labels,
+          flag(backend.up));
+  out.add("polydra_backend_restarts_total",
+          "Times that the backend's process failed and was started again.", labels,
+          static_cast<double>(backend.restarts), MetricType::Counter);
+  if (backend.readings_time == 0) return;
+  out.add("polydra_backend_readings_timestamp_seconds", "When the backend last gave readings.",
+          labels, static_cast<double>(backend.readings_time));
+}
+
+void add_device(Families& out, const DeviceReport& report) {
+  const auto& device = report.device;
+  const auto with = [&](Labels more) {
+    more.insert(more.begin(), {{"backend", report.backend}, {"device", device.name}});
+    return more;
+  };
+  out.add("polydra_device_healthy",
+          "1 if the device is healthy; 0 if it is degraded, unhealthy or unknown.", with({}),
+          flag(report.health.health == Health::healthy));
+  out.add("polydra_device_health_info", "The device's health, and the reason for it.",
+          with({{"health", to_string(report.health.health)}, {"reason", report.health.reason}}), 1);
+  out.add("polydra_device_info", "What the device is.",
+          with({{"driver", report.driver},
+                {"kind", device.secondary ? "secondary" : "primary"},
+                {"model", printable(device.model)},
+                {"hardware_id", printable(device.hardware_id)},
+                {"pci_address", device.pci_address},
+                {"numa_node", report.numa_node ? std::to_string(*report.numa_node) : ""},
+                {"driver_version", printable(device.driver_version)},
+                {"firmware_version", printable(device.firmware_version)}}),
+          1);
+  std::set<std::array<std::string, 4>> holders;
+  for (const auto& holder : report.holders) {
+    if (!holder.admin)
+      holders.insert({holder.namespace_name, holder.pod, holder.container, holder.claim});
+  }
+  out.add("polydra_device_allocated", "1 if a pod holds the device, other than for admin access.",
+          with({}), flag(!holders.empty()));
+  for (const auto& [namespace_name, pod, container, claim] : holders) {
+    out.add("polydra_device_allocation_info", "A container that holds the device.",
+            with({{"namespace", namespace_name},
+                  {"pod", pod},
+                  {"container", container},
+                  {"claim", claim}}),
+            1);
+  }
+  for (const auto& reading : report.readings) {
+    const auto name = metric_name(reading);
+    if (!name) continue;
+    out.add(
+        *name,
+        fmt::format("The device's {}, as its backend reads it.", replaced(reading.name, '_', ' ')),
+        reading.part.empty() ? with({}) : with({{"part", reading.part}}), reading.value,
+        name->ends_with("_total") ? MetricType::Counter : MetricType::Gauge);
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> metric_name(const Reading& reading) {
+  auto name = reading.name;
+  if (!reading.unit.empty() && !name.ends_with("_" + reading.unit)) name += "_" + reading.unit;
+  if (reading.counter && !name.ends_with("_total")) name += "_total";
+  const bool taken = name == "healthy" || name == "allocated" || ("_" + name).ends_with("_info");
+  if (reading.name.empty() || !is_c_identifier(name) || name != lower_case(name) || taken)
+    return std::nullopt;
+  return "polydra_device_" + name;
+}
+
+std::string render_metrics(const NodeReport& report, const Statistics& statistics) {
+  Families families;
+  families.add("polydra_build_info", "The agent's version and mode.",
+               {{"version", report.version}, {"mode", to_string(report.mode)}}, 1);
+  families.add("polydra_ready", "1 if /readyz says that the agent is ready.", {},
+               flag(report.readiness.problems.empty()));
+  for (const auto& backend : report.backends) add_backend(families, backend);
+  for (const auto& device : report.devices) {
+    if (!device.excluded) add_device(families, device);
+  }
+  auto all = statistics.collect();
+  std::move(families).append_to(all);
+  return prometheus::TextSerializer().Serialize(all);
 }
 
 }  // namespace polydra::core

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include "core/report/report.hpp"
+#include "core/status/statistics.hpp"
 
 namespace polydra::core {
 
-struct DeviceStatus {
-  std::string backend;
-  std::string name;
-  bool healthy = false;
-};
+/// Nothing if the reading's name or unit cannot be part of one.
+std::optional<std::string> metric_name(const Reading& reading);
 
 /// In Prometheus' text format.
-std::string render_metrics(const std::vector<DeviceStatus>& devices);
+std::string render_metrics(const NodeReport& report, const Statistics& statistics);
 
 }  // namespace polydra::core

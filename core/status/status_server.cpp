@@ -2,6 +2,7 @@
 
 #include <httplib.h>
 
+#include "core/status/status_page.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -20,8 +21,7 @@ void answer_readiness(const Readiness& readiness, httplib::Response& response) {
 
 }  // namespace
 
-StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness,
-                           const std::function<std::vector<DeviceStatus>()>& devices)
+StatusServer::StatusServer(const Endpoint& endpoint, const StatusSources& sources)
     : server_(std::make_unique<httplib::Server>()) {
   server_->new_task_queue = [] { return new httplib::ThreadPool(3); };
   // With so few threads, no client may keep one for long.
@@ -31,12 +31,21 @@ StatusServer::StatusServer(const Endpoint& endpoint, const std::function<Readine
   server_->set_payload_max_length(kib);
   server_->Get("/healthz",
                [](const auto&, auto& response) { response.set_content("ok\n", plain_text); });
-  server_->Get("/readyz", [readiness](const auto&, auto& response) {
-    answer_readiness(readiness(), response);
+  server_->Get("/readyz", [sources](const auto&, auto& response) {
+    answer_readiness(sources.readiness(), response);
   });
-  server_->Get("/metrics", [devices](const auto&, auto& response) {
-    response.set_content(render_metrics(devices()), "text/plain; version=0.0.4; charset=utf-8");
+  server_->Get("/metrics", [sources](const auto&, auto& response) {
+    response.set_content(render_metrics(sources.report(), sources.statistics),
+                         "text/plain; version=0.0.4; charset=utf-8");
   });
+  server_->Get("/", [sources](const auto& request, auto& response) {
+    const auto refresh = request.has_param(paused_parameter) ? Refresh::paused : Refresh::automatic;
+    response.set_header("Content-Security-Policy",
+                        "default-src 'none'; style-src 'unsafe-inline'; img-src data:");
+    response.set_content(render_status_page(sources.report(), refresh), "text/html; charset=utf-8");
+  });
+  server_->set_default_headers(
+      {{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
   // The library sets SO_REUSEPORT, which lets two agents overlap on the host's network.
   if (!server_->bind_to_port(endpoint.host, endpoint.port)) {
     throw Error("cannot listen on {}:{}, which is in use or not this machine's; set metrics.listen",

@@ -13,18 +13,17 @@ class Server;
 
 namespace polydra::core {
 
-struct Readiness {
-  std::vector<std::string> problems{};
-  /// Worth showing, but no reason to be unready.
-  std::vector<std::string> notes{};
+struct StatusSources {
+  std::function<Readiness()> readiness;
+  std::function<NodeReport()> report;
+  const Statistics& statistics;
 };
 
-/// /healthz, which speaks for the agent alone; /readyz, whose body says what is wrong; and
-/// /metrics.
+/// /healthz, which speaks for the agent alone; /readyz, whose body says what is wrong; /metrics;
+/// and the status page.
 class StatusServer {
  public:
-  StatusServer(const Endpoint& endpoint, const std::function<Readiness()>& readiness,
-               const std::function<std::vector<DeviceStatus>()>& devices);
+  StatusServer(const Endpoint& endpoint, const StatusSources& sources);
   ~StatusServer();
 
  private:

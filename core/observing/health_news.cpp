@@ -1,13 +1,10 @@
-#include "core/agent/health_news.hpp"
+#include "core/observing/health_news.hpp"
 
 #include <array>
 
 namespace polydra::core {
-namespace {
 
-constexpr std::size_t most_told_singly = 16;
-
-NodeEvent event_for(const std::string& driver, const KnownDevice& known, std::size_t others) {
+Event health_event(const std::string& driver, const KnownDevice& known, std::size_t others) {
   constexpr std::array reasons{"DeviceHealthy", "DeviceDegraded", "DeviceHealthUnknown",
                                "DeviceUnhealthy"};
   const auto& [health, reason] = known.health;
@@ -19,10 +16,8 @@ NodeEvent event_for(const std::string& driver, const KnownDevice& known, std::si
           std::time(nullptr)};
 }
 
-}  // namespace
-
-std::vector<NodeEvent> health_news(const std::string& driver, const Snapshot& before,
-                                   const Snapshot& now) {
+std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot& now) {
+  constexpr std::size_t most_told_singly = 16;
   std::map<Health, std::vector<const KnownDevice*>> changed;
   for (const auto& known : now.devices) {
     const auto* old = before.find(known.device.name);
@@ -31,15 +26,15 @@ std::vector<NodeEvent> health_news(const std::string& driver, const Snapshot& be
       changed[known.health.health].push_back(&known);
     }
   }
-  std::vector<NodeEvent> events;
+  std::vector<HealthChange> changes;
   for (const auto& [health, devices] : changed) {
     if (devices.size() > most_told_singly) {
-      events.push_back(event_for(driver, *devices[0], devices.size() - 1));
+      changes.push_back({devices[0], devices.size() - 1});
     } else {
-      for (const auto* known : devices) events.push_back(event_for(driver, *known, 0));
+      for (const auto* known : devices) changes.push_back({known});
     }
   }
-  return events;
+  return changes;
 }
 
 }  // namespace polydra::core

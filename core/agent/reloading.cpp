@@ -1,0 +1,76 @@
+#include "core/agent/reloading.hpp"
+
+#include <future>
+
+#include "core/agent/cluster_link.hpp"
+#include "core/supervisor/backend.hpp"
+#include "core/supervisor/backend_files.hpp"
+
+namespace polydra::core {
+namespace {
+
+std::map<std::string, std::vector<std::string>> settings_in(const Config& config) {
+  std::map<std::string, std::vector<std::string>> settings;
+  const auto add = [&](const std::string& key, const GivenValue& value) {
+    auto& words = settings[key] = value.items;
+    words.push_back(value.text);
+  };
+  for (const auto& [key, value] : config.effective) {
+    if (!key.starts_with("log.")) add(key, value);
+  }
+  for (const auto& [name, section] : config.backends) {
+    for (const auto& [key, value] : section.values)
+      add(fmt::format("backends.{}.{}", name, key), value);
+  }
+  return settings;
+}
+
+/// Throws ConfigError at once; returns any other reason why the backend does not start.
+std::optional<std::string> try_backend(const Config& config, const std::string& name) {
+  if (!is_enabled(config, name)) return std::nullopt;
+  try {
+    const auto file = backend_file(config.backend_dir, name);
+    require_trustworthy(file);
+    Backend backend(file, config.timeouts, [] {});
+    backend.open(config, settings_for(config, name, backend.describe()),
+                 Backend::Access::read_only);
+    return std::nullopt;
+  } catch (const ConfigError&) {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+bool fails_already(const Config& running, const std::string& name) {
+  try {
+    return stamp_of(backend_file(running.backend_dir, name)) && try_backend(running, name);
+  } catch (const ConfigError&) {
+    return true;
+  }
+}
+
+}  // namespace
+
+bool needs_restart(const Config& running, const Config& next) {
+  return settings_in(running) != settings_in(next);
+}
+
+void require_usable(const Config& running, const Config& next) {
+  if (uses_api_server(next)) find_cluster_access(next.kubernetes.kubeconfigs);
+  const auto installed = installed_backends(next.backend_dir);
+  check_backend_names(next, installed);
+  // Side by side, so that hung backends cost one deadline between them.
+  std::vector<std::future<void>> trials;
+  trials.reserve(installed.size());
+  for (const auto& name : installed) {
+    trials.push_back(std::async(std::launch::async, [&] {
+      const auto failure = try_backend(next, name);
+      if (failure && !fails_already(running, name))
+        throw Error("backend {} would not start: {}", name, *failure);
+    }));
+  }
+  for (auto& trial : trials) trial.get();
+}
+
+}  // namespace polydra::core

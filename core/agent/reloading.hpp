@@ -1,0 +1,15 @@
+// Whether a running agent should take up another configuration.
+#pragma once
+
+#include "core/config/config.hpp"
+
+namespace polydra::core {
+
+/// Whether they differ in more than logging, which can change without any interruption.
+bool needs_restart(const Config& running, const Config& next);
+
+/// Throws at whatever would keep the agent, or a backend that starts today, from starting with it.
+/// Touches nothing.
+void require_usable(const Config& running, const Config& next);
+
+}  // namespace polydra::core

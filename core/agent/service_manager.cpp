@@ -1,0 +1,55 @@
+#include "core/agent/service_manager.hpp"
+
+#include <fmt/core.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+
+#include "core/util/process.hpp"
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr Duration status_interval = 5s;
+
+void notify(const std::string& state) { ::sd_notify(0, state.c_str()); }
+
+std::string summary_of(const NodeReport& report) {
+  if (!report.readiness.problems.empty()) return "Not ready: " + report.readiness.problems.front();
+  std::size_t all = 0;
+  std::size_t healthy = 0;
+  for (const auto& device : report.devices) {
+    if (device.excluded || device.device.secondary) continue;
+    ++all;
+    if (device.health.health == Health::healthy) ++healthy;
+  }
+  return fmt::format(
+      "Mode {}: {}", to_string(report.mode),
+      all == 0 ? "no devices" : fmt::format("{} of {} devices healthy", healthy, all));
+}
+
+}  // namespace
+
+ServiceManager::ServiceManager() {
+  std::uint64_t microseconds = 0;
+  if (::sd_watchdog_enabled(0, &microseconds) > 0) {
+    heartbeat_ = std::min<Duration>(std::chrono::microseconds(microseconds) / 3, status_interval);
+  } else if (environment_variable("NOTIFY_SOCKET")) {
+    heartbeat_ = status_interval;
+  }
+}
+
+void ServiceManager::alive(const NodeReport& report) {
+  notify("WATCHDOG=1\nSTATUS=" + printable(summary_of(report), 300));
+}
+
+void ServiceManager::ready() { notify("READY=1"); }
+
+void ServiceManager::reloading() {
+  notify(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", Clock::now().time_since_epoch() / 1us));
+}
+
+void ServiceManager::stopping() { notify("STOPPING=1"); }
+
+}  // namespace polydra::core

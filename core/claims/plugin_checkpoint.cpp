@@ -1,0 +1,68 @@
+#include "core/claims/plugin_checkpoint.hpp"
+
+#include <yaml-cpp/binary.h>
+
+#include "core/model/names.hpp"
+#include "core/util/error.hpp"
+#include "core/util/json.hpp"
+
+namespace polydra::core {
+
+std::optional<std::vector<PluginGrant>> parse_plugin_checkpoint(std::string_view content) {
+  Json checkpoint;
+  try {
+    checkpoint = parse_json(content, "the checkpoint");
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const auto& data = member(checkpoint, "Data");
+  const auto& entries = member(data, "PodDeviceEntries");
+  if (!data.contains("PodDeviceEntries") || !(entries.is_null() || entries.is_array())) {
+    return std::nullopt;
+  }
+  std::vector<PluginGrant> grants;
+  for (const auto& entry : entries) {
+    const auto answer = YAML::DecodeBase64(text_of(entry, "AllocResp"));
+    PluginGrant grant{text_of(entry, "PodUID"),
+                      text_of(entry, "ResourceName"),
+                      {},
+                      {answer.begin(), answer.end()}};
+    for (const auto& numa_node : members_of(entry, "DeviceIDs")) {
+      for (auto& id : texts_of(member(entry, "DeviceIDs"), numa_node.first)) {
+        grant.devices.insert(std::move(id));
+      }
+    }
+    if (!is_holder_id(grant.pod_uid) || grant.devices.empty()) return std::nullopt;
+    grants.push_back(std::move(grant));
+  }
+  return grants;
+}
+
+std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesConfig& config) {
+  try {
+    return parse_plugin_checkpoint(
+        read_required_file(config.device_plugins_dir / "kubelet_internal_checkpoint", 64 * mib));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
+  const auto pods_dir = config.kubelet_dir / "pods";
+  auto pods = record.pods;
+  if (pods.empty()) {
+    const auto grants = read_plugin_checkpoint(config);
+    if (!grants) return false;
+    for (const auto& grant : *grants) {
+      for (const auto& device : record.devices) {
+        if (grant.devices.contains(device.name)) pods.push_back(grant.pod_uid);
+      }
+    }
+  }
+  std::error_code doubt;
+  return fs::is_directory(pods_dir, doubt) &&
+         std::none_of(pods.begin(), pods.end(),
+                      [&](const auto& uid) { return fs::exists(pods_dir / uid, doubt) || doubt; });
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace polydra::core {
+
+/// Of two agents that overlap, only the lead offers a driver's devices.
+enum class Role { none, standby, lead };
+
+}  // namespace polydra::core

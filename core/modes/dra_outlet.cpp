@@ -1,0 +1,59 @@
+#include "core/modes/dra_outlet.hpp"
+
+#include "core/util/text.hpp"
+
+namespace polydra::core {
+
+DraOutlet::DraOutlet(const OutletParts& parts)
+    : context_(parts.context),
+      claims_(parts.claims),
+      publisher_({context_.driver, context_.config.node_name, context_.config.on_unhealthy},
+                 context_.inventory, *context_.cluster) {
+  const auto& kubernetes = context_.config.kubernetes;
+  for (const auto& path : {kubernetes.registrar_dir, kubernetes.plugins_dir / context_.driver}) {
+    parts.watcher.add(path, PathWatcher::Writes::ignore,
+                      [wake = parts.wake](const auto&) { wake(); });
+  }
+}
+
+bool DraOutlet::keep_open(bool needed) {
+  if (server_ && (!needed || !server_->sockets().is_intact())) server_.reset();
+  if (needed && !server_) start_server();
+  return server_ && server_->sockets().sweep_others();
+}
+
+void DraOutlet::start_server() {
+  const auto& config = context_.config;
+  problem_.set(fmt::format(
+      "the kubelet has not registered it; is {} the folder that the kubelet watches? If not, set "
+      "kubernetes.kubelet_dir",
+      config.kubernetes.registrar_dir.native()));
+  try {
+    server_.emplace(config.kubernetes,
+                    PluginParts{context_.driver, config.node_name, claims_, context_.inventory,
+                                [this](const auto& refusal) { on_registration(refusal); }});
+  } catch (const Error& error) {
+    problem_.set(error.what());
+    throw;
+  }
+}
+
+void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
+  if (refusal) {
+    log::warn("{}: the kubelet refuses it: {}", context_.driver, *refusal);
+    problem_.set("the kubelet refuses it: " + printable(*refusal));
+  } else {
+    log::info("{}: registered with the kubelet", context_.driver);
+    problem_.set(std::nullopt);
+  }
+}
+
+std::vector<std::string> DraOutlet::problems() {
+  std::vector<std::string> problems;
+  for (const auto& problem : {problem_.get(), publisher_.problem()}) {
+    if (problem) problems.push_back(*problem);
+  }
+  return problems;
+}
+
+}  // namespace polydra::core

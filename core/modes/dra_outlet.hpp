@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/kubelet/plugin_server.hpp"
+#include "core/modes/outlet.hpp"
+#include "core/publishing/publisher.hpp"
+#include "core/util/guarded.hpp"
+
+namespace polydra::core {
+
+/// Publishes ResourceSlices, and prepares the claims that the kubelet brings.
+class DraOutlet final : public Outlet {
+ public:
+  explicit DraOutlet(const OutletParts& parts);
+
+  bool keep_open(bool needed) override;
+  [[nodiscard]] bool is_open() const override { return server_.has_value(); }
+  void set_role(Role role) override { publisher_.set_role(role); }
+  void devices_changed() override { publisher_.wake(); }
+  std::vector<std::string> problems() override;
+  void stop_offering() override { publisher_.stop(); }
+  void close() override { server_.reset(); }
+
+ private:
+  void start_server();
+  void on_registration(const std::optional<std::string>& refusal);
+
+  const ClaimContext& context_;
+  ClaimService& claims_;
+  Guarded<std::optional<std::string>> problem_{"it is not serving the kubelet yet"};
+  Publisher publisher_;
+  std::optional<PluginServer> server_;
+};
+
+}  // namespace polydra::core

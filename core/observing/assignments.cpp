@@ -1,0 +1,43 @@
+#include "core/observing/assignments.hpp"
+
+#include "core/kubelet/pod_resources.hpp"
+#include "core/util/backoff.hpp"
+#include "core/util/error.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr auto interval = 10s;
+// The kubelet lists a claim only once it has our answer, and one look serves a burst of pods.
+constexpr auto settling_time = 500ms;
+
+}  // namespace
+
+Assignments::Assignments(const Config& config, std::function<bool()> are_expected,
+                         std::function<void()> on_change)
+    : config_(config), are_expected_(std::move(are_expected)), on_change_(std::move(on_change)) {}
+
+void Assignments::start() {
+  if (config_.mode == Mode::standalone) return;
+  worker_.start("asking the kubelet who has devices",
+                [this](const auto& stop) { return refresh(stop); });
+}
+
+TimePoint Assignments::refresh(const std::stop_token& stop) {
+  if (!pause_for(settling_time, stop)) return never;
+  std::vector<Assignment> found;
+  try {
+    if (are_expected_()) found = list_assignments(config_.kubernetes.kubelet_dir, after(2s));
+  } catch (const Error& error) {
+    if (!std::exchange(told_of_failure_, true)) {
+      log::info("devices are shown without their containers for as long as this lasts: {}",
+                error.what());
+    }
+  }
+  // The kubelet's order differs from one answer to the next.
+  std::sort(found.begin(), found.end());
+  if (latest_.set(found) != found) on_change_();
+  return after(interval);
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/config/config.hpp"
+#include "core/model/assignment.hpp"
+#include "core/util/guarded.hpp"
+#include "core/util/worker.hpp"
+
+namespace polydra::core {
+
+/// The kubelet's latest word on which container has which device. For any thread.
+class Assignments {
+ public:
+  /// The kubelet is asked only while `are_expected` says so.
+  Assignments(const Config& config, std::function<bool()> are_expected,
+              std::function<void()> on_change);
+
+  void start();
+  void stop() { worker_.stop(); }
+
+  /// Empty while the kubelet does not answer.
+  [[nodiscard]] std::vector<Assignment> get() const { return latest_.get(); }
+  void refresh_soon() { worker_.wake(); }
+
+ private:
+  TimePoint refresh(const std::stop_token& stop);
+
+  const Config& config_;
+  const std::function<bool()> are_expected_;
+  const std::function<void()> on_change_;
+  Guarded<std::vector<Assignment>> latest_;
+  bool told_of_failure_ = false;
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/observing/subject.hpp"
+
+namespace polydra::core {
+
+struct Sample {
+  std::vector<Reading> readings{};
+  /// Of the last success, which outlasts its readings; 0 if there was none.
+  std::time_t time = 0;
+};
+
+/// Collects one backend's readings at the set interval, so that no reader ever waits for it.
+class Sampler {
+ public:
+  explicit Sampler(const Subject& subject);
+
+  [[nodiscard]] Sample latest() const;
+  void backend_started() { worker_.wake(); }
+
+ private:
+  struct Address {
+    std::string text;
+    TimePoint expiry;
+  };
+
+  TimePoint step(const std::stop_token& stop);
+  std::vector<Usage> usages(const std::stop_token& stop);
+  Address look_up(const Holder& holder, const std::stop_token& stop);
+
+  const Subject subject_;
+  Guarded<std::pair<Sample, TimePoint>> latest_;
+
+  // Only the worker's.
+  /// By record and pod, since a pod's name may be reused.
+  std::map<std::string, Address> addresses_;
+  log::Complaints complaints_;
+  Worker worker_;
+};
+
+/// Those that can be a metric: with a usable name and unit, a finite value, and no twin.
+std::vector<Reading> usable_readings(std::vector<Reading> readings,
+                                     std::vector<std::string>& problems);
+
+}  // namespace polydra::core

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/claims/context.hpp"
+#include "core/observing/assignments.hpp"
+#include "core/report/assembly.hpp"
+
+namespace polydra::core {
+
+/// The driver that is being observed.
+struct Subject {
+  const ClaimContext& context;
+  const Assignments& assignments;
+
+  /// By device name.
+  [[nodiscard]] std::map<std::string, std::vector<Holder>> holders(
+      const Snapshot& snapshot, const std::vector<Record>& records) const {
+    const auto backend = context.backend.get();
+    const auto resource = backend ? usual_resource(backend->description(), context.driver) : "";
+    return holders_of({"", context.driver, resource, snapshot, records, assignments.get(), {}});
+  }
+};
+
+}  // namespace polydra::core
