@@ -34,13 +34,13 @@ target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk Boo
 set_target_properties(polydra-backend-host PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/polydra")
 
-sources_in(core_sources cdi claims config inventory kube publishing report state supervisor)
+sources_in(core_sources cdi claims config device_plugin inventory kube publishing report state supervisor)
 add_library(polydra_core STATIC ${core_sources})
 target_link_libraries(polydra_core
   PUBLIC polydra_base
   PRIVATE Boost::headers CURL::libcurl PkgConfig::yaml tomlplusplus::tomlplusplus)
 
-sources_in(agent_sources agent cli conformance device_plugin doctor inspection kubelet modes observing
+sources_in(agent_sources agent cli conformance doctor inspection kubelet modes observing
   status)
 add_executable(polydra ${agent_sources})
 target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib

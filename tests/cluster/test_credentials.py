@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import yaml
-from harness.api import ApiError
+from harness.api import CLAIMS, ApiError
 from harness.build import SOURCE
 from harness.waiting import wait_for
 
@@ -18,8 +18,9 @@ def works_fully(node):
     node.tell_chip("chip-1", "degraded")
     node.wait_for_taints({"chip-1": "degraded:NoSchedule"})
     wait_for(node.events)
-    pod.delete()
-    assert "answered 403" not in node.agent.log
+    node.tell_chip("chip-0", "degraded")
+    wait_for(lambda: "DeviceDegraded" in pod.events())
+    return pod
 
 
 def test_a_service_account_is_found_as_in_a_pod(node):
@@ -41,11 +42,16 @@ def test_a_service_account_is_found_as_in_a_pod(node):
     del node.config["kubernetes"]["kubeconfig"]
     node.install("fake", chips=2)
     node.serve(KUBERNETES_SERVICE_HOST="10.96.0.1", KUBERNETES_SERVICE_PORT="443")
-    works_fully(node)
+    pod = works_fully(node)
+    wait_for(lambda: "devices" in node.api.get(CLAIMS)["items"][0]["status"])
+    pod.delete()
+    assert "answered 403" not in node.agent.log
 
 
 def test_the_kubelets_own_kubeconfig_is_enough(node):
     node.config["kubernetes"]["kubeconfig"] = f"{os.environ['CLUSTER_DIR']}/kubelet.conf"
     node.install("fake", chips=2)
     node.serve()
-    works_fully(node)
+    works_fully(node).delete()
+    (refusal,) = (line for line in node.agent.log.splitlines() if "answered 403" in line)
+    assert "claims get no status.devices" in refusal

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "core/claims/kubelet_state.hpp"
+#include "core/claims/plugin_checkpoint.hpp"
 #include "core/claims/record.hpp"
 #include "core/state/sealed.hpp"
 #include "core/util/json.hpp"
@@ -24,6 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string text(data, size);
   check_record(text);
   parse_kubelet_state(text, "driver");
+  parse_plugin_checkpoint(text);
   parse_kubelet_state(to_text({{"Data", text}}), "driver");
   // Sealed here, since no fuzzer would get past the checksum.
   const auto json = Json::parse(text.substr(0, 2000), nullptr, false);

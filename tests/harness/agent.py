@@ -61,6 +61,15 @@ class Agent:
         finally:
             connection.close()
 
+    def metric(self, name: str, **labels: str) -> list[float]:
+        """The values of the series that have these labels."""
+        series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.probe("/metrics")[1], re.MULTILINE)
+        return [
+            float(value)
+            for found, value in series
+            if all(re.search(f'[{{,]{k}="{re.escape(v)}"', found) for k, v in labels.items())
+        ]
+
     def wait_until_ready(self) -> None:
         wait_for(lambda: self.probe("/readyz")[0] == 200, "the agent to be ready")
 

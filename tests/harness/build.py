@@ -15,3 +15,4 @@ SANITIZED = "POLYDRA_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_
 sys.path.append(str(BUILD / "core/kubelet/proto"))
 dra = importlib.import_module("dra_pb2")
 registration = importlib.import_module("registration_pb2")
+device_plugin = importlib.import_module("device_plugin_pb2")

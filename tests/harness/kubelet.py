@@ -21,14 +21,14 @@ class Refused(Exception):
     """The driver answered with an error for the claim."""
 
 
-def _channel(socket: Path | str) -> Any:
+def open_channel(socket: Path | str) -> Any:
     # A pool of its own, or a restarted agent would meet the last channel's back-off.
     return grpc.insecure_channel(f"unix:{socket}", [("grpc.use_local_subchannel_pool", 1)])
 
 
-def _call(channel: Any, method: str, request: Any, response: Any, timeout: float = 45) -> Any:
-    call = channel.unary_unary(method, type(request).SerializeToString, response.FromString)
-    return call(request, timeout=timeout)
+def call(channel: Any, method: str, request: Any, response: Any, timeout: float = 45) -> Any:
+    stub = channel.unary_unary(method, type(request).SerializeToString, response.FromString)
+    return stub(request, timeout=timeout)
 
 
 class Kubelet:
@@ -37,16 +37,16 @@ class Kubelet:
     def __init__(self, socket: Path, version: str = "v1") -> None:
         self.version = version
         service, empty = "/pluginregistration.Registration", registration.Empty
-        with _channel(socket) as channel:
-            self.info = _call(channel, f"{service}/GetInfo", empty(), registration.PluginInfo)
+        with open_channel(socket) as channel:
+            self.info = call(channel, f"{service}/GetInfo", empty(), registration.PluginInfo)
             status = registration.RegistrationStatus(plugin_registered=True)
-            _call(channel, f"{service}/NotifyRegistrationStatus", status, empty)
-        self.channel = _channel(self.info.endpoint)
+            call(channel, f"{service}/NotifyRegistrationStatus", status, empty)
+        self.channel = open_channel(self.info.endpoint)
 
     def _ask(self, method: str, claims: tuple[Claim, ...], response: Any, timeout: float) -> Any:
         request = dra.ClaimsRequest(claims=[dra.Claim(**vars(claim)) for claim in claims])
         path = f"/k8s.io.kubelet.pkg.apis.dra.{self.version}.DRAPlugin/{method}"
-        results = _call(self.channel, path, request, response, timeout).claims
+        results = call(self.channel, path, request, response, timeout).claims
         assert set(results) == {claim.uid for claim in claims}
         return results
 

@@ -240,17 +240,30 @@ class Node:
     def leftovers(self) -> list[Any]:
         return [*self.specs(), *self.records(), *self.setups()]
 
-    def container(self, devices: list[Any], request: str | None = None) -> Container:
-        """Resolves a prepare's answer against the JSON specs; KeyError at an id that is in none."""
+    def _cdi_devices(self) -> Object:
         defined = {}
         for path in self.specs():
-            text = path.read_text() if path.suffix != ".tmp" else ""
+            try:
+                text = path.read_text() if path.suffix != ".tmp" else ""
+            except FileNotFoundError:
+                continue
             spec = json.loads(text) if text.startswith("{") else {"devices": []}
             for device in spec["devices"]:
                 defined[f"{spec['kind']}={device['name']}"] = device["containerEdits"]
-        container = Container()
+        return defined
+
+    def cdi_names(self, kind: str) -> list[str]:
+        return [one.partition("=")[2] for one in self._cdi_devices() if one.startswith(f"{kind}=")]
+
+    def container(self, devices: list[Any], request: str | None = None) -> Container:
+        """Resolves a prepare's answer."""
         wanted = [one for one in devices if request is None or request in one.request_names]
-        for cdi_id in dict.fromkeys(i for one in wanted for i in one.cdi_device_ids):
+        return self.resolve([cdi_id for one in wanted for cdi_id in one.cdi_device_ids])
+
+    def resolve(self, cdi_ids: list[str]) -> Container:
+        """Against the JSON specs; KeyError at an id that is in none."""
+        defined, container = self._cdi_devices(), Container()
+        for cdi_id in dict.fromkeys(cdi_ids):
             edits = defined[cdi_id]
             container.env.update(entry.split("=", 1) for entry in edits.get("env", []))
             container.nodes.update((node["path"], node) for node in edits.get("deviceNodes", []))

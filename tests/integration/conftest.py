@@ -46,6 +46,13 @@ def node(root, server):
 
 
 @pytest.fixture
+def lone_node(node):
+    """Whose agents know no API server."""
+    del node.config["kubernetes"]["kubeconfig"]
+    return node
+
+
+@pytest.fixture
 def proxy(node, server):
     """From now on the node's agents reach the API server through it."""
     proxy = Proxy(server)

@@ -1,4 +1,5 @@
 polydra_add_backend(odd odd.c)
+polydra_add_backend(awkward awkward.cpp)
 polydra_add_backend(everything everything.cpp)
 
 polydra_add_backend(without_entry odd.c)
