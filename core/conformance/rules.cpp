@@ -9,6 +9,7 @@
 #include "core/model/counters.hpp"
 #include "core/model/names.hpp"
 #include "core/publishing/slice_layout.hpp"
+#include "core/status/metrics.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -121,15 +122,10 @@ void judge_unit(const Reading& reading, Faults& faults) {
 }
 
 void judge_reading_name(const Reading& reading, Faults& faults) {
-  const auto& name = reading.name;
-  if (!is_snake_case(name)) faults.error("the name {} is not lower_snake_case", quote(name));
-  if ((!reading.unit.empty() && name.ends_with("_" + reading.unit)) ||
-      (reading.unit.empty() && name.ends_with("_total"))) {
-    faults.error("the name {} has an ending that the agent adds itself", quote(name));
-  }
-  if (reading.unit.empty() &&
-      is_among(name, {"healthy", "health_info", "info", "allocated", "allocation_info"})) {
-    faults.error("the name {} is taken by a metric of the agent", quote(name));
+  if (!is_snake_case(reading.name)) {
+    faults.error("the name {} is not lower_snake_case", quote(reading.name));
+  } else if (!metric_name(reading) && (reading.unit.empty() || is_snake_case(reading.unit))) {
+    faults.error("the name {} is kept for the agent's own metrics", quote(reading.name));
   }
 }
 
@@ -145,12 +141,13 @@ void Faults::add_once(std::vector<std::string>& texts, std::string text) {
 
 void judge_description(const Description& description, Faults& faults) {
   if (description.cdi_kind.empty()) {
-    faults.warn("it has no cdi_kind, which standalone mode needs");
+    faults.warn("it has no cdi_kind, so standalone mode uses {}/device", description.driver_name);
   } else if (!is_cdi_kind(description.cdi_kind)) {
     faults.error("its cdi_kind {} is not like example.com/npu", quote(description.cdi_kind));
   }
   if (description.resource_name.empty()) {
-    faults.warn("it has no resource_name, which device-plugin mode needs");
+    faults.warn("it has no resource_name, so device-plugin mode uses {}",
+                usual_resource(description, description.driver_name));
   } else if (!is_vendor_key(description.resource_name)) {
     faults.error("its resource_name {} is not like example.com/npu, in a domain of your own",
                  quote(description.resource_name));

@@ -132,6 +132,13 @@ const std::vector<Check>& checks() {
        "With DRA_BACKEND_CONCURRENT, edits and affinity run beside any other call, and telemetry "
        "and labels beside enumerate.",
        "Guard what the calls share with a mutex and use no static buffer, or leave the flag out."},
+      {"devices-closed", &Trial::devices_closed,
+       "A backend keeps no device open. Many can be opened only once, and an open one can be "
+       "neither reset nor unbound.",
+       "Close each device before the call that opened it returns."},
+      {"close", &Trial::close,
+       "close frees self and ends the backend's threads, within half a second.",
+       "Wake your threads and join them before freeing what they use."},
       {"read-only", &Trial::read_only,
        "With DRA_HOST_READ_ONLY a backend writes, tunes and resets nothing, since commands run "
        "it beside a live agent. edits never has side effects.",
@@ -143,6 +150,7 @@ const std::vector<Check>& checks() {
 /// `what` starts with the supervisor's "its process".
 Finding death_in(const Check& check, const std::string& what) {
   const bool hung = what.starts_with("its process hung");
+  const bool loading = what.find(" in describe") != std::string::npos;
   return {
       check.name,
       Outcome::failed,
@@ -152,10 +160,7 @@ Finding death_in(const Check& check, const std::string& what) {
                        : "Find the place under gdb, with set follow-fork-mode child, or with "
                          "valgrind --trace-children=yes.",
                   check.fix),
-      {what + (what.find(" in survey") != std::string::npos ? " (enumerate, then health)"
-               : what.find(" in describe") != std::string::npos
-                   ? " (constructors, dra_backend_entry, then describe)"
-                   : "")},
+      {what + (loading ? " (or in a constructor, or dra_backend_entry)" : "")},
       fmt::format("Every call returns, and within its deadline; otherwise all of the "
                   "backend's devices are lost until it has restarted. {}",
                   check.rule)};

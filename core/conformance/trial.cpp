@@ -276,11 +276,6 @@ std::string Trial::no_hardware(Faults& /*faults*/) {
 
 std::string Trial::edits_in(Mode mode, Faults& faults) {
   require_devices();
-  if (mode == Mode::standalone && description_.cdi_kind.empty())
-    throw Skipped("it has no cdi_kind");
-  if (mode == Mode::device_plugin && description_.resource_name.empty()) {
-    throw Skipped("it has no resource_name");
-  }
   const auto claims = trial_claims(usable_, description_, mode);
   std::vector<std::string> refusals;
   for (const auto& claim : claims) {
@@ -297,7 +292,11 @@ std::string Trial::edits_in(Mode mode, Faults& faults) {
   }
   if (refusals.empty()) return "valid CDI for " + counted(claims.size(), "claim");
   if (refusals.size() == claims.size() && faults.errors.empty()) {
-    faults.error("it refuses every claim, such as {}", refusals[0]);
+    // One that names nothing for a mode may not mean to serve it.
+    const auto& name =
+        mode == Mode::standalone ? description_.cdi_kind : description_.resource_name;
+    (mode != Mode::dra && name.empty() ? faults.warnings : faults.errors)
+        .push_back("it refuses every claim, such as " + refusals[0]);
   }
   return fmt::format("valid CDI for {}; it refuses {}, such as {}",
                      counted(claims.size() - refusals.size(), "claim"), refusals.size(),
@@ -489,6 +488,40 @@ std::string Trial::concurrency(Faults& faults) {
     for (const auto& text : run.get().errors) faults.error("{}", text);
   }
   return "the same answers while calls overlap";
+}
+
+std::string Trial::devices_closed(Faults& faults) {
+  if (survey_.devices.empty()) require_devices();
+  std::error_code unknown;
+  std::set<fs::path> nodes;
+  for (const auto& path : node_paths()) {
+    nodes.insert(fs::weakly_canonical(config_.host_root / fs::path(path).relative_path(), unknown));
+  }
+  const auto dev = fs::weakly_canonical(config_.host_root / "dev", unknown).string() + "/";
+  const fs::path descriptors = fmt::format("/proc/{}/fd", backend().process().pid());
+  for (const auto& number : list_directory(descriptors)) {
+    struct stat status {};
+    if (::stat((descriptors / number).c_str(), &status) != 0 || is_memory_device(status)) continue;
+    const auto target = fs::read_symlink(descriptors / number, unknown);
+    if (nodes.contains(target)) {
+      faults.error("it keeps {} open, which it hands to containers", quote(target.native()));
+    } else if (S_ISCHR(status.st_mode) ||
+               (target.native().starts_with(dev) && !S_ISDIR(status.st_mode))) {
+      faults.warn("it keeps {} open", quote(target.native()));
+    }
+  }
+  return "between calls its process has no device open";
+}
+
+std::string Trial::close(Faults& /*faults*/) {
+  auto& process = backend().process();
+  process.stop();
+  const auto failure = process.exit_failure();
+  backend_.reset();
+  if (!failure) return "its process ends cleanly";
+  // The host's own timer, or else ours.
+  const bool hung = failure->ends_with("SIGALRM") || failure->ends_with("SIGKILL");
+  throw Error("its process {} in close", hung ? "hung for most of a second" : *failure);
 }
 
 std::string Trial::read_only(Faults& faults) {

@@ -46,6 +46,8 @@ class Trial {
   std::string labels(Faults& faults);
   std::string affinity(Faults& faults);
   std::string concurrency(Faults& faults);
+  std::string devices_closed(Faults& faults);
+  std::string close(Faults& faults);
   std::string read_only(Faults& faults);
 
   /// After each check: notes the files that it left, and returns how the backend's process died,

@@ -5,10 +5,14 @@
  *   mute CALL                                     fail without a reason
  *   and the single words that `told` is asked about below
  *
+ * Unless told "complete", it has no CDI kind or resource name, and no call after adopt.
+ *
  * It notes each call in "<its own path>.calls".
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <math.h>
 #include <polydra/backend.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,6 +46,26 @@ static int told_about(const char* verb, const char* call) {
 
 static int told(const char* word) { return told_about(word, ""); }
 
+static int is_ours(const char* id) { return strcmp(id, "a") == 0 || strcmp(id, "b") == 0; }
+
+/* Opens a file below one of the host's folders, and leaves closing it to the caller. */
+static int open_below(const char* folder, const char* name, int flags) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/%s", folder, name);
+  return open(path, flags | O_CLOEXEC, 0600);
+}
+
+static int has_hardware(void) {
+  const int node = open_below(host->host_root, "dev/odd", O_RDONLY);
+  if (node >= 0 && !told("keeps-open")) close(node);
+  return node >= 0;
+}
+
+static dra_status refuse(const char* reason) {
+  host->set_error(host, reason);
+  return DRA_FAILED;
+}
+
 static dra_status obey(const char* call) {
   char path[4096];
   sibling(path, sizeof path, "calls");
@@ -69,7 +93,16 @@ static dra_status describe(const dra_description_sink* out) {
   if (told("fake-driver-name")) identity.driver_name = "fake.polydra.dev";
   if (told("bad-driver-name")) identity.driver_name = "../Odd\xff";
   if (told("null-driver-name")) identity.driver_name = NULL;
+  if (told("complete")) {
+    identity.version = "1.0.0";
+    identity.cdi_kind = told("bad-cdi-kind") ? "odd" : "example.com/odd";
+    identity.resource_name = told("bad-resource-name") ? "kubernetes.io/odd" : "example.com/odd";
+  }
   out->identity(out, &identity);
+  const dra_option option = {sizeof option, DRA_TYPE_INT, told("camel-setting") ? "chipCount" : "n",
+                             told("bad-default") ? "many" : "1", "A number"};
+  if (told("complete")) out->setting(out, &option);
+  if (told("prints")) printf("\033[2Jprinted by the vendor\n");
   if (told("null-setting")) out->setting(out, NULL);
   if (told("fail describe")) out->set_error(out, "the vendor library is too old");
   return obey("describe");
@@ -81,6 +114,7 @@ static dra_status open_backend(const dra_host* given, void** self) {
   *self = NULL;
   sibling(orders, sizeof orders, "orders");
   host->watch(host, orders, DRA_WATCH_WRITES);
+  if (told("needs-hardware") && !has_hardware()) return refuse("there is no /dev/odd");
   if (told("junk-on-socket") && write(3, "this is no message at all", 25) < 0) return DRA_FAILED;
   return obey("open");
 }
@@ -141,8 +175,23 @@ static void add_many(const dra_device_sink* out, int count, size_t value_size) {
   free(value);
 }
 
+static void add_unsteady(const dra_device_sink* out) {
+  static int surveys;
+  char id[32];
+  snprintf(id, sizeof id, "process-%d", (int)getpid());
+  if (told("counts-surveys")) out->int_attribute(out, "surveys", ++surveys);
+  if (told("id-of-process")) add(out, id, "chip-2", 0);
+}
+
+static void add_bad_overlaps(const dra_device_sink* out) {
+  add(out, "loose", "loose", DRA_DEVICE_SECONDARY);
+  add(out, "greedy", "greedy", 0);
+  out->consumes(out, "Board_0", "lanes", 2);
+}
+
 static dra_status enumerate(void* self, const dra_device_sink* out) {
   (void)self;
+  if (told("looks-for-node") && !has_hardware()) return obey("enumerate");
   out->int_attribute(out, "beforeAnyDevice", 1);
   for (int i = 0; i < 2; ++i) {
     add(out, i ? "b" : "a", i ? "chip-1" : "chip-0", told("shareable") ? DRA_DEVICE_SHAREABLE : 0);
@@ -150,6 +199,8 @@ static dra_status enumerate(void* self, const dra_device_sink* out) {
     if (told("grouped")) out->group(out, "both", DRA_GROUP_ALL_OR_NOTHING);
     if (told("second-version")) out->int_attribute(out, "version", 2);
   }
+  add_unsteady(out);
+  if (told("bad-overlaps")) add_bad_overlaps(out);
   if (told("null-strings")) add_null_strings(out);
   if (told("beyond-limits")) add_beyond_limits(out);
   if (told("too-many")) add_many(out, 5000, 1);
@@ -173,22 +224,47 @@ static dra_status health(void* self, const dra_health_sink* out) {
     out->report(out, "a", DRA_UNHEALTHY, "in reset");
   if (told("sick")) out->report(out, "b", DRA_UNHEALTHY, "too hot");
   if (told("bad-utf8")) out->report(out, "d", DRA_DEGRADED, "\xff\nforged line");
+  if (told("escapes"))
+    out->report(out, "a", DRA_DEGRADED,
+                "\033]0;title\a\xc2\x9b"
+                "2J");
+  if (told("health-by-name")) out->report(out, "chip-0", DRA_DEGRADED, "warm");
+  if (told("no-reason")) out->report(out, "a", DRA_UNHEALTHY, NULL);
   if (told("null-strings")) out->report(out, NULL, 77, NULL);
   return obey("health");
 }
 
+static void add_careless_edits(const dra_claim* claim, const dra_edit_sink* out) {
+  static int calls;
+  char text[4096];
+  snprintf(text, sizeof text, "%d", told("counts-edits") ? ++calls : (int)getpid());
+  if (told("counts-edits") || told("edits-of-process")) out->env(out, "ODD_NUMBER", text);
+  snprintf(text, sizeof text, "%s/dev/odd", host->host_root);
+  if (told("leaks-host-root")) out->env(out, "ODD_NODE", text);
+  if (told("edits-write")) close(open_below(host->state_dir, claim->holder, O_WRONLY | O_CREAT));
+  if (told("trusts-ids") && !is_ours(claim->devices[0]->hardware_id)) raise(SIGSEGV);
+  if (told("racy")) {
+    if (__atomic_add_fetch(&calls, 1, __ATOMIC_SEQ_CST) > 1) out->env(out, "ODD_RACE", "lost");
+    usleep(5000);
+    __atomic_sub_fetch(&calls, 1, __ATOMIC_SEQ_CST);
+  }
+}
+
 static dra_status edits(void* self, const dra_claim* claim, const dra_edit_sink* out) {
   (void)self;
+  if (told("only-dra") && claim->mode != DRA_MODE_DRA) return refuse("it is only for DRA");
+  if (told("no-singles") && claim->device_count == 1) return refuse("its chips come in pairs");
   for (size_t i = 0; i < claim->device_count; ++i) {
     const dra_claimed_device* device = claim->devices[i];
     const dra_node node = {sizeof node, told("relative-path") ? "dev/odd" : "/dev/odd",
-                           "/dev/null"};
+                           told("looks-for-node") ? NULL : "/dev/null"};
     out->for_device(out, told("wrong-index") ? claim->device_count : i);
     if (!told("no-edits")) out->node(out, told("null-node") ? NULL : &node);
     if (told("bad-edit-text")) out->env(out, "ODD", "\xff");
     if (told("second-version")) out->env(out, "ODD_VERSION", "2");
     if (device->share_count) out->env(out, "ODD_SHARE", device->share[0].value);
   }
+  add_careless_edits(claim, out);
   return obey("edits");
 }
 
@@ -218,6 +294,42 @@ static dra_status adopt(void* self, const dra_adoption_sink* out) {
   return obey("adopt");
 }
 
+static void measure(const dra_reading_sink* out, dra_reading reading) {
+  reading.struct_size = sizeof reading;
+  out->reading(out, &reading);
+}
+
+static dra_status telemetry(void* self, const dra_usage* const* usages, size_t usage_count,
+                            const dra_reading_sink* out) {
+  static int countdown = 1000;
+  (void)self;
+  (void)usages;
+  (void)usage_count;
+  measure(out, (dra_reading){0, 0, "a", "temperature", "celsius", "edge", 41.0});
+  measure(out, (dra_reading){0, 0, "a", "temperature", "celsius", "core", 63.4});
+  measure(out, (dra_reading){0, 0, "a", "power", "watts", NULL, 120.0});
+  if (told("bad-readings")) {
+    measure(out, (dra_reading){0, 0, "a", "power", "watts", NULL, NAN});
+    measure(out, (dra_reading){0, 0, "chip-0", "boardPower", "milliwatts", NULL, 1});
+    measure(out, (dra_reading){0, 0, "a", "healthy", NULL, NULL, 1});
+    measure(out, (dra_reading){0, DRA_READING_COUNTER, "a", "faults", NULL, NULL, --countdown});
+  }
+  return obey("telemetry");
+}
+
+static dra_status labels(void* self, const dra_label_sink* out) {
+  (void)self;
+  out->label(out, "example.com/odd.family", "Odd_1.0");
+  if (told("bad-labels")) out->label(out, "family", "Odd One");
+  return obey("labels");
+}
+
+static dra_status affinity(void* self, const char* const* ids, size_t count, int64_t* score) {
+  (void)self;
+  *score = told("minds-order") ? ids[0][0] : (int64_t)count;
+  return obey("affinity");
+}
+
 #ifdef UNRESOLVED
 extern void vendor_library_init(void);
 #endif
@@ -238,6 +350,11 @@ const dra_backend* ENTRY(void) {
 #ifdef UNRESOLVED
   table.future[0] = vendor_library_init;
 #endif
+  if (told("complete")) {
+    table.known.telemetry = telemetry;
+    table.known.labels = labels;
+    table.known.affinity = affinity;
+  }
   if (told("newer-major")) table.known.abi_major++;
   if (told("longer-table")) table.known.struct_size = sizeof table;
   if (told("longer-table")) table.known.abi_minor++;

@@ -1,0 +1,217 @@
+"""`polydra backend check`: our backends pass, and each check can fail. Needs no API server."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness.build import BACKENDS, SOURCE, TEST_LIBRARIES
+from harness.commands import Findings, polydra, tree
+from harness.furiosa_host import FuriosaHost
+from harness.tpu_host import TpuHost
+from harness.tt_host import TtHost
+
+EDITS = {"edits-dra", "edits-device-plugin", "edits-standalone"}
+NEED_DEVICES = {"devices", "edits-repeat", "edits-host-root", "edits-nodes", "devices-closed"}
+
+
+def check(root, library, *flags):
+    (root / "host").mkdir(exist_ok=True)
+    usual = "--host-root=host", "--kubelet-dir=kubelet", "--state-dir=state", "-o", "json"
+    return Findings(polydra("backend", "check", *usual, library, *flags, cwd=root))
+
+
+@pytest.fixture
+def odd(root):
+    """Checks tests/libraries/odd.c, which conforms unless it is told more."""
+    shutil.copy(TEST_LIBRARIES / "odd.so", root)
+    (root / "host/dev").mkdir(parents=True)
+    (root / "host/dev/odd").touch()
+
+    def run(orders="", *flags):
+        lines = ["complete", *orders.split(", ")]
+        (root / "odd.so.orders").write_text("".join(f"{line}\n" for line in lines))
+        return check(root, "odd.so", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("backend", "plug", "flags"),
+    [
+        ("fake", lambda _: None, "--fake-chips 4 --fake-partitions 2"),
+        ("tpu", lambda host: TpuHost(host, "v6e", 8), ""),
+        ("tpu", lambda host: TpuHost(host, "v4", 4), "--tpu-accelerator tpu-v4-podslice"),
+        ("tt", lambda host: TtHost(host, "p150a", 2), ""),
+        ("tt", lambda host: TtHost(host, "n300", 2), ""),
+        ("furiosa", lambda host: FuriosaHost(host, count=2), ""),
+    ],
+    ids=["fake", "tpu v6e", "tpu v4", "tt p150a", "tt n300", "furiosa"],
+)
+def test_our_backends_conform_and_change_nothing(root, backend, plug, flags):
+    (root / "host").mkdir()
+    plug(root / "host")
+    before = tree([root])
+    findings = check(root, BACKENDS / f"{backend}.so", *flags.split())
+    assert findings.checks("failed", "warning") == set()
+    assert findings.checks("ok") >= EDITS | NEED_DEVICES | {"health", "concurrency"}
+    assert tree([root]) == before
+
+
+@pytest.mark.parametrize("backend", ["fake", "tpu", "tt", "furiosa"])
+def test_without_hardware_they_pass_and_say_what_was_skipped(root, backend):
+    findings = check(root, BACKENDS / f"{backend}.so")
+    assert findings.checks("failed", "warning") == set()
+    for skipped in EDITS | NEED_DEVICES:
+        assert findings.text(skipped).startswith("skipped: it found no devices")
+
+
+BROKEN = [
+    ("crash load", "loads", r"crashed \| its process died of SIGSEGV in describe .*constructor"),
+    ("newer-major", "abi", "built for ABI 2.0"),
+    ("stub-table", "abi", "table of 40 bytes lacks the required call edits"),
+    ("null-table", "abi", "returned NULL"),
+    ("fail describe", "description", "the vendor library is too old"),
+    ("bad-driver-name", "description", "not a lower-case DNS name"),
+    ("bad-cdi-kind", "description", 'cdi_kind "odd"'),
+    ("bad-resource-name", "description", 'resource_name "kubernetes.io/odd"'),
+    ("camel-setting", "description", '"chipCount" is not lower_snake_case'),
+    ("bad-default", "description", 'n must be a whole number, not "many"'),
+    ("mute open", "open", "failed without giving a reason"),
+    ("exit open", "open", "crashed.*exited with status 3 in open"),
+    ("fail enumerate", "enumerate", "the kernel module is not loaded"),
+    ("crash health", "enumerate", "SIGSEGV in enumerate or health"),
+    ("beyond-limits", "devices", "not a DNS label.*19.6.0.1.*cut to 64.*beyond the 32"),
+    ("duplicates", "devices", "another has its hardware id.*also wants the name"),
+    ("bad-overlaps", "devices", "consumes no counter.*two DNS labels.*whose total is 1"),
+    ("health-by-name", "health", '"chip-0", which enumerate did not list'),
+    ("no-reason", "health", "unhealthy without a reason"),
+    ("counts-surveys", "stable", 'changed its attribute "surveys"'),
+    ("id-of-process", "second-process", "is no longer listed.*is new"),
+    ("needs-hardware", "no-hardware", "there is no /dev/odd"),
+    ("relative-path", EDITS, '"dev/odd" is not an absolute path'),
+    ("wrong-index", EDITS, "an index that is not in the claim"),
+    ("mute edits", EDITS, "without giving a reason"),
+    ("only-dra", EDITS - {"edits-dra"}, "refuses every claim.*only for DRA"),
+    ("crash edits", EDITS | {"unknown-device"}, "crashed.*SIGSEGV in edits"),
+    ("counts-edits", "edits-repeat", "asked again, the edits for chip-0 differ"),
+    ("edits-of-process", "edits-repeat", "in a new process, the edits for chip-0 differ"),
+    ("leaks-host-root", "edits-host-root", '/host/dev/odd"'),
+    ("trusts-ids", "unknown-device", "crashed.*SIGSEGV in edits"),
+    ("looks-for-node, fail unprepare", "unprepare", "for a device that has vanished"),
+    ("adopt-outside", "adopt", '"../outside.json" is not the bare name'),
+    ("bad-readings", "telemetry", "twice.*finite.*snake.*base unit.*not list.*own.*fell"),
+    ("bad-labels", "labels", 'the key "family".*the value "Odd One"'),
+    ("minds-order", "affinity", "in reverse order"),
+    ("concurrent, racy", "concurrency", "beside other calls, the edits .* differ"),
+    ("looks-for-node, keeps-open", "devices-closed", 'keeps ".*/host/dev/odd" open'),
+    ("crash close", "close", "crashed.*SIGSEGV in close"),
+    ("edits-write", "read-only", "in state_dir, during the check edits-dra"),
+]
+
+
+@pytest.mark.parametrize(("orders", "failing", "words"), BROKEN, ids=[row[0] for row in BROKEN])
+def test_a_fault_fails_its_own_check_with_the_rule(odd, orders, failing, words):
+    findings = odd(orders)
+    assert findings.checks("failed") == ({failing} if isinstance(failing, str) else failing)
+    for failure in (one for one in findings.all if one["status"] == "failed"):
+        assert re.search(words, findings.text(failure["check"]))
+        assert failure["rule"]
+
+
+def test_every_check_passes_and_is_shown_to_fail_and_prepare_is_never_called(odd, root):
+    findings = odd("concurrent, looks-for-node, shareable, grouped, longer-table")
+    assert findings.checks("failed", "warning", "skipped") == {"prepare"}
+    assert "prepare" not in (root / "odd.so.calls").read_text().split()
+    in_table = {row[1] for row in BROKEN if isinstance(row[1], str)} | EDITS
+    assert findings.checks("ok") == in_table | {"file", "exports", "edits-nodes"}
+    manual = (SOURCE / "docs/cli.md").read_text()
+    assert [one["check"] for one in findings.all if f"`{one['check']}`" not in manual] == []
+
+
+def test_unprepare_is_not_called_where_it_could_reach_a_device(odd, root):
+    assert odd().text("unprepare").startswith("skipped: it lists devices even with an empty")
+    assert "prepare" not in (root / "odd.so.calls").read_text()
+
+
+def test_hangs_are_named_and_later_checks_still_run(odd):
+    findings = odd("hang adopt, hang close", "--timeouts-call-seconds=2")
+    assert findings.checks("failed") == {"adopt", "close"}
+    assert "the backend hung | its process hung in adopt for 2 s" in findings.text("adopt")
+    assert "the backend hung" in findings.text("close")
+    assert "affinity" in findings.checks("ok")
+
+
+def test_refusing_some_sets_with_a_reason_is_allowed(odd):
+    findings = odd("no-singles")
+    assert findings.checks("failed") == set()
+    assert "refuses 2, such as chip-0: its chips come in pairs" in findings.text("edits-dra")
+
+
+def test_host_root_in_edits_is_found_even_when_it_is_the_root(odd):
+    assert "/proc/self/root/dev/odd" in odd("leaks-host-root", "--host-root=/").text()
+
+
+def test_a_node_that_is_a_link_fails(odd, root):
+    (root / "host/dev/odd").rename(root / "host/dev/odd0")
+    (root / "host/dev/odd").symlink_to("odd0")
+    assert odd("looks-for-node").checks("failed") == {"edits-nodes"}
+
+
+def test_a_file_that_others_can_write_is_not_even_loaded(odd, root):
+    (root / "odd.so").chmod(0o666)
+    findings = odd()
+    assert "chmod go-w" in findings.text("file")
+    assert findings.checks("ok", "failed") == {"file"}
+    assert not (root / "odd.so.calls").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "failing", "words"),
+    [
+        (None, "file", "No such file"),
+        (lambda: b"text", "loads", "not an ELF"),
+        (lambda: (TEST_LIBRARIES / "odd.so").read_bytes()[:4000], "loads", "cut short"),
+        ((TEST_LIBRARIES / "without_entry.so").read_bytes, "loads", "does not export"),
+        ((TEST_LIBRARIES / "unresolved.so").read_bytes, "loads", "vendor_library_init"),
+    ],
+    ids=["missing", "text", "cut short", "no entry", "unresolved"],
+)
+def test_what_is_no_backend_fails_early(root, content, failing, words):
+    if content:
+        (root / "x.so").write_bytes(content())
+        (root / "x.so").chmod(0o644)
+    findings = check(root, "x.so")
+    assert findings.checks("failed") == {failing}
+    assert words in findings.text(failing)
+    assert findings.text("enumerate").startswith(f"skipped: {failing} failed")
+
+
+@pytest.mark.parametrize(("attribute", "status"), [("", "failed"), ("weak", "warning")])
+def test_other_exports_are_named(odd, root, attribute, status):
+    (root / "more.c").write_text(f"__attribute__(({attribute})) int helper(void) {{ return 1; }}")
+    sources = SOURCE / "tests/libraries/odd.c", "more.c"
+    build = ["cc", "-shared", "-fPIC", f"-I{SOURCE}/sdk/include", *sources, "-o", "odd.so"]
+    subprocess.run(build, cwd=root, check=True, umask=0o022)
+    assert re.match(f'{status}: .*"helper"', odd().text("exports"))
+
+
+def test_settings_come_from_flags_on_either_side_or_from_a_file(root):
+    def run(*words):
+        return polydra("backend", "check", f"--host-root={root}", *words, cwd=BACKENDS)
+
+    (root / "c.toml").write_text("[backends.fake]\nchips = 3")
+    assert re.search(r"ok +enumerate +2 devices", run("--fake-chips", 2, "fake.so").stdout)
+    assert re.search(r"enumerate +3 devices", run("./fake.so", "--config", root / "c.toml").stdout)
+    assert "nearest valid flag is --fake-chips" in run("fake.so", "--fake-chps=1").stderr
+    assert "flags that start with --fake-" in run("fake.so", "--chips=1").stderr
+    assert run().returncode == 2
+
+
+def test_the_text_explains_and_keeps_the_backends_own_output_apart(odd, root):
+    odd("prints, no-reason")
+    result = polydra("backend", "check", "odd.so", "--host-root=host", cwd=root)
+    assert result.returncode == 1
+    assert re.search(r"failed +health +.*\n +Rule: health speaks.*\n +Fix: +Pass", result.stdout)
+    assert "\x1b" not in result.stdout + result.stderr
+    assert r"backend odd printed: \x1b[2Jprinted by the vendor" in result.stderr
