@@ -5,6 +5,7 @@
 #include "core/cli/text_output.hpp"
 #include "core/config/keys.hpp"
 #include "core/conformance/suite.hpp"
+#include "core/doctor/doctor.hpp"
 #include "core/util/error.hpp"
 
 namespace polydra::core {
@@ -25,6 +26,17 @@ int check_backend(const Config& config, const fs::path& file, Output output) {
                 file.filename().native(), prefix);
   }
   return conclude(check_conformance(config, fs::absolute(file)), output);
+}
+
+int doctor(const CommandLine& line, Output output) {
+  Findings findings;
+  try {
+    findings = examine_node(load_for_command(line));
+  } catch (const Error& error) {
+    findings = {{"config", Outcome::failed, error.what(),
+                 "Correct it, and run doctor again. 'polydra config check' lists every setting."}};
+  }
+  return conclude(findings, output);
 }
 
 }  // namespace polydra::core

@@ -14,6 +14,14 @@ Config load_for_command(const CommandLine& line);
 
 int check_config(const CommandLine& line, Output output);
 int check_backend(const Config& config, const fs::path& file, Output output);
+int doctor(const CommandLine& line, Output output);
+
+int list_devices(const Config& config, Output output);
+/// Until it is interrupted, or nobody reads its output.
+int watch_devices(const Config& config, Output output);
+int list_claims(const Config& config, Output output);
+/// Loads no backend.
+int probe(const Config& config, bool for_readiness);
 
 /// `name` may be "DRIVER/NAME", and must be if several drivers have such a device.
 int forget_device(const Config& config, const std::string& name);

@@ -85,4 +85,14 @@ Examples:
 
 Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
 
+inline constexpr const char* probe =
+    R"(Asks the agent that listens in probe_dir, or else in state_dir, and loads no backend.
+While two agents overlap, only a probe_dir of its own is sure to lead to each.
+
+Examples:
+  polydra probe
+  polydra probe --ready
+
+Exit status: 1 if no agent answers or, with --ready, if it is not ready.)";
+
 }  // namespace polydra::core::help

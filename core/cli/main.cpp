@@ -81,8 +81,11 @@ class Parser {
     add_serve();
     add_devices();
     add_claims();
+    add_report(app_, "doctor", "Say what stops this node from working, and the fix", help::doctor,
+               [this] { return doctor(line_, output_); });
     add_config();
     add_backend();
+    add_probe();
     app_.footer(help::overview);
   }
 
@@ -138,7 +141,10 @@ class Parser {
   }
 
   void add_devices() {
-    auto& devices = add_noun("devices", "Work with this node's devices");
+    auto& devices = add_report(
+        app_, "devices", "List this node's devices, with their health and holders", help::devices,
+        [this] { return (watch_ ? watch_devices : list_devices)(config(), output_); });
+    devices.add_flag("-w,--watch", watch_, "Keep looking, and list them again at each change");
     add(devices, "forget", "Stop publishing a device that has vanished for good",
         help::devices_forget, [this] { return forget_device(config(), subject_); })
         .add_option("NAME", subject_, "As published, or DRIVER/NAME")
@@ -146,7 +152,8 @@ class Parser {
   }
 
   void add_claims() {
-    auto& claims = add_noun("claims", "Work with this node's prepared claims");
+    auto& claims = add_report(app_, "claims", "List this node's claims, and why any is stuck",
+                              help::claims, [this] { return list_claims(config(), output_); });
     auto& forget = add(
         claims, "forget", "Release a claim whose pods are gone, where the agent cannot tell",
         help::claims_forget, [this] { return forget_claim(config(), subject_, skip_cleanup_); });
@@ -172,12 +179,20 @@ class Parser {
         .formatter(std::make_shared<UsageWithFile>());
   }
 
+  void add_probe() {
+    add(app_, "probe", "Ask one agent whether it is alive, for a container's probes", help::probe,
+        [this] { return probe(config(), ready_); })
+        .add_flag("--ready", ready_, "Also fail unless it is ready, and say why");
+  }
+
   CLI::App app_{"Hands accelerators of any vendor to containers.", "polydra"};
   std::map<const CLI::App*, std::function<int()>> actions_;
   CommandLine line_;
   Output output_ = Output::text;
   std::string subject_;
   bool skip_cleanup_ = false;
+  bool watch_ = false;
+  bool ready_ = false;
 };
 
 }  // namespace

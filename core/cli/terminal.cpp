@@ -14,9 +14,12 @@ namespace {
 constexpr std::size_t longest_text = 2000;
 constexpr std::size_t narrowest_text = 30;
 
+bool takes_escapes() {
+  return ::isatty(STDOUT_FILENO) == 1 && environment_variable("TERM") != "dumb";
+}
+
 bool uses_colour() {
-  static const bool uses = output_is_terminal() && !environment_variable("NO_COLOR") &&
-                           environment_variable("TERM") != "dumb";
+  static const bool uses = takes_escapes() && !environment_variable("NO_COLOR");
   return uses;
 }
 
@@ -33,8 +36,6 @@ std::size_t terminal_width() {
 }
 
 }  // namespace
-
-bool output_is_terminal() { return ::isatty(STDOUT_FILENO) == 1; }
 
 std::string painted(std::string_view text, Colour colour) {
   constexpr std::array codes{0, 32, 33, 31, 2, 1};
@@ -87,6 +88,11 @@ void show(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw SystemError("write to", "standard output");
   }
+}
+
+bool clear_screen() {
+  if (takes_escapes()) show("\x1b[H\x1b[J");
+  return takes_escapes();
 }
 
 void remark(std::string_view text) {

@@ -8,8 +8,6 @@ namespace polydra::core {
 
 enum class Colour { none, good, warning, bad, faint, bold };
 
-bool output_is_terminal();
-
 /// Coloured only on a terminal, and not if NO_COLOR is set or TERM is dumb.
 std::string painted(std::string_view text, Colour colour);
 
@@ -29,6 +27,9 @@ std::string table(const std::vector<std::string>& headings, const std::vector<Ro
 
 /// Writes to standard output at once. Throws if that fails.
 void show(std::string_view text);
+
+/// Does nothing, and returns false, unless standard output is a terminal that can.
+bool clear_screen();
 
 /// One line on standard error.
 void remark(std::string_view text);

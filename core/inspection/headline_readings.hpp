@@ -1,4 +1,4 @@
-// The two readings that are shown for every device.
+// The two readings that are shown for every device. One of the whole device wins over its parts'.
 #pragma once
 
 #include <algorithm>
@@ -8,24 +8,25 @@
 
 namespace polydra::core {
 
-inline std::optional<double> highest_reading(const std::vector<Reading>& readings,
-                                             std::string_view name, std::string_view unit) {
-  std::optional<double> highest;
+template <class Combine>
+std::optional<double> overall_reading(const std::vector<Reading>& readings, std::string_view name,
+                                      std::string_view unit, const Combine& combine) {
+  std::optional<double> overall;
   for (const auto& reading : readings) {
     if (reading.name != name || reading.unit != unit) continue;
-    highest = std::max(reading.value, highest.value_or(reading.value));
+    if (reading.part.empty()) return reading.value;
+    overall = overall ? combine(*overall, reading.value) : reading.value;
   }
-  return highest;
+  return overall;
 }
 
-/// Of the hottest sensor.
 inline std::optional<double> temperature_of(const std::vector<Reading>& readings) {
-  return highest_reading(readings, "temperature", "celsius");
+  return overall_reading(readings, "temperature", "celsius",
+                         [](double a, double b) { return std::max(a, b); });
 }
 
-/// Not a sum, since one sensor may measure the whole board and another a rail within it.
 inline std::optional<double> power_of(const std::vector<Reading>& readings) {
-  return highest_reading(readings, "power", "watts");
+  return overall_reading(readings, "power", "watts", [](double a, double b) { return a + b; });
 }
 
 }  // namespace polydra::core
