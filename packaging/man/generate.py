@@ -5,11 +5,12 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # CLI11 starts a meaning in this column: on its entry's line if there is room, else on the next.
 MEANING_COLUMN = 30
+SECTION = re.compile(r"(Options|Positionals|Settings|Subcommands)\b.*:\n")
 ENTRY = re.compile(r"^  \S.*(?:\n {4,}\S.*)*", re.MULTILINE)
 
 
@@ -22,13 +23,13 @@ class Entry:
 
 @dataclass
 class Command:
-    words: list[str]
     summary: str
     usage: str
-    sections: dict[str, list[Entry]]
+    sections: dict[str, list[Entry]] = field(default_factory=dict)
+    footer: list[str] = field(default_factory=list)
 
     def entries(self, *titles: str) -> list[Entry]:
-        return [e for title, all in self.sections.items() if title.startswith(titles) for e in all]
+        return [entry for title in titles for entry in self.sections.get(title, [])]
 
 
 def output(*words: str) -> str:
@@ -44,13 +45,14 @@ def parse_entry(text: str) -> Entry:
 
 
 def commands(words: list[str]) -> Iterator[Command]:
-    top, *parts = re.split(r"^(\S.*):\n", output(*words, "--help"), flags=re.MULTILINE)
+    top, *paragraphs = re.split(r"\n\n+", output(*words, "--help").strip())
     summary, _, usage = top.partition("Usage: ")
-    sections = {
-        title: [parse_entry(text) for text in ENTRY.findall(body)]
-        for title, body in zip(parts[::2], parts[1::2], strict=True)
-    }
-    command = Command(words, summary.strip(), usage.splitlines()[0], sections)
+    command = Command(summary.strip(), usage)
+    for paragraph in paragraphs:
+        if title := SECTION.match(paragraph):
+            command.sections[title[1]] = [parse_entry(text) for text in ENTRY.findall(paragraph)]
+        else:
+            command.footer.append(paragraph)
     yield command
     for entry in command.entries("Subcommands"):
         yield from commands([*words, entry.name])
@@ -72,6 +74,11 @@ def described(entries: list[Entry]) -> list[str]:
     return lines
 
 
+def prose(paragraph: str) -> list[str]:
+    first, *rest = map(roff, paragraph.splitlines())
+    return [".PP", first, *([".EX", *rest, ".EE"] if first.endswith(":") else rest)]
+
+
 def main() -> None:
     top, *others = commands([])
     manual = []
@@ -83,6 +90,7 @@ def main() -> None:
         manual += described([entry for entry in own if entry.name != "-h,--help"])
         if command.entries("Settings"):
             manual += [".PP", "It also takes the flags under SETTINGS."]
+        manual += [line for paragraph in command.footer for line in prose(paragraph)]
     settings = dict.fromkeys(entry for one in others for entry in one.entries("Settings"))
     page = Path(__file__).with_name("polydra.1.in").read_text()
     for name, lines in {
