@@ -13,6 +13,8 @@ namespace {
 
 // A backend stuck in the kernel cannot be reaped, and dying at any point is safe.
 constexpr auto longest_shutdown = 20s;
+// Not 1, which tells a service manager that starting again would not help.
+constexpr int stuck_status = 3;
 constexpr auto longest_wait_for_specs = 5s;
 
 void apply_logging(const Config& config) {
@@ -113,7 +115,7 @@ class Service {
 
   void stop_agent() {
     const std::jthread last_resort([](const std::stop_token& stopped) {
-      if (pause_for(longest_shutdown, stopped)) std::_Exit(1);
+      if (pause_for(longest_shutdown, stopped)) std::_Exit(stuck_status);
     });
     agent_.reset();
   }

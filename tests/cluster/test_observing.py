@@ -22,7 +22,9 @@ def test_the_chip_the_reason_and_the_pod_are_found_everywhere(fake):
 
     (row,) = (line for line in fake.command("devices").stdout.splitlines() if pod.name in line)
     assert all(text in row for text in ("chip-2", "unhealthy", reason))
-    (entry,) = (d for d in json.loads(fake.command("devices", "-o", "json").stdout) if pod.name in str(d))
+    (entry,) = (
+        d for d in json.loads(fake.command("devices", "-o", "json").stdout) if pod.name in str(d)
+    )
     assert (entry["name"], entry["health"]) == ("chip-2", "unhealthy")
 
     page = re.sub(r"<[^>]*>", "", fake.agent.probe("/")[1])

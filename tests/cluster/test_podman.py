@@ -39,7 +39,7 @@ def output(*arguments):
     return result.stdout.split()
 
 
-def test_f24_a_container_gets_fake_chips_by_name_while_they_are_well(machine):
+def test_a_container_gets_fake_chips_by_name_while_they_are_well(machine):
     machine.install("fake", chips=3)
     machine.start().wait_until_ready()
     script = "ls /dev/fake; echo $FAKE_VISIBLE_CHIPS"
@@ -51,7 +51,7 @@ def test_f24_a_container_gets_fake_chips_by_name_while_they_are_well(machine):
     assert output("polydra.dev/fake=all", script) == ["1", "2", "1,2"]
 
 
-def test_f24_tpu_chips_are_followed_through_hot_plug_and_renumbering(machine):
+def test_tpu_chips_are_followed_through_hot_plug_and_renumbering(machine):
     machine.install("tpu", accelerator="tpu-v6e-slice")
     machine.start().wait_until_ready()
     host = TpuHost(machine.host_root, "v6e", 4)
@@ -63,8 +63,8 @@ def test_f24_tpu_chips_are_followed_through_hot_plug_and_renumbering(machine):
 
     host.renumber({0: 7})
     machine.make_node("/dev/vfio/7", 77)
+    wait_for(lambda: "/dev/vfio/7" in machine.specs()[0].read_text())
     wait_for(lambda: "0" in machine.cdi_names("google.com/tpu"))
-    wait_for(lambda: "/dev/vfio/7" in machine.resolve(["google.com/tpu=0"]).nodes)
     assert output("google.com/tpu=0", "stat -c %t:%T /dev/vfio/[0-9]") == [f"{UNUSED_MAJOR:x}:4d"]
 
 
@@ -76,5 +76,5 @@ def test_any_user_in_the_container_can_open_nodes_that_are_roots_on_the_host(mac
     os.mknod(node, 0o20600, NULL)
     machine.install("tpu", accelerator="tpu-v6e-slice")
     machine.start().wait_until_ready()
-    script = "echo x >/dev/vfio/0; touch /tmp/tpu_logs/log; id -u; stat -c %a /dev/vfio/0"
+    script = "echo x >/dev/vfio/0; id -u; stat -c %a /dev/vfio/0"
     assert output("google.com/tpu=all", script, "--user=1234:1234") == ["1234", "666"]

@@ -39,7 +39,9 @@ class Plugin:
     def prefer(self, size: int, available: list[str], *required: str) -> list[str]:
         wish = {"available": available, "required": required, "size": size}
         request = api.PreferenceRequest(containers=[wish])
-        return sorted(self._ask("GetPreferredAllocation", request, api.DeviceSets).containers[0].ids)
+        return sorted(
+            self._ask("GetPreferredAllocation", request, api.DeviceSets).containers[0].ids
+        )
 
     def allocate(self, *ids: str, pod: str = "") -> Any:
         """With a pod's UID, also notes the answer as the kubelet would."""
@@ -71,7 +73,9 @@ class DeviceManager:
         handler = grpc.unary_unary_rpc_method_handler(
             self._register, api.RegisterRequest.FromString, api.Empty.SerializeToString
         )
-        service = grpc.method_handlers_generic_handler("v1beta1.Registration", {"Register": handler})
+        service = grpc.method_handlers_generic_handler(
+            "v1beta1.Registration", {"Register": handler}
+        )
         self._server = grpc.server(ThreadPoolExecutor(2), [service])
         self._server.add_insecure_port(f"unix:{self.folder}/kubelet.sock")
         self._server.start()

@@ -115,7 +115,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.begin(answer.status, answer.headers)
             self.chunk(text.encode())
         else:
-            headers = {"Content-Type": "application/json"}
+            headers = {"Content-Type": self.headers.get("Content-Type", "application/json")}
             self.upstream.request(seen.method, seen.path, seen.body or None, headers)
             response = self.upstream.getresponse()
             self.begin(response.status, {})
@@ -124,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
             response.read()
         self.wfile.write(b"0\r\n\r\n")
 
-    do_GET = do_POST = do_PUT = do_DELETE = relay
+    do_GET = do_PATCH = do_POST = do_PUT = do_DELETE = relay
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)

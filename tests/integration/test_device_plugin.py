@@ -39,7 +39,11 @@ def test_whole_chips_are_offered_and_their_health_is_streamed(lone_node, plugin)
     assert list(next(stream)) == CHIPS
     for order, health in (("degraded", "Unhealthy"), (None, "Healthy"), ("gone", "Unhealthy")):
         lone_node.tell_chip("chip-1", order)
-        assert [one.health for one in next(stream).values()] == ["Healthy", health, *["Healthy"] * 2]
+        assert [one.health for one in next(stream).values()] == [
+            "Healthy",
+            health,
+            *["Healthy"] * 2,
+        ]
 
 
 def test_an_allocation_needs_no_cdi_and_has_no_side_effect(lone_node, plugin):
@@ -116,7 +120,7 @@ def test_tpu_chips_have_numa_hints_and_come_in_sets_that_work(lone_node, manager
         plugin.allocate("1", "3")
 
 
-def test_f3_a_replayed_allocation_never_reaches_another_chip(lone_node, manager):
+def test_a_replayed_allocation_never_reaches_another_chip(lone_node, manager):
     host, plugin = serve_tpu(lone_node, manager, 4)
     plugin.allocate("0", pod="pod")
     plugin.start("0")

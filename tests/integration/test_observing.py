@@ -79,7 +79,9 @@ def test_labels_follow_the_devices_and_expire(lone_node):
     file = folder / "polydra-fake"
     labels = wait_for(lambda: labels_in(file))
     assert labels["polydra.dev/fake.present"] == labels["fake.polydra.dev/present"] == "true"
-    assert [labels[f"polydra.dev/fake.{key}"] for key in ("count", "model", "firmware-version")] == [
+    assert [
+        labels[f"polydra.dev/fake.{key}"] for key in ("count", "model", "firmware-version")
+    ] == [
         "2",
         "fake",
         "1.0.0",
@@ -116,7 +118,10 @@ def test_json_logs_have_one_line_for_each_claim_and_health_change(node):
     agent.wait_for_log("unknown health")
     kubelet.unprepare(claim)
     lines = [json.loads(line) for line in agent.log.splitlines()]
-    assert [line.get("devices") for line in lines if line.get("uid") == claim.uid] == ["chip-0", None]
+    assert [line.get("devices") for line in lines if line.get("uid") == claim.uid] == [
+        "chip-0",
+        None,
+    ]
     assert [line["level"] for line in lines if line.get("claim") == stuck.name] == ["warning"]
     (change,) = (line for line in lines if line.get("device") == "chip-1")
     assert change["health"] == "unknown"

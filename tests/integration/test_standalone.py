@@ -34,7 +34,7 @@ def test_each_device_each_group_and_all_are_there_once_it_is_ready(fake):
 
 @pytest.mark.concurrency
 @pytest.mark.parametrize("order", ["unhealthy", "gone"])
-def test_f24_a_dead_device_leaves_with_its_groups_and_comes_back(fake, order):
+def test_a_dead_device_leaves_with_its_groups_and_comes_back(fake, order):
     fake.tell_chip("chip-2", "degraded")
     fake.tell_chip("chip-1", order)
     wait_until_equal(lambda: fake.cdi_names(KIND), ["chip-0", "chip-2", "all"])
@@ -110,4 +110,6 @@ def test_the_first_backend_folder_wins_and_a_later_one_may_appear(machine):
     first.mkdir(mode=0o755)
     machine.backend_dir = first
     machine.install("mine", "awkward")
-    wait_until_equal(lambda: [s.name for s in machine.specs()], ["polydra-awkward.example.com.json"])
+    wait_until_equal(
+        lambda: [s.name for s in machine.specs()], ["polydra-awkward.example.com.json"]
+    )
