@@ -54,7 +54,9 @@ def node(root, release):
     node.state_dir, node.kubelet_dir = STATE, kubelet_dir()
     yield node
     print(release.describe())
-    print(run("kubectl", "get", "events"))
+    print(
+        run("kubectl", "get", "events", "--field-selector=type=Warning,reason!=MissingClusterDNS")
+    )
     node.api.delete(PODS)
     try:
         wait_for(lambda: not node.api.get(PODS)["items"], "the pods to go", timeout=60)

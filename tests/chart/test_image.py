@@ -42,10 +42,14 @@ def test_each_package_comes_with_its_copyright(files):
     assert packages == {path.parent.name for path in files.glob("usr/share/doc/*/copyright")}
 
 
-def test_it_stays_small(files):
-    megabytes = sum(path.lstat().st_size for path in (files / "usr").rglob("*")) / 1e6
-    print(f"{megabytes:.1f} MB")
-    assert megabytes < 60
+def test_it_stays_small(files, tmp_path_factory):
+    def megabytes(paths):
+        return sum(path.lstat().st_size for path in paths if not path.is_dir()) / 1e6
+
+    unpacked = megabytes((files / "usr").rglob("*"))
+    blobs = tmp_path_factory.getbasetemp().glob("registry0/**/blobs/**/data")
+    print(f"{unpacked:.1f} MB unpacked, {megabytes(blobs):.1f} MB in the registry")
+    assert unpacked < 60
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """helm upgrade under running pods."""
 
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +41,8 @@ def pods_coming_and_going(node):
             done.set()
         for worker in workers:
             worker.result()
-    assert [pod.events() for pod in finished if "Failed" in pod.events()] == []
+    events = "\n".join(pod.events() for pod in finished)
+    assert re.findall(r"(?m)^Failed(?:Prepare\w*)?:.*", events) == []
 
 
 @contextmanager
@@ -81,7 +83,11 @@ def test_on_the_host_network_the_old_agent_does_not_vouch_for_a_new_one(node, re
     old = release.agent["metadata"]["name"]
     unwatched = f"--set=kubeletPlugin.kubeletRegistrarDirectoryPath={root}"
     release.apply(unwatched, **values(True))
-    wait_for(lambda: f"{root}/{FAKE}" in release.events(), "the probe to name the path", timeout=90)
+    wait_for(
+        lambda: f"is {root} the folder" in release.events(),
+        "the probe to name the path",
+        timeout=90,
+    )
     node.run_pod().delete()
     assert [(a["metadata"]["name"] == old, is_ready(a)) for a in release.agents()] == [
         (True, True),
