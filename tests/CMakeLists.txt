@@ -32,3 +32,4 @@ add_unit_tests(tpu_tests unit/tpu polydra_tpu_rules nlohmann_json::nlohmann_json
 target_compile_definitions(tpu_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 add_subdirectory(vendors)
+add_subdirectory(bench/stopwatch)

@@ -1,0 +1,117 @@
+"""Measures Polydra against the floor, and against a peer if one is given."""
+
+import argparse
+import dataclasses
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
+
+from harness.api import Object
+from harness.build import BUILD
+from harness.metadata_server import MetadataServer
+
+from .arena import SMOKE, Arena, Sizes, contenders_with
+from .chart import chart
+from .driver import TPU_ENV, Surroundings
+from .results import Results, table
+from .sandbox import Unconfined, cluster_dir, cluster_paused
+from .sections import batch, growth, idle, loss, memory, prepare, requests, start
+from .server import Server
+from .timing import Stopwatch
+
+SECTIONS = {
+    section.__name__.rpartition(".")[2]: section.measure
+    for section in (prepare, start, loss, memory, idle, growth, batch, requests)
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("tests/bench/run BUILD", description=__doc__)
+    add = parser.add_argument
+    add("peer", nargs="?", type=Path, metavar="PEER", help="a DRA driver for tpu.google.com")
+    add("--only", default=",".join(SECTIONS), metavar="SECTIONS", help="some of %(default)s")
+    add("--samples", type=int, metavar="N", help=f"timed prepares of each; {Sizes.prepares}")
+    add("--out", type=Path, default=BUILD / "bench", metavar="FOLDER", help="for JSON and SVG")
+    add("--smoke", action="store_true", help="so little of each that the figures mean nothing")
+    add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    for name in set(arguments.only.split(",")) - set(SECTIONS):
+        parser.error(f"there is no section {name}; there are {', '.join(SECTIONS)}")
+    if arguments.peer and not (arguments.peer.is_file() and os.access(arguments.peer, os.X_OK)):
+        parser.error(f"the peer {arguments.peer} is not a program")
+    if arguments.samples is not None and arguments.samples < 2:
+        parser.error("--samples must be 2 or more")
+    return arguments
+
+
+@contextmanager
+def surroundings() -> Iterator[Surroundings]:
+    with ExitStack() as stack:
+        # Short names, since sockets' paths start with them.
+        on_disk, in_memory = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="", dir=parent)))
+            for parent in (cluster_dir(), Path("/run"))
+        )
+        server = Server(in_memory / "api")
+        stack.callback(server.stop)
+        server.start()
+        stopwatch = stack.enter_context(closing(Stopwatch(server, on_disk / "floor")))
+        metadata = stack.enter_context(MetadataServer({"tpu-env": TPU_ENV}))
+        yield Surroundings(server, stopwatch, metadata.address, on_disk, in_memory)
+
+
+def describe_machine(around: Surroundings) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    command = ["findmnt", "--noheadings", "--output=FSTYPE", "--target", str(around.disk)]
+    file_system = subprocess.check_output(command, text=True).split()[-1]
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {(models or [platform.machine()])[0]}, Linux "
+        f"{platform.release()}, state on {file_system}, Kubernetes "
+        f"{around.server.api.get('/version')['gitVersion']}, load {os.getloadavg()[0]:.1f} before."
+    )
+
+
+def as_json(results: Results) -> Object:
+    whole = dataclasses.asdict(results)
+    for figure, plain in zip(results.figures, whole["figures"], strict=True):
+        for target, entry in zip(figure.targets, plain["targets"], strict=True):
+            entry.update(ratio=figure.ratio(target), result=figure.verdict(target))
+    return whole
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if arguments.check_arguments:
+        return
+    sizes = SMOKE if arguments.smoke else Sizes()
+    sizes = dataclasses.replace(sizes, prepares=arguments.samples or sizes.prepares)
+    contenders = contenders_with(arguments.peer and arguments.peer.resolve())
+    results = Results()
+    with nullcontext() if arguments.smoke else cluster_paused(), surroundings() as around:
+        results.notes.append(describe_machine(around))
+        arena = Arena(around, contenders, sizes)
+        for name in arguments.only.split(","):
+            began = time.monotonic()
+            with arena.round():
+                SECTIONS[name](arena, results)
+            print(f"bench: {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    print(table(results))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "results.json").write_text(json.dumps(as_json(results), indent=1) + "\n")
+    (arguments.out / "chart.svg").write_text(chart(results.figures))
+    print(f"bench: results.json and chart.svg are in {arguments.out}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Unconfined as refusal:
+        sys.exit(f"bench: {refusal}")

@@ -1,0 +1,100 @@
+"""What the sections share: the contenders, how much to measure, and a way to take turns."""
+
+import itertools
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .driver import OURS, Contender, Driver, Surroundings
+
+PEER, UNTHROTTLED = "peer", "unthrottled"
+
+
+@dataclass(frozen=True)
+class Sizes:
+    prepares: int = 500
+    warm_up: int = 20
+    starts: int = 5
+    fleet: int = 4  # Nodes of each contender, where they run side by side.
+    loss_period: float = 10  # The peer's time between health checks.
+    rest: float = 60
+    pod_time: float = 12  # Longer than the time between readings, which look pods up.
+    claims_held: int = 1000
+    batches: int = 15
+
+
+SMOKE = Sizes(
+    prepares=5,
+    warm_up=1,
+    starts=1,
+    fleet=1,
+    loss_period=0.2,
+    rest=0.2,
+    pod_time=0,
+    claims_held=70,
+    batches=1,
+)
+
+
+def contenders_with(peer: Path | None) -> list[Contender]:
+    if peer is None:
+        return [OURS]
+    unthrottled = (str(peer), "--kube-api-qps=10000", "--kube-api-burst=10000")
+    return [OURS, Contender(PEER, (str(peer),)), Contender(UNTHROTTLED, unthrottled)]
+
+
+def take_turns(count: int, steps: list[Callable[[int], object]], turn: int = 10) -> None:
+    """Calls each step with 0 to count - 1, in short turns of random order, so that noise hits all.
+
+    A turn has several calls so that work which a driver puts off mostly delays that driver.
+    """
+    order = random.Random(count)
+    for first in range(0, count, turn):
+        for step in order.sample(steps, len(steps)):
+            for index in range(first, min(first + turn, count)):
+                step(index)
+
+
+class Arena:
+    def __init__(self, around: Surroundings, contenders: list[Contender], sizes: Sizes) -> None:
+        self.server, self.stopwatch = around.server, around.stopwatch
+        self.contenders, self.sizes = contenders, sizes
+        self._around = around
+        self._names = (f"n{number}" for number in itertools.count())
+        self._drivers: list[Driver] = []
+
+    def place(self, contender: Contender, audited: bool = False, fake_chips: int = 0) -> Driver:
+        """On a new node, not yet started."""
+        self._drivers.append(
+            Driver(self._around, contender, next(self._names), audited, fake_chips)
+        )
+        return self._drivers[-1]
+
+    def serve(
+        self, contenders: list[Contender], audited: bool = False, fake_chips: int = 0
+    ) -> list[Driver]:
+        drivers = [self.place(one, audited, fake_chips) for one in contenders]
+        for driver in drivers:
+            driver.start()
+        for driver in drivers:
+            driver.connect()
+        return drivers
+
+    @contextmanager
+    def round(self) -> Iterator[None]:
+        """At its end, no driver runs."""
+        try:
+            yield
+            for driver in self._drivers:
+                driver.sandbox.require_running()
+        except Exception:
+            for driver in self._drivers:
+                log = driver.sandbox.log[-1500:]
+                print(f"--- {driver.contender.name} on {driver.name}\n{log}", file=sys.stderr)
+            raise
+        finally:
+            while self._drivers:
+                self._drivers.pop().close()
