@@ -51,6 +51,9 @@ Screen device_screen(const NodeView& view, Output output, JsonLayout layout) {
   if (!view.stored.unreadable.empty()) {
     remarks.push_back(view.stored.unreadable[0] + "; names and holders are certain only for root");
   }
+  if (output == Output::text && view.agent == AgentState::absent) {
+    remarks.emplace_back("no agent is running, so this is a look at the machine itself");
+  }
   if (output == Output::text && devices.empty()) {
     remarks.emplace_back("no backend finds a device; 'polydra doctor' looks for the cause");
   }

@@ -73,6 +73,18 @@ std::string take_library(std::vector<std::string>& words) {
   return file;
 }
 
+/// As CLI11 takes them. It would give "--flag=" the next word, so that becomes the flag and "".
+std::vector<std::string> reversed_words(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (int i = argc - 1; i > 0; --i) {
+    const std::string word = argv[i];
+    const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
+    if (empty_value) words.emplace_back();
+    words.push_back(word.substr(0, word.size() - (empty_value ? 1 : 0)));
+  }
+  return words;
+}
+
 class Parser {
  public:
   Parser() {
@@ -91,17 +103,34 @@ class Parser {
 
   int run(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(reversed_words(argc, argv));
       line_.other = app_.remaining(true);
-      const auto* chosen = &app_;
-      while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
-      return actions_.at(chosen)();
+      return actions_.at(chosen())();
     } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0 && lacks_command()) return usage_status;
       return app_.exit(error) == 0 ? 0 : usage_status;
     }
   }
 
  private:
+  [[nodiscard]] const CLI::App* chosen() const {
+    const auto* command = &app_;
+    while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
+    return command;
+  }
+
+  /// If so, says which there are.
+  [[nodiscard]] bool lacks_command() const {
+    if (actions_.contains(chosen())) return false;
+    std::vector<std::string> names;
+    for (const auto* command : chosen()->get_subcommands({})) names.push_back(command->get_name());
+    const auto words = chosen()->remaining();
+    remark(words.empty() || words[0].starts_with('-')
+               ? fmt::format("start with one of the commands {}; see --help", join(names))
+               : fmt::format("unknown command {}; the nearest is {}", quote(words[0]), nearest(words[0], names)));
+    return true;
+  }
+
   /// The settings are hidden from its help, unless a group is named for them.
   CLI::App& add(CLI::App& parent, const char* name, const char* summary, const char* footer,
                 std::function<int()> action, const std::string& settings_group = "") {

@@ -25,7 +25,7 @@ using Row = std::vector<Cell>;
 /// Aligned columns. An empty cell shows as "-", so that each row splits into the same fields.
 std::string table(const std::vector<std::string>& headings, const std::vector<Row>& rows);
 
-/// Writes to standard output at once. Throws if that fails.
+/// Writes to standard output at once. Throws if that fails, unless the reader has had enough.
 void show(std::string_view text);
 
 /// Does nothing, and returns false, unless standard output is a terminal that can.

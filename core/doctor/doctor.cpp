@@ -30,6 +30,10 @@ Evidence gather(Config config) {
       throw;
     } catch (const Error& error) {
       log::debug("{}: {}", name, error.what());  // The report has it as a backend that is down.
+      for (const auto& stored : evidence.node.stored.drivers) {
+        const auto& saved = stored.second.backend;
+        if (saved.name == name) evidence.descriptions[name] = saved.description;
+      }
     }
   }
   evidence.cluster = view_cluster(config, evidence.node.report);
@@ -113,7 +117,9 @@ Findings check_devices(const Evidence& evidence) {
       sick_backends.insert(one.backend);
     }
   }
-  Texts vanished, unhealthy, doubtful;
+  Texts vanished;
+  Texts unhealthy;
+  Texts doubtful;
   std::size_t offered = 0;
   for (const auto& one : devices) {
     offered += one.excluded ? 0 : 1;

@@ -12,7 +12,7 @@ struct Evidence {
   /// With the running agent's mode and node name.
   Config config;
   NodeView node;
-  /// Of each enabled backend that loads, by its name.
+  /// Of each enabled backend, by its name; the stored one, if it does not load.
   std::map<std::string, Description> descriptions{};
   ClusterView cluster{};
 };

@@ -1,5 +1,6 @@
 """Configuration as people write and save it. Needs no API server."""
 
+import json
 import re
 import subprocess
 import tomllib
@@ -188,3 +189,27 @@ def test_core_names_no_vendor():
     vendor = re.compile(r"\btpu|google|tenstorrent|furiosa", re.IGNORECASE)
     assert len(sources) > 50
     assert [path for path in sources if vendor.search(path.read_text())] == []
+
+
+def test_json_has_each_value_with_its_origin_or_else_the_error(polydra):
+    answer = json.loads(polydra(CONFIG + "[backends.fkae]", "-o", "json", "--mode=dra").stdout)
+    assert answer["settings"]["backends.fake.chips"] == {"value": "8", "origin": "c.toml:4"}
+    assert answer["settings"]["mode"] == {"value": "dra", "origin": "the flag --mode"}
+    assert answer["settings"]["backends.fake.driver_name"]["origin"] == "default"
+    assert (answer["ok"], answer["errors"], len(answer["warnings"])) == (True, [], 1)
+    refused = polydra("mode = 1", "-o", "json")
+    answer = json.loads(refused.stdout)
+    assert (refused.returncode, answer["ok"]) == (1, False)
+    assert answer["errors"][0].startswith("c.toml:1: mode must be")
+
+
+def test_control_characters_in_a_value_are_printed_as_escapes(polydra):
+    result = polydra('[backends.fake]\ncontrol_dir = "/a\\u001b\\u009b"')
+    assert settings(result)["backends"]["fake"]["control_dir"] == "/a\x1b\x9b"
+    assert result.stdout.replace("\n", "").isprintable()
+
+
+def test_a_flag_with_an_empty_value_does_not_take_the_next_word(polydra):
+    effective = settings(polydra(CONFIG, "--metrics-listen=", "--fake-chips=", "--node-name=n"))
+    assert (effective["metrics"]["listen"], effective["node_name"]) == ("", "n")
+    assert effective["backends"]["fake"]["chips"] == 8
