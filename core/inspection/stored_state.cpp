@@ -1,5 +1,7 @@
 #include "core/inspection/stored_state.hpp"
 
+#include <sys/stat.h>
+
 #include "core/model/json.hpp"
 #include "core/state/sealed.hpp"
 #include "core/util/error.hpp"
@@ -45,8 +47,9 @@ void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& dri
       const auto parsed = parse_record(content, "");
       if (parsed.record) {
         driver.records.push_back(*parsed.record);
-        state.changed[parsed.record->claim.uid] =
-            stamp_of(file).value_or(FileStamp()).changed_ns / std::nano::den;
+        struct stat status {};
+        if (::stat(file.c_str(), &status) == 0)
+          state.changed[parsed.record->claim.uid] = status.st_mtime;
       }
       if (parsed.damage) throw Error("{}", *parsed.damage);
     });

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 
 import pytest
 from harness.commands import Findings, listed
@@ -26,7 +27,9 @@ def test_a_stuck_pod_is_explained_and_then_the_node_is_sound(machine):
     for chip in ("chip-0", "chip-1"):
         machine.tell_chip(chip, "fail-prepare")
     pod = machine.create_pod(machine.request_claim())
-    wait_for(lambda: re.search(f"failing .*{pod.name}.*fail-prep", machine.command("claims").stdout))
+    wait_for(
+        lambda: re.search(f"failing .*{pod.name}.*fail-prep", machine.command("claims").stdout)
+    )
     assert f"of pod {pod.name} cannot be prepared" in doctor(machine).text("claims")
     for chip in ("chip-0", "chip-1"):
         machine.tell_chip(chip, None)
@@ -49,6 +52,19 @@ def test_a_stuck_pod_is_explained_and_then_the_node_is_sound(machine):
     assert containers() == [(pod.name, "main")]
     assert listed(machine.command("claims", "-o", "json"))[0]["pods"] == [pod.name]
     machine.start()
+
+
+@pytest.mark.parametrize(("options", "fault"), [("ro", "read-only"), ("size=4k", "full")])
+def test_a_disk_that_takes_no_record_is_named(machine, options, fault):
+    machine.state_dir.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", machine.state_dir], check=True)
+    try:
+        if fault == "full":
+            (machine.state_dir / "filler").write_bytes(bytes(4096))
+        expected = f"failed: the disk of {machine.state_dir} is {fault}"
+        assert doctor(machine).text("state").startswith(expected)
+    finally:
+        subprocess.run(["umount", machine.state_dir], check=True)
 
 
 def test_a_device_plugin_is_no_rival_of_itself_but_of_a_dra_driver(machine):

@@ -1,11 +1,14 @@
 """`polydra doctor`: a sound node passes, and each fault is found, with its fix."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import time
 import uuid
 
+import grpc
 import pytest
 import yaml
 from harness.api import SLICES
@@ -116,6 +119,23 @@ def test_a_running_agents_troubles_are_each_named(node):
     assert "part" not in findings.text("devices")
 
 
+def test_a_crash_is_remembered_and_the_claim_that_it_left_is_stuck_once_old(node, kubelet):
+    node.tell_chip("chip-0", "crash")
+    claim = node.claim("chip-0")
+    with pytest.raises(Refused):
+        kubelet.prepare(claim)
+    wait_for(lambda: "warning: backend fake is up, after restart" in doctor(node).text("backends"))
+    node.tell_chip("chip-1", "hang")
+    with pytest.raises(grpc.RpcError):
+        kubelet.prepare(node.claim("chip-1"), timeout=0.5)
+    wait_for(lambda: "preparing" in node.command("claims").stdout)
+    node.agent.kill()
+    assert doctor(node).text("claims").startswith("skipped")
+    for record in node.records():
+        os.utime(record, (0, time.time() - 610))
+    assert re.search("warning: .* preparing for 10 minutes.*forget", doctor(node).text("claims"))
+
+
 def test_chips_without_their_kernel_driver_are_found(node):
     host = TtHost(node.host_root, count=2)
     TpuHost(node.host_root).add_other_vfio_device(9)
@@ -148,10 +168,14 @@ def test_missing_rights_are_named_until_the_example_role_is_granted(node, server
     user = f"user-{uuid.uuid4().hex[:8]}"
     pem = str(server.authority.issue(user, "nobody"))
     cluster = {"server": server.url, "certificate-authority": str(server.authority.certificate)}
-    config = write_kubeconfig(node.root / "k", cluster, {"client-certificate": pem, "client-key": pem})
+    config = write_kubeconfig(
+        node.root / "k", cluster, {"client-certificate": pem, "client-key": pem}
+    )
     text = doctor(node, f"--kubeconfig={config}").text("api")
     fatal, optional = text.splitlines()
-    assert re.match("failed: .*get resource .nodes.*list.*not get resourceclaims.*not delete", fatal)
+    assert re.match(
+        "failed: .*get resource .nodes.*list.*not get resourceclaims.*not delete", fatal
+    )
     assert re.match("warning: .*create events.*get pods.*patch resourceclaims/status", optional)
 
     _, role, binding = yaml.safe_load_all((SOURCE / "packaging/examples/rbac.yaml").read_text())
@@ -206,7 +230,9 @@ def test_rivals_under_other_names_are_known_by_the_chips_address(node):
     driver, plugins, suspect = doctor(node).text("rivals").splitlines()
     assert driver.startswith("failed: the DRA driver vfio.example.com also offers tt-0")
     assert re.match("failed: .*tt-0, as example.com/vm.*offers tenstorrent.com/chip", plugins)
-    assert suspect.startswith("warning: a device plugin of the same vendor offers tenstorrent.com/n")
+    assert suspect.startswith(
+        "warning: a device plugin of the same vendor offers tenstorrent.com/n"
+    )
     assert "as example.com/vm" in doctor(node, "--kubeconfig=").text("rivals")
 
 
@@ -257,7 +283,10 @@ RUNTIMES = {
     "any, off": ({CONTAINERD: ON.replace("true", "false")}, "failed: .*CDI turned off"),
     "any, unset": ({CONTAINERD: "version = 2"}, "warning: .*unless it is 2.0 or later"),
     "format 3": ({CONTAINERD: "version = 3"}, "ok: "),
-    "format 3, off": ({CONTAINERD: f"version = 3\n{CRI_2}\nenable_cdi = false"}, "failed: .*v1.run"),
+    "format 3, off": (
+        {CONTAINERD: f"version = 3\n{CRI_2}\nenable_cdi = false"},
+        "failed: .*v1.run",
+    ),
     "1.7, replaced": (
         {**OLD, CONTAINERD: IMPORTS + ON, DROP_IN: f"version = 2\n{CRI}\nsandbox_image = 'x'"},
         f"failed: .*replaces the whole.*In /{DROP_IN}, set",
@@ -350,9 +379,16 @@ def test_imports_are_read_as_containerd_itself_reads_them(node, main, imported):
     files = {"main.toml": f"imports = ['more.toml']\n{main}", "more.toml": imported}
     write(folder, files)
     dump = ["containerd", "--config", folder / "main.toml", "config", "dump"]
-    enabled = "enable_cdi = true" in subprocess.run(dump, capture_output=True, text=True, check=True).stdout
-    version = subprocess.run(["containerd", "--version"], capture_output=True, text=True, check=True)
+    enabled = (
+        "enable_cdi = true"
+        in subprocess.run(dump, capture_output=True, text=True, check=True).stdout
+    )
+    version = subprocess.run(
+        ["containerd", "--version"], capture_output=True, text=True, check=True
+    )
     write(node.root, {**process(7, "containerd", "-c", "/containerd/main.toml")})
-    set_status(node, nodeInfo={"containerRuntimeVersion": f"containerd://{version.stdout.split()[2]}"})
+    set_status(
+        node, nodeInfo={"containerRuntimeVersion": f"containerd://{version.stdout.split()[2]}"}
+    )
     text = doctor(node, f"--host-root={node.root}", "--cdi-dir=/etc/cdi").text("cdi")
     assert re.match("ok: " if enabled else "failed: .* has CDI turned off", text)
