@@ -7,8 +7,8 @@ import shutil
 import subprocess
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 import yaml
 from harness.api import SLICES
@@ -126,10 +126,10 @@ def test_a_crash_is_remembered_and_the_claim_that_it_left_is_stuck_once_old(node
         kubelet.prepare(claim)
     wait_for(lambda: "warning: backend fake is up, after restart" in doctor(node).text("backends"))
     node.tell_chip("chip-1", "hang")
-    with pytest.raises(grpc.RpcError):
-        kubelet.prepare(node.claim("chip-1"), timeout=0.5)
-    wait_for(lambda: "preparing" in node.command("claims").stdout)
-    node.agent.kill()
+    with ThreadPoolExecutor() as kubelet_thread:
+        kubelet_thread.submit(kubelet.prepare, node.claim("chip-1"))
+        wait_for(lambda: re.search("preparing +chip-1", node.command("claims").stdout))
+        node.agent.kill()
     assert doctor(node).text("claims").startswith("skipped")
     for record in node.records():
         os.utime(record, (0, time.time() - 610))
