@@ -25,6 +25,7 @@ polydra_add_backend(tpu
   discovery.cpp
   grpc_calls.cpp
   http_client.cpp
+  listeners.cpp
   log_folders.cpp
   metadata_watcher.cpp
   settings.cpp

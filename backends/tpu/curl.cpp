@@ -28,6 +28,8 @@ void* load_library() {
 
 }  // namespace
 
+bool is_curl_loaded() { return ::dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
 void* curl_symbol(const char* name) {
   static void* const library = load_library();
   void* symbol = ::dlsym(library, name);

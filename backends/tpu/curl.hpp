@@ -12,6 +12,8 @@
 
 namespace polydra::tpu {
 
+bool is_curl_loaded();
+
 /// Throws std::runtime_error if the library is not installed.
 void* curl_symbol(const char* name);
 

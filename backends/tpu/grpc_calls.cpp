@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tpu/curl.hpp"
+#include "tpu/listeners.hpp"
 #include "tpu/rules/grpc_wire.hpp"
 
 namespace polydra::tpu {
@@ -61,9 +62,17 @@ class Batch {
   std::map<CURL*, CURLcode> results_;
 };
 
-void aim(const Transfer& transfer, const GrpcCall& call) {
+std::set<std::string> addresses_of(const std::vector<GrpcCall>& calls) {
+  std::set<std::string> addresses;
+  for (const auto& call : calls) addresses.insert(call.address);
+  return addresses;
+}
+
+void aim(const Transfer& transfer, const GrpcCall& call, const std::string& port, const std::string& method) {
+  const bool is_ipv6 = call.address.find(':') != std::string::npos;
+  const auto url = fmt::format("http://{}:{}{}", is_ipv6 ? "[" + call.address + "]" : call.address, port, method);
   const auto body = grpc_frame(call.request);
-  transfer.set(CURLOPT_URL, call.url.c_str());
+  transfer.set(CURLOPT_URL, url.c_str());
   transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
   transfer.set(CURLOPT_FRESH_CONNECT, 1L);
   transfer.set(CURLOPT_FORBID_REUSE, 1L);
@@ -82,16 +91,20 @@ GrpcAnswer answer_of(Transfer& transfer, CURLcode result) {
 
 }  // namespace
 
-std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls,
+std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port, const std::string& method,
                                  std::chrono::milliseconds patience) {
   if (calls.empty()) return {};
   const auto deadline = Clock::now() + patience;
+  // libcurl takes 3 MB, which a node whose workloads serve nothing need never spend.
+  if (!is_curl_loaded() && !any_listens(addresses_of(calls), port, deadline)) {
+    return std::vector(calls.size(), GrpcAnswer{.failure = "nothing listens at port " + port});
+  }
   const std::vector<std::string> headers{"content-type: application/grpc", "te: trailers",
                                          fmt::format("grpc-timeout: {}m", patience.count())};
   std::deque<Transfer> transfers;
   Batch batch;
   for (const auto& call : calls) {
-    aim(transfers.emplace_back(headers, Transfer::Limits{patience, largest_answer}), call);
+    aim(transfers.emplace_back(headers, Transfer::Limits{patience, largest_answer}), call, port, method);
     batch.add(transfers.back());
   }
   batch.run_until(deadline);

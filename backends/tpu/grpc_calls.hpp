@@ -9,7 +9,7 @@
 namespace polydra::tpu {
 
 struct GrpcCall {
-  std::string url;  ///< "http://HOST:PORT/package.Service/Method"
+  std::string address;  ///< An IP address.
   std::string request;
 };
 
@@ -18,9 +18,9 @@ struct GrpcAnswer {
   std::string failure{};  ///< Empty if the call succeeded.
 };
 
-/// Makes all the calls at once, and returns within `patience` whatever the servers do. Answers
-/// are in the calls' order. Throws std::runtime_error only if libcurl cannot be used.
-std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls,
+/// Calls "/package.Service/Method" everywhere at once, and returns within `patience` whatever the
+/// servers do. Answers are in the calls' order. Throws std::runtime_error only if libcurl cannot be used.
+std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port, const std::string& method,
                                  std::chrono::milliseconds patience);
 
 }  // namespace polydra::tpu

@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <span>
+#include <map>
+#include <set>
 
 #include "common/meter.hpp"
 #include "tpu/grpc_calls.hpp"
@@ -15,31 +15,33 @@ namespace {
 
 // Below the shortest deadline that a call can be given, so that no tenant gets the backend killed.
 constexpr std::chrono::milliseconds patience{700};
+constexpr std::size_t most_pods_per_chip = 4;
 
-struct Workload {
-  std::string host;                   ///< As in a URL.
-  std::vector<std::string> chip_ids;  ///< From the lowest index up.
-};
+/// By address, the ids of its chips from the lowest index up.
+using Workloads = std::map<std::string, std::vector<std::string>>;
+/// By the id of each chip that was asked about.
+using Findings = std::map<std::string, std::map<const RuntimeMetric*, double>>;
 
-/// Empty for anything but an IP address: a name would have to be looked up.
-std::string url_host(const std::string& address) {
+bool is_ip_address(const std::string& text) {
   in6_addr parsed{};
-  if (::inet_pton(AF_INET, address.c_str(), &parsed) == 1) return address;
-  return ::inet_pton(AF_INET6, address.c_str(), &parsed) == 1 ? "[" + address + "]" : "";
+  return ::inet_pton(AF_INET, text.c_str(), &parsed) == 1 || ::inet_pton(AF_INET6, text.c_str(), &parsed) == 1;
+}
+
+/// Of the pods that hold a chip. Of several that share a claim, any may be the one that uses it.
+std::set<std::string> addresses_of(const std::string& chip_id, const std::vector<Usage>& usages) {
+  std::set<std::string> addresses;
+  for (const auto& usage : usages) {
+    if (usage.hardware_id != chip_id || !is_ip_address(usage.address)) continue;
+    if (addresses.size() < most_pods_per_chip) addresses.insert(usage.address);
+  }
+  return addresses;
 }
 
 /// One for each address, since a pod with several claims still has only one port.
-std::vector<Workload> workloads_of(const Machine& machine, const std::vector<Usage>& usages) {
-  std::vector<Workload> workloads;
+Workloads workloads_of(const Machine& machine, const std::vector<Usage>& usages) {
+  Workloads workloads;
   for (const auto& place : machine.places) {
-    const auto usage = std::ranges::find_if(usages, [&](const Usage& one) {
-      return one.hardware_id == place.seat.id && !url_host(one.address).empty();
-    });
-    if (usage == usages.end()) continue;
-    const auto host = url_host(usage->address);
-    auto workload = std::ranges::find(workloads, host, &Workload::host);
-    if (workload == workloads.end()) workload = workloads.insert(workload, {host, {}});
-    workload->chip_ids.push_back(place.seat.id);
+    for (const auto& address : addresses_of(place.seat.id, usages)) { workloads[address].push_back(place.seat.id); }
   }
   return workloads;
 }
@@ -52,26 +54,20 @@ std::vector<Usage> local_usages(const Machine& machine) {
   return usages;
 }
 
-void report(const Workload& workload, std::span<const GrpcAnswer> answers, const Family& family,
-            const Host& host, ReadingSink out) {
-  const auto& ids = workload.chip_ids;
-  bool is_up = false;
-  for (std::size_t i = 0; i < answers.size(); ++i) {
-    const auto& metric = runtime_metrics.at(i);
-    try {
-      if (!answers[i].failure.empty()) throw std::runtime_error(answers[i].failure);
-      const auto values = values_by_chip(metric, answers[i].message, family, ids.size());
-      for (std::size_t chip = 0; chip < ids.size(); ++chip) {
-        common::Meter(out, ids[chip]).gauge(metric.reading, metric.unit, values[chip]);
-      }
-      is_up = true;
-    } catch (const std::runtime_error& error) {
-      // No more than debug: most workloads serve nothing, and a tenant must not fill the log.
-      host.debug(fmt::format("the workload at {} gives no {}: {}", workload.host, metric.name,
-                             error.what()));
-    }
+/// Throws std::runtime_error if there is no answer, or none to be believed.
+void take(const RuntimeMetric& metric, const GrpcAnswer& answer, const Family& family,
+          const std::vector<std::string>& chip_ids, Findings& findings) {
+  if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
+  const auto values = values_by_chip(metric, answer.message, family, chip_ids.size());
+  for (std::size_t i = 0; i < chip_ids.size(); ++i) findings[chip_ids[i]].emplace(&metric, values[i]);
+}
+
+void report(const Findings& findings, ReadingSink out) {
+  for (const auto& [chip_id, values] : findings) {
+    const common::Meter meter(out, chip_id);
+    meter.gauge("runtime_up", "", !values.empty());
+    for (const auto& [metric, value] : values) meter.gauge(metric->reading, metric->unit, value);
   }
-  for (const auto& id : ids) common::Meter(out, id).gauge("runtime_up", "", is_up);
 }
 
 }  // namespace
@@ -84,17 +80,24 @@ void measure(const Machine& machine, const std::vector<Usage>& usages, const Set
   std::vector<GrpcCall> calls;
   for (const auto& workload : workloads) {
     for (const auto& metric : runtime_metrics) {
-      calls.push_back({fmt::format("http://{}:{}{}", workload.host, settings.metrics_port,
-                                   runtime_metric_method),
-                       request_for(metric)});
+      calls.push_back({workload.first, request_for(metric)});
     }
   }
-  const auto answers = call_all(calls, patience);
-  for (std::size_t i = 0; i < workloads.size(); ++i) {
-    report(workloads[i],
-           std::span(answers).subspan(i * runtime_metrics.size(), runtime_metrics.size()),
-           machine.slice.accelerator.traits(), host, out);
+  const auto answers = call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, patience);
+  auto answer = answers.begin();
+  Findings findings;
+  for (const auto& [address, chip_ids] : workloads) {
+    for (const auto& id : chip_ids) findings.try_emplace(id);
+    for (const auto& metric : runtime_metrics) {
+      try {
+        take(metric, *answer++, machine.slice.accelerator.traits(), chip_ids, findings);
+      } catch (const std::runtime_error& error) {
+        // No more than debug: most workloads serve nothing, and a tenant must not fill the log.
+        host.debug(fmt::format("the workload at {} gives no {}: {}", address, metric.name, error.what()));
+      }
+    }
   }
+  report(findings, out);
 }
 
 }  // namespace polydra::tpu

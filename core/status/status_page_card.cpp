@@ -51,7 +51,7 @@ Markup details(const Card& card) {
   for (const auto* part : card.parts) parts += markup("<dd>{}</dd>", part->device.name);
   rows += if_any("<div><dt>parts</dt>{}</div>", parts);
   rows += all_readings(card.report->readings);
-  const auto count = card.parts.empty() ? Markup{} : markup(" and {} parts", card.parts.size());
+  const auto count = card.parts.empty() ? Markup{} : markup(" · {} parts", card.parts.size());
   return markup("<details><summary>Details{}</summary><dl>{}</dl></details>", count, rows);
 }
 

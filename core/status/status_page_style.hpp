@@ -90,6 +90,7 @@ h4 { font-size: 1rem; }
 .bar span { background: var(--accent); }
 details { margin-top: auto; font-size: .75rem; }
 summary { cursor: pointer; }
+details dl { max-height: 18rem; overflow-y: auto; }
 details div { display: grid; grid-template-columns: 2fr 3fr; gap: 0 .5rem; margin-top: .2rem; }
 details dd { grid-column: 2; }
 

@@ -12,27 +12,12 @@ from typing import Any
 
 import grpc
 
+from .protobuf import message
 from .tt_host import TtHost
 
 REMOTE = 1 << 32
 # Of four n300 boards; chips 4 to 7 are the remote ones.
 T3K_LINKS = ((0, 4), (1, 5), (2, 6), (3, 7), (0, 1), (2, 3), (0, 2), (1, 3), (4, 5), (6, 7))
-
-
-def _varint(number: int) -> bytes:
-    low, rest = number & 0x7F, number >> 7
-    return bytes([low | 0x80]) + _varint(rest) if rest else bytes([low])
-
-
-def _message(*fields: tuple[int, int | str | bytes]) -> bytes:
-    encoded = b""
-    for number, value in fields:
-        if isinstance(value, int):
-            encoded += _varint(number << 3) + _varint(value)
-        else:
-            data = value.encode() if isinstance(value, str) else value
-            encoded += _varint(number << 3 | 2) + _varint(len(data)) + data
-    return encoded
 
 
 @dataclass
@@ -47,7 +32,7 @@ class Asic:
     board_type: int = 4
 
     def encode(self) -> bytes:
-        return _message(
+        return message(
             (1, self.unique_id),
             (2, self.board_type),
             (3, self.tray_id),
@@ -72,14 +57,14 @@ class Topology:
 
     def encode(self) -> bytes:
         channels = [
-            (kind, _message((1, own), (2, channel), (3, peer), (4, channel)))
+            (kind, message((1, own), (2, channel), (3, peer), (4, channel)))
             for kind, cables in ((2, self.links), (3, self.exits))
             for index, (own, peer) in enumerate(cables)
             for channel in (2 * index, 2 * index + 1)
         ]
         asics = [(1, asic.encode()) for asic in self.asics]
-        host = _message(*asics, *channels, (5, 1), (6, self.error))
-        return _message((1, not self.discovered), (2, host), (3, "arch: {}\n"))
+        host = message(*asics, *channels, (5, 1), (6, self.error))
+        return message((1, not self.discovered), (2, host), (3, "arch: {}\n"))
 
 
 def t3k(host: TtHost) -> Topology:
@@ -136,4 +121,4 @@ class FabricAgent:
                     self._changed.wait(0.1)
                     continue
                 sent, version = self._answer, version + 1
-            yield sent + _message((4, version))
+            yield sent + message((4, version))

@@ -7,6 +7,7 @@ everything about RNGD+ are made up to match.
 
 import argparse
 import threading
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,6 +38,7 @@ class Card:
     watts_allowed: int = 300
     heartbeat: int = 812
     beats: bool = True
+    busy_cores: tuple[int, ...] = ()
 
 
 SERVERS = {
@@ -132,10 +134,24 @@ class FuriosaHost(SimulatedHost):
                 if card.beats:
                     card.heartbeat += 1
                     self.write(f"{self.class_folder(position)}/heartbeat", card.heartbeat)
+                    self._count_cycles(position)
 
     def beating(self) -> AbstractContextManager[None]:
         """Heartbeats count meanwhile, at 10 Hz rather than a real card's 1 Hz."""
         return ten_times_a_second(self.beat)
+
+    def occupy(self, position: int, cores: Iterable[int]) -> None:
+        """These cores each use a GiB, and spend three cycles in four on tasks as the card beats."""
+        busy = self.cards[position].busy_cores = tuple(cores)
+        for core in busy:
+            self.write(
+                f"{self.class_folder(position, f'pe{core}')}/alloc_status",
+                *("dram_capacity: 0x170000000", "dram_usage: 0x40000000"),
+                *("shared_capacity: 0xc000000", "shared_usage: 0x0"),
+            )
+        self._count_cycles(position)
+        occupancy = [int(core in busy) for core in range(CORES)]
+        self.write(f"{self.class_folder(position)}/pe_occupancy", *occupancy)
 
     def stall(self, position: int) -> None:
         with self._lock:
@@ -193,6 +209,13 @@ class FuriosaHost(SimulatedHost):
         self.lose(position)
         self.cards[position].uuid = uuid
         self.restore(position)
+
+    def _count_cycles(self, position: int) -> None:
+        card = self.cards[position]
+        cycles = card.heartbeat * card.hertz // 10
+        for core in card.busy_cores:
+            counts = (f"CycleCount: {cycles:#x}", f"TaskCycleCount: {cycles * 3 // 4:#x}")
+            self.write(f"{self.class_folder(position, f'pe{core}')}/metrics", *counts)
 
     def _on_bus(self, position: int) -> Path:
         return self.path(f"sys/bus/pci/devices/{self.address(position)}")

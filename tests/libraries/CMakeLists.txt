@@ -1,6 +1,7 @@
 polydra_add_backend(odd odd.c)
 polydra_add_backend(awkward awkward.cpp)
 polydra_add_backend(everything everything.cpp)
+polydra_add_backend(markup markup.cpp)
 
 polydra_add_backend(without_entry odd.c)
 target_compile_definitions(without_entry PRIVATE WITHOUT_ENTRY)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <set>
+
+namespace polydra::tpu {
+
+/// Whether any of the IP addresses takes a connection at that port. Tries all at once.
+bool any_listens(const std::set<std::string>& addresses, const std::string& port,
+                 std::chrono::steady_clock::time_point deadline);
+
+}  // namespace polydra::tpu

@@ -1,0 +1,72 @@
+"""A real Prometheus on loopback, with the shipped rules, scraping one agent."""
+
+import json
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+from .api import Object
+from .api_server import free_port
+from .build import SOURCE
+from .waiting import wait_for
+
+MONITORING = SOURCE / "packaging/monitoring"
+RULE_FILES = [MONITORING / "alerts.yaml", MONITORING / "vendor-names.yaml"]
+
+
+class Prometheus:
+    """Attaches the labels that the chart's PodMonitor would."""
+
+    def __init__(self, folder: Path, agent_port: int, node_name: str) -> None:
+        self.port = free_port()
+        labels = {"node": node_name, "namespace": "polydra", "pod": "agent", "container": "agent"}
+        target = {"targets": [f"127.0.0.1:{agent_port}"], "labels": labels}
+        config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [str(path) for path in RULE_FILES],
+            "scrape_configs": [
+                {"job_name": "any", "honor_labels": True, "static_configs": [target]}
+            ],
+        }
+        (folder / "prometheus.yaml").write_text(json.dumps(config))
+        with (folder / "prometheus.log").open("w") as log:
+            self._process = subprocess.Popen(
+                [
+                    "prometheus",
+                    f"--config.file={folder}/prometheus.yaml",
+                    f"--storage.tsdb.path={folder}/prometheus",
+                    f"--web.listen-address=127.0.0.1:{self.port}",
+                ],
+                stdout=log,
+                stderr=log,
+            )
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def wait_until_scraped(self) -> None:
+        def scraped() -> bool:
+            assert self._process.poll() is None, "Prometheus has ended"
+            try:
+                return bool(self.query("polydra_build_info"))
+            except urllib.error.URLError:
+                return False
+
+        wait_for(scraped, "Prometheus to scrape the agent", timeout=90)
+
+    def get(self, path: str, **parameters: str) -> Object:
+        url = f"http://127.0.0.1:{self.port}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(url, timeout=30) as response:
+            return dict(json.load(response)["data"])
+
+    def query(self, expression: str) -> list[tuple[dict[str, str], float]]:
+        """Labels and value of each series. An invalid query raises HTTPError."""
+        result = self.get("query", query=expression)["result"]
+        return [(series["metric"], float(series["value"][1])) for series in result]
+
+    def rules(self) -> list[Object]:
+        return [rule for group in self.get("rules")["groups"] for rule in group["rules"]]
