@@ -70,6 +70,10 @@ h1 + .badge { vertical-align: .25rem; }
   display: flex; flex-direction: column; padding: .4rem .5rem .5rem;
   background: var(--shelf); border-radius: .75rem;
 }
+/* A very large node is laid out only as it is scrolled to. */
+.shelf:nth-child(n + 33), .card:nth-child(n + 65) {
+  content-visibility: auto; contain-intrinsic-height: auto 14rem;
+}
 h3 { margin: 0 .25rem .3rem; color: var(--muted); font-size: .75rem; }
 .shelf > ul {
   flex: 1; display: grid; gap: .5rem;

@@ -150,8 +150,8 @@ def test_an_empty_page_fills_by_itself_with_a_thousand_chips(node, page):
     assert "no devices" in page.texts("main")[0]
 
     library.rename(node.backend_dir / "fake.so")
-    wait_for(lambda: len(page.texts("h4")) == 1000, timeout=60)
-    assert page.texts("h4")[9:11] == ["chip-9", "chip-10"]
+    wait_for(lambda: page.value("document.querySelectorAll('.card').length") == 1000, timeout=60)
+    assert page.texts(".shelf:nth-child(6) h4") == ["chip-10", "chip-11"]
     assert page.fits()
 
     page.browser.find_element(By.LINK_TEXT, "Pause").click()
