@@ -68,9 +68,11 @@ std::set<std::string> addresses_of(const std::vector<GrpcCall>& calls) {
   return addresses;
 }
 
-void aim(const Transfer& transfer, const GrpcCall& call, const std::string& port, const std::string& method) {
+void aim(const Transfer& transfer, const GrpcCall& call, const std::string& port,
+         const std::string& method) {
   const bool is_ipv6 = call.address.find(':') != std::string::npos;
-  const auto url = fmt::format("http://{}:{}{}", is_ipv6 ? "[" + call.address + "]" : call.address, port, method);
+  const auto url = fmt::format("http://{}:{}{}", is_ipv6 ? "[" + call.address + "]" : call.address,
+                               port, method);
   const auto body = grpc_frame(call.request);
   transfer.set(CURLOPT_URL, url.c_str());
   transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
@@ -91,8 +93,8 @@ GrpcAnswer answer_of(Transfer& transfer, CURLcode result) {
 
 }  // namespace
 
-std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port, const std::string& method,
-                                 std::chrono::milliseconds patience) {
+std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port,
+                                 const std::string& method, std::chrono::milliseconds patience) {
   if (calls.empty()) return {};
   const auto deadline = Clock::now() + patience;
   // libcurl takes 3 MB, which a node whose workloads serve nothing need never spend.
@@ -104,7 +106,8 @@ std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::
   std::deque<Transfer> transfers;
   Batch batch;
   for (const auto& call : calls) {
-    aim(transfers.emplace_back(headers, Transfer::Limits{patience, largest_answer}), call, port, method);
+    aim(transfers.emplace_back(headers, Transfer::Limits{patience, largest_answer}), call, port,
+        method);
     batch.add(transfers.back());
   }
   batch.run_until(deadline);

@@ -19,8 +19,9 @@ struct GrpcAnswer {
 };
 
 /// Calls "/package.Service/Method" everywhere at once, and returns within `patience` whatever the
-/// servers do. Answers are in the calls' order. Throws std::runtime_error only if libcurl cannot be used.
-std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port, const std::string& method,
-                                 std::chrono::milliseconds patience);
+/// servers do. Answers are in the calls' order. Throws std::runtime_error only if libcurl cannot be
+/// used.
+std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port,
+                                 const std::string& method, std::chrono::milliseconds patience);
 
 }  // namespace polydra::tpu

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <chrono>
-#include <string>
 #include <set>
+#include <string>
 
 namespace polydra::tpu {
 

@@ -24,7 +24,8 @@ using Findings = std::map<std::string, std::map<const RuntimeMetric*, double>>;
 
 bool is_ip_address(const std::string& text) {
   in6_addr parsed{};
-  return ::inet_pton(AF_INET, text.c_str(), &parsed) == 1 || ::inet_pton(AF_INET6, text.c_str(), &parsed) == 1;
+  return ::inet_pton(AF_INET, text.c_str(), &parsed) == 1 ||
+         ::inet_pton(AF_INET6, text.c_str(), &parsed) == 1;
 }
 
 /// Of the pods that hold a chip. Of several that share a claim, any may be the one that uses it.
@@ -41,7 +42,9 @@ std::set<std::string> addresses_of(const std::string& chip_id, const std::vector
 Workloads workloads_of(const Machine& machine, const std::vector<Usage>& usages) {
   Workloads workloads;
   for (const auto& place : machine.places) {
-    for (const auto& address : addresses_of(place.seat.id, usages)) { workloads[address].push_back(place.seat.id); }
+    for (const auto& address : addresses_of(place.seat.id, usages)) {
+      workloads[address].push_back(place.seat.id);
+    }
   }
   return workloads;
 }
@@ -59,7 +62,8 @@ void take(const RuntimeMetric& metric, const GrpcAnswer& answer, const Family& f
           const std::vector<std::string>& chip_ids, Findings& findings) {
   if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
   const auto values = values_by_chip(metric, answer.message, family, chip_ids.size());
-  for (std::size_t i = 0; i < chip_ids.size(); ++i) findings[chip_ids[i]].emplace(&metric, values[i]);
+  for (std::size_t i = 0; i < chip_ids.size(); ++i)
+    findings[chip_ids[i]].emplace(&metric, values[i]);
 }
 
 void report(const Findings& findings, ReadingSink out) {
@@ -83,7 +87,8 @@ void measure(const Machine& machine, const std::vector<Usage>& usages, const Set
       calls.push_back({workload.first, request_for(metric)});
     }
   }
-  const auto answers = call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, patience);
+  const auto answers =
+      call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, patience);
   auto answer = answers.begin();
   Findings findings;
   for (const auto& [address, chip_ids] : workloads) {
@@ -93,7 +98,8 @@ void measure(const Machine& machine, const std::vector<Usage>& usages, const Set
         take(metric, *answer++, machine.slice.accelerator.traits(), chip_ids, findings);
       } catch (const std::runtime_error& error) {
         // No more than debug: most workloads serve nothing, and a tenant must not fill the log.
-        host.debug(fmt::format("the workload at {} gives no {}: {}", address, metric.name, error.what()));
+        host.debug(
+            fmt::format("the workload at {} gives no {}: {}", address, metric.name, error.what()));
       }
     }
   }

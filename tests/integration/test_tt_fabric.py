@@ -1,5 +1,6 @@
 """Attributes from Tenstorrent's fabric agent, and life without it."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def test_four_n300_are_published_as_by_the_vendors_driver(node, fabric):
     assert {name: attributes[name] for name in expected} == expected
     assert "hostLink" not in attributes
     assert node.devices(TT)["tt-3"]["capacity"]["memory"]["value"] == "24Gi"
+    assert re.findall(r"fabric-\d+", node.agent.probe("/")[1]) == ["fabric-0"]
 
 
 @pytest.mark.concurrency
