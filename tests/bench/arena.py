@@ -3,12 +3,16 @@
 import itertools
 import random
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.waiting import wait_for
+
 from .driver import OURS, Contender, Driver, Surroundings
+from .processes import cpu_seconds
 
 PEER, UNTHROTTLED = "peer", "unthrottled"
 
@@ -22,6 +26,7 @@ class Sizes:
     loss_period: float = 10  # The peer's time between health checks.
     rest: float = 60
     pod_time: float = 12  # Longer than the time between readings, which look pods up.
+    quiet_time: float = 1.5  # Polydra describes a claim's devices a second after its prepare.
     claims_held: int = 1000
     batches: int = 15
 
@@ -34,6 +39,7 @@ SMOKE = Sizes(
     loss_period=0.2,
     rest=0.2,
     pod_time=0,
+    quiet_time=0.1,
     claims_held=70,
     batches=1,
 )
@@ -82,6 +88,17 @@ class Arena:
         for driver in drivers:
             driver.connect()
         return drivers
+
+    def wait_until_quiet(self, driver: Driver) -> None:
+        """Until it has done what it puts off, and uses under 1 % of a core."""
+        pids, seconds = driver.pids, self.sizes.quiet_time
+
+        def is_quiet() -> bool:
+            before = cpu_seconds(pids)
+            time.sleep(seconds)
+            return cpu_seconds(pids) - before < seconds / 100
+
+        wait_for(is_quiet, f"{driver.contender.name} to come to rest", timeout=180)
 
     @contextmanager
     def round(self) -> Iterator[None]:

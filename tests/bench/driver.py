@@ -4,7 +4,6 @@ import gzip
 import os
 import stat
 import threading
-import time
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -21,10 +20,9 @@ from harness.kubelet import Claim
 from harness.node import FAKE, Node
 from harness.tpu_host import TpuHost
 from harness.tpu_node import TPU
-from harness.waiting import wait_for
 
 from .played_kubelet import PlayedKubelet
-from .processes import cpu_seconds, family_of
+from .processes import family_of
 from .sandbox import Sandbox
 from .server import Server
 from .slice_watch import SliceWatch
@@ -218,17 +216,6 @@ class Driver:
     def pids(self) -> list[int]:
         self.sandbox.require_running()
         return family_of(self.sandbox.pid)
-
-    def wait_until_quiet(self) -> None:
-        """Until it has done what it puts off: Polydra describes claims a second after prepare."""
-        pids = self.pids
-
-        def is_quiet() -> bool:
-            before = cpu_seconds(pids)
-            time.sleep(1.5)
-            return cpu_seconds(pids) - before < 0.015
-
-        wait_for(is_quiet, f"{self.contender.name} to come to rest", timeout=180)
 
     def close(self) -> None:
         self._ended.set()

@@ -21,12 +21,12 @@ def _fill(driver: Driver) -> None:
     driver.hold(*claims)
 
 
-def _slices_rewritten(driver: Driver) -> int:
+def _slices_rewritten(arena: Arena, driver: Driver) -> int:
     chip, before = driver.devices[len(driver.devices) // 2], len(driver.watch.writes)
     told = time.monotonic()
     driver.node.tell_chip(chip, "unhealthy")
     driver.watch.loss_of(chip, told)
-    driver.wait_until_quiet()
+    arena.wait_until_quiet(driver)
     return len(driver.watch.writes) - before
 
 
@@ -43,13 +43,13 @@ def measure(arena: Arena, results: Results) -> None:
         driver.unprepare(claims[index])
 
     fresh = {one: one.new_claims([one.devices[-1:]] * count) for one in (empty, full)}
-    full.wait_until_quiet()
+    arena.wait_until_quiet(full)
     take_turns(count, [partial(cycle, driver, claims) for driver, claims in fresh.items()])
     base, cost = (median(times[one][warm_up:]) for one in (empty, full))
     name = f"Prepare beside {held:,} claims, median"
     results.add(name, "ms", {OURS.name: cost}, Target(1.2, "empty node", base))
     name = f"Slices rewritten by a health change, of {len(full.node.slices())}"
-    results.add(name, "", {OURS.name: _slices_rewritten(full)}, Target(1))
+    results.add(name, "", {OURS.name: _slices_rewritten(arena, full)}, Target(1))
     tails = [amount(percentile(times[one][warm_up:], 99), "ms") for one in (empty, full)]
     results.notes.append(
         f"Growth: a prepare on the empty node takes {amount(base, 'ms')}. The 99th percentile is "

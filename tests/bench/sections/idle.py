@@ -14,7 +14,7 @@ def measure(arena: Arena, results: Results) -> None:
     for driver in used:
         driver.start_pod()
     time.sleep(arena.sizes.pod_time)
-    used[0].wait_until_quiet()
+    arena.wait_until_quiet(used[0])
 
     pids = {driver: driver.pids for driver in empty + used}
     since, before = time.time(), {driver: cpu_seconds(pids[driver]) for driver in pids}

@@ -1,5 +1,9 @@
 """The memory of all of a driver's processes, after some work and with a pod on the chips."""
 
+import os
+
+from harness.build import POLYDRA
+
 from ..arena import UNTHROTTLED, Arena
 from ..driver import OURS
 from ..processes import memory_of
@@ -9,7 +13,16 @@ MB = 1e6
 PODS_BEFORE = 10
 
 
+def _drop_from_cache(program: str) -> None:
+    """A fault also maps cached pages nearby, so a program that was just written looks larger."""
+    with open(program, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def measure(arena: Arena, results: Results) -> None:
+    for contender in arena.contenders:
+        _drop_from_cache(contender.peer_command[0] if contender.peer_command else str(POLYDRA))
     drivers = arena.serve(arena.contenders)
     for driver in drivers:
         for claim in driver.new_claims([driver.devices] * PODS_BEFORE):
@@ -17,7 +30,7 @@ def measure(arena: Arena, results: Results) -> None:
             driver.unprepare(claim)
         driver.start_pod()
     ours = next(driver for driver in drivers if driver.contender == OURS)
-    ours.wait_until_quiet()
+    arena.wait_until_quiet(ours)
     ours.scrape()
     used = {driver.contender.name: memory_of(driver.pids) for driver in drivers}
     alone = {name: memory.alone / MB for name, memory in used.items()}

@@ -42,7 +42,7 @@ def measure(arena: Arena, results: Results) -> None:
     def watches(driver: Driver, since: float) -> list[Request]:
         return [one for one in server.requests(driver.name, since) if one.verb == "watch"]
 
-    ours[-1].wait_until_quiet()
+    arena.wait_until_quiet(ours[-1])
     count("at start", 0)
 
     since = time.time()
@@ -51,14 +51,14 @@ def measure(arena: Arena, results: Results) -> None:
     for driver, claim in zip(drivers, claims, strict=True):
         driver.unprepare(claim)
         driver.hold()
-    ours[-1].wait_until_quiet()
+    arena.wait_until_quiet(ours[-1])
     count("for a pod", since)
 
     since = time.time()
     server.restart()
     ready = time.time()
     wait_for(lambda: all(watches(one, since) for one in drivers), "all to watch again", timeout=90)
-    ours[-1].wait_until_quiet()
+    arena.wait_until_quiet(ours[-1])
     count("after an API server restart", since)
     attempts = mean(_unanswered(driver) for driver in ours)
     back = [watches(driver, since)[0].time - since for driver in ours]

@@ -1,0 +1,52 @@
+"""Keeps the benchmark working, and its guards shut. No figure of time or size is judged here."""
+
+import json
+import os
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from bench.sandbox import COVERED, Sandbox, Unconfined
+from harness.build import BUILD, SOURCE
+
+pytestmark = pytest.mark.usefixtures("api")
+LOOPBACK = {"GCE_METADATA_HOST": "127.0.0.1:1"}
+
+
+def test_every_section_runs(root):
+    command = [SOURCE / "tests/bench/run", BUILD, "--smoke", "--out", root]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    figures = json.loads((root / "results.json").read_text())["figures"]
+    ours = {figure["name"]: figure["values"]["polydra"] for figure in figures}
+    assert all(name in printed for name in ours)
+    assert ours["Slices rewritten by a health change, of 2"] == 1
+    assert ours["Lists and watches beyond the node"] == 0
+    assert ours["API requests after an API server restart"] > 0
+    assert "Prepare, median" in "".join(ElementTree.parse(root / "chart.svg").getroot().itertext())
+
+
+def stand_ins(root):
+    folders = {path: root / path.strip("/").replace("/", "-") for path in COVERED}
+    for folder in folders.values():
+        folder.mkdir()
+    return folders
+
+
+@pytest.mark.parametrize("path", COVERED)
+def test_no_driver_starts_without_each_cover(root, path):
+    for flawed in ({}, {path: path}):
+        (folder := root / str(len(flawed))).mkdir()
+        others = {name: one for name, one in stand_ins(folder).items() if name != path}
+        with pytest.raises(Unconfined, match=f"{path} is not covered"):
+            Sandbox(["true"], LOOPBACK, flawed | others, root / "log")
+
+
+def test_no_driver_starts_without_a_metadata_server_on_loopback(root):
+    with pytest.raises(Unconfined, match="GCE_METADATA_HOST"):
+        Sandbox(["true"], {}, stand_ins(root), root / "log")
+
+
+def test_no_driver_starts_outside_the_cluster(root, monkeypatch):
+    monkeypatch.setenv("CLUSTER_DIR", os.fspath(root))
+    with pytest.raises(Unconfined, match="not the inside of tests/testbed/cluster"):
+        Sandbox(["true"], LOOPBACK, stand_ins(root), root / "log")
