@@ -105,9 +105,9 @@ def test_trouble_comes_first_and_chips_stand_by_topology(node, page):
     assert re.match(f"unhealthy tt-1 of tt: it reads all ones.* default/{board}", broken)
     assert page.texts("#totals div") == ["Chips 7", "Healthy 5", "In use 3", "Claims 3"]
     assert page.texts("h3")[:3] == [
-        "NUMA 0 › socket-0",
-        "NUMA 1 › socket-1 › bridge-1",
-        "NUMA 1 › socket-1",
+        "NUMA 0 \u203a socket-0",
+        "NUMA 1 \u203a socket-1 \u203a bridge-1",
+        "NUMA 1 \u203a socket-1",
     ]
     assert f"npu1-cores-0-3 default/{half}" in page.card("npu1")
     assert "Temperature 41.3 °C Power 37.4 W Utilization 0 % Memory 0 B of 47.5 GiB" in page.card(
