@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
-#include <optional>
+#include <functional>
+
+#include "core/inspection/headline_readings.hpp"
 
 namespace polydra::core::page {
 namespace {
@@ -40,22 +41,6 @@ std::string amount(double value, std::string_view unit) {
   return std::string(trimmed(fmt::format("{} {}", number(value), unit)));
 }
 
-enum class Parts { highest, summed };
-
-/// The reading without a part, or else what the parts come to.
-std::optional<double> overall(const std::vector<Reading>& readings, std::string_view name,
-                              Parts parts) {
-  std::vector<double> values;
-  for (const auto& reading : readings) {
-    if (reading.name != name || !std::isfinite(reading.value)) continue;
-    if (reading.part.empty()) return reading.value;
-    values.push_back(reading.value);
-  }
-  if (values.empty()) return std::nullopt;
-  return parts == Parts::highest ? std::ranges::max(values)
-                                 : std::accumulate(values.begin(), values.end(), 0.0);
-}
-
 Markup gauge(std::string_view title, const std::string& text, double value,
              std::optional<double> full) {
   Markup bar;
@@ -69,20 +54,25 @@ Markup gauge(std::string_view title, const std::string& text, double value,
 }  // namespace
 
 Markup main_readings(const std::vector<Reading>& readings) {
-  const auto highest = [&](const char* name) { return overall(readings, name, Parts::highest); };
-  const auto summed = [&](const char* name) { return overall(readings, name, Parts::summed); };
+  const auto highest = [&](const char* name, const char* unit) {
+    return overall_reading(readings, name, unit, [](double a, double b) { return std::max(a, b); });
+  };
+  const auto summed = [&](const char* name, const char* unit) {
+    return overall_reading(readings, name, unit, std::plus());
+  };
   Markup rows;
-  if (const auto heat = highest("temperature")) {
-    rows += gauge("Temperature", amount(*heat, "celsius"), *heat, highest("temperature_limit"));
+  if (const auto heat = temperature_of(readings)) {
+    rows += gauge("Temperature", amount(*heat, "celsius"), *heat,
+                  highest("temperature_limit", "celsius"));
   }
-  if (const auto power = summed("power")) {
-    rows += gauge("Power", amount(*power, "watts"), *power, summed("power_limit"));
+  if (const auto power = power_of(readings)) {
+    rows += gauge("Power", amount(*power, "watts"), *power, summed("power_limit", "watts"));
   }
-  if (const auto busy = highest("utilization")) {
+  if (const auto busy = highest("utilization", "ratio")) {
     rows += gauge("Utilization", amount(*busy, "ratio"), *busy, 1);
   }
-  if (const auto used = summed("memory_used")) {
-    const auto total = summed("memory_total");
+  if (const auto used = summed("memory_used", "bytes")) {
+    const auto total = summed("memory_total", "bytes");
     rows +=
         gauge("Memory", amount(*used, "bytes") + (total ? " of " + amount(*total, "bytes") : ""),
               *used, total);
