@@ -137,7 +137,7 @@ const std::vector<Check>& checks() {
        "neither reset nor unbound.",
        "Close each device before the call that opened it returns."},
       {"close", &Trial::close,
-       "close frees self and ends the backend's threads, within half a second.",
+       "close frees self and ends the backend's threads, within 0.8 s; then it is killed.",
        "Wake your threads and join them before freeing what they use."},
       {"read-only", &Trial::read_only,
        "With DRA_HOST_READ_ONLY a backend writes, tunes and resets nothing, since commands run "

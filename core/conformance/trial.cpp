@@ -519,9 +519,9 @@ std::string Trial::close(Faults& /*faults*/) {
   const auto failure = process.exit_failure();
   backend_.reset();
   if (!failure) return "its process ends cleanly";
-  // The host's own timer, or else ours.
+  // From the host process's own timer, or else from ours.
   const bool hung = failure->ends_with("SIGALRM") || failure->ends_with("SIGKILL");
-  throw Error("its process {} in close", hung ? "hung for most of a second" : *failure);
+  throw Error("its process {} in close", hung ? "hung" : *failure);
 }
 
 std::string Trial::read_only(Faults& faults) {
