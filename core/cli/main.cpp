@@ -127,7 +127,8 @@ class Parser {
     const auto words = chosen()->remaining();
     remark(words.empty() || words[0].starts_with('-')
                ? fmt::format("start with one of the commands {}; see --help", join(names))
-               : fmt::format("unknown command {}; the nearest is {}", quote(words[0]), nearest(words[0], names)));
+               : fmt::format("unknown command {}; the nearest is {}", quote(words[0]),
+                             nearest(words[0], names)));
     return true;
   }
 

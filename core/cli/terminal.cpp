@@ -85,7 +85,8 @@ std::string table(const std::vector<std::string>& headings, const std::vector<Ro
 }
 
 void show(std::string_view text) {
-  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   if (!written && errno != EPIPE) throw SystemError("write to", "standard output");
 }
 
