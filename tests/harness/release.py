@@ -120,4 +120,7 @@ class Release:
         self.api.delete(f"{IN_NAMESPACE}/events")
         for folder in (STATE, HOST_BACKENDS, FEATURES, FAKE_CONTROL.parent):
             for path in folder.glob("*"):
-                (shutil.rmtree if path.is_dir() else os.unlink)(path)
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
