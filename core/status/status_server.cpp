@@ -19,6 +19,17 @@ void answer_readiness(const Readiness& readiness, httplib::Response& response) {
   response.set_content(body, plain_text);
 }
 
+// Given a whole text, the library would answer a browser with Brotli at its slowest setting, which
+// takes seconds and tens of megabytes on a large node.
+void set_uncompressed(httplib::Response& response, std::string text, const char* type) {
+  const auto size = text.size();
+  response.set_content_provider(
+      size, type,
+      [text = std::move(text)](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
+        return sink.write(text.data() + offset, length);
+      });
+}
+
 }  // namespace
 
 StatusServer::StatusServer(const Endpoint& endpoint, const StatusSources& sources)
@@ -35,14 +46,15 @@ StatusServer::StatusServer(const Endpoint& endpoint, const StatusSources& source
     answer_readiness(sources.readiness(), response);
   });
   server_->Get("/metrics", [sources](const auto&, auto& response) {
-    response.set_content(render_metrics(sources.report(), sources.statistics),
-                         "text/plain; version=0.0.4; charset=utf-8");
+    set_uncompressed(response, render_metrics(sources.report(), sources.statistics),
+                     "text/plain; version=0.0.4; charset=utf-8");
   });
   server_->Get("/", [sources](const auto& request, auto& response) {
     const auto refresh = request.has_param(paused_parameter) ? Refresh::paused : Refresh::automatic;
     response.set_header("Content-Security-Policy",
                         "default-src 'none'; style-src 'unsafe-inline'; img-src data:");
-    response.set_content(render_status_page(sources.report(), refresh), "text/html; charset=utf-8");
+    set_uncompressed(response, render_status_page(sources.report(), refresh),
+                     "text/html; charset=utf-8");
   });
   server_->set_default_headers(
       {{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
