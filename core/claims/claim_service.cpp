@@ -19,8 +19,8 @@ constexpr auto margin = 200ms;
 constexpr std::string_view still_at_work =
     "timed out: the backend is still at work; the kubelet will retry";
 
-std::future<Outcome> start(Tasks& tasks, std::function<Outcome()> work) {
-  const auto task = std::make_shared<std::packaged_task<Outcome()>>(std::move(work));
+std::future<ClaimOutcome> start(Tasks& tasks, std::function<ClaimOutcome()> work) {
+  const auto task = std::make_shared<std::packaged_task<ClaimOutcome()>>(std::move(work));
   auto outcome = task->get_future();
   tasks.run([task] { (*task)(); });
   return outcome;
@@ -46,9 +46,10 @@ TimePoint ClaimService::answer_by(TimePoint caller_deadline) const {
   return std::min(after(context_.config.timeouts.prepare), caller_deadline - margin);
 }
 
-Outcome ClaimService::fail(Verb verb, Claim claim, std::string_view cause) {
+ClaimOutcome ClaimService::fail(Verb verb, Claim claim, std::string_view cause) {
   const auto ref = claim.ref;
-  Outcome outcome{.error = printable(fmt::format("cannot {} claim {}: {}",
+  ClaimOutcome outcome{.error =
+                           printable(fmt::format("cannot {} claim {}: {}",
                                                  verb == Verb::prepare ? "prepare" : "unprepare",
                                                  printable(ref.label(), 320), cause),
                                      2000)};
@@ -58,36 +59,36 @@ Outcome ClaimService::fail(Verb verb, Claim claim, std::string_view cause) {
   return outcome;
 }
 
-Outcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
-                               const std::function<bool()>& is_cancelled) {
+ClaimOutcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
+                                    const std::function<bool()>& is_cancelled) {
   return prepare_all(claims, std::nullopt, caller_deadline, is_cancelled);
 }
 
-Outcome ClaimService::prepare_own(const Claim& claim, TimePoint caller_deadline) {
+ClaimOutcome ClaimService::prepare_own(const Claim& claim, TimePoint caller_deadline) {
   return prepare_all({claim.ref}, claim, caller_deadline, [] { return false; }).at(claim.ref.uid);
 }
 
-Outcomes ClaimService::prepare_all(const std::vector<ClaimRef>& claims,
-                                   const std::optional<Claim>& own, TimePoint caller_deadline,
-                                   const std::function<bool()>& is_cancelled) {
+ClaimOutcomes ClaimService::prepare_all(const std::vector<ClaimRef>& claims,
+                                        const std::optional<Claim>& own, TimePoint caller_deadline,
+                                        const std::function<bool()>& is_cancelled) {
   const auto began = Clock::now();
   const auto deadline = answer_by(caller_deadline);
   std::stop_source cancellation;
-  std::vector<std::future<Outcome>> running;
+  std::vector<std::future<ClaimOutcome>> running;
   running.reserve(claims.size());
   for (const auto& ref : claims) {
     running.push_back(start(tasks_, [this, ref, own, deadline, cancellation] {
       return prepare_one(ref, own, deadline - margin, cancellation);
     }));
   }
-  const auto ends_in_time = [&](const std::future<Outcome>& outcome) {
+  const auto ends_in_time = [&](const std::future<ClaimOutcome>& outcome) {
     while (outcome.wait_until(std::min(deadline, after(20ms))) != std::future_status::ready) {
       if (is_cancelled()) cancellation.request_stop();
       if (Clock::now() >= deadline) return false;
     }
     return true;
   };
-  Outcomes outcomes;
+  ClaimOutcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const auto& outcome = outcomes[claims[i].uid] =
         ends_in_time(running[i]) ? running[i].get()
@@ -97,14 +98,14 @@ Outcomes ClaimService::prepare_all(const std::vector<ClaimRef>& claims,
   return outcomes;
 }
 
-Outcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim> claim,
-                                  TimePoint deadline, std::stop_source cancellation) {
+ClaimOutcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim> claim,
+                                       TimePoint deadline, std::stop_source cancellation) {
   const std::stop_callback on_shutdown(tasks_.stop_token(), [&] { cancellation.request_stop(); });
   try {
     if (!claim) require_valid(ref);
     const auto record =
         prepare_claim(context_, ref, claim, {deadline, cancellation.get_token()}, hooks_.on_busy);
-    Outcome outcome;
+    ClaimOutcome outcome;
     std::vector<std::string> names;
     for (auto& ids : context_.specs.ids(record)) {
       const auto& device = record.devices[names.size()];
@@ -126,11 +127,12 @@ Outcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim> clai
   }
 }
 
-Outcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline) {
+ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
+                                      TimePoint caller_deadline) {
   const auto deadline = answer_by(caller_deadline);
   const auto began = Clock::now();
   const auto cleanup_deadline = std::min(deadline, after(longest_wait_for_cleanup));
-  std::vector<std::pair<bool, std::future<Outcome>>> running;
+  std::vector<std::pair<bool, std::future<ClaimOutcome>>> running;
   for (const auto& ref : claims) {
     // Without waiting for the claim's lock, which a hung prepare may hold. That prepare then finds
     // the mark and undoes its work.
@@ -139,14 +141,14 @@ Outcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims, TimePoint 
                            return unprepare_one(ref, marked, deadline - margin);
                          }));
   }
-  Outcomes outcomes;
+  ClaimOutcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     auto& [marked, outcome] = running[i];
     if (outcome.wait_until(marked ? cleanup_deadline : deadline) == std::future_status::ready) {
       outcomes[claims[i].uid] = outcome.get();
     } else {
       outcomes[claims[i].uid] =
-          marked ? Outcome() : fail(Verb::unprepare, {claims[i]}, still_at_work);
+          marked ? ClaimOutcome() : fail(Verb::unprepare, {claims[i]}, still_at_work);
       hooks_.on_leftovers();
     }
     const bool failed = !outcomes[claims[i].uid].error.empty();
@@ -164,7 +166,7 @@ bool ClaimService::try_mark_released(const std::string& uid) {
   }
 }
 
-Outcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline) {
+ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline) {
   if (!is_holder_id(ref.uid)) return {};  // No such claim was ever prepared.
   try {
     const Patience patience{deadline, tasks_.stop_token()};

@@ -13,14 +13,14 @@ struct PreparedDevice {
   std::vector<std::string> cdi_ids;
 };
 
-struct Outcome {
+struct ClaimOutcome {
   std::vector<PreparedDevice> devices{};
   /// Empty on success.
   std::string error{};
 };
 
 /// By UID, one for each claim that was asked about.
-using Outcomes = std::map<std::string, Outcome>;
+using ClaimOutcomes = std::map<std::string, ClaimOutcome>;
 
 enum class Verb { prepare, unprepare };
 
@@ -41,11 +41,11 @@ class ClaimService {
       : context_(context), hooks_(std::move(hooks)) {}
 
   /// Work that has not begun is dropped once `is_cancelled` says so.
-  Outcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
-                   const std::function<bool()>& is_cancelled);
+  ClaimOutcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
+                        const std::function<bool()>& is_cancelled);
   /// For a claim that is the agent's own, and so not in the API.
-  Outcome prepare_own(const Claim& claim, TimePoint caller_deadline);
-  Outcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
+  ClaimOutcome prepare_own(const Claim& claim, TimePoint caller_deadline);
+  ClaimOutcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
 
   std::vector<Failure> failures() { return failures_.current(); }
 
@@ -53,12 +53,12 @@ class ClaimService {
   void abandon() { tasks_.request_stop(); }
 
  private:
-  Outcomes prepare_all(const std::vector<ClaimRef>& claims, const std::optional<Claim>& own,
-                       TimePoint caller_deadline, const std::function<bool()>& is_cancelled);
-  Outcome fail(Verb verb, Claim claim, std::string_view cause);
-  Outcome prepare_one(const ClaimRef& ref, std::optional<Claim> claim, TimePoint deadline,
-                      std::stop_source cancellation);
-  Outcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
+  ClaimOutcomes prepare_all(const std::vector<ClaimRef>& claims, const std::optional<Claim>& own,
+                            TimePoint caller_deadline, const std::function<bool()>& is_cancelled);
+  ClaimOutcome fail(Verb verb, Claim claim, std::string_view cause);
+  ClaimOutcome prepare_one(const ClaimRef& ref, std::optional<Claim> claim, TimePoint deadline,
+                           std::stop_source cancellation);
+  ClaimOutcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
   bool try_mark_released(const std::string& uid);
   [[nodiscard]] TimePoint answer_by(TimePoint caller_deadline) const;
 

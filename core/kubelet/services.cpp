@@ -61,7 +61,7 @@ grpc::Status too_many_claims() {
           fmt::format("a call may name at most {} claims", max_claims_per_call)};
 }
 
-void fill(dra::PrepareResult& result, const Outcome& outcome, const std::string& pool) {
+void fill(dra::PrepareResult& result, const ClaimOutcome& outcome, const std::string& pool) {
   result.set_error(outcome.error);
   for (const auto& prepared : outcome.devices) {
     auto& device = *result.add_devices();

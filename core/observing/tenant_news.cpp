@@ -7,7 +7,7 @@ namespace polydra::core {
 namespace {
 
 // Keeps these requests away from the API server while it is busy starting the pod.
-constexpr auto settling_time = 1s;
+constexpr auto quiet_after_prepare = 1s;
 
 std::vector<DeviceStatus> statuses_of(const Record& record, const Snapshot& snapshot) {
   std::vector<DeviceStatus> statuses;
@@ -47,7 +47,7 @@ void TenantNews::set_active(bool active) {
 }
 
 TimePoint TenantNews::step(const std::stop_token& stop) {
-  if (!active_ || !pause_for(settling_time, stop)) return never;
+  if (!active_ || !pause_for(quiet_after_prepare, stop)) return never;
   const auto& context = subject_.context;
   const auto snapshot = context.inventory.snapshot();
   if (!snapshot->settled || !snapshot->offered) return never;
