@@ -33,6 +33,8 @@ std::unique_ptr<grpc::Server> start_server(
   start_grpc();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(max_request_size);
+  // With the default of two, a thread is started for most calls and ended after them.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 3);
   for (const auto& socket : sockets) {
     builder.AddListeningPort(address_of(socket), grpc::InsecureServerCredentials());
   }

@@ -1,4 +1,6 @@
-pkg_check_modules(grpc REQUIRED IMPORTED_TARGET GLOBAL grpc++ protobuf)
+# The kubelet's sockets need no TLS, xDS or reflection, and the builds with those cost megabytes.
+pkg_search_module(grpc_core REQUIRED IMPORTED_TARGET GLOBAL grpc++_unsecure grpc++)
+pkg_check_modules(protobuf_lite REQUIRED IMPORTED_TARGET GLOBAL protobuf-lite)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
@@ -18,7 +20,7 @@ add_custom_command(
 
 add_library(polydra_kubelet_api STATIC ${generated})
 target_include_directories(polydra_kubelet_api SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(polydra_kubelet_api PUBLIC PkgConfig::grpc)
+target_link_libraries(polydra_kubelet_api PUBLIC PkgConfig::grpc_core PkgConfig::protobuf_lite)
 target_compile_options(polydra_kubelet_api PRIVATE -w)
 # gRPC's headers take far longer to compile than any of these files.
 set_target_properties(polydra_kubelet_api PROPERTIES
