@@ -13,6 +13,7 @@ constexpr auto longest_wait_for_descriptions = 1s;
 constexpr auto longest_drain = 5s;
 // Long enough for most copies to finish, so that half a file is rarely even looked at.
 constexpr auto settling_time = 50ms;
+constexpr auto slow_scan = 10s;
 
 Config with_state_dir(Config config) {
   try {
@@ -91,6 +92,8 @@ void Agent::start_backends() {
     watcher_.add(folder, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
   }
   assignments_.start();
+  watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
+               [this](const auto&) { scanner_.wake(); });
   scanner_.start("looking for backends", [this](const auto& stop) { return scan(stop); });
 }
 
@@ -109,15 +112,28 @@ TimePoint Agent::scan(const std::stop_token& stop) {
   }
   bool changed = false;
   for (auto& [name, stamp] : scanned_) {
-    const auto now = stamp_of(backend_file(config_.backend_dir, name));
+    const auto file = backend_file(config_.backend_dir, name);
+    follow_link(file);
+    const auto now = stamp_of(file);
     changed = std::exchange(stamp, now) != now || changed;
   }
   // All of them, since one's removal may free the driver name that another is waiting for.
   for (const auto& runner : runners_) {
     if (changed) runner.second->look_again();
   }
-  // The target of a symbolic link changes without an event in this folder.
-  return after(1s);
+  return after(slow_scan);
+}
+
+// The target of a symbolic link changes without an event in the link's folder.
+void Agent::follow_link(const fs::path& file) {
+  constexpr int most_hops = 8;
+  auto path = file;
+  std::error_code no_link;
+  for (int hop = 0; hop < most_hops && fs::is_symlink(path, no_link); ++hop) {
+    path = path.parent_path() / fs::read_symlink(path, no_link);
+    if (!link_targets_.insert(path).second) continue;
+    watcher_.add(path, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
+  }
 }
 
 Readiness Agent::readiness() {
@@ -130,6 +146,7 @@ Readiness Agent::readiness() {
     if (const auto status = runner.second->status()) {
       (status->blocks_readiness ? readiness.problems : readiness.notes).push_back(status->problem);
     }
+    for (auto& note : runner.second->notes()) readiness.notes.push_back(std::move(note));
   }
   return readiness;
 }

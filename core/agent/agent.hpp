@@ -23,6 +23,7 @@ class Agent {
  private:
   void start_backends();
   TimePoint scan(const std::stop_token& stop);
+  void follow_link(const fs::path& file);
   BackendRunner& add_runner(const std::string& name);
   Cluster* cluster() { return link_ ? &link_->cluster : nullptr; }
   void shut_down();
@@ -39,6 +40,7 @@ class Agent {
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<BackendRunner>> runners_;
   std::map<std::string, std::optional<FileStamp>> scanned_;
+  std::set<fs::path> link_targets_;
   Worker scanner_;
   std::optional<StatusServer> status_server_;
   std::list<ReportServer> report_servers_;

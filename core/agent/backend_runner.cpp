@@ -11,6 +11,7 @@ constexpr Duration fastest_poll = 100ms;
 // Keeps a backend that announces changes without pause from taking a whole core.
 constexpr Duration pause_between_surveys = 10ms;
 constexpr Duration stable_after = 10s;
+constexpr std::size_t most_notes = 20;
 
 }  // namespace
 
@@ -175,6 +176,8 @@ TimePoint BackendRunner::survey() {
   set_status(std::nullopt);
   for (auto& problem : outcome.problems) problem = fmt::format("backend {}: {}", name_, problem);
   problems_.now(outcome.problems);
+  outcome.problems.resize(std::min(outcome.problems.size(), most_notes));
+  notes_.set(std::move(outcome.problems));
   if (std::exchange(had_devices_, outcome.found_devices) != outcome.found_devices) {
     log::info("backend {}: {} {}", trimmed(name_ + " " + backend_->description().version),
               outcome.found_devices ? "serving" : "no devices; idle until some appear for",
@@ -198,6 +201,7 @@ void BackendRunner::report_failure(const std::string& problem) {
 void BackendRunner::unload() {
   if (backend_) backend_->process().stop();
   settings_.reset();
+  notes_.set({});
   driver_ = nullptr;
   working_since_ = never;
   had_devices_.reset();

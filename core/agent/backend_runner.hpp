@@ -26,6 +26,8 @@ class BackendRunner {
     bool blocks_readiness = true;
   };
   std::optional<Status> status();
+  /// What the last survey found wrong, short of failing.
+  [[nodiscard]] std::vector<std::string> notes() const { return notes_.get(); }
   /// Nothing while it is removed or disabled.
   std::optional<BackendReport> report();
 
@@ -48,6 +50,7 @@ class BackendRunner {
   std::atomic<bool> admitted_ = false;
   std::atomic<bool> retry_now_ = false;
   std::atomic<bool> prompted_ = false;
+  Guarded<std::vector<std::string>> notes_;
 
   // Only the worker's.
   fs::path file_;

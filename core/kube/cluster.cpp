@@ -1,6 +1,7 @@
 #include "core/kube/cluster.hpp"
 
 #include "core/kube/timestamps.hpp"
+#include "core/util/backoff.hpp"
 #include "core/util/json.hpp"
 #include "core/util/log.hpp"
 #include "core/util/text.hpp"
@@ -115,7 +116,8 @@ void Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
         if (patching) api_.send({"PATCH", path + "/status", *patch}, patience);
       });
     } catch (const ApiError& error) {
-      if (error.status() == 409) continue;
+      if (error.status() == 409 && pause_for(jittered(100ms), patience.stop)) continue;
+      if (error.status() == 409) return;
       if (error.is_missing_object() || (error.status() == 403 && !patching)) return;
       do_without("claims get no status.devices; kubernetes.claim_status = false accepts that",
                  error);

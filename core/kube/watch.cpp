@@ -61,6 +61,7 @@ std::vector<WatchEvent> WatchDecoder::feed(std::string_view chunk) {
 }
 
 void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token& stop) {
+  constexpr auto steady_after = 10s;
   Backoff backoff(200ms, 10s);
   log::Complaints complaints;
   std::string version;
@@ -78,9 +79,11 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
       version.clear();
+      // A server's end breaks the watches of all its nodes in the same instant.
+      if (Clock::now() - started > steady_after) pause_for(random_up_to(3s), stop);
     }
     // Also after a clean end, or a server that hangs up at once would be hammered.
-    if (Clock::now() - started > 10s) backoff.reset();
+    if (Clock::now() - started > steady_after) backoff.reset();
     pause_for(backoff.next(), stop);
   }
 }

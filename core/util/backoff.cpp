@@ -7,10 +7,12 @@
 
 namespace polydra::core {
 
-Duration jittered(Duration delay) {
+Duration random_up_to(Duration limit) {
   thread_local std::minstd_rand generator(std::random_device{}());
-  return delay * std::uniform_int_distribution(750, 1250)(generator) / 1000;
+  return limit * std::uniform_int_distribution(0, 1000)(generator) / 1000;
 }
+
+Duration jittered(Duration delay) { return delay * 3 / 4 + random_up_to(delay / 2); }
 
 bool pause_for(Duration delay, const std::stop_token& stop) {
   std::mutex mutex;

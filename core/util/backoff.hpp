@@ -9,6 +9,9 @@ namespace polydra::core {
 /// Between 75 % and 125 % of the delay, so that a fleet of nodes does not act in step.
 Duration jittered(Duration delay);
 
+/// From nothing up to the limit, for when a whole fleet is set off by the same event.
+Duration random_up_to(Duration limit);
+
 /// False if the wait was cut short by a request to stop.
 bool pause_for(Duration delay, const std::stop_token& stop);
 
