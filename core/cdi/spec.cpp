@@ -38,6 +38,8 @@ const std::string& checked_variable(const std::string& assignment) {
 // bare, and also refuses the surrogate pairs that escaping everything would give.
 std::string to_yaml_safe_text(const Json& spec) {
   const auto text = spec.dump(1);
+  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x7f; }))
+    return text + '\n';
   std::string safe;
   for (std::string_view rest = text; !rest.empty();) {
     const auto character = first_character(rest);

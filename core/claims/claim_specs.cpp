@@ -129,15 +129,16 @@ TextMap ClaimSpecs::render(const Record& record, const HoldingEdits& given) cons
   return {{path_of(record.claim.uid).filename(), render_spec(kind(), devices)}};
 }
 
-bool ClaimSpecs::write(const Record& record, const HoldingEdits& edits) {
+bool ClaimSpecs::write(const Record& record, const TextMap& rendered) {
   const auto adopted = adopted_files(record);
   bool changed = false;
-  for (const auto& [name, content] : render(record, edits)) {
-    // Also keeps this process's writers of a shared file apart.
-    const std::lock_guard lock(mutex_);
-    written_[record.claim.uid] = stable_hash(content);
-    const auto current = read_spec(directory_ / name);
+  for (const auto& [name, content] : rendered) {
     const bool shared = adopted.contains(name) && adopted.at(name);
+    std::unique_lock lock(mutex_);
+    written_[record.claim.uid] = stable_hash(content);
+    // It also keeps this process's writers of a shared file apart.
+    if (!shared) lock.unlock();
+    const auto current = read_spec(directory_ / name);
     if (current == content || (shared && !current.value_or("").empty())) continue;
     // Not synced: after a power loss the kubelet prepares again, which rewrites it.
     replace_file(directory_ / name, content, Sync::no, 0644);

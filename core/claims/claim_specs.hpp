@@ -23,7 +23,7 @@ class ClaimSpecs {
   /// Content by file name. Throws at an edit that no runtime would take.
   [[nodiscard]] TextMap render(const Record& record, const HoldingEdits& given) const;
   /// Leaves alone what is right already. Returns whether anything was written.
-  bool write(const Record& record, const HoldingEdits& edits);
+  bool write(const Record& record, const TextMap& rendered);
   /// Except for files that other claims may share. Returns whether there was any.
   bool remove(const Record& record);
   void remove_shared(const Record& record, const std::vector<Record>& others);

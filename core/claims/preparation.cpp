@@ -93,11 +93,11 @@ class Preparation {
     if (record.devices.empty()) return record;
     record.boot_id = context_.ledger.boot_id();
     // First, so that a set that the backend refuses costs nothing.
-    auto edits = current_edits(context_, backend(), record);
+    auto rendition = render_now(context_, backend(), record);
     require_offered(record, *snapshot);
     undoing_on_failure([&] {
       reserve(record, *snapshot);
-      finish(record, std::move(edits));
+      finish(record, std::move(rendition));
     });
     return record;
   }
@@ -120,25 +120,26 @@ class Preparation {
     const bool this_boot = record.boot_id == context_.ledger.boot_id();
     if (!this_boot) {
       // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
-      finish(record, current_edits(context_, backend(), record));
+      finish(record, render_now(context_, backend(), record));
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
-      undoing_on_failure([&] { finish(record, current_edits(context_, backend(), record)); });
+      undoing_on_failure([&] { finish(record, render_now(context_, backend(), record)); });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.
-      context_.specs.write(record, current_edits(context_, backend(), record));
+      context_.specs.write(record, render_now(context_, backend(), record).specs);
     }
     return record;
   }
 
-  void finish(const Record& record, HoldingEdits edits) {
+  void finish(const Record& record, Rendition rendition) {
     if (backend().offers("prepare")) {
       set_up(context_, backend(), record, patience_);
-      edits = current_edits(context_, backend(), record);  // A reset may renumber nodes.
+      // A reset may renumber nodes.
+      rendition = render_now(context_, backend(), record, std::move(rendition));
     }
     if (!context_.ledger.mark_prepared(ref_.uid)) {
       throw Error("it was unprepared while the backend was still preparing it");
     }
-    context_.specs.write(record, edits);
+    context_.specs.write(record, rendition.specs);
   }
 
   void undoing_on_failure(const std::function<void()>& work) {

@@ -79,7 +79,7 @@ bool SpecRepair::repair(const std::string& uid, std::vector<std::string>& proble
                   context_.driver, record->claim.label(), *missing);
       }
     } else if (record->origin != Origin::recovered &&
-               context_.specs.write(*record, current_edits(context_, *backend, *record))) {
+               context_.specs.write(*record, render_now(context_, *backend, *record).specs)) {
       log::info("{}: rewrote the CDI spec of claim {}", context_.driver, record->claim.label());
     }
     return true;

@@ -49,15 +49,17 @@ auto blaming(const Backend& backend, std::string_view failed, const Call& call) 
 
 }  // namespace
 
-HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const Record& record) {
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
+                     Rendition earlier) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
   return blaming(backend, "cannot give these devices", [&] {
     auto edits = backend.edits(holding_of(record, *snapshot));
-    std::ignore = context.specs.render(record, edits);
-    return edits;
+    if (!earlier.specs.empty() && edits == earlier.edits) return std::move(earlier);
+    auto specs = context.specs.render(record, edits);
+    return Rendition{std::move(edits), std::move(specs)};
   });
 }
 

@@ -6,8 +6,16 @@
 
 namespace polydra::core {
 
-/// From the live backend. Throws if a device is missing, or the backend refuses the set.
-HoldingEdits current_edits(const ClaimContext& context, Backend& backend, const Record& record);
+struct Rendition {
+  HoldingEdits edits{};
+  /// Content by file name.
+  TextMap specs{};
+};
+
+/// From the live backend. Throws if a device is missing, or the backend refuses the set. If the
+/// edits are those of the `earlier` one, that is returned.
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
+                     Rendition earlier = {});
 
 /// Has the backend prepare the devices, other than those held for admin access.
 void set_up(const ClaimContext& context, Backend& backend, const Record& record,

@@ -51,7 +51,7 @@ Allocation Allocator::allocate(const std::vector<std::string>& devices) {
                         backend->description().parameters};
   const auto record = plan_record(own_claim(Mode::device_plugin, devices, view), view);
   require_offered(record, *snapshot);
-  auto edits = flattened(current_edits(context_, *backend, record));
+  auto edits = flattened(render_now(context_, *backend, record).edits);
   if (!needs_cdi(edits)) return {std::move(edits)};
   Allocation allocation;
   for (const auto& ids : context_.specs.ids(record)) {

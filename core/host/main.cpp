@@ -1,5 +1,6 @@
 // polydra-backend-host FILE.so: runs one backend for the agent that started it.
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
@@ -39,28 +40,51 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
   }
 }
 
-[[noreturn]] void run(const char* file) {
-  Channel channel{Fd(host_channel_fd)};
-  HostedBackend backend(file, channel);
-  std::shared_mutex calls;
-  while (auto call = channel.receive()) {
-    // Describing and opening set up what all later calls read.
-    const bool alone = call->kind == MessageKind::describe || call->kind == MessageKind::open;
-    std::thread([&, alone, call = std::move(*call)] {
-      const auto exclusive =
-          alone ? std::unique_lock(calls) : std::unique_lock<std::shared_mutex>();
-      const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls);
-      serve(backend, channel, call);
-    }).detach();
+/// Threads take turns to read a call, and each answers the one that it read. One is always reading.
+class Attendants {
+ public:
+  explicit Attendants(const char* file) : backend_(file, channel_) {}
+
+  [[noreturn]] void run() {
+    while (true) attend();
   }
-  // The agent wants this host gone. SIGALRM ends it if a call, or close, will not return.
-  const itimerval grace{.it_value = {.tv_usec = 800'000}};
-  ::setitimer(ITIMER_REAL, &grace, nullptr);
-  calls.lock();
-  backend.close();
-  std::fflush(nullptr);
-  std::_Exit(0);  // A vendor's exit handlers are one more place to hang.
-}
+
+ private:
+  static constexpr int most_waiting = 4;
+
+  void attend() {
+    ++waiting_;
+    const auto call = next_call();
+    if (--waiting_ == 0) {
+      std::thread([this] {
+        for (attend(); waiting_ < most_waiting;) attend();
+      }).detach();
+    }
+    // Describing and opening set up what all later calls read.
+    const bool alone = call.kind == MessageKind::describe || call.kind == MessageKind::open;
+    const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
+    const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
+    serve(backend_, channel_, call);
+  }
+
+  Message next_call() {
+    const std::lock_guard turn(reading_);
+    if (auto call = channel_.receive()) return std::move(*call);
+    // The agent wants this host gone. SIGALRM ends it if a call, or close, will not return.
+    const itimerval grace{.it_value = {.tv_usec = 800'000}};
+    ::setitimer(ITIMER_REAL, &grace, nullptr);
+    calls_.lock();
+    backend_.close();
+    std::fflush(nullptr);
+    std::_Exit(0);  // A vendor's exit handlers are one more place to hang.
+  }
+
+  Channel channel_{Fd(host_channel_fd)};
+  HostedBackend backend_;
+  std::mutex reading_;
+  std::shared_mutex calls_;
+  std::atomic<int> waiting_ = 0;
+};
 
 }  // namespace
 }  // namespace polydra::core
@@ -71,6 +95,7 @@ int main(int argc, char** argv) {
     std::fputs("polydra starts this program itself, once for each backend.\n", stderr);
     return 2;
   }
+  ::mallopt(M_ARENA_MAX, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A service manager signals every process at once, but the agent still has claims to finish.
   // A handler, unlike SIG_IGN, is not passed on to programs that the backend runs.
@@ -81,7 +106,7 @@ int main(int argc, char** argv) {
     if (!std::exchange(closed, true)) ::close(host_channel_fd);
   });
   try {
-    polydra::core::run(argv[1]);
+    polydra::core::Attendants(argv[1]).run();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "polydra-backend-host %s: %s\n", argv[1], error.what());
     return 1;

@@ -12,6 +12,7 @@ struct NodeEdit {
   std::string path;
   std::string host_path{};
   std::string permissions{};
+  bool operator==(const NodeEdit&) const = default;
 };
 
 struct MountEdit {
@@ -19,6 +20,7 @@ struct MountEdit {
   std::string host_path;
   std::string options{};
   std::string type{};
+  bool operator==(const MountEdit&) const = default;
 };
 
 struct HookEdit {
@@ -27,6 +29,7 @@ struct HookEdit {
   std::vector<std::string> args{};
   std::vector<std::string> env{};
   std::uint32_t timeout_seconds = 0;
+  bool operator==(const HookEdit&) const = default;
 };
 
 struct Edits {
@@ -36,6 +39,7 @@ struct Edits {
   std::vector<HookEdit> hooks{};
   /// Of the variables that the agent adds itself. A final * matches any ending.
   std::vector<std::string> omitted_env{};
+  bool operator==(const Edits&) const = default;
 };
 
 /// What containers need for one holder's devices.
@@ -43,6 +47,7 @@ struct HoldingEdits {
   /// In the order of the holding's devices.
   std::vector<Edits> devices{};
   std::map<std::string, Edits> requests{};
+  bool operator==(const HoldingEdits&) const = default;
 };
 
 }  // namespace polydra::core

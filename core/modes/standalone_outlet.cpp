@@ -83,7 +83,7 @@ std::vector<CdiDevice> StandaloneOutlet::devices_for(const Snapshot& snapshot, B
   for (const auto& set : named_sets(snapshot)) {
     try {
       const auto record = plan_record(own_claim(Mode::standalone, set.devices, view), view);
-      devices.push_back({set.name, flattened(current_edits(context_, backend, record))});
+      devices.push_back({set.name, flattened(render_now(context_, backend, record).edits)});
     } catch (const Error& error) {
       if (backend.process().death()) throw;
       refusals.push_back(fmt::format("{}: its CDI spec leaves out {}: {}", context_.driver,

@@ -50,7 +50,9 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   const auto deadline = after(limit);
   std::unique_lock lock(mutex_);
   const auto id = ++last_id_;
-  auto& pending = pending_.emplace(id, Pending{kind}).first->second;
+  auto& pending = pending_[id];
+  pending.kind = kind;
+  auto& progress = pending.progress;
   lock.unlock();
   try {
     channel_.send({kind, id, std::move(payload)});
@@ -59,13 +61,13 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   }
   lock.lock();
   const auto ended = [&] { return pending.answer || death_; };
-  progress_.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
-  if (kill_at_ < deadline && !progress_.wait_until(lock, kill_at_, ended)) condemn("was stopped");
-  if (!progress_.wait_until(lock, deadline, ended)) {
+  progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
+  if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) condemn("was stopped");
+  if (!progress.wait_until(lock, deadline, ended)) {
     condemn(
         fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)));
   }
-  if (changes_hardware(kind)) progress_.wait(lock, [&] { return pending.answer || reaped_; });
+  if (changes_hardware(kind)) progress.wait(lock, [&] { return pending.answer || reaped_; });
   auto answer = std::move(pending.answer);
   pending_.erase(id);
   if (!answer) throw Error("its process {}", *death_);
@@ -82,7 +84,7 @@ void HostProcess::dismiss() {
   const std::lock_guard lock(mutex_);
   kill_at_ = std::min(kill_at_, after(1s));
   channel_.finish_sending();
-  progress_.notify_all();
+  wake_all();
 }
 
 void HostProcess::stop() {
@@ -96,7 +98,12 @@ void HostProcess::stop() {
 void HostProcess::condemn(std::string reason) {
   if (!death_) death_ = std::move(reason);
   channel_.break_off();
+  wake_all();
+}
+
+void HostProcess::wake_all() {
   progress_.notify_all();
+  for (auto& entry : pending_) entry.second.progress.notify_one();
 }
 
 void HostProcess::read_messages() {
@@ -129,8 +136,9 @@ void HostProcess::handle(Message message) {
   } else {
     const std::lock_guard lock(mutex_);
     const auto call = pending_.find(message.id);
-    if (call != pending_.end()) call->second.answer = std::move(message);
-    progress_.notify_all();
+    if (call == pending_.end()) return;
+    call->second.answer = std::move(message);
+    call->second.progress.notify_one();
   }
 }
 

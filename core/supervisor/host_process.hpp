@@ -36,14 +36,17 @@ class HostProcess {
 
  private:
   struct Pending {
-    MessageKind kind;
+    MessageKind kind{};
     std::optional<Message> answer{};
+    /// Its own, so that an answer wakes no other caller.
+    std::condition_variable progress{};
   };
 
   HostProcess(const fs::path& library, std::function<void()> on_news, std::pair<Fd, Fd> sockets);
   void read_messages();
   void handle(Message message);
   void condemn(std::string reason);
+  void wake_all();
 
   const std::string name_;
   const std::function<void()> on_news_;

@@ -42,20 +42,41 @@ void Worker::run(const std::string& name, const Step& step, const std::stop_toke
 }
 
 void Tasks::run(std::function<void()> job) {
-  const std::lock_guard lock(mutex_);
-  std::thread([this, job = std::move(job)]() mutable {
-    job();
-    job = nullptr;
-    const std::lock_guard done(mutex_);
-    if (--running_ == 0) idle_.notify_all();
-  }).detach();
-  ++running_;
+  std::unique_lock lock(mutex_);
+  if (waiting_ <= jobs_.size()) {
+    std::thread([this] { attend(); }).detach();
+    ++threads_;
+    ++waiting_;
+  }
+  jobs_.push_back(std::move(job));
+  lock.unlock();
+  offered_.notify_one();
+}
+
+void Tasks::attend() {
+  std::unique_lock lock(mutex_);
+  const auto is_needed = [&] { return !jobs_.empty() || ending_; };
+  while (true) {
+    if (!offered_.wait_for(lock, linger, is_needed) && waiting_ == 1)
+      offered_.wait(lock, is_needed);
+    --waiting_;
+    if (jobs_.empty()) break;
+    auto job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    std::exchange(job, nullptr)();
+    lock.lock();
+    ++waiting_;
+  }
+  if (--threads_ == 0) ended_.notify_all();
 }
 
 Tasks::~Tasks() {
   stop_.request_stop();
   std::unique_lock lock(mutex_);
-  idle_.wait(lock, [&] { return running_ == 0; });
+  ending_ = true;
+  offered_.notify_all();
+  ended_.wait(lock, [&] { return threads_ == 0; });
 }
 
 }  // namespace polydra::core

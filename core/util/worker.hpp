@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -34,7 +35,8 @@ class Worker {
   std::jthread thread_;
 };
 
-/// Threads for one job each, which may outlive whoever asked for the job but not this object.
+/// A thread for each job at once, which may outlive whoever asked for the job but not this object.
+/// Threads linger for the next job, and the last one stays.
 class Tasks {
  public:
   /// Asks the jobs to stop, and waits for them.
@@ -46,10 +48,17 @@ class Tasks {
   void request_stop() { stop_.request_stop(); }
 
  private:
+  static constexpr auto linger = 2s;
+  void attend();
+
   std::stop_source stop_;
   std::mutex mutex_;
-  std::condition_variable idle_;
-  std::size_t running_ = 0;
+  std::condition_variable offered_;
+  std::condition_variable ended_;
+  std::deque<std::function<void()>> jobs_;
+  std::size_t threads_ = 0;
+  std::size_t waiting_ = 0;
+  bool ending_ = false;
 };
 
 }  // namespace polydra::core
