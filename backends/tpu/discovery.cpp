@@ -199,7 +199,37 @@ void note_pci_id(Hardware& hardware, const PciFunction& function) {
   }
 }
 
+bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
+  const auto name = node.substr(node.rfind('/') + 1);
+  std::error_code absent;
+  if (chip.pci_address.empty() || !fs::exists(root / node.substr(1), absent)) return false;
+  if (!chip.uses_vfio())
+    { return fs::equivalent(root / "sys/class/accel" / name / "device", root / "sys/bus/pci/devices" / chip.pci_address, absent); }
+  const auto address = chip.functions > 1 ? chip.pci_address.substr(0, chip.pci_address.rfind('.'))
+                                          : chip.pci_address;
+  return std::ranges::any_of(
+      common::entry_names(root / "sys/kernel/iommu_groups" / name / "devices"),
+      [&](const std::string& member) { return member.starts_with(address); });
+}
+
+bool has_vfio_control(const fs::path& root) {
+  std::error_code absent;
+  return fs::exists(root / "dev/vfio/vfio", absent);
+}
+
 }  // namespace
+
+std::optional<Hardware> confirm(const fs::path& host_root, const std::vector<const Chip*>& chips) {
+  Hardware hardware{.has_vfio_control = has_vfio_control(host_root)};
+  for (const auto* chip : chips) {
+    if (chip == nullptr || chip->nodes.empty()) return std::nullopt;
+    for (const auto& node : chip->nodes) {
+      if (!leads_to(host_root, node, *chip)) return std::nullopt;
+    }
+    hardware.chips.push_back(*chip);
+  }
+  return hardware;
+}
 
 Hardware discover(const fs::path& host_root, bool expect_chips) {
   const auto accel_nodes = common::numbered_nodes(host_root / "dev", "accel");
@@ -213,8 +243,7 @@ Hardware discover(const fs::path& host_root, bool expect_chips) {
   drop_repeated_addresses(functions);
   const auto nodeless = join_with_bus(functions, bus.functions, by_accel_nodes);
 
-  std::error_code absent;
-  Hardware hardware{.has_vfio_control = fs::exists(host_root / "dev/vfio/vfio", absent),
+  Hardware hardware{.has_vfio_control = has_vfio_control(host_root),
                     .unreadable = unreadable_functions(host_root, accel_nodes, vfio_nodes),
                     .problems = bus.problems};
   for (const auto& function : functions) note_pci_id(hardware, function.pci);

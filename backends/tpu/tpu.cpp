@@ -137,8 +137,7 @@ class Tpu {
     if (machine->places.empty()) {
       throw std::runtime_error("no TPU chips are on offer here; the agent's log says why");
     }
-    // Nodes may have been renumbered since the last survey.
-    const auto hardware = discover(host_.machine_path("/"), true);
+    const auto hardware = current_hardware(claim, *machine);
     // Google's device plugin has libtpu serve metrics, and its DRA driver does not.
     const bool serves = settings_.runtime_metrics.value_or(claim.mode == Mode::device_plugin);
     publish(
@@ -182,6 +181,17 @@ class Tpu {
   }
 
  private:
+  // Nodes may have been renumbered since the last survey.
+  [[nodiscard]] Hardware current_hardware(const Claim& claim, const Machine& machine) const {
+    std::vector<const Chip*> chips;
+    for (const auto& device : claim.devices) {
+      const auto* place = machine.find(device.hardware_id);
+      chips.push_back(place != nullptr && place->chip ? &*place->chip : nullptr);
+    }
+    auto unchanged = confirm(host_.machine_path("/"), chips);
+    return unchanged ? std::move(*unchanged) : discover(host_.machine_path("/"), true);
+  }
+
   Host host_;
   const Settings settings_;
   // Only enumerate and health use these three, and never at once.
