@@ -7,6 +7,7 @@
 #include "core/agent/reloading.hpp"
 #include "core/agent/service_manager.hpp"
 #include "core/cli/commands.hpp"
+#include "core/util/memory.hpp"
 
 namespace polydra::core {
 namespace {
@@ -35,6 +36,7 @@ class Service {
 
   void run() {
     agent_.emplace(config_);
+    release_startup_pages();
     log::info("polydra {} is running on {}", POLYDRA_VERSION, config_.node_name);
     announce_ready();
     while (next_signal() == SIGHUP) {
