@@ -20,8 +20,8 @@ class Service:
     def remove(self) -> None:
         self.vm.run(f"{APT} remove polydra")
 
-    def purge(self) -> None:
-        self.vm.run("dpkg --purge polydra")
+    def purge(self) -> str:
+        return self.vm.run("dpkg --purge polydra")
 
     def configure(self, settings: str) -> None:
         self.vm.write("/etc/polydra/conf.d/test.toml", settings)

@@ -31,9 +31,8 @@ def test_without_a_mode_it_fails_once_and_says_why(vm, service):
 
 
 def test_once_started_it_is_ready_and_it_stops_cleanly(vm, service):
-    # The agent waits only so long for its backends, and the emulator is slow at their first run.
-    service.start(STANDALONE)
-    vm.run(f"systemctl stop polydra; rm -f {SPEC}; systemctl start polydra; test -e {SPEC}")
+    service.configure(STANDALONE)
+    vm.run(f"systemctl start polydra; test -e {SPEC}")
     assert service.show("StatusText")
     assert "chip-1" in vm.run("polydra devices")
     vm.run("polydra doctor")
@@ -111,10 +110,25 @@ def test_removing_keeps_state_and_purging_does_not(vm, service):
     assert vm.exists(DEVICE_NAMES)
     assert vm.exists("/etc/polydra/config.toml")
 
-    vm.run("rm /etc/polydra/conf.d/test.toml")
+    vm.run(f"rm /etc/polydra/conf.d/test.toml {kept[0]}")
     service.purge()
     assert vm.run("find /etc /usr /var/lib /var/cache /run/cdi -name '*polydra*'") == ""
     assert vm.exists(kept[1])
+
+
+def test_purging_keeps_state_that_is_in_use(vm, service):
+    claim_spec = f"/run/cdi/polydra-{FAKE}_1234.json"
+    service.start(STANDALONE)
+    vm.run(f"touch {claim_spec}")
+    assert "Keeping /var/lib/polydra" in service.purge()
+    assert vm.exists(claim_spec)
+
+    service.install()
+    vm.run(f"rm {claim_spec}; systemd-run -u other -p Type=notify polydra serve")
+    vm.wait_until(f"test -e {SPEC}")
+    assert "Keeping /var/lib/polydra" in service.purge()
+    vm.run("systemctl stop other")
+    assert vm.exists(DEVICE_NAMES)
 
 
 def test_lintian_misses_only_a_maintainer_and_a_copyright_holder(packages):
