@@ -2,40 +2,50 @@
 groups:
   - name: polydra-devices
     rules:
+      # A reason may change at every scrape, so as a label it would make a new alert each time.
       - alert: PolydraPodOnUnhealthyDevice
         expr: |
-          polydra_device_allocation_info
-            * on (job, instance, backend, device) group_left (reason)
+          polydra_device_allocation_info{via=""}
+            and on (job, instance, backend, device)
           polydra_device_health_info{health="unhealthy"}
         labels: {severity: critical}
         annotations:
           summary: >-
             {{ $labels.namespace }}/{{ or $labels.pod $labels.claim }} holds the unhealthy device
             {{ $labels.device }} on {{ or $labels.node $labels.instance }}
-          description: "{{ $labels.reason }}. Delete the pod to have it scheduled elsewhere."
+          description: >-
+            {{ range printf "polydra_device_health_info{job=%q,instance=%q,backend=%q,device=%q}"
+              $labels.job $labels.instance $labels.backend $labels.device | query
+            }}{{ .Labels.reason }}. {{ end }}Delete the pod to have it scheduled elsewhere.
 
       # A partition or tray only repeats its chip's health, but missing-N is a TPU that never came.
       - alert: PolydraDeviceUnhealthy
         expr: |
-          polydra_device_health_info{health="unhealthy"}
+          max without (reason) (polydra_device_health_info{health="unhealthy"})
             unless on (job, instance, backend, device)
           polydra_device_info{kind="secondary", device!~"missing-.+"}
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ or $labels.node $labels.instance }} is unhealthy"
-          description: "{{ $labels.reason }}. It gets no new pods."
+          description: >-
+            {{ range printf "polydra_device_health_info{job=%q,instance=%q,backend=%q,device=%q}"
+              $labels.job $labels.instance $labels.backend $labels.device | query
+            }}{{ .Labels.reason }}. {{ end }}It gets no new pods.
 
       - alert: PolydraDeviceDegraded
         expr: |
-          polydra_device_health_info{health="degraded"}
+          max without (reason) (polydra_device_health_info{health="degraded"})
             and on (job, instance, backend, device)
           polydra_device_info{kind="primary"}
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ or $labels.node $labels.instance }} is degraded"
-          description: "{{ $labels.reason }}. It works, but gets no new pods."
+          description: >-
+            {{ range printf "polydra_device_health_info{job=%q,instance=%q,backend=%q,device=%q}"
+              $labels.job $labels.instance $labels.backend $labels.device | query
+            }}{{ .Labels.reason }}. {{ end }}It works, but gets no new pods.
 
       - alert: PolydraDeviceHot
         expr: polydra_device_temperature_celsius > polydra_device_temperature_limit_celsius - 5

@@ -19,7 +19,7 @@ groups:
       - record: container:polydra_device_allocation_info:max
         expr: |
           max by (job, instance, backend, device, namespace, pod, container)
-            (polydra_device_allocation_info)
+            (polydra_device_allocation_info{via=""})
 
       # ---- GKE's TPU device plugin ----
       - record: tpu:polydra_device_info:max

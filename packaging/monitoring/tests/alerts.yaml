@@ -10,21 +10,53 @@ tests:
       - {series: 'polydra_device_health_info{node="a",device="npu0",health="unhealthy",reason="dead"}', values: _ _ 1x8}
       - {series: 'polydra_device_health_info{node="a",device="npu0-cores-0",health="unhealthy",reason="dead"}', values: _ _ 1x8}
       - {series: 'polydra_device_allocation_info{node="a",device="npu0-cores-0",namespace="ml",pod="train"}', values: 1x10}
+      - {series: 'polydra_device_allocation_info{node="a",device="npu0",via="npu0-cores-0",namespace="ml",pod="train"}', values: 1x10}
     alert_rule_test:
       - {eval_time: 1m, alertname: PolydraPodOnUnhealthyDevice}
       - {eval_time: 2m, alertname: PolydraDeviceUnhealthy}
       - eval_time: 2m
         alertname: PolydraPodOnUnhealthyDevice
         exp_alerts:
-          - exp_labels: {severity: critical, node: a, device: npu0-cores-0, namespace: ml, pod: train, reason: dead}
+          - exp_labels: {severity: critical, node: a, device: npu0-cores-0, namespace: ml, pod: train}
             exp_annotations:
               summary: ml/train holds the unhealthy device npu0-cores-0 on a
               description: dead. Delete the pod to have it scheduled elsewhere.
       - eval_time: 3m
         alertname: PolydraDeviceUnhealthy
         exp_alerts:
-          - exp_labels: {severity: warning, node: a, device: npu0, health: unhealthy, reason: dead}
+          - exp_labels: {severity: warning, node: a, device: npu0, health: unhealthy}
             exp_annotations: {summary: npu0 on a is unhealthy, description: dead. It gets no new pods.}
+
+  - name: a reason that changes neither delays an alert nor makes a new one
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{instance="a",device="warm",kind="primary"}', values: 1x12}
+      - {series: 'polydra_device_health_info{instance="a",device="warm",health="degraded",reason="at 91"}', values: 1x5 stale}
+      - {series: 'polydra_device_health_info{instance="a",device="warm",health="degraded",reason="at 92"}', values: _x6 1x6}
+      - {series: 'polydra_device_health_info{instance="a",device="hot",health="unhealthy",reason="at 101"}', values: 1x9 stale}
+      - {series: 'polydra_device_health_info{instance="a",device="hot",health="unhealthy",reason="at 102"}', values: _x10 1x2}
+      - {series: 'polydra_device_health_info{instance="b",device="hot",health="healthy",reason="of another node"}', values: 1x12}
+      - {series: 'polydra_device_allocation_info{instance="a",device="hot",namespace="ml",pod="train"}', values: 1x12}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: PolydraDeviceDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, device: warm, health: degraded}
+            exp_annotations:
+              summary: warm on a is degraded
+              description: at 92. It works, but gets no new pods.
+      - eval_time: 10m
+        alertname: PolydraDeviceUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, device: hot, health: unhealthy}
+            exp_annotations: {summary: hot on a is unhealthy, description: at 102. It gets no new pods.}
+      - eval_time: 10m
+        alertname: PolydraPodOnUnhealthyDevice
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, device: hot, namespace: ml, pod: train}
+            exp_annotations:
+              summary: ml/train holds the unhealthy device hot on a
+              description: at 102. Delete the pod to have it scheduled elsewhere.
 
   - name: a TPU that never came, a degraded chip and a hot one
     interval: 1m

@@ -45,6 +45,7 @@ tests:
     input_series:
       - {series: 'polydra_device_info{node="a",pod="agent",backend="furiosa",device="npu0",hardware_id="U",pci_address="P",driver_version="1",kind="primary"}', values: 1 1}
       - {series: 'polydra_device_allocation_info{backend="furiosa",device="npu0",namespace="ml",pod="p",container="x"}', values: 1 stale}
+      - {series: 'polydra_device_allocation_info{backend="furiosa",device="npu0",via="npu0-cores-0",pod="part"}', values: _ 1}
       - {series: 'polydra_device_temperature_celsius{pod="agent",backend="furiosa",device="npu0"}', values: 60 40}
       - {series: 'polydra_device_temperature_celsius{pod="agent",backend="furiosa",device="npu0",part="ambient"}', values: 35 30}
       - {series: 'polydra_device_core_utilization_ratio{pod="agent",backend="furiosa",device="npu0",part="pe3"}', values: 0.5 0}
