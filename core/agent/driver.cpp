@@ -36,9 +36,9 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
                  [this](const auto& before, const auto& now) { on_inventory_change(before, now); }),
       context_{environment.config, name_, files_, ledger_, specs_, inventory_, backend_,
                environment.cluster},
-      sampler_({context_, environment.assignments}),
+      sampler_({context_, environment.assignments, users_}),
       labeller_(context_),
-      news_({context_, environment.assignments}, environment.events),
+      news_({context_, environment.assignments, users_}, environment.events),
       spec_repair_(context_),
       janitor_(context_,
                [this] {
@@ -169,7 +169,7 @@ void Driver::add_to(NodeReport& report) {
   const auto snapshot = inventory_.snapshot();
   const auto assignments = environment_.assignments.get();
   const DriverFacts facts{identity.backend, name_,       identity.resource_name, *snapshot,
-                          records,          assignments, sample.readings};
+                          records,          assignments, sample.readings,        users_.get()};
   add_driver(report, facts);
   add_troubles(report, facts, service_.failures(), janitor_.failures());
   for (auto& backend : report.backends) {

@@ -87,6 +87,7 @@ class Driver {
   Inventory inventory_;
   BackendSlot backend_;
   const ClaimContext context_;
+  Guarded<UsersByClaim> users_;
   Sampler sampler_;
   Labeller labeller_;
   TenantNews news_;

@@ -29,7 +29,8 @@ Json json_of(const Holder& holder) {
           {"pod", holder.pod},
           {"container", holder.container},
           {"claim", holder.claim},
-          {"admin", holder.admin}};
+          {"admin", holder.admin},
+          {"via", holder.via}};
 }
 
 Json json_of(const Reading& reading) {

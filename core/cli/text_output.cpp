@@ -43,6 +43,7 @@ std::string holders_text(const std::vector<Holder>& holders) {
     auto name = holder.pod.empty() ? "claim:" : std::string();
     if (!holder.namespace_name.empty()) name += holder.namespace_name + "/";
     name += (holder.pod.empty() ? holder.claim : holder.pod) + (holder.admin ? "(admin)" : "");
+    if (!holder.via.empty()) name += "(via:" + holder.via + ")";
     if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
   }
   return join(names, ",");

@@ -2,6 +2,8 @@
 
 #include <sys/statvfs.h>
 
+#include <algorithm>
+
 #include "core/doctor/evidence.hpp"
 #include "core/supervisor/backend_files.hpp"
 #include "core/util/text.hpp"
@@ -109,12 +111,26 @@ Findings check_backends(const Evidence& evidence) {
   return findings;
 }
 
+/// Such as "; pod team/a has it through chip-0-part-1", once for all of a pod's containers.
+std::string pods_on(const DeviceReport& report) {
+  std::set<std::string> clauses;
+  for (const auto& holder : report.holders) {
+    if (holder.pod.empty()) continue;
+    clauses.insert(fmt::format("; pod {}/{} has it{}", holder.namespace_name, holder.pod,
+                               holder.via.empty() ? "" : " through " + holder.via));
+  }
+  return join(Texts(clauses.begin(), clauses.end()), "");
+}
+
 Findings check_devices(const Evidence& evidence) {
   const auto& devices = evidence.node.report.devices;
-  std::set<std::string> sick_backends;
+  // By backend and counter.
+  std::map<std::pair<std::string, std::string>, Health> worst_chip;
   for (const auto& one : devices) {
-    if (!one.device.secondary && one.health.health != Health::healthy) {
-      sick_backends.insert(one.backend);
+    if (one.device.secondary) continue;
+    for (const auto& use : one.device.consumes) {
+      auto& worst = worst_chip[{one.backend, use.first}];
+      worst = std::max(worst, one.health.health);
     }
   }
   Texts vanished;
@@ -123,15 +139,14 @@ Findings check_devices(const Evidence& evidence) {
   std::size_t offered = 0;
   for (const auto& one : devices) {
     offered += one.excluded ? 0 : 1;
-    // A partition's trouble is its chip's, which is named already.
-    const bool derived = one.device.secondary && sick_backends.contains(one.backend);
+    // The chip that a partition has its trouble from is named already, with the partition's pods.
+    const bool derived =
+        one.device.secondary && std::ranges::any_of(one.device.consumes, [&](const auto& use) {
+          return worst_chip[{one.backend, use.first}] >= one.health.health;
+        });
     if (one.excluded || derived || one.health.health == Health::healthy) continue;
-    auto text = fmt::format("{} of {} is {}: {}", one.device.name, one.backend,
-                            to_string(one.health.health), one.health.reason);
-    for (const auto& holder : one.holders) {
-      if (!holder.pod.empty())
-        text += fmt::format("; pod {}/{} has it", holder.namespace_name, holder.pod);
-    }
+    const auto text = fmt::format("{} of {} is {}: {}{}", one.device.name, one.backend,
+                                  to_string(one.health.health), one.health.reason, pods_on(one));
     (!one.present                             ? vanished
      : one.health.health == Health::unhealthy ? unhealthy
                                               : doubtful)

@@ -37,6 +37,28 @@ std::string discover_version(ApiClient& api, const Patience& patience) {
       "1.34, or 1.32 with the DynamicResourceAllocation gate and the beta API turned on");
 }
 
+std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
+  const auto& spec = member(pod, "spec");
+  // A claim that was made from a template has its name in the status.
+  TextMap claim_names;
+  for (const auto& entry : items_of(spec, "resourceClaims"))
+    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
+  for (const auto& entry : items_of(member(pod, "status"), "resourceClaimStatuses"))
+    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
+  std::map<std::string, RequestsByContainer> requests;
+  for (const char* kind : {"initContainers", "containers"}) {
+    for (const auto& container : items_of(spec, kind)) {
+      for (const auto& use : items_of(member(container, "resources"), "claims")) {
+        requests[claim_names[text_of(use, "name")]][text_of(container, "name")].insert(
+            text_of(use, "request"));
+      }
+    }
+  }
+  for (auto& claim : requests)
+    std::erase_if(claim.second, [](const auto& named) { return named.second.contains(""); });
+  return requests;
+}
+
 }  // namespace
 
 std::string Cluster::version(const Patience& patience) {
@@ -89,8 +111,9 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
     const auto object = api_.get(fmt::format("/api/v1/namespaces/{}/pods/{}",
                                              url_encoded(namespace_name), url_encoded(name)),
                                  patience);
-    if (text_of(member(object, "spec"), "nodeName") != node_name_) return {};
-    return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP")};
+    if (text_of(member(object, "spec"), "nodeName") != node_name_) return {.gone = true};
+    return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
+            requests_in_pod(object)};
   } catch (const ApiError& error) {
     // To the kubelet's credentials, a pod that is gone is one that is not theirs.
     const bool gone =
@@ -98,7 +121,7 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
         std::string_view(error.what()).find("no relationship found") != std::string_view::npos;
     if (!gone)
       do_without("pods' own readings are missing, and kubectl describe omits their Events", error);
-    return {};
+    return {.gone = gone};
   }
 }
 
@@ -144,11 +167,13 @@ void Cluster::record(const Event& event, const Patience& patience) {
   json["source"] = {{"component", "polydra"}, {"host", node_name_}};
   if (event.pod) {
     const auto& [namespace_name, name] = *event.pod;
+    const auto found = pod(namespace_name, name, patience);
+    if (found.gone) return;
     json["involvedObject"] = {{"apiVersion", "v1"},
                               {"kind", "Pod"},
                               {"namespace", namespace_name},
                               {"name", name},
-                              {"uid", pod(namespace_name, name, patience).uid}};
+                              {"uid", found.uid}};
   }
   try {
     api_.send({"POST",

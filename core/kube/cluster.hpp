@@ -5,6 +5,7 @@
 #include "core/kube/api_client.hpp"
 #include "core/kube/claim_status.hpp"
 #include "core/kube/resource_json.hpp"
+#include "core/model/assignment.hpp"
 
 namespace polydra::core {
 
@@ -16,6 +17,10 @@ struct NodeInfo {
 struct PodInfo {
   std::string uid{};
   std::string address{};
+  /// By the ResourceClaim's name.
+  std::map<std::string, RequestsByContainer> requests{};
+  /// Deleted or on another node, as opposed to hidden from us.
+  bool gone = false;
 };
 
 struct PodRef {
@@ -44,7 +49,6 @@ class Cluster {
 
   // Each of these three is a courtesy: if it is forbidden, that is logged once and nothing is done.
   void record(const Event& event, const Patience& patience);
-  /// Empty if it is gone or on another node.
   PodInfo pod(const std::string& namespace_name, const std::string& name, const Patience& patience);
   void describe_devices(const ClaimRef& ref, const std::string& driver,
                         const std::vector<DeviceStatus>& statuses, const Patience& patience);

@@ -2,6 +2,8 @@
 
 #include <grpcpp/channel.h>
 
+#include <algorithm>
+
 #include "core/kubelet/sockets.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
@@ -27,7 +29,7 @@ void add_assignments(std::vector<Assignment>& all, const ::v1::PodList::Pod& pod
 
 }  // namespace
 
-std::vector<Assignment> list_assignments(const fs::path& kubelet_dir, TimePoint deadline) {
+PodListing list_pods(const fs::path& kubelet_dir, TimePoint deadline) {
   const auto socket = kubelet_dir / "pod-resources/kubelet.sock";
   if (!stamp_of(socket)) throw SystemError("ask the kubelet at", socket.native());
   grpc::ClientContext context;
@@ -39,11 +41,15 @@ std::vector<Assignment> list_assignments(const fs::path& kubelet_dir, TimePoint 
     throw Error("cannot ask the kubelet at {}: {}", socket.native(),
                 printable(status.error_message()));
   }
-  std::vector<Assignment> all;
+  PodListing listing;
+  auto& all = listing.assignments;
   for (const auto& pod : list.pods()) {
+    listing.pods[pod.namespace_()].insert(pod.name());
     for (const auto& container : pod.containers()) add_assignments(all, pod, container);
   }
-  return all;
+  // The kubelet's order differs from one answer to the next.
+  std::sort(all.begin(), all.end());
+  return listing;
 }
 
 }  // namespace polydra::core

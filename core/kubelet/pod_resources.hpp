@@ -8,6 +8,6 @@ namespace polydra::core {
 
 /// Which container has which device, of every driver and plugin. Throws if the kubelet does not
 /// say.
-std::vector<Assignment> list_assignments(const fs::path& kubelet_dir, TimePoint deadline);
+PodListing list_pods(const fs::path& kubelet_dir, TimePoint deadline);
 
 }  // namespace polydra::core

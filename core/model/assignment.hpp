@@ -1,7 +1,10 @@
 #pragma once
 
 #include <compare>
+#include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 namespace polydra::core {
 
@@ -17,5 +20,20 @@ struct Assignment {
   std::string claim{};
   auto operator<=>(const Assignment&) const = default;
 };
+
+/// One answer of the kubelet's.
+struct PodListing {
+  std::vector<Assignment> assignments{};
+  /// Every pod of the node, with or without devices: names by namespace.
+  std::map<std::string, std::set<std::string>> pods{};
+  bool operator==(const PodListing&) const = default;
+};
+
+/// The requests of one claim that a pod's containers name. One that is not listed has them all.
+using RequestsByContainer = std::map<std::string, std::set<std::string>>;
+/// The pods that use a claim now, by name.
+using ClaimUsers = std::map<std::string, RequestsByContainer>;
+/// By the claim's UID.
+using UsersByClaim = std::map<std::string, ClaimUsers>;
 
 }  // namespace polydra::core

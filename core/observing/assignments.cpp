@@ -10,6 +10,8 @@ namespace {
 constexpr auto interval = 10s;
 // The kubelet lists a claim only once it has our answer, and one look serves a burst of pods.
 constexpr auto settling_time = 500ms;
+// Outlasts a restart of the kubelet, during which pods keep their devices.
+constexpr auto listing_lifetime = 1min;
 
 }  // namespace
 
@@ -25,17 +27,16 @@ void Assignments::start() {
 
 TimePoint Assignments::refresh(const std::stop_token& stop) {
   if (!pause_for(settling_time, stop)) return never;
-  std::vector<Assignment> found;
+  PodListing found;
   try {
-    if (are_expected_()) found = list_assignments(config_.kubernetes.kubelet_dir, after(2s));
+    if (are_expected_()) found = list_pods(config_.kubernetes.kubelet_dir, after(2s));
+    expiry_ = after(listing_lifetime);
   } catch (const Error& error) {
     if (!std::exchange(told_of_failure_, true)) {
-      log::info("devices are shown without their containers for as long as this lasts: {}",
-                error.what());
+      log::info("devices are shown without their containers if this lasts: {}", error.what());
     }
+    if (Clock::now() < expiry_) found = latest_.get();
   }
-  // The kubelet's order differs from one answer to the next.
-  std::sort(found.begin(), found.end());
   if (latest_.set(found) != found) on_change_();
   return after(interval);
 }

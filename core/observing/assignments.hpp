@@ -17,8 +17,9 @@ class Assignments {
   void start();
   void stop() { worker_.stop(); }
 
-  /// Empty while the kubelet does not answer.
-  [[nodiscard]] std::vector<Assignment> get() const { return latest_.get(); }
+  /// Empty once the kubelet has not answered for a minute.
+  [[nodiscard]] PodListing listing() const { return latest_.get(); }
+  [[nodiscard]] std::vector<Assignment> get() const { return listing().assignments; }
   void refresh_soon() { worker_.wake(); }
 
  private:
@@ -27,7 +28,8 @@ class Assignments {
   const Config& config_;
   const std::function<bool()> are_expected_;
   const std::function<void()> on_change_;
-  Guarded<std::vector<Assignment>> latest_;
+  Guarded<PodListing> latest_;
+  TimePoint expiry_{};
   bool told_of_failure_ = false;
   Worker worker_;
 };

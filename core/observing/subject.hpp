@@ -10,13 +10,16 @@ namespace polydra::core {
 struct Subject {
   const ClaimContext& context;
   const Assignments& assignments;
+  /// Written by TenantNews alone.
+  Guarded<UsersByClaim>& users;
 
   /// By device name.
   [[nodiscard]] std::map<std::string, std::vector<Holder>> holders(
       const Snapshot& snapshot, const std::vector<Record>& records) const {
     const auto backend = context.backend.get();
     const auto resource = backend ? usual_resource(backend->description(), context.driver) : "";
-    return holders_of({"", context.driver, resource, snapshot, records, assignments.get(), {}});
+    return holders_of(
+        {"", context.driver, resource, snapshot, records, assignments.get(), {}, users.get()});
   }
 };
 

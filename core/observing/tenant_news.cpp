@@ -36,7 +36,10 @@ bool same_but_for_reasons(const std::vector<DeviceStatus>& a, const std::vector<
 }  // namespace
 
 TenantNews::TenantNews(const Subject& subject, EventRecorder& events)
-    : subject_(subject), events_(events) {
+    : subject_(subject),
+      events_(events),
+      at_start_(subject.context.inventory.snapshot()),
+      users_(subject) {
   if (subject.context.cluster == nullptr) return;
   worker_.start("describing the devices of " + subject.context.driver + " in their claims",
                 [this](const auto& stop) { return step(stop); });
@@ -53,9 +56,54 @@ TimePoint TenantNews::step(const std::stop_token& stop) {
   if (!snapshot->settled || !snapshot->offered) return never;
   const auto records =
       context.ledger.select([](const Record& record) { return record.phase == Phase::prepared; });
+  const auto inherited = inherited_among(records);
+  // Without the API server no Event could be sent either, so all waits for the next attempt.
+  users_.update(*snapshot, records, doubted_among(inherited), stop);
+  recall_what_was_told(inherited);
   tell_pods(*snapshot, records);
   if (context.config.kubernetes.claim_status) update_claims(*snapshot, records, stop);
   return never;
+}
+
+std::vector<Record> TenantNews::inherited_among(const std::vector<Record>& records) const {
+  std::vector<Record> inherited;
+  if (!at_start_) return inherited;
+  for (const auto& record : records) {
+    std::error_code error;
+    const auto written = fs::last_write_time(
+        subject_.context.files.records() / (record.claim.uid + ".record"), error);
+    if (!error && written < started_) inherited.push_back(record);
+  }
+  return inherited;
+}
+
+Health TenantNews::health_at_start(const std::string& device) const {
+  const auto* known = at_start_->find(device);
+  const bool was_told = known != nullptr && known->health.health != Health::unknown;
+  return was_told ? known->health.health : Health::healthy;
+}
+
+// An old record's pods are trusted only if the kubelet can contradict them and no news is owed.
+std::set<std::string> TenantNews::doubted_among(const std::vector<Record>& inherited) const {
+  std::set<std::string> doubted;
+  if (inherited.empty()) return doubted;
+  const bool has_list = !subject_.assignments.listing().pods.empty();
+  for (const auto& record : inherited) {
+    for (const auto& device : record.devices) {
+      if (!has_list || health_at_start(device.name) != Health::healthy)
+        doubted.insert(record.claim.uid);
+    }
+  }
+  return doubted;
+}
+
+void TenantNews::recall_what_was_told(const std::vector<Record>& inherited) {
+  if (!at_start_) return;
+  for (const auto& [name, holders] : subject_.holders(*at_start_, inherited)) {
+    for (const auto& holder : holders)
+      told_[{holder.namespace_name, holder.pod, name}] = health_at_start(name);
+  }
+  at_start_.reset();
 }
 
 void TenantNews::tell_pods(const Snapshot& snapshot, const std::vector<Record>& records) {

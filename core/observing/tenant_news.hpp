@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/kube/event_recorder.hpp"
-#include "core/observing/subject.hpp"
+#include "core/observing/user_tracker.hpp"
 
 namespace polydra::core {
 
@@ -17,6 +17,10 @@ class TenantNews {
 
  private:
   TimePoint step(const std::stop_token& stop);
+  [[nodiscard]] std::vector<Record> inherited_among(const std::vector<Record>& records) const;
+  [[nodiscard]] Health health_at_start(const std::string& device) const;
+  [[nodiscard]] std::set<std::string> doubted_among(const std::vector<Record>& inherited) const;
+  void recall_what_was_told(const std::vector<Record>& inherited);
   void tell_pods(const Snapshot& snapshot, const std::vector<Record>& records);
   void update_claims(const Snapshot& snapshot, const std::vector<Record>& records,
                      const std::stop_token& stop);
@@ -25,7 +29,12 @@ class TenantNews {
   EventRecorder& events_;
   std::atomic<bool> active_ = false;
 
+  const fs::file_time_type started_ = fs::file_time_type::clock::now();
+
   // Only the worker's.
+  /// As the last agent stored it, and so told the pods. Null once that is in `told_`.
+  std::shared_ptr<const Snapshot> at_start_;
+  UserTracker users_;
   /// What each pod was last told of each device, by namespace, pod and device.
   std::map<std::array<std::string, 3>, Health> told_;
   /// By claim UID.

@@ -14,25 +14,61 @@ void add_once(std::vector<Holder>& holders, Holder holder) {
   if (std::count(holders.begin(), holders.end(), holder) == 0) holders.push_back(std::move(holder));
 }
 
-// The kubelet's list lags behind and leaves out init containers, so the record has the last word.
-void add_holders(HoldersByDevice& holders, const Record& record,
+// The kubelet lists a whole claim for a container that names only one of its requests.
+bool is_given(const HeldDevice& device, const Assignment& given, const ClaimUsers& users) {
+  if (given.device != device.name) return false;
+  const auto user = users.find(given.pod);
+  if (device.request.empty() || user == users.end()) return true;
+  const auto named = user->second.find(given.container);
+  return named == user->second.end() || named->second.contains(device.request) ||
+         named->second.contains(device.request.substr(0, device.request.find('/')));
+}
+
+// The kubelet's list lags behind and leaves out init containers, so the claim's users are added.
+void add_holders(HoldersByDevice& holders, const Record& record, const UsersByClaim& known_users,
                  const std::multimap<std::string, const Assignment*>& by_claim) {
   const auto& claim = record.claim;
   const auto [first, last] = by_claim.equal_range(claim.label());
+  ClaimUsers users;
+  if (const auto known = known_users.find(claim.uid); known != known_users.end()) {
+    users = known->second;
+  } else if (first == last) {
+    for (const auto& pod : record.pods) users.try_emplace(pod);
+  }
   for (const auto& device : record.devices) {
-    std::vector<Holder> found;
+    const auto add = [&](const std::string& pod, const std::string& container) {
+      add_once(holders[device.name], {claim.namespace_name, pod, container,
+                                      claim.name.empty() ? claim.uid : claim.name, device.admin});
+    };
+    std::set<std::string> listed;
     for (auto entry = first; entry != last; ++entry) {
       const auto& given = *entry->second;
-      if (given.device != device.name) continue;
-      found.push_back({claim.namespace_name, given.pod, given.container, claim.name, device.admin});
+      if (!is_given(device, given, users)) continue;
+      add(given.pod, given.container);
+      listed.insert(given.pod);
     }
-    if (found.empty()) {
-      for (const auto& pod : record.pods.empty() ? std::vector<std::string>(1) : record.pods) {
-        found.push_back({claim.namespace_name, pod, "", claim.name.empty() ? claim.uid : claim.name,
-                         device.admin});
-      }
+    for (const auto& user : users) {
+      if (!listed.contains(user.first)) add(user.first, "");
     }
-    for (auto& holder : found) add_once(holders[device.name], std::move(holder));
+    if (listed.empty() && users.empty()) add("", "");
+  }
+}
+
+/// Gives each primary device the holders of the secondary ones that share a counter with it.
+void add_indirect_holders(HoldersByDevice& holders, const Snapshot& snapshot) {
+  std::map<std::string, std::vector<Holder>> by_counter;
+  for (const auto& known : snapshot.devices) {
+    if (!known.device.secondary) continue;
+    for (auto holder : holders[known.device.name]) {
+      holder.via = known.device.name;
+      for (const auto& use : known.device.consumes) by_counter[use.first].push_back(holder);
+    }
+  }
+  for (const auto& known : snapshot.devices) {
+    if (known.device.secondary) continue;
+    for (const auto& use : known.device.consumes) {
+      for (const auto& holder : by_counter[use.first]) add_once(holders[known.device.name], holder);
+    }
   }
 }
 
@@ -74,7 +110,7 @@ std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts) 
   }
   for (const auto& record : facts.records) {
     if (record.phase != Phase::released && !is_device_plugin_holder(record.claim.uid)) {
-      add_holders(holders, record, by_claim);
+      add_holders(holders, record, facts.users, by_claim);
     }
   }
   return holders;
@@ -87,6 +123,7 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
   for (const auto& record : facts.records)
     report.claims.push_back(report_on(record, facts, holders));
   if (!facts.snapshot.offered) return;
+  add_indirect_holders(holders, facts.snapshot);
   for (const auto& known : facts.snapshot.devices) {
     const auto& device = known.device;
     report.devices.push_back(

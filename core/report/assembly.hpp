@@ -19,9 +19,11 @@ struct DriverFacts {
   /// Of every driver; none if the kubelet could not be asked.
   const std::vector<Assignment>& assignments;
   const std::vector<Reading>& readings;
+  /// For a claim that is not here, the pods of its first prepare must do.
+  UsersByClaim users{};
 };
 
-/// By device name.
+/// By the name of the very device that they hold.
 std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts);
 
 /// Appends the driver's devices and claims.

@@ -15,6 +15,8 @@ struct Holder {
   /// The ResourceClaim's name; empty for a device plugin's devices.
   std::string claim{};
   bool admin = false;
+  /// The partition, board or tray that it really holds, if that only overlaps this device.
+  std::string via{};
   bool operator==(const Holder&) const = default;
 };
 

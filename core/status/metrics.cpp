@@ -70,19 +70,22 @@ void add_device(Families& out, const DeviceReport& report) {
                 {"driver_version", printable(device.driver_version)},
                 {"firmware_version", printable(device.firmware_version)}}),
           1);
-  std::set<std::array<std::string, 4>> holders;
+  std::set<std::array<std::string, 5>> holders;
   for (const auto& holder : report.holders) {
     if (!holder.admin)
-      holders.insert({holder.namespace_name, holder.pod, holder.container, holder.claim});
+      holders.insert(
+          {holder.namespace_name, holder.pod, holder.container, holder.claim, holder.via});
   }
-  out.add("polydra_device_allocated", "1 if a pod holds the device, other than for admin access.",
-          with({}), flag(!holders.empty()));
-  for (const auto& [namespace_name, pod, container, claim] : holders) {
+  out.add("polydra_device_allocated",
+          "1 if a pod holds the device or what overlaps it, other than for admin access.", with({}),
+          flag(!holders.empty()));
+  for (const auto& [namespace_name, pod, container, claim, via] : holders) {
     out.add("polydra_device_allocation_info", "A container that holds the device.",
             with({{"namespace", namespace_name},
                   {"pod", pod},
                   {"container", container},
-                  {"claim", claim}}),
+                  {"claim", claim},
+                  {"via", via}}),
             1);
   }
   for (const auto& reading : report.readings) {

@@ -44,13 +44,7 @@ Markup ailment(const Card& card) {
   const auto& report = *card.report;
   auto text = markup("<b>{}</b> of {}{}", report.device.name, report.backend,
                      if_any(": <bdi>{}</bdi>", report.health.reason));
-  for (const auto& devices : {Devices{&report}, card.parts, card.wholes}) {
-    for (const auto* device : devices) {
-      for (const auto& holder : device->holders) {
-        text += markup("<br>Held by {}", render_holder(holder));
-      }
-    }
-  }
+  for (const auto& holder : report.holders) text += markup("<br>Held by {}", render_holder(holder));
   return finding(report.health.health, to_string(report.health.health), text);
 }
 

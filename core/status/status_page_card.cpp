@@ -8,7 +8,7 @@ namespace {
 Markup holder_lines(const DeviceReport& report, const Markup& lead) {
   Markup lines;
   for (const auto& holder : report.holders) {
-    lines += markup("<li>{}{}</li>", lead, render_holder(holder));
+    if (holder.via.empty()) lines += markup("<li>{}{}</li>", lead, render_holder(holder));
   }
   return lines;
 }

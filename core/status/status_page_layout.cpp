@@ -8,10 +8,6 @@ namespace {
 
 using GroupSizes = std::map<std::string, int>;
 
-bool is_held(const DeviceReport* report) {
-  return std::ranges::count(report->holders, false, &Holder::admin) > 0;
-}
-
 /// By name, with chip-2 before chip-10.
 Devices devices_of(const NodeReport& report, const std::string& backend) {
   Devices devices;
@@ -49,10 +45,7 @@ std::vector<Shelf> shelved(const std::vector<Card>& cards) {
 
 }  // namespace
 
-bool Card::in_use() const {
-  return is_held(report) || std::ranges::any_of(parts, is_held) ||
-         std::ranges::any_of(wholes, is_held);
-}
+bool Card::in_use() const { return std::ranges::count(report->holders, false, &Holder::admin) > 0; }
 
 Layout lay_out(const NodeReport& report, const std::string& backend) {
   const auto devices = devices_of(report, backend);

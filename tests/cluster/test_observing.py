@@ -42,6 +42,39 @@ def test_the_chip_the_reason_and_the_pod_are_found_everywhere(fake):
     assert {event["involvedObject"]["name"] for event in events} == {"node-1", pod.name}
 
 
+def holders(node):
+    devices = json.loads(node.command("devices", "-o", "json").stdout)
+    return {(d["name"], one["pod"], one["container"]) for d in devices for one in d["holders"]}
+
+
+def test_a_shared_claim_follows_its_pods_also_to_an_init_container(fake):
+    claim = fake.request_claim(request(where="a.index == 0"))
+    first = fake.create_pod(claim).wait_until_running()
+    init = {"name": "init", "image": "localhost/busybox:test", "command": ["true"]}
+    init["resources"] = {"claims": [{"name": claim}]}
+    second = fake.create_pod(claim, containers=[{"resources": {}}], initContainers=[init])
+    second.wait_until_running()
+    fake.tell_chip("chip-0", "unhealthy")
+    wait_for(lambda: all("DeviceUnhealthy" in pod.events() for pod in (first, second)))
+    first.delete()
+    wait_until_equal(lambda: holders(fake), {("chip-0", second.name, "")})
+    fake.restart()
+    wait_until_equal(lambda: holders(fake), {("chip-0", second.name, "")})
+
+
+def test_each_container_is_shown_on_the_chip_of_its_own_request(fake):
+    claim = fake.request_claim(
+        request("left", where="a.index == 0"), request("right", where="a.index == 1")
+    )
+    containers = [
+        {"name": name, "resources": {"claims": [{"name": claim, **use}]}}
+        for name, use in {"a": {"request": "left"}, "b": {"request": "right"}, "both": {}}.items()
+    ]
+    pod = fake.create_pod(claim, containers=containers).wait_until_running()
+    expected = [("chip-0", "a"), ("chip-1", "b"), ("chip-0", "both"), ("chip-1", "both")]
+    wait_until_equal(lambda: holders(fake), {(chip, pod.name, one) for chip, one in expected})
+
+
 def test_a_backend_is_given_the_address_of_each_holders_pod(node):
     node.config["metrics"] = {"interval_seconds": 1}
     node.install("awkward")
