@@ -26,7 +26,8 @@ void set_uncompressed(httplib::Response& response, std::string text, const char*
   response.set_content_provider(
       size, type,
       [text = std::move(text)](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
-        return sink.write(text.data() + offset, length);
+        return offset < text.size() &&
+               sink.write(text.data() + offset, std::min(length, text.size() - offset));
       });
 }
 
@@ -40,6 +41,12 @@ StatusServer::StatusServer(const Endpoint& endpoint, const StatusSources& source
   server_->set_keep_alive_timeout(1);
   server_->set_read_timeout(1);
   server_->set_payload_max_length(kib);
+  // The library passes ranges on unchecked, and no answer stays the same for a second request.
+  server_->set_pre_routing_handler([](const auto& request, auto& response) {
+    if (request.ranges.empty()) return httplib::Server::HandlerResponse::Unhandled;
+    response.status = 416;
+    return httplib::Server::HandlerResponse::Handled;
+  });
   server_->Get("/healthz",
                [](const auto&, auto& response) { response.set_content("ok\n", plain_text); });
   server_->Get("/readyz", [sources](const auto&, auto& response) {
