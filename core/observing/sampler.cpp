@@ -49,6 +49,7 @@ Sample Sampler::latest() const {
 
 TimePoint Sampler::step(const std::stop_token& stop) {
   const auto& context = subject_.context;
+  if (Clock::now() < paused_until_) return paused_until_;
   const auto due = after(context.config.reading_interval);
   const auto backend = context.backend.get();
   if (!backend || !backend->offers("telemetry")) return never;
@@ -60,9 +61,15 @@ TimePoint Sampler::step(const std::stop_token& stop) {
         {{std::move(readings), std::time(nullptr)}, after(3 * context.config.reading_interval)});
   } catch (const Error& error) {
     latest_.set({{{}, latest().time}, {}});
-    // Its runner tells of a backend's death.
-    if (!backend->process().death())
-      problems.push_back(fmt::format("no readings: {}", error.what()));
+    const auto death = backend->process().death();
+    if (!death) problems.push_back(fmt::format("no readings: {}", error.what()));
+    // Claims need the backend more than readings do. Its runner tells of any other death.
+    if (death && death->find(to_string(MessageKind::telemetry)) != std::string::npos) {
+      const auto pause = after_death_.next();
+      paused_until_ = after(pause);
+      problems.push_back(
+          fmt::format("no readings for {} s, since its process {}", whole_seconds(pause), *death));
+    }
   }
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend->name(), problem);
   complaints_.now(problems);

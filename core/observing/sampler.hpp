@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/observing/subject.hpp"
+#include "core/util/backoff.hpp"
 
 namespace polydra::core {
 
@@ -35,6 +36,8 @@ class Sampler {
   /// By record and pod, since a pod's name may be reused.
   std::map<std::string, Address> addresses_;
   log::Complaints complaints_;
+  Backoff after_death_{5min, 6h};
+  TimePoint paused_until_{};
   Worker worker_;
 };
 

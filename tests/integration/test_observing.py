@@ -1,10 +1,13 @@
 """Metrics, node labels, logs and claims' status."""
 
+import fcntl
 import json
 import os
 import signal
 import time
+from contextlib import closing
 from datetime import datetime
+from http.client import HTTPConnection
 
 import pytest
 from harness.api import CLAIMS
@@ -59,9 +62,43 @@ def test_readings_that_cannot_be_metrics_are_dropped(awkward):
 def test_a_scrape_does_not_wait_for_a_hung_backend_nor_show_old_readings(awkward):
     (awkward.root / "hang").touch()
     wait_until_equal(lambda: awkward.agent.metric("polydra_device_energy_joules_total"), [])
-    assert awkward.agent.metric("polydra_backend_restarts_total") == [0]
     (awkward.root / "hang").unlink()
     wait_for(lambda: awkward.agent.metric("polydra_device_energy_joules_total"))
+
+
+def test_telemetry_that_hangs_costs_the_backend_one_restart(lone_node):
+    lone_node.config.update(mode="standalone", metrics={"interval_seconds": 1})
+    lone_node.config["timeouts"]["call_seconds"] = 3
+    lone_node.install("awkward", hang=str(lone_node.root))
+    lone_node.install("fake", chips=1)
+    agent = lone_node.start()
+    agent.wait_for_log("no readings for .* hung in telemetry")
+
+    def clock():
+        return agent.metric("polydra_backend_readings_timestamp_seconds", backend="fake")[0]
+
+    long_enough_to_hang_again = clock() + 5
+    wait_for(lambda: clock() > long_enough_to_hang_again)
+    assert agent.metric("polydra_backend_restarts_total", backend="awkward") == [1]
+    assert agent.metric("polydra_ready") == [1]
+
+
+def test_a_scrape_does_not_wait_for_a_frozen_agents_lock(node, kubelet):
+    kubelet.prepare(node.claim("chip-0"))
+    assert node.agent.metric("polydra_device_allocated") == [1, 0, 0, 0]
+    with (node.state_dir / "drivers" / FAKE / "ledger.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert node.agent.metric("polydra_device_allocated") == [1, 0, 0, 0]
+        assert node.command("probe", "--ready").returncode == 0
+
+
+@pytest.mark.parametrize("ranges", ["0-999999", "999999-", "0-1,5-999999"])
+def test_a_request_for_a_range_gets_no_memory(awkward, ranges):
+    for path in ("/", "/metrics"):
+        with closing(HTTPConnection("127.0.0.1", awkward.agent.port, timeout=10)) as connection:
+            connection.request("GET", path, headers={"Range": f"bytes={ranges}"})
+            response = connection.getresponse()
+            assert (response.status, response.read()) == (416, b"")
 
 
 def labels_in(path):
