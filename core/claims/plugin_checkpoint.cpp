@@ -48,6 +48,8 @@ std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesC
 }
 
 bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
+  // A wrong or former root of the kubelet's has no pods either, and plugins register regardless.
+  if (!is_served(config.kubelet_dir / "pod-resources/kubelet.sock")) return false;
   const auto pods_dir = config.kubelet_dir / "pods";
   auto pods = record.pods;
   if (pods.empty()) {

@@ -1,6 +1,5 @@
 #include "core/kubelet/socket_slot.hpp"
 
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -14,13 +13,6 @@ constexpr int slot_count = 8;
 constexpr std::size_t longest_socket_path = sizeof(sockaddr_un::sun_path) - 1;
 
 }  // namespace
-
-bool is_served(const fs::path& path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  path.native().copy(address.sun_path, longest_socket_path);
-  const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  return ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
-}
 
 SocketSlot::SocketSlot(KubernetesConfig config, std::string driver)
     : config_(std::move(config)), driver_(std::move(driver)) {

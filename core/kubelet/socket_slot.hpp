@@ -5,9 +5,6 @@
 
 namespace polydra::core {
 
-/// Whether some process listens on the socket.
-bool is_served(const fs::path& path);
-
 /// One agent's pair of socket names for one driver. An agent alone has the usual names; agents that
 /// overlap get numbered ones. A lock owns each pair, so dead sockets are told from live ones.
 class SocketSlot {

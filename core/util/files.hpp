@@ -56,4 +56,7 @@ struct FileStamp {
 };
 std::optional<FileStamp> stamp_of(const fs::path& path);
 
+/// Whether some process listens on the socket.
+bool is_served(const fs::path& path);
+
 }  // namespace polydra::core

@@ -58,7 +58,8 @@ class Plugin:
 class DeviceManager:
     def __init__(self, kubelet_dir: Path) -> None:
         self.folder, self.pods = kubelet_dir / "device-plugins", kubelet_dir / "pods"
-        for folder in (self.folder, self.pods):
+        self.pod_resources = kubelet_dir / "pod-resources/kubelet.sock"
+        for folder in (self.folder, self.pods, self.pod_resources.parent):
             folder.mkdir(parents=True)
         self.refusal = ""
         self._entries: list[dict[str, Any]] = []
@@ -78,6 +79,7 @@ class DeviceManager:
         )
         self._server = grpc.server(ThreadPoolExecutor(2), [service])
         self._server.add_insecure_port(f"unix:{self.folder}/kubelet.sock")
+        self._server.add_insecure_port(f"unix:{self.pod_resources}")
         self._server.start()
 
     def stop(self) -> None:

@@ -85,6 +85,18 @@ def test_a_chip_is_set_up_once_for_each_pod_and_cleaned_up_after_it(lone_node, m
     wait_until_equal(lone_node.leftovers, [])
 
 
+def test_pods_missing_from_a_folder_that_no_kubelet_uses_are_not_gone(lone_node, manager, plugin):
+    manager.pod_resources.unlink()
+    plugin.allocate("chip-0", pod="pod")
+    plugin.start("chip-0")
+    manager.remove_pod("pod")
+    lone_node.restart().wait_for_log("without their containers")
+    assert list(lone_node.setups()) == ["chip-0"]
+    manager.start()
+    (manager.pods / "another").mkdir()
+    wait_until_equal(lone_node.leftovers, [])
+
+
 def test_a_main_container_takes_over_from_its_init_container(lone_node, plugin):
     plugin.allocate("chip-0", pod="pod")
     plugin.allocate("chip-0", "chip-1", pod="pod")
