@@ -3,6 +3,9 @@
 #include <future>
 
 #include "core/agent/cluster_link.hpp"
+#include "core/config/path_problems.hpp"
+#include "core/modes/standalone_outlet.hpp"
+#include "core/state/saved_backend.hpp"
 #include "core/supervisor/backend.hpp"
 #include "core/supervisor/backend_files.hpp"
 
@@ -57,6 +60,11 @@ bool needs_restart(const Config& running, const Config& next) {
 }
 
 void require_usable(const Config& running, const Config& next) {
+  // A wrong host_root would make every chip look vanished, and may get their pods evicted.
+  const auto standing = path_problems(running);
+  for (const auto& problem : path_problems(next)) {
+    if (std::count(standing.begin(), standing.end(), problem) == 0) throw Error("{}", problem);
+  }
   if (uses_api_server(next)) find_cluster_access(next.kubernetes.kubeconfigs);
   const auto installed = installed_backends(next.backend_dir);
   check_backend_names(next, installed);
@@ -71,6 +79,13 @@ void require_usable(const Config& running, const Config& next) {
     }));
   }
   for (auto& trial : trials) trial.get();
+}
+
+void remove_stranded_specs(const Config& ended, const Config& running) {
+  std::error_code left_in_place;
+  if (fs::equivalent(ended.cdi_dir, running.cdi_dir, left_in_place)) return;
+  for (const auto& driver : stored_drivers(ended.state_dir))
+    fs::remove(standalone_spec(ended.cdi_dir, driver), left_in_place);
 }
 
 }  // namespace polydra::core

@@ -2,6 +2,7 @@
 #include "core/cli/json_output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/config/keys.hpp"
+#include "core/config/path_problems.hpp"
 #include "core/inspection/inspected_backend.hpp"
 #include "core/kube/kubeconfig.hpp"
 #include "core/supervisor/backend_files.hpp"
@@ -30,6 +31,7 @@ void check_backend_settings(const Config& config, const std::string& name, Check
 CheckedConfig check(const Config& config) {
   const auto installed = installed_backends(config.backend_dir);
   CheckedConfig checked{.warnings = check_backend_names(config, installed)};
+  for (auto& problem : path_problems(config)) checked.warnings.push_back(std::move(problem));
   if (!config.kubernetes.kubeconfigs.empty()) find_cluster_access(config.kubernetes.kubeconfigs);
   for (const auto& key : general_keys()) {
     checked.settings.push_back({"", key.name, config.effective.at(key.name)});

@@ -15,8 +15,10 @@ namespace {
 // A backend stuck in the kernel cannot be reaped, and dying at any point is safe.
 constexpr auto longest_shutdown = 20s;
 // Not 1, which tells a service manager that starting again would not help.
-constexpr int stuck_status = 3;
-constexpr auto longest_wait_for_specs = 5s;
+constexpr int retry_status = 3;
+constexpr auto longest_wait_for_specs = 30s;
+// By then connections are made and backends have answered.
+constexpr auto startup_time = 1s;
 
 void apply_logging(const Config& config) {
   log::set_level(config.log_level);
@@ -34,9 +36,13 @@ class Service {
     ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  void run() {
+  int run() {
+    if (const auto file = awaited_kubeconfig()) {
+      log::warn("the kubeconfig {} does not exist yet; if it never will, set kubernetes.kubeconfig",
+                file->native());
+      return retry_status;
+    }
     agent_.emplace(config_);
-    release_startup_pages();
     log::info("polydra {} is running on {}", POLYDRA_VERSION, config_.node_name);
     announce_ready();
     while (next_signal() == SIGHUP) {
@@ -47,19 +53,30 @@ class Service {
     ServiceManager::stopping();
     log::info("stopping; prepared claims and offered devices stay as they are");
     stop_agent();
+    return 0;
   }
 
  private:
+  // The kubelet's is written only when the node joins, and the service manager can wait for that.
+  [[nodiscard]] std::optional<fs::path> awaited_kubeconfig() const {
+    const auto& files = config_.kubernetes.kubeconfigs;
+    const bool awaited = manager_.heartbeat() && uses_api_server(config_) && !files.empty() &&
+                         std::none_of(files.begin(), files.end(), stamp_of);
+    return awaited ? std::optional(files[0]) : std::nullopt;
+  }
+
   // The report takes every lock that serving needs, so a deadlock starves the watchdog.
   void show_life() {
     if (manager_.heartbeat()) ServiceManager::alive(agent_->report());
   }
 
   int next_signal() {
-    const auto wait = manager_.heartbeat().value_or(24h);
-    const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
     while (true) {
+      const auto wait =
+          std::min<Duration>(manager_.heartbeat().value_or(24h), starting_ ? startup_time : 24h);
+      const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
       if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
+      if (std::exchange(starting_, false)) release_startup_pages();
       show_life();
     }
   }
@@ -95,6 +112,7 @@ class Service {
         agent_.emplace(config_);
         return refuse(error);
       }
+      remove_stranded_specs(config_, next);
     }
     config_ = std::move(next);
     apply_logging(config_);
@@ -117,7 +135,7 @@ class Service {
 
   void stop_agent() {
     const std::jthread last_resort([](const std::stop_token& stopped) {
-      if (pause_for(longest_shutdown, stopped)) std::_Exit(stuck_status);
+      if (pause_for(longest_shutdown, stopped)) std::_Exit(retry_status);
     });
     agent_.reset();
   }
@@ -126,6 +144,7 @@ class Service {
   Config config_;
   const ServiceManager manager_;
   sigset_t signals_{};
+  bool starting_ = true;
   std::optional<Agent> agent_;
 };
 
@@ -134,8 +153,7 @@ class Service {
 int serve(const CommandLine& line) {
   // An arena for each short-lived thread would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 2);
-  Service(line).run();
-  return 0;
+  return Service(line).run();
 }
 
 }  // namespace polydra::core

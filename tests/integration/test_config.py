@@ -196,7 +196,8 @@ def test_json_has_each_value_with_its_origin_or_else_the_error(polydra):
     assert answer["settings"]["backends.fake.chips"] == {"value": "8", "origin": "c.toml:4"}
     assert answer["settings"]["mode"] == {"value": "dra", "origin": "the flag --mode"}
     assert answer["settings"]["backends.fake.driver_name"]["origin"] == "default"
-    assert (answer["ok"], answer["errors"], len(answer["warnings"])) == (True, [], 1)
+    assert (answer["ok"], answer["errors"]) == (True, [])
+    assert "[backends.fkae] has no effect" in answer["warnings"][0]
     refused = polydra("mode = 1", "-o", "json")
     answer = json.loads(refused.stdout)
     assert (refused.returncode, answer["ok"]) == (1, False)

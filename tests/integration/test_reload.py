@@ -65,6 +65,9 @@ def machine(lone_node):
         ("[backends.fake]\nchipz = 2", "chipz"),
         ("[backends.fake]\nchips = -1", "backend fake would not start"),
         ('state_dir = "/proc/none"', "/proc/none"),
+        ('host_root = "typo"', "typo is not a folder"),
+        ('backend_dir = "typo"', "typo is not a folder"),
+        ('cdi_dir = "config.toml/cdi"', "config.toml is not a folder"),
     ],
 )
 def test_a_bad_configuration_keeps_the_old_one(machine, text, cause):
@@ -78,6 +81,22 @@ def test_a_bad_configuration_keeps_the_old_one(machine, text, cause):
     extra.write_text("[backends.fake]\nchips = 2")
     reload(machine)
     wait_until_equal(lambda: machine.cdi_names(KIND), ["chip-0", "chip-1", "pair-0", "all"])
+
+
+def test_the_spec_moves_with_its_folder(machine):
+    old, machine.cdi_dir = machine.cdi_dir, machine.root / "other"
+    machine.write_config()
+    reload(machine)
+    wait_for(machine.specs)
+    assert not list(old.iterdir())
+
+
+def test_a_service_manager_is_asked_to_retry_until_the_kubeconfig_exists(lone_node):
+    flag = f"--kubeconfig={lone_node.root}/kubelet.conf"
+    assert lone_node.command("serve", flag).returncode == 1
+    assert (
+        lone_node.command("serve", flag, NOTIFY_SOCKET=f"{lone_node.root}/notify").returncode == 3
+    )
 
 
 def test_a_change_of_logging_interrupts_nothing(machine):

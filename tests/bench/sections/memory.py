@@ -4,6 +4,8 @@ import os
 
 from harness.build import POLYDRA
 
+import time
+
 from ..arena import UNTHROTTLED, Arena
 from ..driver import OURS
 from ..processes import memory_of
@@ -11,6 +13,8 @@ from ..results import Results, amount
 
 MB = 1e6
 PODS_BEFORE = 10
+# Polydra unmaps its code once it has started, so the work that maps it again must come later.
+STARTUP_SECONDS = 2
 
 
 def _drop_from_cache(program: str) -> None:
@@ -24,6 +28,7 @@ def measure(arena: Arena, results: Results) -> None:
     for contender in arena.contenders:
         _drop_from_cache(contender.peer_command[0] if contender.peer_command else str(POLYDRA))
     drivers = arena.serve(arena.contenders)
+    time.sleep(STARTUP_SECONDS)
     for driver in drivers:
         for claim in driver.new_claims([driver.devices] * PODS_BEFORE):
             driver.prepare(claim)
