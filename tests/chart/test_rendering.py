@@ -184,7 +184,7 @@ def test_the_go_charts_values_keep_their_meaning():
 def test_agents_overlap_only_where_they_can():
     assert surges(Rendered("--kube-version=1.33.0-gke.1"))
     assert not surges(Rendered("--kube-version=1.32.9"))
-    assert not surges(Rendered(mode="device-plugin"))
+    assert surges(Rendered(mode="device-plugin"))
     assert not surges(Rendered("--set=kubeletPlugin.containers.vbarControlAgent.enabled=true"))
 
 

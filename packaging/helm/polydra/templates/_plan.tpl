@@ -48,9 +48,9 @@
 {{- $implied := eq (base $plugins) "plugins" | ternary (dir (clean $plugins)) "/var/lib/kubelet" -}}
 {{- $kubelet := .Values.hostPaths.kubelet | default $implied | clean -}}
 
-{{- /* A kubelet keeps two registrations of a DRA driver from 1.33, and never two of a device plugin.
-A second vbar agent would find its port taken. */ -}}
-{{- $overlaps := and $dra (semverCompare ">=1.33.0-0" .Capabilities.KubeVersion.Version) (not $pod.containers.vbarControlAgent.enabled) -}}
+{{- /* A kubelet keeps two registrations of a DRA driver from 1.33. A second device plugin stands
+by until the first has gone. A second vbar agent would find its port taken. */ -}}
+{{- $overlaps := and (or (not $dra) (semverCompare ">=1.33.0-0" .Capabilities.KubeVersion.Version)) (not $pod.containers.vbarControlAgent.enabled) -}}
 
 {{- dict
   "backends" $backends
