@@ -4,7 +4,7 @@ CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)")
 
-.PHONY: build demo test package image-build image-push test-systemd clean
+.PHONY: build build-tests demo test bench package image-build image-push test-systemd clean
 
 build:
 	@tests/setup/install-packages build
@@ -17,11 +17,18 @@ demo:
 	@$(MAKE) --no-print-directory build
 	$(AS_ROOT) tests/testbed/cluster run tests/testbed/demo $(BUILD)
 
-test:
+build-tests:
 	@tests/setup/install-packages build test
 	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
 	$(NINJA)
+
+test: build-tests
 	tests/run $(BUILD)
+
+bench: build-tests
+	@tests/setup/install-packages cluster
+	@tests/setup/install-tools cluster
+	$(AS_ROOT) tests/bench/run $(BUILD) $(PEER)
 
 package:
 	packaging/debian/build
