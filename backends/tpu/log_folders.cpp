@@ -84,7 +84,12 @@ void LogFolders::remove(const std::string& holder) const {
   std::error_code absent;
   if (!fs::exists(fs::symlink_status(path, absent))) return;
   open_own_folder(parent_);
+  // Its block is freed at the last close, which on some disks takes as long as all else together.
+  Descriptor held(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   fs::remove_all(path);
+  const std::lock_guard lock(mutex_);
+  closing_ = std::async(
+      std::launch::async, [](Descriptor /*closed*/) {}, std::move(held));
 }
 
 }  // namespace polydra::tpu

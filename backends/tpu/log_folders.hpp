@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
+#include <mutex>
 #include <string>
 
 namespace polydra::tpu {
@@ -18,6 +20,8 @@ class LogFolders {
 
  private:
   std::filesystem::path parent_;
+  mutable std::mutex mutex_;
+  mutable std::future<void> closing_;
 };
 
 }  // namespace polydra::tpu

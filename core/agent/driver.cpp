@@ -161,7 +161,7 @@ void Driver::add_to(NodeReport& report) {
   const auto sample = sampler_.latest();
   std::vector<Record> records;
   try {
-    records = ledger_.all();
+    records = ledger_.glance();
   } catch (const Error& error) {
     report.readiness.notes.push_back(
         fmt::format("{}: its claims cannot be read: {}", name_, error.what()));

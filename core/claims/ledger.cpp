@@ -13,10 +13,12 @@ namespace polydra::core {
 /// The ledger to oneself, and up to date.
 class Ledger::Access {
  public:
-  explicit Access(Ledger& ledger)
+  explicit Access(Ledger& ledger) : Access(ledger, std::unique_lock(ledger.mutex_), 10s) {}
+
+  Access(Ledger& ledger, std::unique_lock<std::mutex> threads, Duration patience)
       : ledger_(ledger),
-        threads_(ledger.mutex_),
-        processes_(FileLock::take(ledger.files_.ledger_lock())) {
+        threads_(std::move(threads)),
+        processes_(FileLock::take(ledger.files_.ledger_lock(), patience)) {
     std::uint64_t epoch = 0;
     const bool blank = ::pread(processes_.file().get(), &epoch, sizeof epoch, 0) != sizeof epoch;
     if (epoch == ledger_.epoch_) return;
@@ -41,7 +43,7 @@ class Ledger::Access {
 
  private:
   Ledger& ledger_;
-  std::lock_guard<std::mutex> threads_;
+  std::unique_lock<std::mutex> threads_;
   FileLock processes_;
 };
 
@@ -60,6 +62,27 @@ std::optional<Record> Ledger::find(const std::string& uid) {
 
 std::vector<Record> Ledger::all() {
   return select([](const Record&) { return true; });
+}
+
+std::vector<Record> Ledger::glance() {
+  constexpr auto patience = 100ms;
+  std::unique_lock threads(mutex_, std::defer_lock);
+  for (const auto deadline = after(patience); !threads.try_lock();
+       std::this_thread::sleep_for(1ms)) {
+    if (Clock::now() >= deadline) return last_glance_.get();
+  }
+  std::vector<Record> records;
+  try {
+    const Access access(*this, std::move(threads), patience);
+    records.reserve(entries_.size());
+    for (const auto& entry : entries_) records.push_back(entry.second.record);
+  } catch (const SystemError&) {
+    throw;
+  } catch (const Error&) {
+    return last_glance_.get();
+  }
+  last_glance_.set(records);
+  return records;
 }
 
 std::vector<Record> Ledger::select(const std::function<bool(const Record&)>& test) {
@@ -102,22 +125,18 @@ Company Ledger::company_of(const Record& record, const CounterUses& counters) {
   return company;
 }
 
-void Ledger::reserve(const Record& record, const CounterUses& counters) {
+std::function<void()> Ledger::reserve(const Record& record, const CounterUses& counters) {
   const auto path = path_of(record.claim.uid);
   Entry entry{record, record_line(record)};
-  Fd file;
-  {
-    Access access(*this);
-    if (const auto conflict = holdings_.conflict(record, counters)) {
-      throw explain(*conflict, record);
-    }
-    access.announce_change();
-    file = replace_file(path, entry.text, Sync::no);
-    remember(std::move(entry));
-  }
-  // Outside the lock, so that claims wait for the disk together rather than in turn.
-  sync_file(file, path);
-  sync_directory(files_.records());
+  Access access(*this);
+  if (const auto conflict = holdings_.conflict(record, counters)) throw explain(*conflict, record);
+  access.announce_change();
+  const auto file = std::make_shared<Fd>(replace_file(path, entry.text, Sync::no));
+  remember(std::move(entry));
+  return [file, path] {
+    sync_file(*file, path);
+    sync_directory(path.parent_path());
+  };
 }
 
 void Ledger::put(const Record& record) {
@@ -165,6 +184,8 @@ void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
 }
 
 void Ledger::erase(const std::string& uid) {
+  // Its blocks are freed at the last close, which some disks take as long over as a sync.
+  const auto file = std::make_shared<Fd>(::open(path_of(uid).c_str(), O_PATH | O_CLOEXEC));
   {
     Access access(*this);
     if (!entries_.contains(uid)) return;
@@ -173,6 +194,7 @@ void Ledger::erase(const std::string& uid) {
     forget(uid);
   }
   if (stamp_of(files_.records())) sync_directory(files_.records());
+  closing_.run([file] { *file = {}; });
 }
 
 void Ledger::audit() {

@@ -6,7 +6,9 @@
 #include "core/claims/holdings.hpp"
 #include "core/state/layout.hpp"
 #include "core/util/error.hpp"
+#include "core/util/guarded.hpp"
 #include "core/util/locks.hpp"
+#include "core/util/worker.hpp"
 
 namespace polydra::core {
 
@@ -32,14 +34,19 @@ class Ledger {
 
   std::optional<Record> find(const std::string& uid);
   std::vector<Record> all();
+  /// Like all, but for readers that must not wait: while the ledger stays locked, as by an agent
+  /// that is frozen, it gives its previous answer.
+  std::vector<Record> glance();
   std::vector<Record> select(const std::function<bool(const Record&)>& test);
   bool empty();
   /// The hardware id of each device that a record names, by that name.
   TextMap held_devices();
   Company company_of(const Record& record, const CounterUses& counters);
 
-  /// Adds a new record durably, or throws DeviceBusy naming the holder.
-  void reserve(const Record& record, const CounterUses& counters);
+  /// Adds a new record, or throws DeviceBusy naming the holder. It is durable once the result has
+  /// been
+  /// called, which is apart so that claims wait for the disk together, and beside other work.
+  [[nodiscard]] std::function<void()> reserve(const Record& record, const CounterUses& counters);
   /// Adds or replaces a record durably, whatever else is held: it states a fact. So it counts in
   /// this process even if writing it throws. A record that has been released stays as it is.
   void put(const Record& record);
@@ -75,6 +82,8 @@ class Ledger {
   Holdings holdings_;
   /// What the lock file held when `entries_` was last current. Every change replaces it.
   std::optional<std::uint64_t> epoch_;
+  Guarded<std::vector<Record>> last_glance_;
+  Tasks closing_;
 };
 
 }  // namespace polydra::core

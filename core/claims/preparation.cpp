@@ -92,17 +92,39 @@ class Preparation {
         plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, parameters});
     if (record.devices.empty()) return record;
     record.boot_id = context_.ledger.boot_id();
-    // First, so that a set that the backend refuses costs nothing.
-    auto rendition = render_now(context_, backend(), record);
-    require_offered(record, *snapshot);
-    undoing_on_failure([&] {
-      reserve(record, *snapshot);
-      finish(record, std::move(rendition));
-    });
+    try {
+      require_offered(record, *snapshot);
+    } catch (const Error&) {
+      render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
+      throw;
+    }
+    auto rendition = reserve(record, *snapshot);
+    undoing_on_failure([&] { finish(record, std::move(rendition)); });
     return record;
   }
 
-  void reserve(const Record& record, const Snapshot& snapshot) {
+  // The backend is asked for its edits while the disk takes the record. It has done nothing yet, so
+  // a failure of either needs no cleanup.
+  Rendition reserve(const Record& record, const Snapshot& snapshot) {
+    const auto sync = wait_for_devices(record, snapshot);
+    std::exception_ptr disk_failure;
+    try {
+      auto rendition = render_now(context_, backend(), record, {}, [&] {
+        try {
+          sync();
+        } catch (const Error&) {
+          disk_failure = std::current_exception();
+        }
+      });
+      if (disk_failure) std::rethrow_exception(disk_failure);
+      return rendition;
+    } catch (const Error&) {
+      context_.ledger.erase(ref_.uid);
+      throw;
+    }
+  }
+
+  std::function<void()> wait_for_devices(const Record& record, const Snapshot& snapshot) {
     const auto counters = counters_of(record, snapshot);
     const auto give_up = soon();
     for (bool first = true;; first = false) {

@@ -6,7 +6,10 @@
 namespace polydra::core {
 
 SpecRepair::SpecRepair(const ClaimContext& context) : context_(context) {
-  worker_.start("repairing the specs of " + context.driver, [this](const auto&) { return step(); });
+  worker_.start("repairing the specs of " + context.driver, [this](const auto& stop) {
+    // Our own writes wake it too, and the kubelet is waiting for those.
+    return pause_for(20ms, stop) ? step() : never;
+  });
 }
 
 void SpecRepair::set_active(bool active) {

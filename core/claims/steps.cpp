@@ -50,13 +50,13 @@ auto blaming(const Backend& backend, std::string_view failed, const Call& call) 
 }  // namespace
 
 Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     Rendition earlier) {
+                     Rendition earlier, const std::function<void()>& meanwhile) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
   return blaming(backend, "cannot give these devices", [&] {
-    auto edits = backend.edits(holding_of(record, *snapshot));
+    auto edits = backend.edits(holding_of(record, *snapshot), meanwhile);
     if (!earlier.specs.empty() && edits == earlier.edits) return std::move(earlier);
     auto specs = context.specs.render(record, edits);
     return Rendition{std::move(edits), std::move(specs)};

@@ -13,9 +13,10 @@ struct Rendition {
 };
 
 /// From the live backend. Throws if a device is missing, or the backend refuses the set. If the
-/// edits are those of the `earlier` one, that is returned.
+/// edits are those of the `earlier` one, that is returned. `meanwhile` runs while the backend is
+/// being asked.
 Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     Rendition earlier = {});
+                     Rendition earlier = {}, const std::function<void()>& meanwhile = {});
 
 /// Has the backend prepare the devices, other than those held for admin access.
 void set_up(const ClaimContext& context, Backend& backend, const Record& record,

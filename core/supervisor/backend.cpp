@@ -63,11 +63,13 @@ class Backend::Turn {
   bool granted_ = false;
 };
 
-std::string Backend::call(MessageKind kind, std::string payload) {
+std::string Backend::call(MessageKind kind, std::string payload,
+                          const std::function<void()>& meanwhile) {
   const Turn turn(*this, never);
   const bool slow = kind == MessageKind::prepare || kind == MessageKind::unprepare;
   return process_.call(kind, std::move(payload),
-                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
+                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call,
+                       meanwhile);
 }
 
 const Description& Backend::describe() {
@@ -93,8 +95,8 @@ SurveyResult Backend::survey(const SurveyRequest& request) {
   return decode<SurveyResult>(process_.call(MessageKind::survey, encode(request), timeouts_.call));
 }
 
-HoldingEdits Backend::edits(const Holding& holding) {
-  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding)));
+HoldingEdits Backend::edits(const Holding& holding, const std::function<void()>& meanwhile) {
+  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding), meanwhile));
 }
 
 void Backend::prepare(const Holding& holding) { call(MessageKind::prepare, encode(holding)); }

@@ -20,7 +20,8 @@ class Backend {
 
   /// Fails, without harm to the backend, if another call keeps it waiting for too long.
   SurveyResult survey(const SurveyRequest& request);
-  HoldingEdits edits(const Holding& holding);
+  /// `meanwhile` is the caller's own work, done while the backend does its.
+  HoldingEdits edits(const Holding& holding, const std::function<void()>& meanwhile = {});
   void prepare(const Holding& holding);
   void unprepare(const Holding& holding);
   std::vector<Holding> adopt();
@@ -37,7 +38,8 @@ class Backend {
 
  private:
   class Turn;
-  std::string call(MessageKind kind, std::string payload = {});
+  std::string call(MessageKind kind, std::string payload = {},
+                   const std::function<void()>& meanwhile = {});
 
   const std::string name_;
   const Timeouts timeouts_;

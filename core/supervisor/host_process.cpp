@@ -46,7 +46,8 @@ HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news,
       pid_(spawn({{host_program(), library}}, sockets.second, host_channel_fd)),
       reader_([this] { read_messages(); }) {}
 
-std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit) {
+std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit,
+                              const std::function<void()>& meanwhile) {
   const auto deadline = after(limit);
   std::unique_lock lock(mutex_);
   const auto id = ++last_id_;
@@ -59,6 +60,12 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   } catch (const Error& too_large) {
     pending.answer = {MessageKind::failure, id, too_large.what()};
   }
+  std::exception_ptr own_failure;
+  try {
+    if (meanwhile) meanwhile();
+  } catch (...) {
+    own_failure = std::current_exception();
+  }
   lock.lock();
   const auto ended = [&] { return pending.answer || death_; };
   progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
@@ -70,6 +77,7 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   if (changes_hardware(kind)) progress.wait(lock, [&] { return pending.answer || reaped_; });
   auto answer = std::move(pending.answer);
   pending_.erase(id);
+  if (own_failure) std::rethrow_exception(own_failure);
   if (!answer) throw Error("its process {}", *death_);
   if (answer->kind == MessageKind::failure) throw Error("{}", answer->payload);
   return std::move(answer->payload);

@@ -20,7 +20,10 @@ class HostProcess {
 
   /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
   /// limit kills it. A call that changes hardware ends only when the process no longer can.
-  std::string call(MessageKind kind, std::string payload, Duration limit);
+  /// `meanwhile` runs once the call is on its way; what it throws is thrown when the call has
+  /// ended.
+  std::string call(MessageKind kind, std::string payload, Duration limit,
+                   const std::function<void()>& meanwhile = {});
 
   /// Why the process is dead or dying, if it is.
   std::optional<std::string> death();

@@ -46,12 +46,11 @@ std::optional<FileLock> FileLock::try_take(const fs::path& path) {
   throw SystemError("lock", path.native());
 }
 
-FileLock FileLock::take(const fs::path& path) {
-  constexpr auto patience = 10s;
+FileLock FileLock::take(const fs::path& path, Duration patience) {
   std::optional<FileLock> lock;
   if (!retry(after(patience), {}, [&] { return (lock = try_take(path)).has_value(); })) {
     throw Error("another process has held {} for {} s; is another agent stopped or hung?",
-                path.native(), patience.count());
+                path.native(), whole_seconds(patience));
   }
   return std::move(*lock);
 }

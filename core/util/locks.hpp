@@ -17,7 +17,7 @@ class FileLock {
   /// Nothing if someone else holds it.
   static std::optional<FileLock> try_take(const fs::path& path);
   /// For locks that are only ever held briefly; throws if this one is not.
-  static FileLock take(const fs::path& path);
+  static FileLock take(const fs::path& path, Duration patience = 10s);
 
   FileLock(FileLock&&) = default;
   FileLock& operator=(FileLock&&) = default;

@@ -177,8 +177,5 @@ def test_without_taints_an_all_or_nothing_group_is_withheld_whole(node):
 def test_metrics_show_each_devices_health(node, kubelet):
     node.tell_chip("chip-1", "gone")
     node.wait_for_taints({"chip-1": SICK})
-    samples = [line for line in node.agent.probe("/metrics")[1].splitlines() if line[0] != "#"]
-    assert samples == [
-        f'polydra_device_healthy{{backend="fake",device="chip-{n}"}} {int(n != 1)}'
-        for n in range(4)
-    ]
+    healthy = [node.agent.metric("polydra_device_healthy", device=f"chip-{n}") for n in range(4)]
+    assert healthy == [[1], [0], [1], [1]]

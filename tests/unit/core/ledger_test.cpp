@@ -97,9 +97,9 @@ struct Step : rc::state::Command<Model, Ledgers> {
   void act(const Model& before, Ledgers& real) const {
     auto& ledger = *real.agents.at(agent);
     const bool exists = before.contains(uid);
-    if (kind == reserve && is_free(before)) ledger.reserve(record_of(uid, device, admin), {});
+    if (kind == reserve && is_free(before)) ledger.reserve(record_of(uid, device, admin), {})();
     if (kind == reserve && !is_free(before)) {
-      RC_ASSERT_THROWS_AS(ledger.reserve(record_of(uid, device, admin), {}), DeviceBusy);
+      RC_ASSERT_THROWS_AS(ledger.reserve(record_of(uid, device, admin), {})(), DeviceBusy);
     }
     if (kind == prepare) {
       RC_ASSERT(ledger.mark_prepared(uid) == (exists && before.at(uid).phase != Phase::released));
@@ -138,17 +138,17 @@ TEST_CASE("two agents' ledgers follow the model through any history") {
 }
 
 TEST_CASE_METHOD(Ledgers, "a refusal names the holder, and the device that is in the way") {
-  agents[0]->reserve(record_of("first", 4), {});
-  CHECK_THROWS_WITH(agents[1]->reserve(record_of("second", 1), {}),
+  agents[0]->reserve(record_of("first", 4), {})();
+  CHECK_THROWS_WITH(agents[1]->reserve(record_of("second", 1), {})(),
                     ContainsSubstring("d1 overlaps d4, which is held by claim ns/name-first"));
 }
 
 TEST_CASE_METHOD(Ledgers, "a device reserved before it had partitions still blocks them") {
   auto whole = record_of("whole", 4);
   whole.devices[0].consumes.clear();
-  agents[0]->reserve(whole, {});
+  agents[0]->reserve(whole, {})();
   CHECK_THROWS_AS(
-      agents[0]->reserve(record_of("part", 0), {{"set/0", {1, {{"d4", 1}, {"d0", 1}}}}}),
+      agents[0]->reserve(record_of("part", 0), {{"set/0", {1, {{"d4", 1}, {"d0", 1}}}}})(),
       DeviceBusy);
 }
 
@@ -157,15 +157,15 @@ TEST_CASE_METHOD(Ledgers, "a counter admits consumers up to its total") {
   const auto consumer = [](const std::string& uid) {
     return Record{{uid}, {{.name = uid, .hardware_id = uid, .consumes = {{"set/0", 1}}}}};
   };
-  agents[0]->reserve(consumer("a"), two);
-  agents[0]->reserve(consumer("b"), two);
-  CHECK_THROWS_AS(agents[0]->reserve(consumer("c"), two), DeviceBusy);
+  agents[0]->reserve(consumer("a"), two)();
+  agents[0]->reserve(consumer("b"), two)();
+  CHECK_THROWS_AS(agents[0]->reserve(consumer("c"), two)(), DeviceBusy);
 }
 
 TEST_CASE_METHOD(Ledgers,
                  "changing any one byte of a record harms no other, and frees no device quietly") {
-  agents[0]->reserve(record_of("good", 0), {});
-  agents[0]->reserve(record_of("hit", 1), {});
+  agents[0]->reserve(record_of("good", 0), {})();
+  agents[0]->reserve(record_of("hit", 1), {})();
   agents[0]->mark_prepared("hit");
   const auto intact = read_required_file(file("hit"), mib);
   // The last byte is the newline, whose loss is a torn write.
@@ -182,10 +182,10 @@ TEST_CASE_METHOD(Ledgers,
 }
 
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
-  agents[0]->reserve(record_of("kept", 0), {});
+  agents[0]->reserve(record_of("kept", 0), {})();
   SECTION("the whole folder, at its next use") {
     fs::remove_all(root);
-    CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {}), DeviceBusy);
+    CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {})(), DeviceBusy);
   }
   SECTION("one record, at its audit") {
     fs::remove(file("kept"));
