@@ -203,8 +203,10 @@ bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
   const auto name = node.substr(node.rfind('/') + 1);
   std::error_code absent;
   if (chip.pci_address.empty() || !fs::exists(root / node.substr(1), absent)) return false;
-  if (!chip.uses_vfio())
-    { return fs::equivalent(root / "sys/class/accel" / name / "device", root / "sys/bus/pci/devices" / chip.pci_address, absent); }
+  if (!chip.uses_vfio()) {
+    return fs::equivalent(root / "sys/class/accel" / name / "device",
+                          root / "sys/bus/pci/devices" / chip.pci_address, absent);
+  }
   const auto address = chip.functions > 1 ? chip.pci_address.substr(0, chip.pci_address.rfind('.'))
                                           : chip.pci_address;
   return std::ranges::any_of(

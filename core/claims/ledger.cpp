@@ -50,9 +50,7 @@ class Ledger::Access {
 Ledger::Ledger(DriverFiles files, std::string boot_id)
     : files_(std::move(files)), boot_id_(std::move(boot_id)) {}
 
-fs::path Ledger::path_of(const std::string& uid) const {
-  return files_.records() / (uid + ".record");
-}
+fs::path Ledger::path_of(const std::string& uid) const { return files_.record(uid); }
 
 std::optional<Record> Ledger::find(const std::string& uid) {
   const Access access(*this);

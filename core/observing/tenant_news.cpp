@@ -70,8 +70,8 @@ std::vector<Record> TenantNews::inherited_among(const std::vector<Record>& recor
   if (!at_start_) return inherited;
   for (const auto& record : records) {
     std::error_code error;
-    const auto written = fs::last_write_time(
-        subject_.context.files.records() / (record.claim.uid + ".record"), error);
+    const auto written =
+        fs::last_write_time(subject_.context.files.record(record.claim.uid), error);
     if (!error && written < started_) inherited.push_back(record);
   }
   return inherited;

@@ -23,6 +23,9 @@ class DriverFiles {
   [[nodiscard]] fs::path devices() const { return root_ / "devices"; }
   [[nodiscard]] fs::path adopted() const { return root_ / "adopted"; }
   [[nodiscard]] fs::path records() const { return root_ / "claims"; }
+  [[nodiscard]] fs::path record(const std::string& uid) const {
+    return records() / (uid + ".record");
+  }
   [[nodiscard]] fs::path damaged() const { return root_ / "damaged"; }
 
   /// Briefly, around a change to the ledger. Its content tells agents of each other's changes.

@@ -1,10 +1,9 @@
 """The memory of all of a driver's processes, after some work and with a pod on the chips."""
 
 import os
+import time
 
 from harness.build import POLYDRA
-
-import time
 
 from ..arena import UNTHROTTLED, Arena
 from ..driver import OURS
