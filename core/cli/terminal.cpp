@@ -26,7 +26,7 @@ bool uses_colour() {
 // fmt pads by columns, and so knows which characters take two.
 std::size_t columns_of(const std::string& text) {
   const auto room = 2 * text.size();
-  return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+  return room - (fmt::format("{:<{}}", text, room).size() - text.size());
 }
 
 std::size_t terminal_width() {
