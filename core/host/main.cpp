@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/host/hosted_backend.hpp"
+#include "core/util/memory.hpp"
 
 namespace polydra::core {
 namespace {
@@ -65,6 +66,7 @@ class Attendants {
     const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
     const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
     serve(backend_, channel_, call);
+    if (call.kind == MessageKind::survey && !surveyed_.exchange(true)) release_startup_pages();
   }
 
   Message next_call() {
@@ -84,6 +86,7 @@ class Attendants {
   std::mutex reading_;
   std::shared_mutex calls_;
   std::atomic<int> waiting_ = 0;
+  std::atomic<bool> surveyed_ = false;
 };
 
 }  // namespace
