@@ -13,7 +13,7 @@ constexpr auto longest_wait_for_descriptions = 1s;
 constexpr auto longest_drain = 5s;
 // Long enough for most copies to finish, so that half a file is rarely even looked at.
 constexpr auto settling_time = 50ms;
-constexpr auto slow_scan = 10s;
+constexpr auto slow_scan = 60s;
 
 Config with_state_dir(Config config) {
   try {

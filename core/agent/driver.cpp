@@ -15,7 +15,8 @@ constexpr auto longest_wait_for_backend = 2s;
 constexpr auto usual_registration_time = 10s;
 // Another agent's death sends no event, and its sockets and its lead then fall to us.
 constexpr auto overlap_interval = 200ms;
-constexpr auto slow_interval = 10s;
+// Each survey, and each change to the sockets, comes sooner.
+constexpr auto slow_interval = 60s;
 
 std::unique_ptr<Outlet> make_outlet(const OutletParts& parts) {
   const auto mode = parts.context.config.mode;
@@ -124,7 +125,7 @@ SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels
     heard_from_backend_ = true;
     janitor_.wake();
     collector_.wake();
-    sampler_.backend_started();
+    sampler_.wake();
     labeller_.wake();
     prompted = true;
   }
@@ -216,7 +217,8 @@ TimePoint Driver::keep_serving() {
   if (troubles.empty() || Clock::now() - troubled_since_ >= usual_registration_time)
     unready_.now(troubles);
   const bool draining = outlet_->is_open() && !installed_;
-  return after(overlapping || !lead_ ? Duration(overlap_interval) : draining ? 1s : slow_interval);
+  if (overlapping || !lead_) return after(overlap_interval);
+  return after(draining || !troubles.empty() || !recovered_ ? 1s : slow_interval);
 }
 
 // A problem here must not keep us from serving: deleting pods may be what frees the disk.
@@ -242,6 +244,10 @@ void Driver::set_role(Role role) {
 void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
   outlet_->devices_changed();
   spec_repair_.check_all();
+  if (before.devices.empty()) {
+    sampler_.wake();
+    janitor_.wake();
+  }
   labeller_.wake();
   news_.wake();
   for (const auto& [known, others] : health_changes(before, now)) {

@@ -67,7 +67,9 @@ TimePoint Janitor::step() {
   lock.unlock();
   // The scheduler thinks these devices free, and would send pods that can only be refused.
   if (std::exchange(blocked_, blocked) != blocked) context_.inventory.block(blocked);
-  return after(records.empty() ? Duration(look_interval) : 250ms);
+  if (!records.empty()) return after(250ms);
+  const bool unused = context_.inventory.snapshot()->devices.empty() && context_.ledger.empty();
+  return unused ? next_audit_ : after(look_interval);
 }
 
 void Janitor::attempt(const std::string& uid) {

@@ -18,6 +18,7 @@ struct Assignment {
   std::string container{};
   /// Empty for a device plugin's device.
   std::string claim{};
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the generated comparison with 0 for a pointer.
   auto operator<=>(const Assignment&) const = default;
 };
 

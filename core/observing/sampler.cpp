@@ -53,7 +53,7 @@ TimePoint Sampler::step(const std::stop_token& stop) {
   const auto due = after(context.config.reading_interval);
   const auto backend = context.backend.get();
   if (!backend || !backend->offers("telemetry")) return never;
-  if (context.inventory.snapshot()->devices.empty()) return due;
+  if (context.inventory.snapshot()->devices.empty()) return never;
   std::vector<std::string> problems;
   try {
     auto readings = usable_readings(backend->telemetry(usages(stop)), problems);
@@ -81,28 +81,35 @@ std::vector<Usage> Sampler::usages(const std::stop_token& stop) {
       [](const Record& record) { return record.phase == Phase::prepared; });
   auto holders = subject_.holders(*subject_.context.inventory.snapshot(), records);
   std::vector<Usage> usages;
-  decltype(addresses_) current;
+  Addresses current;
   for (const auto& record : records) {
     for (const auto& device : record.devices) {
       if (device.admin) continue;
-      std::set<std::string> addresses;
-      for (const auto& holder : holders[device.name]) {
-        if (holder.pod.empty() || holder.claim != record.claim.name) continue;
-        const auto key = fmt::format("{}/{}/{}", record.claim.uid, join(record.pods), holder.pod);
-        if (!current.contains(key)) {
-          const auto known = addresses_.find(key);
-          const bool fresh = known != addresses_.end() && Clock::now() < known->second.expiry;
-          current[key] = fresh ? known->second : look_up(holder, stop);
-        }
-        addresses.insert(current[key].text);
-      }
-      if (addresses.empty()) addresses.emplace();
+      const auto addresses = addresses_of(record, holders[device.name], current, stop);
       for (const auto& address : addresses)
         usages.push_back({device.hardware_id, record.claim.uid, address});
     }
   }
   addresses_ = std::move(current);
   return usages;
+}
+
+std::set<std::string> Sampler::addresses_of(const Record& record,
+                                            const std::vector<Holder>& holders, Addresses& current,
+                                            const std::stop_token& stop) {
+  std::set<std::string> addresses;
+  for (const auto& holder : holders) {
+    if (holder.pod.empty() || holder.claim != record.claim.name) continue;
+    const auto key = fmt::format("{}/{}/{}", record.claim.uid, join(record.pods), holder.pod);
+    if (!current.contains(key)) {
+      const auto known = addresses_.find(key);
+      const bool fresh = known != addresses_.end() && Clock::now() < known->second.expiry;
+      current[key] = fresh ? known->second : look_up(holder, stop);
+    }
+    addresses.insert(current[key].text);
+  }
+  if (addresses.empty()) addresses.emplace();
+  return addresses;
 }
 
 Sampler::Address Sampler::look_up(const Holder& holder, const std::stop_token& stop) {

@@ -17,24 +17,27 @@ class Sampler {
   explicit Sampler(const Subject& subject);
 
   [[nodiscard]] Sample latest() const;
-  void backend_started() { worker_.wake(); }
+  void wake() { worker_.wake(); }
 
  private:
   struct Address {
     std::string text;
     TimePoint expiry;
   };
+  /// By record and pod, since a pod's name may be reused.
+  using Addresses = std::map<std::string, Address>;
 
   TimePoint step(const std::stop_token& stop);
   std::vector<Usage> usages(const std::stop_token& stop);
+  std::set<std::string> addresses_of(const Record& record, const std::vector<Holder>& holders,
+                                     Addresses& current, const std::stop_token& stop);
   Address look_up(const Holder& holder, const std::stop_token& stop);
 
   const Subject subject_;
   Guarded<std::pair<Sample, TimePoint>> latest_;
 
   // Only the worker's.
-  /// By record and pod, since a pod's name may be reused.
-  std::map<std::string, Address> addresses_;
+  Addresses addresses_;
   log::Complaints complaints_;
   Backoff after_death_{5min, 6h};
   TimePoint paused_until_{};
