@@ -8,6 +8,11 @@ from harness.node import Node
 from harness.proxy import Proxy
 
 
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no worker is left to finish it alone."""
+    items.sort(key=lambda item: item.get_closest_marker("soak") is None)
+
+
 def run_server(factory, gates):
     server = ApiServer(factory.mktemp("api"), gates)
     try:
