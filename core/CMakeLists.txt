@@ -4,7 +4,7 @@ find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
 
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
@@ -34,16 +34,16 @@ target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk Boo
 set_target_properties(polydra-backend-host PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/polydra")
 
-sources_in(core_sources cdi claims config device_plugin inventory kube publishing report state supervisor)
+sources_in(core_sources cdi claims config device_plugin http inventory kube publishing report state supervisor)
 add_library(polydra_core STATIC ${core_sources})
 target_link_libraries(polydra_core
   PUBLIC polydra_base
-  PRIVATE Boost::headers CURL::libcurl PkgConfig::yaml tomlplusplus::tomlplusplus)
+  PRIVATE Boost::headers CURL::libcurl PkgConfig::httplib PkgConfig::yaml tomlplusplus::tomlplusplus)
 
 sources_in(agent_sources agent cli conformance doctor inspection kubelet modes observing
   status)
 add_executable(polydra ${agent_sources})
-target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11 PkgConfig::httplib
+target_link_libraries(polydra PRIVATE polydra_core polydra_kubelet_api CLI11::CLI11
   PkgConfig::prometheus PkgConfig::systemd tomlplusplus::tomlplusplus)
 set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(polydra polydra-backend-host)

@@ -4,6 +4,7 @@
 #include "core/cli/commands.hpp"
 #include "core/cli/help.hpp"
 #include "core/cli/terminal.hpp"
+#include "core/config/command_words.hpp"
 #include "core/config/keys.hpp"
 #include "core/config/load.hpp"
 #include "core/util/text.hpp"
@@ -71,18 +72,6 @@ std::string take_library(std::vector<std::string>& words) {
   auto file = std::move(*found);
   words.erase(found);
   return file;
-}
-
-/// As CLI11 takes them. It would give "--flag=" the next word, so that becomes the flag and "".
-std::vector<std::string> reversed_words(int argc, char** argv) {
-  std::vector<std::string> words;
-  for (int i = argc - 1; i > 0; --i) {
-    const std::string word = argv[i];
-    const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
-    if (empty_value) words.emplace_back();
-    words.push_back(word.substr(0, word.size() - (empty_value ? 1 : 0)));
-  }
-  return words;
 }
 
 class Parser {

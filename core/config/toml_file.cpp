@@ -45,11 +45,15 @@ std::string nearest_key(const std::string& name, const std::vector<std::string>&
 
 class Reader {
  public:
-  Reader(std::string file, GivenConfig& into) : file_(std::move(file)), into_(into) {
-    for (const auto& key : general_keys()) {
-      keys_.push_back(key.name);
-      const auto dot = key.name.find('.');
-      if (dot != std::string::npos) sections_.push_back(key.name.substr(0, dot));
+  Reader(std::string file, std::vector<std::string> keys, std::vector<std::string> sections,
+         GivenConfig& into)
+      : file_(std::move(file)),
+        into_(into),
+        keys_(std::move(keys)),
+        sections_(std::move(sections)) {
+    for (const auto& key : keys_) {
+      for (auto dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
+        sections_.push_back(key.substr(0, dot));
     }
   }
 
@@ -58,7 +62,7 @@ class Reader {
       const auto name = prefix + std::string(key.str());
       if (has(keys_, name)) {
         into_.general[name] = to_value(node, origin(key));
-      } else if (name == "backends") {
+      } else if (name == "backends" && has(sections_, name)) {
         read_backends(as_table(key, node, "backends.NAME"));
       } else if (has(sections_, name)) {
         read(as_table(key, node, name), name + ".");
@@ -97,24 +101,37 @@ class Reader {
   std::string file_;
   GivenConfig& into_;
   std::vector<std::string> keys_;
-  std::vector<std::string> sections_{"backends"};
+  std::vector<std::string> sections_;
 };
 
-}  // namespace
-
-void read_toml(std::string_view content, const std::string& file, GivenConfig& into) {
+toml::table parse_toml(std::string_view content, const std::string& file) {
   content = without_bom(content, file);
   if (std::count(content.begin(), content.end(), '.') > max_dots) {
     throw Error("{} has more dots than the limit of {}, which bounds nesting", file, max_dots);
   }
   try {
-    Reader(file, into).read(toml::parse(content), "");
+    return toml::parse(content);
   } catch (const toml::parse_error& error) {
     const auto lines = split(content, '\n');
     const std::size_t line = error.source().begin.line;
     throw Error("{}:{}: {}, in {}", file, line, printable(error.description()),
                 quote(line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : ""));
   }
+}
+
+}  // namespace
+
+void read_toml(std::string_view content, const std::string& file, GivenConfig& into) {
+  std::vector<std::string> keys;
+  for (const auto& key : general_keys()) keys.push_back(key.name);
+  Reader(file, keys, {"backends"}, into).read(parse_toml(content, file), "");
+}
+
+GivenValues read_toml_keys(std::string_view content, const std::string& file,
+                           const std::vector<std::string>& keys) {
+  GivenConfig given;
+  Reader(file, keys, {}, given).read(parse_toml(content, file), "");
+  return std::move(given.general);
 }
 
 }  // namespace polydra::core

@@ -73,7 +73,7 @@ std::string ApiClient::send(const Request& request, const Patience& patience) {
     const auto asked = retry_delay(response);
     // Never sooner than asked, and not all nodes at once.
     const auto delay = asked ? *asked * 3 / 4 + jittered(*asked) / 3 : Duration();
-    if (!asked || retries == max_retries || after(delay) >= patience.deadline ||
+    if (!asked || !request.retried || retries == max_retries || after(delay) >= patience.deadline ||
         !pause_for(delay, patience.stop)) {
       throw ApiError(request, response);
     }

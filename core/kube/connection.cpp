@@ -153,8 +153,10 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   if (request.body.empty()) {
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   } else {
-    lines.emplace_back(request.method == "PATCH" ? "Content-Type: application/merge-patch+json"
-                                                 : "Content-Type: application/json");
+    const auto* usual =
+        request.method == "PATCH" ? "application/merge-patch+json" : "application/json";
+    lines.push_back("Content-Type: " +
+                    (request.content_type.empty() ? usual : request.content_type));
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.data());
   }

@@ -20,6 +20,10 @@ struct Request {
   std::string body{};
   /// If set, takes a successful response's body as it arrives. Returning false ends the request.
   std::function<bool(std::string_view)> on_data{};
+  /// By default JSON, or for PATCH a JSON merge patch.
+  std::string content_type{};
+  /// Whether it is sent again when the server asks for a wait.
+  bool retried = true;
 };
 
 struct Response {

@@ -10,7 +10,7 @@ namespace {
 
 WatchEvent parse_event(std::string_view line) {
   using Type = WatchEvent::Type;
-  const auto event = parse_json(line, "a watch event");
+  auto event = parse_json(line, "a watch event");
   const auto type = text_of(event, "type");
   const auto& object = member(event, "object");
   if (type == "ERROR" && member(object, "code") == 410) return {Type::expired};
@@ -21,7 +21,8 @@ WatchEvent parse_event(std::string_view line) {
   return {type == "DELETED"    ? Type::deleted
           : type == "BOOKMARK" ? Type::bookmark
                                : Type::changed,
-          text_of(metadata, "uid"), text_of(metadata, "resourceVersion")};
+          text_of(metadata, "uid"), text_of(metadata, "resourceVersion"),
+          std::make_shared<const Json>(std::move(event["object"]))};
 }
 
 /// Returns when the server ends the watch. Clears `version` if it has expired.
@@ -68,10 +69,9 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
   while (!stop.stop_requested()) {
     const auto started = Clock::now();
     try {
-      const Patience patience{after(60s), stop};
-      const auto path = spec.path(patience);
+      const auto path = spec.path({after(60s), stop});
       if (version.empty()) {
-        version = api.list(path, patience, [](const Json&, bool) {});
+        version = api.list(path, {after(spec.list_time), stop}, spec.on_page);
         spec.on_gap();
       }
       follow(api, spec, path, version, stop);
@@ -79,6 +79,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
       version.clear();
+      spec.on_failure();
       // A server's end breaks the watches of all its nodes in the same instant.
       if (Clock::now() - started > steady_after) pause_for(random_up_to(3s), stop);
     }

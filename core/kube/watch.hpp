@@ -4,12 +4,12 @@
 
 namespace polydra::core {
 
-/// Which object changed. Whoever cares about its content reads it.
 struct WatchEvent {
   enum class Type { changed, deleted, bookmark, expired };
   Type type = Type::changed;
   std::string uid{};
   std::string resource_version{};
+  std::shared_ptr<const nlohmann::json> object{};
 };
 
 /// Cuts a watch's stream into events, wherever its chunks happen to end.
@@ -28,6 +28,11 @@ struct WatchSpec {
   std::function<void(const WatchEvent&)> on_event;
   /// Events may have been missed, or the server may be another by now.
   std::function<void()> on_gap;
+  /// The list that precedes each on_gap.
+  ApiClient::OnPage on_page = [](const nlohmann::json&, bool) {};
+  /// No events come from now until the next on_gap.
+  std::function<void()> on_failure = [] {};
+  Duration list_time = 60s;
 };
 
 /// Watches until asked to stop, through timeouts, expiry and outages. Calls on_gap at the start.

@@ -4,7 +4,7 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-#include "core/util/text.hpp"
+#include "core/kube/request_labels.hpp"
 
 namespace polydra::core {
 namespace {
@@ -34,15 +34,6 @@ class CallFamilies {
   prometheus::Family<prometheus::Histogram>& durations_;
   prometheus::Family<prometheus::Counter>& errors_;
 };
-
-/// From /api/v1/... or /apis/GROUP/VERSION/..., without the names, which are unbounded.
-std::string resource_in(const std::string& path) {
-  auto parts = split(path.substr(1, path.find('?') - 1), '/');
-  std::size_t first = parts[0] == "api" ? 2 : 3;
-  if (parts.size() > first + 2 && parts[first] == "namespaces") first += 2;
-  if (parts.size() <= first) return "discovery";
-  return parts.size() > first + 2 ? parts[first] + "/" + parts[first + 2] : parts[first];
-}
 
 }  // namespace
 
@@ -75,11 +66,7 @@ void Statistics::count_call(const std::string& backend, bool prepare, Duration d
 }
 
 void Statistics::count_request(const std::string& method, const std::string& path, long status) {
-  families_->requests
-      .Add({{"method", path.find("watch=") == std::string::npos ? method : "WATCH"},
-            {"resource", resource_in(path)},
-            {"code", status == 0 ? "none" : std::to_string(status)}})
-      .Increment();
+  families_->requests.Add(request_labels(method, path, status)).Increment();
 }
 
 std::vector<prometheus::MetricFamily> Statistics::collect() const {

@@ -1,15 +1,7 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <thread>
-
-#include "core/config/config.hpp"
+#include "core/http/page_server.hpp"
 #include "core/status/metrics.hpp"
-
-namespace httplib {
-class Server;
-}
 
 namespace polydra::core {
 
@@ -21,15 +13,9 @@ struct StatusSources {
 
 /// /healthz, which speaks for the agent alone; /readyz, whose body says what is wrong; /metrics;
 /// and the status page.
-class StatusServer {
+class StatusServer : public PageServer {
  public:
   StatusServer(const Endpoint& endpoint, const StatusSources& sources);
-  ~StatusServer();
-
- private:
-  std::unique_ptr<httplib::Server> server_;
-  std::atomic<bool> ended_ = false;
-  std::jthread thread_;
 };
 
 }  // namespace polydra::core

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.agent import clean_environment
+from harness.program import clean_environment
 
 COVERED = ("/sys/module", "/proc/sys", "/tmp/tpu_logs", "/etc/tpu", "/dev")
 COMPONENTS = "kubelet kube-scheduler kube-controller-manager containerd kube-apiserver etcd"

@@ -78,6 +78,14 @@ class Api:
     def create(self, path: str, body: Object) -> Object:
         return dict(json.loads(self.request("POST", path, body)))
 
+    def ensure(self, path: str, body: Object) -> None:
+        """Creates it, unless there is one of that name."""
+        try:
+            self.create(path, body)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+
     def patch(self, path: str, body: Object) -> Object:
         return dict(json.loads(self.request("PATCH", path, body)))
 

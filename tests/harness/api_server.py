@@ -11,7 +11,10 @@ from pathlib import Path
 from .api import Api, ApiError, Object
 from .waiting import wait_for
 
-ALPHA_GATES = "DRADeviceTaints=true,DRAPartitionableDevices=true,DRAConsumableCapacity=true"
+ALPHA_GATES = ",".join(
+    f"DRA{gate}=true"
+    for gate in ("DeviceTaints", "PartitionableDevices", "ConsumableCapacity", "ExtendedResource")
+)
 
 
 def free_port() -> int:
@@ -98,7 +101,7 @@ class ApiServer:
             f"""kube-apiserver --etcd-servers={clients} --feature-gates={gates}
             --runtime-config=api/all=true --bind-address=127.0.0.1 --secure-port={port}
             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
-            --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC
+            --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC --allow-privileged
             --client-ca-file=ca.crt --token-auth-file=tokens.csv
             --tls-cert-file=server.crt --tls-private-key-file=server.key
             --service-account-issuer=https://api.test --service-account-key-file=server.crt

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .api import CLAIMS, RESOURCE, SLICES, Api, ApiError, Object
+from .api import CLAIMS, RESOURCE, SLICES, Api, Object
 from .build import SOURCE
 from .node import FAKE, Node
 from .waiting import wait_for
@@ -115,11 +115,7 @@ class ClusterNode(Node):
 
     def add_class(self, name: str, expression: str, **spec: Any) -> None:
         spec["selectors"] = [{"cel": {"expression": expression}}]
-        try:
-            self.api.create(f"{RESOURCE}/deviceclasses", {"metadata": {"name": name}, "spec": spec})
-        except ApiError as error:
-            if error.status != 409:
-                raise
+        self.api.ensure(f"{RESOURCE}/deviceclasses", {"metadata": {"name": name}, "spec": spec})
 
     def apply_example(self, name: str) -> None:
         """A file or folder of packaging/examples."""

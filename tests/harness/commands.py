@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .agent import SANITIZER_REPORT, clean_environment
 from .api import Object
 from .build import POLYDRA
+from .program import SANITIZER_REPORT, clean_environment
 
 Result = subprocess.CompletedProcess[str]
 

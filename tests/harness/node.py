@@ -10,10 +10,11 @@ from typing import Any
 
 import grpc
 
-from .agent import Agent, clean_environment
+from .agent import Agent
 from .api import CLAIMS, SLICES, Api, Object
 from .build import BACKENDS, POLYDRA, TEST_LIBRARIES
 from .kubelet import Claim, Kubelet
+from .program import clean_environment
 from .waiting import wait_for, wait_until_equal
 
 FAKE = "fake.polydra.dev"

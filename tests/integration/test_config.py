@@ -6,8 +6,8 @@ import subprocess
 import tomllib
 
 import pytest
-from harness.agent import clean_environment
 from harness.build import BACKENDS, POLYDRA, SOURCE
+from harness.program import clean_environment
 
 CONFIG = 'on_unhealthy = "evict"\n\n[backends.fake]\nchips = 8\n'
 KUBECONFIG = """\

@@ -9,12 +9,12 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness.agent import clean_environment
 from harness.build import BUILD, POLYDRA, SOURCE
 from harness.commands import listed, on_terminal, polydra, tree
 from harness.furiosa_host import FuriosaHost
 from harness.kubelet import Refused
 from harness.node import FAKE
+from harness.program import clean_environment
 from harness.tpu_node import TpuNode
 from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/model/options.hpp"
+
+namespace polydra::core {
+
+/// What a metric may say of an API request: its method, resource and code.
+TextMap request_labels(const std::string& method, const std::string& path, long status);
+
+}  // namespace polydra::core
