@@ -43,10 +43,11 @@ find_package(CURL 7.77 REQUIRED)
 add_subdirectory(sdk)
 add_subdirectory(backends)
 add_subdirectory(core)
+add_subdirectory(controller)
 
 # All that `cmake --install` needs, for packaging from a build folder that also has tests.
 add_custom_target(installable)
-add_dependencies(installable polydra fake furiosa tpu tt)
+add_dependencies(installable polydra polydra-controller fake furiosa tpu tt)
 
 if(BUILD_TESTING)
   enable_testing()

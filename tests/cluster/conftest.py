@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness.api import Api
 from harness.cluster import ClusterNode
+from harness.controller import Controllers
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +33,10 @@ def fake(node):
     node.install("fake", chips=4)
     node.serve()
     return node
+
+
+@pytest.fixture
+def controllers(root, api):
+    controllers = Controllers(root, api)
+    yield controllers
+    controllers.close()

@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 from harness.api_server import ALPHA_GATES, ApiServer, write_kubeconfig
+from harness.controller import Controllers
 from harness.node import Node
 from harness.proxy import Proxy
 
@@ -77,3 +78,10 @@ def kubelet(request, node):
     node.start()
     node.wait_for_devices(4)
     return node.kubelet()
+
+
+@pytest.fixture
+def controllers(root, server):
+    controllers = Controllers(root, server.api)
+    yield controllers
+    controllers.close()

@@ -1,0 +1,20 @@
+find_package(CLI11 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+
+sources_in(controller_sources configs eviction node_pools objects rollouts runtime wiring)
+add_library(polydra_controller STATIC ${controller_sources})
+target_link_libraries(polydra_controller
+  PUBLIC polydra_core
+  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::yaml)
+
+sources_in(cli_sources cli)
+add_executable(polydra-controller ${cli_sources})
+target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11)
+set_target_properties(polydra-controller PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+foreach(target polydra_controller polydra-controller)
+  target_compile_definitions(${target} PRIVATE POLYDRA_VERSION="${PROJECT_VERSION}")
+  # It waits for the API server nearly all of the time, and this compiles sooner.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
+install(TARGETS polydra-controller DESTINATION bin)

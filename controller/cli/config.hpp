@@ -1,0 +1,32 @@
+#pragma once
+
+#include "controller/runtime/setting.hpp"
+
+namespace polydra::controller {
+
+struct Config {
+  /// Earlier files win. None means the pod's service account.
+  std::vector<core::fs::path> kubeconfigs{};
+  std::string own_namespace{};
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  std::optional<core::Endpoint> listen{};
+
+  bool elects = true;
+  std::string lease_name{};
+  Duration lease_duration{};
+};
+
+/// Every key, bound to its place in `config`.
+Settings settings_of(Config& config);
+
+struct CommandLine {
+  std::optional<std::string> config_file{};
+  /// By key.
+  core::GivenValues flags{};
+};
+
+/// Defaults, then the file, then POLYDRA_CONTROLLER_* variables, then flags.
+Config load_config(const CommandLine& line);
+
+}  // namespace polydra::controller

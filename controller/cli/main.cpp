@@ -1,0 +1,62 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "controller/cli/commands.hpp"
+#include "core/config/command_words.hpp"
+#include "core/config/keys.hpp"
+
+namespace polydra::controller {
+namespace {
+
+constexpr int usage_status = 2;
+
+void add_settings(CLI::App& command, CommandLine& line) {
+  command
+      .add_option_function<std::string>(
+          "--config", [&](const std::string& file) { line.config_file = file; },
+          "A TOML file with the keys that these flags are named after")
+      ->type_name("FILE");
+  Config unused;
+  for (const auto& setting : settings_of(unused)) {
+    const auto flag = "--" + core::flag_for(setting.name);
+    const auto take = [&line, flag, key = setting.name](const std::string& text) {
+      line.flags[key] = {.text = text, .origin = "the flag " + flag};
+    };
+    const auto flags = setting.alias.empty() ? flag : flag + ",--" + setting.alias;
+    auto* option = command.add_option_function<std::string>(flags, take, setting.help)
+                       ->default_str(setting.default_value)
+                       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    if (setting.default_value == "true" || setting.default_value == "false")
+      option->type_name("BOOL");
+  }
+}
+
+int run_command(int argc, char** argv) {
+  CLI::App app{"Polydra's optional jobs for a whole cluster.", "polydra-controller"};
+  app.set_version_flag("--version", "polydra-controller " POLYDRA_VERSION);
+  app.require_subcommand(1);
+  CommandLine line;
+  add_settings(*app.add_subcommand("run", "Run the controller"), line);
+  try {
+    app.parse(core::reversed_words(argc, argv));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : usage_status;
+  }
+  const auto config = load_config(line);
+  log::set_level(config.log_level);
+  log::set_format(config.log_format);
+  return run(config);
+}
+
+}  // namespace
+}  // namespace polydra::controller
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return polydra::controller::run_command(argc, argv);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "polydra-controller: {}\n", polydra::core::printable(error.what(), 4000));
+    return 1;
+  }
+}

@@ -1,0 +1,123 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "controller/cli/commands.hpp"
+#include "controller/cli/leader_jobs.hpp"
+#include "controller/runtime/election.hpp"
+#include "core/http/page_server.hpp"
+#include "core/kube/request_labels.hpp"
+
+namespace polydra::controller {
+namespace {
+
+constexpr int lost_lead_status = 3;
+
+constexpr Metric api_requests{"api_requests_total",
+                              "Requests to the API server; a watch counts when it ends."};
+constexpr Metric leader_gauge{"leader", "1 if this replica is the one that acts."};
+constexpr Metric cache_gauge{"cache_current",
+                             "0 while a resource cannot be watched; the jobs that need it wait."};
+constexpr Metric build_gauge{"build_info", "1, with the version."};
+
+class Controller {
+ public:
+  explicit Controller(const Config& config)
+      : config_(config),
+        client_(core::find_cluster_access(config.kubeconfigs), {},
+                [this](const core::Request& request, long status) {
+                  metrics_.count(api_requests,
+                                 core::request_labels(request.method, request.path, status));
+                }) {
+    if (config.listen) pages_.emplace(*config.listen, pages());
+    log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
+              config.own_namespace);
+    if (config.elects) {
+      campaign_ = std::jthread([this](const std::stop_token& stop) { campaign(stop); });
+    } else {
+      jobs_ = start_leader_jobs(config_, context_);
+    }
+  }
+
+  ~Controller() {
+    campaign_ = {};
+    stop_.request_stop();
+    jobs_.clear();
+    election_.resign();
+  }
+
+ private:
+  [[nodiscard]] bool leads() const { return !config_.elects || election_.leads(); }
+
+  void campaign(const std::stop_token& stop) {
+    const auto lead = [this] {
+      log::info("leading");
+      jobs_ = start_leader_jobs(config_, context_);
+    };
+    if (election_.run(lead, stop)) return;
+    // Every job survives this, and none may go on beside the next leader.
+    log::write(log::Level::error, "lost the lead, and so ending");
+    std::_Exit(lost_lead_status);
+  }
+
+  core::Page readiness() {
+    std::vector<std::string> problems;
+    std::vector<std::string> notes{leads() ? "leading" : "standing by"};
+    if (auto problem = election_.problem(); config_.elects && !problem.empty())
+      problems.push_back(std::move(problem));
+    // No reason to be unready, which would also take the webhook out of its Service.
+    for (const auto& [resource, current] : caches_.currency()) {
+      if (!current) notes.push_back("waiting for a list of " + resource);
+    }
+    return core::readiness_page(problems, notes);
+  }
+
+  core::Page metrics() {
+    std::map<TextMap, double> caches;
+    for (const auto& [resource, current] : caches_.currency())
+      caches[{{"resource", resource}}] = current ? 1 : 0;
+    metrics_.set(cache_gauge, caches);
+    metrics_.set(leader_gauge, {{TextMap(), leads() ? 1 : 0}});
+    metrics_.set(build_gauge, {{TextMap{{"version", POLYDRA_VERSION}}, 1}});
+    return {metrics_.render(), core::metrics_type};
+  }
+
+  core::Pages pages() {
+    return {{"/healthz", [](const auto&) { return core::Page{"ok\n"}; }},
+            {"/readyz", [this](const auto&) { return readiness(); }},
+            {"/metrics", [this](const auto&) { return metrics(); }}};
+  }
+
+  const Config& config_;
+  std::stop_source stop_;
+  Metrics metrics_;
+  core::ApiClient client_;
+  Election election_{client_, {config_.own_namespace, config_.lease_name}, config_.lease_duration};
+  Api leader_api_{client_, stop_.get_token(), [this] {
+                    if (!leads()) throw Error("this replica no longer leads");
+                  }};
+  Caches caches_{leader_api_, config_.own_namespace};
+  Events events_{leader_api_};
+  const Context context_{leader_api_, caches_, events_, metrics_, config_.own_namespace};
+  std::optional<core::PageServer> pages_;
+  std::vector<std::shared_ptr<void>> jobs_;
+  std::jthread campaign_;
+};
+
+}  // namespace
+
+int run(const Config& config) {
+  // Before the first thread, so that all of them inherit it.
+  sigset_t signals{};
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  const Controller controller(config);
+  int signal = 0;
+  ::sigwait(&signals, &signal);
+  log::info("stopping");
+  return 0;
+}
+
+}  // namespace polydra::controller

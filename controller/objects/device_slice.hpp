@@ -1,0 +1,48 @@
+#pragma once
+
+#include "controller/objects/meta.hpp"
+#include "controller/objects/resources.hpp"
+
+namespace polydra::controller {
+
+struct DeviceTaint {
+  std::string key;
+  std::string value;
+  std::string effect;
+  std::optional<std::time_t> added{};
+  bool operator==(const DeviceTaint&) const = default;
+};
+
+DeviceTaint parse_device_taint(const Json& taint);
+
+struct DeviceAttribute {
+  enum class Type { string, integer, boolean, version };
+  Type type = Type::string;
+  std::string text{};
+  bool operator==(const DeviceAttribute&) const = default;
+};
+
+struct PublishedDevice {
+  std::string name;
+  /// By the name as it was published, with or without a domain.
+  std::map<std::string, DeviceAttribute> attributes{};
+  TextMap capacities{};
+  std::vector<DeviceTaint> taints{};
+  bool operator==(const PublishedDevice&) const = default;
+};
+
+/// A ResourceSlice of any driver, the same in every API version.
+struct DeviceSlice {
+  std::string driver;
+  std::string pool;
+  std::int64_t generation = 0;
+  /// Empty unless all of its devices are on one node.
+  std::string node_name{};
+  std::vector<PublishedDevice> devices{};
+
+  static Watched watched() { return {resources::slices}; }
+  static std::optional<DeviceSlice> parse(const Json& object);
+  bool operator==(const DeviceSlice&) const = default;
+};
+
+}  // namespace polydra::controller

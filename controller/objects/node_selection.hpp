@@ -1,0 +1,35 @@
+#pragma once
+
+#include "controller/objects/meta.hpp"
+
+namespace polydra::controller {
+
+/// The nodes that a pod's nodeSelector and required node affinity allow.
+class NodeSelection {
+ public:
+  /// From anything that has those two fields, as a pod's spec does. Throws at a term that the
+  /// scheduler would refuse.
+  static NodeSelection parse(const Json& spec);
+
+  [[nodiscard]] bool selects(const Meta& node) const;
+  bool operator==(const NodeSelection&) const = default;
+
+ private:
+  struct Requirement {
+    /// Nothing for the node's name.
+    std::optional<std::string> label;
+    std::string operation;
+    std::vector<std::string> values;
+
+    static Requirement parse(const Json& json, bool of_field);
+    [[nodiscard]] bool holds_for(const Meta& node) const;
+    bool operator==(const Requirement&) const = default;
+  };
+  using Term = std::vector<Requirement>;
+
+  TextMap labels_;
+  /// Any one will do. Nothing if there is no required affinity.
+  std::optional<std::vector<Term>> terms_;
+};
+
+}  // namespace polydra::controller

@@ -1,0 +1,57 @@
+// The kinds of object that the controller reads or writes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace polydra::controller {
+
+struct Resource {
+  std::string_view group;
+  /// Those that we can read, best first, with spaces between.
+  std::string_view versions;
+  std::string_view plural;
+  std::string_view kind;
+  /// A cluster may lack it, or gain it later.
+  bool optional = false;
+};
+
+/// Which objects a cache holds.
+struct Watched {
+  Resource resource;
+  /// Such as "labelSelector=a%3Db".
+  std::string query{};
+  /// Only those in the controller's namespace.
+  bool own_namespace = false;
+};
+
+namespace resources {
+
+inline constexpr Resource events{"", "v1", "events", "Event"};
+inline constexpr Resource namespaces{"", "v1", "namespaces", "Namespace"};
+inline constexpr Resource nodes{"", "v1", "nodes", "Node"};
+inline constexpr Resource pods{"", "v1", "pods", "Pod"};
+inline constexpr Resource secrets{"", "v1", "secrets", "Secret"};
+inline constexpr Resource daemon_sets{"apps", "v1", "daemonsets", "DaemonSet"};
+inline constexpr Resource jobs{"batch", "v1", "jobs", "Job"};
+inline constexpr Resource leases{"coordination.k8s.io", "v1", "leases", "Lease"};
+inline constexpr Resource mutating_webhooks{"admissionregistration.k8s.io", "v1",
+                                            "mutatingwebhookconfigurations",
+                                            "MutatingWebhookConfiguration"};
+
+inline constexpr std::string_view dra = "resource.k8s.io";
+inline constexpr std::string_view dra_versions = "v1 v1beta2 v1beta1";
+inline constexpr Resource claims{dra, dra_versions, "resourceclaims", "ResourceClaim", true};
+inline constexpr Resource claim_templates{dra, dra_versions, "resourceclaimtemplates",
+                                          "ResourceClaimTemplate", true};
+inline constexpr Resource device_classes{dra, dra_versions, "deviceclasses", "DeviceClass", true};
+inline constexpr Resource slices{dra, dra_versions, "resourceslices", "ResourceSlice", true};
+inline constexpr Resource taint_rules{dra, "v1 v1beta2 v1alpha3", "devicetaintrules",
+                                      "DeviceTaintRule", true};
+
+inline constexpr Resource accelerator_configs{"polydra.dev", "v1alpha1", "acceleratorconfigs",
+                                              "AcceleratorConfig", true};
+inline constexpr Resource job_sets{"jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet", true};
+
+}  // namespace resources
+}  // namespace polydra::controller

@@ -1,0 +1,155 @@
+#include "controller/runtime/api.hpp"
+
+namespace polydra::controller {
+namespace {
+
+std::string root_of(const std::string& api_version) {
+  return (api_version.find('/') == std::string::npos ? "/api/" : "/apis/") + api_version;
+}
+
+std::string api_version_of(const Resource& resource, std::string_view version) {
+  return resource.group.empty() ? std::string(version)
+                                : fmt::format("{}/{}", resource.group, version);
+}
+
+}  // namespace
+
+Api::Api(core::ApiClient& client, std::stop_token stop, std::function<void()> before_write,
+         Duration timeout)
+    : client_(client),
+      stop_(std::move(stop)),
+      before_write_(std::move(before_write)),
+      timeout_(timeout) {}
+
+core::Patience Api::patience() const { return {after(timeout_), stop_}; }
+
+std::optional<std::string> Api::api_version(const Resource& resource) {
+  if (!resource.optional) return api_version_of(resource, resource.versions);
+  std::unique_lock lock(mutex_);
+  if (const auto known = versions_.find(resource.plural); known != versions_.end())
+    return known->second;
+  lock.unlock();
+  auto found = discover(resource);
+  lock.lock();
+  if (found) versions_[resource.plural] = *found;
+  return found;
+}
+
+std::optional<std::string> Api::discover(const Resource& resource) {
+  for (const auto& version : core::split(resource.versions, ' ')) {
+    const auto candidate = api_version_of(resource, version);
+    try {
+      const auto served = client_.get(root_of(candidate), patience());
+      for (const auto& one : items_of(served, "resources")) {
+        if (text_of(one, "name") == resource.plural) return candidate;
+      }
+    } catch (const ApiError& error) {
+      if (error.status() != 404) throw;
+    }
+  }
+  return std::nullopt;
+}
+
+void Api::forget_version(const Resource& resource) {
+  const std::lock_guard lock(mutex_);
+  versions_.erase(resource.plural);
+}
+
+std::string Api::path(const Resource& resource, const ObjectName& name) {
+  const auto version = api_version(resource);
+  if (!version) throw Error("the cluster does not serve {}.{}", resource.plural, resource.group);
+  auto path = root_of(*version);
+  if (!name.namespace_name.empty()) path += "/namespaces/" + core::url_encoded(name.namespace_name);
+  path += fmt::format("/{}", resource.plural);
+  return name.name.empty() ? path : path + "/" + core::url_encoded(name.name);
+}
+
+std::optional<Json> Api::find(const Resource& resource, const ObjectName& name) {
+  if (name.name.empty()) throw Error("cannot look up a {} without a name", resource.kind);
+  try {
+    return client_.get(path(resource, name), patience());
+  } catch (const ApiError& error) {
+    if (error.is_missing_object()) return std::nullopt;
+    if (error.status() == 404) forget_version(resource);
+    throw;
+  }
+}
+
+std::vector<Json> Api::list(const Resource& resource, const std::string& namespace_name,
+                            const std::string& query) {
+  std::vector<Json> items;
+  client_.list(path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query), patience(),
+               [&](const Json& page, bool first) {
+                 if (first) items.clear();
+                 const auto& more = items_of(page, "items");
+                 items.insert(items.end(), more.begin(), more.end());
+               });
+  return items;
+}
+
+Json Api::typed(const Resource& resource, Json object) {
+  object["apiVersion"] = api_version(resource).value_or("");
+  object["kind"] = resource.kind;
+  return object;
+}
+
+Json Api::write(core::Request request) {
+  before_write_();
+  if (request.method != "DELETE") {
+    request.path +=
+        fmt::format("{}fieldManager={}", request.path.find('?') == std::string::npos ? '?' : '&',
+                    field_manager);
+  }
+  return core::parse_json(client_.send(request, patience()), "the API server's answer");
+}
+
+Json Api::create(const Resource& resource, Json object) {
+  const auto target = path(resource, {parse_meta(object).namespace_name});
+  return write({"POST", target, to_text(typed(resource, std::move(object)))});
+}
+
+Json Api::update(const Resource& resource, Json object) {
+  const auto target = path(resource, parse_meta(object));
+  return write({"PUT", target, to_text(typed(resource, std::move(object)))});
+}
+
+Json Api::patch(const Resource& resource, const ObjectName& name, Json patch, Patch type,
+                std::string_view subresource) {
+  core::Request request{"PATCH", path(resource, name)};
+  if (!subresource.empty()) request.path += fmt::format("/{}", subresource);
+  if (type == Patch::strategic) request.content_type = "application/strategic-merge-patch+json";
+  if (type == Patch::apply) {
+    request.content_type = "application/apply-patch+yaml";
+    request.path += "?force=true";
+    patch = typed(resource, std::move(patch));
+  }
+  request.body = to_text(patch);
+  return write(std::move(request));
+}
+
+bool Api::remove(const Resource& resource, const Meta& meta) {
+  // Without a name, the path would be that of all objects.
+  if (meta.name.empty()) throw Error("cannot delete a {} without a name", resource.kind);
+  const Json options{{"preconditions", {{"uid", meta.uid}}}, {"propagationPolicy", "Background"}};
+  try {
+    write({"DELETE", path(resource, meta), to_text(options)});
+    return true;
+  } catch (const ApiError& error) {
+    if (error.is_missing_object() || error.status() == 409) return false;
+    throw;
+  }
+}
+
+Json Api::post_once(const std::string& path, const Json& body) {
+  return write({.method = "POST", .path = path, .body = to_text(body), .retried = false});
+}
+
+std::string label_query(std::string_view selector) {
+  return "labelSelector=" + core::url_encoded(selector);
+}
+
+std::string field_query(std::string_view selector) {
+  return "fieldSelector=" + core::url_encoded(selector);
+}
+
+}  // namespace polydra::controller

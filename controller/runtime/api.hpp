@@ -1,0 +1,77 @@
+#pragma once
+
+#include "controller/objects/meta.hpp"
+#include "controller/objects/resources.hpp"
+#include "core/kube/api_client.hpp"
+
+namespace polydra::controller {
+
+using core::ApiError;
+
+/// The name under which the API server records the controller's writes.
+inline constexpr const char* field_manager = "polydra-controller";
+
+enum class Patch {
+  merge,
+  /// Merges lists by their keys. Only for Kubernetes' own kinds.
+  strategic,
+  /// Server-side apply of a whole object, which creates it if need be and wins every conflict.
+  apply,
+};
+
+/// The API server in terms of kinds and objects. For any thread. Every refusal is an ApiError.
+class Api {
+ public:
+  /// `before_write` may throw, to keep a leader whose time is up from writing.
+  Api(
+      core::ApiClient& client, std::stop_token stop, std::function<void()> before_write = [] {},
+      Duration timeout = 30s);
+
+  [[nodiscard]] core::ApiClient& client() const { return client_; }
+
+  /// Such as "apps/v1". Nothing if the cluster does not serve the resource; that is not remembered.
+  std::optional<std::string> api_version(const Resource& resource);
+  /// For when a request has shown that the remembered version may be gone.
+  void forget_version(const Resource& resource);
+
+  /// Of the collection, if the name is empty. Throws if the resource is not served.
+  std::string path(const Resource& resource, const ObjectName& name = {});
+
+  /// Fresh from the server. Nothing only if it says that this very object does not exist.
+  std::optional<Json> find(const Resource& resource, const ObjectName& name);
+  /// Fresh from the server. In all namespaces if none is named.
+  std::vector<Json> list(const Resource& resource, const std::string& namespace_name = "",
+                         const std::string& query = "");
+
+  // These fill in apiVersion and kind, and return what the server has stored.
+  Json create(const Resource& resource, Json object);
+  Json update(const Resource& resource, Json object);
+  /// A metadata.uid or metadata.resourceVersion in the patch is a precondition.
+  Json patch(const Resource& resource, const ObjectName& name, Json patch,
+             Patch type = Patch::merge, std::string_view subresource = "");
+
+  /// Only the object with that UID, and its dependents after it. False if it was gone already.
+  bool remove(const Resource& resource, const Meta& meta);
+
+  /// Any other request that changes something. It is not repeated when the server answers 429.
+  Json post_once(const std::string& path, const Json& body);
+
+ private:
+  [[nodiscard]] core::Patience patience() const;
+  std::optional<std::string> discover(const Resource& resource);
+  Json typed(const Resource& resource, Json object);
+  Json write(core::Request request);
+
+  core::ApiClient& client_;
+  const std::stop_token stop_;
+  const std::function<void()> before_write_;
+  const Duration timeout_;
+  std::mutex mutex_;
+  std::map<std::string_view, std::string> versions_;
+};
+
+/// "labelSelector=...", encoded.
+std::string label_query(std::string_view selector);
+std::string field_query(std::string_view selector);
+
+}  // namespace polydra::controller

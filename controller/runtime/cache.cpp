@@ -1,0 +1,77 @@
+#include "controller/runtime/cache.hpp"
+
+#include "core/kube/watch.hpp"
+#include "core/util/backoff.hpp"
+
+namespace polydra::controller {
+
+Watcher::Watcher(Api& api, Watched watched, const std::string& own_namespace)
+    : api_(api),
+      watched_(std::move(watched)),
+      namespace_(watched_.own_namespace ? own_namespace : "") {}
+
+std::shared_ptr<void> Watcher::subscribe(std::function<void()> wake) {
+  const std::lock_guard lock(subscribers_mutex_);
+  const auto number = ++subscriptions_;
+  subscribers_[number] = std::move(wake);
+  return {this, [this, number](void*) {
+            const std::lock_guard ending(subscribers_mutex_);
+            subscribers_.erase(number);
+          }};
+}
+
+void Watcher::notify() {
+  const std::lock_guard lock(subscribers_mutex_);
+  for (const auto& subscriber : subscribers_) subscriber.second();
+}
+
+void Watcher::finish_list() {
+  commit();
+  current_ = true;
+  notify();
+}
+
+std::string Watcher::served_path(const std::stop_token& stop) {
+  // Often at first, since a CRD tends to be installed together with its controller.
+  for (core::Backoff retry(250ms, 15s); !api_.api_version(resource());) {
+    if (!current_) {
+      log::info("the cluster does not serve {}.{}; going on without", resource().plural,
+                resource().group);
+      stage({}, true);
+      finish_list();
+    }
+    if (!core::pause_for(retry.next(), stop)) throw Error("stopping");
+  }
+  return api_.path(resource(), {namespace_}) + "?" + watched_.query;
+}
+
+void Watcher::start() {
+  const core::WatchSpec spec{
+      .path = [this](const core::Patience& patience) { return served_path(patience.stop); },
+      .on_event =
+          [this](const core::WatchEvent& event) {
+            if (change(*event.object, event.type == core::WatchEvent::Type::deleted)) notify();
+          },
+      .on_gap = [this] { finish_list(); },
+      .on_page = [this](const Json& page, bool first) { stage(items_of(page, "items"), first); },
+      .on_failure =
+          [this] {
+            current_ = false;
+            api_.forget_version(resource());
+          },
+      .list_time = 5min};
+  thread_ = std::jthread([this, spec](const std::stop_token& stop) {
+    core::watch_forever(api_.client(), spec, stop);
+  });
+}
+
+std::map<std::string, bool> Caches::currency() {
+  const std::lock_guard lock(mutex_);
+  std::map<std::string, bool> currency;
+  for (const auto& [type, cache] : caches_)
+    currency.try_emplace(std::string(cache->resource().plural), true).first->second &=
+        cache->is_current();
+  return currency;
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,58 @@
+#include "controller/runtime/events.hpp"
+
+#include "core/kube/timestamps.hpp"
+
+namespace polydra::controller {
+
+void Events::record(const Resource& resource, const Meta& object, Severity severity,
+                    const std::string& reason, const std::string& message) {
+  const auto name = fmt::format("polydra.{:016x}",
+                                core::stable_hash(object.key() + object.uid + reason + message));
+  if (is_recent(name)) return;
+  const bool warning = severity == Severity::warning;
+  log::write(warning ? log::Level::warning : log::Level::info,
+             fmt::format("{} {}: {}: {}", resource.kind, object.key(), reason, message),
+             {{"kind", std::string(resource.kind)}, {"object", object.key()}, {"reason", reason}});
+  const auto now = core::format_timestamp(wall_time());
+  try {
+    const Json about{{"apiVersion", api_.api_version(resource).value_or("")},
+                     {"kind", resource.kind},
+                     {"namespace", object.namespace_name},
+                     {"name", object.name},
+                     {"uid", object.uid}};
+    const auto home = object.namespace_name.empty() ? "default" : object.namespace_name;
+    post({{"metadata", {{"name", name}, {"namespace", home}}},
+          {"involvedObject", about},
+          {"type", warning ? "Warning" : "Normal"},
+          {"reason", reason},
+          {"message", core::printable(message)},
+          {"source", {{"component", field_manager}}},
+          {"reportingComponent", field_manager},
+          {"firstTimestamp", now},
+          {"lastTimestamp", now},
+          {"count", 1}});
+  } catch (const Error& error) {
+    log::warn("cannot record that as an Event: {}", error.what());
+  }
+}
+
+bool Events::is_recent(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(quiet_until_,
+                [now = Clock::now()](const auto& entry) { return entry.second <= now; });
+  return !quiet_until_.try_emplace(name, after(1min)).second;
+}
+
+void Events::post(const Json& event) {
+  try {
+    api_.create(resources::events, event);
+  } catch (const ApiError& error) {
+    if (error.status() != 409) throw;
+    const auto meta = parse_meta(event);
+    const auto count = int_of(api_.find(resources::events, meta).value_or(Json()), "count");
+    api_.patch(resources::events, meta,
+               {{"count", count.value_or(0) + 1}, {"lastTimestamp", event["lastTimestamp"]}});
+  }
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "controller/objects/basics.hpp"
+
+namespace polydra::controller {
+
+struct Metric {
+  /// Without the prefix polydra_controller_.
+  const char* name;
+  const char* help;
+};
+
+/// For any thread. A metric exists from its first use.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  /// Adding 0 makes a counter appear, so that its first rise shows as one.
+  void count(const Metric& counter, const TextMap& labels = {}, double amount = 1);
+  /// Replaces all of the gauge's series: values by labels.
+  void set(const Metric& gauge, const std::map<TextMap, double>& series);
+
+  /// In Prometheus' text format.
+  [[nodiscard]] std::string render() const;
+
+ private:
+  struct Families;
+  std::unique_ptr<Families> families_;
+};
+
+}  // namespace polydra::controller

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "controller/runtime/context.hpp"
+#include "core/util/backoff.hpp"
+#include "core/util/worker.hpp"
+
+namespace polydra::controller {
+
+/// Runs a job's pass over all that it looks after: at each change of a cache that it follows, and
+/// when the pass said that it is due. No pass starts while such a cache is out of date.
+class Reconciler {
+ public:
+  Reconciler(const Context& context, std::string job);
+  ~Reconciler() { stop(); }
+
+  /// Before start.
+  template <class Object>
+  const Cache<Object>& follow() {
+    auto& cache = context_.caches.of<Object>();
+    followed_.emplace_back(&cache, cache.subscribe([this] { worker_.wake(); }));
+    return cache;
+  }
+
+  /// The owner calls this last in its constructor, and stop first in its destructor.
+  void start(std::function<void(const std::stop_token&)> pass);
+  void stop() { worker_.stop(); }
+  /// From any thread.
+  void wake() { worker_.wake(); }
+
+  // These two are for the pass.
+
+  void again_at(TimePoint time) { due_ = std::min(due_, time); }
+  /// Keeps one subject's failure from the others: it is logged once, and `work` is skipped until
+  /// the subject's back-off has passed. A conflict is retried quietly. Returns whether `work`
+  /// succeeded.
+  bool attempt(const std::string& subject, const std::function<void()>& work);
+
+ private:
+  struct Failure {
+    core::Backoff backoff{100ms, 30s};
+    TimePoint retry_at{};
+    std::string message{};
+    bool attempted = true;
+  };
+
+  TimePoint step(const std::stop_token& stop);
+
+  const Context& context_;
+  const std::string job_;
+  std::function<void(const std::stop_token&)> pass_;
+  std::map<std::string, Failure> failures_;
+  TimePoint due_ = never;
+  std::stop_token stop_;
+  bool announced_ = false;
+  core::Worker worker_;
+  std::vector<std::pair<const Watcher*, std::shared_ptr<void>>> followed_;
+};
+
+}  // namespace polydra::controller
