@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 
-sources_in(controller_sources configs eviction node_pools objects rollouts runtime wiring)
+sources_in(controller_sources configs eviction node_pools node_pools/cloud node_pools/design
+  node_pools/lifecycle objects rollouts runtime wiring)
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_core

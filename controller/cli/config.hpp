@@ -1,5 +1,6 @@
 #pragma once
 
+#include "controller/node_pools/settings.hpp"
 #include "controller/runtime/setting.hpp"
 
 namespace polydra::controller {
@@ -15,6 +16,8 @@ struct Config {
   bool elects = true;
   std::string lease_name{};
   Duration lease_duration{};
+
+  NodePoolSettings node_pools{};
 };
 
 /// Every key, bound to its place in `config`.

@@ -107,6 +107,7 @@ class Controller {
 }  // namespace
 
 int run(const Config& config) {
+  check_node_pool_settings(config.node_pools);
   // Before the first thread, so that all of them inherit it.
   sigset_t signals{};
   ::sigemptyset(&signals);

@@ -1,0 +1,216 @@
+#include "controller/node_pools/design/design.hpp"
+
+#include "controller/node_pools/design/keys.hpp"
+#include "controller/node_pools/design/networks.hpp"
+#include "controller/node_pools/design/node_labels.hpp"
+
+namespace polydra::controller::pools {
+namespace {
+
+bool is_allowed(const std::string& name, const std::vector<std::string>& patterns) {
+  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                  : name == pattern;
+  });
+}
+
+class Designer {
+ public:
+  Designer(const WaitingPod& pod, const NodePoolSettings& settings, Design& design)
+      : pod_(pod), settings_(settings), design_(design), pool_(design.node_pool) {}
+
+  void fill(bool through_dra) {
+    refuse_other_nodes();
+    add_machines();
+    add_capacity();
+    add_labels(through_dra);
+    add_service_account();
+    add_disks();
+    add_networks();
+    // For an extended resource, GKE's admission adds the toleration.
+    if (through_dra && !pod_.claims.empty()) expect_toleration("google.com/tpu");
+  }
+
+ private:
+  Json& config() { return pool_["config"]; }
+
+  void object_unless(bool allowed, std::string_view what, const std::string& name,
+                     std::string_view setting) {
+    if (allowed) return;
+    design_.objections.push_back(
+        fmt::format("the {} {} is not in node_pools.{}", what, quote(name), setting));
+  }
+
+  void expect_toleration(const std::string& taint) {
+    if (!pod_.tolerated.contains(taint) && !pod_.tolerated.contains(""))
+      design_.notes.push_back(fmt::format("the pod does not tolerate the nodes' taint {}", taint));
+  }
+
+  // Such a pool would be paid for and never used.
+  void refuse_other_nodes() const {
+    const TextMap will_have{{keys::node_pool, design_.name},
+                            {"node.kubernetes.io/instance-type", design_.machines.type},
+                            {"topology.kubernetes.io/zone", settings_.zone}};
+    for (const auto& [key, value] : will_have) {
+      const auto selected = value_of(pod_.selector, key);
+      if (!selected.empty() && !value.empty() && selected != value) {
+        throw Error("the pod selects {}={}, but its pool's nodes would have {}", key,
+                    quote(selected), quote(value));
+      }
+    }
+    if (pod_.selector.contains("kubernetes.io/hostname"))
+      throw Error("the pod selects one node by kubernetes.io/hostname, so no new pool can help it");
+  }
+
+  void add_machines() {
+    const auto& [type, count, placement] = design_.machines;
+    pool_ = {
+        {"name", design_.name},
+        {"initialNodeCount", count},
+        {"placementPolicy", Json::object()},
+        {"management", {{"autoRepair", true}, {"autoUpgrade", false}}},
+        {"upgradeSettings", {{"maxSurge", 1}}},
+        {"maxPodsConstraint", {{"maxPodsPerNode", std::to_string(settings_.max_pods_per_node)}}}};
+    if (!settings_.zone.empty()) pool_["locations"] = Json::array({settings_.zone});
+    if (!placement.topology.empty())
+      pool_["placementPolicy"] = {{"type", "COMPACT"}, {"tpuTopology", placement.topology}};
+    if (!placement.policy.empty()) {
+      pool_["placementPolicy"]["policyName"] = placement.policy;
+      design_.notes.push_back(fmt::format("the workload policy {} must exist", placement.policy));
+    }
+    config() = {
+        {"machineType", type},
+        {"shieldedInstanceConfig",
+         {{"enableIntegrityMonitoring", true}, {"enableSecureBoot", settings_.secure_boot}}}};
+    if (settings_.max_nodes_per_pool > 0 && count > settings_.max_nodes_per_pool) {
+      design_.objections.push_back(
+          fmt::format("it has {} nodes, and node_pools.max_nodes_per_pool is {}", count,
+                      settings_.max_nodes_per_pool));
+    }
+  }
+
+  void add_capacity() {
+    const bool spot = value_of(pod_.selector, keys::spot) == "true";
+    auto reservation = value_of(pod_.selector, keys::reservation);
+    if (settings_.force_on_demand) {
+      if (spot || !reservation.empty())
+        design_.notes.emplace_back(
+            "node_pools.force_on_demand drops the spot or reservation that the pod selects");
+      return;
+    }
+    if (spot) {
+      config()["spot"] = true;
+      config()["taints"].push_back(
+          {{"key", keys::spot}, {"value", "true"}, {"effect", "NO_SCHEDULE"}});
+      expect_toleration(keys::spot);
+    }
+    if (reservation.empty()) return;
+    if (const auto project = value_of(pod_.selector, keys::reservation_project); !project.empty())
+      reservation = fmt::format("projects/{}/reservations/{}", project, reservation);
+    object_unless(is_allowed(reservation, settings_.allowed_reservations), "reservation",
+                  reservation, "allowed_reservations");
+    config()["reservationAffinity"] = {{"consumeReservationType", "SPECIFIC_RESERVATION"},
+                                       {"key", "compute.googleapis.com/reservation-name"},
+                                       {"values", Json::array({reservation})}};
+  }
+
+  // Of two labels with one key, the one that is inserted first stays.
+  void add_labels(bool through_dra) {
+    const auto asked = labels_asked_by(pod_, settings_);
+    for (const auto& key : asked.chosen)
+      object_unless(is_allowed(key, settings_.allowed_labels), "label", key, "allowed_labels");
+    auto labels = owner_labels(design_.owner);
+    if (through_dra)
+      labels.insert(settings_.claim_node_labels.begin(), settings_.claim_node_labels.end());
+    labels.insert(asked.granted.begin(), asked.granted.end());
+    // On a plain Job's pool, it would pass the pool off as a JobSet's.
+    if (design_.owner.job_set.empty() && labels.contains(keys::old_owner_job_set))
+      throw Error("only the nodes of a JobSet may have the label {}", keys::old_owner_job_set);
+
+    auto hashed = labels;
+    hashed.insert(asked.left_to_the_node.begin(), asked.left_to_the_node.end());
+    config()["labels"] = hashed;
+    labels[keys::hash] = design_.hash = pool_hash(config());
+
+    // These are outside the hash, so that a change of the setting replaces no pool.
+    for (const auto& [key, value] : settings_.node_labels) {
+      if (labels.try_emplace(key, value).first->second != value)
+        throw Error("the pod's nodes cannot have {}={}; node_pools.node_labels sets it to {}", key,
+                    quote(labels[key]), quote(value));
+    }
+    config()["labels"] = labels;
+    for (const auto& selector : asked.left_to_the_node) {
+      design_.notes.push_back(fmt::format(
+          "the pool does not set {}, so its nodes must get it otherwise", selector.first));
+    }
+  }
+
+  void add_service_account() {
+    auto account = pod_.meta.annotation(keys::service_account);
+    // An empty one would mean Compute Engine's default account, which may have more rights.
+    if (account.empty()) account = settings_.service_account;
+    if (account != settings_.service_account &&
+        !is_allowed(account, settings_.allowed_service_accounts)) {
+      throw Error("the service account {} is not in node_pools.allowed_service_accounts",
+                  quote(account));
+    }
+    if (!account.empty()) config()["serviceAccount"] = account;
+  }
+
+  void add_disks() {
+    if (!settings_.disk_type.empty()) config()["diskType"] = settings_.disk_type;
+    if (!settings_.boot_disk_kms_key.empty())
+      config()["bootDiskKmsKey"] = settings_.boot_disk_kms_key;
+    if (settings_.confidential_storage) config()["enableConfidentialStorage"] = true;
+    if (!settings_.secondary_disk.empty()) {
+      config()["secondaryBootDisks"].push_back(
+          {{"diskImage", settings_.secondary_disk}, {"mode", "CONTAINER_IMAGE_CACHE"}});
+    }
+  }
+
+  void add_networks() {
+    if (!settings_.tags.empty()) config()["tags"] = settings_.tags;
+    const auto& usual = settings_.additional_networks;
+    const auto annotation = pod_.meta.annotation(keys::networks);
+    for (const auto& pair : annotation.empty() ? usual : core::split(annotation, ',')) {
+      if (core::trimmed(pair).empty()) continue;
+      const auto network = parse_network(pair);
+      if (!network) throw Error("in {}, {} is not NETWORK:SUBNET", keys::networks, quote(pair));
+      const bool is_usual = std::any_of(usual.begin(), usual.end(), [&](const std::string& one) {
+        return parse_network(one) == network;
+      });
+      object_unless(is_usual || is_allowed(network->text(), settings_.allowed_networks), "network",
+                    network->text(), "allowed_networks");
+      pool_["networkConfig"]["additionalNodeNetworkConfigs"].push_back(
+          {{"network", network->network}, {"subnetwork", network->subnet}});
+    }
+  }
+
+  const WaitingPod& pod_;
+  const NodePoolSettings& settings_;
+  Design& design_;
+  Json& pool_;
+};
+
+}  // namespace
+
+std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload, Lookup& lookup,
+                                  const NodePoolSettings& settings) {
+  const auto wish = wish_of(pod, lookup, settings);
+  if (wish.choices.empty()) return std::nullopt;
+  if (!pod.selector.contains(keys::accelerator))
+    throw Error("the pod's nodeSelector needs {} beside the topology", keys::accelerator);
+  const auto& [owner, pods] = workload;
+  const auto topology = value_of(pod.selector, keys::topology);
+  Design design{pool_name(owner, owner.job_set.empty() ? "" : pod.meta.label(keys::job_key)), owner,
+                topology,
+                machines_for(value_of(pod.selector, keys::accelerator), topology, wish, pods)};
+  Designer(pod, settings, design).fill(wish.through_dra);
+  if (pods > 0 && pods != design.machines.count) {
+    design.notes.push_back(fmt::format("the Job's parallelism is {}, and the pool's node count {}",
+                                       pods, design.machines.count));
+  }
+  return design;
+}
+
+}  // namespace polydra::controller::pools

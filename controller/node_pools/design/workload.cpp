@@ -1,0 +1,132 @@
+#include "controller/node_pools/design/workload.hpp"
+
+#include "controller/node_pools/design/keys.hpp"
+#include "controller/runtime/api.hpp"
+#include "core/kube/quantity.hpp"
+
+namespace polydra::controller::pools {
+namespace {
+
+// Far above any machine, and far below an overflow of a sum.
+constexpr std::int64_t most_of_a_resource = 1'000'000;
+
+std::map<std::string, std::optional<std::int64_t>> extended_resources(const Json& container) {
+  std::map<std::string, std::optional<std::int64_t>> amounts;
+  // Requests default to limits, but only once the API server has seen the pod.
+  for (const auto* field : {"limits", "requests"}) {
+    for (const auto& [name, value] : members_of(member(container, "resources"), field)) {
+      if (name.find('/') == std::string::npos) continue;
+      const auto amount =
+          core::parse_quantity(value.is_string() ? value.get<std::string>() : to_text(value));
+      amounts[name] =
+          amount && *amount >= 0 && *amount <= most_of_a_resource ? amount : std::nullopt;
+    }
+  }
+  return amounts;
+}
+
+void add_resources(WaitingPod& pod, const Json& container, bool runs_beside_others) {
+  for (const auto& [name, amount] : extended_resources(container)) {
+    auto& total = pod.resources.try_emplace(name, 0).first->second;
+    if (!total || !amount) {
+      total.reset();
+    } else {
+      total = runs_beside_others ? *total + *amount : std::max(*total, *amount);
+    }
+  }
+}
+
+ClaimSource source_of(const Json& entry, const Json& status) {
+  // The claim outlives its template.
+  for (const auto& made : items_of(status, "resourceClaimStatuses")) {
+    if (text_of(made, "name") == text_of(entry, "name") && made.contains("resourceClaimName"))
+      return {false, text_of(made, "resourceClaimName")};
+  }
+  if (auto name = text_of(entry, "resourceClaimName"); !name.empty()) return {false, name};
+  return {true, text_of(entry, "resourceClaimTemplateName")};
+}
+
+bool is_unschedulable(const Json& pod) {
+  const auto& scheduled = condition_of(pod, "PodScheduled");
+  return text_of(member(pod, "status"), "phase") == "Pending" &&
+         text_of(scheduled, "status") == "False" && text_of(scheduled, "reason") == "Unschedulable";
+}
+
+Life life_of(const Json& object, const Meta& meta, std::string_view success) {
+  return {meta.uid, is_condition_true(object, success) || is_condition_true(object, "Failed"),
+          meta.deleting};
+}
+
+}  // namespace
+
+std::string value_of(const TextMap& texts, const std::string& key) {
+  const auto found = texts.find(key);
+  return found == texts.end() ? "" : found->second;
+}
+
+std::string marked(const Meta& meta, const std::string& key) {
+  return meta.labels.contains(key) ? meta.label(key) : meta.annotation(key);
+}
+
+std::optional<std::string> WaitingPod::why_no_pool() const {
+  if (!selector.contains(keys::topology))
+    return fmt::format("the pod's nodeSelector has no {}", keys::topology);
+  if (meta.label(keys::disable) == "true" || meta.annotation(keys::disable) == "true")
+    return fmt::format("the pod has {}", keys::disable);
+  if (marked(meta, keys::completion_index) != "0")
+    return fmt::format("only the pod of an Indexed Job whose {} is 0 gets one",
+                       keys::completion_index);
+  if (meta.deleting) return "the pod is being deleted";
+  return std::nullopt;
+}
+
+WaitingPod WaitingPod::read(const Json& object) {
+  const auto& spec = member(object, "spec");
+  WaitingPod pod{.meta = parse_meta(object),
+                 .selector = text_map_of(spec, "nodeSelector"),
+                 .unschedulable = is_unschedulable(object)};
+  for (const auto& container : items_of(spec, "containers")) add_resources(pod, container, true);
+  for (const bool sidecars : {true, false}) {
+    for (const auto& container : items_of(spec, "initContainers")) {
+      if ((text_of(container, "restartPolicy") == "Always") == sidecars)
+        add_resources(pod, container, sidecars);
+    }
+  }
+  for (const auto& entry : items_of(spec, "resourceClaims")) {
+    auto source = source_of(entry, member(object, "status"));
+    if (source.is_template || std::count(pod.claims.begin(), pod.claims.end(), source) == 0)
+      pod.claims.push_back(std::move(source));
+  }
+  for (const auto& toleration : items_of(spec, "tolerations"))
+    pod.tolerated.insert(text_of(toleration, "key"));
+  return pod;
+}
+
+Watched WaitingPod::watched() {
+  return {resources::pods, field_query("status.phase=Pending,spec.nodeName=")};
+}
+
+std::optional<WaitingPod> WaitingPod::parse(const Json& object) {
+  if (!is_unschedulable(object)) return std::nullopt;
+  auto pod = read(object);
+  const auto* owner = pod.meta.controller();
+  if (pod.why_no_pool() || owner == nullptr || owner->kind != "Job") return std::nullopt;
+  return pod;
+}
+
+std::optional<JobState> JobState::parse(const Json& object) {
+  const auto meta = parse_meta(object);
+  JobState job{life_of(object, meta, "Complete")};
+  const auto* owner = meta.controller();
+  if (owner != nullptr && owner->kind == resources::job_sets.kind) job.job_set = owner->name;
+  const auto& spec = member(object, "spec");
+  const auto parallelism = int_of(spec, "parallelism").value_or(1);
+  job.pods_at_once = std::min(parallelism, int_of(spec, "completions").value_or(parallelism));
+  return job;
+}
+
+std::optional<JobSetState> JobSetState::parse(const Json& object) {
+  return JobSetState{life_of(object, parse_meta(object), "Completed")};
+}
+
+}  // namespace polydra::controller::pools

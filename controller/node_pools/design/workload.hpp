@@ -1,0 +1,65 @@
+// What this job reads of pods, Jobs and JobSets.
+#pragma once
+
+#include <set>
+
+#include "controller/objects/meta.hpp"
+#include "controller/objects/resources.hpp"
+
+namespace polydra::controller::pools {
+
+/// Empty if there is none.
+std::string value_of(const TextMap& texts, const std::string& key);
+/// The label, or else the annotation.
+std::string marked(const Meta& meta, const std::string& key);
+
+struct ClaimSource {
+  bool is_template = false;
+  std::string name{};
+  bool operator==(const ClaimSource&) const = default;
+};
+
+struct WaitingPod {
+  Meta meta;
+  TextMap selector{};
+  /// What the whole pod takes of each extended resource. Nothing for a bad quantity.
+  std::map<std::string, std::optional<std::int64_t>> resources{};
+  std::vector<ClaimSource> claims{};
+  /// The keys of its tolerations. An empty one stands for all.
+  std::set<std::string> tolerated{};
+  bool unschedulable = false;
+
+  /// What rules out a pool without a look at any other object.
+  [[nodiscard]] std::optional<std::string> why_no_pool() const;
+
+  static WaitingPod read(const Json& object);
+  static Watched watched();
+  /// Only unschedulable leaders that select a TPU topology.
+  static std::optional<WaitingPod> parse(const Json& object);
+  bool operator==(const WaitingPod&) const = default;
+};
+
+struct Life {
+  std::string uid{};
+  bool ended = false;
+  bool deleting = false;
+  bool operator==(const Life&) const = default;
+};
+
+struct JobState : Life {
+  /// The JobSet that controls it, if one does.
+  std::string job_set{};
+  std::int64_t pods_at_once = 0;
+
+  static Watched watched() { return {resources::jobs}; }
+  static std::optional<JobState> parse(const Json& object);
+  bool operator==(const JobState&) const = default;
+};
+
+struct JobSetState : Life {
+  static Watched watched() { return {resources::job_sets}; }
+  static std::optional<JobSetState> parse(const Json& object);
+  bool operator==(const JobSetState&) const = default;
+};
+
+}  // namespace polydra::controller::pools

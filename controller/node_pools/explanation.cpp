@@ -1,0 +1,129 @@
+#include "controller/node_pools/explanation.hpp"
+
+#include "controller/node_pools/design/design.hpp"
+#include "controller/node_pools/design/keys.hpp"
+
+namespace polydra::controller::pools {
+namespace {
+
+/// A file's documents, standing in for the API server.
+class Documents final : public Lookup {
+ public:
+  Documents(const std::vector<Json>& documents, std::string namespace_name)
+      : documents_(documents), namespace_(std::move(namespace_name)) {}
+
+  [[nodiscard]] std::vector<Json> all(const Resource& resource) const {
+    std::vector<Json> found;
+    for (const auto& document : documents_) {
+      const auto home = text_of(member(document, "metadata"), "namespace");
+      if (text_of(document, "kind") == resource.kind && (home.empty() || home == namespace_))
+        found.push_back(document);
+    }
+    return found;
+  }
+
+  std::optional<Json> find(const Resource& resource, const ObjectName& name) override {
+    for (auto& document : all(resource)) {
+      if (parse_meta(document).name == name.name) return std::move(document);
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Json> device_classes() override { return all(resources::device_classes); }
+
+ private:
+  const std::vector<Json>& documents_;
+  const std::string namespace_;
+};
+
+// The API server refuses these, and ignoring one would explain another pod.
+void require_texts(const Json& parent, std::string_view field) {
+  for (const auto& [key, value] : members_of(parent, field)) {
+    if (!value.is_string())
+      throw Error("in the pod's {}, the value of {} must be text; quote it", field, quote(key));
+  }
+}
+
+// A hand-written pod may lack the owner reference that every real one has.
+std::string job_name_of(const Meta& pod, const Documents& documents) {
+  if (const auto* owner = pod.controller()) return owner->kind == "Job" ? owner->name : "";
+  for (const auto& owner : pod.owners) {
+    if (owner.kind == "Job") return owner.name;
+  }
+  for (const auto* key : {"batch.kubernetes.io/job-name", "job-name"}) {
+    if (auto name = pod.label(key); !name.empty()) return name;
+  }
+  const auto job_set = marked(pod, keys::job_set_name);
+  const auto replicated = marked(pod, "jobset.sigs.k8s.io/replicatedjob-name");
+  const auto index = marked(pod, "jobset.sigs.k8s.io/job-index");
+  if (!job_set.empty() && !replicated.empty() && !index.empty())
+    return fmt::format("{}-{}-{}", job_set, replicated, index);
+  const auto jobs = documents.all(resources::jobs);
+  return jobs.size() == 1 ? parse_meta(jobs[0]).name : "";
+}
+
+Workload workload_of(const Meta& pod, const std::string& job_name, Documents& documents) {
+  Workload workload{{pod.namespace_name, job_name, marked(pod, keys::job_set_name)}};
+  if (const auto document = documents.find(resources::jobs, {pod.namespace_name, job_name})) {
+    const auto job = *JobState::parse(*document);
+    workload.pods_at_once = job.pods_at_once;
+    // A Job with a UID is from a cluster, and so would show its owner.
+    if (!job.uid.empty() || !job.job_set.empty()) workload.owner.job_set = job.job_set;
+  }
+  return workload;
+}
+
+std::vector<std::string> obstacles(const WaitingPod& pod, const NodePoolSettings& settings) {
+  std::vector<std::string> notes;
+  if (!settings.enabled) notes.emplace_back("node_pools.enabled is false, so no pool is made");
+  if (!settings.serves(pod.meta.namespace_name)) {
+    notes.push_back(fmt::format("the namespace {} is not in node_pools.namespaces",
+                                quote(pod.meta.namespace_name)));
+  }
+  if (!pod.unschedulable)
+    notes.emplace_back("the pool is made only once the scheduler finds the pod unschedulable");
+  if (settings.project.empty() || settings.location.empty() || settings.cluster.empty())
+    notes.emplace_back("the metadata server will be asked for the project, location or cluster");
+  if (settings.zone.empty())
+    notes.emplace_back("node_pools.zone is not set, so locations will be the controller's zone");
+  return notes;
+}
+
+PoolExplanation explain(const Json& object, const std::vector<Json>& others,
+                        const NodePoolSettings& settings) {
+  require_texts(member(object, "spec"), "nodeSelector");
+  require_texts(member(object, "metadata"), "labels");
+  require_texts(member(object, "metadata"), "annotations");
+  auto pod = WaitingPod::read(object);
+  if (pod.meta.namespace_name.empty()) pod.meta.namespace_name = "default";
+  const auto none = [](const std::string& why) {
+    return PoolExplanation{nullptr, {"no node pool: " + why}};
+  };
+  if (const auto why = pod.why_no_pool()) return none(*why);
+  Documents documents(others, pod.meta.namespace_name);
+  const auto job_name = job_name_of(pod.meta, documents);
+  if (job_name.empty()) return none("the pod belongs to no Job");
+  const auto design =
+      design_pool(pod, workload_of(pod.meta, job_name, documents), documents, settings);
+  if (!design) {
+    return none(fmt::format("the pod asks for no TPUs, by {} or by a claim of a TPU DeviceClass",
+                            settings.extended_resource));
+  }
+  auto notes = obstacles(pod, settings);
+  for (const auto& objection : design->objections)
+    notes.push_back("the pool would be refused: " + objection);
+  notes.insert(notes.end(), design->notes.begin(), design->notes.end());
+  return {design->node_pool, std::move(notes)};
+}
+
+}  // namespace
+}  // namespace polydra::controller::pools
+
+namespace polydra::controller {
+
+PoolExplanation explain_node_pool(const Json& pod, const std::vector<Json>& others,
+                                  const NodePoolSettings& settings) {
+  return pools::explain(pod, others, settings);
+}
+
+}  // namespace polydra::controller
