@@ -94,6 +94,8 @@ metrics:
 
 # Every key that the chart of Google's TPU driver has here means the same.
 kubeletPlugin:
+  # False leaves the agents and their DeviceClasses to AcceleratorConfigs.
+  enabled: true
   priorityClassName: system-node-critical
   # By default the new agent is ready before the old one stops, wherever two can overlap.
   updateStrategy: {}
@@ -144,3 +146,50 @@ kubeletPlugin:
     vbarControlAgent:
       enabled: false
       image: gcr.io/gke-release/vbar_control_agent@sha256:631a35b6cc0638b3eed328ccea240199043dcfe4bed69c7cfc3d98752faa23fb
+
+# Optional jobs for the whole cluster; docs/controller.md explains them. The agent never needs it.
+controller:
+  enabled: false
+  # One acts, and the others stand by.
+  replicas: 2
+  # False if something else installs files/acceleratorconfigs.yaml.
+  installCRD: true
+
+  # These are the tables of the controller's own configuration, with the same keys.
+  log:
+    level: info
+    format: text
+  election:
+    lease_seconds: 15
+  # Evicts pods that got a tainted device by an extended resource.
+  eviction:
+    enabled: true
+  # Runs agents as each AcceleratorConfig says. Turn kubeletPlugin off, or keep it off their nodes.
+  configs:
+    enabled: true
+  # Installs the kernel drivers and firmware that AcceleratorConfigs declare.
+  rollouts:
+    enabled: true
+  wiring:
+    enabled: true
+  # Makes and deletes TPU node pools on GKE, which costs money. docs/node-pools.md has its other keys.
+  node_pools:
+    enabled: false
+    namespaces: []
+
+  metricsPort: 9478
+  serviceAccount:
+    create: true
+    name: ""
+    annotations: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  env: []
+  envFrom: []

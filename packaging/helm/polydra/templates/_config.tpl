@@ -10,6 +10,11 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Takes an address and a port. */}}
+{{- define "polydra.listen" -}}
+{{- printf (contains ":" (first .) | ternary "[%s]:%d" "%s:%d") (first .) (int (last .)) -}}
+{{- end -}}
+
 {{/* The agent's config.toml. */}}
 {{- define "polydra.config" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
@@ -30,8 +35,7 @@ else is installed on a node can only add to them. */ -}}
 {{- else -}}
   {{- $_ := set $kubernetes "device_plugins_dir" $plan.devicePluginsDir -}}
 {{- end -}}
-{{- $address := .Values.metrics.address -}}
-{{- $listen := printf (contains ":" $address | ternary "[%s]:%d" "%s:%d") $address (int .Values.metrics.port) -}}
+{{- $listen := include "polydra.listen" (list .Values.metrics.address .Values.metrics.port) -}}
 {{- $own := dict
   "mode" .Values.mode
   "backend_dir" (join ":" $folders)

@@ -1,5 +1,5 @@
 {{- /* RBAC cannot tell one node's agent from another's, but a pod's token names its node. */}}
-{{- if and (eq .Values.mode "dra") .Values.admissionPolicy.create }}
+{{- if and (include "polydra.anyDra" .) .Values.admissionPolicy.create }}
 {{- range $subject, $policy := .Files.Get "files/admission-rules.yaml" | fromYaml }}
 {{- $name := printf "%s-%s" (include "polydra.fullname" $) $subject }}
 ---

@@ -1,3 +1,4 @@
+{{- if .Values.kubeletPlugin.enabled }}
 {{- $plan := include "polydra.plan" . | fromJson }}
 {{- $mounts := include "polydra.hostMounts" . | fromJson }}
 {{- $pod := .Values.kubeletPlugin }}
@@ -149,3 +150,4 @@ spec:
         {{- with $pod.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

@@ -1,5 +1,5 @@
 {{- $plan := include "polydra.plan" . | fromJson }}
-{{- if $plan.dra }}
+{{- if and $plan.dra .Values.kubeletPlugin.enabled }}
 {{- $api := include "polydra.resourceApi" . }}
 {{- $classes := dict }}
 {{- if .Values.deviceClasses.create }}

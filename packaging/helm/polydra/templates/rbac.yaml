@@ -29,7 +29,7 @@ rules:
     resources: [pods]
     verbs: [get]
   {{- end }}
-  {{- if eq .Values.mode "dra" }}
+  {{- if include "polydra.anyDra" . }}
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
     verbs: [list, watch, create, update, delete]

@@ -1,0 +1,53 @@
+{{- define "polydra.controllerName" -}}
+{{- include "polydra.fullname" . }}-controller
+{{- end -}}
+
+{{- define "polydra.controllerAccount" -}}
+{{- $account := .Values.controller.serviceAccount -}}
+{{- if and (not $account.create) (not $account.name) -}}
+  {{- fail "controller.serviceAccount.create is false, so controller.serviceAccount.name must say which one to use" -}}
+{{- end -}}
+{{- $account.name | default (include "polydra.controllerName" .) -}}
+{{- end -}}
+
+{{- define "polydra.controllerSelector" -}}
+{{- set (include "polydra.agentSelector" . | fromYaml) "app.kubernetes.io/component" "controller" | toYaml -}}
+{{- end -}}
+
+{{- define "polydra.controllerLabels" -}}
+{{- set (include "polydra.agentLabels" . | fromYaml) "app.kubernetes.io/component" "controller" | toYaml -}}
+{{- end -}}
+
+{{/* Not empty if some agent may run in DRA mode, which a config can ask for whatever `mode` is. */}}
+{{- define "polydra.anyDra" -}}
+{{- if or (eq .Values.mode "dra") (and .Values.controller.enabled .Values.controller.configs.enabled) }}true{{ end -}}
+{{- end -}}
+
+{{/* What an AcceleratorConfig takes from the release, as JSON. */}}
+{{- define "polydra.configDefaults" -}}
+{{- $plan := include "polydra.plan" . | fromJson -}}
+{{- dict
+  "image" (include "polydra.image" .)
+  "imagePullPolicy" .Values.image.pullPolicy
+  "imagePullSecrets" (.Values.imagePullSecrets | default list)
+  "serviceAccountName" (include "polydra.serviceAccount" .)
+  "podLabels" (include "polydra.agentSelector" . | fromYaml)
+  "mode" .Values.mode
+  "config" (mergeOverwrite (dict "kubernetes" (dict "claim_status" .Values.rbac.writeClaimStatus)) (deepCopy (.Values.config | default dict)))
+  "hostPaths" (merge (dict "kubelet" $plan.kubeletDir) .Values.hostPaths (dict "backends" "" "features" ""))
+  "metrics" (pick .Values.metrics "address" "port")
+  | toJson -}}
+{{- end -}}
+
+{{/* The controller's config.toml. */}}
+{{- define "polydra.controllerConfig" -}}
+{{- $controller := .Values.controller -}}
+{{- if and $controller.node_pools.enabled (not $controller.node_pools.namespaces) -}}
+  {{- fail "controller.node_pools.enabled is true, so controller.node_pools.namespaces must list those whose pods may cause a pool" -}}
+{{- end -}}
+{{- $config := pick $controller "log" "eviction" "configs" "rollouts" "node_pools" | deepCopy -}}
+{{- $_ := set $config.configs "defaults" (include "polydra.configDefaults" .) -}}
+{{- $_ := set $config "election" (merge (dict "lease" (include "polydra.controllerName" .)) $controller.election) -}}
+{{- $_ := set $config "metrics" (dict "listen" (include "polydra.listen" (list .Values.metrics.address $controller.metricsPort))) -}}
+{{- include "polydra.toml" (list "" $config) -}}
+{{- end -}}

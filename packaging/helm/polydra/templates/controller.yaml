@@ -1,0 +1,91 @@
+{{- $controller := .Values.controller }}
+{{- if $controller.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "polydra.controllerName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "polydra.controllerLabels" . | nindent 4 }}
+spec:
+  replicas: {{ $controller.replicas }}
+  selector:
+    matchLabels: {{- include "polydra.controllerSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "polydra.controllerLabels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- $own := dict "polydra.dev/controller-config" (include "polydra.controllerConfig" .) }}
+        {{- $scrape := dict "prometheus.io/scrape" (not .Values.metrics.podMonitor.enabled | toString) "prometheus.io/port" (int $controller.metricsPort | toString) }}
+        {{- merge $own ($controller.podAnnotations | default dict) $scrape | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "polydra.controllerAccount" . }}
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      nodeSelector:
+        {{- mergeOverwrite (dict "kubernetes.io/os" "linux") ($controller.nodeSelector | default dict) | toYaml | nindent 8 }}
+      {{- range $key, $value := merge (pick $controller "priorityClassName" "affinity" "tolerations") (pick .Values "imagePullSecrets") }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "polydra.controllerSelector" . | nindent 14 }}
+      containers:
+        - name: controller
+          image: {{ include "polydra.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [polydra-controller, run, --config, /etc/polydra-controller/config.toml]
+          {{- range $key, $value := pick $controller "env" "envFrom" "resources" }}
+          {{- if $value }}
+          {{- dict $key $value | toYaml | nindent 10 }}
+          {{- end }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: {{ int $controller.metricsPort }}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: config, mountPath: /etc/polydra-controller, readOnly: true}
+      volumes:
+        - name: config
+          downwardAPI:
+            items:
+              - path: config.toml
+                fieldRef: {fieldPath: "metadata.annotations['polydra.dev/controller-config']"}
+{{- if .Values.metrics.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "polydra.controllerName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "polydra.controllerLabels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "polydra.controllerSelector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - {port: metrics, interval: {{ .Values.metrics.podMonitor.interval }}}
+{{- end }}
+{{- end }}
