@@ -8,6 +8,17 @@ target_link_libraries(polydra_controller
   PUBLIC polydra_core
   PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::yaml)
 
+# The shipped profiles are compiled in, as the entries of a map.
+file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
+foreach(profile IN LISTS profiles)
+  cmake_path(GET profile STEM name)
+  file(READ "${profile}" text)
+  string(APPEND entries "{\"${name}\", R\"yaml(${text})yaml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/shipped_profiles.inc CONTENT "@entries@" @ONLY)
+target_include_directories(polydra_controller PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 sources_in(cli_sources cli)
 add_executable(polydra-controller ${cli_sources})
 target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11)

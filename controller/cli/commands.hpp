@@ -6,5 +6,6 @@
 namespace polydra::controller {
 
 int run(const Config& config);
+int explain(const Config& config, const std::string& file);
 
 }  // namespace polydra::controller

@@ -70,6 +70,7 @@ Settings settings_of(Config& config) {
   Settings all;
   const auto add = [&](const Settings& some) { all.insert(all.end(), some.begin(), some.end()); };
   add(general_settings(config));
+  add(wiring_settings(config.wiring));
   add(node_pool_settings(config.node_pools));
   return all;
 }

@@ -2,6 +2,7 @@
 
 #include "controller/node_pools/settings.hpp"
 #include "controller/runtime/setting.hpp"
+#include "controller/wiring/settings.hpp"
 
 namespace polydra::controller {
 
@@ -16,6 +17,8 @@ struct Config {
   bool elects = true;
   std::string lease_name{};
   Duration lease_duration{};
+
+  WiringSettings wiring{};
 
   NodePoolSettings node_pools{};
 };

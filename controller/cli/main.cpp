@@ -37,6 +37,12 @@ int run_command(int argc, char** argv) {
   app.require_subcommand(1);
   CommandLine line;
   add_settings(*app.add_subcommand("run", "Run the controller"), line);
+  std::string pod_file;
+  auto* explaining = app.add_subcommand(
+      "explain", "Print the variables and the node pool that a pod would get; contacts nothing");
+  explaining->add_option("POD.yaml", pod_file, "The pod, then its owners and claims; - for stdin")
+      ->required();
+  add_settings(*explaining, line);
   try {
     app.parse(core::reversed_words(argc, argv));
   } catch (const CLI::ParseError& error) {
@@ -45,7 +51,7 @@ int run_command(int argc, char** argv) {
   const auto config = load_config(line);
   log::set_level(config.log_level);
   log::set_format(config.log_format);
-  return run(config);
+  return explaining->parsed() ? explain(config, pod_file) : run(config);
 }
 
 }  // namespace

@@ -1,0 +1,60 @@
+#include "controller/cli/commands.hpp"
+#include "controller/cli/explain_input.hpp"
+#include "controller/node_pools/explanation.hpp"
+#include "controller/wiring/plan.hpp"
+#include "controller/wiring/yaml_documents.hpp"
+
+namespace polydra::controller {
+namespace {
+
+Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>& notes) {
+  auto env = Json::object();
+  for (const auto& variable : wired.added) env[variable.name] = variable.value;
+  for (const auto& own : wired.kept) {
+    const auto name = text_of(own, "name");
+    if (const auto& source = member(own, "valueFrom"); source.is_object()) {
+      env[name] = {{"valueFrom", source}};
+    } else {
+      env[name] = wiring::scalar_text(member(own, "value")).value_or("");
+    }
+    notes.push_back(
+        fmt::format("the container {} keeps its own {}", quote(wired.container.name), name));
+  }
+  return env;
+}
+
+PoolExplanation explained_pool(const PodFile& input, const NodePoolSettings& settings,
+                               bool is_wired) {
+  try {
+    return explain_node_pool(input.pod, input.others, settings);
+  } catch (const Error& error) {
+    // Such a pod does well on nodes that exist already.
+    if (!is_wired || settings.enabled) throw;
+    return {nullptr, {fmt::format("no node pool: {}", error.what())}};
+  }
+}
+
+}  // namespace
+
+int explain(const Config& config, const std::string& file) {
+  const auto profiles = wiring::load_profiles(config.wiring.profile_dir);
+  const auto input = read_pod_file(file);
+  const auto pod = wiring::parse_pod(input.pod);
+  auto plan = wiring::plan_wiring(pod, profiles,
+                                  wiring::file_lookup(pod.meta.namespace_name, input.others));
+  const auto pool = explained_pool(input, config.node_pools, !plan.containers.empty());
+  Json answer{
+      {"env", Json::object()}, {"containers", Json::object()}, {"nodePool", pool.node_pool}};
+  for (const auto& wired : plan.containers) {
+    const auto env = explained_env(wired, plan.notes);
+    if (answer["containers"].empty()) answer["env"] = env;
+    answer["containers"][wired.container.name] = env;
+  }
+  plan.notes.insert(plan.notes.end(), pool.notes.begin(), pool.notes.end());
+  answer["notes"] = plan.notes;
+  fmt::print("{}\n", answer.dump(2, ' ', false, Json::error_handler_t::replace));
+  if (std::fflush(stdout) != 0) throw core::SystemError("write", "the standard output");
+  return 0;
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,189 @@
+#include "controller/wiring/device_use.hpp"
+
+namespace polydra::controller::wiring {
+namespace {
+
+// Bounds the look-ups that one pod can cause.
+constexpr std::size_t max_lookups = 64;
+constexpr std::int64_t max_chips = 1 << 24;
+
+std::vector<std::string> expressions_of(const Json& holder) {
+  std::vector<std::string> expressions;
+  for (const auto& selector : items_of(holder, "selectors"))
+    expressions.push_back(text_of(member(selector, "cel"), "expression"));
+  return expressions;
+}
+
+// Whether the CEL has a string that starts so, other than after "!=".
+bool mentions(std::string_view cel, const std::string& start) {
+  for (auto at = cel.find(start, 1); at != std::string_view::npos; at = cel.find(start, at + 1)) {
+    const bool quoted = cel[at - 1] == '"' || cel[at - 1] == '\'';
+    if (quoted && !core::trimmed(cel.substr(0, at - 1)).ends_with("!=")) return true;
+  }
+  return false;
+}
+
+bool any_mentions(const std::vector<std::string>& expressions, const std::string& start) {
+  return std::any_of(expressions.begin(), expressions.end(),
+                     [&](const std::string& cel) { return mentions(cel, start); });
+}
+
+// The forms of a request, in every version of the API.
+Json::array_t alternatives_of(const Json& request) {
+  if (request.contains("firstAvailable")) return items_of(request, "firstAvailable");
+  return Json::array_t(1, request.contains("exactly") ? request["exactly"] : request);
+}
+
+class DeviceSurvey {
+ public:
+  DeviceSurvey(const Pod& pod, const DeviceKind& kind, const Lookup& lookup, Notes& notes)
+      : pod_(pod), kind_(kind), lookup_(lookup), notes_(notes) {}
+
+  DeviceUse run() {
+    for (const auto& container : pod_.containers) {
+      add_resource(container);
+      if (kind_.driver.empty()) continue;
+      for (const auto& claim : container.claims) add_claim(container, claim);
+    }
+    std::int64_t chips = 0;
+    for (const auto& count : counts_) chips += std::clamp<std::int64_t>(count.second, 0, max_chips);
+    if (chips > 0 && countable_) use_.chips = chips;
+    return std::move(use_);
+  }
+
+ private:
+  const Json& find(const Resource& resource, const std::string& name) {
+    const auto [entry, is_new] = found_.try_emplace(fmt::format("{}/{}", resource.kind, name));
+    if (found_.size() > max_lookups)
+      throw Refusal("it has more claims and device classes than the limit of {}", max_lookups);
+    if (is_new && !name.empty()) entry->second = lookup_.find(resource, name).value_or(Json());
+    return entry->second;
+  }
+
+  void add_omissions(const Container& container, const Json& holder, const std::string& request) {
+    auto& patterns = use_.containers[container.name];
+    for (const auto& config : items_of(holder, "config")) {
+      const auto requests = texts_of(config, "requests");
+      const auto is_meant = [&](const std::string& name) {
+        return name == request || name.starts_with(request + "/");
+      };
+      const auto& opaque = member(config, "opaque");
+      if (text_of(opaque, "driver") != kind_.driver ||
+          (!requests.empty() && std::none_of(requests.begin(), requests.end(), is_meant))) {
+        continue;
+      }
+      for (auto& pattern : texts_of(member(opaque, "parameters"), "omit_env"))
+        patterns.push_back(std::move(pattern));
+    }
+  }
+
+  void add_resource(const Container& container) {
+    const auto amount = container.amounts.find(kind_.resource);
+    if (amount == container.amounts.end() || amount->second <= 0) return;
+    // Under DRA, the class that is named after the driver usually stands behind the resource.
+    add_omissions(container, member(find(resources::device_classes, kind_.driver), "spec"), "");
+    if (container.role != Container::Role::init) counts_[container.path] = amount->second;
+  }
+
+  void add_claim(const Container& container, const ClaimUse& claim) {
+    const auto source = pod_.claims.find(claim.name);
+    if (source == pod_.claims.end()) {
+      throw Refusal("the container {} uses the claim {}, which spec.resourceClaims lacks",
+                    quote(container.name), quote(claim.name));
+    }
+    const auto& [name, is_template] = source->second;
+    const auto& resource = is_template ? resources::claim_templates : resources::claims;
+    const auto& object = find(resource, name);
+    if (object.is_null()) {
+      // A guess could wire this pod otherwise than its peers.
+      if (!lookup_.is_file)
+        throw Refusal("the {} {} does not exist; create it first", resource.kind, quote(name));
+      notes_.push_back(fmt::format("the {} {} is not in the file, and is taken to ask for {}",
+                                   resource.kind, quote(name), kind_.driver));
+      use_.containers.try_emplace(container.name);
+      countable_ = false;
+      return;
+    }
+    const auto& spec = member(object, "spec");
+    const auto& devices = member(is_template ? member(spec, "spec") : spec, "devices");
+    for (const auto& request : items_of(devices, "requests")) {
+      if (claim.request.empty() || claim.request == text_of(request, "name"))
+        add_request(container, claim, devices, request);
+    }
+  }
+
+  void add_request(const Container& container, const ClaimUse& claim, const Json& devices,
+                   const Json& request) {
+    const auto name = text_of(request, "name");
+    const auto alternatives = alternatives_of(request);
+    for (const auto& asked : alternatives) {
+      const auto class_name = text_of(asked, "deviceClassName");
+      const auto& device_class = member(find(resources::device_classes, class_name), "spec");
+      auto selectors = expressions_of(device_class);
+      for (auto& own : expressions_of(asked)) selectors.push_back(std::move(own));
+      const bool is_ours = class_name == kind_.driver || any_mentions(selectors, kind_.driver);
+      if (!is_ours || bool_of(asked, "adminAccess")) continue;
+
+      add_omissions(container, device_class, name);
+      add_omissions(container, devices, name);
+      const bool is_certain = alternatives.size() == 1;
+      if (is_certain)
+        use_.selectors.insert(use_.selectors.end(), selectors.begin(), selectors.end());
+      countable_ &= is_certain && text_of(asked, "allocationMode") != "All";
+      counts_[claim.name + "/" + name] = int_of(asked, "count").value_or(1);
+    }
+  }
+
+  const Pod& pod_;
+  const DeviceKind& kind_;
+  const Lookup& lookup_;
+  Notes& notes_;
+  DeviceUse use_;
+  std::map<std::string, Json> found_;
+  /// By request, which containers may share.
+  std::map<std::string, std::int64_t> counts_;
+  bool countable_ = true;
+};
+
+std::optional<std::int64_t> chips_in(const std::string& topology) {
+  std::int64_t chips = 1;
+  for (const auto& axis : core::split(topology, 'x')) {
+    const auto length = core::parse_int(axis).value_or(0);
+    if (length < 1 || length > max_chips / chips) return std::nullopt;
+    chips *= length;
+  }
+  return chips;
+}
+
+}  // namespace
+
+DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,
+                          Notes& notes) {
+  return DeviceSurvey(pod, kind, lookup, notes).run();
+}
+
+bool selects(const Pod& pod, const DeviceUse& use, const std::string& start) {
+  return any_mentions(use.selectors, start) ||
+         std::any_of(pod.node_labels.begin(), pod.node_labels.end(),
+                     [&](const auto& label) { return label.second.starts_with(start); });
+}
+
+std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,
+                                              const DeviceUse& use) {
+  for (const auto& label : kind.topology_labels) {
+    const auto selected = pod.node_labels.find(label);
+    if (selected == pod.node_labels.end() || selected->second.empty()) continue;
+    const auto chips = chips_in(selected->second);
+    if (!chips) return std::nullopt;
+    auto each = use.chips;
+    const auto& ambiguous = kind.ambiguous_topologies;
+    if (!each && kind.chips_per_host &&
+        std::find(ambiguous.begin(), ambiguous.end(), selected->second) == ambiguous.end()) {
+      each = std::min(*kind.chips_per_host, *chips);
+    }
+    if (each && *chips % *each == 0) return *chips / *each;
+  }
+  return std::nullopt;
+}
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,31 @@
+// Which containers ask for a profile's devices, by a resource or by a claim.
+#pragma once
+
+#include <set>
+
+#include "controller/wiring/lookup.hpp"
+#include "controller/wiring/pod.hpp"
+#include "controller/wiring/profile.hpp"
+
+namespace polydra::controller::wiring {
+
+struct DeviceUse {
+  /// By name, each with the patterns of variables that its driver is told to leave alone.
+  std::map<std::string, std::vector<std::string>> containers{};
+  /// Those of the whole pod. Nothing if it asks for none, or for all of a host.
+  std::optional<std::int64_t> chips{};
+  /// The CEL of its requests, and of their classes.
+  std::vector<std::string> selectors{};
+};
+
+DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,
+                          Notes& notes);
+
+/// Whether the pod asks for a node label or a device attribute whose value starts so.
+bool selects(const Pod& pod, const DeviceUse& use, const std::string& start);
+
+/// How many such pods fill the topology that the pod selects, if that can be told.
+std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,
+                                              const DeviceUse& use);
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,245 @@
+#include "controller/wiring/place.hpp"
+
+#include "core/model/names.hpp"
+
+namespace polydra::controller::wiring {
+namespace {
+
+constexpr const char* index_key = "batch.kubernetes.io/job-completion-index";
+
+std::string job_set_key(std::string_view name) {
+  return fmt::format("jobset.sigs.k8s.io/{}", name);
+}
+
+std::string first_given(std::initializer_list<std::string> texts) {
+  for (const auto& text : texts) {
+    if (!text.empty()) return text;
+  }
+  return "";
+}
+
+std::int64_t checked_count(const std::string& text, const std::string& key) {
+  const auto number = core::parse_int(text).value_or(-1);
+  if (number < 0 || number > max_job_size)
+    throw Refusal("its {} is {}, not a number from 0 to {}", key, quote(text), max_job_size);
+  return number;
+}
+
+class PlaceFinder {
+ public:
+  PlaceFinder(const Pod& pod, const Lookup& lookup, Notes& notes)
+      : pod_(pod), lookup_(lookup), notes_(notes) {}
+
+  Place run(std::optional<std::int64_t> likely_size) {
+    find_job();
+    std::optional<std::int64_t> size;
+    if (!job_.is_null()) size = job_size(member(job_, "spec"), "the Job " + quote(job_name_));
+    read_index();
+    if (lookup_.is_file) infer_job_set_labels();
+    if (job_set_label("jobset-name").empty()) {
+      if (job_name_.empty()) job_name_ = job_name_from_pod();
+      if (job_name_.empty()) refuse_orphan();
+      place_.group.stem = job_name_;
+    } else {
+      join_job_set();
+    }
+    if (!size && described_) size = described_->size;
+    place_.group.size = size ? *size : assumed_size(likely_size);
+    place_.group.subdomain = subdomain();
+    check();
+    return place_;
+  }
+
+ private:
+  [[noreturn]] static void refuse_orphan() {
+    throw Refusal(
+        "it belongs to no Job; put the label on the pod template of an Indexed Job or a JobSet");
+  }
+
+  void find_job() {
+    const auto& meta = pod_.meta;
+    job_name_ = first_given({meta.label("batch.kubernetes.io/job-name"), meta.label("job-name")});
+    auto uid = meta.label("batch.kubernetes.io/controller-uid");
+    for (const auto& owner : meta.owners) {
+      if (owner.kind != "Job" || (!owner.api_version.empty() && owner.api_version != "batch/v1"))
+        continue;
+      job_name_ = owner.name;
+      uid = owner.uid;
+    }
+    if (job_name_.empty() && !lookup_.is_file) refuse_orphan();
+    job_ = find_owner(lookup_, resources::jobs, job_name_, uid).value_or(Json());
+    job_meta_ = parse_meta(job_);
+    if (!job_.is_null()) {
+      job_name_ = job_meta_.name;
+    } else if (!lookup_.is_file) {
+      throw Refusal("its Job {} does not exist", quote(job_name_));
+    }
+  }
+
+  void read_index() {
+    const auto text = first_given({pod_.meta.annotation(index_key), pod_.meta.label(index_key)});
+    if (text.empty()) {
+      throw Refusal(
+          "it lacks the annotation {}, which only the pods of a JobSet, or of a Job whose "
+          "completionMode is Indexed, are given",
+          index_key);
+    }
+    place_.index = checked_count(text, index_key);
+  }
+
+  // The Job controller names a pod JOB-INDEX-xxxxx, and its host JOB-INDEX.
+  [[nodiscard]] std::string job_name_from_pod() const {
+    const auto name = first_given({pod_.hostname, pod_.name}) + "-";
+    const auto end = name.rfind(fmt::format("-{}-", place_.index));
+    return end == std::string::npos ? "" : name.substr(0, end);
+  }
+
+  [[nodiscard]] std::string job_set_label(std::string_view name) const {
+    const auto key = job_set_key(name);
+    return first_given({pod_.meta.label(key), pod_.meta.annotation(key), job_meta_.label(key),
+                        inferred_.label(key)});
+  }
+
+  [[nodiscard]] std::int64_t job_set_number(std::string_view name) const {
+    return checked_count(required_label(name), job_set_key(name));
+  }
+
+  [[nodiscard]] std::string required_label(std::string_view name) const {
+    auto value = job_set_label(name);
+    if (value.empty())
+      throw Refusal("it lacks the label {}, which JobSet gives its pods", job_set_key(name));
+    return value;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> replica_in_name(const std::string& stem) const {
+    const auto name = first_given({job_name_, job_name_from_pod()});
+    return core::parse_int(core::between(name, stem + "-", "").value_or(""));
+  }
+
+  // What JobSet would have put on a pod that was written by hand.
+  void infer_job_set_labels() {
+    const auto job_set = find_owner(lookup_, resources::job_sets, job_set_label("jobset-name"),
+                                    job_set_label("jobset-uid"));
+    if (!job_set) return;
+    const auto set_name = parse_meta(*job_set).name;
+    const auto& spec = member(*job_set, "spec");
+    const auto& all = items_of(spec, "replicatedJobs");
+    const auto named = job_set_label("replicatedjob-name");
+    const auto own = std::find_if(all.begin(), all.end(), [&](const Json& one) {
+      if (!named.empty()) return text_of(one, "name") == named;
+      return (all.size() == 1 && job_name_.empty()) ||
+             replica_in_name(set_name + "-" + text_of(one, "name")).has_value();
+    });
+    if (own == all.end()) return;
+    described_ = replicated_group(*job_set, *own);
+    auto& labels = inferred_.labels;
+    labels[job_set_key("jobset-name")] = set_name;
+    labels[job_set_key("replicatedjob-name")] = text_of(*own, "name");
+    labels[job_set_key("replicatedjob-replicas")] = std::to_string(described_->jobs);
+    if (const auto& chosen = member(spec, "coordinator"); chosen.is_object()) {
+      labels[job_set_key("coordinator")] =
+          fmt::format("{}-{}-{}-{}.{}", set_name, text_of(chosen, "replicatedJob"),
+                      int_of(chosen, "jobIndex").value_or(0),
+                      int_of(chosen, "podIndex").value_or(0), described_->subdomain);
+    }
+  }
+
+  [[nodiscard]] std::int64_t replica() const {
+    if (job_set_label("job-index").empty()) {
+      if (const auto named = replica_in_name(place_.group.stem)) return *named;
+      if (place_.group.jobs == 1) return 0;
+    }
+    return job_set_number("job-index");
+  }
+
+  void join_job_set() {
+    JobSetMembership set{job_set_label("jobset-name"), job_set_label("jobset-uid"),
+                         required_label("replicatedjob-name"), job_set_label("coordinator")};
+    auto& group = place_.group;
+    group = {set.name + "-" + set.replicated_job, true, job_set_number("replicatedjob-replicas")};
+    place_.job = replica();
+    if (place_.job < 0 || place_.job >= group.jobs)
+      throw Refusal("its job-index is {}, but there are {} replicas", place_.job, group.jobs);
+    if (!job_name_.empty() && job_name_ != group.job_name(place_.job)) {
+      throw Refusal("its Job is {}, but its JobSet labels are those of {}; correct or remove them",
+                    quote(job_name_), quote(group.job_name(place_.job)));
+    }
+    job_name_ = group.job_name(place_.job);
+    if (!job_set_label("global-replicas").empty()) {
+      set.has_others = job_set_number("global-replicas") != group.jobs;
+    } else if (!job_set_label("job-global-index").empty() &&
+               job_set_number("job-global-index") != place_.job) {
+      set.has_others = true;
+    }
+    if (!set.coordinator.empty() && !core::is_dns_subdomain(set.coordinator))
+      throw Refusal("its coordinator {} is not a host name", quote(set.coordinator));
+    place_.job_set = std::move(set);
+  }
+
+  std::int64_t assumed_size(std::optional<std::int64_t> likely) {
+    if (!likely || *likely > max_job_size)
+      throw Refusal("its Job {}, which has the size, {}", quote(job_name_), lookup_.absence());
+    notes_.push_back(fmt::format("the Job {} is not in the file; by the topology, it has {} pods",
+                                 quote(job_name_), *likely));
+    return *likely;
+  }
+
+  [[nodiscard]] std::string subdomain() const {
+    if (!pod_.subdomain.empty() || !lookup_.is_file) return pod_.subdomain;
+    if (!job_.is_null())
+      return text_of(member(member(member(job_, "spec"), "template"), "spec"), "subdomain");
+    if (described_) return described_->subdomain;
+    return place_.job_set ? place_.job_set->name : "";
+  }
+
+  void check() const {
+    const auto& group = place_.group;
+    if (place_.index >= group.size) {
+      throw Refusal("its completion index is {}, but the Job {} has {} pods", place_.index,
+                    quote(job_name_), group.size);
+    }
+    const auto last = fmt::format("{}-{}", group.job_name(group.jobs - 1), group.size - 1);
+    if (!core::is_dns_label(last)) {
+      throw Refusal("{} cannot be a host name; give the job a shorter name, with no dots",
+                    quote(last));
+    }
+    if (!group.subdomain.empty() && !core::is_dns_label(group.subdomain))
+      throw Refusal("its subdomain {} cannot be a Service's name", quote(group.subdomain));
+    const auto expected = fmt::format("{}-{}", job_name_, place_.index);
+    if (!pod_.hostname.empty() && pod_.hostname != expected) {
+      throw Refusal("its hostname is {}, but its peers will look for {}; leave that to the Job",
+                    quote(pod_.hostname), expected);
+    }
+  }
+
+  const Pod& pod_;
+  const Lookup& lookup_;
+  Notes& notes_;
+  std::string job_name_;
+  Json job_;
+  Meta job_meta_;
+  /// From a JobSet in the pod's file.
+  std::optional<JobGroup> described_;
+  Meta inferred_;
+  Place place_;
+};
+
+}  // namespace
+
+Place find_place(const Pod& pod, const Lookup& lookup, std::optional<std::int64_t> likely_size,
+                 Notes& notes) {
+  return PlaceFinder(pod, lookup, notes).run(likely_size);
+}
+
+std::optional<Json> find_owner(const Lookup& lookup, const Resource& resource,
+                               const std::string& name, const std::string& uid) {
+  auto owner = lookup.find(resource, name);
+  const auto found = owner ? parse_meta(*owner) : Meta();
+  if (!uid.empty() && !found.uid.empty() && uid != found.uid) {
+    throw Refusal("the {} {} has the UID {}, but the pod belongs to an earlier one, {}",
+                  resource.kind, quote(found.name), quote(found.uid), quote(uid));
+  }
+  return owner;
+}
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,37 @@
+// Where a pod stands in its Job, and its Job in a JobSet.
+#pragma once
+
+#include "controller/wiring/job_group.hpp"
+#include "controller/wiring/lookup.hpp"
+#include "controller/wiring/pod.hpp"
+
+namespace polydra::controller::wiring {
+
+struct JobSetMembership {
+  std::string name{};
+  std::string uid{};
+  std::string replicated_job{};
+  /// The host that the JobSet names as such, if any.
+  std::string coordinator{};
+  /// Whether it has other replicated jobs; nothing if the labels do not tell.
+  std::optional<bool> has_others{};
+};
+
+struct Place {
+  JobGroup group{};
+  std::int64_t job = 0;
+  std::int64_t index = 0;
+  std::optional<JobSetMembership> job_set{};
+
+  [[nodiscard]] std::int64_t in_group() const { return job * group.size + index; }
+};
+
+/// `likely_size` stands in for a Job that a file lacks.
+Place find_place(const Pod& pod, const Lookup& lookup, std::optional<std::int64_t> likely_size,
+                 Notes& notes);
+
+/// Nothing if there is none of that name. Refuses a later one of the same name.
+std::optional<Json> find_owner(const Lookup& lookup, const Resource& resource,
+                               const std::string& name, const std::string& uid);
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,182 @@
+#include "controller/wiring/plan.hpp"
+
+#include "controller/wiring/device_use.hpp"
+#include "controller/wiring/facts.hpp"
+
+namespace polydra::controller::wiring {
+namespace {
+
+constexpr const char* containers_annotation = "polydra.dev/wiring-containers";
+constexpr const char* omit_annotation = "polydra.dev/wiring-omit";
+// More would not fit in etcd.
+constexpr std::size_t max_added_size = core::mib;
+
+std::set<std::string> listed_in(const Pod& pod, const char* annotation) {
+  std::set<std::string> names;
+  for (const auto& name : core::split(pod.meta.annotation(annotation), ','))
+    names.emplace(core::trimmed(name));
+  names.erase("");
+  return names;
+}
+
+const Profile& profile_of(const Pod& pod, const Profiles& profiles) {
+  const auto name = pod.meta.label(profile_label);
+  if (const auto found = profiles.find(name); found != profiles.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& profile : profiles) names.push_back(profile.first);
+  throw Refusal("there is no profile {}; set the label {} to one of {}", quote(name), profile_label,
+                join(names));
+}
+
+struct Worker {
+  const Container* container;
+  Process process{};
+};
+
+// An init container runs alone, and so stands in for the first of those that run side by side.
+void number_processes(std::vector<Worker>& workers) {
+  std::int64_t count = 0;
+  for (auto& worker : workers) {
+    if (worker.container->role != Container::Role::init) worker.process.index = count++;
+  }
+  for (auto& worker : workers) worker.process.count = std::max<std::int64_t>(count, 1);
+}
+
+std::vector<Worker> choose_workers(const Pod& pod, const Profile& profile, const DeviceUse& use,
+                                   Notes& notes) {
+  auto names = listed_in(pod, containers_annotation);
+  if (names.empty()) {
+    for (const auto& user : use.containers) names.insert(user.first);
+  }
+  const bool takes_all = names.empty();
+  std::vector<Worker> workers;
+  for (const auto& container : pod.containers) {
+    if (takes_all || names.erase(container.name) > 0) workers.push_back({&container});
+  }
+  if (!names.empty()) {
+    throw Refusal("its annotation {} names {}, which is none of its containers",
+                  containers_annotation, quote(*names.begin()));
+  }
+  if (workers.empty()) throw Refusal("it has no containers");
+  // Counting all of them would change the numbers whenever another webhook adds a sidecar.
+  if (!takes_all) number_processes(workers);
+  if (takes_all && profile.devices) {
+    const auto& kind = *profile.devices;
+    notes.push_back(fmt::format("no container asks for {}, so all are wired alike",
+                                kind.resource.empty() ? kind.driver : kind.resource));
+  }
+  return workers;
+}
+
+std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const Place& place,
+                                   const DeviceUse& use) {
+  auto settled = listed_in(pod, omit_annotation);
+  std::vector<const Rule*> rules;
+  for (const auto& rule : profile.rules) {
+    if (rule.multislice && *rule.multislice != (place.group.jobs > 1)) continue;
+    if (!rule.selects.empty() && !selects(pod, use, rule.selects)) continue;
+    if (settled.insert(rule.name).second) rules.push_back(&rule);
+  }
+  return rules;
+}
+
+WiredContainer wire(const Worker& worker, const std::vector<const Rule*>& rules, Facts& facts) {
+  WiredContainer wired{*worker.container};
+  const auto& env = worker.container->env;
+  for (const auto* rule : rules) {
+    const auto own = std::find_if(env.rbegin(), env.rend(), [&](const Json& entry) {
+      return text_of(entry, "name") == rule->name;
+    });
+    if (own != env.rend()) {
+      wired.kept.push_back(*own);
+      continue;
+    }
+    auto value = rule->value.filled(
+        [&](Placeholder placeholder) { return facts.value(placeholder, worker.process); });
+    if (rule->name.size() + 1 + value.size() > max_variable_size) {
+      throw Refusal("{} would pass Linux's limit of 128 KiB; use shorter names or fewer pods",
+                    rule->name);
+    }
+    wired.added.push_back({rule->name, std::move(value)});
+  }
+  return wired;
+}
+
+void note_env_from(const WiredContainer& wired, Notes& notes) {
+  const auto& prefixes = wired.container.env_from_prefixes;
+  std::vector<std::string> hidden;
+  for (const auto& variable : wired.added) {
+    if (std::any_of(prefixes.begin(), prefixes.end(),
+                    [&](const std::string& prefix) { return variable.name.starts_with(prefix); })) {
+      hidden.push_back(variable.name);
+    }
+  }
+  if (hidden.empty()) return;
+  notes.push_back(fmt::format(
+      "in the container {}, wiring wins over envFrom for {}; to prefer envFrom, list them in the "
+      "annotation {}",
+      quote(wired.container.name), join(hidden), omit_annotation));
+}
+
+void note_driver(const WiredContainer& wired, const DeviceKind& kind, const DeviceUse& use,
+                 Notes& notes) {
+  const auto user = use.containers.find(wired.container.name);
+  if (user == use.containers.end()) return;
+  std::vector<std::string> exposed;
+  for (const auto& name : kind.driver_sets) {
+    const auto covers = [&](std::string_view pattern) {
+      return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                    : name == pattern;
+    };
+    if (std::none_of(user->second.begin(), user->second.end(), covers)) exposed.push_back(name);
+  }
+  if (exposed.empty()) return;
+  notes.push_back(fmt::format(
+      "the driver {} may override {}; list them in the parameter omit_env of the claim or its "
+      "DeviceClass",
+      kind.driver, join(exposed)));
+}
+
+Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup) {
+  Plan plan;
+  auto& notes = plan.notes;
+  const auto& kind = profile.devices;
+  const auto use = kind ? find_device_use(pod, *kind, lookup, notes) : DeviceUse();
+  const auto hosts = kind ? hosts_in_topology(pod, *kind, use) : std::nullopt;
+  const auto place = find_place(pod, lookup, hosts, notes);
+  if (hosts && *hosts != place.group.size) {
+    notes.push_back(fmt::format("its topology takes {} such pods, but its Job has {}", *hosts,
+                                place.group.size));
+  }
+  const auto rules = rules_for(pod, profile, place, use);
+  Facts facts(pod, place, lookup, notes);
+  std::size_t added_size = 0;
+  for (const auto& worker : choose_workers(pod, profile, use, notes)) {
+    const auto& wired = plan.containers.emplace_back(wire(worker, rules, facts));
+    for (const auto& variable : wired.added)
+      added_size += variable.name.size() + variable.value.size();
+    if (added_size > max_added_size) {
+      throw Refusal("its variables would pass 1 MiB; name fewer containers in the annotation {}",
+                    containers_annotation);
+    }
+    note_env_from(wired, notes);
+    if (kind) note_driver(wired, *kind, use, notes);
+  }
+  std::set<std::string> said;
+  std::erase_if(notes, [&](const std::string& note) { return !said.insert(note).second; });
+  return plan;
+}
+
+}  // namespace
+
+Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup) {
+  if (!pod.meta.labels.contains(profile_label))
+    return {.notes = {fmt::format("not wired, since the pod lacks the label {}", profile_label)}};
+  try {
+    return plan_labelled(pod, profile_of(pod, profiles), lookup);
+  } catch (const Refusal& refusal) {
+    throw Refusal("cannot wire the pod {}: {}", quote(pod.name), refusal.what());
+  }
+}
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,132 @@
+#include "controller/wiring/profile.hpp"
+
+#include "controller/wiring/yaml_documents.hpp"
+#include "core/model/names.hpp"
+
+namespace polydra::controller::wiring {
+namespace {
+
+void check_keys(const Json& map, std::string_view what, const std::vector<std::string>& known) {
+  if (!map.is_object()) throw Error("{} must be a map with the keys {}", what, join(known));
+  for (const auto& entry : map.items()) {
+    if (std::find(known.begin(), known.end(), entry.key()) == known.end()) {
+      throw Error("{} has the unknown key {}; the nearest valid key is {}", what,
+                  quote(entry.key()), core::nearest(entry.key(), known));
+    }
+  }
+}
+
+std::string checked_text(const Json& map, const char* key) {
+  if (map.contains(key) && text_of(map, key).empty()) throw Error("{} must be text", key);
+  return text_of(map, key);
+}
+
+std::vector<std::string> checked_texts(const Json& map, const char* key) {
+  auto texts = texts_of(map, key);
+  if (map.contains(key) && (!map[key].is_array() || map[key].size() != texts.size()))
+    throw Error("{} must be a list of texts", key);
+  return texts;
+}
+
+DeviceKind parse_device_kind(const Json& json) {
+  check_keys(json, "devices",
+             {"resource", "driver", "driver_sets", "topology_labels", "chips_per_host",
+              "ambiguous_topologies"});
+  DeviceKind kind{checked_text(json, "resource"),     checked_text(json, "driver"),
+                  checked_texts(json, "driver_sets"), checked_texts(json, "topology_labels"),
+                  int_of(json, "chips_per_host"),     checked_texts(json, "ambiguous_topologies")};
+  if (kind.resource.empty() && kind.driver.empty())
+    throw Error("devices must name a resource, a driver or both");
+  if (json.contains("chips_per_host") && kind.chips_per_host.value_or(0) < 1)
+    throw Error("chips_per_host must be a whole number above 0");
+  return kind;
+}
+
+Rule parse_rule(const Json& json) {
+  check_keys(json, "it", {"name", "value", "when"});
+  const auto name = text_of(json, "name");
+  if (!core::is_c_identifier(name))
+    throw Error("its name must be letters, digits and underscores, not {}", quote(name));
+  const auto value = scalar_text(member(json, "value"));
+  if (!value) throw Error("{} needs a value that is text", name);
+  Rule rule{name, ValueTemplate(*value)};
+  if (!json.contains("when")) return rule;
+  const auto& when = json["when"];
+  check_keys(when, "when", {"multislice", "selects"});
+  rule.selects = checked_text(when, "selects");
+  if (when.contains("multislice")) {
+    if (!when["multislice"].is_boolean()) throw Error("multislice must be true or false");
+    rule.multislice = bool_of(when, "multislice");
+  }
+  return rule;
+}
+
+std::vector<Rule> parse_rules(const Json::array_t& entries) {
+  if (entries.empty()) throw Error("env must be a list with at least one variable");
+  std::vector<Rule> rules;
+  for (const auto& entry : entries) {
+    try {
+      auto rule = parse_rule(entry);
+      const auto hides_it = [&](const Rule& earlier) {
+        return earlier.name == rule.name && rule.selects.starts_with(earlier.selects) &&
+               (!earlier.multislice || earlier.multislice == rule.multislice);
+      };
+      if (std::any_of(rules.begin(), rules.end(), hides_it))
+        throw Error("an earlier entry for {} always wins; put the narrower one first", rule.name);
+      rules.push_back(std::move(rule));
+    } catch (const Error& error) {
+      throw Error("entry {} of env: {}", rules.size() + 1, error.what());
+    }
+  }
+  return rules;
+}
+
+bool is_profile_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return core::is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+  };
+  return !name.empty() && name.size() <= core::max_label_length &&
+         core::is_alphanumeric(name.front()) && core::is_alphanumeric(name.back()) &&
+         std::all_of(name.begin(), name.end(), allowed);
+}
+
+}  // namespace
+
+Profile parse_profile(const std::string& name, std::string_view text, const std::string& file) {
+  const auto documents = parse_documents(text, file);
+  try {
+    if (documents.size() != 1) throw Error("a profile is one document, not {}", documents.size());
+    const auto& json = documents.front();
+    check_keys(json, "a profile", {"devices", "env"});
+    Profile profile{.name = name, .rules = parse_rules(items_of(json, "env"))};
+    if (json.contains("devices")) profile.devices = parse_device_kind(json["devices"]);
+    return profile;
+  } catch (const Error& error) {
+    throw Error("{}: {}", file, error.what());
+  }
+}
+
+Profiles load_profiles(const core::fs::path& folder) {
+  const TextMap shipped{
+#include "shipped_profiles.inc"
+  };
+  Profiles profiles;
+  for (const auto& [name, text] : shipped) profiles.emplace(name, parse_profile(name, text, name));
+  if (folder.empty()) return profiles;
+
+  if (!core::fs::is_directory(folder))
+    throw Error("wiring.profile_dir is {}, which is not a folder", folder.string());
+  for (const auto& entry : core::list_directory(folder)) {
+    // The kubelet keeps a ConfigMap's versions under such names.
+    if (entry.starts_with('.')) continue;
+    const auto file = (folder / entry).string();
+    const auto name = core::between(entry, "", ".yaml").value_or("");
+    if (!is_profile_name(name))
+      throw Error("{} must be named NAME.yaml, where NAME can be the value of a label", file);
+    profiles.insert_or_assign(
+        name, parse_profile(name, core::read_required_file(file, 256 * core::kib), file));
+  }
+  return profiles;
+}
+
+}  // namespace polydra::controller::wiring

@@ -1,0 +1,48 @@
+// Which variables a kind of job needs. The shipped ones are in profiles/.
+#pragma once
+
+#include "controller/wiring/value_template.hpp"
+#include "core/util/files.hpp"
+
+namespace polydra::controller::wiring {
+
+/// On a pod, with a profile's name.
+inline constexpr const char* profile_label = "polydra.dev/wiring";
+
+/// How the containers that are workers ask for their devices.
+struct DeviceKind {
+  std::string resource{};
+  std::string driver{};
+  /// Variables that the driver may set itself, over the pod's.
+  std::vector<std::string> driver_sets{};
+  /// Node labels with the slice's shape, such as 4x4.
+  std::vector<std::string> topology_labels{};
+  std::optional<std::int64_t> chips_per_host{};
+  /// Those for which chips_per_host need not hold.
+  std::vector<std::string> ambiguous_topologies{};
+};
+
+struct Rule {
+  std::string name;
+  ValueTemplate value;
+  std::optional<bool> multislice{};
+  /// The start of a value that the pod selects nodes or devices by. Empty for any pod.
+  std::string selects{};
+};
+
+struct Profile {
+  std::string name;
+  std::optional<DeviceKind> devices{};
+  /// For each variable, the first that applies counts.
+  std::vector<Rule> rules{};
+};
+
+using Profiles = std::map<std::string, Profile>;
+
+/// Throws, naming `file`, at anything that it does not understand.
+Profile parse_profile(const std::string& name, std::string_view text, const std::string& file);
+
+/// The shipped ones, and over them each NAME.yaml of the folder, if one is given.
+Profiles load_profiles(const core::fs::path& folder);
+
+}  // namespace polydra::controller::wiring
