@@ -29,6 +29,9 @@ class Api {
 
   [[nodiscard]] core::ApiClient& client() const { return client_; }
 
+  /// Throws if this replica no longer leads. For a write that goes elsewhere than the API server.
+  void confirm_lead() const { before_write_(); }
+
   /// Such as "apps/v1". Nothing if the cluster does not serve the resource; that is not remembered.
   std::optional<std::string> api_version(const Resource& resource);
   /// For when a request has shown that the remembered version may be gone.

@@ -6,8 +6,6 @@
 namespace polydra::controller::pools {
 namespace {
 
-enum class Placed { if_several_hosts, unless_one_chip, by_policy };
-
 struct Series {
   std::string_view accelerator;
   std::string_view machine;
@@ -15,21 +13,22 @@ struct Series {
   std::int64_t most_chips;
   /// The chips of each host that is a slice by itself. Larger slices are made of hosts of four.
   std::array<std::int64_t, 3> lone_hosts;
-  Placed placed;
+  /// Placed by a workload policy, and a claim may take a part of any host.
+  bool is_tpu7x = false;
 };
 
 constexpr std::int64_t chips_of_a_shared_host = 4;
 
 constexpr std::array<Series, 9> all_series{{
-    {"tpu-v3-device", "ct3-hightpu", 2, 4, {4}, Placed::if_several_hosts},
-    {"tpu-v3-slice", "ct3p-hightpu", 2, 1024, {}, Placed::if_several_hosts},
-    {"tpu-v4-lite-device", "ct4l-hightpu", 2, 4, {4}, Placed::if_several_hosts},
-    {"tpu-v4-podslice", "ct4p-hightpu", 3, 4096, {4}, Placed::unless_one_chip},
-    {"tpu-v5-lite-device", "ct5l-hightpu", 2, 8, {1, 4, 8}, Placed::if_several_hosts},
-    {"tpu-v5-lite-podslice", "ct5lp-hightpu", 2, 256, {1, 4, 8}, Placed::unless_one_chip},
-    {"tpu-v5p-slice", "ct5p-hightpu", 3, 8960, {4}, Placed::unless_one_chip},
-    {"tpu-v6e-slice", "ct6e-standard", 2, 256, {1, 4, 8}, Placed::if_several_hosts},
-    {"tpu7x", "tpu7x-standard", 3, 9216, {1, 4}, Placed::by_policy},
+    {"tpu-v3-device", "ct3-hightpu", 2, 4, {4}},
+    {"tpu-v3-slice", "ct3p-hightpu", 2, 1024, {}},
+    {"tpu-v4-lite-device", "ct4l-hightpu", 2, 4, {4}},
+    {"tpu-v4-podslice", "ct4p-hightpu", 3, 4096, {4}},
+    {"tpu-v5-lite-device", "ct5l-hightpu", 2, 8, {1, 4, 8}},
+    {"tpu-v5-lite-podslice", "ct5lp-hightpu", 2, 256, {1, 4, 8}},
+    {"tpu-v5p-slice", "ct5p-hightpu", 3, 8960, {4}},
+    {"tpu-v6e-slice", "ct6e-standard", 2, 256, {1, 4, 8}},
+    {"tpu7x", "tpu7x-standard", 3, 9216, {1, 4}, true},
 }};
 
 const Series& series_of(const std::string& accelerator) {
@@ -73,9 +72,8 @@ std::vector<std::int64_t> host_sizes(const Series& series, std::int64_t chips) {
   return sizes;
 }
 
-// A claim may take a part of a host that is a slice by itself, or of any TPU7x host.
 bool can_share(const Series& series, std::int64_t slice, std::int64_t host, std::int64_t wanted) {
-  return host % wanted == 0 && (host == slice || series.placed == Placed::by_policy);
+  return host % wanted == 0 && (host == slice || series.is_tpu7x);
 }
 
 std::int64_t host_size(const Series& series, std::int64_t slice, const std::string& topology,
@@ -104,9 +102,11 @@ Machines machines_for(const std::string& accelerator, const std::string& topolog
   const auto chips = chips_in(topology, series);
   const auto per_host = host_size(series, chips, topology, wish, pods_at_once);
   Machines machines{fmt::format("{}-{}t", series.machine, per_host), chips / per_host};
-  if (series.placed == Placed::by_policy) {
+  // GKE refuses a topology for a slice of one host.
+  if (machines.count == 1) return machines;
+  if (series.is_tpu7x) {
     machines.placement.policy = "tpu-provisioner-" + topology;
-  } else if (machines.count > 1 || (series.placed == Placed::unless_one_chip && chips > 1)) {
+  } else {
     machines.placement.topology = topology;
   }
   return machines;
