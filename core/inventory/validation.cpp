@@ -74,6 +74,8 @@ class DeviceChecker {
       return is_utf8(name) || drop("group", name, "is not UTF-8");
     });
     add_within_limit(pci_attributes(device_.pci_address, host_root));
+    add_version("driverVersion", device_.driver_version);
+    add_version("firmwareVersion", device_.firmware_version);
   }
 
  private:
@@ -139,6 +141,18 @@ class DeviceChecker {
     keep_if(device_.capacities, fits);
     keep_if(device_.attributes, fits);
     device_.attributes.insert(standard.begin(), standard.end());
+  }
+
+  // Rollouts read these, so they are there even if the backend has not made attributes of them.
+  void add_version(const std::string& name, const std::string& text) {
+    if (text.empty() ||
+        device_.attributes.size() + device_.capacities.size() >= max_values_per_device)
+      return;
+    const auto version = to_semver(text);
+    device_.attributes.try_emplace(
+        name, version ? Attribute{Attribute::Type::version, *version}
+                      : Attribute{Attribute::Type::string,
+                                  std::string(shortened(text, max_value_length))});
   }
 
   Device& device_;

@@ -118,8 +118,8 @@ SliceDevice to_slice_device(const Json& json) {
     device.capacities[name] = parse_quantity(text_of(value, "value")).value_or(-1);
   }
   for (const auto& taint : items_of(body, "taints")) {
-    device.taints.push_back(
-        {text_of(taint, "key"), text_of(taint, "effect"), text_of(taint, "timeAdded")});
+    device.taints.push_back({text_of(taint, "key"), text_of(taint, "effect"),
+                             text_of(taint, "timeAdded"), text_of(taint, "value")});
   }
   return device;
 }
@@ -134,6 +134,7 @@ Json device_json(const SliceDevice& device, const std::string& version) {
   for (const auto& taint : device.taints) {
     auto& json = body["taints"].emplace_back(Json{{"key", taint.key}, {"effect", taint.effect}});
     if (!taint.time_added.empty()) json["timeAdded"] = taint.time_added;
+    if (!taint.value.empty()) json["value"] = taint.value;
   }
   if (!device.consumes.empty())
     body["consumesCounters"] = counters_json(device.consumes, "counterSet");

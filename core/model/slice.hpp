@@ -9,8 +9,14 @@ struct Taint {
   std::string effect;
   /// Set by the server. Toleration timers run from it, so it is carried over but not compared.
   std::string time_added{};
-  bool operator==(const Taint& other) const { return key == other.key && effect == other.effect; }
+  std::string value{};
+  bool operator==(const Taint& other) const {
+    return key == other.key && value == other.value && effect == other.effect;
+  }
 };
+
+/// The taint's value for a device that is gone, and whose attributes are only the last known.
+inline constexpr const char* vanished_taint_value = "vanished";
 
 struct SliceDevice {
   std::string name;

@@ -8,10 +8,12 @@
 namespace polydra::core {
 namespace {
 
-std::vector<Taint> taints_for(Health health, const PoolSpec& pool) {
+std::vector<Taint> taints_for(Health health, bool present, const PoolSpec& pool) {
   if (health == Health::healthy) return {};
   const bool evict = health == Health::unhealthy && pool.on_unhealthy == OnUnhealthy::evict;
-  return {{pool.driver + "/" + to_string(health), evict ? "NoExecute" : "NoSchedule"}};
+  return {{.key = pool.driver + "/" + to_string(health),
+           .effect = evict ? "NoExecute" : "NoSchedule",
+           .value = present ? "" : vanished_taint_value}};
 }
 
 }  // namespace
@@ -28,10 +30,10 @@ DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, Feature
   std::vector<Offer> offers;
   for (const auto& [device, present, health, replaced] : snapshot.devices) {
     if (snapshot.is_excluded(device)) continue;
-    offers.push_back(
-        {{device.name, device.attributes, device.capacities, taints_for(health.health, pool),
-          device.shareable && features.sharing, device.consumes},
-         device.secondary});
+    offers.push_back({{device.name, device.attributes, device.capacities,
+                       taints_for(health.health, present, pool),
+                       device.shareable && features.sharing, device.consumes},
+                      device.secondary});
   }
   DesiredPool desired;
   desired.slices =

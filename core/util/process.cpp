@@ -89,7 +89,7 @@ std::optional<std::string> kill_and_reap(pid_t pid) {
   return fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
-std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop) {
+Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_token& stop) {
   const auto& program = command.arguments.at(0);
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError("run", program);
@@ -114,8 +114,13 @@ std::string output_of(const Command& command, TimePoint deadline, const std::sto
       std::this_thread::sleep_for(1ms);  // It has closed its output, and is about to exit.
     }
   }
-  if (const auto failure = kill_and_reap(pid)) throw Error("{} {}", program, *failure);
-  return output;
+  return {std::move(output), kill_and_reap(pid)};
+}
+
+std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop) {
+  auto [output, failure] = run_to_end(command, deadline, stop);
+  if (failure) throw Error("{} {}", command.arguments.at(0), *failure);
+  return std::move(output);
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {

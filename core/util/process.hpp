@@ -24,6 +24,15 @@ pid_t spawn(const Command& command, const Fd& channel, int as);
 /// Ends the process and its group, and waits for it. Returns how it ended, unless with status 0.
 std::optional<std::string> kill_and_reap(pid_t pid);
 
+struct Ending {
+  std::string output;
+  /// How it ended, unless with status 0.
+  std::optional<std::string> failure;
+};
+
+/// Throws if the command overruns the deadline or prints too much.
+Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_token& stop);
+
 /// The command's standard output. Throws if it fails, overruns the deadline or prints too much.
 std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop);
 

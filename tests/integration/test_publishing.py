@@ -18,7 +18,9 @@ def test_a_slice_describes_the_devices_and_belongs_to_its_node(node, kubelet):
         "generation": 1,
         "resourceSliceCount": 1,
     }
-    assert node.attributes("chip-2") == {"index": 2, "model": "fake", "unit": "chip"}
+    version = node.command("--version").stdout.split()[1]
+    own = {"index": 2, "model": "fake", "unit": "chip"}
+    assert node.attributes("chip-2").items() >= {**own, "driverVersion": version}.items()
     assert node.devices()["chip-2"]["capacity"] == {"memory": {"value": "16Gi"}}
 
 
