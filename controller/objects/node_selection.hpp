@@ -10,6 +10,11 @@ class NodeSelection {
   /// From anything that has those two fields, as a pod's spec does. Throws at a term that the
   /// scheduler would refuse.
   static NodeSelection parse(const Json& spec);
+  static NodeSelection none() {
+    NodeSelection selection;
+    selection.terms_.emplace();
+    return selection;
+  }
 
   [[nodiscard]] bool selects(const Meta& node) const;
   bool operator==(const NodeSelection&) const = default;

@@ -50,6 +50,12 @@ TimePoint Reconciler::step(const std::stop_token& stop) {
   return due_;
 }
 
+std::string Reconciler::last_failure(const std::string& subject) const {
+  const auto found = failures_.find(subject);
+  const bool known = found != failures_.end() && !found->second.message.empty();
+  return subject + (known ? ": " + found->second.message : " will be tried again");
+}
+
 bool Reconciler::attempt(const std::string& subject, const std::function<void()>& work) {
   if (stop_.stop_requested()) return false;
   const auto earlier = failures_.find(subject);

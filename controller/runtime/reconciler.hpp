@@ -35,6 +35,9 @@ class Reconciler {
   /// succeeded.
   bool attempt(const std::string& subject, const std::function<void()>& work);
 
+  /// After an attempt that did not succeed.
+  [[nodiscard]] std::string last_failure(const std::string& subject) const;
+
  private:
   struct Failure {
     core::Backoff backoff{100ms, 30s};

@@ -50,5 +50,5 @@ class Controllers:
         for controller in self._started:
             print(controller.log)
             controller.process.terminate()
-        for controller in self._started:
-            controller.stop()
+        while self._started:
+            self._started.pop().stop()

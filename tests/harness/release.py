@@ -79,7 +79,8 @@ class Release:
 
     def agents(self) -> list[Object]:
         """The oldest first."""
-        pods = self.api.get(f"{IN_NAMESPACE}/pods")["items"]
+        selector = "labelSelector=app.kubernetes.io/component=agent"
+        pods = self.api.get(f"{IN_NAMESPACE}/pods?{selector}")["items"]
         return sorted(pods, key=lambda p: int(p["metadata"]["labels"]["pod-template-generation"]))
 
     @property

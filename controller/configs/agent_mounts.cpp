@@ -1,0 +1,48 @@
+#include "controller/configs/agent_mounts.hpp"
+
+#include "core/util/files.hpp"
+
+namespace polydra::controller {
+
+std::vector<HostMount> host_mounts(const AgentSpec& agent) {
+  using enum HostMount::Access;
+  const auto& paths = agent.paths;
+  const auto& needs = agent.needs;
+  std::vector<HostMount> mounts{
+      {.name = "state", .path = paths.state, .created = true},
+      {.name = "cdi", .path = paths.cdi, .created = true},
+      {.name = "kubelet", .path = paths.kubelet, .access = read, .follows_host = true}};
+  const auto add_under_root = [&](const char* name, const std::string& path,
+                                  HostMount::Access access, bool created = false) {
+    mounts.push_back(
+        {name, (paths.root == "/" ? "" : paths.root) + path, "/host" + path, access, created});
+  };
+  add_under_root("dev", "/dev", read);
+  add_under_root("sys", "/sys", read);
+  if (agent.dra) {
+    mounts.push_back(
+        {.name = "kubelet-plugins", .path = paths.kubelet + "/plugins", .follows_host = true});
+    mounts.push_back({"kubelet-registrar", paths.kubelet + "/plugins_registry"});
+  } else {
+    mounts.push_back({"kubelet-device-plugins", device_plugins_folder});
+  }
+  // Its parent, so that it need not exist yet: /usr is often read-only.
+  if (!paths.backends.empty())
+    mounts.push_back(
+        {"host-backends", core::fs::path(paths.backends).parent_path(), "/host-backends", read});
+  if (!paths.features.empty())
+    mounts.push_back(
+        {.name = "features", .path = paths.features, .at = "/features", .created = true});
+  if (!needs.tpu_logs.empty()) {
+    add_under_root("tpu-env", needs.tpu_env_folder, read, true);
+    mounts.push_back({.name = "tpu-logs", .path = needs.tpu_logs, .created = true});
+  }
+  if (needs.tunes_network) add_under_root("proc-sys-net", "/proc/sys/net", write);
+  if (needs.tunes_modules) add_under_root("sys-module", "/sys/module", write);
+  if (needs.resets_chips) add_under_root("proc-driver", "/proc/driver", read);
+  if (!needs.fake_control.empty())
+    mounts.push_back({.name = "fake-control", .path = needs.fake_control, .created = true});
+  return mounts;
+}
+
+}  // namespace polydra::controller

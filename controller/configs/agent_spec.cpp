@@ -1,0 +1,136 @@
+#include "controller/configs/agent_spec.hpp"
+
+#include "controller/configs/accelerator_config.hpp"
+#include "core/util/files.hpp"
+
+namespace polydra::controller {
+namespace {
+
+std::string text_or(const Json& object, std::string_view key, const std::string& fallback) {
+  return member(object, key).is_string() ? text_of(object, key) : fallback;
+}
+
+std::string cleaned(const std::string& path) {
+  auto clean = core::fs::path(path).lexically_normal().native();
+  if (clean.size() > 1 && clean.back() == '/') clean.pop_back();
+  return clean;
+}
+
+/// Those of the keys that the spec has, laid over `usual`. Each replaces its default whole.
+Json picked(const Json& spec, std::initializer_list<const char*> keys, Json usual) {
+  for (const char* key : keys) {
+    if (spec.contains(key)) usual[key] = spec[key];
+  }
+  return usual;
+}
+
+HostPaths parse_host_paths(const Json& json) {
+  const auto path = [&](const char* key, const char* usual) {
+    return cleaned(text_or(json, key, usual));
+  };
+  return {path("kubelet", "/var/lib/kubelet"),
+          path("state", "/var/lib/polydra"),
+          path("cdi", "/var/run/cdi"),
+          path("backends", "/usr/lib/dra-backends"),
+          path("features", "/etc/kubernetes/node-feature-discovery/features.d"),
+          path("root", "/")};
+}
+
+void add_tpu_needs(const Json& spec, Json& tpu, Needs& needs) {
+  const bool enabled = bool_of(tpu, "enabled");
+  needs.tunes_network = enabled && bool_of(tpu, "tune_network", true);
+  needs.host_network = bool_of(spec, "hostNetwork", needs.tunes_network);
+  if (!needs.host_network) {
+    if (enabled && bool_of(tpu, "tune_network")) {
+      throw InvalidSpec(
+          "hostNetwork is false, but backends.tpu.tune_network works only on the host's network; "
+          "leave one of them unset");
+    }
+    tpu["tune_network"] = needs.tunes_network = false;
+  }
+  if (!enabled) return;
+  needs.tunes_modules = needs.tunes_network || bool_of(tpu, "allow_unsafe_interrupts", true);
+  needs.tpu_env_folder =
+      core::fs::path(cleaned(text_or(tpu, "env_file", "/etc/tpu/tpu-env"))).parent_path();
+  needs.tpu_logs = cleaned(text_or(tpu, "log_dir", "/tmp/tpu_logs"));
+  if (needs.tpu_env_folder.size() < 2 || needs.tpu_logs == "/" || needs.tpu_logs == "/tmp") {
+    throw InvalidSpec(
+        "backends.tpu.env_file and log_dir each need a folder of their own, since it is mounted "
+        "from the node");
+  }
+}
+
+Needs needs_of(const Json& spec, Json& backends) {
+  Needs needs;
+  add_tpu_needs(spec, backends["tpu"], needs);
+  const auto& tt = backends["tt"];
+  needs.resets_chips = bool_of(tt, "enabled") && text_or(tt, "reset", "never") != "never";
+  // Only a privileged container may open a device node that it was not allocated.
+  needs.privileged = bool_of(spec, "privileged", needs.resets_chips);
+  if (const auto& fake = backends["fake"]; bool_of(fake, "enabled"))
+    needs.fake_control = text_or(fake, "control_dir", "/run/polydra/fake");
+  return needs;
+}
+
+std::map<std::string, ClassSpec> classes_in(const Json& json, const Json& backends) {
+  std::map<std::string, ClassSpec> classes;
+  for (const auto& backend : backends.items()) {
+    if (!bool_of(json, "create", true) || !bool_of(backend.value(), "enabled")) continue;
+    for (const auto& one : classes_of_backend(backend.key(), backend.value()))
+      classes[one.name] = one;
+  }
+  for (const auto& extra : items_of(json, "extra"))
+    classes[text_of(extra, "name")] = parse_class(extra);
+  if (!bool_of(json, "extendedResources", true)) {
+    for (auto& one : classes) one.second.extended_resource.clear();
+  }
+  return classes;
+}
+
+std::string listen_address(const Json& metrics) {
+  const auto address = text_or(metrics, "address", "0.0.0.0");
+  const bool is_ipv6 = address.find(':') != std::string::npos;
+  return fmt::format("{}:{}", is_ipv6 ? "[" + address + "]" : address,
+                     int_of(metrics, "port").value_or(9477));
+}
+
+}  // namespace
+
+AgentSpec parse_agent_spec(const Json& spec) {
+  if (text_of(spec, "image").empty())
+    throw InvalidSpec("image is not set, and the controller has no default in configs.defaults");
+  for (const auto& variable : items_of(spec, "env")) {
+    if (const auto name = text_of(variable, "name"); name == "NODE_NAME" || name == "NODE_IP")
+      throw InvalidSpec("env sets {}, which the agent's pod has already", name);
+  }
+  AgentSpec agent{
+      .dra = text_or(spec, "mode", "dra") == "dra",
+      .backends = complete_backends(spec),
+      .general = members_of(spec, "config"),
+      .listen = listen_address(member(spec, "metrics")),
+      .paths = parse_host_paths(member(spec, "hostPaths")),
+      .pod_labels = text_map_of(spec, "podLabels"),
+      .pod_annotations = text_map_of(spec, "podAnnotations"),
+      // Accelerator nodes are usually tainted, and pods with claims cannot end without their agent.
+      .pod = picked(spec,
+                    {"nodeSelector", "affinity", "tolerations", "priorityClassName",
+                     "imagePullSecrets", "serviceAccountName"},
+                    {{"tolerations", {{{"operator", "Exists"}}}},
+                     {"priorityClassName", "system-node-critical"}}),
+      .container = picked(spec, {"image", "imagePullPolicy", "resources", "env"},
+                          {{"imagePullPolicy", "IfNotPresent"},
+                           {"resources",
+                            {{"requests", {{"cpu", "20m"}, {"memory", "64Mi"}}},
+                             {"limits", {{"memory", "512Mi"}}}}}}),
+      .update_strategy = member(spec, "updateStrategy")};
+  agent.needs = needs_of(spec, agent.backends);
+  if (agent.dra) agent.classes = classes_in(member(spec, "deviceClasses"), agent.backends);
+  for (const auto& one : items_of(spec, "backendImages")) {
+    agent.backend_images.push_back({text_of(one, "name"), text_of(one, "image"),
+                                    cleaned(text_or(one, "path", "/usr/lib/dra-backends")),
+                                    text_of(one, "pullPolicy")});
+  }
+  return agent;
+}
+
+}  // namespace polydra::controller

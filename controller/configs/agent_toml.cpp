@@ -1,0 +1,64 @@
+#include "controller/configs/agent_toml.hpp"
+
+#include "controller/configs/accelerator_config.hpp"
+#include "core/util/files.hpp"
+
+namespace polydra::controller {
+namespace {
+
+void append_table(const Json& table, const std::string& prefix, std::string& text) {
+  for (const auto& entry : table.items()) {
+    const auto& key = entry.key();
+    const auto is_bare = [](char c) { return core::is_alphanumeric(c) || c == '_' || c == '-'; };
+    if (key.empty() || !std::all_of(key.begin(), key.end(), is_bare))
+      throw InvalidSpec("the key {} may have only letters, digits, _ and -", quote(prefix + key));
+    if (entry.value().is_object()) {
+      append_table(entry.value(), prefix + key + ".", text);
+    } else if (!entry.value().is_null()) {
+      text += fmt::format("{}{} = {}\n", prefix, key,
+                          to_text(entry.value()));  // JSON's escapes are TOML's too.
+    }
+  }
+}
+
+std::string last_name(const std::string& path) { return core::fs::path(path).filename(); }
+
+// The first folder with a name wins. So an image may replace a built-in backend, but whatever else
+// is installed on a node can only add to them.
+std::string backend_folders(const AgentSpec& agent) {
+  std::vector<std::string> folders;
+  folders.reserve(agent.backend_images.size() + 2);
+  for (const auto& image : agent.backend_images)
+    folders.push_back(fmt::format("/backends/{}/{}", image.name, last_name(image.path)));
+  folders.emplace_back("/usr/lib/dra-backends");
+  if (!agent.paths.backends.empty())
+    folders.push_back("/host-backends/" + last_name(agent.paths.backends));
+  return join(folders, ":");
+}
+
+}  // namespace
+
+std::string to_toml(const Json& table) {
+  std::string text;
+  append_table(table, "", text);
+  return text;
+}
+
+std::string agent_toml(const AgentSpec& agent) {
+  const auto& paths = agent.paths;
+  auto config = agent.general;
+  config.merge_patch({{"mode", agent.dra ? "dra" : "device-plugin"},
+                      {"backend_dir", backend_folders(agent)},
+                      {"host_root", "/host"},
+                      {"state_dir", paths.state},
+                      {"cdi_dir", paths.cdi},
+                      {"probe_dir", "/tmp"},
+                      {"kubernetes", {{"kubelet_dir", paths.kubelet}}},
+                      {"metrics", {{"listen", agent.listen}}},
+                      {"labels", {{"feature_dir", "/features"}}},
+                      {"backends", agent.backends}});
+  if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_folder;
+  return to_toml(config);
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,46 @@
+#include "controller/configs/applier.hpp"
+
+#include "controller/configs/accelerator_config.hpp"
+
+namespace polydra::controller {
+namespace {
+
+bool is_about_content(const ApiError& error) {
+  // Server-side apply answers 500 to a field of the wrong type.
+  return error.status() == 400 || error.status() == 422 ||
+         std::string_view(error.what()).find("typed patch object") != std::string_view::npos;
+}
+
+}  // namespace
+
+bool Applier::Applied::is_intact(const Meta* stored) const {
+  return stored != nullptr && stored->uid == result.uid &&
+         stored->generation <= result.generation && stored->owners == result.owners;
+}
+
+std::int64_t Applier::apply(const Resource& resource, const Json& manifest, const Meta* stored) {
+  const auto name = parse_meta(manifest);
+  auto& last = applied_[fmt::format("{}/{}", resource.kind, name.key())];
+  last.wanted = true;
+  if (last.manifest == manifest) {
+    if (Clock::now() < last.refused_until) throw InvalidSpec("{}", last.refusal);
+    if (last.is_intact(stored)) return last.result.generation;
+  }
+  try {
+    last = {manifest, parse_meta(api_.patch(resource, name, manifest, Patch::apply))};
+    return last.result.generation;
+  } catch (const ApiError& error) {
+    if (!is_about_content(error)) throw;
+    // An admission policy refuses in the same way, and may change.
+    last = {
+        .manifest = manifest, .refusal = error.what(), .refused_until = after(retry_refused_after)};
+    throw InvalidSpec("{}", last.refusal);
+  }
+}
+
+void Applier::sweep() {
+  for (auto entry = applied_.begin(); entry != applied_.end();)
+    entry = std::exchange(entry->second.wanted, false) ? std::next(entry) : applied_.erase(entry);
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,63 @@
+#include "controller/configs/catalog.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+namespace polydra::controller {
+namespace {
+
+constexpr const char* classes_yaml =
+#include "embedded/device_classes.inc"
+    ;
+
+std::string with_each_replaced(std::string text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+}  // namespace
+
+const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
+  static const auto classes = [] {
+    std::map<std::string, std::vector<ClassSpec>> parsed;
+    for (const auto& [backend, list] :
+         YAML::Load(classes_yaml).as<std::map<std::string, std::vector<TextMap>>>()) {
+      for (const auto& fields : list) {
+        auto& one = parsed[backend].emplace_back(parse_class(fields));
+        one.driver = list.front().at("name");
+      }
+    }
+    return parsed;
+  }();
+  return classes;
+}
+
+std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json& settings) {
+  const auto found = built_in_classes().find(backend);
+  if (found == built_in_classes().end()) return {};
+  auto classes = found->second;
+  const auto driver = core::lower_case(text_of(settings, "driver_name"));
+  if (driver.empty()) return classes;
+  for (auto& one : classes) {
+    one = {with_each_replaced(one.name, one.driver, driver), driver,
+           with_each_replaced(one.selector, one.driver, driver), one.extended_resource};
+  }
+  return classes;
+}
+
+ClassSpec parse_class(const Json& json) {
+  return {text_of(json, "name"), text_of(json, "driver"), text_of(json, "selector"),
+          text_of(json, "extendedResourceName")};
+}
+
+Json complete_backends(const Json& spec) {
+  Json backends = members_of(spec, "backends");
+  for (const auto& known : built_in_classes()) {
+    auto& settings = backends[known.first];
+    const bool has_chips = known.first != "fake" || int_of(settings, "chips").value_or(0) > 0;
+    settings["enabled"] = bool_of(settings, "enabled", true) && has_chips;
+  }
+  return backends;
+}
+
+}  // namespace polydra::controller

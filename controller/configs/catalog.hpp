@@ -1,0 +1,29 @@
+// What is known of the backends in Polydra's own image.
+#pragma once
+
+#include "controller/objects/basics.hpp"
+
+namespace polydra::controller {
+
+struct ClassSpec {
+  std::string name;
+  std::string driver;
+  /// CEL, beyond the driver's name.
+  std::string selector{};
+  std::string extended_resource{};
+  bool operator==(const ClassSpec&) const = default;
+};
+
+/// The usual DeviceClasses of each backend. The first has the driver's name.
+const std::map<std::string, std::vector<ClassSpec>>& built_in_classes();
+
+/// Those of one backend, under the driver_name that its settings give. None for another backend.
+std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json& settings);
+
+/// From an item of deviceClasses.extra.
+ClassSpec parse_class(const Json& json);
+
+/// The spec's backends, with each built-in one present and its `enabled` decided.
+Json complete_backends(const Json& spec);
+
+}  // namespace polydra::controller

@@ -1,0 +1,52 @@
+// Which configs a DeviceClass is kept for.
+#pragma once
+
+#include "controller/configs/accelerator_config.hpp"
+#include "controller/configs/catalog.hpp"
+#include "controller/runtime/cache.hpp"
+
+namespace polydra::controller {
+
+struct StoredClass {
+  Meta meta;
+
+  /// Another's is left alone: an owner of ours would take it along when it goes.
+  [[nodiscard]] bool is_ours() const { return meta.label(managed_by_label) == field_manager; }
+
+  static Watched watched() { return {resources::device_classes}; }
+  static std::optional<StoredClass> parse(const Json& object) {
+    return StoredClass{parse_meta(object)};
+  }
+  bool operator==(const StoredClass&) const = default;
+};
+
+struct WantedClass {
+  ClassSpec spec;
+  std::vector<Owner> owners{};
+};
+
+/// The classes of the configs that are in force, gathered one config at a time.
+class ClassOwners {
+ public:
+  /// Throws InvalidSpec if an earlier config defines one of them otherwise.
+  void require_agreement(const std::map<std::string, ClassSpec>& classes) const;
+  void add(const AcceleratorConfig& config, const std::map<std::string, ClassSpec>& classes);
+
+  /// A config that is held back keeps its share of the classes that it has.
+  [[nodiscard]] std::map<std::string, WantedClass> to_apply(
+      const Objects<StoredClass>& stored, const Objects<AcceleratorConfig>& configs) const;
+  /// Those that their last owner has ceased to want. Where that owner is deleted instead, the
+  /// garbage collector acts, so that --cascade=orphan works.
+  [[nodiscard]] std::vector<Meta> to_delete(const Objects<StoredClass>& stored,
+                                            const Objects<AcceleratorConfig>& configs) const;
+
+ private:
+  [[nodiscard]] std::vector<Owner> held_back(const StoredClass& stored,
+                                             const Objects<AcceleratorConfig>& configs) const;
+
+  std::map<std::string, WantedClass> wanted_;
+  /// By UID.
+  std::set<std::string> in_force_;
+};
+
+}  // namespace polydra::controller

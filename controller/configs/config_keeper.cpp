@@ -1,0 +1,151 @@
+#include "controller/configs/config_keeper.hpp"
+
+#include "controller/configs/rollout_spec.hpp"
+
+namespace polydra::controller {
+namespace {
+
+constexpr Metric config_condition{"config_condition",
+                                  "1 if an AcceleratorConfig has the condition."};
+
+}  // namespace
+
+ConfigKeeper::ConfigKeeper(const Context& context, const ConfigSettings& settings)
+    : context_(context), defaults_(settings.defaults) {
+  loop_.start([this](const std::stop_token& stop) { pass(stop); });
+}
+
+void ConfigKeeper::pass(const std::stop_token& stop) {
+  const auto configs = configs_.all();
+  const auto sets = sets_.all();
+  Claimants claimants{configs, sets, defaults_};
+  std::vector<Entry> entries;
+  for (const auto& [name, config] : configs) {
+    if (config->meta.deleting) continue;
+    auto& entry = entries.emplace_back(Entry{config, agents_of(*config, sets)});
+    noting(entry.problems, "the spec of " + name, [&] { read_spec(entry, stop); });
+    if (!entry.problems.invalid.empty()) claimants.invalid.insert(name);
+  }
+  if (!entries.empty()) version_ = server_version(stop);
+  std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+    return a.config->meta.created < b.config->meta.created;
+  });
+
+  auto collisions = find_collisions(claimants, nodes_.all());
+  ClassOwners owners;
+  for (auto& entry : entries) {
+    auto& [invalid, collision, failure] = entry.problems;
+    collision = collisions[entry.config->meta.name];
+    if (!(invalid + collision + failure).empty()) continue;
+    noting(entry.problems, "the DaemonSet of " + entry.config->meta.name, [&] {
+      const auto classes = entry.agent ? entry.agent->classes : std::map<std::string, ClassSpec>();
+      owners.require_agreement(classes);
+      keep_daemon_set(entry);
+      owners.add(*entry.config, classes);
+    });
+  }
+  keep_classes(owners, configs, entries);
+  applier_.sweep();
+
+  std::map<TextMap, double> conditions;
+  for (const auto& entry : entries) {
+    const auto& config = *entry.config;
+    loop_.attempt("the status of " + config.meta.name, [&] { report(entry); });
+    for (const auto& condition : items_of(config.status, "conditions"))
+      conditions[{{"config", config.meta.name}, {"condition", text_of(condition, "type")}}] =
+          text_of(condition, "status") == "True" ? 1 : 0;
+  }
+  context_.metrics.set(config_condition, conditions);
+}
+
+void ConfigKeeper::noting(ConfigProblems& problems, const std::string& subject,
+                          const std::function<void()>& work) {
+  const bool done = loop_.attempt(subject, [&] {
+    try {
+      work();
+    } catch (const InvalidSpec& error) {
+      problems.invalid = error.what();
+      loop_.again_at(after(retry_refused_after));
+    }
+  });
+  if (!done) problems.failure = loop_.last_failure(subject);
+}
+
+void ConfigKeeper::read_spec(Entry& entry, const std::stop_token& stop) {
+  const auto spec = entry.config->spec_over(defaults_);
+  selection_of(*entry.config, defaults_);
+  parse_rollout_spec(spec);
+  if (!entry.config->runs_agent()) return;
+  entry.agent = parse_agent_spec(spec);
+  if (entry.agent->dra && !context_.api.api_version(resources::slices))
+    throw InvalidSpec(
+        "mode is dra, but the cluster does not serve resource.k8s.io; turn that on, or set mode: "
+        "device-plugin");
+  // Another image may be of a release with other settings.
+  if (member(spec, "image") == member(defaults_, "image")) check_.require_valid(*entry.agent, stop);
+}
+
+void ConfigKeeper::keep_daemon_set(Entry& entry) {
+  const auto* stored = entry.running ? &entry.running->meta : nullptr;
+  if (entry.agent) {
+    entry.applied = applier_.apply(
+        resources::daemon_sets,
+        agent_daemon_set(*entry.config, *entry.agent, context_.own_namespace, version_), stored);
+  } else if (stored != nullptr && stored->is_owned_by(entry.config->meta.uid)) {
+    context_.api.remove(resources::daemon_sets, *stored);
+  }
+}
+
+void ConfigKeeper::keep_classes(const ClassOwners& owners,
+                                const Objects<AcceleratorConfig>& configs,
+                                std::vector<Entry>& entries) {
+  const auto stored = classes_.all();
+  for (const auto& named : owners.to_apply(stored, configs)) {
+    const auto found = stored.find(named.first);
+    ConfigProblems problems;
+    noting(problems, "the DeviceClass " + named.first, [&] {
+      applier_.apply(resources::device_classes,
+                     device_class(named.second.spec, named.second.owners, version_),
+                     found == stored.end() ? nullptr : &found->second->meta);
+    });
+    for (auto& entry : entries) {
+      if (!entry.agent || !entry.agent->classes.contains(named.first)) continue;
+      if (entry.problems.invalid.empty()) entry.problems.invalid = problems.invalid;
+      if (entry.problems.failure.empty()) entry.problems.failure = problems.failure;
+    }
+  }
+  for (const auto& unwanted : owners.to_delete(stored, configs))
+    loop_.attempt("the DeviceClass " + unwanted.name,
+                  [&] { context_.api.remove(resources::device_classes, unwanted); });
+}
+
+void ConfigKeeper::report(const Entry& entry) {
+  const auto& config = *entry.config;
+  const auto status = agent_status(config, entry.problems, entry.running.get(), entry.applied);
+  auto merged = config.status;
+  merged.merge_patch(status);
+  if (merged == config.status) return;
+  context_.api.patch(resources::accelerator_configs, config.meta,
+                     {{"metadata", {{"uid", config.meta.uid}}}, {"status", status}}, Patch::merge,
+                     "status");
+  for (const auto& condition : items_of(status, "conditions")) {
+    const auto& old = items_of(config.status, "conditions");
+    const bool is_problem =
+        text_of(condition, "type") != "Ready" && text_of(condition, "status") == "True";
+    if (is_problem && std::find(old.begin(), old.end(), condition) == old.end())
+      context_.events.record(resources::accelerator_configs, config.meta, Severity::warning,
+                             text_of(condition, "type"), text_of(condition, "message"));
+  }
+}
+
+MinorVersion ConfigKeeper::server_version(const std::stop_token& stop) {
+  if (Clock::now() < version_expiry_) return version_;
+  // Managed clusters say "34+".
+  const auto minor = text_of(context_.api.client().get("/version", {after(30s), stop}), "minor");
+  const auto number = core::parse_int(minor.substr(0, minor.find_first_not_of("0123456789")));
+  if (!number) throw Error("the API server gives its minor version as {}", quote(minor));
+  version_expiry_ = after(10min);
+  return MinorVersion{*number};
+}
+
+}  // namespace polydra::controller

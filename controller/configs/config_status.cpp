@@ -1,0 +1,65 @@
+#include "controller/configs/config_status.hpp"
+
+#include "core/kube/timestamps.hpp"
+
+namespace polydra::controller {
+namespace {
+
+struct Condition {
+  std::string type;
+  bool holds = false;
+  std::string reason;
+  std::string message{};
+};
+
+Condition readiness_of(const AcceleratorConfig& config, const ConfigProblems& problems,
+                       const AgentSet* agents, std::int64_t applied) {
+  const auto unready = [](const char* reason, const std::string& message) {
+    return Condition{"Ready", false, reason, message};
+  };
+  if (!problems.invalid.empty()) return unready("InvalidSpec", problems.invalid);
+  if (!problems.collision.empty()) return unready("NodeCoverageCollision", problems.collision);
+  if (!problems.failure.empty()) return unready("RequestFailed", problems.failure);
+  if (!config.runs_agent()) return {"Ready", true, "NoAgentWanted"};
+  if (agents == nullptr || !agents->observed || agents->meta.generation < applied)
+    return unready("Progressing", "the DaemonSet is being updated");
+  const auto counts = fmt::format("of {} agents, {} are ready and {} up to date", agents->desired,
+                                  agents->ready, agents->updated);
+  if (std::min(agents->ready, agents->updated) < agents->desired)
+    return unready("Progressing", counts);
+  return {"Ready", true, agents->desired == 0 ? "NoNodeSelected" : "AgentsReady", counts};
+}
+
+Json condition_json(const AcceleratorConfig& config, const Condition& condition) {
+  const std::string status = condition.holds ? "True" : "False";
+  auto since = core::format_timestamp(wall_time());
+  for (const auto& old : items_of(config.status, "conditions")) {
+    if (text_of(old, "type") == condition.type && text_of(old, "status") == status)
+      since = text_of(old, "lastTransitionTime");
+  }
+  return {{"type", condition.type},      {"status", status},
+          {"reason", condition.reason},  {"message", core::printable(condition.message, 4000)},
+          {"lastTransitionTime", since}, {"observedGeneration", config.meta.generation}};
+}
+
+}  // namespace
+
+Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problems,
+                  const AgentSet* agents, std::int64_t applied) {
+  const auto problem = [](const char* type, const std::string& message, const char* all_well) {
+    return Condition{type, !message.empty(), message.empty() ? all_well : type, message};
+  };
+  const auto counts = agents == nullptr ? AgentSet() : *agents;
+  return {{"observedGeneration", config.meta.generation},
+          {"desiredNumberScheduled", counts.desired},
+          {"currentNumberScheduled", counts.scheduled},
+          {"updatedNumberScheduled", counts.updated},
+          {"numberReady", counts.ready},
+          {"conditions",
+           {condition_json(config, readiness_of(config, problems, agents, applied)),
+            condition_json(config, problem("InvalidSpec", problems.invalid, "Valid")),
+            condition_json(config,
+                           problem("NodeCoverageCollision", problems.collision, "NoSharedNode"))}}};
+}
+
+}  // namespace polydra::controller

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "controller/configs/accelerator_config.hpp"
+#include "controller/configs/agent_set.hpp"
+
+namespace polydra::controller {
+
+/// Each is empty if there is no such problem.
+struct ConfigProblems {
+  std::string invalid{};
+  std::string collision{};
+  /// Of a request, which will be tried again.
+  std::string failure{};
+};
+
+/// The fields of the status that speak of the agents. `agents` may be null; `applied` is the
+/// generation that it has once the cache has caught up.
+Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problems,
+                  const AgentSet* agents, std::int64_t applied);
+
+}  // namespace polydra::controller

@@ -1,0 +1,110 @@
+#include "controller/configs/coverage.hpp"
+
+namespace polydra::controller {
+namespace {
+
+struct Claimant {
+  /// Empty for a DaemonSet that is no config's.
+  std::string config;
+  std::string title;
+  bool runs_agent = true;
+  std::vector<NodeSelection> selections{};
+
+  [[nodiscard]] bool covers(const Node& node) const {
+    return node.may_be_linux() &&
+           std::any_of(selections.begin(), selections.end(),
+                       [&](const auto& one) { return one.selects(node.meta); });
+  }
+  [[nodiscard]] bool rivals(const Claimant& other) const {
+    return this != &other && !config.empty() && (runs_agent || !other.config.empty());
+  }
+};
+
+struct Shared {
+  std::string first_node{};
+  std::size_t count = 0;
+};
+
+std::vector<Claimant> list_claimants(const Claimants& given, const std::set<std::string>& frozen) {
+  std::vector<Claimant> all;
+  for (const auto& [name, config] : given.configs) {
+    if (config->meta.deleting) continue;
+    auto& claimant = all.emplace_back(Claimant{name, "the config " + name, config->runs_agent()});
+    try {
+      claimant.selections.push_back(selection_of(*config, given.defaults));
+    } catch (const InvalidSpec&) {
+      // It has its own condition for that.
+    }
+    const auto running = agents_of(*config, given.sets);
+    if (running && frozen.contains(name)) claimant.selections.push_back(running->selection);
+  }
+  for (const auto& [key, set] : given.sets) {
+    if (!set->meta.deleting && set->meta.label(config_label).empty())
+      all.push_back({"",
+                     fmt::format("the DaemonSet {} (in the chart, kubeletPlugin)", key),
+                     true,
+                     {set->selection}});
+  }
+  return all;
+}
+
+std::string describe_sharing(const std::map<std::string, Shared>& rivals) {
+  std::vector<std::string> parts;
+  parts.reserve(rivals.size());
+  for (const auto& [title, shared] : rivals) {
+    parts.push_back(
+        fmt::format("the node {}{} with {}", shared.first_node,
+                    shared.count > 1 ? fmt::format(" and {} more", shared.count - 1) : "", title));
+  }
+  return fmt::format("it shares {}; nothing changes until each node has one", join(parts));
+}
+
+TextMap collisions_among(const std::vector<Claimant>& claimants, const Objects<Node>& nodes) {
+  std::map<std::string, std::map<std::string, Shared>> sharing;
+  for (const auto& [name, node] : nodes) {
+    std::vector<const Claimant*> here;
+    for (const auto& claimant : claimants) {
+      if (claimant.covers(*node)) here.push_back(&claimant);
+    }
+    for (const auto* one : here) {
+      for (const auto* other : here) {
+        if (one->rivals(*other))
+          ++sharing[one->config].try_emplace(other->title, Shared{name}).first->second.count;
+      }
+    }
+  }
+  TextMap messages;
+  for (const auto& [config, rivals] : sharing) messages[config] = describe_sharing(rivals);
+  return messages;
+}
+
+}  // namespace
+
+NodeSelection selection_of(const AcceleratorConfig& config, const Json& defaults) {
+  try {
+    return NodeSelection::parse(config.spec_over(defaults));
+  } catch (const Error& error) {
+    throw InvalidSpec("{}", error.what());
+  }
+}
+
+std::shared_ptr<const AgentSet> agents_of(const AcceleratorConfig& config,
+                                          const Objects<AgentSet>& sets) {
+  for (const auto& set : sets) {
+    if (set.second->meta.label(config_label) == config.meta.name) return set.second;
+  }
+  return nullptr;
+}
+
+// A config that is held back goes on covering the nodes of its old DaemonSet, which may hold back
+// another. Not so from the start, or two configs could never swap their nodes.
+TextMap find_collisions(const Claimants& claimants, const Objects<Node>& nodes) {
+  for (auto frozen = claimants.invalid;;) {
+    auto collisions = collisions_among(list_claimants(claimants, frozen), nodes);
+    const auto before = frozen.size();
+    for (const auto& collision : collisions) frozen.insert(collision.first);
+    if (frozen.size() == before) return collisions;
+  }
+}
+
+}  // namespace polydra::controller

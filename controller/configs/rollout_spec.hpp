@@ -1,0 +1,74 @@
+#pragma once
+
+#include "controller/objects/basics.hpp"
+
+namespace polydra::controller {
+
+/// What can be installed, in the order in which it is.
+enum class Part { driver, firmware };
+
+inline const char* name_of(Part part) { return part == Part::driver ? "driver" : "firmware"; }
+
+struct InstallerMount {
+  std::string at;
+  /// Empty for a scratch folder.
+  std::string host_path;
+  bool read_only = false;
+  bool created = false;
+};
+
+struct Installer {
+  std::string version;
+  /// What the backend says once that is installed.
+  std::string reported_version;
+  bool needs_reboot = false;
+  bool host_pid = false;
+  bool host_network = false;
+  std::vector<InstallerMount> mounts{};
+  /// Exits with 0 on a host that manages this itself, and with 1 on others. Empty for no check.
+  std::vector<std::string> host_check{};
+  // Kubernetes' own fields of a container. `init` is null if there is none.
+  Json container;
+  Json init;
+};
+
+/// A number of nodes, or a percentage of them, which is rounded up.
+struct NodeShare {
+  std::int64_t amount = 0;
+  bool percent = false;
+
+  [[nodiscard]] std::int64_t of(std::int64_t nodes) const {
+    return percent ? (nodes * amount + 99) / 100 : amount;
+  }
+};
+
+struct UpgradePolicy {
+  bool auto_upgrade = false;
+  bool paused = false;
+  bool halts_on_failure = true;
+  /// 0 for no limit.
+  std::int64_t max_parallel = 1;
+  NodeShare max_unavailable{25, true};
+  std::chrono::seconds drain_timeout{600};
+  std::chrono::seconds install_timeout{1800};
+  std::chrono::seconds verify_timeout{300};
+  /// How long a node must say the same before its silence, or its word after a reboot, counts.
+  std::chrono::seconds settle_time{60};
+};
+
+struct RolloutSpec {
+  std::string backend;
+  std::string driver_name;
+  /// The extended resources that stand for its devices.
+  std::vector<std::string> resource_names{};
+  std::map<Part, Installer> installers{};
+  UpgradePolicy policy{};
+  Json pull_secrets;
+  /// Changes with the installers, and not with the policy.
+  std::string revision{};
+};
+
+/// From a config's whole spec. Nothing if it asks for no installation. Throws InvalidSpec.
+std::optional<RolloutSpec> parse_rollout_spec(const Json& spec);
+
+}  // namespace polydra::controller

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "controller/runtime/setting.hpp"
+
+namespace polydra::controller {
+
+/// Of the two jobs that act on AcceleratorConfigs.
+struct ConfigSettings {
+  bool keeps_agents = true;
+  bool rolls_out = true;
+  /// Laid under each config's spec.
+  Json defaults = Json::object();
+};
+
+inline Settings settings_for(ConfigSettings& settings) {
+  return {
+      bool_setting("configs.enabled", true,
+                   "Keep a DaemonSet and DeviceClasses for each AcceleratorConfig",
+                   settings.keeps_agents),
+      {"configs.defaults", "{}", "A JSON object: what a config's spec has where it says nothing",
+       [&settings](const core::GivenValue& value, const std::string& key) {
+         settings.defaults = core::parse_json(core::as_text(value, key), value.origin + ": " + key);
+         if (!settings.defaults.is_object()) core::refuse(value, key, "a JSON object");
+       }},
+      bool_setting("rollouts.enabled", true,
+                   "Install the drivers and firmware that configs declare", settings.rolls_out),
+  };
+}
+
+}  // namespace polydra::controller
