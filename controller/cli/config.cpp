@@ -72,6 +72,7 @@ Settings settings_of(Config& config) {
   add(general_settings(config));
   add(wiring_settings(config.wiring));
   add(node_pool_settings(config.node_pools));
+  add(settings_for(config.configs));
   return all;
 }
 

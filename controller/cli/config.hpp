@@ -1,5 +1,6 @@
 #pragma once
 
+#include "controller/configs/settings.hpp"
 #include "controller/node_pools/settings.hpp"
 #include "controller/runtime/setting.hpp"
 #include "controller/wiring/settings.hpp"
@@ -21,6 +22,7 @@ struct Config {
   WiringSettings wiring{};
 
   NodePoolSettings node_pools{};
+  ConfigSettings configs{};
 };
 
 /// Every key, bound to its place in `config`.

@@ -1,0 +1,115 @@
+#include "controller/rollouts/drain.hpp"
+
+#include "controller/objects/allocated_claim.hpp"
+
+namespace polydra::controller {
+namespace {
+
+constexpr Metric drained_pods{"rollout_evictions_total",
+                              "Pods evicted so that a driver or firmware could be installed."};
+
+struct NodePod {
+  Meta meta;
+  bool finished = false;
+  std::set<std::string> claims{};
+  std::set<std::string> resources{};
+};
+
+NodePod parse_node_pod(const Json& object) {
+  const auto& spec = member(object, "spec");
+  const auto& status = member(object, "status");
+  const auto phase = text_of(status, "phase");
+  NodePod pod{parse_meta(object), phase == "Succeeded" || phase == "Failed"};
+  pod.claims.insert(text_of(member(status, "extendedResourceClaimStatus"), "resourceClaimName"));
+  for (const auto* list :
+       {&items_of(spec, "resourceClaims"), &items_of(status, "resourceClaimStatuses")}) {
+    for (const auto& claim : *list) pod.claims.insert(text_of(claim, "resourceClaimName"));
+  }
+  pod.claims.erase("");
+  for (const char* kind : {"initContainers", "containers"}) {
+    for (const auto& container : items_of(spec, kind)) {
+      for (const auto& limit : text_map_of(member(container, "resources"), "limits")) {
+        if (limit.second != "0") pod.resources.insert(limit.first);
+      }
+    }
+  }
+  return pod;
+}
+
+bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
+  for (const auto& resource : pod.resources) {
+    for (const auto& ours : spec.resource_names) {
+      if (resource == ours || resource.starts_with(ours + "-")) return true;  // A partition of it.
+    }
+  }
+  // Not from the cache, which may lack the claim of a pod that has just been bound.
+  return std::any_of(pod.claims.begin(), pod.claims.end(), [&](const std::string& name) {
+    const auto claim = AllocatedClaim::parse(
+        api.find(resources::claims, {pod.meta.namespace_name, name}).value_or(Json()));
+    return claim &&
+           std::any_of(claim->devices.begin(), claim->devices.end(),
+                       [&](const auto& device) { return device.driver == spec.driver_name; });
+  });
+}
+
+/// Returns why the pod is still there.
+std::string evict_holder(const Context& context, const Meta& pod, const std::string& purpose) {
+  if (pod.deleting) return "terminating";
+  // Either would come straight back.
+  if (pod.annotations.contains("kubernetes.io/config.mirror")) return "a static pod";
+  if (const auto* owner = pod.controller(); owner != nullptr && owner->kind == "DaemonSet")
+    return "a DaemonSet's, which should avoid nodes with the label polydra.dev/rollout";
+  try {
+    context.api.post_once(context.api.path(resources::pods, pod) + "/eviction",
+                          {{"apiVersion", "policy/v1"},
+                           {"kind", "Eviction"},
+                           {"metadata", {{"namespace", pod.namespace_name}, {"name", pod.name}}},
+                           {"deleteOptions", {{"preconditions", {{"uid", pod.uid}}}}}});
+  } catch (const ApiError& error) {
+    if (error.is_missing_object() || error.status() == 409) return "terminating";
+    return error.status() == 429 ? "kept by its disruption budget" : error.what();
+  }
+  context.metrics.count(drained_pods);
+  context.events.record(resources::pods, pod, Severity::normal, "EvictedForRollout",
+                        "evicted " + purpose);
+  return "terminating";
+}
+
+// The scheduler reserves a claim before it binds the pod, and may have chosen the node just before
+// the cordon. A claim also outlasts its pod by a moment.
+void add_reserved_claims(const Context& context, const RolloutSpec& spec,
+                         const std::string& node_name, const std::set<std::string>& known_pods,
+                         std::vector<std::string>& holders) {
+  const auto& claims = context.caches.of<AllocatedClaim>();
+  if (!claims.is_current()) holders.emplace_back("a list of the claims");
+  for (const auto& [key, claim] : claims.all()) {
+    const bool is_here =
+        std::any_of(claim->devices.begin(), claim->devices.end(), [&](const auto& device) {
+          return device.driver == spec.driver_name && device.pool == node_name;
+        });
+    const bool is_for_others =
+        std::any_of(claim->pods.begin(), claim->pods.end(),
+                    [&](const auto& pod) { return !known_pods.contains(pod.first); });
+    if (is_here && is_for_others) holders.push_back(fmt::format("claim {} (still reserved)", key));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> evict_holders(const Context& context, const RolloutSpec& spec,
+                                       const std::string& node_name, const std::string& purpose) {
+  std::vector<std::string> holders;
+  std::set<std::string> known_pods;
+  for (const auto& object :
+       context.api.list(resources::pods, "", field_query("spec.nodeName=" + node_name))) {
+    const auto pod = parse_node_pod(object);
+    known_pods.insert(pod.meta.uid);
+    if (!pod.finished && holds_devices(context.api, spec, pod))
+      holders.push_back(
+          fmt::format("pod {} ({})", pod.meta.key(), evict_holder(context, pod.meta, purpose)));
+  }
+  add_reserved_claims(context, spec, node_name, known_pods, holders);
+  return holders;
+}
+
+}  // namespace polydra::controller

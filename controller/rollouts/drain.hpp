@@ -1,0 +1,13 @@
+#pragma once
+
+#include "controller/configs/rollout_spec.hpp"
+#include "controller/runtime/context.hpp"
+
+namespace polydra::controller {
+
+/// Evicts those of the node's pods that hold the backend's devices, as far as disruption budgets
+/// allow. Returns what still holds any, in words; nothing once all are released.
+std::vector<std::string> evict_holders(const Context& context, const RolloutSpec& spec,
+                                       const std::string& node_name, const std::string& purpose);
+
+}  // namespace polydra::controller

@@ -1,0 +1,87 @@
+#include "controller/rollouts/progress.hpp"
+
+#include <array>
+
+#include "core/kube/timestamps.hpp"
+
+namespace polydra::controller {
+namespace {
+
+constexpr std::array phase_names{"Checking",  "Draining",  "Installing",
+                                 "Rebooting", "Verifying", "Failed"};
+
+std::optional<Phase> phase_named(const std::string& name) {
+  const auto* found = std::find(phase_names.begin(), phase_names.end(), name);
+  return found == phase_names.end()
+             ? std::nullopt
+             : std::optional(static_cast<Phase>(found - phase_names.begin()));
+}
+
+Json json_in_annotation(const Node& node, const char* key) {
+  if (!node.meta.annotations.contains(key)) return {};
+  try {
+    return core::parse_json(node.meta.annotation(key), key);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+const char* name_of(Phase phase) { return phase_names.at(static_cast<std::size_t>(phase)); }
+
+bool has_slot(const Node& node) {
+  return node.meta.labels.contains(progress_key) || node.meta.annotations.contains(progress_key);
+}
+
+std::optional<Progress> progress_of(const Node& node) {
+  const auto json = json_in_annotation(node, progress_key);
+  const auto phase = phase_named(text_of(json, "phase"));
+  const auto part = text_of(json, "part");
+  if (!phase || (part != name_of(Part::driver) && part != name_of(Part::firmware)))
+    return std::nullopt;
+  return Progress{.config_uid = text_of(json, "configUID"),
+                  .revision = text_of(json, "revision"),
+                  .phase = *phase,
+                  .since = time_of(json, "since").value_or(0),
+                  .message = text_of(json, "message"),
+                  .failed_in = phase_named(text_of(json, "failedIn")).value_or(Phase::checking),
+                  .part = part == name_of(Part::driver) ? Part::driver : Part::firmware,
+                  .version = text_of(json, "version"),
+                  .reported_version = text_of(json, "reportedVersion"),
+                  .needs_reboot = bool_of(json, "needsReboot"),
+                  .job = text_of(json, "job"),
+                  .boot_id = text_of(json, "bootID"),
+                  .cordoned = bool_of(json, "cordoned"),
+                  .approved = bool_of(json, "approved"),
+                  .pinned = bool_of(json, "pinned"),
+                  .flashed = bool_of(json, "flashed")};
+}
+
+std::string to_annotation(const Progress& progress) {
+  Json json{
+      {"configUID", progress.config_uid},     {"revision", progress.revision},
+      {"phase", name_of(progress.phase)},     {"since", core::format_timestamp(progress.since)},
+      {"message", progress.message},          {"part", name_of(progress.part)},
+      {"version", progress.version},          {"reportedVersion", progress.reported_version},
+      {"needsReboot", progress.needs_reboot}, {"job", progress.job},
+      {"bootID", progress.boot_id},           {"cordoned", progress.cordoned},
+      {"approved", progress.approved},        {"pinned", progress.pinned},
+      {"flashed", progress.flashed}};
+  if (progress.phase == Phase::failed) json["failedIn"] = name_of(progress.failed_in);
+  return to_text(json);
+}
+
+std::optional<InstalledDriver> installed_driver(const Node& node, const std::string& backend) {
+  const auto json = json_in_annotation(node, installed_annotation);
+  if (text_of(json, "backend") != backend) return std::nullopt;
+  return InstalledDriver{backend, text_of(json, "version"), text_of(json, "bootID")};
+}
+
+std::string to_annotation(const InstalledDriver& installed) {
+  return to_text({{"backend", installed.backend},
+                  {"version", installed.version},
+                  {"bootID", installed.boot_id}});
+}
+
+}  // namespace polydra::controller

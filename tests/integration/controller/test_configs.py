@@ -1,0 +1,216 @@
+"""A DaemonSet, DeviceClasses and a status for each AcceleratorConfig."""
+
+import json
+import tomllib
+
+import pytest
+import yaml
+from harness.accelerator_config import CLASSES, CONFIGS, ONLY_FAKE, OUR_CLASSES, Config
+from harness.api import ApiError
+from harness.build import SOURCE
+from harness.fleet import Fleet
+from harness.waiting import wait_for, wait_until_equal
+
+FLAGS = ("--configs-defaults", json.dumps({"image": "polydra:test"}))
+
+
+class Scene:
+    def __init__(self, controllers):
+        self.api, self.controllers = controllers.api, controllers
+        self.fleet = Fleet(controllers)
+        self.sets = f"/apis/apps/v1/namespaces/{controllers.namespace}/daemonsets"
+
+    def start(self):
+        return self.controllers.start(*FLAGS, wait_for="configs")
+
+    def config(self, name, **spec):
+        usual = {"nodeSelector": {"kind": name}, "backends": ONLY_FAKE}
+        return Config(self.api, name, **{**usual, **spec})
+
+    def daemon_set(self, config):
+        return self.api.find(f"{self.sets}/polydra-{config.name}")
+
+    def settings(self, config):
+        annotations = self.daemon_set(config)["spec"]["template"]["metadata"]["annotations"]
+        return tomllib.loads(annotations["polydra.dev/config"])
+
+    def owners(self):
+        return {
+            one["metadata"]["name"]: sorted(o["name"] for o in one["metadata"]["ownerReferences"])
+            for one in self.api.get(OUR_CLASSES)["items"]
+        }
+
+
+@pytest.fixture
+def scene(controllers):
+    scene = Scene(controllers)
+    yield scene
+    scene.fleet.close()
+
+
+@pytest.mark.concurrency
+def test_each_config_has_its_daemon_set_which_follows_it_and_is_put_back(scene):
+    controller = scene.start()
+    first = scene.config("a", tolerations=[{"key": "k", "operator": "Exists"}], image="other:1")
+    second = scene.config("b", mode="device-plugin", config={"on_unhealthy": "evict"})
+    for config in (first, second):
+        config.wait_for_problems()
+    pod = scene.daemon_set(first)["spec"]["template"]["spec"]
+    assert pod["nodeSelector"] == {"kind": "a", "kubernetes.io/os": "linux"}
+    assert pod["tolerations"] == [{"key": "k", "operator": "Exists"}]
+    assert pod["containers"][0]["image"] == "other:1"
+    assert (
+        scene.settings(second).items() >= {"mode": "device-plugin", "on_unhealthy": "evict"}.items()
+    )
+    wait_until_equal(scene.owners, {"fake.polydra.dev": ["a"]})
+
+    first.change(backends={"fake": {"chips": 5}})
+    wait_for(lambda: scene.settings(first)["backends"]["fake"]["chips"] == 5)
+    path = f"{scene.sets}/polydra-a"
+    scene.api.patch(path, {"spec": {"template": {"spec": {"hostNetwork": True}}}})
+    wait_for(lambda: not scene.daemon_set(first)["spec"]["template"]["spec"].get("hostNetwork"))
+    scene.api.delete(path)
+    generation = wait_for(lambda: scene.daemon_set(first))["metadata"]["generation"]
+
+    counts = {"desiredNumberScheduled": 3, "updatedNumberScheduled": 3, "numberReady": 2}
+    scene.api.patch(f"{path}/status", {"status": {**counts, "observedGeneration": generation}})
+    wait_for(lambda: first.status.items() >= counts.items())
+    assert first.status["conditions"][0]["reason"] == "Progressing"
+    scene.api.patch(f"{path}/status", {"status": {"numberReady": 3}})
+    wait_for(lambda: first.status["conditions"][0]["reason"] == "AgentsReady")
+
+    controller.kill()
+    versions = [scene.api.get(one)["metadata"]["resourceVersion"] for one in (path, first.path)]
+    scene.start()
+    assert versions == [
+        scene.api.get(one)["metadata"]["resourceVersion"] for one in (path, first.path)
+    ]
+    second.change(runAgent=False)
+    wait_for(lambda: not scene.daemon_set(second))
+
+
+def test_configs_that_share_a_node_name_each_other_and_nothing_changes(scene):
+    shared, apart = scene.fleet.nodes(2)
+    shared.label("kind", "a")
+    apart.label("kind", "c")
+    scene.start()
+    first, third = scene.config("a"), scene.config("c")
+    first.wait_for_problems()
+    before = scene.daemon_set(first)
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [shared.name]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    second = scene.config("b", nodeSelector={}, affinity={"nodeAffinity": required})
+    assert f"{shared.name} with the config b" in first.wait_for_problems("NodeCoverageCollision")
+    assert f"{shared.name} with the config a" in second.wait_for_problems("NodeCoverageCollision")
+    for config in (first, third):
+        config.change(backends={"fake": {"chips": 7}})
+    first.wait_for_problems("NodeCoverageCollision")
+    third.wait_for_problems()
+    assert scene.settings(third)["backends"]["fake"]["chips"] == 7
+    assert scene.daemon_set(first) == before
+    assert scene.daemon_set(second) is None
+    assert scene.owners() == {"fake.polydra.dev": ["a", "c"]}
+
+    second.delete()
+    first.wait_for_problems()
+    assert scene.settings(first)["backends"]["fake"]["chips"] == 7
+
+
+def test_the_agents_of_a_config_that_is_held_back_keep_their_nodes(scene):
+    (node,) = scene.fleet.nodes(1)
+    node.label("kind", "a")
+    scene.start()
+    first = scene.config("a")
+    first.wait_for_problems()
+    first.change(nodeSelector={"kind": "none"}, backends={"fake": {"chps": 1}})
+    first.wait_for_problems("InvalidSpec")
+    second = scene.config("b", nodeSelector={"kind": "a"})
+    second.wait_for_problems("NodeCoverageCollision")
+    first.change(backends={"fake": {"chps": None}})
+    second.wait_for_problems()
+
+
+def test_a_class_has_each_config_as_an_owner_and_another_s_class_is_left_alone(scene):
+    theirs = scene.api.create(CLASSES, {"metadata": {"name": "theirs.example.com"}, "spec": {}})
+    extra = {"extra": [{"name": "theirs.example.com", "driver": "x.example.com"}]}
+    scene.start()
+    first, second = scene.config("a", deviceClasses=extra), scene.config("b")
+    wait_until_equal(scene.owners, {"fake.polydra.dev": ["a", "b"]})
+    second.change(deviceClasses={"extendedResources": False})
+    assert "config a defines the DeviceClass fake.polydra.dev" in second.wait_for_problems(
+        "InvalidSpec"
+    )
+    first.change(deviceClasses={"create": False})
+    second.wait_for_problems()
+    wait_until_equal(scene.owners, {"fake.polydra.dev": ["b"]})
+    assert "extendedResourceName" not in scene.api.get(f"{CLASSES}/fake.polydra.dev")["spec"]
+    second.change(mode="device-plugin")
+    wait_until_equal(scene.owners, {})
+    assert scene.api.get(f"{CLASSES}/theirs.example.com") == theirs
+    scene.api.delete(f"{CLASSES}/theirs.example.com")
+
+
+def test_an_unusable_config_says_why_and_harms_no_other(scene):
+    term = {"matchExpressions": [{"key": "k", "operator": "In"}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    installer = {"version": "1", "image": "i"}
+    cases = {
+        "needs values": {"affinity": {"nodeAffinity": required}},
+        '"reset"': {"backends": {"tt": {"rest": "always"}}},
+        "sometimes": {"backends": {"tt": {"reset": "sometimes"}}},
+        "only letters": {"backends": {"acme": {"a = 1\nb": 1}}},
+        "host's network": {"hostNetwork": False, "backends": {"tpu": {"tune_network": True}}},
+        "NODE_NAME": {"env": [{"name": "NODE_NAME", "value": "x"}]},
+        "less than or equal to cpu limit": {
+            "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}
+        },
+        "leaves off": {"rollout": {"backend": "tt", "driver": installer}},
+        "set rollout.driverName": {"rollout": {"backend": "acme", "driver": installer}},
+        "compilation failed": {
+            "deviceClasses": {
+                "extra": [{"name": "x.example.com", "driver": "x", "selector": "1 +"}]
+            }
+        },
+    }
+    configs = {
+        words: scene.config(f"bad-{i}", **spec) for i, (words, spec) in enumerate(cases.items())
+    }
+    good = scene.config("good")
+    controller = scene.start()
+    for words, config in configs.items():
+        message = config.wait_for_problems("InvalidSpec")
+        assert words in message
+        assert "/proc/" not in message
+    good.wait_for_problems()
+    assert scene.daemon_set(good)
+    assert scene.daemon_set(configs['"reset"']) is None
+    name = "polydra_controller_config_condition"
+    wait_for(lambda: sum(controller.metric(name, condition="InvalidSpec")) == len(cases))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"mode": "standalone"},
+        {"imgae": "x"},
+        {"hostPaths": {"state": "relative"}},
+        {"backends": {"tpu": {"tune_network": "false"}}},
+        {"rollout": {"backend": "tt", "driver": {"version": 2.5, "image": "i"}}},
+        {"rollout": {"backend": "tt", "upgradePolicy": {"maxUnavailable": "120%"}}},
+        {"rollout": {"backend": "tt", "upgradePolicy": {"maxUnavailable": -1}}},
+    ],
+)
+def test_the_schema_refuses(scene, spec):
+    with pytest.raises(ApiError, match=r"^4(00|22)"):
+        Config(scene.api, "bad", **spec)
+
+
+def test_the_examples_are_valid(scene):
+    files = sorted((SOURCE / "packaging/examples/configs").glob("*.yaml"))
+    examples = [one for file in files for one in yaml.safe_load_all(file.read_text())]
+    configs = [Config(scene.api, one["metadata"]["name"], **one["spec"]) for one in examples]
+    scene.start()
+    for config in configs:
+        config.wait_for_problems()
+    policy = scene.api.get(f"{CONFIGS}/tenstorrent")["spec"]["rollout"]["upgradePolicy"]
+    assert policy["haltOnFailure"]
