@@ -18,12 +18,12 @@ foreach(profile IN LISTS profiles)
 endforeach()
 file(CONFIGURE OUTPUT generated/shipped_profiles.inc CONTENT "@entries@" @ONLY)
 target_include_directories(polydra_controller PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 # The chart's list of DeviceClasses is the controller's too.
 set(classes_file "${PROJECT_SOURCE_DIR}/packaging/helm/polydra/files/device-classes.yaml")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${classes_file}")
 file(READ "${classes_file}" classes)
-file(CONFIGURE OUTPUT embedded/device_classes.inc CONTENT "R\"yaml(@classes@)yaml\"\n" @ONLY)
-target_include_directories(polydra_controller PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+file(CONFIGURE OUTPUT generated/device_classes.inc CONTENT "R\"yaml(@classes@)yaml\"\n" @ONLY)
 
 sources_in(cli_sources cli)
 add_executable(polydra-controller ${cli_sources})
