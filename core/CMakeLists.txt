@@ -10,6 +10,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_compile_definitions(POLYDRA_VERSION="${PROJECT_VERSION}")
 add_subdirectory(kubelet/proto)
+add_subdirectory(kube/proto)
 
 # Each folder is one job, and all of its sources belong to the same target.
 function(sources_in result)
@@ -38,7 +39,8 @@ sources_in(core_sources cdi claims config device_plugin http inventory kube publ
 add_library(polydra_core STATIC ${core_sources})
 target_link_libraries(polydra_core
   PUBLIC polydra_base
-  PRIVATE Boost::headers CURL::libcurl PkgConfig::httplib PkgConfig::yaml tomlplusplus::tomlplusplus)
+  PRIVATE polydra_kube_api Boost::headers CURL::libcurl PkgConfig::httplib PkgConfig::yaml
+    tomlplusplus::tomlplusplus)
 
 sources_in(agent_sources agent cli conformance doctor inspection kubelet modes observing
   status)

@@ -1,5 +1,6 @@
 #include "core/kube/api_client.hpp"
 
+#include "core/kube/resource_protobuf.hpp"
 #include "core/util/backoff.hpp"
 #include "core/util/json.hpp"
 #include "core/util/log.hpp"
@@ -12,23 +13,20 @@ constexpr std::size_t max_connections = 8;
 constexpr int max_retries = 10;
 constexpr int page_size = 500;
 
-std::string explain(const Request& request, const Response& response) {
-  std::string message;
+Refusal refusal_in(const std::string& body) {
+  if (is_protobuf(body)) return refusal_from_protobuf(body);
   try {
-    message = text_of(parse_json(response.body, "the answer"), "message");
+    const auto status = parse_json(body, "the answer");
+    return {text_of(status, "message"), text_of(member(status, "details"), "name")};
   } catch (const Error&) {
-    message = trimmed(response.body);
+    return {std::string(trimmed(body))};
   }
-  return fmt::format("the API server answered {} to {} {}: {}", response.status, request.method,
-                     request.path.substr(0, request.path.find('?')), printable(message));
 }
 
-bool names_an_object(const std::string& body) {
-  try {
-    return !text_of(member(parse_json(body, "the answer"), "details"), "name").empty();
-  } catch (const Error&) {
-    return false;
-  }
+std::string explain(const Request& request, const Response& response) {
+  return fmt::format("the API server answered {} to {} {}: {}", response.status, request.method,
+                     request.path.substr(0, request.path.find('?')),
+                     printable(refusal_in(response.body).message));
 }
 
 std::optional<Duration> retry_delay(const Response& response) {
@@ -41,7 +39,7 @@ std::optional<Duration> retry_delay(const Response& response) {
 ApiError::ApiError(const Request& request, const Response& response)
     : Error("{}", explain(request, response)),
       status_(response.status),
-      missing_object_(status_ == 404 && names_an_object(response.body)) {}
+      missing_object_(status_ == 404 && !refusal_in(response.body).object_name.empty()) {}
 
 ApiClient::ApiClient(ClusterAccess access, RateLimit limit, Tally tally)
     : access_(std::move(access)), limit_(limit), tally_(std::move(tally)), credentials_(access_) {

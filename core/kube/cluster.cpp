@@ -1,5 +1,6 @@
 #include "core/kube/cluster.hpp"
 
+#include "core/kube/resource_protobuf.hpp"
 #include "core/kube/timestamps.hpp"
 #include "core/util/backoff.hpp"
 #include "core/util/json.hpp"
@@ -188,9 +189,14 @@ void Cluster::record(const Event& event, const Patience& patience) {
 
 std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
   try {
-    auto found = claim_from_json(with_version(patience, [&](const std::string& served) {
-      return api_.get(collection(served, claim_resource(ref)), patience);
-    }));
+    const auto body = with_version(patience, [&](const std::string& served) {
+      return api_.send({.method = "GET",
+                        .path = collection(served, claim_resource(ref)),
+                        .accept = protobuf_or_json},
+                       patience);
+    });
+    auto found = is_protobuf(body) ? claim_from_protobuf(body)
+                                   : claim_from_json(parse_json(body, "the API server's answer"));
     if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
     return found;
   } catch (const ApiError& error) {

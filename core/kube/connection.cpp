@@ -145,7 +145,7 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   set_pem(easy, CURLOPT_SSLCERT_BLOB, credentials.certificate);
   set_pem(easy, CURLOPT_SSLKEY_BLOB, credentials.key);
 
-  std::vector<std::string> lines{"Accept: application/json", "Expect:"};
+  std::vector<std::string> lines{"Accept: " + request.accept, "Expect:"};
   // As in kubectl, a token is never sent in the clear.
   if (!credentials.token.empty() && access_.server.starts_with("https:")) {
     lines.push_back("Authorization: Bearer " + credentials.token);

@@ -24,6 +24,7 @@ struct Request {
   std::string content_type{};
   /// Whether it is sent again when the server asks for a wait.
   bool retried = true;
+  std::string accept = "application/json";
 };
 
 struct Response {

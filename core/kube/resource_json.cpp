@@ -39,13 +39,8 @@ GivenValue to_value(const Json& json) {
 
 OpaqueConfig to_config(const Json& json) {
   const auto& opaque = member(json, "opaque");
-  OpaqueConfig config{text_of(json, "source") == "FromClass", texts_of(json, "requests"),
-                      text_of(opaque, "driver")};
-  if (member(opaque, "parameters").is_object()) config.parameters.emplace();
-  for (const auto& [key, value] : members_of(opaque, "parameters")) {
-    (*config.parameters)[key] = to_value(value);
-  }
-  return config;
+  return {text_of(json, "source") == "FromClass", texts_of(json, "requests"),
+          text_of(opaque, "driver"), parameters_from_json(member(opaque, "parameters"))};
 }
 
 AllocatedDevice to_allocated(const Json& json) {
@@ -56,8 +51,7 @@ AllocatedDevice to_allocated(const Json& json) {
                          member(json, "adminAccess") == true,
                          text_of(json, "shareID")};
   for (const auto& [name, quantity] : members_of(json, "consumedCapacity")) {
-    const auto amount = parse_quantity(scalar_text(quantity));
-    device.share[name] = amount ? std::to_string(*amount) : scalar_text(quantity);
+    device.share[name] = share_amount(scalar_text(quantity));
   }
   return device;
 }
@@ -145,6 +139,19 @@ Json device_json(const SliceDevice& device, const std::string& version) {
 }
 
 }  // namespace
+
+std::optional<std::map<std::string, GivenValue>> parameters_from_json(const Json& object) {
+  if (!object.is_object()) return std::nullopt;
+  std::map<std::string, GivenValue> parameters;
+  for (const auto& [key, value] : object.get_ref<const Json::object_t&>())
+    parameters[key] = to_value(value);
+  return parameters;
+}
+
+std::string share_amount(const std::string& quantity) {
+  const auto amount = parse_quantity(quantity);
+  return amount ? std::to_string(*amount) : quantity;
+}
 
 Claim claim_from_json(const Json& object) {
   const auto& metadata = member(object, "metadata");

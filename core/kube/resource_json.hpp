@@ -18,6 +18,11 @@ struct SliceOwner {
 Claim claim_from_json(const nlohmann::json& object);
 Slice slice_from_json(const nlohmann::json& object);
 
+/// Nothing unless they are an object.
+std::optional<std::map<std::string, GivenValue>> parameters_from_json(const nlohmann::json& object);
+/// A consumed capacity as backends are given it: a plain number where it is one.
+std::string share_amount(const std::string& quantity);
+
 std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version);
 
 }  // namespace polydra::core

@@ -4,6 +4,7 @@
 #include "core/claims/claim_specs.hpp"
 #include "core/claims/plan.hpp"
 #include "core/kube/resource_json.hpp"
+#include "core/kube/resource_protobuf.hpp"
 #include "core/kube/watch.hpp"
 #include "core/util/json.hpp"
 
@@ -42,6 +43,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     const auto json = parse_json(text, "it");
     slice_from_json(json);
     prepare(claim_from_json(json));
+  } catch (const Error&) {
+  }
+  try {
+    refusal_from_protobuf(text);
+    prepare(claim_from_protobuf(text));
   } catch (const Error&) {
   }
   try {
