@@ -1,11 +1,10 @@
-// The model as JSON, both between processes and on disk. Stored state depends on these names, so
+// The model as JSON, both for commands and on disk. Stored state depends on these names, so
 // members are only ever added; a missing one keeps its default and an unknown one is ignored.
 #pragma once
 
 #include <nlohmann/json.hpp>
 
 #include "core/model/description.hpp"
-#include "core/model/edits.hpp"
 #include "core/model/holding.hpp"
 
 template <class T>
@@ -42,11 +41,7 @@ namespace polydra::core {
 POLYDRA_DECLARE_JSON(Description)
 POLYDRA_DECLARE_JSON(Device)
 POLYDRA_DECLARE_JSON(HealthReport)
-POLYDRA_DECLARE_JSON(Survey)
 POLYDRA_DECLARE_JSON(Reading)
 POLYDRA_DECLARE_JSON(HeldDevice)
-POLYDRA_DECLARE_JSON(Holding)
-POLYDRA_DECLARE_JSON(Usage)
-POLYDRA_DECLARE_JSON(HoldingEdits)
 
 }  // namespace polydra::core

@@ -30,7 +30,7 @@ struct SurveyResult {
   bool wants_node_labels = false;
 };
 
-/// MessagePack, which passes on a backend's bytes as they are, for the agent to judge.
+/// A backend's bytes are passed on as they are, for the agent to judge.
 /// Both exist for the types listed in payloads.cpp.
 template <class Payload>
 std::string encode(const Payload& payload);
