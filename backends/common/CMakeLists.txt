@@ -5,6 +5,7 @@ add_library(polydra_backend_common STATIC
   health_timer.cpp
   heartbeats.cpp
   hwmon.cpp
+  late_closer.cpp
   locality.cpp
   pci.cpp
   roster.cpp

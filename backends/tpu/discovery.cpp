@@ -1,6 +1,8 @@
 #include "tpu/discovery.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -199,13 +201,22 @@ void note_pci_id(Hardware& hardware, const PciFunction& function) {
   }
 }
 
+// These run twice in each prepare, so they use plain strings: paths take longer than the calls.
+bool is_there(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+bool are_one_file(const std::string& one, const std::string& other) {
+  struct stat a {};
+  struct stat b {};
+  return ::stat(one.c_str(), &a) == 0 && ::stat(other.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
 bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
   const auto name = node.substr(node.rfind('/') + 1);
-  std::error_code absent;
-  if (chip.pci_address.empty() || !fs::exists(root / node.substr(1), absent)) return false;
+  if (chip.pci_address.empty() || !is_there(root.native() + node)) return false;
   if (!chip.uses_vfio()) {
-    return fs::equivalent(root / "sys/class/accel" / name / "device",
-                          root / "sys/bus/pci/devices" / chip.pci_address, absent);
+    return are_one_file(root.native() + "/sys/class/accel/" + name + "/device",
+                        root.native() + "/sys/bus/pci/devices/" + chip.pci_address);
   }
   const auto address = chip.functions > 1 ? chip.pci_address.substr(0, chip.pci_address.rfind('.'))
                                           : chip.pci_address;
@@ -214,10 +225,7 @@ bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
       [&](const std::string& member) { return member.starts_with(address); });
 }
 
-bool has_vfio_control(const fs::path& root) {
-  std::error_code absent;
-  return fs::exists(root / "dev/vfio/vfio", absent);
-}
+bool has_vfio_control(const fs::path& root) { return is_there(root.native() + "/dev/vfio/vfio"); }
 
 }  // namespace
 

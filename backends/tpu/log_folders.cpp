@@ -72,8 +72,9 @@ fs::path LogFolders::path_of(const std::string& holder) const {
 
 void LogFolders::create(const std::string& holder) const {
   const auto path = path_of(holder);
-  fs::create_directories(parent_.parent_path());
-  const auto parent = make_own_folder(parent_);
+  const bool is_there = ::access(parent_.c_str(), F_OK) == 0;
+  if (!is_there) fs::create_directories(parent_.parent_path());
+  const auto parent = is_there ? open_own_folder(parent_) : make_own_folder(parent_);
   // Without the sticky bit, whoever can write here could swap our folder for a link.
   if ((parent.mode & (S_IWGRP | S_IWOTH)) != 0) set_mode(parent, parent.mode | S_ISVTX, parent_);
   set_mode(make_own_folder(path), folder_mode, path);
@@ -81,15 +82,11 @@ void LogFolders::create(const std::string& holder) const {
 
 void LogFolders::remove(const std::string& holder) const {
   const auto path = path_of(holder);
-  std::error_code absent;
-  if (!fs::exists(fs::symlink_status(path, absent))) return;
-  open_own_folder(parent_);
-  // Its block is freed at the last close, which on some disks takes as long as all else together.
   Descriptor held(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  fs::remove_all(path);
-  const std::lock_guard lock(mutex_);
-  closing_ = std::async(
-      std::launch::async, [](Descriptor /*closed*/) {}, std::move(held));
+  if (!held && (errno == ENOENT || errno == ENOTDIR)) return;
+  open_own_folder(parent_);
+  if (::rmdir(path.c_str()) != 0) fs::remove_all(path);
+  closer_.close(std::move(held));
 }
 
 }  // namespace polydra::tpu

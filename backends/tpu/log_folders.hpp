@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <future>
-#include <mutex>
 #include <string>
+
+#include "common/late_closer.hpp"
 
 namespace polydra::tpu {
 
@@ -20,8 +20,7 @@ class LogFolders {
 
  private:
   std::filesystem::path parent_;
-  mutable std::mutex mutex_;
-  mutable std::future<void> closing_;
+  mutable common::LateCloser closer_;
 };
 
 }  // namespace polydra::tpu

@@ -188,11 +188,12 @@ class Tpu {
       const auto* place = machine.find(device.hardware_id);
       chips.push_back(place != nullptr && place->chip ? &*place->chip : nullptr);
     }
-    auto unchanged = confirm(host_.machine_path("/"), chips);
-    return unchanged ? std::move(*unchanged) : discover(host_.machine_path("/"), true);
+    auto unchanged = confirm(root_, chips);
+    return unchanged ? std::move(*unchanged) : discover(root_, true);
   }
 
   Host host_;
+  const std::filesystem::path root_ = host_.machine_path("/");
   const Settings settings_;
   // Only enumerate and health use these three, and never at once.
   Surveyor surveyor_;
