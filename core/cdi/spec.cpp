@@ -6,6 +6,7 @@
 
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
+#include "core/util/json_writer.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -36,10 +37,9 @@ const std::string& checked_variable(const std::string& assignment) {
 
 // Runtimes read specs with a YAML parser, which refuses or alters some characters that JSON leaves
 // bare, and also refuses the surrogate pairs that escaping everything would give.
-std::string to_yaml_safe_text(const Json& spec) {
-  const auto text = spec.dump(1);
+std::string to_yaml_safe_text(std::string text) {
   if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x7f; }))
-    return text + '\n';
+    return std::move(text) + '\n';
   std::string safe;
   for (std::string_view rest = text; !rest.empty();) {
     const auto character = first_character(rest);
@@ -58,73 +58,85 @@ class Renderer {
  public:
   explicit Renderer(NodeAccess access) : access_(access) {}
 
-  Json device(const CdiDevice& device) {
-    if (is_digit(device.name.at(0))) needs(5);
-    Json edits;
-    for (const auto& [name, value] : device.edits.env) {
-      if (name.find('=') != std::string::npos) throw Error("{} is no variable's name", quote(name));
-      edits["env"].push_back(checked_variable(name + "=" + value));
-    }
-    for (const auto& edit : device.edits.nodes) edits["deviceNodes"].push_back(node(edit));
-    for (const auto& edit : device.edits.mounts) edits["mounts"].push_back(mount(edit));
-    for (const auto& edit : device.edits.hooks) edits["hooks"].push_back(hook(edit));
-    // A device without any edit voids the file.
-    if (edits.is_null()) edits["env"].push_back("POLYDRA=1");
-    return {{"name", device.name}, {"containerEdits", std::move(edits)}};
+  std::string spec(const std::string& kind, const std::vector<CdiDevice>& devices) {
+    out_.open('{').key("kind").text(kind);
+    out_.array("devices", devices, [this](const auto& one) { device(one); });
+    return out_.key("cdiVersion").text(fmt::format("0.{}.0", minor_version_)).close().take();
   }
-
-  [[nodiscard]] std::string version() const { return fmt::format("0.{}.0", minor_version_); }
 
  private:
   void needs(int minor_version) { minor_version_ = std::max(minor_version_, minor_version); }
 
+  void device(const CdiDevice& device) {
+    if (is_digit(device.name.at(0))) needs(5);
+    const auto& edits = device.edits;
+    out_.open('{').key("name").text(device.name).key("containerEdits").open('{');
+    out_.array("env", edits.env,
+               [this](const auto& entry) { variable(entry.first, entry.second); });
+    out_.array("deviceNodes", edits.nodes, [this](const auto& edit) { node(edit); });
+    out_.array("mounts", edits.mounts, [this](const auto& edit) { mount(edit); });
+    out_.array("hooks", edits.hooks, [this](const auto& edit) { hook(edit); });
+    // A device without any edit voids the file.
+    if (edits.env.empty() && edits.nodes.empty() && edits.mounts.empty() && edits.hooks.empty()) {
+      out_.key("env").open('[').text("POLYDRA=1").close();
+    }
+    out_.close().close();
+  }
+
+  void variable(const std::string& name, const std::string& value) {
+    if (name.find('=') != std::string::npos) throw Error("{} is no variable's name", quote(name));
+    out_.text(checked_variable(name + "=" + value));
+  }
+
   // No type or numbers: the runtime reads them from the node, as it is when the container starts.
-  Json node(const NodeEdit& edit) {
-    Json json{{"path", checked_path(edit.path, "device node")}};
+  void node(const NodeEdit& edit) {
+    out_.open('{').key("path").text(checked_path(edit.path, "device node"));
     if (!edit.host_path.empty() && edit.host_path != edit.path) {
-      json["hostPath"] = checked_path(edit.host_path, "device node");
+      out_.key("hostPath").text(checked_path(edit.host_path, "device node"));
       needs(5);
     }
     if (edit.permissions.find_first_not_of("rwm") != std::string::npos) {
       throw Error("the permissions {} of {} are not of \"rwm\"", quote(edit.permissions),
                   edit.path);
     }
-    if (!edit.permissions.empty()) json["permissions"] = edit.permissions;
-    if (access_ == NodeAccess::any_user) json["fileMode"] = 0666;
-    return json;
+    if (!edit.permissions.empty()) out_.key("permissions").text(edit.permissions);
+    if (access_ == NodeAccess::any_user) out_.key("fileMode").number(0666);
+    out_.close();
   }
 
-  Json mount(const MountEdit& edit) {
-    Json json{{"containerPath", checked_path(edit.path, "mount point")}};
+  void mount(const MountEdit& edit) {
+    out_.open('{').key("containerPath").text(checked_path(edit.path, "mount point"));
     auto options =
         edit.options.empty() ? std::vector<std::string>() : split(checked_text(edit.options), ',');
     if (edit.type.empty()) {
-      json["hostPath"] = checked_path(edit.host_path, "mount source");
+      out_.key("hostPath").text(checked_path(edit.host_path, "mount source"));
       const bool binds = std::any_of(options.begin(), options.end(), [](const auto& option) {
         return option == "bind" || option == "rbind";
       });
       if (!binds) options.emplace_back("bind");
     } else {
-      json["hostPath"] = checked_text(edit.host_path.empty() ? edit.type : edit.host_path);
-      json["type"] = checked_text(edit.type);
+      out_.key("hostPath").text(checked_text(edit.host_path.empty() ? edit.type : edit.host_path));
+      out_.key("type").text(checked_text(edit.type));
       needs(4);
     }
-    if (!options.empty()) json["options"] = options;
-    return json;
+    out_.array("options", options, [this](const auto& option) { out_.text(option); });
+    out_.close();
   }
 
-  static Json hook(const HookEdit& edit) {
+  void hook(const HookEdit& edit) {
     if (std::count(hook_stages.begin(), hook_stages.end(), edit.stage) == 0) {
       throw Error("{} is not an OCI hook's name", quote(edit.stage));
     }
-    Json json{{"hookName", edit.stage}, {"path", checked_path(edit.path, "hook")}};
-    for (const auto& argument : edit.args) json["args"].push_back(checked_text(argument));
-    for (const auto& variable : edit.env) json["env"].push_back(checked_variable(variable));
-    if (edit.timeout_seconds > 0) json["timeout"] = edit.timeout_seconds;
-    return json;
+    out_.open('{').key("hookName").text(edit.stage);
+    out_.key("path").text(checked_path(edit.path, "hook"));
+    out_.array("args", edit.args, [this](const auto& one) { out_.text(checked_text(one)); });
+    out_.array("env", edit.env, [this](const auto& one) { out_.text(checked_variable(one)); });
+    if (edit.timeout_seconds > 0) out_.key("timeout").number(edit.timeout_seconds);
+    out_.close();
   }
 
   const NodeAccess access_;
+  JsonWriter out_{JsonWriter::Layout::indented};
   int minor_version_ = 3;
 };
 
@@ -132,11 +144,7 @@ class Renderer {
 
 std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices,
                         NodeAccess access) {
-  Renderer renderer(access);
-  Json spec{{"kind", kind}};
-  for (const auto& device : devices) spec["devices"].push_back(renderer.device(device));
-  spec["cdiVersion"] = renderer.version();
-  return to_yaml_safe_text(spec);
+  return to_yaml_safe_text(Renderer(access).spec(kind, devices));
 }
 
 std::vector<std::string> device_names_in(std::string_view spec) {

@@ -97,11 +97,12 @@ std::optional<std::string> ClaimSpecs::uid_of(const std::string& file_name) cons
 
 std::vector<std::vector<std::string>> ClaimSpecs::ids(const Record& record) const {
   const auto names = device_names(record);
+  const auto prefix = kind() + '=';
   std::vector<std::vector<std::string>> all(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& device = record.devices[i];
     if (record.origin != Origin::adopted) {
-      all[i] = {kind() + "=" + names[i], kind() + "=" + request_name(record, device.request)};
+      all[i] = {prefix + names[i], prefix + request_name(record, device.request)};
       continue;
     }
     for (const auto& id : device.adopted_ids) {
@@ -121,10 +122,10 @@ TextMap ClaimSpecs::render(const Record& record, const HoldingEdits& given) cons
   if (record.origin == Origin::adopted) return render_adopted(record, edits);
   std::vector<CdiDevice> devices;
   for (const auto& name : device_names(record)) {
-    devices.push_back({name, edits.devices.at(devices.size())});
+    devices.push_back({name, std::move(edits.devices.at(devices.size()))});
   }
-  for (const auto& [request, request_edits] : edits.requests) {
-    devices.push_back({request_name(record, request), request_edits});
+  for (auto& [request, request_edits] : edits.requests) {
+    devices.push_back({request_name(record, request), std::move(request_edits)});
   }
   return {{path_of(record.claim.uid).filename(), render_spec(kind(), devices)}};
 }
@@ -138,10 +139,11 @@ bool ClaimSpecs::write(const Record& record, const TextMap& rendered) {
     written_[record.claim.uid] = stable_hash(content);
     // It also keeps this process's writers of a shared file apart.
     if (!shared) lock.unlock();
-    const auto current = read_spec(directory_ / name);
+    const auto path = directory_ / name;
+    const auto current = read_spec(path);
     if (current == content || (shared && !current.value_or("").empty())) continue;
     // Not synced: after a power loss the kubelet prepares again, which rewrites it.
-    replace_file(directory_ / name, content, Sync::no, 0644);
+    replace_file(path, content, Sync::no, 0644);
     changed = true;
   }
   return changed;

@@ -1,8 +1,7 @@
 #include "core/claims/ledger.hpp"
 
-#include <fcntl.h>
-
 #include <random>
+#include <thread>
 
 #include "core/state/sealed.hpp"
 #include "core/util/log.hpp"
@@ -48,9 +47,7 @@ class Ledger::Access {
 };
 
 Ledger::Ledger(DriverFiles files, std::string boot_id)
-    : files_(std::move(files)), boot_id_(std::move(boot_id)) {}
-
-fs::path Ledger::path_of(const std::string& uid) const { return files_.record(uid); }
+    : files_(std::move(files)), boot_id_(std::move(boot_id)), store_(files_.records()) {}
 
 std::optional<Record> Ledger::find(const std::string& uid) {
   const Access access(*this);
@@ -97,6 +94,12 @@ bool Ledger::empty() {
   return entries_.empty();
 }
 
+fs::path Ledger::file_of(const std::string& uid) {
+  const Access access(*this);
+  const auto found = entries_.find(uid);
+  return found == entries_.end() ? fs::path() : found->second.file;
+}
+
 TextMap Ledger::held_devices() {
   const Access access(*this);
   TextMap held;
@@ -123,18 +126,15 @@ Company Ledger::company_of(const Record& record, const CounterUses& counters) {
   return company;
 }
 
-std::function<void()> Ledger::reserve(const Record& record, const CounterUses& counters) {
-  const auto path = path_of(record.claim.uid);
+PendingSync Ledger::reserve(const Record& record, const CounterUses& counters) {
   Entry entry{record, record_line(record)};
   Access access(*this);
   if (const auto conflict = holdings_.conflict(record, counters)) throw explain(*conflict, record);
   access.announce_change();
-  const auto file = std::make_shared<Fd>(replace_file(path, entry.text, Sync::no));
+  PendingSync sync;
+  std::tie(entry.file, sync) = store_.add(entry.text);
   remember(std::move(entry));
-  return [file, path] {
-    sync_file(*file, path);
-    sync_directory(path.parent_path());
-  };
+  return sync;
 }
 
 void Ledger::put(const Record& record) {
@@ -142,9 +142,10 @@ void Ledger::put(const Record& record) {
   const auto old = entries_.find(record.claim.uid);
   if (old != entries_.end() && old->second.record.phase == Phase::released) return;
   const auto text = record_line(record);
-  remember({record, text});
+  const auto file = old != entries_.end() ? old->second.file : store_.unused_path();
+  remember({record, text, file});
   access.announce_change();
-  replace_file(path_of(record.claim.uid), text, Sync::yes);
+  RecordFiles::replace(file, text);
 }
 
 bool Ledger::mark_prepared(const std::string& uid) {
@@ -168,31 +169,43 @@ bool Ledger::mark_released(const std::string& uid) {
 // Not synced: a phase is lost only with the boot that it speaks of.
 void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
   access.announce_change();
-  const auto path = path_of(entry.record.claim.uid);
   const auto line = phase_line(phase, boot_id_);
-  const auto stamp = stamp_of(path);
-  if (stamp && stamp->size == static_cast<std::int64_t>(entry.text.size())) {
-    write_at(open_or_create(path), line, entry.text.size(), path);
-  } else {
-    replace_file(path, entry.text + line, Sync::yes);
-  }
+  RecordFiles::append(entry.file, entry.text, line);
   entry.text += line;
   entry.record.phase = phase;
   entry.record.boot_id = boot_id_;
 }
 
+void Ledger::sync_release(const std::string& uid) {
+  try {
+    PendingSync sync;
+    {
+      const Access access(*this);
+      const auto found = entries_.find(uid);
+      if (found == entries_.end() || found->second.record.phase != Phase::released) return;
+      sync = store_.sync_of(found->second.file);
+    }
+    sync();
+  } catch (const Error&) {
+    return;  // Erasing then syncs, and says why if it cannot.
+  }
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(uid);
+  if (found != entries_.end()) found->second.release_is_durable = true;
+}
+
 void Ledger::erase(const std::string& uid) {
-  // Its blocks are freed at the last close, which some disks take as long over as a sync.
-  const auto file = std::make_shared<Fd>(::open(path_of(uid).c_str(), O_PATH | O_CLOEXEC));
+  PendingSync sync;
   {
     Access access(*this);
-    if (!entries_.contains(uid)) return;
+    const auto found = entries_.find(uid);
+    if (found == entries_.end()) return;
     access.announce_change();
-    remove_file(path_of(uid));
+    auto vacated = store_.vacate(found->second.file);
+    if (!vacated.is_spare || !found->second.release_is_durable) sync = std::move(vacated.sync);
     forget(uid);
   }
-  if (stamp_of(files_.records())) sync_directory(files_.records());
-  closing_.run([file] { *file = {}; });
+  if (sync) sync();
 }
 
 void Ledger::audit() {
@@ -200,49 +213,89 @@ void Ledger::audit() {
   reload(true, [&] { access.announce_change(); });
 }
 
-void Ledger::reload(bool keep_missing, const std::function<void()>& before_writing) {
-  std::set<std::string> listed;
-  for (const auto& name : list_directory(files_.records())) {
-    std::error_code read_only;
-    if (name.ends_with(".tmp")) fs::remove(files_.records() / name, read_only);
-    if (auto uid = between(name, "", ".record")) listed.insert(std::move(*uid));
-  }
-  auto uids = listed;
-  for (const auto& entry : entries_) uids.insert(entry.first);
-  for (const auto& uid : uids) {
-    if (!listed.contains(uid) && !keep_missing) {
-      forget(uid);
-      continue;
+/// What the files hold.
+struct Ledger::Stored {
+  std::map<std::string, Entry> entries;
+  /// The files that had to be set aside, even if their records could be read.
+  std::set<fs::path> damaged;
+  std::vector<fs::path> outdated;
+
+  // A claim that was released and prepared anew has two files, if the power took the erasing.
+  void add(Entry entry) {
+    const auto other = entries.find(entry.record.claim.uid);
+    if (other == entries.end()) {
+      entries.emplace(std::string(entry.record.claim.uid), std::move(entry));
+      return;
     }
-    // Memory is at least as new as the file when no other agent has been at work.
-    const bool trust_memory = keep_missing && entries_.contains(uid);
-    if (auto entry = read_entry(uid); entry && !trust_memory) remember(std::move(*entry));
+    if (other->second.record.phase == Phase::released) std::swap(other->second, entry);
+    outdated.push_back(entry.file);
+  }
+};
+
+Ledger::Stored Ledger::read_stored() {
+  std::map<std::string_view, const Entry*> by_file;
+  for (const auto& [uid, entry] : entries_) by_file[entry.file.native()] = &entry;
+  Stored stored;
+  store_.read_all([&](const fs::path& file, const std::string& content) {
+    const auto lines = std::string_view(content).substr(0, content.rfind('\n') + 1);
+    const auto known = by_file.find(file.native());
+    if (known != by_file.end() && known->second->text == lines) return stored.add(*known->second);
+    const auto parsed = parse_record(content, boot_id_);
+    if (parsed.damage) {
+      set_aside(file, files_.damaged(), *parsed.damage);
+      stored.damaged.insert(file);
+    }
+    if (!parsed.record) return;
+    stored.add(
+        {*parsed.record, parsed.damage ? record_line(*parsed.record) : std::string(lines), file});
+  });
+  return stored;
+}
+
+void Ledger::reload(bool keep_missing, const std::function<void()>& before_writing) {
+  const auto stored = read_stored();
+  std::vector<std::string> erased;
+  for (const auto& [uid, entry] : entries_) {
+    if (!keep_missing && !stored.entries.contains(uid) && !stored.damaged.contains(entry.file))
+      erased.push_back(uid);
+  }
+  for (const auto& uid : erased) forget(uid);
+  for (const auto& [uid, entry] : stored.entries) {
     const auto known = entries_.find(uid);
-    if (known == entries_.end()) continue;
-    const auto stamp = stamp_of(path_of(uid));
-    if (stamp && stamp->size >= static_cast<std::int64_t>(known->second.text.size())) continue;
+    // Memory is at least as new as the file when no other agent has been at work.
+    const bool is_news =
+        known == entries_.end() || (entry.text != known->second.text &&
+                                    (!keep_missing || entry.text.starts_with(known->second.text)));
+    if (is_news) remember(entry);
+  }
+  for (auto& entry : entries_) restore(entry.second, stored, before_writing);
+  for (const auto& file : stored.outdated) {
     try {
       before_writing();
-      replace_file(path_of(uid), known->second.text, Sync::yes);
-      log::warn("restored the record of claim {}", known->second.record.claim.label());
+      store_.vacate(file).sync();
     } catch (const Error& error) {
-      log::warn("the record of claim {} is held only in memory: {}", uid, error.what());
+      log::warn("an outdated record is left in place: {}", error.what());
     }
   }
 }
 
-std::optional<Ledger::Entry> Ledger::read_entry(const std::string& uid) {
-  const auto content = read_state_bytes(path_of(uid));
-  if (!content) return std::nullopt;
-  const auto known = entries_.find(uid);
-  if (known != entries_.end() && known->second.text == *content) return std::nullopt;
-  auto parsed = parse_record(*content, boot_id_);
-  if (parsed.record && parsed.record->claim.uid != uid)
-    parsed = {.damage = "it is another claim's"};
-  if (parsed.damage) set_aside(path_of(uid), files_.damaged(), *parsed.damage);
-  if (!parsed.record) return std::nullopt;
-  return Entry{*parsed.record,
-               parsed.damage ? record_line(*parsed.record) : content->substr(0, parsed.length)};
+void Ledger::restore(Entry& entry, const Stored& stored,
+                     const std::function<void()>& before_writing) {
+  const auto& claim = entry.record.claim;
+  const auto found = stored.entries.find(claim.uid);
+  if (found != stored.entries.end()) {
+    entry.file = found->second.file;
+    if (found->second.text == entry.text && !stored.damaged.contains(entry.file)) return;
+  } else if (!stored.damaged.contains(entry.file)) {
+    entry.file = store_.unused_path();
+  }
+  try {
+    before_writing();
+    RecordFiles::replace(entry.file, entry.text);
+    log::warn("restored the record of claim {}", claim.label());
+  } catch (const Error& error) {
+    log::warn("the record of claim {} is held only in memory: {}", claim.uid, error.what());
+  }
 }
 
 void Ledger::remember(Entry entry) {

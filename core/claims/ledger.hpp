@@ -4,11 +4,11 @@
 #include <mutex>
 
 #include "core/claims/holdings.hpp"
+#include "core/claims/record_files.hpp"
 #include "core/state/layout.hpp"
 #include "core/util/error.hpp"
 #include "core/util/guarded.hpp"
 #include "core/util/locks.hpp"
-#include "core/util/worker.hpp"
 
 namespace polydra::core {
 
@@ -39,14 +39,14 @@ class Ledger {
   std::vector<Record> glance();
   std::vector<Record> select(const std::function<bool(const Record&)>& test);
   bool empty();
+  /// Empty if there is no such record.
+  fs::path file_of(const std::string& uid);
   /// The hardware id of each device that a record names, by that name.
   TextMap held_devices();
   Company company_of(const Record& record, const CounterUses& counters);
 
-  /// Adds a new record, or throws DeviceBusy naming the holder. It is durable once the result has
-  /// been
-  /// called, which is apart so that claims wait for the disk together, and beside other work.
-  [[nodiscard]] std::function<void()> reserve(const Record& record, const CounterUses& counters);
+  /// Adds a new record, or throws DeviceBusy naming the holder.
+  [[nodiscard]] PendingSync reserve(const Record& record, const CounterUses& counters);
   /// Adds or replaces a record durably, whatever else is held: it states a fact. So it counts in
   /// this process even if writing it throws. A record that has been released stays as it is.
   void put(const Record& record);
@@ -54,6 +54,9 @@ class Ledger {
   bool mark_prepared(const std::string& uid);
   /// False if there is no such record.
   bool mark_released(const std::string& uid);
+  /// Makes that mark durable if the disk allows, which spares `erase` its wait for the disk.
+  void sync_release(const std::string& uid);
+  /// A loss of power brings the record back at most as released.
   void erase(const std::string& uid);
 
   /// Rewrites the files that something other than an agent has damaged or deleted.
@@ -64,12 +67,15 @@ class Ledger {
     Record record;
     /// The file's whole lines.
     std::string text;
+    fs::path file{};
+    bool release_is_durable = false;
   };
+  struct Stored;
   class Access;
 
-  [[nodiscard]] fs::path path_of(const std::string& uid) const;
   void reload(bool keep_missing, const std::function<void()>& before_writing);
-  std::optional<Entry> read_entry(const std::string& uid);
+  Stored read_stored();
+  void restore(Entry& entry, const Stored& stored, const std::function<void()>& before_writing);
   void remember(Entry entry);
   void forget(const std::string& uid);
   void append_phase(Access& access, Entry& entry, Phase phase);
@@ -80,10 +86,10 @@ class Ledger {
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   Holdings holdings_;
+  RecordFiles store_;
   /// What the lock file held when `entries_` was last current. Every change replaces it.
   std::optional<std::uint64_t> epoch_;
   Guarded<std::vector<Record>> last_glance_;
-  Tasks closing_;
 };
 
 }  // namespace polydra::core

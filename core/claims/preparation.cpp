@@ -98,33 +98,24 @@ class Preparation {
       render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
       throw;
     }
-    auto rendition = reserve(record, *snapshot);
-    undoing_on_failure([&] { finish(record, std::move(rendition)); });
+    const auto edits = reserve(record, *snapshot);
+    undoing_on_failure([&] { finish(record, edits); });
     return record;
   }
 
   // The backend is asked for its edits while the disk takes the record. It has done nothing yet, so
   // a failure of either needs no cleanup.
-  Rendition reserve(const Record& record, const Snapshot& snapshot) {
+  HoldingEdits reserve(const Record& record, const Snapshot& snapshot) {
     const auto sync = wait_for_devices(record, snapshot);
-    std::exception_ptr disk_failure;
     try {
-      auto rendition = render_now(context_, backend(), record, {}, [&] {
-        try {
-          sync();
-        } catch (const Error&) {
-          disk_failure = std::current_exception();
-        }
-      });
-      if (disk_failure) std::rethrow_exception(disk_failure);
-      return rendition;
+      return edits_now(context_, backend(), record, sync);
     } catch (const Error&) {
       context_.ledger.erase(ref_.uid);
       throw;
     }
   }
 
-  std::function<void()> wait_for_devices(const Record& record, const Snapshot& snapshot) {
+  PendingSync wait_for_devices(const Record& record, const Snapshot& snapshot) {
     const auto counters = counters_of(record, snapshot);
     const auto give_up = soon();
     for (bool first = true;; first = false) {
@@ -142,9 +133,9 @@ class Preparation {
     const bool this_boot = record.boot_id == context_.ledger.boot_id();
     if (!this_boot) {
       // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
-      finish(record, render_now(context_, backend(), record));
+      finish(record, edits_now(context_, backend(), record));
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
-      undoing_on_failure([&] { finish(record, render_now(context_, backend(), record)); });
+      undoing_on_failure([&] { finish(record, edits_now(context_, backend(), record)); });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.
       context_.specs.write(record, render_now(context_, backend(), record).specs);
@@ -152,16 +143,22 @@ class Preparation {
     return record;
   }
 
-  void finish(const Record& record, Rendition rendition) {
-    if (backend().offers("prepare")) {
-      set_up(context_, backend(), record, patience_);
-      // A reset may renumber nodes.
-      rendition = render_now(context_, backend(), record, std::move(rendition));
+  void finish(const Record& record, const HoldingEdits& edits) {
+    TextMap specs;
+    const auto render = [&] { specs = specs_from(context_, backend(), record, edits); };
+    const auto store = [&] {
+      if (!context_.ledger.mark_prepared(ref_.uid)) {
+        throw Error("it was unprepared while the backend was still preparing it");
+      }
+      context_.specs.write(record, specs);
+    };
+    if (!set_up(context_, backend(), record, patience_, render)) return store();
+    // A reset may renumber nodes. It rarely does, and no container reads the spec before the
+    // answer.
+    const auto afterwards = edits_now(context_, backend(), record, store);
+    if (afterwards != edits) {
+      context_.specs.write(record, specs_from(context_, backend(), record, afterwards));
     }
-    if (!context_.ledger.mark_prepared(ref_.uid)) {
-      throw Error("it was unprepared while the backend was still preparing it");
-    }
-    context_.specs.write(record, rendition.specs);
   }
 
   void undoing_on_failure(const std::function<void()>& work) {

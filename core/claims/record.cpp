@@ -5,6 +5,7 @@
 #include "core/state/sealed.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
+#include "core/util/json_writer.hpp"
 
 namespace polydra::core {
 
@@ -33,22 +34,48 @@ void apply_phase(const Json& json, Record& record) {
   record.boot_id = text_of(json, "boot_id");
 }
 
+void write_texts(JsonWriter& out, std::string_view name, const TextMap& texts) {
+  out.object(name, texts, [&](const auto& entry) { out.key(entry.first).text(entry.second); });
+}
+
+// Members at their defaults are left out. The binding stops compiling when one is added.
+void write_device(JsonWriter& out, const HeldDevice& device) {
+  const auto& [name, hardware_id, request, admin, share_id, parameters, share, consumes,
+               adopted_ids] = device;
+  out.open('{').key("name").text(name);
+  out.key("hardware_id").text(hardware_id).key("request").text(request);
+  if (admin) out.key("admin").truth(true);
+  if (!share_id.empty()) out.key("share_id").text(share_id);
+  write_texts(out, "parameters", parameters);
+  write_texts(out, "share", share);
+  out.object("consumes", consumes, [&](const auto& use) { out.key(use.first).number(use.second); });
+  out.array("adopted_ids", adopted_ids, [&](const AdoptedId& id) {
+    out.open('{').key("id").text(id.id).key("file_name").text(id.file_name);
+    out.key("shared").truth(id.shared).close();
+  });
+  out.close();
+}
+
+std::string sealed_with_phase(JsonWriter& out, Phase phase, const std::string& boot_id) {
+  out.key("phase").text(Json(phase).get<std::string>()).key("boot_id").text(boot_id);
+  return seal_text(out.close().take());
+}
+
 }  // namespace
 
 std::string record_line(const Record& record) {
-  return seal({{"format", state_format},
-               {"uid", record.claim.uid},
-               {"namespace", record.claim.namespace_name},
-               {"name", record.claim.name},
-               {"pods", record.pods},
-               {"origin", record.origin},
-               {"devices", record.devices},
-               {"phase", record.phase},
-               {"boot_id", record.boot_id}});
+  JsonWriter out(JsonWriter::Layout::one_line);
+  out.open('{').key("format").number(state_format).key("uid").text(record.claim.uid);
+  out.key("namespace").text(record.claim.namespace_name).key("name").text(record.claim.name);
+  out.array("pods", record.pods, [&](const std::string& pod) { out.text(pod); });
+  out.key("origin").text(Json(record.origin).get<std::string>()).key("devices").open('[');
+  for (const auto& device : record.devices) write_device(out, device);
+  return sealed_with_phase(out.close(), record.phase, record.boot_id);
 }
 
 std::string phase_line(Phase phase, const std::string& boot_id) {
-  return seal({{"phase", phase}, {"boot_id", boot_id}});
+  JsonWriter out(JsonWriter::Layout::one_line);
+  return sealed_with_phase(out.open('{'), phase, boot_id);
 }
 
 ParsedRecord parse_record(std::string_view content, const std::string& this_boot) {

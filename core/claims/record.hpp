@@ -58,7 +58,7 @@ std::string phase_line(Phase phase, const std::string& boot_id);
 struct ParsedRecord {
   /// Nothing if the intent cannot be read.
   std::optional<Record> record{};
-  /// Up to the end of the last whole line. More than that is a write that was cut short.
+  /// Up to the end of the last whole line. More is padding, or a write that was cut short.
   std::size_t length = 0;
   std::optional<std::string> damage{};
 };

@@ -1,5 +1,7 @@
 #include "core/claims/steps.hpp"
 
+#include <algorithm>
+
 #include "core/claims/plan.hpp"
 
 namespace polydra::core {
@@ -47,34 +49,71 @@ auto blaming(const Backend& backend, std::string_view failed, const Call& call) 
   }
 }
 
+/// Like blaming, but the backend is not blamed for a failure of what is done meanwhile.
+template <class Call>
+void beside(const std::function<void()>& meanwhile, const Backend& backend, std::string_view failed,
+            const Call& call) {
+  std::exception_ptr own_failure;
+  blaming(backend, failed, [&] {
+    call([&] {
+      try {
+        if (meanwhile) meanwhile();
+      } catch (const Error&) {
+        own_failure = std::current_exception();
+      }
+    });
+  });
+  if (own_failure) std::rethrow_exception(own_failure);
+}
+
+constexpr std::string_view refuses = "cannot give these devices";
+
 }  // namespace
 
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     Rendition earlier, const std::function<void()>& meanwhile) {
+HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record,
+                       const std::function<void()>& meanwhile) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
-  return blaming(backend, "cannot give these devices", [&] {
-    auto edits = backend.edits(holding_of(record, *snapshot), meanwhile);
-    if (!earlier.specs.empty() && edits == earlier.edits) return std::move(earlier);
-    auto specs = context.specs.render(record, edits);
-    return Rendition{std::move(edits), std::move(specs)};
+  HoldingEdits edits;
+  beside(meanwhile, backend, refuses, [&](const auto& own_work) {
+    edits = backend.edits(holding_of(record, *snapshot), own_work);
   });
+  return edits;
 }
 
-void set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience) {
+TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
+                   const HoldingEdits& edits) {
+  return blaming(backend, refuses, [&] { return context.specs.render(record, edits); });
+}
+
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record) {
+  auto edits = edits_now(context, backend, record);
+  auto specs = specs_from(context, backend, record, edits);
+  return {std::move(edits), std::move(specs)};
+}
+
+bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
+            const Patience& patience, const std::function<void()>& meanwhile) {
   auto holding = exclusive_part(context, record);
-  if (holding.devices.empty() || !backend.offers("prepare")) return;
+  if (holding.devices.empty() || !backend.offers("prepare")) {
+    meanwhile();
+    return false;
+  }
   const auto lock = lock_devices(context, holding, patience);
-  holding.with_others = company_of(context, record).sharing;
-  blaming(backend, "failed to prepare", [&] { backend.prepare(holding); });
+  const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
+  if (std::any_of(holding.devices.begin(), holding.devices.end(), is_share)) {
+    holding.with_others = company_of(context, record).sharing;
+  }
+  beside(meanwhile, backend, "failed to prepare",
+         [&](const auto& own_work) { backend.prepare(holding, own_work); });
+  return true;
 }
 
 void release(const ClaimContext& context, const Record& record, const Patience& patience) {
   try {
-    context.ledger.mark_released(record.claim.uid);
+    if (record.phase != Phase::released) context.ledger.mark_released(record.claim.uid);
   } catch (const Error&) {
     // A full disk must not stop the very thing that frees space on it.
   }
@@ -88,7 +127,9 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
   if (!holding.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), patience.stop);
     const auto lock = lock_devices(context, holding, patience);
-    blaming(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
+    blaming(*backend, "failed to clean up", [&] {
+      backend->unprepare(holding, [&] { context.ledger.sync_release(record.claim.uid); });
+    });
   }
   if (has_foreign_specs(record)) {
     context.specs.remove_shared(record, context.ledger.select([](const Record& other) {

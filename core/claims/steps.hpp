@@ -12,15 +12,20 @@ struct Rendition {
   TextMap specs{};
 };
 
-/// From the live backend. Throws if a device is missing, or the backend refuses the set. If the
-/// edits are those of the `earlier` one, that is returned. `meanwhile` runs while the backend is
-/// being asked.
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     Rendition earlier = {}, const std::function<void()>& meanwhile = {});
+/// From the live backend. Throws if a device is missing, or the backend refuses the set.
+/// `meanwhile` runs while the backend is being asked.
+HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record,
+                       const std::function<void()>& meanwhile = {});
+/// Throws at an edit that no runtime would take.
+TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
+                   const HoldingEdits& edits);
+/// Both of those.
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record);
 
-/// Has the backend prepare the devices, other than those held for admin access.
-void set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience);
+/// Has the backend prepare the devices, other than those held for admin access, and runs
+/// `meanwhile`. False if there was nothing for the backend to do.
+bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
+            const Patience& patience, const std::function<void()>& meanwhile);
 
 /// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
 /// goes on holding its devices.

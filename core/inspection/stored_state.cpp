@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "core/claims/record_files.hpp"
 #include "core/model/json.hpp"
 #include "core/state/sealed.hpp"
 #include "core/util/error.hpp"
@@ -25,7 +26,11 @@ void attempt(StoredState& state, const std::function<void()>& read) {
 void peek(StoredState& state, const fs::path& file,
           const std::function<void(const std::string&)>& take) {
   std::optional<std::string> content;
-  attempt(state, [&] { content = read_state_bytes(file); });
+  attempt(state, [&] {
+    // Records are written in place, and this takes no lock.
+    content = read_state_bytes(file);
+    if (read_state_bytes(file) != content) content = read_state_bytes(file);
+  });
   try {
     if (content) take(*content);
   } catch (const std::exception& error) {
@@ -44,6 +49,7 @@ void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& dri
     if (!name.ends_with(".record")) continue;
     const auto file = files.records() / name;
     peek(state, file, [&](const std::string& content) {
+      if (is_spare_record(content)) return;
       const auto parsed = parse_record(content, "");
       if (parsed.record) {
         driver.records.push_back(*parsed.record);

@@ -71,7 +71,7 @@ std::vector<Record> TenantNews::inherited_among(const std::vector<Record>& recor
   for (const auto& record : records) {
     std::error_code error;
     const auto written =
-        fs::last_write_time(subject_.context.files.record(record.claim.uid), error);
+        fs::last_write_time(subject_.context.ledger.file_of(record.claim.uid), error);
     if (!error && written < started_) inherited.push_back(record);
   }
   return inherited;

@@ -23,24 +23,24 @@ class DriverFiles {
   [[nodiscard]] fs::path devices() const { return root_ / "devices"; }
   [[nodiscard]] fs::path adopted() const { return root_ / "adopted"; }
   [[nodiscard]] fs::path records() const { return root_ / "claims"; }
-  [[nodiscard]] fs::path record(const std::string& uid) const {
-    return records() / (uid + ".record");
-  }
   [[nodiscard]] fs::path damaged() const { return root_ / "damaged"; }
 
   /// Briefly, around a change to the ledger. Its content tells agents of each other's changes.
-  [[nodiscard]] fs::path ledger_lock() const { return root_ / "ledger.lock"; }
+  [[nodiscard]] const fs::path& ledger_lock() const { return ledger_lock_; }
   /// Briefly, around a change to any of the first three files.
   [[nodiscard]] fs::path files_lock() const { return root_ / "files.lock"; }
   /// By UID, for all the work on one claim.
-  [[nodiscard]] fs::path claim_locks() const { return root_ / "claims.lock"; }
+  [[nodiscard]] const fs::path& claim_locks() const { return claim_locks_; }
   /// By device, while a backend prepares or unprepares it.
-  [[nodiscard]] fs::path device_locks() const { return root_ / "devices.lock"; }
+  [[nodiscard]] const fs::path& device_locks() const { return device_locks_; }
   /// Held by the one agent that publishes.
   [[nodiscard]] fs::path lead_lock() const { return root_ / "lead.lock"; }
 
  private:
   fs::path root_;
+  fs::path ledger_lock_ = root_ / "ledger.lock";
+  fs::path claim_locks_ = root_ / "claims.lock";
+  fs::path device_locks_ = root_ / "devices.lock";
 };
 
 }  // namespace polydra::core

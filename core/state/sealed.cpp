@@ -19,10 +19,7 @@ std::string checksum_prefix(std::string_view bytes) {
 
 }  // namespace
 
-std::string seal(const Json& value) {
-  const auto text = to_text(value);
-  return checksum_prefix(text) + text + '\n';
-}
+std::string seal_text(std::string_view json) { return checksum_prefix(json).append(json) + '\n'; }
 
 Json unseal(std::string_view line) {
   const auto text = line.substr(std::min<std::size_t>(9, line.size()));
@@ -47,7 +44,7 @@ void set_aside(const fs::path& file, const fs::path& damaged_dir, std::string_vi
 
 void write_state(const fs::path& file, Json value) {
   value["format"] = state_format;
-  replace_file(file, seal(value), Sync::yes);
+  replace_file(file, seal_text(to_text(value)), Sync::yes);
 }
 
 bool read_state(const fs::path& file, const fs::path& damaged_dir,

@@ -13,7 +13,7 @@ inline constexpr int state_format = 1;
 inline constexpr std::size_t max_state_file_size = 64 * mib;
 
 /// With its newline.
-std::string seal(const nlohmann::json& value);
+std::string seal_text(std::string_view json);
 
 /// Takes a line without its newline. Throws unless it is an intact JSON object in a format that
 /// this release knows.

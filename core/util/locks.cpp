@@ -60,7 +60,7 @@ FileLock::~FileLock() {
   if (file_) ::flock(file_.get(), LOCK_UN);
 }
 
-KeyLock::KeyLock(const fs::path& path) : path_(path), file_(open_or_create(path)) {}
+KeyLock::KeyLock(const fs::path& path) : path_(path.native()), file_(open_or_create(path)) {}
 
 KeyLock::~KeyLock() {
   if (file_) set_lock(file_, F_UNLCK, 0, 0);
@@ -72,7 +72,7 @@ bool KeyLock::try_add(const std::vector<std::string>& keys) {
     const auto byte = static_cast<off_t>(stable_hash(key) >> 2);
     if (std::find(held_.begin(), held_.end(), byte) != held_.end()) continue;
     if (!set_lock(file_, F_WRLCK, byte, 1)) {
-      if (errno != EAGAIN && errno != EACCES) throw SystemError("lock", path_.native());
+      if (errno != EAGAIN && errno != EACCES) throw SystemError("lock", path_);
       for (; held_.size() > held_before; held_.pop_back())
         set_lock(file_, F_UNLCK, held_.back(), 1);
       return false;

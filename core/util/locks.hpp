@@ -43,7 +43,7 @@ class KeyLock {
                          const std::stop_token& stop);
 
  private:
-  fs::path path_;
+  std::string path_;
   Fd file_;
   std::vector<off_t> held_;
 };

@@ -71,8 +71,10 @@ void set_format(Format format) { current_format = format; }
 
 void set_level(Level level) { logger().set_level(native(level)); }
 
+bool is_enabled(Level level) { return logger().should_log(native(level)); }
+
 void write(Level level, std::string_view message, const Fields& fields) {
-  if (!logger().should_log(native(level))) return;
+  if (!is_enabled(level)) return;
   logger().log(native(level), line_for(level, printable(message, 4000), fields));
 }
 

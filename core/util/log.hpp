@@ -17,6 +17,8 @@ void set_level(Level level);
 /// Text that goes to the journal has a priority in place of its time and level.
 void set_format(Format format);
 
+bool is_enabled(Level level);
+
 /// What a message is about, for JSON. Text leaves them out, since the message says the same.
 using Fields = std::vector<std::pair<std::string_view, std::string>>;
 
@@ -25,7 +27,8 @@ void write(Level level, std::string_view message, const Fields& fields = {});
 
 template <class... Args>
 void debug(fmt::format_string<Args...> format, Args&&... args) {
-  write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+  if (is_enabled(Level::debug))
+    write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
 }
 template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {

@@ -14,6 +14,10 @@ bool is_control(std::uint32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
 }
 
+bool is_plain_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -104,6 +108,7 @@ Character first_character(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
+  if (is_plain_ascii(text)) return true;
   while (!text.empty()) {
     const auto character = first_character(text);
     if (!character.code) return false;
@@ -119,6 +124,7 @@ std::string_view shortened(std::string_view utf8, std::size_t limit) {
 }
 
 std::string printable(std::string_view text, std::size_t limit) {
+  if (text.size() <= limit && is_plain_ascii(text)) return std::string(text);
   std::string result;
   while (!text.empty() && result.size() <= limit) {
     const auto character = first_character(text);

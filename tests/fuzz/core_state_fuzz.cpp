@@ -29,6 +29,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   parse_kubelet_state(to_text({{"Data", text}}), "driver");
   // Sealed here, since no fuzzer would get past the checksum.
   const auto json = Json::parse(text.substr(0, 2000), nullptr, false);
-  if (!json.is_discarded()) check_record(seal(json));
+  if (!json.is_discarded()) check_record(seal_text(to_text(json)));
   return 0;
 }

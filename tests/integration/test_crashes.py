@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 from harness.build import TEST_LIBRARIES
+from harness.kubelet import Refused
 from harness.node import ODD
 from harness.waiting import wait_for, wait_until_equal
 
@@ -46,6 +47,9 @@ def test_a_kill_at_any_step_of_prepare(node, kubelet, afterwards):
     at_rest = node.leftovers()
     for step in each_step():
         claim = node.claim("chip-0", "chip-1")
+        if afterwards == "unprepare":  # The others reuse a file from their second step on.
+            for spare in set(node.state_dir.glob("drivers/*/claims/*")) - set(node.records()):
+                spare.unlink()
         died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.prepare(claim))
         kubelet = node.kubelet()
         if afterwards == "retry":
@@ -80,6 +84,24 @@ def test_a_kill_at_any_step_of_unprepare(node, kubelet, afterwards):
         if not died:
             break
     assert step > 6
+
+
+def test_no_chip_is_touched_unless_its_record_is_synced(node):
+    trigger = node.root / "step"
+    node.install("fake", chips=1)
+    node.start(LD_PRELOAD=str(TEST_LIBRARIES / "kill_at_step.so"), KILL_AT_STEP=str(trigger))
+    kubelet, claim = node.kubelet(), node.claim("chip-0")
+    trigger.write_text("-1")
+    for _ in ("in a new file", "in a spare one"):
+        with pytest.raises(Refused, match="cannot sync .*: Input/output error"):
+            kubelet.prepare(claim)
+        assert node.leftovers() == []
+        assert not (node.control_dir / "setup").exists()
+    trigger.unlink()
+    kubelet.prepare(claim)
+    trigger.write_text("-1")
+    kubelet.unprepare(claim)
+    assert node.leftovers() == []
 
 
 def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):

@@ -37,10 +37,10 @@ def record_becomes_folder(node):
 HARMS = {
     "emptied": overwrite_all(lambda _: b""),
     "zeroed": overwrite_all(lambda data: bytes(len(data))),
-    "halved": overwrite_all(lambda data: data[: len(data) // 2]),
+    "halved": overwrite_all(lambda data: data[: len(data.rstrip()) // 2]),
     "edited": overwrite_all(lambda data: data.replace(b"chip-0", b"chip-1")),
     "folder": record_becomes_folder,
-    "last line cut": overwrite_all(lambda data: data[:-5]),
+    "last line cut": overwrite_all(lambda data: data.rstrip()[:-5]),
     "deleted": lambda node: shutil.rmtree(node.state_dir),
 }
 
@@ -96,6 +96,20 @@ def test_with_state_and_spec_both_lost_the_kubelets_checkpoint_brings_them_back(
     assert node.setups() == {"chip-0": [claim.uid]}
 
 
+def test_a_release_that_a_power_loss_brings_back_harms_no_later_holder(node, kubelet):
+    old, new = node.claim("chip-0"), node.claim("chip-0")
+    kubelet.prepare(old)
+    (record,) = node.records()
+    released = record.read_bytes().rstrip() + b"\n" + sealed(b'{"phase": "released"}')
+    kubelet.unprepare(old)
+    kubelet.prepare(new)
+    node.agent.kill()
+    record.with_name("other.record").write_bytes(released)
+    node.start().wait_for_log(f"cleaned up after claim default/{old.name}")
+    assert node.setups() == {"chip-0": [new.uid]}
+    assert node.records() == [record]
+
+
 def test_a_recovered_admin_claim_holds_nothing(node, kubelet):
     kubelet.prepare(node.claim({"device": "chip-0", "adminAccess": True}))
     node.agent.stop()
@@ -119,7 +133,7 @@ def test_state_with_a_newer_releases_fields_is_read_and_keeps_them(node, kubelet
     node.agent.stop()
     for path in state_files(node):
         if path.suffix != ".lock":
-            lines = [json.loads(line[9:]) for line in path.read_text().splitlines()]
+            lines = [json.loads(line[9:]) for line in path.read_text().rstrip().splitlines()]
             texts = [json.dumps(add_fields(line)).encode() for line in lines]
             path.write_bytes(b"".join(map(sealed, texts)))
     node.reboot()
@@ -143,7 +157,7 @@ def test_a_claim_that_is_gone_is_collected_given_proof(node, kubelet, proof):
     else:
         node.write_kubelet_state({})
     assert node.kubelet().can_prepare(node.claim("chip-0"))
-    assert any(alive.uid in record.name for record in node.records())
+    assert any(alive.uid in record.read_text() for record in node.records())
 
 
 @pytest.mark.parametrize("doubt", ["no checkpoint", "bad checkpoint", "404 from a proxy"])

@@ -1,5 +1,6 @@
 /* Preloaded into the agent. Once the file $KILL_AT_STEP holds a number N, the agent dies of SIGKILL
- * just before its Nth call from then on that anything outside it could notice. */
+ * just before its Nth call from then on that anything outside it could notice.
+ * While it holds -1, syncing a file's data fails instead. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,14 +11,19 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+static long order(void) {
+  char text[16] = "";
+  if (strcmp(program_invocation_short_name, "polydra") != 0) return 0;
+  FILE* file = fopen(getenv("KILL_AT_STEP"), "re");
+  if (!file) return 0;
+  const long number = fgets(text, sizeof text, file) ? strtol(text, NULL, 10) : 0;
+  fclose(file);
+  return number;
+}
+
 static void step(void) {
   static int taken;
-  char text[16] = "";
-  if (strcmp(program_invocation_short_name, "polydra") != 0) return;
-  FILE* file = fopen(getenv("KILL_AT_STEP"), "re");
-  if (!file) return;
-  const long fatal = fgets(text, sizeof text, file) ? strtol(text, NULL, 10) : 0;
-  fclose(file);
+  const long fatal = order();
   if (fatal > 0 && __atomic_add_fetch(&taken, 1, __ATOMIC_SEQ_CST) >= fatal) raise(SIGKILL);
 }
 
@@ -32,6 +38,13 @@ ssize_t pwrite(int fd, const void* data, size_t size, off_t at) {
   STEP(pwrite, fd, data, size, at);
 }
 int fsync(int fd) { STEP(fsync, fd); }
+int fdatasync(int fd) {
+  if (order() == -1) {
+    errno = EIO;
+    return -1;
+  }
+  STEP(fdatasync, fd);
+}
 int rename(const char* from, const char* to) { STEP(rename, from, to); }
 int unlink(const char* path) { STEP(unlink, path); }
 ssize_t send(int fd, const void* data, size_t size, int flags) {

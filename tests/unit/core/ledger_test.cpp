@@ -25,7 +25,12 @@ struct Ledgers {
   ~Ledgers() { fs::remove_all(root); }
   [[nodiscard]] DriverFiles files() const { return {root, "driver"}; }
   [[nodiscard]] fs::path file(const std::string& uid) const {
-    return files().records() / (uid + ".record");
+    return Ledger(files(), "boot").file_of(uid);
+  }
+  [[nodiscard]] std::size_t file_count() const { return list_directory(files().records()).size(); }
+  [[nodiscard]] std::string lines_of(const std::string& uid) const {
+    const auto content = read_required_file(file(uid), mib);
+    return content.substr(0, content.rfind('\n') + 1);
   }
   void restart(int agent) { agents.at(agent) = std::make_unique<Ledger>(files(), "boot"); }
 
@@ -58,6 +63,7 @@ struct Step : rc::state::Command<Model, Ledgers> {
     reserve,
     prepare,
     release,
+    sync_release,
     erase,
     restart,
     tear_last_line,
@@ -105,10 +111,15 @@ struct Step : rc::state::Command<Model, Ledgers> {
       RC_ASSERT(ledger.mark_prepared(uid) == (exists && before.at(uid).phase != Phase::released));
     }
     if (kind == release) RC_ASSERT(ledger.mark_released(uid) == exists);
+    if (kind == sync_release) ledger.sync_release(uid);
     if (kind == erase) ledger.erase(uid);
     // What a process that is killed in the middle of a write leaves behind.
-    if (kind == tear_last_line) std::ofstream(real.file(uid), std::ios::app) << "1234abcd {\"pha";
-    if (kind == leave_staging_file) std::ofstream(staging_path(real.file(uid))) << "half";
+    if (kind == tear_last_line) {
+      const auto path = real.file(uid);
+      write_at(open_or_create(path), "1234abcd {\"pha", real.lines_of(uid).size(), path);
+    }
+    if (kind == leave_staging_file)
+      std::ofstream(real.files().records() / "0.record.tmp") << "half";
     if (kind >= restart) real.restart(agent);
   }
 
@@ -167,18 +178,90 @@ TEST_CASE_METHOD(Ledgers,
   agents[0]->reserve(record_of("good", 0), {})();
   agents[0]->reserve(record_of("hit", 1), {})();
   agents[0]->mark_prepared("hit");
-  const auto intact = read_required_file(file("hit"), mib);
+  const auto intact = lines_of("hit");
+  const auto path = file("hit");
   // The last byte is the newline, whose loss is a torn write.
   for (std::size_t i = 0; i + 1 < intact.size(); i += 3) {
     auto bytes = intact;
     bytes[i] ^= 1;
-    std::ofstream(file("hit")) << bytes;
+    std::ofstream(path) << bytes;
     restart(0);
     const auto hit = agents[0]->find("hit");
     REQUIRE(agents[0]->find("good") == record_of("good", 0));
     REQUIRE((!hit || hit->phase == Phase::prepared));
     REQUIRE(fs::remove_all(files().damaged()) == 2);
   }
+}
+
+TEST_CASE_METHOD(Ledgers, "a record's file serves the next, and keeps nothing of it") {
+  agents[0]->reserve(record_of("first", 4), {})();
+  const auto path = file("first");
+  agents[0]->erase("first");
+  CHECK(read_required_file(path, mib).find("first") == std::string::npos);
+  SECTION("as it was left") {
+    agents[1]->reserve(record_of("second", 0), {})();
+    CHECK(file("second") == path);
+  }
+  SECTION("unless it was deleted") {
+    fs::remove(path);
+    agents[0]->reserve(record_of("second", 0), {})();
+  }
+  SECTION("or cut short") {
+    fs::resize_file(path, 3);
+    agents[0]->reserve(record_of("second", 0), {})();
+  }
+  restart(0);
+  CHECK(agents[0]->all() == std::vector{record_of("second", 0)});
+  CHECK(file_count() == 1);
+}
+
+TEST_CASE_METHOD(Ledgers, "no more than 64 spare files are kept") {
+  for (int i = 0; i < 70; ++i) agents[0]->put(record_of(std::to_string(i), 0, true));
+  for (int i = 0; i < 70; ++i) agents[0]->erase(std::to_string(i));
+  CHECK(file_count() == 64);
+}
+
+TEST_CASE_METHOD(Ledgers, "a record keeps every member, at any size around a block's") {
+  Record record{{"big", "ns", "name"},
+                {{"d",
+                  "id",
+                  "r",
+                  true,
+                  "s",
+                  {{"k", "\"\n\u00e9"}},
+                  {{"m", "1"}},
+                  {{"c", -2}},
+                  {{"a/b=c", "f", true}}}},
+                {"pod"},
+                Origin::adopted,
+                Phase::reserved,
+                "boot"};
+  record.devices[0].parameters["fill"].resize(
+      4096 - record_line(record).size() + GENERATE(-200, -20, 0, 1, 5000), 'x');
+  agents[0]->reserve(record_of("small", 0), {})();
+  agents[0]->erase("small");
+  agents[0]->reserve(record, {})();
+  CHECK(agents[1]->find("big") == record);
+  agents[1]->mark_prepared("big");
+  record.phase = Phase::prepared;
+  CHECK(agents[0]->find("big") == record);
+  agents[0]->erase("big");
+  CHECK(agents[1]->empty());
+  CHECK(!fs::exists(files().damaged()));
+}
+
+TEST_CASE_METHOD(Ledgers,
+                 "a released record that outlived its erasing yields to the claim's new one") {
+  agents[0]->reserve(record_of("again", 0), {})();
+  agents[0]->mark_released("again");
+  const auto released = lines_of("again");
+  agents[0]->erase("again");
+  agents[0]->reserve(record_of("again", 1), {})();
+  std::ofstream(files().records() / GENERATE("+first.record", "~last.record")) << released;
+  restart(0);
+  CHECK(agents[0]->all() == std::vector{record_of("again", 1)});
+  agents[0]->erase("again");
+  CHECK(agents[1]->empty());
 }
 
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
@@ -190,6 +273,12 @@ TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under
   SECTION("one record, at its audit") {
     fs::remove(file("kept"));
     agents[0]->audit();
+  }
+  SECTION("one whose file another agent has taken since") {
+    const auto path = file("kept");
+    std::ofstream(path) << record_line(record_of("other", 1));
+    agents[0]->audit();
+    CHECK(file("other") == path);
   }
   CHECK(agents[1]->find("kept") == record_of("kept", 0));
 }
