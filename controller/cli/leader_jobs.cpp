@@ -1,22 +1,19 @@
 #include "controller/cli/leader_jobs.hpp"
 
-#include "controller/node_pools/lifecycle/provisioner.hpp"
-== == == =
 #include "controller/configs/config_keeper.hpp"
+#include "controller/node_pools/lifecycle/provisioner.hpp"
 #include "controller/rollouts/rollout_runner.hpp"
-             >>>>>>> 2d2e5b9(Roll out kernel drivers and firmware)
 
-                         namespace polydra::controller {
+namespace polydra::controller {
 
-  std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config,
-                                                       const Context& context) {
-    std::vector<std::shared_ptr<void>> jobs;
-    if (config.node_pools.enabled) jobs.push_back(start_node_pools(config.node_pools, context));
-    if (config.configs.keeps_agents)
-      jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
-    if (config.configs.rolls_out)
-      jobs.push_back(std::make_shared<RolloutRunner>(context, config.configs));
-    return jobs;
-  }
+std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config, const Context& context) {
+  std::vector<std::shared_ptr<void>> jobs;
+  if (config.node_pools.enabled) jobs.push_back(start_node_pools(config.node_pools, context));
+  if (config.configs.keeps_agents)
+    jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
+  if (config.configs.rolls_out)
+    jobs.push_back(std::make_shared<RolloutRunner>(context, config.configs));
+  return jobs;
+}
 
 }  // namespace polydra::controller
