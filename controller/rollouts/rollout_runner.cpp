@@ -148,7 +148,7 @@ void RolloutRunner::start(Rollout& rollout, std::vector<Member>& members) {
       waiting.emplace(assessment.lost || member.node.cordoned ? 0 : 1,
                       std::pair(&member, assessment));
     } else if (assessment.state == Assessment::State::up_to_date) {
-      loop_.attempt(member.node.meta.name, [&] { tidy(rollout.spec, member); });
+      loop_.attempt(member.node.meta.name, [&] { tidy(rollout, member); });
     }
   }
   if (!rollout.held.empty() || rollout.halted) return;
@@ -167,10 +167,14 @@ void RolloutRunner::start(Rollout& rollout, std::vector<Member>& members) {
   }
 }
 
-void RolloutRunner::tidy(const RolloutSpec& spec, Member& member) {
+void RolloutRunner::tidy(const Rollout& rollout, Member& member) {
+ const auto& spec = rollout.spec;
   NodeWriter writer(context_.api, member.node);
   // Or it would approve the next version, which no one has asked for.
-  if (is_approved(member.node) && member.seen.settled) writer.drop_approval();
+  if (is_approved(member.node) && member.seen.settled) {
+    const auto fresh = context_.api.find(resources::accelerator_configs, rollout.config.meta);
+    if (fresh && parse_meta(*fresh).generation == rollout.config.meta.generation) writer.drop_approval();
+  }
   // The driver has outlasted a reboot, so silence in this boot will not mean that it is lost.
   auto installed = installed_driver(member.node, spec.backend);
   if (installed && installed->boot_id != member.node.boot_id && member.seen.settled) {

@@ -37,7 +37,7 @@ class RolloutRunner {
                              World& world);
   void advance(Rollout& rollout, std::vector<Member>& members);
   void start(Rollout& rollout, std::vector<Member>& members);
-  void tidy(const RolloutSpec& spec, Member& member);
+  void tidy(const Rollout& rollout, Member& member);
   void report(const AcceleratorConfig& config, Json status);
 
   const Context& context_;

@@ -11,7 +11,6 @@ namespace polydra::controller {
 struct Setting {
   /// Dotted, as in the file.
   std::string name;
-  /// With "true" or "false", the flag needs no value.
   std::string default_value;
   std::string help;
   /// Checks the value, with the functions of core/config/values.hpp, and stores it.

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""generate.py PROGRAM: prints polydra.1.in, filled in from PROGRAM's --help."""
+"""generate.py PROGRAM: prints PROGRAM.1.in, filled in from PROGRAM's --help."""
 
 import re
 import subprocess
@@ -92,7 +92,7 @@ def main() -> None:
             manual += [".PP", "It also takes the flags under SETTINGS."]
         manual += [line for paragraph in command.footer for line in prose(paragraph)]
     settings = dict.fromkeys(entry for one in others for entry in one.entries("Settings"))
-    page = Path(__file__).with_name("polydra.1.in").read_text()
+    page = Path(__file__).with_name(f"{Path(sys.argv[1]).name}.1.in").read_text()
     for name, lines in {
         "VERSION": [output("--version").strip()],
         "OPTIONS": described(top.entries("Options")),

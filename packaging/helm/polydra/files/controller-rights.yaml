@@ -24,7 +24,7 @@ rollouts:
     - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
     - {apiGroups: [""], resources: [pods], verbs: [list]}
     - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-    - {apiGroups: [polydra.dev], resources: [acceleratorconfigs], verbs: [list, watch]}
+    - {apiGroups: [polydra.dev], resources: [acceleratorconfigs], verbs: [get, list, watch]}
     - {apiGroups: [polydra.dev], resources: [acceleratorconfigs/status], verbs: [patch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch]}
     - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
