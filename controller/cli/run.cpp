@@ -5,6 +5,7 @@
 #include "controller/cli/commands.hpp"
 #include "controller/cli/leader_jobs.hpp"
 #include "controller/runtime/election.hpp"
+#include "controller/wiring/webhook.hpp"
 #include "core/http/page_server.hpp"
 #include "core/kube/request_labels.hpp"
 
@@ -23,12 +24,11 @@ constexpr Metric build_gauge{"build_info", "1, with the version."};
 class Controller {
  public:
   explicit Controller(const Config& config)
-      : config_(config),
-        client_(core::find_cluster_access(config.kubeconfigs), {},
-                [this](const core::Request& request, long status) {
-                  metrics_.count(api_requests,
-                                 core::request_labels(request.method, request.path, status));
-                }) {
+      : config_(config), client_(core::find_cluster_access(config.kubeconfigs), {}, tally()) {
+    if (config.wiring.enabled) {
+      webhook_.emplace(core::find_cluster_access(config.kubeconfigs), tally(), metrics_,
+                       config.wiring, config.own_namespace);
+    }
     if (config.listen) pages_.emplace(*config.listen, pages());
     log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
               config.own_namespace);
@@ -47,6 +47,12 @@ class Controller {
   }
 
  private:
+  core::ApiClient::Tally tally() {
+    return [this](const core::Request& request, long status) {
+      metrics_.count(api_requests, core::request_labels(request.method, request.path, status));
+    };
+  }
+
   [[nodiscard]] bool leads() const { return !config_.elects || election_.leads(); }
 
   void campaign(const std::stop_token& stop) {
@@ -64,6 +70,8 @@ class Controller {
     std::vector<std::string> problems;
     std::vector<std::string> notes{leads() ? "leading" : "standing by"};
     if (auto problem = election_.problem(); config_.elects && !problem.empty())
+      problems.push_back(std::move(problem));
+    if (auto problem = webhook_ ? webhook_->problem() : ""; !problem.empty())
       problems.push_back(std::move(problem));
     // No reason to be unready, which would also take the webhook out of its Service.
     for (const auto& [resource, current] : caches_.currency()) {
@@ -99,6 +107,7 @@ class Controller {
   Caches caches_{leader_api_, config_.own_namespace};
   Events events_{leader_api_};
   const Context context_{leader_api_, caches_, events_, metrics_, config_.own_namespace};
+  std::optional<wiring::Webhook> webhook_;
   std::optional<core::PageServer> pages_;
   std::vector<std::shared_ptr<void>> jobs_;
   std::jthread campaign_;

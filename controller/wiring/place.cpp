@@ -186,10 +186,10 @@ class PlaceFinder {
 
   [[nodiscard]] std::string subdomain() const {
     if (!pod_.subdomain.empty() || !lookup_.is_file) return pod_.subdomain;
-    if (!job_.is_null())
-      return text_of(member(member(member(job_, "spec"), "template"), "spec"), "subdomain");
+    const auto& spec = member(member(member(job_, "spec"), "template"), "spec");
+    if (auto own = text_of(spec, "subdomain"); !own.empty()) return own;
     if (described_) return described_->subdomain;
-    return place_.job_set ? place_.job_set->name : "";
+    return place_.job_set && job_.is_null() ? place_.job_set->name : "";
   }
 
   void check() const {

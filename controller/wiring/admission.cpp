@@ -1,0 +1,77 @@
+#include "controller/wiring/admission.hpp"
+
+#include "controller/wiring/base64.hpp"
+
+namespace polydra::controller::wiring {
+namespace {
+
+constexpr const char* review_version = "admission.k8s.io/v1";
+
+Json answer_to(const Review& review, Json response) {
+  response["uid"] = review.uid;
+  return {{"apiVersion", review_version},
+          {"kind", "AdmissionReview"},
+          {"response", std::move(response)}};
+}
+
+void add_operations(const WiredContainer& wired, Json& patch) {
+  const auto add = [&](const std::string& where, Json value) {
+    patch.push_back(
+        {{"op", "add"}, {"path", wired.container.path + where}, {"value", std::move(value)}});
+  };
+  std::vector<std::string> names;
+  names.reserve(wired.container.env.size() + wired.added.size());
+  for (const auto& entry : wired.container.env) names.push_back(text_of(entry, "name"));
+  if (names.empty() && !wired.added.empty()) add("/env", Json::array());
+  std::size_t front = 0;
+  for (const auto& variable : wired.added) {
+    auto position = front;
+    for (auto i = front; i < names.size() && variable.value.find("$(") != std::string::npos; ++i) {
+      if (variable.value.find("$(" + names[i] + ")") != std::string::npos) position = i + 1;
+    }
+    if (position == front) ++front;
+    names.insert(names.begin() + static_cast<std::ptrdiff_t>(position), variable.name);
+    add(fmt::format("/env/{}", position), {{"name", variable.name}, {"value", variable.value}});
+  }
+}
+
+}  // namespace
+
+Review parse_review(std::string_view body) {
+  const auto json = core::parse_json(body, "the request");
+  const auto& request = member(json, "request");
+  Review review{.uid = text_of(request, "uid"), .dry_run = bool_of(request, "dryRun")};
+  if (text_of(json, "apiVersion") != review_version || review.uid.empty())
+    throw Error("the request is not an AdmissionReview of {} with a request.uid", review_version);
+  const auto& kind = member(request, "kind");
+  if (text_of(request, "operation") == "CREATE" && text_of(kind, "kind") == "Pod" &&
+      text_of(kind, "group").empty() && text_of(request, "subResource").empty()) {
+    review.pod = parse_pod(member(request, "object"));
+    review.pod->meta.namespace_name = text_of(request, "namespace");
+  }
+  return review;
+}
+
+Json patch_for(const Plan& plan) {
+  auto patch = Json::array();
+  for (const auto& wired : plan.containers) add_operations(wired, patch);
+  return patch;
+}
+
+Json admitting(const Review& review, const Plan& plan) {
+  Json response{{"allowed", true}};
+  // A second call for the same pod finds nothing to add, and so repeats no warning.
+  if (const auto patch = patch_for(plan); !patch.empty()) {
+    response["patchType"] = "JSONPatch";
+    response["patch"] = to_base64(to_text(patch));
+    response["warnings"] = plan.notes;
+  }
+  return answer_to(review, std::move(response));
+}
+
+Json refusing(const Review& review, int status, const std::string& message) {
+  return answer_to(review,
+                   {{"allowed", false}, {"status", {{"code", status}, {"message", message}}}});
+}
+
+}  // namespace polydra::controller::wiring

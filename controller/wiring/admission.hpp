@@ -1,0 +1,25 @@
+// Between the API server's AdmissionReview and a plan.
+#pragma once
+
+#include "controller/wiring/plan.hpp"
+
+namespace polydra::controller::wiring {
+
+struct Review {
+  std::string uid;
+  /// Nothing unless it is the creation of a pod.
+  std::optional<Pod> pod{};
+  bool dry_run = false;
+};
+
+/// Throws unless the text is an AdmissionReview of version 1 with a request.
+Review parse_review(std::string_view body);
+
+/// A JSON Patch that only adds. Variables go before the container's own, which may then refer to
+/// them as $(NAME), but after any that they refer to themselves.
+Json patch_for(const Plan& plan);
+
+Json admitting(const Review& review, const Plan& plan);
+Json refusing(const Review& review, int status, const std::string& message);
+
+}  // namespace polydra::controller::wiring
