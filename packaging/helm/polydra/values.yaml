@@ -170,8 +170,22 @@ controller:
   # Installs the kernel drivers and firmware that AcceleratorConfigs declare.
   rollouts:
     enabled: true
+  # Gives ranks and host names to the pods of an Indexed Job or a JobSet that are labelled
+  # polydra.dev/wiring. These are charts of their own, to install beside this one (docs/wiring.md):
+  #   JobSet                  for Multislice, and jobs with several roles. Nothing to set here.
+  #   kubepmix                for MPI. Its jobs take its label, and not ours.
+  #   Node Feature Discovery  for node labels. It reads what the agent puts in hostPaths.features.
   wiring:
     enabled: true
+    certificate_seconds: 7776000
+    port: 9443
+    # By name; tpu and torch replace the shipped ones. For example:
+    #   jax:
+    #     env:
+    #       - {name: JAX_COORDINATOR_ADDRESS, value: "${coordinator}:1234"}
+    profiles: {}
+    # Labelled pods of other namespaces are admitted as they are.
+    namespaceSelector: {}
   # Makes and deletes TPU node pools on GKE, which costs money. docs/node-pools.md has its other keys.
   node_pools:
     enabled: false

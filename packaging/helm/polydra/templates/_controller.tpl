@@ -2,6 +2,10 @@
 {{- include "polydra.fullname" . }}-controller
 {{- end -}}
 
+{{- define "polydra.wiringName" -}}
+{{- include "polydra.fullname" . }}-wiring
+{{- end -}}
+
 {{- define "polydra.controllerAccount" -}}
 {{- $account := .Values.controller.serviceAccount -}}
 {{- if and (not $account.create) (not $account.name) -}}
@@ -49,5 +53,9 @@
 {{- $_ := set $config.configs "defaults" (include "polydra.configDefaults" .) -}}
 {{- $_ := set $config "election" (merge (dict "lease" (include "polydra.controllerName" .)) $controller.election) -}}
 {{- $_ := set $config "metrics" (dict "listen" (include "polydra.listen" (list .Values.metrics.address $controller.metricsPort))) -}}
+{{- $name := include "polydra.wiringName" . -}}
+{{- $wiring := dict "configuration" $name "secret" $name "listen" (include "polydra.listen" (list .Values.metrics.address $controller.wiring.port)) -}}
+{{- if $controller.wiring.profiles }}{{ $_ := set $wiring "profile_dir" "/etc/polydra-controller/profiles" }}{{ end -}}
+{{- $_ := set $config "wiring" (merge $wiring (pick $controller.wiring "enabled" "certificate_seconds")) -}}
 {{- include "polydra.toml" (list "" $config) -}}
 {{- end -}}

@@ -16,6 +16,9 @@ spec:
         {{- merge (include "polydra.controllerLabels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         {{- $own := dict "polydra.dev/controller-config" (include "polydra.controllerConfig" .) }}
+        {{- range $name, $profile := $controller.wiring.profiles }}
+        {{- $_ := set $own (print "wiring.polydra.dev/" $name) (toYaml $profile) }}
+        {{- end }}
         {{- $scrape := dict "prometheus.io/scrape" (not .Values.metrics.podMonitor.enabled | toString) "prometheus.io/port" (int $controller.metricsPort | toString) }}
         {{- merge $own ($controller.podAnnotations | default dict) $scrape | toYaml | nindent 8 }}
     spec:
@@ -52,6 +55,14 @@ spec:
           {{- end }}
           ports:
             - {name: metrics, containerPort: {{ int $controller.metricsPort }}}
+            {{- if $controller.wiring.enabled }}
+            - {name: wiring, containerPort: {{ int $controller.wiring.port }}}
+            {{- end }}
+          {{- if and $controller.wiring.enabled (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+          # The API server goes on calling a replica for a moment after it is told to stop.
+          lifecycle:
+            preStop: {sleep: {seconds: 2}}
+          {{- end }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -73,6 +84,10 @@ spec:
             items:
               - path: config.toml
                 fieldRef: {fieldPath: "metadata.annotations['polydra.dev/controller-config']"}
+              {{- range $name, $_ := $controller.wiring.profiles }}
+              - path: profiles/{{ $name }}.yaml
+                fieldRef: {fieldPath: "metadata.annotations['wiring.polydra.dev/{{ $name }}']"}
+              {{- end }}
 {{- if .Values.metrics.podMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
