@@ -1,12 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 
-sources_in(controller_sources configs eviction node_pools node_pools/cloud node_pools/design
+sources_in(controller_sources cel configs eviction node_pools node_pools/cloud node_pools/design
   node_pools/lifecycle objects rollouts runtime wiring)
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_core
-  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::yaml)
+  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::re2 PkgConfig::yaml)
 
 # The shipped profiles are compiled in, as the entries of a map.
 file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)

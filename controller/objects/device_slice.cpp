@@ -22,6 +22,7 @@ PublishedDevice parse_published_device(const Json& json) {
     device.capacities[name] = text_of(value, "value");
   for (const auto& taint : items_of(body, "taints"))
     device.taints.push_back(parse_device_taint(taint));
+  device.shareable = bool_of(body, "allowMultipleAllocations");
   return device;
 }
 

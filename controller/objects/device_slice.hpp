@@ -28,6 +28,8 @@ struct PublishedDevice {
   std::map<std::string, DeviceAttribute> attributes{};
   TextMap capacities{};
   std::vector<DeviceTaint> taints{};
+  /// allowMultipleAllocations
+  bool shareable = false;
   bool operator==(const PublishedDevice&) const = default;
 };
 

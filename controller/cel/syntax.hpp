@@ -1,0 +1,37 @@
+#pragma once
+
+#include "controller/cel/functions.hpp"
+
+namespace polydra::controller::cel {
+
+struct Expression {
+  enum class Kind {
+    literal,
+    variable,
+    list,
+    call,
+    conjunction,
+    disjunction,
+    conditional,
+    // Each of these has a subject, and then a body that sees one more variable.
+    bind,
+    all,
+    exists,
+    exists_one,
+    filter,
+    map,
+  };
+
+  Kind kind = Kind::literal;
+  std::vector<Expression> operands{};
+  Value literal{};
+  /// Variables are numbered from the outermost, which is `device`.
+  std::size_t variable = 0;
+  Function function = nullptr;
+  std::size_t height = 1;
+};
+
+/// Throws, naming the place, at whatever is not in the part of CEL that we know.
+Expression parse_expression(std::string_view text);
+
+}  // namespace polydra::controller::cel
