@@ -20,6 +20,7 @@ struct Config {
   Duration lease_duration{};
 
   WiringSettings wiring{};
+  bool evicts = true;
 
   NodePoolSettings node_pools{};
   ConfigSettings configs{};

@@ -23,9 +23,11 @@ void add_settings(CLI::App& command, CommandLine& line) {
       line.flags[key] = {.text = text, .origin = "the flag " + flag};
     };
     const auto flags = setting.alias.empty() ? flag : flag + ",--" + setting.alias;
-    auto* option = command.add_option_function<std::string>(flags, take, setting.help)
-                       ->default_str(setting.default_value)
-                       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->group("Settings (also keys of the file, and POLYDRA_CONTROLLER_* variables)");
+    auto* option =
+        command.add_option_function<std::string>(flags, take, setting.help)
+            ->default_str(setting.default_value)
+            ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+            ->group("Settings (also keys of the file, and POLYDRA_CONTROLLER_* variables)");
     if (setting.default_value == "true" || setting.default_value == "false")
       option->type_name("BOOL");
   }

@@ -9,6 +9,22 @@ DeviceToleration parse_toleration(const Json& json) {
           text_of(json, "effect"), int_of(json, "tolerationSeconds")};
 }
 
+/// Of "request" or "request/subrequest".
+const Json::array_t& requested_tolerations(const Json& claim, const std::string& name) {
+  static const Json::array_t none;
+  for (const auto& request : items_of(member(member(claim, "spec"), "devices"), "requests")) {
+    const auto main = text_of(request, "name");
+    if (main == name)  // v1beta1 has no "exactly".
+      return items_of(request.contains("exactly") ? member(request, "exactly") : request,
+                      "tolerations");
+    for (const auto& subrequest : items_of(request, "firstAvailable")) {
+      if (main + "/" + text_of(subrequest, "name") == name)
+        return items_of(subrequest, "tolerations");
+    }
+  }
+  return none;
+}
+
 }  // namespace
 
 std::optional<AllocatedClaim> AllocatedClaim::parse(const Json& object) {
@@ -19,7 +35,10 @@ std::optional<AllocatedClaim> AllocatedClaim::parse(const Json& object) {
   for (const auto& result : results) {
     AllocatedDevice device{text_of(result, "request"), text_of(result, "driver"),
                            text_of(result, "pool"), text_of(result, "device")};
-    for (const auto& toleration : items_of(result, "tolerations"))
+    // Early schedulers do not copy them to the result (Kubernetes issue 134434).
+    const auto& copied = items_of(result, "tolerations");
+    for (const auto& toleration :
+         copied.empty() ? requested_tolerations(object, device.request) : copied)
       device.tolerations.push_back(parse_toleration(toleration));
     claim.devices.push_back(std::move(device));
   }

@@ -168,12 +168,13 @@ void RolloutRunner::start(Rollout& rollout, std::vector<Member>& members) {
 }
 
 void RolloutRunner::tidy(const Rollout& rollout, Member& member) {
- const auto& spec = rollout.spec;
+  const auto& spec = rollout.spec;
   NodeWriter writer(context_.api, member.node);
   // Or it would approve the next version, which no one has asked for.
   if (is_approved(member.node) && member.seen.settled) {
     const auto fresh = context_.api.find(resources::accelerator_configs, rollout.config.meta);
-    if (fresh && parse_meta(*fresh).generation == rollout.config.meta.generation) writer.drop_approval();
+    if (fresh && parse_meta(*fresh).generation == rollout.config.meta.generation)
+      writer.drop_approval();
   }
   // The driver has outlasted a reboot, so silence in this boot will not mean that it is lost.
   auto installed = installed_driver(member.node, spec.backend);

@@ -1,0 +1,107 @@
+#include "controller/eviction/taints.hpp"
+
+namespace polydra::controller::eviction {
+namespace {
+
+std::string first_problem(const std::vector<cel::Selector>& selectors) {
+  for (const auto& selector : selectors) {
+    if (!selector.problem().empty()) return selector.problem();
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string id_of(const AllocatedDevice& device) {
+  return fmt::format("{}/{}/{}", device.driver, device.pool, device.name);
+}
+
+Taints::Taints(const Objects<DeviceSlice>& slices, const Objects<TaintRule>& rules,
+               Objects<ClassSelectors> classes)
+    : classes_(std::move(classes)) {
+  for (const auto& [name, slice] : slices) {
+    auto& pool = pools_[{slice->driver, slice->pool}];
+    if (!pool.empty() && pool[0]->generation < slice->generation) pool.clear();
+    if (pool.empty() || pool[0]->generation == slice->generation) pool.push_back(slice);
+  }
+  for (const auto& [name, rule] : rules) {
+    if (const auto flaw = flaw_of(*rule); flaw.empty()) {
+      rules_.emplace(rule->pool, rule);
+    } else {
+      problems_[name] = "Evicts no pod that has its device as an extended resource: " + flaw;
+    }
+  }
+}
+
+std::string Taints::flaw_of(const TaintRule& rule) const {
+  if (!rule.unknown_field.empty())
+    return fmt::format("its selector has the unknown field {}", quote(rule.unknown_field));
+  if (!rule.class_name.empty()) {
+    const auto found = classes_.find(rule.class_name);
+    if (found == classes_.end()) return "there is no DeviceClass " + rule.class_name;
+    if (const auto problem = first_problem(found->second->selectors); !problem.empty())
+      return fmt::format("DeviceClass {}: {}", rule.class_name, problem);
+  }
+  return first_problem(rule.selectors);
+}
+
+const Taints::Pool& Taints::pool_of(const AllocatedDevice& device) const {
+  static const Pool none;
+  const auto found = pools_.find({device.driver, device.pool});
+  return found == pools_.end() ? none : found->second;
+}
+
+const PublishedDevice* Taints::published(const AllocatedDevice& device) const {
+  for (const auto& slice : pool_of(device)) {
+    for (const auto& candidate : slice->devices) {
+      if (candidate.name == device.name) return &candidate;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::string> Taints::node_of(const AllocatedDevice& device) const {
+  std::set<std::string> nodes;
+  for (const auto& slice : pool_of(device)) nodes.insert(slice->node_name);
+  return nodes.size() == 1 ? std::optional(*nodes.begin()) : std::nullopt;
+}
+
+bool Taints::selects(const TaintRule& rule, const AllocatedDevice& device,
+                     const PublishedDevice* details) {
+  if (!rule.driver.empty() && rule.driver != device.driver) return false;
+  if (!rule.device.empty() && rule.device != device.name) return false;
+  const auto all_match = [&](const std::vector<cel::Selector>& selectors) {
+    return std::all_of(selectors.begin(), selectors.end(), [&](const cel::Selector& selector) {
+      return details != nullptr && selector.matches(device.driver, *details);
+    });
+  };
+  try {
+    // The class first, since the rule's own selectors may count on its attributes.
+    return (rule.class_name.empty() || all_match(classes_.at(rule.class_name)->selectors)) &&
+           all_match(rule.selectors);
+  } catch (const Error& error) {
+    problems_.try_emplace(rule.meta.name,
+                          fmt::format("Evicts no pod that has {} as an extended resource: {}",
+                                      id_of(device), error.what()));
+    return false;
+  }
+}
+
+std::vector<SourcedTaint> Taints::on(const AllocatedDevice& device) {
+  std::vector<SourcedTaint> found;
+  const auto* details = published(device);
+  if (details != nullptr) {
+    for (const auto& taint : details->taints) {
+      if (taint.effect == no_execute) found.push_back({taint});
+    }
+  }
+  for (const auto& pool : {device.pool, std::string()}) {
+    for (auto [entry, end] = rules_.equal_range(pool); entry != end; ++entry) {
+      const auto& rule = entry->second;
+      if (selects(*rule, device, details)) found.push_back({rule->taint, rule});
+    }
+  }
+  return found;
+}
+
+}  // namespace polydra::controller::eviction

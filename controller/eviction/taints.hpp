@@ -1,0 +1,50 @@
+#pragma once
+
+#include "controller/eviction/taint_rule.hpp"
+#include "controller/objects/allocated_claim.hpp"
+#include "controller/runtime/cache.hpp"
+
+namespace polydra::controller::eviction {
+
+/// "driver/pool/device"
+std::string id_of(const AllocatedDevice& device);
+
+struct SourcedTaint {
+  DeviceTaint taint;
+  /// Null if the driver published it.
+  std::shared_ptr<const TaintRule> rule{};
+};
+
+/// The NoExecute taints of devices, from slices and rules.
+class Taints {
+ public:
+  Taints(const Objects<DeviceSlice>& slices, const Objects<TaintRule>& rules,
+         Objects<ClassSelectors> classes);
+
+  /// Leaves out a rule that cannot be evaluated for the device, and notes it in `problems`.
+  std::vector<SourcedTaint> on(const AllocatedDevice& device);
+
+  /// The first of each rule, by its name, in words for its author.
+  [[nodiscard]] const TextMap& problems() const { return problems_; }
+
+  /// The spec.nodeName that all slices of the device's pool have, if they agree.
+  [[nodiscard]] std::optional<std::string> node_of(const AllocatedDevice& device) const;
+
+ private:
+  /// Only the slices of its highest generation.
+  using Pool = std::vector<std::shared_ptr<const DeviceSlice>>;
+
+  [[nodiscard]] const Pool& pool_of(const AllocatedDevice& device) const;
+  [[nodiscard]] const PublishedDevice* published(const AllocatedDevice& device) const;
+  [[nodiscard]] std::string flaw_of(const TaintRule& rule) const;
+  bool selects(const TaintRule& rule, const AllocatedDevice& device,
+               const PublishedDevice* details);
+
+  std::map<std::pair<std::string, std::string>, Pool> pools_;
+  Objects<ClassSelectors> classes_;
+  /// By the pool that they name, if any, since there may be a rule for each node.
+  std::multimap<std::string, std::shared_ptr<const TaintRule>> rules_;
+  TextMap problems_;
+};
+
+}  // namespace polydra::controller::eviction
