@@ -36,14 +36,6 @@ class Documents final : public Lookup {
   const std::string namespace_;
 };
 
-// The API server refuses these, and ignoring one would explain another pod.
-void require_texts(const Json& parent, std::string_view field) {
-  for (const auto& [key, value] : members_of(parent, field)) {
-    if (!value.is_string())
-      throw Error("in the pod's {}, the value of {} must be text; quote it", field, quote(key));
-  }
-}
-
 // A hand-written pod may lack the owner reference that every real one has.
 std::string job_name_of(const Meta& pod, const Documents& documents) {
   if (const auto* owner = pod.controller()) return owner->kind == "Job" ? owner->name : "";
@@ -91,9 +83,6 @@ std::vector<std::string> obstacles(const WaitingPod& pod, const NodePoolSettings
 
 PoolExplanation explain(const Json& object, const std::vector<Json>& others,
                         const NodePoolSettings& settings) {
-  require_texts(member(object, "spec"), "nodeSelector");
-  require_texts(member(object, "metadata"), "labels");
-  require_texts(member(object, "metadata"), "annotations");
   auto pod = WaitingPod::read(object);
   if (pod.meta.namespace_name.empty()) pod.meta.namespace_name = "default";
   const auto none = [](const std::string& why) {

@@ -1,5 +1,6 @@
 """The controller as the chart installs it, with its own rights and no more."""
 
+import contextlib
 import tomllib
 
 import pytest
@@ -12,11 +13,16 @@ from harness.accelerator_config import (
     install_crd,
     wait_until_served,
 )
+from harness.api import ApiError
+from harness.build import SOURCE
 from harness.chart import Rendered, run
+from harness.cluster import PODS
 from harness.controller import Controllers
 from harness.release import FAKE_CONTROL, IN_NAMESPACE, NAMESPACE
 from harness.waiting import wait_for, wait_until_equal
+from harness.wiring import env_of, indexed_job, pod_of
 
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
 CRD = f"{CRDS}/acceleratorconfigs.polydra.dev"
 CONTROLLER = {"enabled": True}
 VALUES = [
@@ -138,3 +144,36 @@ def test_a_config_runs_the_agent_and_every_job_has_its_rights(node, release, ins
     other.delete()
     wait_for(lambda: not api.get(OUR_CLASSES)["items"], "the class to go with its last owner")
     api.delete(f"{IN_NAMESPACE}/pods?labelSelector=app.kubernetes.io/component=installer")
+
+
+def test_the_webhook_answers_through_its_service_also_after_an_upgrade(node, release, installed):
+    api = node.api
+
+    def wired(job):
+        def admitted():
+            with contextlib.suppress(ApiError):
+                return api.create(f"{PODS}?dryRun=All", pod_of(job))
+
+        return env_of(wait_for(admitted, "the webhook to answer", timeout=90))
+
+    try:
+        job = indexed_job()
+        job["spec"]["suspend"] = True
+        job = api.create(JOBS, job)
+        assert wired(job)["WORLD_SIZE"] == "3"
+
+        profiles = {"own": {"env": [{"name": "PEERS", "value": "${hosts}"}]}}
+        pools = {"enabled": True, "provider": "dry-run", "namespaces": ["default"]}
+        release.apply(
+            controller={**CONTROLLER, "wiring": {"profiles": profiles}, "node_pools": pools},
+            backends=ONLY_FAKE,
+        )
+        job["spec"]["template"]["metadata"]["labels"]["polydra.dev/wiring"] = "own"
+        assert wired(job) == {"PEERS": "train-0.peers,train-1.peers,train-2.peers"}
+
+        run("kubectl", "apply", "-f", SOURCE / "packaging/examples/node-pools/job.yaml")
+        told = "/api/v1/namespaces/default/events?fieldSelector=reason=NodePoolCreationStarted"
+        (event,) = wait_for(lambda: api.get(told)["items"], "a pool to be planned", timeout=60)
+        assert "2 x ct5p-hightpu-4t" in event["message"]
+    finally:
+        api.delete(f"{JOBS}?propagationPolicy=Background")

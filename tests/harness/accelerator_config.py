@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from .api import RESOURCE, Api, ApiError, Object
+from .api import RESOURCE, Api, Object
 from .build import SOURCE
 from .waiting import wait_for, wait_until_equal
 
@@ -25,15 +25,7 @@ def install_crd(api: Api) -> None:
 
 
 def wait_until_served(api: Api) -> None:
-    def served() -> bool:
-        try:
-            return "items" in api.get(CONFIGS) and "resources" in api.get(
-                CONFIGS.rpartition("/")[0]
-            )
-        except ApiError:
-            return False
-
-    wait_for(served, "the CRD to be served")
+    api.wait_until_served(CONFIGS)
 
 
 class Config:

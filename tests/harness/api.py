@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from .waiting import wait_for
+
 Object = dict[str, Any]
 
 RESOURCE = "/apis/resource.k8s.io/v1"
@@ -74,6 +76,18 @@ class Api:
             if error.status != 404:
                 raise
             return None
+
+    def wait_until_served(self, collection: str) -> None:
+        """For a new CRD, whose storage and discovery each take a moment."""
+
+        def served() -> bool:
+            try:
+                group = collection.rpartition("/")[0]
+                return "items" in self.get(collection) and "resources" in self.get(group)
+            except ApiError:
+                return False
+
+        wait_for(served, f"{collection} to be served")
 
     def create(self, path: str, body: Object) -> Object:
         return dict(json.loads(self.request("POST", path, body)))

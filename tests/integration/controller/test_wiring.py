@@ -12,6 +12,7 @@ import pytest
 from harness.api import RESOURCE, ApiError
 from harness.api_server import free_port
 from harness.controller import run_controller_command
+from harness.node_pools import JOB_SETS, job_set_crd
 from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import (
     CONFIGURATIONS,
@@ -29,7 +30,6 @@ from harness.wiring import (
 
 REVIEWS = "polydra_controller_wiring_reviews_total"
 ISSUED = "polydra_controller_wiring_certificates_issued_total"
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 JSON = {"Content-Type": "application/json"}
 
 
@@ -160,25 +160,11 @@ def test_the_job_set_is_read_when_it_has_several_replicated_jobs(webhook):
     pod = pod_of(webhook.create_job(jobs_of(owner)[2]))
     assert "depends on the other replicated jobs" in refusal(webhook, pod)
 
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "jobset.x-k8s.io",
-        "scope": "Namespaced",
-        "names": {"kind": "JobSet", "plural": "jobsets"},
-        "versions": [{"name": "v1alpha2", "served": True, "storage": True, "schema": schema}],
-    }
-    crd, group = f"{CRDS}/jobsets.jobset.x-k8s.io", "/apis/jobset.x-k8s.io/v1alpha2"
-    wait_for(lambda: not webhook.api.find(crd))
-    webhook.api.create(CRDS, {"metadata": {"name": "jobsets.jobset.x-k8s.io"}, "spec": spec})
-    try:
-        wait_for(lambda: webhook.api.find(group))
-        webhook.api.create(f"{group}/namespaces/{webhook.namespace}/jobsets", owner)
+    with job_set_crd(webhook.api):
+        webhook.api.create(f"{JOB_SETS}/namespaces/{webhook.namespace}/jobsets", owner)
         env = env_of(webhook.admit(pod))
         assert (env["RANK"], env["WORLD_SIZE"]) == ("5", "7")
         assert env["MASTER_ADDR"] == "set-head-0-0.set"
-    finally:
-        webhook.api.delete(crd)
-        wait_for(lambda: not webhook.api.find(crd))
 
 
 def test_bad_requests_are_bounded_and_harm_no_other(webhook):

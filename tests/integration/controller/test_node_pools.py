@@ -1,0 +1,562 @@
+"""Pools' lives, against a real API server and a loopback GKE."""
+
+import functools
+import json
+import time
+import uuid
+
+import pytest
+from harness.api import RESOURCE
+from harness.api_server import write_kubeconfig
+from harness.gke import TOKEN_PATH, ZONE, Gke, Reply, error
+from harness.node_pools import (
+    ANNOTATION,
+    MANAGED,
+    OWNER,
+    Tenant,
+    cluster_events,
+    job_key,
+    job_set_crd,
+    start_node_pools,
+    tpu_pod_spec,
+    wait_for_pods_waiting,
+)
+from harness.proxy import Answer, Proxy
+from harness.waiting import wait_for, wait_until_equal
+
+METRIC = "polydra_controller_node_pool"
+
+
+@pytest.fixture
+def gke():
+    with Gke() as gke:
+        yield gke
+
+
+@pytest.fixture
+def tenant(controllers):
+    tenant = Tenant(controllers.api, controllers.namespace)
+    yield tenant
+    tenant.close()
+
+
+@pytest.fixture
+def start(gke, controllers):
+    return functools.partial(start_node_pools, controllers, gke)
+
+
+@pytest.fixture
+def relay(root, server):
+    """A proxy for the API server, with the flag that has a controller use it."""
+    proxy = Proxy(server)
+    cluster = {"server": proxy.url, "certificate-authority": str(server.authority.certificate)}
+    path = write_kubeconfig(root / "proxy.conf", cluster, {"token": server.token})
+    yield proxy, f"--kubeconfig={path}"
+    proxy.stop()
+
+
+def pool_of(namespace, job, name=None, job_set=None, **fields):
+    labels = {
+        **MANAGED,
+        f"{OWNER}parent-kind": "job",
+        f"{OWNER}parent-name": job,
+        f"{OWNER}parent-namespace": namespace,
+    }
+    if job_set:
+        labels |= {f"{OWNER}jobset-name": job_set, f"{OWNER}jobset-namespace": namespace}
+    else:
+        labels[f"{OWNER}nodepool-hash"] = "456"
+    return {"name": name or job, "config": {"labels": labels}, **fields}
+
+
+def reasons(events):
+    return [event.partition(":")[0] for event in events]
+
+
+def wait_for_pools(gke, *names):
+    running = dict.fromkeys(names, "RUNNING")
+    wait_until_equal(lambda: {n: p["status"] for n, p in dict(gke.pools).items()}, running)
+
+
+@pytest.mark.concurrency
+def test_a_leader_gets_one_pool_which_goes_after_the_delay(start, gke, tenant):
+    controller = start(NODEPOOL_DELETION_DELAY="0m1s")
+    job = tenant.create_job("train")
+    for index in (1, 0):
+        tenant.create_pod(job, index)
+    name = tenant.pool_name("train")
+    tenant.wait_for_event("train-0", "Normal NodePoolCreationSucceeded", name)
+    assert reasons(tenant.events("train-0"))[0] == "Normal NodePoolCreationStarted"
+    assert gke.pools[name]["locations"] == [ZONE]
+    wait_for_pods_waiting(controller, nodes=1)
+    assert controller.metric(f"{METRIC}s", status="running") == [1]
+
+    ended = time.monotonic()
+    tenant.fail_job("train")
+    wait_until_equal(
+        lambda: reasons(cluster_events(tenant.api, tenant.namespace)),
+        ["Normal NodePoolDeletionStarted", "Normal NodePoolDeletionSucceeded"],
+    )
+    assert gke.called("delete")[0].time - ended >= 1
+    # The pod is still there, and must not bring the pool back.
+    wait_for_pods_waiting(controller, no_live_job=1)
+    assert gke.changes() == [f"create {name}", f"delete {name}"]
+    assert controller.metric(f"{METRIC}_operations_total", result="succeeded") == [1, 1]
+    assert gke.tokens.issued == 1
+    assert "secret-" not in controller.log
+
+
+def test_the_provisioners_variables_set_every_option(start, gke, tenant):
+    start(
+        GCP_PROJECT_ID="acme",
+        GCP_CLUSTER_LOCATION="us-east5",
+        GCP_CLUSTER="main",
+        GCP_ZONE="us-east5-c",
+        GCP_NODE_SERVICE_ACCOUNT="nodes@acme.example",
+        GCP_NODE_TAGS="a,b",
+        GCP_POD_TO_NODE_LABELS="team,absent",
+        GCP_NODE_SECONDARY_DISK="projects/acme/global/images/cache",
+        GCP_NODE_SECURE_BOOT="false",
+        GCP_NODE_ADDITIONAL_NETWORKS="net1:sub1, net2:sub2",
+        GCP_NODE_DISK_TYPE="hyperdisk-balanced",
+        GCP_NODE_CONFIDENTIAL_STORAGE="true",
+        GCP_NODE_BOOT_DISK_KMS_KEY="key",
+    )
+    selector = {"cloud.google.com/gke-spot": "true", "cloud.google.com/reservation-name": "r1"}
+    name = tenant.submit("all", tpu_pod_spec(selector=selector), labels={"team": "x", "own": "y"})
+    wait_for_pools(gke, name)
+    pool = gke.pools[name]
+    labels = pool["config"].pop("labels")
+    assert (labels["team"], "own" in labels) == ("x", False)
+    assert pool == {
+        "name": name,
+        "status": "RUNNING",
+        "initialNodeCount": 2,
+        "locations": ["us-east5-c"],
+        "placementPolicy": {"type": "COMPACT", "tpuTopology": "2x2x2"},
+        "management": {"autoRepair": True, "autoUpgrade": False},
+        "upgradeSettings": {"maxSurge": 1},
+        "maxPodsConstraint": {"maxPodsPerNode": "15"},
+        "networkConfig": {
+            "additionalNodeNetworkConfigs": [
+                {"network": "net1", "subnetwork": "sub1"},
+                {"network": "net2", "subnetwork": "sub2"},
+            ]
+        },
+        "config": {
+            "machineType": "ct5p-hightpu-4t",
+            "serviceAccount": "nodes@acme.example",
+            "tags": ["a", "b"],
+            "secondaryBootDisks": [
+                {"diskImage": "projects/acme/global/images/cache", "mode": "CONTAINER_IMAGE_CACHE"}
+            ],
+            "shieldedInstanceConfig": {
+                "enableIntegrityMonitoring": True,
+                "enableSecureBoot": False,
+            },
+            "diskType": "hyperdisk-balanced",
+            "enableConfidentialStorage": True,
+            "bootDiskKmsKey": "key",
+            "spot": True,
+            "taints": [
+                {"key": "cloud.google.com/gke-spot", "value": "true", "effect": "NO_SCHEDULE"}
+            ],
+            "reservationAffinity": {
+                "consumeReservationType": "SPECIFIC_RESERVATION",
+                "key": "compute.googleapis.com/reservation-name",
+                "values": ["r1"],
+            },
+        },
+    }
+    assert gke.tokens.requests == [TOKEN_PATH]
+
+
+def test_other_pods_get_none(start, gke, tenant, server):
+    outsider = Tenant(server.api, f"outside-{uuid.uuid4().hex[:8]}")
+    server.api.create("/api/v1/namespaces", {"metadata": {"name": outsider.namespace}})
+    server.api.create(
+        outsider.pods.replace("/pods", "/serviceaccounts"), {"metadata": {"name": "default"}}
+    )
+    outsider.submit("outside")
+    off = {f"{ANNOTATION}disable-autoprovisioning": "true"}
+    tenant.submit("by-label", labels=off)
+    tenant.submit("by-annotation", annotations=off)
+    tenant.submit("gated", reason="SchedulingGated")
+    tenant.submit("follower", index=1)
+    tenant.submit("no-chips", tpu_pod_spec(chips=None))
+    tenant.submit("bad-shape", tpu_pod_spec(topology="2x2"))
+    tenant.submit(
+        "account", annotations={f"{ANNOTATION}node-service-account": "admin@acme.example"}
+    )
+    tenant.submit("network", annotations={f"{ANNOTATION}additional-node-networks": "prod:db"})
+    earlier = tenant.create_job("again")
+    tenant.delete_job("again")
+    tenant.create_job("again")
+    tenant.create_pod(earlier)
+    name = tenant.submit("good")
+    try:
+        wait_for_pods_waiting(start(), nodes=1, refused=3, no_live_job=1, namespace=1)
+    finally:
+        outsider.close()
+    assert gke.changes() == [f"create {name}"]
+    tenant.wait_for_event("bad-shape-0", "Warning NodePoolCreationFailed", "like 2x2x4")
+    tenant.wait_for_event("account-0", "node_pools.allowed_service_accounts")
+    tenant.wait_for_event("network-0", "node_pools.allowed_networks")
+    assert tenant.events("no-chips-0") == outsider.events("outside-0") == []
+
+
+def test_a_claim_of_a_renamed_class_counts_once_its_template_is_there(start, gke, tenant):
+    selector = {"cel": {"expression": "device.driver == 'tpu.google.com'"}}
+    device_class = {"metadata": {"name": tenant.namespace}, "spec": {"selectors": [selector]}}
+    tenant.api.create(f"{RESOURCE}/deviceclasses", device_class)
+    try:
+        start()
+        claims = [{"name": "tpu", "resourceClaimTemplateName": "chips"}]
+        name = tenant.submit(
+            "dra", tpu_pod_spec("tpu-v6e-slice", "2x4", None, resourceClaims=claims)
+        )
+        tenant.wait_for_event("dra-0", 'ResourceClaimTemplate "chips" was not found')
+        exactly = {"deviceClassName": tenant.namespace, "allocationMode": "All"}
+        spec = {"spec": {"devices": {"requests": [{"name": "all", "exactly": exactly}]}}}
+        templates = f"{RESOURCE}/namespaces/{tenant.namespace}/resourceclaimtemplates"
+        tenant.api.create(templates, {"metadata": {"name": "chips"}, "spec": spec})
+        wait_for_pools(gke, name)
+    finally:
+        tenant.api.delete(f"{RESOURCE}/deviceclasses/{tenant.namespace}")
+    config = gke.pools[name]["config"]
+    assert (config["machineType"], gke.pools[name]["initialNodeCount"]) == ("ct6e-standard-4t", 2)
+    assert config["labels"]["cloud.google.com/gke-tpu-dra-driver"] == "true"
+
+
+def test_a_job_sets_pools_last_through_restarts_and_until_it_ends(start, gke, tenant):
+    with job_set_crd(tenant.api):
+        job_set = tenant.create_job_set("train")
+        names = [tenant.pool_name(f"train-w-{index}", "train") for index in range(3)]
+        # The provisioner made the third before it had hashes.
+        gke.add(pool_of(tenant.namespace, "train-w-2", names[2], job_set="train"))
+
+        def submit(job):
+            labels = {"jobset.sigs.k8s.io/job-key": job_key(tenant.namespace, job)}
+            tenant.create_pod(tenant.create_job(job, job_set=job_set), labels=labels)
+
+        for index in range(3):
+            submit(f"train-w-{index}")
+        controller = start()
+        wait_for_pods_waiting(controller, nodes=3)
+        assert gke.pools[names[0]]["config"]["labels"][f"{OWNER}jobset-name"] == "train"
+        tenant.fail_job("train-w-0")
+        wait_for_pods_waiting(controller, nodes=2, no_live_job=1)
+        tenant.delete_job("train-w-0")
+        submit("train-w-0")
+        wait_for_pods_waiting(controller, nodes=3)
+        assert sorted(gke.changes()) == sorted(f"create {name}" for name in names[:2])
+
+        ended = {"conditions": [{"type": "Completed", "status": "True"}]}
+        tenant.api.patch(f"{tenant.job_sets}/train", {"status": ended})
+        wait_for_pools(gke)
+
+        early = {**MANAGED, "provisioner-nodepool-id": "gone"}
+        gke.add({"name": "early", "config": {"labels": early}}, "ERROR")
+        controller.stop()
+        start("--node-pools-namespaces=default")
+        wait_for_pools(gke)
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [tpu_pod_spec(selector={"cloud.google.com/gke-spot": "true"}), tpu_pod_spec(topology="2x2x4")],
+    ids=["hashed", "topology"],
+)
+def test_a_job_that_comes_back_keeps_its_pool_unless_it_has_changed(start, gke, tenant, changed):
+    controller = start(NODEPOOL_DELETION_DELAY="1h")
+    name = tenant.submit("train")
+    wait_for_pods_waiting(controller, nodes=1)
+    tenant.delete_job("train")
+    wait_for_pods_waiting(controller, nodes=0)
+    tenant.submit("train")
+    wait_for_pods_waiting(controller, nodes=1)
+    assert gke.changes() == [f"create {name}"]
+    first = gke.pools[name]
+    tenant.delete_job("train")
+    tenant.submit("train", changed)
+    wait_until_equal(gke.changes, [f"create {name}", f"delete {name}", f"create {name}"])
+    wait_for_pools(gke, name)
+    assert gke.pools[name] != first
+    tenant.wait_for_event("train-0", "NodePoolDeletionStarted", "asks for other nodes")
+
+
+def test_the_delay_begins_anew_when_a_job_comes_back_and_at_a_restart(start, gke, tenant):
+    gke.add(pool_of(tenant.namespace, "train"))
+    first = start(NODEPOOL_DELETION_DELAY="1h")
+    first.wait_for_log("due to go in 3600 s")
+    first.kill()
+    controller = start(NODEPOOL_DELETION_DELAY="2s")
+    controller.wait_for_log("due to go")
+    tenant.create_job("train")
+    ended = time.monotonic()
+    tenant.fail_job("train")
+    controller.wait_for_log("due to go", count=2)
+    wait_for_pools(gke)
+    assert gke.called("delete")[0].time - ended >= 2
+
+
+def test_only_its_own_pools_are_touched(start, gke, tenant):
+    unlabelled = pool_of(tenant.namespace, "a", tenant.pool_name("a"))
+    del unlabelled["config"]["labels"]["google.com/nodepool-manager"]
+    others = [
+        unlabelled,
+        pool_of("elsewhere", "b", tenant.pool_name("b")),
+        pool_of(tenant.namespace, "a", tenant.pool_name("c")),
+        {
+            **unlabelled,
+            "name": "unlabelled-and-gone",
+            "config": {"labels": {f"{OWNER}jobset-name": "x"}},
+        },
+        {"name": "no-owner", "config": {"labels": MANAGED}},
+        {"name": "bare"},
+    ]
+    for pool in others:
+        gke.add(pool, "ERROR")
+    gke.add(pool_of(tenant.namespace, "gone"), "ERROR")
+    node = {"name": tenant.namespace + "-node", "labels": {"cloud.google.com/gke-nodepool": "gone"}}
+    tenant.api.create("/api/v1/nodes", {"metadata": node})
+    for job in "abc":
+        tenant.submit(job)
+    try:
+        controller = start()
+        wait_until_equal(lambda: len(cluster_events(tenant.api, node["name"])), 2)
+    finally:
+        tenant.api.delete(f"/api/v1/nodes/{node['name']}")
+    wait_for_pods_waiting(controller, name_taken=3)
+    tenant.wait_for_event("b-0", "Warning", "is taken by a pool that is not this job's")
+    assert gke.changes() == ["delete gone"]
+
+
+def test_a_jobs_labels_cannot_pass_its_pool_off_as_anothers(start, gke, tenant):
+    start(GCP_POD_TO_NODE_LABELS=f"{OWNER}parent-namespace")
+    forged = {
+        "jobset.sigs.k8s.io/jobset-name": "victim",
+        "jobset.sigs.k8s.io/job-key": "abcdef",
+        f"{OWNER}parent-namespace": "victim",
+    }
+    name = tenant.submit(
+        "own", tpu_pod_spec(selector={f"{OWNER}jobset-name": "victim"}), labels=forged
+    )
+    wait_for_pools(gke, name)
+    assert "victim" not in json.dumps(gke.pools)
+
+
+def test_a_missing_crd_or_a_failed_or_stale_lookup_deletes_nothing(start, gke, tenant, relay):
+    proxy, through_proxy = relay
+    refusal = {"kind": "Status", "message": "simulated"}
+    answers = {
+        "/apis/jobset.x-k8s.io": Answer(404, "404 page not found"),
+        "/jobs/broken": Answer(500, refusal),
+        "/jobs/forbidden": Answer(403, refusal),
+        "/jobs/unrouted": Answer(404, "no such route"),
+        # The cache has not heard of this one yet.
+        "/jobs/back": Answer(200, {"metadata": {"name": "back", "uid": "new"}}),
+    }
+    proxy.rule = lambda seen: next((a for p, a in dict(answers).items() if p in seen.path), None)
+    gke.add(pool_of(tenant.namespace, "set", job_set="set"))
+    for job in ("back", "broken", "forbidden", "unrouted"):
+        gke.add(pool_of(tenant.namespace, job))
+    controller = start(through_proxy)
+    for pool in ("set", "broken", "forbidden", "unrouted"):
+        controller.wait_for_log(f"will not delete the pool {pool} ", count=2)
+    assert any("/jobs/back" in seen.path for seen in proxy.seen)
+    assert gke.changes() == []
+    del answers["/jobs/broken"]
+    wait_until_equal(gke.changes, ["delete broken"])
+
+
+def test_the_cap_counts_pools_in_flight_also_after_a_kill(start, gke, tenant):
+    gke.slow = gke.unlisted = True
+    gke.add(pool_of("elsewhere", "theirs"))
+    gke.add({"name": "default-pool"})
+    names = [tenant.submit(job) for job in "abc"]
+    first = start("--node-pools-max-pools=3")
+    wait_for_pods_waiting(first, operation=2, max_pools=1)
+    wait_until_equal(lambda: len(gke.running()), 2)
+    tenant.wait_for_event("c-0", "Warning", "node_pools.max_pools is 3")
+    first.kill()
+    wait_for_pods_waiting(start("--node-pools-max-pools=3"), operation=2, max_pools=1)
+    gke.finish()
+    gke.slow = False
+    tenant.wait_for_event("a-0", "NodePoolCreationSucceeded")
+    assert gke.changes() == [f"create {name}" for name in names[:2]]
+    tenant.delete_job("a")
+    wait_for_pools(gke, "theirs", "default-pool", *names[1:])
+
+
+@pytest.mark.concurrency
+def test_slow_operations_block_nothing_and_survive_kills(start, gke, tenant):
+    gke.slow = True
+    first = start(CONCURRENCY="1")
+    name = tenant.submit("a")
+    wait_for(gke.running)
+    other = tenant.submit("b")
+    gke.add(pool_of(tenant.namespace, "gone"))
+    # Its job ends while the pool is still being made, and while no controller runs.
+    wait_for_pods_waiting(first, operation=2)
+    first.kill()
+    tenant.delete_job("a")
+    second = start(CONCURRENCY="1")
+    wait_until_equal(gke.changes, [f"create {name}", "delete gone"])
+    gke.finish()
+    wait_until_equal(lambda: sorted(gke.changes()[2:]), [f"create {other}", f"delete {name}"])
+    second.kill()
+    # It comes back while its pool is stopping.
+    tenant.submit("a")
+    wait_for_pods_waiting(start(), operation=2)
+    gke.slow = False
+    wait_for_pools(gke, name, other)
+    assert gke.changes()[4:] == [f"create {name}"]
+
+
+def test_a_stopping_pool_and_other_operations_are_waited_for(start, gke, tenant):
+    gke.slow = gke.exclusive = True
+    stopping = tenant.submit("a")
+    gke.add(pool_of(tenant.namespace, "a", stopping), "STOPPING")
+    names = [tenant.submit(job) for job in "bc"]
+    start()
+    wait_for(lambda: len(gke.called("create", 400)) >= 2)
+    assert stopping not in " ".join(gke.changes())
+    del gke.pools[stopping]
+    gke.slow = False
+    wait_for_pools(gke, stopping, *names)
+    assert not any("Warning" in event for job in "abc" for event in tenant.events(f"{job}-0"))
+
+
+def test_done_with_an_error_is_a_failure_and_is_retried_ever_later(start, gke, tenant):
+    gke.slow = True
+    controller = start()
+    name = tenant.submit("train")
+    wait_for(gke.running)
+    gke.troubles["create"].append(error(403, "PERMISSION_DENIED", "Insufficient quota"))
+    failed = time.monotonic()
+    gke.finish("GCE_STOCKOUT")
+    gke.slow = False
+    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
+    assert gke.changes() == [f"{verb} {name}" for verb in ("create", "delete", "create", "create")]
+    assert gke.called("delete")[0].time - failed >= 0.75
+    assert gke.called("create")[2].time - gke.called("create")[1].time >= 1.5
+    tenant.wait_for_event("train-0", "Warning NodePoolCreationFailed", "GCE_STOCKOUT")
+    tenant.wait_for_event("train-0", "Warning NodePoolCreationFailed", "403: Insufficient quota")
+    failures = controller.metric(f"{METRIC}_operations_total", operation="create", result="failed")
+    assert failures == [2]
+
+
+def test_a_pool_found_in_error_is_made_anew_only_for_a_pod_that_waits(start, gke, tenant):
+    name = tenant.submit("waits")
+    tenant.create_job("runs")
+    gke.add(pool_of(tenant.namespace, "waits", name, conditions=[{"message": "no room"}]), "ERROR")
+    gke.add(pool_of(tenant.namespace, "runs"), "ERROR")
+    start()
+    tenant.wait_for_event("waits-0", "NodePoolCreationSucceeded")
+    tenant.wait_for_event("waits-0", "Warning", "no room")
+    assert gke.changes() == [f"delete {name}", f"create {name}"]
+
+
+def test_a_failed_deletion_is_retried_and_a_missing_pool_is_no_failure(start, gke, tenant):
+    gke.slow = True
+    gke.add(pool_of(tenant.namespace, "gone"))
+    gke.troubles["delete"].append(error(404, "NOT_FOUND"))
+    start()
+    wait_for(gke.running)
+    gke.finish("stuck")
+    gke.slow = False
+    stages = ["Normal NodePoolNotFound", "Normal NodePoolDeletionStarted"]
+    stages += ["Warning NodePoolDeletionFailed", "Normal NodePoolDeletionSucceeded"]
+    wait_until_equal(lambda: reasons(cluster_events(tenant.api, tenant.namespace)), stages)
+    assert not gke.pools
+
+
+def test_throttling_errors_and_failed_polls_end_in_one_pool(start, gke, tenant):
+    gke.troubles["list"] = [error(503, "UNAVAILABLE"), Reply(200, "<html>")]
+    gke.troubles["create"] = [
+        error(429, "RESOURCE_EXHAUSTED", headers={"Retry-After": "1"}),
+        error(409, "ALREADY_EXISTS"),
+        error(500, "INTERNAL", after_effect=True),
+    ]
+    gke.troubles["poll"] = [
+        error(503, "UNAVAILABLE"),
+        Reply(0, ""),
+        Reply(0, ""),
+        Reply(404, "proxy"),
+    ]
+    name = tenant.submit("train")
+    controller = start()
+    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
+    assert gke.changes() == [f"create {name}"] * 3
+    throttled = gke.called("create", 429)[0]
+    assert gke.calls[gke.calls.index(throttled) + 1].time - throttled.time >= 1
+    assert controller.metric(f"{METRIC}_cloud_requests_total", code="429") == [1]
+    assert "cannot poll an operation" in controller.log
+
+
+@pytest.mark.parametrize("lost", [True, False], ids=["lost", "endless"])
+def test_an_operation_without_an_end_leaves_the_pools_status_to_tell(start, gke, tenant, lost):
+    gke.slow = True
+    controller = start("--node-pools-operation-timeout-seconds=1")
+    if lost:
+        gke.outages["poll"] = error(404, "NOT_FOUND")
+    name = tenant.submit("train")
+    controller.wait_for_log("no longer knows" if lost else "CreationFailed.* not done after 1 s")
+    gke.finish()
+    wait_until_equal(lambda: controller.metric(f"{METRIC}s", status="running"), [1])
+    assert gke.changes() == [f"create {name}"]
+
+
+def test_nothing_changes_on_the_word_of_an_old_list(start, gke, tenant):
+    controller = start()
+    name = tenant.submit("train")
+    wait_for_pods_waiting(controller, nodes=1)
+    gke.outages["list"] = error(403, "PERMISSION_DENIED", "Required container.clusters.get")
+    tenant.delete_job("train")
+    other = tenant.submit("other")
+    wait_for_pods_waiting(controller, cloud=1)
+    assert controller.metric(f"{METRIC}_cloud_up") == [0]
+    assert "Required container.clusters.get" in controller.log
+    # Meanwhile, someone takes the pool over.
+    del gke.pools[name]["config"]["labels"]["google.com/nodepool-manager"]
+    gke.outages.clear()
+    wait_for_pools(gke, name, other)
+    assert not gke.called("delete")
+
+
+def test_tokens_are_awaited_and_renewed_when_refused_and_before_they_expire(start, gke, tenant):
+    gke.tokens.status = 503
+    controller = start()
+    controller.wait_for_log("node_pools.project is not set, and the metadata server gives no")
+    gke.tokens.status = None
+    tenant.submit("a")
+    wait_for_pods_waiting(controller, nodes=1)
+    gke.tokens.lifetime = 2
+    gke.tokens.expiries.clear()
+    gke.slow = True
+    tenant.submit("b")
+    wait_for(lambda: gke.tokens.issued >= 3)
+    assert len([call for call in gke.calls if call.status == 401]) == 1
+    assert len(gke.called("create")) == 2
+
+
+def test_an_endpoints_certificate_is_checked(controllers, tenant, server):
+    with Gke(server.serving) as gke:
+        distrustful = start_node_pools(controllers, gke)
+        distrustful.wait_for_log("cannot list the pools: .*certificate")
+        distrustful.stop()
+        assert not gke.calls
+        authority = f"--node-pools-ca-file={server.authority.certificate}"
+        start_node_pools(controllers, gke, authority)
+        wait_for_pools(gke, tenant.submit("train"))
+
+
+def test_a_dry_run_tells_of_pools_and_contacts_no_cloud(start, gke, tenant):
+    controller = start(PROVIDER="mock")
+    name = tenant.submit("train")
+    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded: Dry run")
+    assert '"machineType":"ct5p-hightpu-4t"' in controller.log
+    tenant.delete_job("train")
+    controller.wait_for_log(f"would delete {name}")
+    assert gke.calls == gke.tokens.requests == []

@@ -1,0 +1,346 @@
+"""Which pool a pod gets, as `polydra-controller explain` prints it."""
+
+import json
+
+import pytest
+from harness.build import SOURCE
+from harness.controller import run_controller_command
+from harness.discovery import gke_api
+from harness.gke import PARENT
+from harness.node_pools import (
+    ACCELERATOR,
+    ANNOTATION,
+    INDEX,
+    MANAGED,
+    OWNER,
+    TOPOLOGY,
+    job_key,
+    tpu_pod_spec,
+)
+
+JOB_SET = "jobset.sigs.k8s.io/"
+TPU = "tpu.google.com"
+
+
+def pod(*spec, job="train-workers-0", job_set="train", labels=None, annotations=None, **more):
+    metadata = {
+        "name": "leader",
+        "namespace": "team",
+        "labels": {**({f"{JOB_SET}jobset-name": job_set} if job_set else {}), **(labels or {})},
+        "annotations": {INDEX: "0", **(annotations or {})},
+        "ownerReferences": [{"kind": "Job", "name": job, "controller": True}] if job else [],
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": tpu_pod_spec(*spec, **more),
+    }
+
+
+def document(kind, name, **spec):
+    return {"kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+@pytest.fixture
+def run(root):
+    def run(*items):
+        """Text is a flag for node_pools, and anything else a document."""
+        documents = [json.dumps(item) for item in items if not isinstance(item, str)]
+        (root / "pod.yaml").write_text("\n---\n".join(documents))
+        flags = [f"--node-pools-{item}" for item in items if isinstance(item, str)]
+        return run_controller_command("explain", *flags, root / "pod.yaml")
+
+    return run
+
+
+@pytest.fixture
+def explain(run):
+    def explain(*items):
+        done = run(*items)
+        assert done.returncode == 0, done.stderr
+        answer = json.loads(done.stdout)
+        if pool := answer["nodePool"]:
+            body = json.dumps({"nodePool": pool}).encode()
+            gke_api().check_request("POST", f"/v1beta1/{PARENT}/nodePools", body)
+        return pool, "\n".join(answer["notes"])
+
+    return explain
+
+
+def machines(pool):
+    return pool["config"]["machineType"], pool["initialNodeCount"]
+
+
+@pytest.mark.parametrize(
+    ("accelerator", "topology", "chips", "machine", "nodes"),
+    [
+        ("tpu-v3-device", "2x2", 4, "ct3-hightpu-4t", 1),
+        ("tpu-v3-slice", "4x8", 4, "ct3p-hightpu-4t", 8),
+        ("tpu-v4-lite-device", "2x2", 4, "ct4l-hightpu-4t", 1),
+        ("tpu-v4-podslice", "2x2x1", 4, "ct4p-hightpu-4t", 1),
+        ("tpu-v4-podslice", "2x4x4", 4, "ct4p-hightpu-4t", 8),
+        ("tpu-v5-lite-device", "2x4", 8, "ct5l-hightpu-8t", 1),
+        ("tpu-v5-lite-podslice", "1x1", 1, "ct5lp-hightpu-1t", 1),
+        ("tpu-v5-lite-podslice", "2x2", 4, "ct5lp-hightpu-4t", 1),
+        ("tpu-v5-lite-podslice", "2x4", 4, "ct5lp-hightpu-4t", 2),
+        ("tpu-v5-lite-podslice", "2x4", 8, "ct5lp-hightpu-8t", 1),
+        ("tpu-v5p-slice", "8x16x16", "4", "ct5p-hightpu-4t", 512),
+        ("tpu-v6e-slice", "1x1", 1, "ct6e-standard-1t", 1),
+        ("tpu-v6e-slice", "2x2", 4, "ct6e-standard-4t", 1),
+        ("tpu-v6e-slice", "2x4", 8, "ct6e-standard-8t", 1),
+        ("tpu-v6e-slice", "16x16", 4, "ct6e-standard-4t", 64),
+        ("tpu7x", "1x1x1", 1, "tpu7x-standard-1t", 1),
+        ("tpu7x", "2x2x1", 4, "tpu7x-standard-4t", 1),
+        ("tpu7x", "4x4x244", 4, "tpu7x-standard-4t", 976),
+    ],
+)
+def test_machines_and_placement(explain, accelerator, topology, chips, machine, nodes):
+    pool, _ = explain(pod(accelerator, topology, chips))
+    assert machines(pool) == (machine, nodes)
+    placement = {"type": "COMPACT", "tpuTopology": topology}
+    if accelerator == "tpu7x":
+        placement = {"policyName": f"tpu-provisioner-{topology}"}
+    assert pool["placementPolicy"] == (placement if nodes > 1 else {})
+
+
+def test_names_labels_and_hashes_are_the_provisioners(explain):
+    """The two hashes are what its own function gives, run on Google's Go types."""
+    pool, _ = explain(pod())
+    assert pool["name"] == "train-" + job_key("team", "train-workers-0")[:5]
+    assert pool["config"]["labels"] == {
+        **MANAGED,
+        f"{OWNER}parent-kind": "job",
+        f"{OWNER}parent-name": "train-workers-0",
+        f"{OWNER}parent-namespace": "team",
+        f"{OWNER}jobset-name": "train",
+        f"{OWNER}jobset-namespace": "team",
+        f"{OWNER}nodepool-hash": "79f7697bd",
+    }
+    selector = {
+        "abc": "xyz",
+        "kubernetes.io/os": "linux",
+        "cloud.google.com/gke-tpu-ici-resiliency": "false",
+        "cloud.google.com/gke-spot": "true",
+        "cloud.google.com/reservation-name": "r1",
+        "cloud.google.com/reservation-project": "other",
+    }
+    rich = pod(
+        selector=selector,
+        labels={"Zed": "1"},
+        annotations={f"{ANNOTATION}copy-labels": "none, Zed"},
+    )
+    other, _ = explain(rich, "node-labels=extra=1", "tags=a")
+    assert dict(other["config"]["labels"].items() - pool["config"]["labels"].items()) == {
+        "Zed": "1",
+        "abc": "xyz",
+        "extra": "1",
+        "cloud.google.com/gke-tpu-ici-resiliency": "false",
+        f"{OWNER}nodepool-hash": "786675fcdd",
+    }
+    assert other["config"]["reservationAffinity"]["values"] == ["projects/other/reservations/r1"]
+    forced, notes = explain(rich, "force-on-demand=true")
+    assert not forced["config"].keys() & {"spot", "taints", "reservationAffinity"}
+    assert "force_on_demand drops" in notes
+
+
+@pytest.mark.parametrize(
+    ("leader", "name"),
+    [
+        (pod(job_set="a" * 50, labels={f"{JOB_SET}job-key": "759730a97e"}), "a" * 34 + "-75973"),
+        (pod(job="plain", job_set=None), "plain-" + job_key("team", "plain")[:5]),
+        (pod(job="7b.v2", job_set=None), "tpu-7b-v2-" + job_key("team", "7b.v2")[:5]),
+    ],
+)
+def test_names(explain, leader, name):
+    assert explain(leader)[0]["name"] == name
+
+
+def claiming(topology, *requests, kind="ResourceClaimTemplate"):
+    devices = {"devices": {"requests": [{"name": "r", **request} for request in requests]}}
+    spec = devices if kind == "ResourceClaim" else {"spec": devices}
+    claims = [{"name": "tpu", f"r{kind[1:]}Name": "c"}]
+    return pod("tpu-v6e-slice", topology, None, resourceClaims=claims), document(kind, "c", **spec)
+
+
+def of(device_class=TPU, **more):
+    return {"deviceClassName": device_class, **more}
+
+
+ALL = {"exactly": of(allocationMode="All")}
+RENAMED = document(
+    "DeviceClass", "mine", selectors=[{"cel": {"expression": f'device.driver=="{TPU}"'}}]
+)
+
+
+@pytest.mark.parametrize(
+    ("items", "host", "nodes"),
+    [
+        (claiming("4x4", {"exactly": of(count=4)}), 4, 4),
+        (claiming("2x4", {"exactly": of(count=8)}, kind="ResourceClaim"), 8, 1),
+        (claiming("2x4", of(count=4)), 4, 2),  # As in v1beta1.
+        (claiming("1x1", {"exactly": of()}), 1, 1),
+        (claiming("2x2", {"exactly": of(count=2)}), 4, 1),
+        (claiming("2x4", of(count=2), of(count=2), of("nic", count=4), of(adminAccess=True)), 4, 2),
+        (claiming("1x1", ALL), 1, 1),
+        (claiming("4x4", ALL), 4, 4),
+        (claiming("2x4", ALL), 8, 1),
+        ((*claiming("2x4", ALL), document("Job", "train-workers-0", parallelism=2)), 4, 2),
+        (claiming("2x4", {"firstAvailable": [of("gpu"), of(count=8), of(count=4)]}), 8, 1),
+        (claiming("4x4", {"firstAvailable": [of(count=8), of(count=4)]}), 4, 4),
+        ((*claiming("2x2", of("mine", count=4)), RENAMED), 4, 1),
+        ((*claiming("2x2", of("odd", count=4)), "device-classes=odd"), 4, 1),
+    ],
+)
+def test_claims(explain, items, host, nodes):
+    pool, notes = explain(*items)
+    assert machines(pool) == (f"ct6e-standard-{host}t", nodes)
+    assert pool["config"]["labels"]["cloud.google.com/gke-tpu-dra-driver"] == "true"
+    assert "does not tolerate the nodes' taint google.com/tpu" in notes
+
+
+def test_resources_are_summed_as_the_scheduler_does(explain):
+    def taking(amount, resource="google.com/tpu", **more):
+        return {"name": "c", "resources": {"requests": {resource: amount}}, **more}
+
+    shape = ("tpu-v6e-slice", "2x4")
+    first = [taking(8), taking(2, restartPolicy="Always")]
+    for spec, nodes in [
+        ({"containers": [taking(4), taking("4")]}, 1),
+        ({"containers": [taking(2)], "initContainers": [taking(1), first[1]]}, 2),
+        ({"containers": [taking(4)], "initContainers": first[:1]}, 1),
+        ({"containers": [taking(4, f"deviceclass.resource.kubernetes.io/{TPU}")]}, 2),
+        ({"containers": [taking(8, "acme.example/tpu"), taking(1, "acme.example/nic")]}, 1),
+    ]:
+        renamed = {
+            **RENAMED,
+            "spec": {**RENAMED["spec"], "extendedResourceName": "acme.example/tpu"},
+        }
+        assert explain(pod(*shape, **spec), renamed)[0]["initialNodeCount"] == nodes
+
+
+@pytest.mark.parametrize(
+    ("items", "why"),
+    [
+        ([pod(annotations={INDEX: "1"})], "is 0"),
+        (
+            [pod(labels={f"{ANNOTATION}disable-autoprovisioning": "true"})],
+            "disable-autoprovisioning",
+        ),
+        ([pod(nodeSelector={})], f"has no {TOPOLOGY}"),
+        ([pod(job=None)], "no Job"),
+        ([pod(chips=0)], "asks for no TPUs"),
+        (claiming("2x2", of("mine", count=4)), "asks for no TPUs"),
+    ],
+)
+def test_a_pod_without_a_pool_is_told_why(explain, items, why):
+    pool, notes = explain(*items)
+    assert pool is None
+    assert why in notes
+
+
+def copying(key):
+    return pod(labels={key: "x"}, annotations={f"{ANNOTATION}copy-labels": key})
+
+
+ACCOUNT = pod(annotations={f"{ANNOTATION}node-service-account": "admin@acme.example"})
+
+
+@pytest.mark.parametrize(
+    ("items", "message"),
+    [
+        ([pod("tpu-v9")], "not one of tpu-v3-device"),
+        ([pod(nodeSelector={TOPOLOGY: "2x2"})], f"needs {ACCELERATOR}"),
+        *(([pod(topology=bad)], "like 2x2x4") for bad in ("2x2", "", "2x0x2", "2x-2x-2", "02x2x2")),
+        ([pod(topology="4294967296x4294967296x4")], "at most 8960 chips"),
+        ([pod(topology="3x3x4")], "hosts of 2x2"),
+        ([pod("tpu-v6e-slice", "2x6")], "power of two"),
+        ([pod("tpu-v3-slice", "2x2")], "has no slice of 2x2"),
+        ([pod("tpu-v6e-slice", "4x4", 8)], "asks for 8 TPU chips, but a host of a 4x4 slice"),
+        ([pod("tpu-v6e-slice", "2x4", 2)], "has 8 or 4"),
+        ([pod(chips="500m")], "whole number of chips"),
+        (claiming("4x4", of(count=2)), "asks for 2 TPU chips"),
+        (claiming("2x2", of(count=-1)), "above 0"),
+        (claiming("2x2", ALL)[:1], 'ResourceClaimTemplate "c" was not found'),
+        ([pod(labels={f"{JOB_SET}job-key": "abc"})], "no name for a pool"),
+        ([pod(selector={"cloud.google.com/gke-nodepool": "other"})], "its pool's nodes would have"),
+        ([pod(selector={"topology.kubernetes.io/zone": "a"}), "zone=b"], 'would have "b"'),
+        ([pod(selector={"kubernetes.io/hostname": "a"})], "selects one node"),
+        ([pod(selector={"tier": "a"}), "node-labels=tier=b"], "node_pools.node_labels sets it"),
+        (
+            [pod(job_set=None, selector={"provisioner-nodepool-id": "x"})],
+            "only the nodes of a JobSet",
+        ),
+        ([copying(f"{OWNER}jobset-namespace")], "may not put on nodes"),
+        ([copying("google.com/nodepool-manager")], "may not put on nodes"),
+        ([copying("node-restriction.kubernetes.io/trusted")], "may not put on nodes"),
+        ([ACCOUNT, "allowed-service-accounts=tpu-*"], "not in node_pools.allowed_service_accounts"),
+        ([pod(annotations={f"{ANNOTATION}additional-node-networks": "a"})], "not NETWORK:SUBNET"),
+        ([pod(), "node-labels=a"], "KEY=VALUE"),
+        ([pod(), "additional-networks=a:"], "NETWORK:SUBNET"),
+        ([pod(), "namespaces=*"], "a list of namespaces"),
+        ([pod(), "deletion-delay-seconds=5ms"], "a whole number"),
+        ([pod(), "provider=aws"], '"gke" or "dry-run"'),
+    ],
+)
+def test_a_wrong_pod_or_setting_is_an_error(run, items, message):
+    done = run(*items)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://gke.invalid",
+        "http://127.0.0.1.invalid",
+        "http://127.0.0.1@gke.invalid",
+        "gke.invalid",
+    ],
+)
+def test_an_endpoint_that_would_show_the_token_is_refused(run, url):
+    """`explain` reads the settings, and contacts nothing."""
+    assert "node_pools.endpoint must be an https:// URL" in run(pod(), f"endpoint={url}").stderr
+
+
+def test_the_job_does_not_start_without_namespaces():
+    done = run_controller_command(
+        "run", "--node-pools-enabled=true", "--node-pools-provider=dry-run"
+    )
+    assert done.returncode == 1
+    assert "node_pools.namespaces is empty" in done.stderr
+
+
+def test_what_the_settings_do_not_allow_is_noted(explain):
+    asking = pod(
+        selector={"cloud.google.com/reservation-name": "r1", "tier": "gold"},
+        annotations={f"{ANNOTATION}additional-node-networks": "net:a, usual : b"},
+    )
+    tight = ["allowed-reservations=r2", "allowed-labels=job-key", "max-nodes-per-pool=1"]
+    _, notes = explain(asking, "additional-networks=usual:b", *tight)
+    refusals = [note for note in notes.splitlines() if "would be refused" in note]
+    assert len(refusals) == 4
+    for part in ("enabled is false", "node_pools.namespaces", "unschedulable", "node_pools.zone"):
+        assert part in notes
+    pool, notes = explain(asking, "allowed-networks=net:*,usual:b", "zone=z")
+    assert "refused" not in notes
+    assert pool["locations"] == ["z"]
+    assert pool["networkConfig"]["additionalNodeNetworkConfigs"][1] == {
+        "network": "usual",
+        "subnetwork": "b",
+    }
+
+
+def test_a_service_account_is_the_settings_unless_another_is_allowed(explain):
+    pool, _ = explain(ACCOUNT, "allowed-service-accounts=admin@acme.example")
+    assert pool["config"]["serviceAccount"] == "admin@acme.example"
+    emptied = pod(annotations={f"{ANNOTATION}node-service-account": ""})
+    assert (
+        explain(emptied, "service-account=n@acme.example")[0]["config"]["serviceAccount"]
+        == "n@acme.example"
+    )
+
+
+def test_the_example():
+    done = run_controller_command("explain", SOURCE / "packaging/examples/node-pools/pod.yaml")
+    assert machines(json.loads(done.stdout)["nodePool"]) == ("tpu7x-standard-4t", 8)
