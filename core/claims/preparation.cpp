@@ -144,15 +144,15 @@ class Preparation {
   }
 
   void finish(const Record& record, const HoldingEdits& edits) {
-    TextMap specs;
-    const auto render = [&] { specs = specs_from(context_, backend(), record, edits); };
+    // First, so that edits that no runtime would take fail the claim before any side effect.
+    const auto specs = specs_from(context_, backend(), record, edits);
     const auto store = [&] {
       if (!context_.ledger.mark_prepared(ref_.uid)) {
         throw Error("it was unprepared while the backend was still preparing it");
       }
       context_.specs.write(record, specs);
     };
-    if (!set_up(context_, backend(), record, patience_, render)) return store();
+    if (!set_up(context_, backend(), record, patience_)) return store();
     // A reset may renumber nodes. It rarely does, and no container reads the spec before the
     // answer.
     const auto afterwards = edits_now(context_, backend(), record, store);

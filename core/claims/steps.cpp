@@ -49,23 +49,6 @@ auto blaming(const Backend& backend, std::string_view failed, const Call& call) 
   }
 }
 
-/// Like blaming, but the backend is not blamed for a failure of what is done meanwhile.
-template <class Call>
-void beside(const std::function<void()>& meanwhile, const Backend& backend, std::string_view failed,
-            const Call& call) {
-  std::exception_ptr own_failure;
-  blaming(backend, failed, [&] {
-    call([&] {
-      try {
-        if (meanwhile) meanwhile();
-      } catch (const Error&) {
-        own_failure = std::current_exception();
-      }
-    });
-  });
-  if (own_failure) std::rethrow_exception(own_failure);
-}
-
 constexpr std::string_view refuses = "cannot give these devices";
 
 }  // namespace
@@ -76,10 +59,17 @@ HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Reco
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
-  HoldingEdits edits;
-  beside(meanwhile, backend, refuses, [&](const auto& own_work) {
-    edits = backend.edits(holding_of(record, *snapshot), own_work);
-  });
+  std::exception_ptr own_failure;  // For which the backend is not to blame.
+  const auto own_work = [&] {
+    try {
+      if (meanwhile) meanwhile();
+    } catch (const Error&) {
+      own_failure = std::current_exception();
+    }
+  };
+  auto edits = blaming(backend, refuses,
+                       [&] { return backend.edits(holding_of(record, *snapshot), own_work); });
+  if (own_failure) std::rethrow_exception(own_failure);
   return edits;
 }
 
@@ -95,19 +85,15 @@ Rendition render_now(const ClaimContext& context, Backend& backend, const Record
 }
 
 bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience, const std::function<void()>& meanwhile) {
+            const Patience& patience) {
   auto holding = exclusive_part(context, record);
-  if (holding.devices.empty() || !backend.offers("prepare")) {
-    meanwhile();
-    return false;
-  }
+  if (holding.devices.empty() || !backend.offers("prepare")) return false;
   const auto lock = lock_devices(context, holding, patience);
   const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
   if (std::any_of(holding.devices.begin(), holding.devices.end(), is_share)) {
     holding.with_others = company_of(context, record).sharing;
   }
-  beside(meanwhile, backend, "failed to prepare",
-         [&](const auto& own_work) { backend.prepare(holding, own_work); });
+  blaming(backend, "failed to prepare", [&] { backend.prepare(holding); });
   return true;
 }
 

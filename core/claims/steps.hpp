@@ -22,10 +22,10 @@ TextMap specs_from(const ClaimContext& context, const Backend& backend, const Re
 /// Both of those.
 Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record);
 
-/// Has the backend prepare the devices, other than those held for admin access, and runs
-/// `meanwhile`. False if there was nothing for the backend to do.
+/// Has the backend prepare the devices, other than those held for admin access. False if there
+/// was nothing for it to do.
 bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience, const std::function<void()>& meanwhile);
+            const Patience& patience);
 
 /// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
 /// goes on holding its devices.

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view magic("k8s\0", 4);
 
-bool unwrap(std::string_view body, std::string_view kind, google::protobuf::MessageLite& object) {
+template <class Object>
+bool unwrap(std::string_view body, std::string_view kind, Object& object) {
   if (!is_protobuf(body)) return false;
   body.remove_prefix(magic.size());
   api::Envelope envelope;

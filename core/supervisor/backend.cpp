@@ -99,9 +99,7 @@ HoldingEdits Backend::edits(const Holding& holding, const std::function<void()>&
   return decode<HoldingEdits>(call(MessageKind::edits, encode(holding), meanwhile));
 }
 
-void Backend::prepare(const Holding& holding, const std::function<void()>& meanwhile) {
-  call(MessageKind::prepare, encode(holding), meanwhile);
-}
+void Backend::prepare(const Holding& holding) { call(MessageKind::prepare, encode(holding)); }
 
 void Backend::unprepare(const Holding& holding, const std::function<void()>& meanwhile) {
   call(MessageKind::unprepare, encode(holding), meanwhile);

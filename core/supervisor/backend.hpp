@@ -22,7 +22,7 @@ class Backend {
   SurveyResult survey(const SurveyRequest& request);
   /// `meanwhile` is the caller's own work, done while the backend does its.
   HoldingEdits edits(const Holding& holding, const std::function<void()>& meanwhile = {});
-  void prepare(const Holding& holding, const std::function<void()>& meanwhile = {});
+  void prepare(const Holding& holding);
   void unprepare(const Holding& holding, const std::function<void()>& meanwhile = {});
   std::vector<Holding> adopt();
   std::vector<Reading> telemetry(const std::vector<Usage>& usages);
