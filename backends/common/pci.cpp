@@ -1,5 +1,6 @@
 #include "common/pci.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -9,6 +10,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "common/descriptor.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
@@ -88,6 +90,14 @@ PciFunction with_details(PciFunction function) {
   return function;
 }
 
+// Resolving a path oneself takes a call for each of its parts, so the kernel is asked first.
+std::string real_name(const fs::path& folder) {
+  const Descriptor opened(::open(folder.c_str(), O_PATH | O_CLOEXEC));
+  auto name = opened ? link_name(fmt::format("/proc/self/fd/{}", opened.get())) : "";
+  std::error_code vanished;
+  return name.empty() ? fs::canonical(folder, vanished).filename().string() : name;
+}
+
 }  // namespace
 
 PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
@@ -123,8 +133,7 @@ std::optional<PciFunction> read_pci_function(const fs::path& folder) {
   const auto device = read_number(folder / "device");
   if (!vendor || !device) return std::nullopt;
   auto name = folder.filename().string();
-  std::error_code vanished;
-  if (!parse_address(name)) name = fs::canonical(folder, vanished).filename();
+  if (!parse_address(name)) name = real_name(folder);
   return with_details({.address = parse_address(name) ? name : "",
                        .folder = folder,
                        .vendor = static_cast<std::uint16_t>(*vendor),

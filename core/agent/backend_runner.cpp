@@ -93,6 +93,7 @@ void BackendRunner::follow_file() {
 }
 
 TimePoint BackendRunner::step(const std::stop_token& stop) {
+  if (!pause_for(surveyed_at_ + pause_between_surveys - Clock::now(), stop)) return never;
   follow_file();
   std::error_code no_link;
   if (!stamp_ && !fs::is_symlink(file_, no_link)) {
@@ -109,7 +110,7 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
                                        [backend = backend_] { backend->process().dismiss(); });
     if (driver_ == nullptr) open();
     const auto due = survey();
-    pause_for(pause_between_surveys, stop);
+    surveyed_at_ = Clock::now();
     return due;
   } catch (const ConfigError& error) {
     {

@@ -59,6 +59,7 @@ class BackendRunner {
   Backoff restart_{100ms, 15s};
   Backoff resurvey_{100ms, 10s};
   TimePoint restart_at_{};
+  TimePoint surveyed_at_{};
   TimePoint working_since_ = never;
   std::optional<bool> had_devices_;
   log::Complaints failures_;

@@ -15,7 +15,7 @@ constexpr auto longest_wait_for_backend = 2s;
 constexpr auto usual_registration_time = 10s;
 // Another agent's death sends no event, and its sockets and its lead then fall to us.
 constexpr auto overlap_interval = 200ms;
-// Each survey, and each change to the sockets, comes sooner.
+// Each survey of devices, and each change to the sockets, comes sooner.
 constexpr auto slow_interval = 60s;
 
 std::unique_ptr<Outlet> make_outlet(const OutletParts& parts) {
@@ -132,7 +132,8 @@ SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels
   // Nodes can be renumbered, and vendor files replaced, with no change to the inventory.
   if (prompted) spec_repair_.check_all();
   outlet_->surveyed();
-  upkeep_.wake();
+  // Most backends on a node have no hardware, and their polls should cost no more than they must.
+  if (prompted || !inventory_.snapshot()->devices.empty()) upkeep_.wake();
   return outcome;
 }
 

@@ -1,5 +1,7 @@
 #include "core/claims/holdings.hpp"
 
+#include <algorithm>
+
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -35,6 +37,18 @@ void Holdings::remove(const Record& record) {
     uses_[key].erase(use);
     if (uses_[key].empty()) uses_.erase(key);
   }
+}
+
+bool Holdings::stands_alone(const Record& record) const {
+  const auto is_own = [&](const std::string& key) {
+    const auto& uses = uses_of(key);
+    return std::all_of(uses.begin(), uses.end(),
+                       [&](const Use& use) { return use.uid == record.claim.uid; });
+  };
+  return std::all_of(record.devices.begin(), record.devices.end(), [&](const HeldDevice& device) {
+    return device.consumes.empty() && is_own("name:" + device.name) &&
+           is_own("id:" + device.hardware_id);
+  });
 }
 
 std::optional<Conflict> Holdings::conflict(const Record& record,

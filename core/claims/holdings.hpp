@@ -26,6 +26,9 @@ class Holdings {
   [[nodiscard]] std::optional<Conflict> conflict(const Record& record,
                                                  const CounterUses& counters) const;
 
+  /// A quick test: its devices overlap nothing, and no other record names them.
+  [[nodiscard]] bool stands_alone(const Record& record) const;
+
   [[nodiscard]] bool is_held(const std::string& device) const {
     return uses_.contains("name:" + device);
   }

@@ -113,7 +113,7 @@ Company Ledger::company_of(const Record& record, const CounterUses& counters) {
   const Access access(*this);
   Company company;
   const auto own = entries_.find(record.claim.uid);
-  if (own == entries_.end()) return company;
+  if (own == entries_.end() || holdings_.stands_alone(record)) return company;
   holdings_.remove(own->second.record);
   for (const auto& device : record.devices) {
     if (holdings_.conflict({record.claim, {device}}, counters)) {

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 
@@ -11,6 +12,7 @@
 #include <thread>
 
 #include "core/host/hosted_backend.hpp"
+#include "core/util/error.hpp"
 #include "core/util/memory.hpp"
 
 namespace polydra::core {
@@ -41,36 +43,55 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
   }
 }
 
-/// Threads take turns to read a call, and each answers the one that it read. One is always reading.
+/// A call wakes one waiting thread, which reads and answers it. One is always waiting.
 class Attendants {
  public:
-  explicit Attendants(const char* file) : backend_(file, channel_) {}
+  explicit Attendants(const char* file) : backend_(file, channel_) { listen(EPOLL_CTL_ADD); }
 
   [[noreturn]] void run() {
-    while (true) attend();
+    while (true) attend(forever);
   }
 
  private:
-  static constexpr int most_waiting = 4;
+  static constexpr int forever = -1;
+  static constexpr int linger_ms = 2000;
+  static constexpr int most_staying = 4;
 
-  void attend() {
-    ++waiting_;
-    const auto call = next_call();
-    if (--waiting_ == 0) {
-      std::thread([this] {
-        for (attend(); waiting_ < most_waiting;) attend();
-      }).detach();
+  void listen(int operation) {
+    epoll_event once{EPOLLIN | EPOLLONESHOT};
+    if (::epoll_ctl(arrivals_.get(), operation, host_channel_fd, &once) != 0) {
+      throw SystemError("wait for", "the agent's calls");
     }
+  }
+
+  void start_helper() {
+    std::thread([this] {
+      while (attend(waiting_ < most_staying ? forever : linger_ms)) {
+      }
+    }).detach();
+  }
+
+  /// False if no call came in time, and this thread is not needed.
+  bool attend(int patience_ms) {
+    ++waiting_;
+    epoll_event event{};
+    const int ready = ::epoll_wait(arrivals_.get(), &event, 1, patience_ms);
+    const bool interrupted = ready < 0 && errno == EINTR;
+    const bool is_last = --waiting_ == 0;
+    if (ready == 0 || interrupted) return is_last || interrupted;
+    const auto call = next_call();
+    listen(EPOLL_CTL_MOD);
+    if (is_last) start_helper();
     // Describing and opening set up what all later calls read.
     const bool alone = call.kind == MessageKind::describe || call.kind == MessageKind::open;
     const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
     const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
     serve(backend_, channel_, call);
     if (call.kind == MessageKind::survey && !surveyed_.exchange(true)) release_startup_pages();
+    return true;
   }
 
   Message next_call() {
-    const std::lock_guard turn(reading_);
     if (auto call = channel_.receive()) return std::move(*call);
     // The agent wants this host gone. SIGALRM ends it if a call, or close, will not return.
     const itimerval grace{.it_value = {.tv_usec = 800'000}};
@@ -82,8 +103,8 @@ class Attendants {
   }
 
   Channel channel_{Fd(host_channel_fd)};
+  Fd arrivals_{::epoll_create1(EPOLL_CLOEXEC)};
   HostedBackend backend_;
-  std::mutex reading_;
   std::shared_mutex calls_;
   std::atomic<int> waiting_ = 0;
   std::atomic<bool> surveyed_ = false;

@@ -30,7 +30,7 @@ NodeView ask_agent(const fs::path& state_dir) {
 std::vector<Assignment> ask_kubelet(const Config& config) {
   try {
     if (config.mode == Mode::standalone) return {};
-    return list_pods(config.kubernetes.kubelet_dir, after(longest_wait)).assignments;
+    return PodLister(config.kubernetes.kubelet_dir).list(after(longest_wait)).assignments;
   } catch (const Error& error) {
     log::debug("{}", error.what());  // The records still name the pods.
     return {};

@@ -29,16 +29,17 @@ void add_assignments(std::vector<Assignment>& all, const ::v1::PodList::Pod& pod
 
 }  // namespace
 
-PodListing list_pods(const fs::path& kubelet_dir, TimePoint deadline) {
-  const auto socket = kubelet_dir / "pod-resources/kubelet.sock";
-  if (!stamp_of(socket)) throw SystemError("ask the kubelet at", socket.native());
+PodListing PodLister::list(TimePoint deadline) {
+  const auto stamp = stamp_of(socket_);
+  if (!stamp) throw SystemError("ask the kubelet at", socket_.native());
+  if (std::exchange(connected_to_, stamp) != stamp) channel_ = open_channel(socket_);
   grpc::ClientContext context;
   context.set_deadline(to_grpc_deadline(deadline));
   ::v1::PodList list;
-  const auto status =
-      ::v1::PodResourcesLister::Stub(open_channel(socket)).List(&context, {}, &list);
+  const auto status = ::v1::PodResourcesLister::Stub(channel_).List(&context, {}, &list);
   if (!status.ok()) {
-    throw Error("cannot ask the kubelet at {}: {}", socket.native(),
+    connected_to_.reset();
+    throw Error("cannot ask the kubelet at {}: {}", socket_.native(),
                 printable(status.error_message()));
   }
   PodListing listing;

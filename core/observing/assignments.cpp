@@ -1,6 +1,5 @@
 #include "core/observing/assignments.hpp"
 
-#include "core/kubelet/pod_resources.hpp"
 #include "core/util/backoff.hpp"
 #include "core/util/error.hpp"
 
@@ -17,7 +16,10 @@ constexpr auto listing_lifetime = 1min;
 
 Assignments::Assignments(const Config& config, std::function<bool()> are_expected,
                          std::function<void()> on_change)
-    : config_(config), are_expected_(std::move(are_expected)), on_change_(std::move(on_change)) {}
+    : config_(config),
+      lister_(config.kubernetes.kubelet_dir),
+      are_expected_(std::move(are_expected)),
+      on_change_(std::move(on_change)) {}
 
 void Assignments::start() {
   if (config_.mode == Mode::standalone) return;
@@ -29,7 +31,7 @@ TimePoint Assignments::refresh(const std::stop_token& stop) {
   if (!pause_for(settling_time, stop)) return never;
   PodListing found;
   try {
-    if (are_expected_()) found = list_pods(config_.kubernetes.kubelet_dir, after(2s));
+    if (are_expected_()) found = lister_.list(after(2s));
     expiry_ = after(listing_lifetime);
   } catch (const Error& error) {
     if (!std::exchange(told_of_failure_, true)) {

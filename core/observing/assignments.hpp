@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/config/config.hpp"
+#include "core/kubelet/pod_resources.hpp"
 #include "core/model/assignment.hpp"
 #include "core/util/guarded.hpp"
 #include "core/util/worker.hpp"
@@ -26,6 +27,7 @@ class Assignments {
   TimePoint refresh(const std::stop_token& stop);
 
   const Config& config_;
+  PodLister lister_;
   const std::function<bool()> are_expected_;
   const std::function<void()> on_change_;
   Guarded<PodListing> latest_;

@@ -11,7 +11,7 @@ namespace polydra::core {
 class JsonWriter {
  public:
   enum class Layout { one_line, indented };
-  explicit JsonWriter(Layout layout) : layout_(layout) {}
+  explicit JsonWriter(Layout layout) : layout_(layout) { out_.reserve(4096); }
 
   /// With '{' or '['.
   JsonWriter& open(char bracket);

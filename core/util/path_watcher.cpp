@@ -60,6 +60,8 @@ void PathWatcher::run() {
       handle(event);
       offset += static_cast<ssize_t>(sizeof event + event.len);
     }
+    // Events come in bursts, and waking this thread for each would slow whoever causes them.
+    if (length > 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }
 

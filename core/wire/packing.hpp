@@ -111,6 +111,8 @@ class Unpacker {
   void add_to(Items& items) {
     if constexpr (requires { typename Items::mapped_type; }) {
       get(items.try_emplace(items.end(), next<typename Items::key_type>())->second);
+    } else if constexpr (requires { items.emplace_back(); }) {
+      get(items.emplace_back());
     } else {
       items.insert(items.end(), next<typename Items::value_type>());
     }
