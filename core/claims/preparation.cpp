@@ -98,17 +98,17 @@ class Preparation {
       render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
       throw;
     }
-    const auto edits = reserve(record, *snapshot);
-    undoing_on_failure([&] { finish(record, edits); });
+    const auto rendition = reserve(record, *snapshot);
+    undoing_on_failure([&] { finish(record, rendition); });
     return record;
   }
 
   // The backend is asked for its edits while the disk takes the record. It has done nothing yet, so
   // a failure of either needs no cleanup.
-  HoldingEdits reserve(const Record& record, const Snapshot& snapshot) {
+  Rendition reserve(const Record& record, const Snapshot& snapshot) {
     const auto sync = wait_for_devices(record, snapshot);
     try {
-      return edits_now(context_, backend(), record, sync);
+      return render_now(context_, backend(), record, sync);
     } catch (const Error&) {
       context_.ledger.erase(ref_.uid);
       throw;
@@ -133,9 +133,9 @@ class Preparation {
     const bool this_boot = record.boot_id == context_.ledger.boot_id();
     if (!this_boot) {
       // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
-      finish(record, edits_now(context_, backend(), record));
+      finish(record, render_now(context_, backend(), record));
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
-      undoing_on_failure([&] { finish(record, edits_now(context_, backend(), record)); });
+      undoing_on_failure([&] { finish(record, render_now(context_, backend(), record)); });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.
       context_.specs.write(record, render_now(context_, backend(), record).specs);
@@ -143,20 +143,18 @@ class Preparation {
     return record;
   }
 
-  void finish(const Record& record, const HoldingEdits& edits) {
-    // First, so that edits that no runtime would take fail the claim before any side effect.
-    const auto specs = specs_from(context_, backend(), record, edits);
+  void finish(const Record& record, const Rendition& rendition) {
     const auto store = [&] {
       if (!context_.ledger.mark_prepared(ref_.uid)) {
         throw Error("it was unprepared while the backend was still preparing it");
       }
-      context_.specs.write(record, specs);
+      context_.specs.write(record, rendition.specs);
     };
     if (!set_up(context_, backend(), record, patience_)) return store();
     // A reset may renumber nodes. It rarely does, and no container reads the spec before the
     // answer.
     const auto afterwards = edits_now(context_, backend(), record, store);
-    if (afterwards != edits) {
+    if (afterwards != rendition.edits) {
       context_.specs.write(record, specs_from(context_, backend(), record, afterwards));
     }
   }

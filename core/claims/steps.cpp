@@ -78,8 +78,9 @@ TextMap specs_from(const ClaimContext& context, const Backend& backend, const Re
   return blaming(backend, refuses, [&] { return context.specs.render(record, edits); });
 }
 
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record) {
-  auto edits = edits_now(context, backend, record);
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
+                     const std::function<void()>& meanwhile) {
+  auto edits = edits_now(context, backend, record, meanwhile);
   auto specs = specs_from(context, backend, record, edits);
   return {std::move(edits), std::move(specs)};
 }

@@ -20,7 +20,8 @@ HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Reco
 TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
                    const HoldingEdits& edits);
 /// Both of those.
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record);
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
+                     const std::function<void()>& meanwhile = {});
 
 /// Has the backend prepare the devices, other than those held for admin access. False if there
 /// was nothing for it to do.
