@@ -10,17 +10,18 @@ Assessment assess_driver(const RolloutSpec& spec, const Node& node, const Observ
   if (seen.reported.is_at(Part::driver, wanted.reported_version)) return {};
   const auto installed = installed_driver(node, spec.backend);
   const bool rebooted = installed && installed->boot_id != node.boot_id;
+  const bool proven = rebooted && installed->version == wanted.version;
   // The host may have come up with an older module of its own.
   if (!seen.reported.is_silent(Part::driver))
-    return {State::outdated, Part::driver, rebooted && installed->version == wanted.version};
+    return {.state = State::outdated, .lost = proven, .proven = proven};
   // A module stays until a reboot, so in the same boot this is the agent's trouble.
   if (!seen.settled || (installed && !rebooted)) return {State::unreported};
-  return {State::outdated, Part::driver, rebooted};
+  return {.state = State::outdated, .lost = rebooted, .proven = proven, .driverless = true};
 }
 
-bool is_unavailable(const Node& node) { return node.cordoned || !node.ready || has_slot(node); }
-
 }  // namespace
+
+bool is_unavailable(const Node& node) { return node.cordoned || !node.ready || has_slot(node); }
 
 Assessment assess(const RolloutSpec& spec, const Node& node, const Observation& seen) {
   Assessment driver;
@@ -45,17 +46,19 @@ bool wants_start(const RolloutSpec& spec, const Node& node, const Assessment& as
          (spec.policy.auto_upgrade || assessment.lost || is_approved(node));
 }
 
-void Budget::count(const Node& node) {
+void Budget::count(const Node& node, bool runs_installer) {
   const auto progress = progress_of(node);
   ++nodes_;
   if (is_unavailable(node)) ++unavailable_;
-  if (has_slot(node) && !(progress && progress->phase == Phase::failed)) ++working_;
+  const bool has_failed = progress && progress->phase == Phase::failed;
+  if (has_slot(node) && (!has_failed || runs_installer)) ++working_;
 }
 
-bool Budget::take(const Node& node) {
+bool Budget::take(const Node& node, const Assessment& assessment) {
   if (policy_.max_parallel != 0 && working_ >= policy_.max_parallel) return false;
   if (!is_unavailable(node)) {
-    if (unavailable_ >= policy_.max_unavailable.of(nodes_)) return false;
+    const bool costs_nothing = assessment.lost && assessment.driverless;
+    if (!costs_nothing && unavailable_ >= policy_.max_unavailable.of(nodes_)) return false;
     ++unavailable_;
   }
   ++working_;

@@ -19,9 +19,15 @@ struct Assessment {
   Part part = Part::driver;
   /// A reboot has taken away the driver that was installed. Putting it back needs no approval.
   bool lost = false;
+  /// The version that is wanted has worked on this very node, so no halt keeps it from it.
+  bool proven = false;
+  /// The node reports no driver, and so serves no one as it is.
+  bool driverless = false;
 };
 
 Assessment assess(const RolloutSpec& spec, const Node& node, const Observation& seen);
+
+[[nodiscard]] bool is_unavailable(const Node& node);
 
 /// Leaving aside limits, pauses and halts.
 bool wants_start(const RolloutSpec& spec, const Node& node, const Assessment& assessment);
@@ -32,9 +38,9 @@ class Budget {
   explicit Budget(const UpgradePolicy& policy) : policy_(policy) {}
 
   /// Once for each of the config's nodes.
-  void count(const Node& node);
+  void count(const Node& node, bool runs_installer);
   /// For a node that is about to start or to be tried again. False if the limits forbid that.
-  bool take(const Node& node);
+  bool take(const Node& node, const Assessment& assessment = {});
 
  private:
   const UpgradePolicy& policy_;

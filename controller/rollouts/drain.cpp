@@ -11,15 +11,25 @@ constexpr Metric drained_pods{"rollout_evictions_total",
 struct NodePod {
   Meta meta;
   bool finished = false;
+  bool tolerates_cordon = false;
   std::set<std::string> claims{};
   std::set<std::string> resources{};
 };
+
+bool is_for_the_cordon(const Json& toleration) {
+  const auto key = text_of(toleration, "key");
+  const auto effect = text_of(toleration, "effect");
+  return (key.empty() || key == "node.kubernetes.io/unschedulable") &&
+         (effect.empty() || effect == "NoSchedule") && text_of(toleration, "value").empty();
+}
 
 NodePod parse_node_pod(const Json& object) {
   const auto& spec = member(object, "spec");
   const auto& status = member(object, "status");
   const auto phase = text_of(status, "phase");
   NodePod pod{parse_meta(object), phase == "Succeeded" || phase == "Failed"};
+  const auto& tolerations = items_of(spec, "tolerations");
+  pod.tolerates_cordon = std::any_of(tolerations.begin(), tolerations.end(), is_for_the_cordon);
   pod.claims.insert(text_of(member(status, "extendedResourceClaimStatus"), "resourceClaimName"));
   for (const auto* list :
        {&items_of(spec, "resourceClaims"), &items_of(status, "resourceClaimStatuses")}) {
@@ -53,12 +63,16 @@ bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
 }
 
 /// Returns why the pod is still there.
-std::string evict_holder(const Context& context, const Meta& pod, const std::string& purpose) {
+std::string evict_holder(const Context& context, const NodePod& holder,
+                         const std::string& purpose) {
+  const auto& pod = holder.meta;
   if (pod.deleting) return "terminating";
-  // Either would come straight back.
+  // Each of these would come straight back, perhaps under the installer.
   if (pod.annotations.contains("kubernetes.io/config.mirror")) return "a static pod";
   if (const auto* owner = pod.controller(); owner != nullptr && owner->kind == "DaemonSet")
     return "a DaemonSet's, which should avoid nodes with the label polydra.dev/rollout";
+  if (pod.controller() != nullptr && holder.tolerates_cordon)
+    return "which tolerates the cordon, and should avoid nodes with the label polydra.dev/rollout";
   try {
     context.api.post_once(context.api.path(resources::pods, pod) + "/eviction",
                           {{"apiVersion", "policy/v1"},
@@ -106,7 +120,7 @@ std::vector<std::string> evict_holders(const Context& context, const RolloutSpec
     known_pods.insert(pod.meta.uid);
     if (!pod.finished && holds_devices(context.api, spec, pod))
       holders.push_back(
-          fmt::format("pod {} ({})", pod.meta.key(), evict_holder(context, pod.meta, purpose)));
+          fmt::format("pod {} ({})", pod.meta.key(), evict_holder(context, pod, purpose)));
   }
   add_reserved_claims(context, spec, node_name, known_pods, holders);
   return holders;

@@ -28,6 +28,13 @@ bool is_installer_running(const RolloutTools& tools, const Progress& progress) {
   return job && job->state == JobState::running;
 }
 
+bool has_installed(const RolloutTools& tools, const Progress& progress) {
+  if ((progress.phase == Phase::failed ? progress.failed_in : progress.phase) != Phase::installing)
+    return false;
+  const auto job = find_job(tools, progress);
+  return job && job->state == JobState::succeeded;
+}
+
 void announce_end(const Context& context, const Node& node, Severity severity, const char* reason,
                   const std::string& message) {
   context.metrics.count(rollout_endings, {{"reason", reason}});
@@ -52,6 +59,7 @@ NodeRollout::NodeRollout(const RolloutTools& tools, Rollout& rollout, Node& node
 
 void NodeRollout::start(const Assessment& assessment) {
   progress_.approved = is_approved(node_);
+  progress_.pinned = assessment.proven;
   writer_.drop_approval();
   begin(assessment.part, true);
   tools_.context.events.record(
@@ -86,6 +94,7 @@ void NodeRollout::check() {
   if (job->state == JobState::answered_no) return begin(progress_.part, false);
   if (job->state == JobState::succeeded) {
     writer_.mark_host_managed();
+    if (returns_to_firmware()) return;
     return release("HostManagedDriver", "the host manages its own driver, which is left alone");
   }
   if (job->state == JobState::failed)
@@ -145,10 +154,9 @@ void NodeRollout::verify() {
   if (seen_.reported.is_at(progress_.part, progress_.reported_version)) return finish();
   // The reboot that new firmware needs may have lost the driver, without which nothing is reported.
   const auto now = assess(spec_, node_, seen_);
-  if (progress_.part == Part::firmware && now.state == Assessment::State::outdated &&
-      now.part == Part::driver) {
+  if (progress_.part == Part::firmware && (now.lost || (now.driverless && may_go_on_unasked()))) {
     progress_.flashed = progress_.pinned = true;
-    return begin(Part::driver, false);
+    return begin(Part::driver, !now.lost);
   }
   if (!is_overdue(spec_.policy.verify_timeout)) return;
   const auto reported = seen_.reported.text(progress_.part);
@@ -159,11 +167,18 @@ void NodeRollout::verify() {
 void NodeRollout::recover() {
   const bool is_there = seen_.reported.is_at(progress_.part, progress_.reported_version);
   if (progress_.failed_in == Phase::verifying && is_there) return finish();
+  if (has_installed(tools_, progress_)) {  // It was only slow.
+    if (rollout_.budget.take(node_)) await_installer();
+    return;
+  }
   const bool asked =
       is_approved(node_) || (spec_.policy.auto_upgrade && progress_.revision != spec_.revision);
   if (!asked || !rollout_.held.empty() || !node_.ready || is_installer_running(tools_, progress_))
     return;
   const auto now = assess(spec_, node_, seen_);
+  if (now.state == Assessment::State::unreported && now.part == Part::firmware &&
+      !is_approved(node_))
+    return;
   const bool in_order =
       now.state == Assessment::State::up_to_date || now.state == Assessment::State::host_managed;
   if (!in_order && !rollout_.budget.take(node_)) return;
@@ -177,20 +192,28 @@ void NodeRollout::recover() {
 void NodeRollout::finish() {
   if (progress_.part == Part::driver) {
     writer_.note({spec_.backend, progress_.version, node_.boot_id});
-    if (std::exchange(progress_.flashed, false) && spec_.installers.contains(Part::firmware)) {
-      aim_at(Part::firmware);
-      return enter(Phase::verifying, "waiting for the backend to report " + subject());
-    }
+    if (returns_to_firmware()) return;
     // Under the same cordon, so that the node's pods are evicted only once.
     const auto now = assess(spec_, node_, seen_);
-    const bool allowed =
-        spec_.policy.auto_upgrade || (progress_.approved && progress_.revision == spec_.revision);
-    if (allowed && now.state == Assessment::State::outdated && now.part == Part::firmware) {
+    if (may_go_on_unasked() && now.state == Assessment::State::outdated &&
+        now.part == Part::firmware) {
       progress_.pinned = false;
       return begin(Part::firmware, false);
     }
   }
   release("RolloutSucceeded", "the backend reports " + subject());
+}
+
+bool NodeRollout::returns_to_firmware() {
+  if (!std::exchange(progress_.flashed, false) || !spec_.installers.contains(Part::firmware))
+    return false;
+  aim_at(Part::firmware);
+  enter(Phase::verifying, "waiting for the backend to report " + subject());
+  return true;
+}
+
+bool NodeRollout::may_go_on_unasked() const {
+  return spec_.policy.auto_upgrade || (progress_.approved && progress_.revision == spec_.revision);
 }
 
 bool NodeRollout::stops_here() {
@@ -292,9 +315,23 @@ std::string NodeRollout::subject() const {
   return fmt::format("{} {} {}", spec_.backend, name_of(progress_.part), progress_.version);
 }
 
+bool runs_installer(const RolloutTools& tools, const Node& node) {
+  const auto progress = progress_of(node);
+  return progress && is_installer_running(tools, *progress);
+}
+
 void release_disowned(const RolloutTools& tools, Node& node) {
-  const auto progress = progress_of(node).value();
+  auto progress = progress_of(node).value();
   if (is_installer_running(tools, progress)) return;
+  const bool owes_reboot = progress.needs_reboot && progress.boot_id == node.boot_id &&
+                           (progress.phase == Phase::rebooting || has_installed(tools, progress));
+  if (owes_reboot && !is_skipped(node)) {
+    progress.phase = Phase::rebooting;
+    progress.failed_in = {};
+    progress.message =
+        "no config asks for its rollout any more, but it still needs its power cycle";
+    return NodeWriter(tools.context.api, node).save(progress);
+  }
   const bool stays = NodeWriter(tools.context.api, node).release(progress);
   announce_end(tools.context, node, Severity::normal, "RolloutCancelled",
                "no config asks for its rollout any more" + cordon_note(stays));

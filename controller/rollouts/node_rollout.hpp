@@ -49,6 +49,9 @@ class NodeRollout {
   void say(const std::string& message);
   void fail(const std::string& cause);
   void finish();
+  /// After a detour for the driver. False if no firmware waits to be verified.
+  bool returns_to_firmware();
+  [[nodiscard]] bool may_go_on_unasked() const;
   void release(const char* reason, const std::string& message);
   /// Before an installer has started: gives the node back, or holds it, if it is not to go on.
   bool stops_here();
@@ -67,7 +70,11 @@ class NodeRollout {
   Progress progress_;
 };
 
-/// Gives back a node that no rollout wants any more, once its installer has ended.
+/// Also one that has outlived its timeout, as a firmware's may.
+bool runs_installer(const RolloutTools& tools, const Node& node);
+
+/// Gives back a node that no rollout wants any more, once its installer has ended and any reboot
+/// that this calls for is done.
 void release_disowned(const RolloutTools& tools, Node& node);
 
 }  // namespace polydra::controller

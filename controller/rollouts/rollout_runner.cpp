@@ -14,10 +14,15 @@ bool is_in_rollout_of(const Node& node, const AcceleratorConfig& config) {
   return progress && progress->config_uid == config.meta.uid;
 }
 
+bool is_judged(const AcceleratorConfig& config) {
+  return int_of(config.status, "observedGeneration") == config.meta.generation;
+}
+
 std::string why_held(const AcceleratorConfig& config, const RolloutSpec& spec,
                      const TextMap& collisions) {
   if (spec.policy.paused) return "the rollout is paused";
   if (collisions.contains(config.meta.name)) return "the config shares a node with another";
+  if (!is_judged(config)) return "";
   for (const auto& condition : items_of(config.status, "conditions")) {
     if (text_of(condition, "type") == "InvalidSpec" && text_of(condition, "status") == "True")
       return "the config's spec is invalid";
@@ -28,7 +33,7 @@ std::string why_held(const AcceleratorConfig& config, const RolloutSpec& spec,
 }  // namespace
 
 RolloutRunner::RolloutRunner(const Context& context, const ConfigSettings& settings)
-    : context_(context), defaults_(settings.defaults) {
+    : context_(context), defaults_(settings.defaults), awaits_verdicts_(settings.keeps_agents) {
   loop_.start([this](const std::stop_token&) { pass(); });
 }
 
@@ -86,16 +91,15 @@ void RolloutRunner::run(const AcceleratorConfig& config, World& world) {
   context_.caches.of<AllocatedClaim>();  // So that it is ready for the first drain.
 
   Rollout rollout{config, *spec, Budget(spec->policy), why_held(config, *spec, world.collisions)};
-  for (const auto& member : members) {
-    rollout.budget.count(member.node);
-    const bool failed =
-        is_in_rollout_of(member.node, config) && progress_of(member.node)->phase == Phase::failed;
-    rollout.halted |= failed && spec->policy.halts_on_failure;
-  }
+  count(rollout, members, world);
   const bool was_working = std::any_of(members.begin(), members.end(),
                                        [](const Member& member) { return has_slot(member.node); });
-  advance(rollout, members);
-  start(rollout, members);
+  // No pod is evicted for a spec that is about to be found invalid.
+  const bool may_act = !awaits_verdicts_ || is_judged(config);
+  if (may_act) {
+    advance(rollout, members);
+    start(rollout, members);
+  }
 
   RolloutStatus status;
   for (const auto& member : members) status.add(*spec, member.node, member.seen);
@@ -106,7 +110,7 @@ void RolloutRunner::run(const AcceleratorConfig& config, World& world) {
       was_working && std::none_of(members.begin(), members.end(),
                                   [](const Member& member) { return has_slot(member.node); });
   if (is_between) loop_.again_at(Clock::now());
-  if (!is_between && !wants_fresh_slots_)
+  if (may_act && !is_between && !wants_fresh_slots_)
     report(config, status.to_json(*spec, rollout.held, rollout.halted));
 }
 
@@ -122,6 +126,23 @@ std::vector<RolloutRunner::Member> RolloutRunner::gather(const AcceleratorConfig
     if (is_in_rollout_of(*node, config) && !is_skipped(*node)) world.owned.insert(name);
   }
   return members;
+}
+
+void RolloutRunner::count(Rollout& rollout, const std::vector<Member>& members,
+                          const World& world) const {
+  std::set<std::string> counted;
+  for (const auto& member : members) {
+    counted.insert(member.node.meta.name);
+    rollout.budget.count(member.node, runs_installer(tools_, member.node));
+    const bool failed = is_in_rollout_of(member.node, rollout.config) &&
+                        progress_of(member.node)->phase == Phase::failed;
+    rollout.halted |= failed && rollout.spec.policy.halts_on_failure;
+  }
+  // One that is no longer selected keeps its slot until it is given back.
+  for (const auto& [name, node] : world.nodes) {
+    if (!counted.contains(name) && is_in_rollout_of(*node, rollout.config))
+      rollout.budget.count(*node, runs_installer(tools_, *node));
+  }
 }
 
 void RolloutRunner::advance(Rollout& rollout, std::vector<Member>& members) {
@@ -151,17 +172,19 @@ void RolloutRunner::start(Rollout& rollout, std::vector<Member>& members) {
       loop_.attempt(member.node.meta.name, [&] { tidy(rollout, member); });
     }
   }
-  if (!rollout.held.empty() || rollout.halted) return;
+  if (!rollout.held.empty()) return;
   for (const auto& entry : waiting) {
     auto& member = *entry.second.first;
+    const auto& assessment = entry.second.second;
+    if (rollout.halted && !assessment.proven) continue;
     // Kept also if the write fails, since it may have gone through.
-    if (!rollout.budget.take(member.node)) continue;
+    if (!rollout.budget.take(member.node, assessment)) continue;
     if (!slots_are_fresh_) {
       wants_fresh_slots_ = true;
       return loop_.again_at(Clock::now());
     }
     const bool started = loop_.attempt(member.node.meta.name, [&] {
-      NodeRollout(tools_, rollout, member.node, member.seen).start(entry.second.second);
+      NodeRollout(tools_, rollout, member.node, member.seen).start(assessment);
     });
     wants_fresh_slots_ |= !started;
   }

@@ -35,6 +35,7 @@ class RolloutRunner {
   void run(const AcceleratorConfig& config, World& world);
   std::vector<Member> gather(const AcceleratorConfig& config, const RolloutSpec& spec,
                              World& world);
+  void count(Rollout& rollout, const std::vector<Member>& members, const World& world) const;
   void advance(Rollout& rollout, std::vector<Member>& members);
   void start(Rollout& rollout, std::vector<Member>& members);
   void tidy(const Rollout& rollout, Member& member);
@@ -42,6 +43,8 @@ class RolloutRunner {
 
   const Context& context_;
   const Json defaults_;
+  /// The job `configs` runs too, and says whether each spec is valid.
+  const bool awaits_verdicts_;
   Reconciler loop_{context_, "rollouts"};
   const Cache<AcceleratorConfig>& configs_ = loop_.follow<AcceleratorConfig>();
   const Cache<AgentSet>& sets_ = loop_.follow<AgentSet>();

@@ -43,6 +43,8 @@ Standing standing_of(const RolloutSpec& spec, const Node& node, const Observatio
 void RolloutStatus::add(const RolloutSpec& spec, const Node& node, const Observation& seen) {
   const auto standing = standing_of(spec, node, seen);
   ++counts_.at(standing.count);
+  ++total_;
+  if (is_unavailable(node)) ++unavailable_;
   auto& listed = nodes_[standing.count];
   if (listed.size() == most_nodes_listed) return;
   auto& entry = listed.emplace_back(Json{{"name", node.meta.name}, {"state", standing.state}});
@@ -72,10 +74,18 @@ Json RolloutStatus::to_json(const RolloutSpec& spec, const std::string& held, bo
   if (!held.empty()) return saying(spec.policy.paused ? "Paused" : "Blocked", held);
   if (halted) return saying("Halted", "a node has failed; to try again, " + approval);
   if (has("inProgress")) return saying("Progressing", "");
-  if (has("pending"))
-    return saying("Blocked",
-                  "too many nodes are cordoned, failed or not ready for maxUnavailable, or those "
-                  "that are left are not ready");
+  if (has("pending")) {
+    const auto allowed = spec.policy.max_unavailable.of(total_);
+    if (unavailable_ < allowed)
+      return saying(
+          "Blocked",
+          "the nodes that are left are not ready, or wait for a slot that another still has");
+    return saying(
+        "Blocked",
+        fmt::format(
+            "{} of {} nodes are cordoned, failed or not ready, and maxUnavailable allows {}",
+            unavailable_, total_, allowed));
+  }
   if (has("failed")) return saying("Failed", "to try again, " + approval);
   if (has("awaitingApproval"))
     return saying("AwaitingApproval", "set upgradePolicy.autoUpgrade, or " + approval);

@@ -20,6 +20,8 @@ class RolloutStatus {
       {"unreported", 0}, {"skipped", 0},    {"upToDate", 0}};
   /// By the same names. Only the first few.
   std::map<std::string, std::vector<Json>> nodes_;
+  std::int64_t total_ = 0;
+  std::int64_t unavailable_ = 0;
 };
 
 }  // namespace polydra::controller

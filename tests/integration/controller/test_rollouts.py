@@ -90,7 +90,7 @@ def test_nodes_that_are_down_use_up_max_unavailable(fleet, controller):
     down, first, _, _ = fleet.nodes(4)
     down.boot(ready=False)
     config = fleet.config()
-    config.wait_for_rollout("Blocked", pending=4)
+    assert "1 of 4 nodes" in config.wait_for_rollout("Blocked", pending=4)["message"]
     assert fleet.jobs() == []
     config.change_policy(maxUnavailable=2)
     first.wait_for_phase("Installing")
@@ -373,3 +373,115 @@ def test_the_examples_make_jobs_that_the_server_takes(fleet, controller, vendor)
     fleet.end_job(node.next_job(), "PodFailurePolicy")
     node.install(rollout["driver"]["version"])
     assert container_of(node.next_job())["image"] == rollout["firmware"]["image"]
+
+
+def test_a_holder_that_would_come_back_under_the_installer_is_waited_for(fleet, controller):
+    (node,) = fleet.nodes(1)
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": "r",
+        "uid": "u",
+        "controller": True,
+    }
+    tolerant = {"resources": {"tenstorrent.com/chip": 1}, "tolerations": [{"operator": "Exists"}]}
+    owned, _ = add_pod(node, "owned", metadata={"ownerReferences": [owner]}, **tolerant)
+    lone, _ = add_pod(node, "lone", **tolerant)
+    fleet.config()
+    wait_for(lambda: "owned (which tolerates the cordon" in node.progress.get("message", ""))
+    assert ["deletionTimestamp" in fleet.api.get(p)["metadata"] for p in (owned, lone)] == [
+        False,
+        True,
+    ]
+
+
+def flashing(fleet, count, firmware=None, **policy):
+    """Nodes whose driver is in order, and their config."""
+    nodes = fleet.nodes(count)
+    for node in nodes:
+        node.report("2.0.0")
+    return nodes, fleet.config(firmware={"enabled": True, **(firmware or {})}, **policy)
+
+
+def test_an_approval_for_firmware_installs_no_driver_that_is_declared_later(fleet, controller):
+    (node,), config = flashing(fleet, 1, autoUpgrade=False)
+    node.approve()
+    flash = node.next_job()
+    config.change(rollout={"driver": {"version": "3.0.0"}})
+    config.wait_for_rollout("Progressing")
+    fleet.end_job(flash)
+    wait_until_equal(lambda: config.rollout["nodes"][0]["state"], "Verifying")
+    node.report("2.0.0", "8.0.0")
+    config.wait_for_rollout("AwaitingApproval")
+    assert len(node.jobs()) == 1
+
+
+def test_a_flash_keeps_its_slot_past_its_timeout_and_goes_on_if_it_succeeds(fleet, controller):
+    (slow, other), config = flashing(
+        fleet, 2, haltOnFailure=False, maxUnavailable="100%", installTimeoutSeconds=1
+    )
+    flash = slow.next_job()
+    config.wait_for_rollout("Blocked", failed=1, pending=1)
+    assert other.jobs() == []
+    fleet.end_job(flash)
+    slow.wait_for_phase("Verifying")
+    slow.report("2.0.0", "8.0.0")
+    other.next_job()
+
+
+def test_a_node_that_is_no_longer_selected_keeps_its_slot_until_its_reboot(fleet, controller):
+    (leaving, other), config = flashing(fleet, 2, {"needsReboot": True}, maxUnavailable=2)
+    flash = leaving.next_job()
+    leaving.label("fleet", None)
+    try:
+        config.wait_for_rollout("Blocked", pending=1, inProgress=0)
+        fleet.end_job(flash)
+        leaving.wait_for_phase("Rebooting")
+        assert (leaving.cordoned, other.jobs()) == (True, [])
+        leaving.boot()
+        other.next_job()
+        assert not leaving.cordoned
+    finally:
+        fleet.api.delete(leaving.path)
+
+
+def test_a_chip_that_a_failed_flash_has_silenced_is_flashed_again_only_on_approval(
+    fleet, controller
+):
+    (node,), config = flashing(fleet, 1)
+    node.label("polydra.dev/host-managed-driver")
+    flash = node.next_job()
+    node.report("2.0.0", vanished=True)
+    fleet.end_job(flash, "BackoffLimitExceeded")
+    wait_for(lambda: "firmwareVersion" not in config.wait_for_rollout("Halted")["nodes"][0])
+    config.change(rollout={"firmware": {"image": "another"}})
+    config.wait_for_rollout("Halted", failed=1)
+    assert len(node.jobs()) == 1
+    node.approve()
+    assert container_of(node.next_job())["image"] == "another"
+
+
+def test_a_lost_driver_comes_back_despite_a_halt_and_max_unavailable(fleet, controller):
+    rebooting, failing = fleet.nodes(2)
+    config = fleet.config()
+    rebooting.install("2.0.0")
+    fleet.end_job(failing.next_job(), "BackoffLimitExceeded")
+    config.wait_for_rollout("Halted", upToDate=1, failed=1)
+    rebooting.report("2.0.0", vanished=True)
+    rebooting.boot()
+    rebooting.install("2.0.0")
+    config.wait_for_rollout("Halted", upToDate=1, failed=1)
+    assert not rebooting.cordoned
+
+
+def test_a_spec_that_is_found_invalid_cordons_no_node(fleet, controllers):
+    fleet.nodes(1)
+    controllers.start("--configs-defaults", '{"image": "polydra:test"}', wait_for="rollouts")
+    config = fleet.config(autoUpgrade=False)
+    config.wait_for_rollout("AwaitingApproval")
+    with fleet.history() as history:
+        auto = {"upgradePolicy": {"autoUpgrade": True}}
+        config.change(runAgent=True, backends={"tt": {"reset": "alwys"}}, rollout=auto)
+        assert config.wait_for_problems("InvalidSpec").startswith("backends.tt")
+        assert "invalid" in config.wait_for_rollout("Blocked")["message"]
+    assert not any(node["spec"].get("unschedulable") for one in history for node in one.values())
