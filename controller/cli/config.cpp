@@ -1,5 +1,7 @@
 #include "controller/cli/config.hpp"
 
+#include <unistd.h>
+
 #include "core/config/keys.hpp"
 #include "core/config/toml_file.hpp"
 #include "core/model/names.hpp"
@@ -48,6 +50,12 @@ Settings general_settings(Config& config) {
   };
 }
 
+constexpr const char* variable_prefix = "POLYDRA_CONTROLLER_";
+
+std::string variable_of(const Setting& setting) {
+  return variable_prefix + core::variable_for(setting.name);
+}
+
 std::optional<core::GivenValue> from_variable(const std::string& variable) {
   auto text = variable.empty() ? std::nullopt : core::environment_variable(variable);
   if (!text) return std::nullopt;
@@ -57,8 +65,7 @@ std::optional<core::GivenValue> from_variable(const std::string& variable) {
 core::GivenValue given_for(const Setting& setting, const core::GivenValues& file,
                            const core::GivenValues& flags) {
   if (flags.contains(setting.name)) return flags.at(setting.name);
-  if (auto own = from_variable("POLYDRA_CONTROLLER_" + core::variable_for(setting.name)))
-    return *own;
+  if (auto own = from_variable(variable_of(setting))) return *own;
   if (file.contains(setting.name)) return file.at(setting.name);
   return from_variable(setting.ambient_variable)
       .value_or(core::GivenValue{.text = setting.default_value, .origin = "default"});
@@ -76,6 +83,18 @@ Settings settings_of(Config& config) {
   add(node_pool_settings(config.node_pools));
   add(settings_for(config.configs));
   return all;
+}
+
+void warn_of_unknown_variables() {
+  Config unused;
+  std::vector<std::string> known;
+  for (const auto& setting : settings_of(unused)) known.push_back(variable_of(setting));
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const auto name = core::split(*entry, '=').at(0);
+    if (name.starts_with(variable_prefix) && std::count(known.begin(), known.end(), name) == 0)
+      log::warn("the variable {} is ignored; the nearest valid one is {}", quote(name),
+                core::nearest(name, known));
+  }
 }
 
 Config load_config(const CommandLine& line) {

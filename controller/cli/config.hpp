@@ -38,4 +38,7 @@ struct CommandLine {
 /// Defaults, then the file, then POLYDRA_CONTROLLER_* variables, then flags.
 Config load_config(const CommandLine& line);
 
+/// No error, since Kubernetes makes such variables for a Service of the program's name.
+void warn_of_unknown_variables();
+
 }  // namespace polydra::controller

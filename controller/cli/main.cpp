@@ -48,11 +48,19 @@ int run_command(int argc, char** argv) {
   try {
     app.parse(core::reversed_words(argc, argv));
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && error.get_exit_code() != 0) {
+      const auto words = app.remaining();
+      fmt::print(stderr,
+                 "polydra-controller: {}start with the command run or explain; see --help\n",
+                 words.empty() ? "" : quote(words[0]) + " is no command; ");
+      return usage_status;
+    }
     return app.exit(error) == 0 ? 0 : usage_status;
   }
   const auto config = load_config(line);
   log::set_level(config.log_level);
   log::set_format(config.log_format);
+  warn_of_unknown_variables();
   return explaining->parsed() ? explain(config, pod_file) : run(config);
 }
 

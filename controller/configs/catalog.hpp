@@ -11,8 +11,16 @@ struct ClassSpec {
   /// CEL, beyond the driver's name.
   std::string selector{};
   std::string extended_resource{};
+
+  /// Of all that it says. The stored class cannot tell, since a server may drop a field.
+  [[nodiscard]] std::string digest() const {
+    return fmt::format("{:016x}",
+                       core::stable_hash(to_text({driver, selector, extended_resource})));
+  }
   bool operator==(const ClassSpec&) const = default;
 };
+
+inline constexpr const char* class_digest_annotation = "polydra.dev/definition";
 
 /// The usual DeviceClasses of each backend. The first has the driver's name.
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes();

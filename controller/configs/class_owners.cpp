@@ -2,8 +2,23 @@
 
 namespace polydra::controller {
 
+void ClassOwners::freeze(const AcceleratorConfig& config, const Objects<StoredClass>& stored) {
+  for (const auto& [name, one] : stored) {
+    if (one->is_ours() && one->meta.is_owned_by(config.meta.uid))
+      frozen_.try_emplace(name,
+                          Frozen{one->meta.annotation(class_digest_annotation), config.meta.name});
+  }
+}
+
 void ClassOwners::require_agreement(const std::map<std::string, ClassSpec>& classes) const {
   for (const auto& [name, spec] : classes) {
+    if (const auto kept = frozen_.find(name);
+        kept != frozen_.end() && kept->second.digest != spec.digest()) {
+      throw InvalidSpec(
+          "the config {} defines the DeviceClass {} otherwise, and is held back; mend that one "
+          "first",
+          kept->second.config, name);
+    }
     const auto earlier = wanted_.find(name);
     if (earlier == wanted_.end() || earlier->second.spec == spec) continue;
     throw InvalidSpec(

@@ -28,7 +28,9 @@ struct WantedClass {
 /// The classes of the configs that are in force, gathered one config at a time.
 class ClassOwners {
  public:
-  /// Throws InvalidSpec if an earlier config defines one of them otherwise.
+  /// Keeps the config's stored classes as they are, since its agents and pods go on using them.
+  void freeze(const AcceleratorConfig& config, const Objects<StoredClass>& stored);
+  /// Throws InvalidSpec if an earlier config, or a frozen one, defines one of them otherwise.
   void require_agreement(const std::map<std::string, ClassSpec>& classes) const;
   void add(const AcceleratorConfig& config, const std::map<std::string, ClassSpec>& classes);
 
@@ -44,7 +46,13 @@ class ClassOwners {
   [[nodiscard]] std::vector<Owner> held_back(const StoredClass& stored,
                                              const Objects<AcceleratorConfig>& configs) const;
 
+  struct Frozen {
+    std::string digest;
+    std::string config;
+  };
+
   std::map<std::string, WantedClass> wanted_;
+  std::map<std::string, Frozen> frozen_;
   /// By UID.
   std::set<std::string> in_force_;
 };

@@ -8,6 +8,21 @@ namespace {
 constexpr Metric config_condition{"config_condition",
                                   "1 if an AcceleratorConfig has the condition."};
 
+// No error, since a node may have that backend in its own folder.
+void tell_of_unknown_backends(Events& events, const AcceleratorConfig& config,
+                              const AgentSpec& agent) {
+  if (!agent.backend_images.empty()) return;
+  std::vector<std::string> known;
+  for (const auto& backend : built_in_classes()) known.push_back(backend.first);
+  for (const auto& backend : agent.backends.items()) {
+    if (built_in_classes().contains(backend.key())) continue;
+    events.record(resources::accelerator_configs, config.meta, Severity::warning, "UnknownBackend",
+                  fmt::format("the backend {} is not one of {}, so its settings count only on "
+                              "nodes that have it in hostPaths.backends",
+                              quote(backend.key()), join(known)));
+  }
+}
+
 }  // namespace
 
 ConfigKeeper::ConfigKeeper(const Context& context, const ConfigSettings& settings)
@@ -33,10 +48,13 @@ void ConfigKeeper::pass(const std::stop_token& stop) {
 
   auto collisions = find_collisions(claimants, nodes_.all());
   ClassOwners owners;
+  const auto stored_classes = classes_.all();
   for (auto& entry : entries) {
-    auto& [invalid, collision, failure] = entry.problems;
-    collision = collisions[entry.config->meta.name];
-    if (!(invalid + collision + failure).empty()) continue;
+    entry.problems.collision = collisions[entry.config->meta.name];
+    if (entry.problems.any()) owners.freeze(*entry.config, stored_classes);
+  }
+  for (auto& entry : entries) {
+    if (entry.problems.any()) continue;
     noting(entry.problems, "the DaemonSet of " + entry.config->meta.name, [&] {
       const auto classes = entry.agent ? entry.agent->classes : std::map<std::string, ClassSpec>();
       owners.require_agreement(classes);
@@ -128,6 +146,8 @@ void ConfigKeeper::report(const Entry& entry) {
   context_.api.patch(resources::accelerator_configs, config.meta,
                      {{"metadata", {{"uid", config.meta.uid}}}, {"status", status}}, Patch::merge,
                      "status");
+  if (entry.agent && int_of(config.status, "observedGeneration") != config.meta.generation)
+    tell_of_unknown_backends(context_.events, config, *entry.agent);
   for (const auto& condition : items_of(status, "conditions")) {
     const auto& old = items_of(config.status, "conditions");
     const bool is_problem =

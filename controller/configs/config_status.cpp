@@ -25,8 +25,11 @@ Condition readiness_of(const AcceleratorConfig& config, const ConfigProblems& pr
     return unready("Progressing", "the DaemonSet is being updated");
   const auto counts = fmt::format("of {} agents, {} are ready and {} up to date", agents->desired,
                                   agents->ready, agents->updated);
-  if (std::min(agents->ready, agents->updated) < agents->desired)
-    return unready("Progressing", counts);
+  if (std::min(agents->ready, agents->updated) < agents->desired) {
+    return unready("Progressing",
+                   fmt::format("{}; if that lasts, see kubectl describe daemonset -n {} {}", counts,
+                               agents->meta.namespace_name, agents->meta.name));
+  }
   return {"Ready", true, agents->desired == 0 ? "NoNodeSelected" : "AgentsReady", counts};
 }
 

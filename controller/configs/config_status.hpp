@@ -11,6 +11,8 @@ struct ConfigProblems {
   std::string collision{};
   /// Of a request, which will be tried again.
   std::string failure{};
+
+  [[nodiscard]] bool any() const { return !(invalid + collision + failure).empty(); }
 };
 
 /// The fields of the status that speak of the agents. `agents` may be null; `applied` is the

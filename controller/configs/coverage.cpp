@@ -39,11 +39,12 @@ std::vector<Claimant> list_claimants(const Claimants& given, const std::set<std:
     if (running && frozen.contains(name)) claimant.selections.push_back(running->selection);
   }
   for (const auto& [key, set] : given.sets) {
-    if (!set->meta.deleting && set->meta.label(config_label).empty())
-      all.push_back({"",
-                     fmt::format("the DaemonSet {} (in the chart, kubeletPlugin)", key),
-                     true,
-                     {set->selection}});
+    const auto config = set->meta.label(config_label);
+    const bool is_orphan = set->meta.owners.empty() && !given.configs.contains(config);
+    if (set->meta.deleting || (!config.empty() && !is_orphan)) continue;
+    const auto origin =
+        config.empty() ? "in the chart, kubeletPlugin" : "left by the config " + config;
+    all.push_back({"", fmt::format("the DaemonSet {} ({})", key, origin), true, {set->selection}});
   }
   return all;
 }

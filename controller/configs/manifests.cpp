@@ -149,6 +149,7 @@ Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
 Json device_class(const ClassSpec& spec, const std::vector<Owner>& owners, MinorVersion version) {
   Json manifest{
       {"metadata", {{"name", spec.name}, {"labels", {{managed_by_label, field_manager}}}}}};
+  manifest["metadata"]["annotations"][class_digest_annotation] = spec.digest();
   for (const auto& owner : owners)
     manifest["metadata"]["ownerReferences"].push_back(owner_json(owner));
   for (const auto& expression : {"device.driver == " + to_text(spec.driver), spec.selector}) {

@@ -15,7 +15,12 @@ constexpr std::size_t most_verdicts = 1000;
 
 /// Its file and line would mean nothing to whoever wrote the config.
 std::string without_origin(const std::string& error, const std::string& file) {
-  return error.starts_with(file) ? error.substr(error.find(": ") + 2) : error;
+  if (error.starts_with(file)) return error.substr(error.find(": ") + 2);
+  constexpr std::string_view refusal = ".so cannot start";
+  const auto at = error.find(refusal);
+  if (at == std::string::npos) return error;
+  return "backends." + core::fs::path(error.substr(0, at)).filename().string() +
+         error.substr(at + refusal.size());
 }
 
 std::string ask_agent(const core::fs::path& prefix, const std::string& toml,

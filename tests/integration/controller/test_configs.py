@@ -8,6 +8,7 @@ import yaml
 from harness.accelerator_config import CLASSES, CONFIGS, ONLY_FAKE, OUR_CLASSES, Config
 from harness.api import ApiError
 from harness.build import SOURCE
+from harness.controller import run_controller_command
 from harness.fleet import Fleet
 from harness.waiting import wait_for, wait_until_equal
 
@@ -214,3 +215,44 @@ def test_the_examples_are_valid(scene):
         config.wait_for_problems()
     policy = scene.api.get(f"{CONFIGS}/tenstorrent")["spec"]["rollout"]["upgradePolicy"]
     assert policy["haltOnFailure"]
+
+
+def test_the_class_of_a_config_that_is_held_back_stays_as_it_is(scene):
+    def defining(driver):
+        return {"extra": [{"name": "mine.example.com", "driver": driver}]}
+
+    scene.start()
+    first = scene.config("a", deviceClasses=defining("a.example.com"))
+    first.wait_for_problems()
+    stored = wait_for(lambda: scene.api.find(f"{CLASSES}/mine.example.com"))
+    second = scene.config("b", deviceClasses=defining("b.example.com"))
+    second.wait_for_problems("InvalidSpec")
+    first.change(backends={"fake": {"chps": 1}})
+    wait_for(lambda: "is held back" in second.wait_for_problems("InvalidSpec"))
+    assert scene.api.get(f"{CLASSES}/mine.example.com") == stored
+
+
+def test_an_orphaned_daemon_set_keeps_its_nodes_until_a_config_of_its_name_comes(scene):
+    (node,) = scene.fleet.nodes(1)
+    node.label("kind", "a")
+    controller = scene.start()
+    first = scene.config("a")
+    first.wait_for_problems()
+    controller.kill()
+    first.delete()
+    scene.api.patch(f"{scene.sets}/polydra-a", {"metadata": {"ownerReferences": None}})
+    scene.start()
+    second = scene.config("b", nodeSelector={"kind": "a"})
+    assert "left by the config a" in second.wait_for_problems("NodeCoverageCollision")
+    second.delete()
+    scene.config("a").wait_for_problems()
+
+
+def test_misspelt_names_are_told_of(scene):
+    controller = scene.controllers.start(*FLAGS, POLYDRA_CONTROLLER_EVICTON_ENABLED="false")
+    assert "nearest valid one is POLYDRA_CONTROLLER_EVICTION_ENABLED" in controller.log
+    scene.config("a", backends={"tenstorrent": {"reset": "always"}})
+    controller.wait_for_log('UnknownBackend: the backend "tenstorrent" is not one of .*tt')
+    done = run_controller_command("rnu")
+    assert done.returncode == 2
+    assert '"rnu" is no command' in done.stderr
