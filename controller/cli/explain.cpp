@@ -1,6 +1,7 @@
 #include "controller/cli/commands.hpp"
 #include "controller/cli/explain_input.hpp"
 #include "controller/node_pools/explanation.hpp"
+#include "controller/wiring/place.hpp"
 #include "controller/wiring/plan.hpp"
 #include "controller/wiring/yaml_documents.hpp"
 
@@ -23,10 +24,22 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
   return env;
 }
 
-PoolExplanation explained_pool(const PodFile& input, const NodePoolSettings& settings,
-                               bool is_wired) {
+// So that the pool is designed for the very Job that the pod would be wired into.
+JobHint job_of(const wiring::Pod& pod, const wiring::Lookup& lookup) {
   try {
-    return explain_node_pool(input.pod, input.others, settings);
+    wiring::Notes assumed_size;
+    const auto place = wiring::find_place(pod, lookup, 1, assumed_size);
+    return {place.group.job_name(place.job), place.job_set ? place.job_set->name : "",
+            assumed_size.empty() ? place.group.size : 0};
+  } catch (const wiring::Refusal&) {
+    return {};
+  }
+}
+
+PoolExplanation explained_pool(const PodFile& input, const NodePoolSettings& settings,
+                               const JobHint& hint, bool is_wired) {
+  try {
+    return explain_node_pool(input.pod, input.others, settings, hint);
   } catch (const Error& error) {
     // Such a pod does well on nodes that exist already.
     if (!is_wired || settings.enabled) throw;
@@ -40,9 +53,10 @@ int explain(const Config& config, const std::string& file) {
   const auto profiles = wiring::load_profiles(config.wiring.profile_dir);
   const auto input = read_pod_file(file);
   const auto pod = wiring::parse_pod(input.pod);
-  auto plan = wiring::plan_wiring(pod, profiles,
-                                  wiring::file_lookup(pod.meta.namespace_name, input.others));
-  const auto pool = explained_pool(input, config.node_pools, !plan.containers.empty());
+  const auto lookup = wiring::file_lookup(pod.meta.namespace_name, input.others);
+  auto plan = wiring::plan_wiring(pod, profiles, lookup);
+  const auto pool =
+      explained_pool(input, config.node_pools, job_of(pod, lookup), !plan.containers.empty());
   Json answer{
       {"env", Json::object()}, {"containers", Json::object()}, {"nodePool", pool.node_pool}};
   for (const auto& wired : plan.containers) {

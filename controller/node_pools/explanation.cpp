@@ -37,7 +37,7 @@ class Documents final : public Lookup {
 };
 
 // A hand-written pod may lack the owner reference that every real one has.
-std::string job_name_of(const Meta& pod, const Documents& documents) {
+std::string job_name_of(const Meta& pod, const Documents& documents, const JobHint& hint) {
   if (const auto* owner = pod.controller()) return owner->kind == "Job" ? owner->name : "";
   for (const auto& owner : pod.owners) {
     if (owner.kind == "Job") return owner.name;
@@ -50,12 +50,15 @@ std::string job_name_of(const Meta& pod, const Documents& documents) {
   const auto index = marked(pod, "jobset.sigs.k8s.io/job-index");
   if (!job_set.empty() && !replicated.empty() && !index.empty())
     return fmt::format("{}-{}-{}", job_set, replicated, index);
+  if (!hint.job.empty()) return hint.job;
   const auto jobs = documents.all(resources::jobs);
   return jobs.size() == 1 ? parse_meta(jobs[0]).name : "";
 }
 
-Workload workload_of(const Meta& pod, const std::string& job_name, Documents& documents) {
-  Workload workload{{pod.namespace_name, job_name, marked(pod, keys::job_set_name)}};
+Workload workload_of(const Meta& pod, const std::string& job_name, Documents& documents,
+                     const JobHint& hint) {
+  Workload workload{{pod.namespace_name, job_name, marked(pod, keys::job_set_name)}, hint.pods};
+  if (workload.owner.job_set.empty()) workload.owner.job_set = hint.job_set;
   if (const auto document = documents.find(resources::jobs, {pod.namespace_name, job_name})) {
     const auto job = *JobState::parse(*document);
     workload.pods_at_once = job.pods_at_once;
@@ -82,7 +85,7 @@ std::vector<std::string> obstacles(const WaitingPod& pod, const NodePoolSettings
 }
 
 PoolExplanation explain(const Json& object, const std::vector<Json>& others,
-                        const NodePoolSettings& settings) {
+                        const NodePoolSettings& settings, const JobHint& hint) {
   auto pod = WaitingPod::read(object);
   if (pod.meta.namespace_name.empty()) pod.meta.namespace_name = "default";
   const auto none = [](const std::string& why) {
@@ -90,15 +93,24 @@ PoolExplanation explain(const Json& object, const std::vector<Json>& others,
   };
   if (const auto why = pod.why_no_pool()) return none(*why);
   Documents documents(others, pod.meta.namespace_name);
-  const auto job_name = job_name_of(pod.meta, documents);
+  auto notes = obstacles(pod, settings);
+  auto job_name = job_name_of(pod.meta, documents, hint);
+  const auto job_set = marked(pod.meta, keys::job_set_name);
+  if (job_name.empty() && !job_set.empty() && pod.meta.controller() == nullptr) {
+    job_name = job_set + "-job-0";
+    notes.push_back(
+        fmt::format("the pod names no Job, so {} stands in for it in the pool's labels{}",
+                    quote(job_name), pod.meta.label(keys::job_key).empty() ? " and name" : ""));
+  }
   if (job_name.empty()) return none("the pod belongs to no Job");
   const auto design =
-      design_pool(pod, workload_of(pod.meta, job_name, documents), documents, settings);
+      design_pool(pod, workload_of(pod.meta, job_name, documents, hint), documents, settings);
   if (!design) {
     return none(fmt::format("the pod asks for no TPUs, by {} or by a claim of a TPU DeviceClass",
                             settings.extended_resource));
   }
-  auto notes = obstacles(pod, settings);
+  if (const auto& policy = design->machines.placement.policy; !policy.empty())
+    notes.push_back(fmt::format("the workload policy {} must exist", policy));
   for (const auto& objection : design->objections)
     notes.push_back("the pool would be refused: " + objection);
   notes.insert(notes.end(), design->notes.begin(), design->notes.end());
@@ -111,8 +123,8 @@ PoolExplanation explain(const Json& object, const std::vector<Json>& others,
 namespace polydra::controller {
 
 PoolExplanation explain_node_pool(const Json& pod, const std::vector<Json>& others,
-                                  const NodePoolSettings& settings) {
-  return pools::explain(pod, others, settings);
+                                  const NodePoolSettings& settings, const JobHint& hint) {
+  return pools::explain(pod, others, settings, hint);
 }
 
 }  // namespace polydra::controller

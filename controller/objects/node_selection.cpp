@@ -54,6 +54,22 @@ NodeSelection NodeSelection::parse(const Json& spec) {
   return selection;
 }
 
+bool NodeSelection::may_select(const TextMap& some_labels) const {
+  Meta node;
+  node.labels = some_labels;
+  const auto may_hold = [&](const Requirement& requirement) {
+    return (requirement.label && !some_labels.contains(*requirement.label)) ||
+           requirement.holds_for(node);
+  };
+  const auto may_match = [&](const auto& label) {
+    return !some_labels.contains(label.first) || some_labels.at(label.first) == label.second;
+  };
+  return std::all_of(labels_.begin(), labels_.end(), may_match) &&
+         (!terms_ || std::any_of(terms_->begin(), terms_->end(), [&](const Term& term) {
+           return !term.empty() && std::all_of(term.begin(), term.end(), may_hold);
+         }));
+}
+
 bool NodeSelection::selects(const Meta& node) const {
   if (!std::includes(node.labels.begin(), node.labels.end(), labels_.begin(), labels_.end()))
     return false;

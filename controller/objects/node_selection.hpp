@@ -17,6 +17,8 @@ class NodeSelection {
   }
 
   [[nodiscard]] bool selects(const Meta& node) const;
+  /// Whether a node with these labels could be selected, given the right other ones.
+  [[nodiscard]] bool may_select(const TextMap& some_labels) const;
   bool operator==(const NodeSelection&) const = default;
 
  private:

@@ -162,10 +162,13 @@ DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& 
   return DeviceSurvey(pod, kind, lookup, notes).run();
 }
 
-bool selects(const Pod& pod, const DeviceUse& use, const std::string& start) {
+bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string>& labels,
+             const std::string& start) {
   return any_mentions(use.selectors, start) ||
-         std::any_of(pod.node_labels.begin(), pod.node_labels.end(),
-                     [&](const auto& label) { return label.second.starts_with(start); });
+         std::any_of(pod.node_labels.begin(), pod.node_labels.end(), [&](const auto& label) {
+           return label.second.starts_with(start) &&
+                  (labels.empty() || std::count(labels.begin(), labels.end(), label.first) > 0);
+         });
 }
 
 std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,

@@ -21,8 +21,10 @@ struct DeviceUse {
 DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,
                           Notes& notes);
 
-/// Whether the pod asks for a node label or a device attribute whose value starts so.
-bool selects(const Pod& pod, const DeviceUse& use, const std::string& start);
+/// Whether the pod asks for a node label or a device attribute whose value starts so. Unless
+/// `labels` is empty, no other label counts.
+bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string>& labels,
+             const std::string& start);
 
 /// How many such pods fill the topology that the pod selects, if that can be told.
 std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,

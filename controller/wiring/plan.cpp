@@ -71,10 +71,11 @@ std::vector<Worker> choose_workers(const Pod& pod, const Profile& profile, const
 std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const Place& place,
                                    const DeviceUse& use) {
   auto settled = listed_in(pod, omit_annotation);
+  const auto model_labels = profile.devices.value_or(DeviceKind()).model_labels;
   std::vector<const Rule*> rules;
   for (const auto& rule : profile.rules) {
     if (rule.multislice && *rule.multislice != (place.group.jobs > 1)) continue;
-    if (!rule.selects.empty() && !selects(pod, use, rule.selects)) continue;
+    if (!rule.selects.empty() && !selects(pod, use, model_labels, rule.selects)) continue;
     if (settled.insert(rule.name).second) rules.push_back(&rule);
   }
   return rules;
@@ -175,7 +176,8 @@ Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup)
   try {
     return plan_labelled(pod, profile_of(pod, profiles), lookup);
   } catch (const Refusal& refusal) {
-    throw Refusal("cannot wire the pod {}: {}", quote(pod.name), refusal.what());
+    throw Refusal("cannot wire the pod{}: {}", pod.name.empty() ? "" : " " + quote(pod.name),
+                  refusal.what());
   }
 }
 

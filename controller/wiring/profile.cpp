@@ -31,10 +31,11 @@ std::vector<std::string> checked_texts(const Json& map, const char* key) {
 DeviceKind parse_device_kind(const Json& json) {
   check_keys(json, "devices",
              {"resource", "driver", "driver_sets", "topology_labels", "chips_per_host",
-              "ambiguous_topologies"});
+              "ambiguous_topologies", "model_labels"});
   DeviceKind kind{checked_text(json, "resource"),     checked_text(json, "driver"),
                   checked_texts(json, "driver_sets"), checked_texts(json, "topology_labels"),
-                  int_of(json, "chips_per_host"),     checked_texts(json, "ambiguous_topologies")};
+                  int_of(json, "chips_per_host"),     checked_texts(json, "ambiguous_topologies"),
+                  checked_texts(json, "model_labels")};
   if (kind.resource.empty() && kind.driver.empty())
     throw Error("devices must name a resource, a driver or both");
   if (json.contains("chips_per_host") && kind.chips_per_host.value_or(0) < 1)

@@ -20,6 +20,8 @@ struct DeviceKind {
   std::optional<std::int64_t> chips_per_host{};
   /// Those for which chips_per_host need not hold.
   std::vector<std::string> ambiguous_topologies{};
+  /// The only node labels that `selects` looks at, if any are given.
+  std::vector<std::string> model_labels{};
 };
 
 struct Rule {

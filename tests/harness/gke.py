@@ -136,18 +136,18 @@ class Gke:
         with self._lock:
             return [one for one in self.operations.values() if one["status"] != "DONE"]
 
-    def finish(self, problem: str = "") -> None:
-        """Ends all operations. One that fails leaves its pool in ERROR."""
+    def finish(self, problem: str = "", leaving: str = "ERROR") -> None:
+        """Ends all operations. One that fails leaves its pool in the given status."""
         with self._lock:
             for operation in self.running():
-                self._end(operation, problem)
+                self._end(operation, problem, leaving)
 
-    def _end(self, operation: Object, problem: str = "") -> None:
+    def _end(self, operation: Object, problem: str = "", leaving: str = "ERROR") -> None:
         name = operation["targetLink"].rpartition("/")[2]
         operation["status"] = "DONE"
         if problem:
             operation["error"] = {"code": 8, "message": problem}
-            self.pools[name] |= {"status": "ERROR", "conditions": [{"message": problem}]}
+            self.pools[name] |= {"status": leaving, "conditions": [{"message": problem}]}
         elif operation["operationType"] == "CREATE_NODE_POOL":
             self.pools[name]["status"] = "RUNNING"
         else:

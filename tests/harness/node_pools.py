@@ -82,9 +82,10 @@ class Tenant:
     def pool_name(self, job: str, job_set: str = "") -> str:
         return f"{job_set or job}-{job_key(self.namespace, job)[:5]}"
 
-    def create_job_set(self, name: str) -> Object:
+    def create_job_set(self, name: str, **replicas: int) -> Object:
         kind = {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet"}
-        return self.api.create(self.job_sets, {**kind, "metadata": {"name": name}})
+        spec = {"replicatedJobs": [{"name": key, "replicas": n} for key, n in replicas.items()]}
+        return self.api.create(self.job_sets, {**kind, "metadata": {"name": name}, "spec": spec})
 
     def create_job(
         self, name: str, pod: Object | None = None, job_set: Object | None = None, **spec: Any

@@ -16,6 +16,10 @@ struct CloudPool {
   std::string problem{};
   TextMap labels{};
   Placement placement{};
+  /// It runs, but with an error.
+  bool is_partial = false;
+  /// A condition says that machines or quota have run out.
+  bool lacks_machines = false;
 };
 
 /// From GKE's NodePool.

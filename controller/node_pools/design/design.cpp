@@ -3,6 +3,7 @@
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/node_pools/design/networks.hpp"
 #include "controller/node_pools/design/node_labels.hpp"
+#include "controller/objects/node_selection.hpp"
 
 namespace polydra::controller::pools {
 namespace {
@@ -46,14 +47,30 @@ class Designer {
       design_.notes.push_back(fmt::format("the pod does not tolerate the nodes' taint {}", taint));
   }
 
+  /// Those that GKE gives the nodes by itself.
+  [[nodiscard]] TextMap own_labels() const {
+    TextMap labels{{keys::node_pool, design_.name},
+                   {keys::accelerator, value_of(pod_.selector, keys::accelerator)},
+                   {keys::topology, design_.topology},
+                   {"kubernetes.io/arch", "amd64"},
+                   {"kubernetes.io/os", "linux"},
+                   {"node.kubernetes.io/instance-type", design_.machines.type}};
+    if (!settings_.zone.empty()) labels["topology.kubernetes.io/zone"] = settings_.zone;
+    return labels;
+  }
+
   // Such a pool would be paid for and never used.
   void refuse_other_nodes() const {
-    const TextMap will_have{{keys::node_pool, design_.name},
-                            {"node.kubernetes.io/instance-type", design_.machines.type},
-                            {"topology.kubernetes.io/zone", settings_.zone}};
+    const auto will_have = own_labels();
+    if (!NodeSelection::parse({{"affinity", {{"nodeAffinity", pod_.node_affinity}}}})
+             .may_select(will_have)) {
+      throw Error(
+          "the pod's required node affinity rules out its pool's nodes, which would be {}{}",
+          design_.machines.type, settings_.zone.empty() ? "" : " in " + settings_.zone);
+    }
     for (const auto& [key, value] : will_have) {
       const auto selected = value_of(pod_.selector, key);
-      if (!selected.empty() && !value.empty() && selected != value) {
+      if (!selected.empty() && selected != value) {
         throw Error("the pod selects {}={}, but its pool's nodes would have {}", key,
                     quote(selected), quote(value));
       }
@@ -74,10 +91,7 @@ class Designer {
     if (!settings_.zone.empty()) pool_["locations"] = Json::array({settings_.zone});
     if (!placement.topology.empty())
       pool_["placementPolicy"] = {{"type", "COMPACT"}, {"tpuTopology", placement.topology}};
-    if (!placement.policy.empty()) {
-      pool_["placementPolicy"]["policyName"] = placement.policy;
-      design_.notes.push_back(fmt::format("the workload policy {} must exist", placement.policy));
-    }
+    if (!placement.policy.empty()) pool_["placementPolicy"]["policyName"] = placement.policy;
     config() = {
         {"machineType", type},
         {"shieldedInstanceConfig",
@@ -140,6 +154,7 @@ class Designer {
     }
     config()["labels"] = labels;
     for (const auto& selector : asked.left_to_the_node) {
+      if (own_labels().contains(selector.first)) continue;
       design_.notes.push_back(fmt::format(
           "the pool does not set {}, so its nodes must get it otherwise", selector.first));
     }

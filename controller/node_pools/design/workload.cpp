@@ -84,6 +84,7 @@ WaitingPod WaitingPod::read(const Json& object) {
   const auto& spec = member(object, "spec");
   WaitingPod pod{.meta = parse_meta(object),
                  .selector = text_map_of(spec, "nodeSelector"),
+                 .node_affinity = member(member(spec, "affinity"), "nodeAffinity"),
                  .unschedulable = is_unschedulable(object)};
   for (const auto& container : items_of(spec, "containers")) add_resources(pod, container, true);
   for (const bool sidecars : {true, false}) {
@@ -126,7 +127,19 @@ std::optional<JobState> JobState::parse(const Json& object) {
 }
 
 std::optional<JobSetState> JobSetState::parse(const Json& object) {
-  return JobSetState{life_of(object, parse_meta(object), "Completed")};
+  const auto meta = parse_meta(object);
+  JobSetState job_set{life_of(object, meta, "Completed")};
+  for (const auto& group : items_of(member(object, "spec"), "replicatedJobs"))
+    job_set.replicas[meta.name + "-" + text_of(group, "name")] =
+        int_of(group, "replicas").value_or(1);
+  return job_set;
+}
+
+bool JobSetState::has_job(const std::string& job) const {
+  const auto hyphen = job.rfind('-');
+  if (replicas.empty() || hyphen == std::string::npos) return true;
+  const auto group = replicas.find(job.substr(0, hyphen));
+  return group != replicas.end() && core::parse_int(job.substr(hyphen + 1)) < group->second;
 }
 
 }  // namespace polydra::controller::pools

@@ -22,6 +22,7 @@ struct ClaimSource {
 struct WaitingPod {
   Meta meta;
   TextMap selector{};
+  Json node_affinity{};
   /// What the whole pod takes of each extended resource. Nothing for a bad quantity.
   std::map<std::string, std::optional<std::int64_t>> resources{};
   std::vector<ClaimSource> claims{};
@@ -57,6 +58,12 @@ struct JobState : Life {
 };
 
 struct JobSetState : Life {
+  /// By what the names of a replicated job's Jobs begin with.
+  std::map<std::string, std::int64_t> replicas{};
+
+  /// By its spec, which outlasts restarts. True if that cannot be told.
+  [[nodiscard]] bool has_job(const std::string& job) const;
+
   static Watched watched() { return {resources::job_sets}; }
   static std::optional<JobSetState> parse(const Json& object);
   bool operator==(const JobSetState&) const = default;

@@ -93,9 +93,9 @@ void Changes::notice_broken(const CloudPool& pool, const Meta& pod) {
   auto& record = record_of(pool.name);
   if (std::exchange(record.failure_counted, true)) return;
   record.creation.renew();
-  reporter_.failed(
-      {resources::pods, pod}, Operation::Kind::creation, pool.name,
-      "it is in the state ERROR, and will be made anew: " + core::printable(pool.problem, 700));
+  reporter_.failed({resources::pods, pod}, Operation::Kind::creation, pool.name,
+                   "GKE reports an error in it, and it will be made anew: " +
+                       core::printable(pool.problem, 700));
 }
 
 }  // namespace polydra::controller::pools

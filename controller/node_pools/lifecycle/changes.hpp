@@ -23,9 +23,12 @@ class Changes {
   void follow_up(Stop stop);
   /// Has the end of an operation that an earlier run started reported to the pod that waits for it.
   void claim(const std::string& pool, const Meta& pod);
-  /// A pool in ERROR counts as a failed creation, once.
+  /// A broken pool counts as a failed creation, once.
   void notice_broken(const CloudPool& pool, const Meta& pod);
 
+  [[nodiscard]] bool has_creation_failed(const std::string& pool) const {
+    return records_.contains(pool) && records_.at(pool).failure_counted;
+  }
   /// Until when it must not be tried.
   [[nodiscard]] TimePoint held_until(const std::string& pool, Operation::Kind kind) const;
   /// For when something other than the cloud stood in the way.

@@ -41,8 +41,10 @@ std::optional<Workload> Demands::live_workload(const WaitingPod& pod) const {
   const auto& owner = *pod.meta.controller();
   const auto job = jobs_.find(home + "/" + owner.name);
   if (!goes_on(job.get()) || job->uid != owner.uid) return std::nullopt;
-  if (!job->job_set.empty() && !goes_on(job_sets_.find(home + "/" + job->job_set).get()))
-    return std::nullopt;
+  if (!job->job_set.empty()) {
+    const auto job_set = job_sets_.find(home + "/" + job->job_set);
+    if (!goes_on(job_set.get()) || !job_set->has_job(owner.name)) return std::nullopt;
+  }
   return Workload{{home, owner.name, job->job_set}, job->pods_at_once};
 }
 

@@ -11,7 +11,9 @@ Endings::Endings(const Context& context, Reconciler& reconciler, const NodePoolS
 
 std::shared_ptr<const Life> Endings::cached_life(const PoolOwner& owner) const {
   if (owner.job_set.empty()) return jobs_.find(owner.namespace_name + "/" + owner.job);
-  return job_sets_.find(owner.namespace_name + "/" + owner.job_set);
+  // One that is submitted again under the same name may have fewer Jobs, or others.
+  const auto job_set = job_sets_.find(owner.namespace_name + "/" + owner.job_set);
+  return job_set && job_set->has_job(owner.job) ? job_set : nullptr;
 }
 
 // Unlike the cache, this throws where the cluster does not serve JobSets.
@@ -20,9 +22,9 @@ std::optional<Life> Endings::fresh_life(const PoolOwner& owner) {
     const auto job = context_.api.find(resources::jobs, {owner.namespace_name, owner.job});
     return job ? std::optional<Life>(JobState::parse(*job)) : std::nullopt;
   }
-  const auto job_set =
-      context_.api.find(resources::job_sets, {owner.namespace_name, owner.job_set});
-  return job_set ? std::optional<Life>(JobSetState::parse(*job_set)) : std::nullopt;
+  const auto object = context_.api.find(resources::job_sets, {owner.namespace_name, owner.job_set});
+  const auto job_set = object ? JobSetState::parse(*object) : std::nullopt;
+  return job_set && job_set->has_job(owner.job) ? std::optional<Life>(job_set) : std::nullopt;
 }
 
 std::vector<std::string> Endings::due(const std::map<std::string, CloudPool>& pools) {
@@ -57,7 +59,9 @@ std::optional<std::string> Endings::confirm(const std::string& pool) {
   const auto life = fresh_life(ending.owner);
   if (life && (!life->ended || life->uid != ending.uid)) return std::nullopt;
   ending.since = since;
-  return ending.owner.text() + (life ? " has ended" : " is gone");
+  if (life) return ending.owner.text() + " has ended";
+  return ending.owner.text() +
+         (ending.owner.job_set.empty() ? " is gone" : " is gone, or no longer has its Job");
 }
 
 }  // namespace polydra::controller::pools

@@ -17,12 +17,14 @@ bool has_another_shape(const Placement& placed, const Design& design) {
 
 }  // namespace
 
-Fit fit_of(const CloudPool& pool, const Design& design) {
+Fit fit_of(const CloudPool& pool, const Design& design, bool creation_failed) {
   auto owner = owner_in(pool.labels);
   if (owner && owner->job.empty()) owner->job = design.owner.job;
   if (owner != design.owner) return Fit::foreign;
   if (pool.status == CloudPool::Status::stopping) return Fit::stopping;
   if (pool.status == CloudPool::Status::error) return Fit::broken;
+  // Any other error of a running pool is left to GKE's repairs.
+  if (pool.is_partial && (creation_failed || pool.lacks_machines)) return Fit::broken;
   // One without a hash is from an early release of the provisioner, which keeps it too.
   if (pool.status == CloudPool::Status::provisioning || !pool.labels.contains(keys::hash))
     return Fit::suitable;

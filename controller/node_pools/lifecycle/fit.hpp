@@ -17,6 +17,6 @@ enum class Fit {
   suitable,
 };
 
-Fit fit_of(const CloudPool& pool, const Design& design);
+Fit fit_of(const CloudPool& pool, const Design& design, bool creation_failed);
 
 }  // namespace polydra::controller::pools

@@ -6,6 +6,7 @@
 #include "controller/node_pools/lifecycle/demands.hpp"
 #include "controller/node_pools/lifecycle/endings.hpp"
 #include "controller/node_pools/lifecycle/fit.hpp"
+#include "controller/node_pools/lifecycle/occupants.hpp"
 
 namespace polydra::controller::pools {
 namespace {
@@ -86,7 +87,9 @@ class Provisioner {
   const char* plan_for(const Demand& demand, Plan& plan) {
     const auto& name = demand.design->name;
     const auto* pool = cloud_.find(name);
-    const auto fit = pool == nullptr ? Fit::suitable : fit_of(*pool, *demand.design);
+    const auto fit = pool == nullptr
+                         ? Fit::suitable
+                         : fit_of(*pool, *demand.design, changes_.has_creation_failed(name));
     if (fit == Fit::foreign || !plan.names.insert(name).second) {
       refuse(demand,
              fmt::format("the name {} is taken by a pool that is not this job's; rename the job",
@@ -100,7 +103,7 @@ class Provisioner {
     if (is_held(name, Kind::creation)) return "retry";
     if (pool != nullptr) {
       const auto* why =
-          fit == Fit::broken ? "it is in the state ERROR" : "the pod now asks for other nodes";
+          fit == Fit::broken ? "GKE reports an error in it" : "the pod now asks for other nodes";
       if (may_start(plan, name, Kind::deletion))
         plan.steps.push_back({Kind::deletion, name, demand, why});
       return "operation";
@@ -146,12 +149,14 @@ class Provisioner {
     const Subject pod{resources::pods, demand.pod->meta};
     const auto& design = *demand.design;
     if (step.kind == Kind::deletion) {
+      if (is_in_use(step.pool, pod, demand.pod->meta.controller()->uid)) return;
       changes_.remove(
           step.pool, pod,
           fmt::format("Deleting the node pool {} to make it anew, since {}", step.pool, step.why),
           stop);
       return;
     }
+    for (const auto& note : design.notes) reporter_.doubt(pod, note);
     changes_.create(step.pool, design.node_pool, pod,
                     fmt::format("Creating the node pool {}, of {} x {}, for {}", step.pool,
                                 design.machines.count, design.machines.type, design.owner.text()),
@@ -162,8 +167,19 @@ class Provisioner {
     const auto subject = reporter_.subject_for(pool);
     const auto why = endings_.confirm(pool);
     if (!why) return changes_.put_off(pool);
+    if (is_in_use(pool, subject, "")) return;
     changes_.remove(pool, subject, fmt::format("Deleting the node pool {}, since {}", pool, *why),
                     stop);
+  }
+
+  // A job that finds an idle pool of its shape runs there, and never asks for one of its own.
+  bool is_in_use(const std::string& pool, const Subject& subject, const std::string& own_job_uid) {
+    const auto occupant =
+        find_occupant(context_.api, pool, settings_.extended_resource, own_job_uid);
+    if (!occupant) return false;
+    reporter_.in_use(subject, pool, *occupant);
+    changes_.put_off(pool);
+    return true;
   }
 
   void publish(const Waits& waits) {

@@ -68,6 +68,16 @@ void Reporter::not_found(const Subject& subject, const std::string& pool) {
          fmt::format("The node pool {} was gone already", pool));
 }
 
+void Reporter::in_use(const Subject& subject, const std::string& pool, const ObjectName& occupant) {
+  record(subject, Severity::normal, "NodePoolInUse",
+         fmt::format("The node pool {} is kept while the pod {} runs on it", pool, occupant.key()));
+}
+
+void Reporter::doubt(const Subject& pod, const std::string& cause) {
+  record(pod, Severity::warning, "NodePoolMayNotSuit",
+         "The job may not run on its node pool: " + cause);
+}
+
 void Reporter::refused(const Meta& pod, const std::string& cause) {
   record({resources::pods, pod}, Severity::warning, reason_for(Operation::Kind::creation, "Failed"),
          "The pod gets no node pool: " + cause);

@@ -24,6 +24,9 @@ class Reporter {
   void failed(const Subject& subject, Operation::Kind kind, const std::string& pool,
               const std::string& cause);
   void not_found(const Subject& subject, const std::string& pool);
+  void in_use(const Subject& subject, const std::string& pool, const ObjectName& occupant);
+  /// The pool is made all the same.
+  void doubt(const Subject& pod, const std::string& cause);
   /// Nothing was asked of the cloud.
   void refused(const Meta& pod, const std::string& cause);
 

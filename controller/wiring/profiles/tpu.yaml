@@ -4,6 +4,7 @@ devices:
   driver: tpu.google.com
   driver_sets: [TPU_WORKER_ID, TPU_WORKER_HOSTNAMES]
   topology_labels: [cloud.google.com/gke-tpu-topology, tpu.google.com/topology]
+  model_labels: [cloud.google.com/gke-tpu-accelerator, tpu.google.com/accelerator, node.kubernetes.io/instance-type]
   chips_per_host: 4
   # One host of eight chips, or two of four.
   ambiguous_topologies: [2x4]

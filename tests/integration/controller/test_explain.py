@@ -186,6 +186,11 @@ def test_on_tpu7x_each_container_is_a_worker():
     assert "topology takes" not in notes(answer)
 
 
+def test_a_label_of_ones_own_does_not_make_a_tpu7x():
+    job = indexed_job("tpu", nodeSelector={"pool-of": "tpu7x-against-v5p"})
+    assert set(wired(job)["env"]) == {"TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES"}
+
+
 @pytest.mark.parametrize(("operator", "expected"), [("==", True), ("!=", False)])
 def test_tpu7x_is_known_by_a_claims_selector_or_by_affinity(operator, expected):
     (template,), (_, job) = example("tpu-claim"), example("tpu-job")

@@ -169,6 +169,7 @@ def test_the_provisioners_variables_set_every_option(start, gke, tenant):
         },
     }
     assert gke.tokens.requests == [TOKEN_PATH]
+    tenant.wait_for_event("all-0", "Warning NodePoolMayNotSuit", "taint cloud.google.com/gke-spot")
 
 
 def test_other_pods_get_none(start, gke, tenant, server):
@@ -230,7 +231,7 @@ def test_a_claim_of_a_renamed_class_counts_once_its_template_is_there(start, gke
 
 def test_a_job_sets_pools_last_through_restarts_and_until_it_ends(start, gke, tenant):
     with job_set_crd(tenant.api):
-        job_set = tenant.create_job_set("train")
+        job_set = tenant.create_job_set("train", w=3)
         names = [tenant.pool_name(f"train-w-{index}", "train") for index in range(3)]
         # The provisioner made the third before it had hashes.
         gke.add(pool_of(tenant.namespace, "train-w-2", names[2], job_set="train"))
@@ -560,3 +561,60 @@ def test_a_dry_run_tells_of_pools_and_contacts_no_cloud(start, gke, tenant):
     tenant.delete_job("train")
     controller.wait_for_log(f"would delete {name}")
     assert gke.calls == gke.tokens.requests == []
+
+
+def test_a_pool_stays_while_another_jobs_pod_uses_its_chips(start, gke, tenant):
+    node = f"{tenant.namespace}-node"
+    labels = {"cloud.google.com/gke-nodepool": "ended"}
+    tenant.api.create("/api/v1/nodes", {"metadata": {"name": node, "labels": labels}})
+    for name, chips in (("guest", 4), ("agent", None)):
+        spec = tpu_pod_spec(chips=chips, nodeName=node)
+        tenant.api.create(tenant.pods, {"metadata": {"name": name}, "spec": spec})
+    gke.add(pool_of(tenant.namespace, "ended"))
+    try:
+        start().wait_for_log("NodePoolInUse: .* the pod .*/guest runs on it")
+        assert gke.changes() == []
+        tenant.api.patch(f"{tenant.pods}/guest/status", {"status": {"phase": "Succeeded"}})
+        wait_for_pools(gke)
+    finally:
+        tenant.api.delete(f"/api/v1/nodes/{node}")
+        tenant.api.delete(f"{tenant.pods}?gracePeriodSeconds=0")
+
+
+def test_a_job_set_that_comes_back_smaller_loses_its_other_pools(start, gke, tenant):
+    with job_set_crd(tenant.api):
+        tenant.create_job_set("train", w=1)
+        for job in ("train-w-0", "train-w-1", "train-other-0"):
+            gke.add(pool_of(tenant.namespace, job, job_set="train"))
+        start()
+        wait_for_pools(gke, "train-w-0")
+
+
+@pytest.mark.parametrize("kills", [False, True], ids=["seen", "found"])
+def test_a_pool_that_came_up_short_is_made_anew(start, gke, tenant, kills):
+    gke.slow = True
+    controller = start()
+    name = tenant.submit("train")
+    wait_for(gke.running)
+    if kills:
+        controller.kill()
+    gke.finish("1 of 2 nodes", leaving="RUNNING_WITH_ERROR")
+    gke.slow = False
+    if kills:
+        gke.pools[name]["conditions"] = [{"code": "GCE_STOCKOUT"}]
+        start()
+    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
+    assert gke.changes() == [f"{verb} {name}" for verb in ("create", "delete", "create")]
+
+
+def test_a_running_pool_with_another_error_is_left_to_gke(start, gke, tenant):
+    controller = start()
+    name = tenant.submit("train")
+    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
+    controller.kill()
+    gke.pools[name] |= {
+        "status": "RUNNING_WITH_ERROR",
+        "conditions": [{"message": "a node is down"}],
+    }
+    wait_for_pods_waiting(start(), nodes=1)
+    assert gke.changes() == [f"create {name}"]

@@ -228,7 +228,7 @@ def test_resources_are_summed_as_the_scheduler_does(explain):
             "disable-autoprovisioning",
         ),
         ([pod(nodeSelector={})], f"has no {TOPOLOGY}"),
-        ([pod(job=None)], "no Job"),
+        ([pod(job=None, job_set=None)], "no Job"),
         ([pod(chips=0)], "asks for no TPUs"),
         (claiming("2x2", of("mine", count=4)), "asks for no TPUs"),
     ],
@@ -241,6 +241,37 @@ def test_a_pod_without_a_pool_is_told_why(explain, items, why):
 
 def copying(key):
     return pod(labels={key: "x"}, annotations={f"{ANNOTATION}copy-labels": key})
+
+
+def in_zones(*zones):
+    zone = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": zones}
+    term = {"matchExpressions": [zone, {"key": "own", "operator": "Exists"}]}
+    return {
+        "nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}
+        }
+    }
+
+
+def test_an_affinity_that_the_nodes_may_meet_is_no_obstacle(explain):
+    assert explain(pod(affinity=in_zones("a", "b")), "zone=b")[0]["locations"] == ["b"]
+
+
+def test_a_hand_written_pods_job_is_inferred_as_for_wiring(explain):
+    leader, template = claiming("2x4", ALL)
+    leader["metadata"].update(name="train-w-1-0", labels={}, ownerReferences=[])
+    group = {"name": "w", "replicas": 2, "template": {"spec": {"parallelism": 2}}}
+    pool, _ = explain(leader, template, document("JobSet", "train", replicatedJobs=[group]))
+    assert pool["name"] == "train-" + job_key("team", "train-w-1")[:5]
+    assert pool["config"]["labels"][f"{OWNER}jobset-name"] == "train"
+    assert machines(pool) == ("ct6e-standard-4t", 2)
+
+    leader["metadata"]["name"] = "plain-0-abcde"
+    assert explain(leader, template)[0]["name"] == "plain-" + job_key("team", "plain")[:5]
+
+    pool, notes = explain(pod(job=None, labels={f"{JOB_SET}job-key": "759730a97e"}))
+    assert pool["name"] == "train-75973"
+    assert "the pod names no Job" in notes
 
 
 ACCOUNT = pod(annotations={f"{ANNOTATION}node-service-account": "admin@acme.example"})
@@ -266,6 +297,8 @@ ACCOUNT = pod(annotations={f"{ANNOTATION}node-service-account": "admin@acme.exam
         ([pod(selector={"cloud.google.com/gke-nodepool": "other"})], "its pool's nodes would have"),
         ([pod(selector={"topology.kubernetes.io/zone": "a"}), "zone=b"], 'would have "b"'),
         ([pod(selector={"kubernetes.io/hostname": "a"})], "selects one node"),
+        ([pod(selector={"kubernetes.io/arch": "arm64"})], 'would have "amd64"'),
+        ([pod(affinity=in_zones("a")), "zone=b"], "node affinity rules out"),
         ([pod(selector={"tier": "a"}), "node-labels=tier=b"], "node_pools.node_labels sets it"),
         (
             [pod(job_set=None, selector={"provisioner-nodepool-id": "x"})],
