@@ -42,5 +42,6 @@ def measure(arena: Arena, results: Results) -> None:
     figure.one_will_do = True
     results.notes.append(
         f"Batch: one claim takes {amount(one, 'ms')}, and {SIZE} concurrent GETs "
-        f"{amount(reading, 'ms')}."
+        f"{amount(reading, 'ms')}. The first batch, which opens its connections, takes "
+        f"{amount(times['batch'][0], 'ms')}."
     )
