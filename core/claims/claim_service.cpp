@@ -147,6 +147,7 @@ ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
     if (outcome.wait_until(marked ? cleanup_deadline : deadline) == std::future_status::ready) {
       outcomes[claims[i].uid] = outcome.get();
     } else {
+      if (marked) context_.ledger.sync_release(claims[i].uid);
       outcomes[claims[i].uid] =
           marked ? ClaimOutcome() : fail(Verb::unprepare, {claims[i]}, still_at_work);
       hooks_.on_leftovers();
@@ -186,6 +187,7 @@ ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimeP
   } catch (const std::exception& error) {
     hooks_.on_leftovers();
     if (!marked) return fail(Verb::unprepare, {ref}, error.what());
+    context_.ledger.sync_release(ref.uid);
     log::warn("{}: released claim {} ({}), but its devices wait for cleanup: {}", context_.driver,
               ref.label(), ref.uid, error.what());
     return {};

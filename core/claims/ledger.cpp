@@ -176,32 +176,39 @@ void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
   entry.record.boot_id = boot_id_;
 }
 
-void Ledger::sync_release(const std::string& uid) {
-  try {
-    PendingSync sync;
-    {
-      const Access access(*this);
-      const auto found = entries_.find(uid);
-      if (found == entries_.end() || found->second.record.phase != Phase::released) return;
-      sync = store_.sync_of(found->second.file);
-    }
-    sync();
-  } catch (const Error&) {
-    return;  // Erasing then syncs, and says why if it cannot.
+void Ledger::sync(const std::string& uid) {
+  PendingSync pending;
+  std::string synced;
+  {
+    const Access access(*this);
+    const auto found = entries_.find(uid);
+    if (found == entries_.end()) return;
+    pending = store_.sync_of(found->second.file);
+    synced = found->second.text;
   }
+  pending();
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(uid);
-  if (found != entries_.end()) found->second.release_is_durable = true;
+  if (found != entries_.end() && found->second.text == synced)
+    found->second.release_is_durable = found->second.record.phase == Phase::released;
 }
 
-void Ledger::erase(const std::string& uid) {
+void Ledger::sync_release(const std::string& uid) {
+  try {
+    sync(uid);
+  } catch (const Error&) {
+    // Erasing then syncs, and says why if it cannot.
+  }
+}
+
+void Ledger::erase(const std::string& uid, Reuse reuse) {
   PendingSync sync;
   {
     Access access(*this);
     const auto found = entries_.find(uid);
     if (found == entries_.end()) return;
     access.announce_change();
-    auto vacated = store_.vacate(found->second.file);
+    auto vacated = store_.vacate(found->second.file, reuse);
     if (!vacated.is_spare || !found->second.release_is_durable) sync = std::move(vacated.sync);
     forget(uid);
   }
@@ -216,9 +223,16 @@ void Ledger::audit() {
 /// What the files hold.
 struct Ledger::Stored {
   std::map<std::string, Entry> entries;
-  /// The files that had to be set aside, even if their records could be read.
-  std::set<fs::path> damaged;
+  /// The files that had to be set aside, each with its claim's UID if that could still be read.
+  std::map<fs::path, std::string> damaged;
   std::vector<fs::path> outdated;
+
+  // Another agent may have used the file for another claim since.
+  [[nodiscard]] bool may_be_damaged(const Entry& entry) const {
+    const auto found = damaged.find(entry.file);
+    return found != damaged.end() &&
+           (found->second.empty() || found->second == entry.record.claim.uid);
+  }
 
   // A claim that was released and prepared anew has two files, if the power took the erasing.
   void add(Entry entry) {
@@ -243,7 +257,7 @@ Ledger::Stored Ledger::read_stored() {
     const auto parsed = parse_record(content, boot_id_);
     if (parsed.damage) {
       set_aside(file, files_.damaged(), *parsed.damage);
-      stored.damaged.insert(file);
+      stored.damaged[file] = parsed.record ? parsed.record->claim.uid : "";
     }
     if (!parsed.record) return;
     stored.add(
@@ -256,7 +270,7 @@ void Ledger::reload(bool keep_missing, const std::function<void()>& before_writi
   const auto stored = read_stored();
   std::vector<std::string> erased;
   for (const auto& [uid, entry] : entries_) {
-    if (!keep_missing && !stored.entries.contains(uid) && !stored.damaged.contains(entry.file))
+    if (!keep_missing && !stored.entries.contains(uid) && !stored.may_be_damaged(entry))
       erased.push_back(uid);
   }
   for (const auto& uid : erased) forget(uid);
@@ -285,8 +299,8 @@ void Ledger::restore(Entry& entry, const Stored& stored,
   const auto found = stored.entries.find(claim.uid);
   if (found != stored.entries.end()) {
     entry.file = found->second.file;
-    if (found->second.text == entry.text && !stored.damaged.contains(entry.file)) return;
-  } else if (!stored.damaged.contains(entry.file)) {
+    if (found->second.text == entry.text && !stored.may_be_damaged(entry)) return;
+  } else if (!stored.may_be_damaged(entry)) {
     entry.file = store_.unused_path();
   }
   try {

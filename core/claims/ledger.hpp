@@ -54,10 +54,12 @@ class Ledger {
   bool mark_prepared(const std::string& uid);
   /// False if there is no such record.
   bool mark_released(const std::string& uid);
-  /// Makes that mark durable if the disk allows, which spares `erase` its wait for the disk.
+  /// Makes the record durable as it stands, if there is one.
+  void sync(const std::string& uid);
+  /// Makes a release durable if the disk allows, which spares `erase` its wait for the disk.
   void sync_release(const std::string& uid);
   /// A loss of power brings the record back at most as released.
-  void erase(const std::string& uid);
+  void erase(const std::string& uid, Reuse reuse = Reuse::yes);
 
   /// Rewrites the files that something other than an agent has damaged or deleted.
   void audit();

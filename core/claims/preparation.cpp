@@ -98,8 +98,8 @@ class Preparation {
       render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
       throw;
     }
-    const auto rendition = reserve(record, *snapshot);
-    undoing_on_failure([&] { finish(record, rendition); });
+    auto rendition = reserve(record, *snapshot);
+    undoing_on_failure([&] { finish(record, std::move(rendition)); });
     return record;
   }
 
@@ -110,7 +110,7 @@ class Preparation {
     try {
       return render_now(context_, backend(), record, sync);
     } catch (const Error&) {
-      context_.ledger.erase(ref_.uid);
+      context_.ledger.erase(ref_.uid, Reuse::no);  // The file itself may be what has failed.
       throw;
     }
   }
@@ -135,7 +135,11 @@ class Preparation {
       // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
       finish(record, render_now(context_, backend(), record));
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
-      undoing_on_failure([&] { finish(record, render_now(context_, backend(), record)); });
+      undoing_on_failure([&] {
+        // The agent that wrote the record may have died before it had synced it.
+        finish(record,
+               render_now(context_, backend(), record, [&] { context_.ledger.sync(ref_.uid); }));
+      });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.
       context_.specs.write(record, render_now(context_, backend(), record).specs);
@@ -143,20 +147,17 @@ class Preparation {
     return record;
   }
 
-  void finish(const Record& record, const Rendition& rendition) {
-    const auto store = [&] {
-      if (!context_.ledger.mark_prepared(ref_.uid)) {
-        throw Error("it was unprepared while the backend was still preparing it");
-      }
-      context_.specs.write(record, rendition.specs);
-    };
-    if (!set_up(context_, backend(), record, patience_)) return store();
-    // A reset may renumber nodes. It rarely does, and no container reads the spec before the
-    // answer.
-    const auto afterwards = edits_now(context_, backend(), record, store);
-    if (afterwards != rendition.edits) {
-      context_.specs.write(record, specs_from(context_, backend(), record, afterwards));
+  void finish(const Record& record, Rendition rendition) {
+    if (set_up(context_, backend(), record, patience_)) {
+      // A reset may renumber nodes. Nothing is stored before this, since a retry trusts a spec.
+      const auto afterwards = edits_now(context_, backend(), record);
+      if (afterwards != rendition.edits)
+        rendition.specs = specs_from(context_, backend(), record, afterwards);
     }
+    if (!context_.ledger.mark_prepared(ref_.uid)) {
+      throw Error("it was unprepared while the backend was still preparing it");
+    }
+    context_.specs.write(record, rendition.specs);
   }
 
   void undoing_on_failure(const std::function<void()>& work) {

@@ -103,8 +103,9 @@ PendingSync RecordFiles::sync_of(const fs::path& path) {
   return sync_of(std::move(file), path);
 }
 
-RecordFiles::Vacated RecordFiles::vacate(const fs::path& path) {
-  if (auto file = spares_.size() < most_spares ? overwrite_block(path, spare_line()) : Fd()) {
+RecordFiles::Vacated RecordFiles::vacate(const fs::path& path, Reuse reuse) {
+  const bool is_wanted = reuse == Reuse::yes && spares_.size() < most_spares;
+  if (auto file = is_wanted ? overwrite_block(path, spare_line()) : Fd()) {
     spares_.push_back(path);
     return {sync_of(std::move(file), path), true};
   }

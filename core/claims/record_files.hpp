@@ -11,6 +11,8 @@ namespace polydra::core {
 /// ledger's lock, and beside other work.
 using PendingSync = std::function<void()>;
 
+enum class Reuse { no, yes };
+
 /// Whether this is the content of a file that holds no record, and waits for the next.
 bool is_spare_record(std::string_view content);
 
@@ -38,7 +40,7 @@ class RecordFiles {
     /// Otherwise it was removed.
     bool is_spare = false;
   };
-  Vacated vacate(const fs::path& path);
+  Vacated vacate(const fs::path& path, Reuse reuse = Reuse::yes);
 
  private:
   PendingSync sync_of(Fd file, const fs::path& path);

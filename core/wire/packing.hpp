@@ -41,7 +41,8 @@ class Packer {
     } else {
       const auto start = bytes_.size();
       put(std::uint32_t{0});
-      std::apply([this](const auto&... member) { (put(member), ...); }, packed_members(value));
+      std::apply([this](const auto&... member) { (this->put(member), ...); },
+                 packed_members(value));
       const auto size = static_cast<std::uint32_t>(bytes_.size() - start - sizeof(std::uint32_t));
       std::memcpy(&bytes_[start], &size, sizeof size);
     }

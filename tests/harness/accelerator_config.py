@@ -31,8 +31,8 @@ def wait_until_served(api: Api) -> None:
 class Config:
     def __init__(self, api: Api, name: str, **spec: Any) -> None:
         self.api, self.name, self.path = api, name, f"{CONFIGS}/{name}"
-        kind = {"apiVersion": "polydra.dev/v1alpha1", "kind": "AcceleratorConfig"}
-        body = {**kind, "metadata": {"name": name}, "spec": spec}
+        kind: Object = {"apiVersion": "polydra.dev/v1alpha1", "kind": "AcceleratorConfig"}
+        body: Object = {**kind, "metadata": {"name": name}, "spec": spec}
         api.create(f"{CONFIGS}?fieldValidation=Strict", body)
 
     def change(self, **spec: Any) -> None:
@@ -76,7 +76,7 @@ class Config:
         return "\n".join((self.problems() or {}).values())
 
     def wait_for_rollout(self, state: str, timeout: float = 30, **counts: int) -> Object:
-        wanted = {"state": state, **counts}
+        wanted: Object = {"state": state, **counts}
         try:
             return wait_for(
                 lambda: found if (found := self.rollout).items() >= wanted.items() else None,

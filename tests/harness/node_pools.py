@@ -50,7 +50,7 @@ def controlled_by(owner: Object) -> list[Object]:
 def job_set_crd(api: Api) -> Iterator[None]:
     """Only JobSet's names. No controller acts on them."""
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1alpha2", "served": True, "storage": True}
+    version: Object = {"name": "v1alpha2", "served": True, "storage": True}
     spec = {
         "group": "jobset.x-k8s.io",
         "scope": "Namespaced",

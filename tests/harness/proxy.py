@@ -53,6 +53,7 @@ class Proxy(ThreadingHTTPServer):
         self.rule: Callable[[Seen], Answer | None] = lambda _: None
         self.down = False
         self.refused = 0
+        self.passes_accept = True
         self.connections: list[socket.socket] = []
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(upstream.serving)
@@ -116,6 +117,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.chunk(text.encode())
         else:
             headers = {"Content-Type": self.headers.get("Content-Type", "application/json")}
+            if self.server.passes_accept:
+                headers["Accept"] = self.headers.get("Accept", "*/*")
             self.upstream.request(seen.method, seen.path, seen.body or None, headers)
             response = self.upstream.getresponse()
             self.begin(response.status, {})

@@ -93,7 +93,7 @@ def jobs_of(owner: Object) -> list[Object]:
             host = "{replicatedJob}-{jobIndex}-{podIndex}".format(**chosen)
             marks["coordinator"] = f"{name}-{host}.{subdomain}"
         labels = {f"jobset.sigs.k8s.io/{key}": str(value) for key, value in marks.items()}
-        job = {"apiVersion": "batch/v1", "kind": "Job", **copy.deepcopy(group["template"])}
+        job: Object = {"apiVersion": "batch/v1", "kind": "Job", **copy.deepcopy(group["template"])}
         job["metadata"] = {"name": f"{name}-{group['name']}-{index}", "labels": labels}
         job["spec"]["completionMode"] = "Indexed"
         job["spec"]["template"]["metadata"]["labels"].update(labels)
@@ -109,8 +109,8 @@ def env_of(pod: Object, index: int = 0) -> dict[str, str]:
 
 @functools.cache
 def _chart_objects() -> str:
-    off = {job: {"enabled": False} for job in OTHER_JOBS}
-    values = {"fullnameOverride": "unique", "controller": {"enabled": True, **off}}
+    off: Object = {job: {"enabled": False} for job in OTHER_JOBS}
+    values: Object = {"fullnameOverride": "unique", "controller": {"enabled": True, **off}}
     return json.dumps(Rendered("--namespace=unique", **values).objects)
 
 

@@ -137,6 +137,11 @@ def test_claims_are_read_over_a_kept_connection(node, proxy, kubelet):
     assert len({seen.connection for seen in reads}) <= 2
 
 
+def test_a_claim_is_understood_in_json_too(node, proxy, kubelet):
+    proxy.passes_accept = False
+    assert node.container(kubelet.prepare(node.claim("chip-1"))).env["FAKE_VISIBLE_CHIPS"] == "1"
+
+
 def test_a_connection_that_was_cut_fails_no_claim(node, proxy, kubelet):
     proxy.cut_connections()
     assert kubelet.can_prepare(node.claim("chip-0"))

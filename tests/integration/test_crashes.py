@@ -92,11 +92,18 @@ def test_no_chip_is_touched_unless_its_record_is_synced(node):
     node.start(LD_PRELOAD=str(TEST_LIBRARIES / "kill_at_step.so"), KILL_AT_STEP=str(trigger))
     kubelet, claim = node.kubelet(), node.claim("chip-0")
     trigger.write_text("-1")
-    for _ in ("in a new file", "in a spare one"):
+    for in_a_spare_file in (False, True):
+        if in_a_spare_file:
+            trigger.unlink()
+            kubelet.prepare(claim)
+            kubelet.unprepare(claim)
+            (node.control_dir / "setup").rmdir()
+            trigger.write_text("-1")
         with pytest.raises(Refused, match="cannot sync .*: Input/output error"):
             kubelet.prepare(claim)
         assert node.leftovers() == []
         assert not (node.control_dir / "setup").exists()
+        assert not list(node.state_dir.glob("drivers/*/claims/*")), "a bad file is not used again"
     trigger.unlink()
     kubelet.prepare(claim)
     trigger.write_text("-1")
@@ -179,3 +186,49 @@ def test_a_hung_host_does_not_outlive_a_killed_agent(node):
         return True
 
     wait_for(gone)
+
+
+def odd_calls(node, name):
+    return (node.backend_dir / "odd.so.calls").read_text().split().count(name)
+
+
+def test_a_spec_has_only_the_edits_from_after_the_backends_prepare(node):
+    node.install("odd")
+    node.tell_odd("counts-edits")
+    node.start()
+    node.wait_for_devices(2, ODD)
+    kubelet, claim = node.kubelet(ODD), node.claim("chip-0", driver=ODD)
+    assert int(node.container(kubelet.prepare(claim)).env["ODD_NUMBER"]) >= 2
+
+    node.agent.kill()
+    node.reboot()
+    node.tell_odd("counts-edits", "hang prepare")
+    node.start()
+    node.wait_for_devices(2, ODD)
+    kubelet = node.kubelet(ODD)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(kubelet.prepare, claim)
+        wait_for(lambda: odd_calls(node, "prepare") == 2)
+        node.tell_odd("counts-edits", "crash edits", "fail open")
+        assert isinstance(first.exception(), Refused)
+    with pytest.raises(Refused):
+        kubelet.prepare(claim)
+
+
+def test_a_retry_syncs_the_record_that_a_killed_agent_left(node):
+    node.install("odd")
+    node.start()
+    node.wait_for_devices(2, ODD)
+    claim = node.claim("chip-0", driver=ODD)
+    node.tell_odd("hang edits")
+    trigger = node.root / "step"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(node.kubelet(ODD).prepare, claim)
+        wait_for(node.records)
+        node.agent.kill()
+    node.tell_odd()
+    trigger.write_text("-1")
+    node.start(LD_PRELOAD=str(TEST_LIBRARIES / "kill_at_step.so"), KILL_AT_STEP=str(trigger))
+    with pytest.raises(Refused, match="cannot sync"):
+        node.kubelet(ODD).prepare(claim)
+    assert odd_calls(node, "prepare") == 0

@@ -153,7 +153,8 @@ def test_counters_move_to_their_own_slice_where_the_server_wants_that(node, prox
         if {"devices", "sharedCounters"} <= set(sent["spec"]):
             return Answer(422, {"message": "only one of sharedCounters or devices is allowed"})
         if seen.writes_slice:
-            written[sent["metadata"]["name"]] = sent["spec"]
+            # The first of each: the agent writes them again once it lists, and finds none.
+            written.setdefault(sent["metadata"]["name"], sent["spec"])
         return Answer(201, sent)
 
     proxy.rule = as_1_35

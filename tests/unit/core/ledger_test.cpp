@@ -264,6 +264,21 @@ TEST_CASE_METHOD(Ledgers,
   CHECK(agents[1]->empty());
 }
 
+TEST_CASE_METHOD(Ledgers, "damage to a file that was used again brings no earlier record back") {
+  agents[0]->reserve(record_of("earlier", 0), {})();
+  const auto reused = file("earlier");
+  agents[1]->erase("earlier");
+  agents[1]->reserve(record_of("later", 1), {})();
+  REQUIRE(file("later") == reused);
+  const auto lines = lines_of("later");
+  std::ofstream(reused) << lines << "00000000 {}\n";
+  const auto records = agents[0]->all();
+  REQUIRE(records.size() == 1);
+  CHECK(records[0].claim.uid == "later");
+  restart(1);
+  CHECK(agents[1]->all() == records);
+}
+
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
   agents[0]->reserve(record_of("kept", 0), {})();
   SECTION("the whole folder, at its next use") {
