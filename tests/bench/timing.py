@@ -60,13 +60,14 @@ class Stopwatch:
     def empty_call(self) -> float:
         return self.call("prepare", self._empty_socket, [])[0]
 
-    def get(self, *claims: Claim) -> float:
-        answer = self._order("get", urls=[f"{self._url}{CLAIMS}/{one.name}" for one in claims])
-        assert answer["uids"] == [claim.uid for claim in claims], answer
-        return float(answer["ms"])
+    def get(self, *claims: Claim, protobuf: bool = False) -> float:
+        urls = [f"{self._url}{CLAIMS}/{one.name}" for one in claims]
+        uids = [one.uid for one in claims]
+        return float(self._order("get", urls=urls, uids=uids, protobuf=protobuf)["ms"])
 
-    def synced_write(self) -> float:
-        return float(self._order("write", folder=str(self._folder))["ms"])
+    def synced_write(self, in_place: bool = False) -> float:
+        verb = "overwrite" if in_place else "write"
+        return float(self._order(verb, folder=str(self._folder))["ms"])
 
     def close(self) -> None:
         self._client.kill()

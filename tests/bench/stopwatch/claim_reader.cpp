@@ -37,12 +37,14 @@ ClaimReader::Easy ClaimReader::new_handle() const {
   return easy;
 }
 
-std::vector<std::string> ClaimReader::get(const std::vector<std::string>& urls) {
+std::vector<std::string> ClaimReader::get(const std::vector<std::string>& urls, Format format) {
   std::vector<std::string> bodies(urls.size());
   while (handles_.size() < urls.size()) handles_.push_back(new_handle());
   for (std::size_t i = 0; i < urls.size(); ++i) {
     curl_easy_setopt(handles_[i].get(), CURLOPT_URL, urls[i].c_str());
     curl_easy_setopt(handles_[i].get(), CURLOPT_WRITEDATA, &bodies[i]);
+    curl_easy_setopt(handles_[i].get(), CURLOPT_HTTPHEADER,
+                     format == Format::protobuf ? in_protobuf_.get() : nullptr);
     curl_multi_add_handle(multi_.get(), handles_[i].get());
   }
   int running = 1;

@@ -24,6 +24,7 @@ using namespace core;
 using Plugin = k8s::io::kubelet::pkg::apis::dra::v1::DRAPlugin;
 
 constexpr std::size_t record_size = 1024;
+constexpr std::size_t block_size = 4096;
 
 template <class Work>
 double milliseconds_of(const Work& work) {
@@ -59,6 +60,20 @@ Json write_record(const std::string& folder) {
   return {{"ms", time}};
 }
 
+/// The least that outlasts a loss of power: a block of a file that is there already.
+Json overwrite_record(const std::string& folder) {
+  const auto path = folder + "/reused";
+  const std::string block(block_size, 'x');
+  const auto time = milliseconds_of([&] {
+    const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT, 0600));
+    if (!file || ::write(file.get(), block.data(), block.size()) != std::ssize(block) ||
+        ::fdatasync(file.get()) != 0) {
+      throw SystemError("write", path);
+    }
+  });
+  return {{"ms", time}};
+}
+
 class Stopwatch {
  public:
   Stopwatch(std::string authority_file, std::string token)
@@ -68,8 +83,9 @@ class Stopwatch {
     const auto verb = text_of(order, "do");
     if (verb == "prepare") return call(&Plugin::Stub::NodePrepareResources, order);
     if (verb == "unprepare") return call(&Plugin::Stub::NodeUnprepareResources, order);
-    if (verb == "get") return get(texts_of(order, "urls"));
+    if (verb == "get") return get(order);
     if (verb == "write") return write_record(text_of(order, "folder"));
+    if (verb == "overwrite") return overwrite_record(text_of(order, "folder"));
     throw Error("there is no order {}", verb);
   }
 
@@ -103,14 +119,19 @@ class Stopwatch {
     return {{"ms", time}, {"claims", results}};
   }
 
-  Json get(const std::vector<std::string>& urls) {
+  Json get(const Json& order) {
+    const auto urls = texts_of(order, "urls");
+    const auto uids = texts_of(order, "uids");
+    const bool packed = order.value("protobuf", false);
+    const auto format = packed ? ClaimReader::Format::protobuf : ClaimReader::Format::json;
     std::vector<std::string> bodies;
-    const auto time = milliseconds_of([&] { bodies = reader_.get(urls); });
-    auto uids = Json::array();
-    for (const auto& body : bodies) {
-      uids.push_back(text_of(member(parse_json(body, "a claim"), "metadata"), "uid"));
+    const auto time = milliseconds_of([&] { bodies = reader_.get(urls, format); });
+    for (std::size_t i = 0; i < bodies.size(); ++i) {
+      if (!bodies[i].starts_with(packed ? "k8s" : "{") ||
+          bodies[i].find(uids.at(i)) == std::string::npos)
+        throw Error("the answer for {} is not that claim, in the format asked for", urls[i]);
     }
-    return {{"ms", time}, {"uids", uids}};
+    return {{"ms", time}};
   }
 
   ClaimReader reader_;
