@@ -100,7 +100,7 @@ Json Api::write(core::Request request) {
         fmt::format("{}fieldManager={}", request.path.find('?') == std::string::npos ? '?' : '&',
                     field_manager);
   }
-  return core::parse_json(client_.send(request, patience()), "the API server's answer");
+  return core::parse_pruned_json(client_.send(request, patience()), "the API server's answer");
 }
 
 Json Api::create(const Resource& resource, Json object) {

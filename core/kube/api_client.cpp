@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t max_connections = 8;
 constexpr int max_retries = 10;
-constexpr int page_size = 500;
+constexpr int usual_page_size = 500;
 
 Refusal refusal_in(const std::string& body) {
   if (is_protobuf(body)) return refusal_from_protobuf(body);
@@ -79,16 +79,15 @@ std::string ApiClient::send(const Request& request, const Patience& patience) {
 }
 
 Json ApiClient::get(const std::string& path, const Patience& patience) {
-  return parse_json(send({"GET", path}, patience), "the API server's answer");
+  return parse_pruned_json(send({"GET", path}, patience), "the API server's answer");
 }
 
 std::string ApiClient::list(const std::string& path_and_query, const Patience& patience,
                             const OnPage& on_page) {
-  const auto first_page =
-      fmt::format("{}{}limit={}", path_and_query,
-                  path_and_query.find('?') == std::string::npos ? '?' : '&', page_size);
+  const char joint = path_and_query.find('?') == std::string::npos ? '?' : '&';
   std::string token;
-  while (true) {
+  for (int page_size = usual_page_size;;) {
+    const auto first_page = fmt::format("{}{}limit={}", path_and_query, joint, page_size);
     Json page;
     try {
       page = get(token.empty() ? first_page : first_page + "&continue=" + url_encoded(token),
@@ -96,6 +95,10 @@ std::string ApiClient::list(const std::string& path_and_query, const Patience& p
     } catch (const ApiError& error) {
       if (error.status() != 410 || token.empty()) throw;
       token.clear();
+      continue;
+    } catch (const ResponseTooLarge&) {
+      page_size /= 4;
+      if (page_size == 0) throw;
       continue;
     }
     // Whoever lists concludes from what is absent, so anything else must not pass for "none".

@@ -40,7 +40,8 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
       return transfer.ended_by_reader ? 0 : size;
     }
     if (transfer.response.body.append(data, size).size() <= max_response_size) return size;
-    throw Error("the API server's answer is over the limit of {} MiB", max_response_size / mib);
+    throw ResponseTooLarge("the API server's answer is over the limit of {} MiB",
+                           max_response_size / mib);
   } catch (...) {
     transfer.failure = std::current_exception();
     return 0;

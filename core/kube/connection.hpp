@@ -3,10 +3,16 @@
 #include <functional>
 
 #include "core/kube/credentials.hpp"
+#include "core/util/error.hpp"
 
 namespace polydra::core {
 
 inline constexpr std::size_t max_response_size = 64 * mib;
+
+class ResponseTooLarge : public Error {
+ public:
+  using Error::Error;
+};
 
 /// When to give up: at the deadline, or when asked to stop.
 struct Patience {

@@ -10,7 +10,7 @@ namespace {
 
 WatchEvent parse_event(std::string_view line) {
   using Type = WatchEvent::Type;
-  auto event = parse_json(line, "a watch event");
+  auto event = parse_pruned_json(line, "a watch event");
   const auto type = text_of(event, "type");
   const auto& object = member(event, "object");
   if (type == "ERROR" && member(object, "code") == 410) return {Type::expired};

@@ -6,31 +6,28 @@
 namespace polydra::core {
 namespace {
 
-// Copying and printing a value recurse, so depth is bounded before any value is built.
-bool is_too_deep(std::string_view text) {
-  int depth = 0;
+/// The outermost arrays and objects beyond the limit; one that is never closed runs to the end.
+/// Copying and printing a value recurse, so depth is bounded before any value is built.
+std::vector<std::string_view> too_deep_in(std::string_view text) {
+  std::vector<std::string_view> parts;
+  std::int64_t depth = 0;
   bool in_string = false;
-  for (std::size_t i = 0; i < text.size() && depth <= max_json_depth; ++i) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"') {
       in_string = !in_string;
     } else if (in_string) {
       if (c == '\\') ++i;
     } else if (c == '[' || c == '{') {
-      ++depth;
-    } else if (c == ']' || c == '}') {
-      --depth;
+      if (depth++ == max_json_depth) parts.push_back(text.substr(i));
+    } else if ((c == ']' || c == '}') && --depth == max_json_depth) {
+      parts.back().remove_suffix(text.size() - i - 1);
     }
   }
-  return depth > max_json_depth;
+  return parts;
 }
 
-}  // namespace
-
-Json parse_json(std::string_view text, std::string_view what) {
-  if (is_too_deep(text)) {
-    throw Error("{} is nested deeper than the limit of {} levels", what, max_json_depth);
-  }
+Json parse_shallow(std::string_view text, std::string_view what) {
   try {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
@@ -39,6 +36,27 @@ Json parse_json(std::string_view text, std::string_view what) {
   } catch (const Json::exception&) {
     throw Error("{} holds a number that is out of range", what);
   }
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view what) {
+  if (!too_deep_in(text).empty()) {
+    throw Error("{} is nested deeper than the limit of {} levels", what, max_json_depth);
+  }
+  return parse_shallow(text, what);
+}
+
+Json parse_pruned_json(std::string_view text, std::string_view what) {
+  const auto parts = too_deep_in(text);
+  if (parts.empty()) return parse_shallow(text, what);
+  std::string pruned;
+  const auto* rest = text.begin();
+  for (const auto part : parts) {
+    pruned.append(rest, part.begin()).append("null");
+    rest = part.end();
+  }
+  return parse_shallow(pruned.append(rest, text.end()), what);
 }
 
 const Json& member(const Json& object, std::string_view key) {

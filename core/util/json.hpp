@@ -13,6 +13,10 @@ inline constexpr int max_json_depth = 64;
 /// Throws, naming `what`, unless the text is JSON of at most max_json_depth levels.
 Json parse_json(std::string_view text, std::string_view what);
 
+/// Like that, but what lies deeper becomes null. For the API server's objects, of which one
+/// tenant's must not hide all others.
+Json parse_pruned_json(std::string_view text, std::string_view what);
+
 /// Null if `object` is not an object or lacks the member, so that look-ups can be chained.
 const Json& member(const Json& object, std::string_view key);
 

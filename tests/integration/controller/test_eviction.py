@@ -6,6 +6,7 @@ import time
 import uuid
 
 import pytest
+from harness.api import RESOURCE
 from harness.api_server import write_kubeconfig
 from harness.proxy import Answer, Proxy
 from harness.tainting import RULES, Scene, events_about, selectors, taint, toleration
@@ -375,3 +376,24 @@ def test_one_rule_evicts_many_pods_each_once(scene, controllers):
     assert controller.metric("polydra_controller_api_requests_total", method="DELETE") == [
         len(pods)
     ]
+
+
+def test_a_tenants_odd_objects_hide_no_others(scene, controllers, relay):
+    deep = json.loads('{"a":' * 200 + "1" + "}" * 200)
+    request = {"name": "r", "exactly": {"deviceClassName": "any"}}
+    devices = {
+        "requests": [request],
+        "config": [{"opaque": {"driver": scene.driver, "parameters": deep}}],
+    }
+    claims = f"{RESOURCE}/namespaces/{scene.namespace}/resourceclaims"
+    scene.api.create(claims, {"metadata": {"name": "listed"}, "spec": {"devices": devices}})
+
+    def too_large(seen):
+        is_full_page = "/resourceclaims?" in seen.path and "limit=500" in seen.path
+        return Answer(200, " " * (65 << 20)) if is_full_page else None
+
+    relay.rule = too_large
+    controller = start(controllers, relay)
+    scene.api.create(claims, {"metadata": {"name": "watched"}, "spec": {"devices": devices}})
+    tainted_holder(scene).wait_until_evicted()
+    assert "cannot watch" not in controller.log

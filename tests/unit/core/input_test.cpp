@@ -37,6 +37,10 @@ TEST_CASE("JSON may be 64 levels deep, and brackets in strings do not count") {
   CHECK(parse_json(R"("\")" + nested(99) + '"', "it").is_string());
   CHECK_THROWS_WITH(parse_json(nested(65), "it"), ContainsSubstring("limit of 64"));
   CHECK_THROWS_WITH(parse_json(nested(5'000'000), "it"), ContainsSubstring("limit of 64"));
+  const auto cut = std::string(63, '[') + "null" + std::string(63, ']');
+  CHECK(to_text(parse_pruned_json(fmt::format("[{0},7,{0}]", nested(5000)), "it")) ==
+        fmt::format("[{0},7,{0}]", cut));
+  CHECK_THROWS_WITH(parse_pruned_json(std::string(99, '['), "it"), ContainsSubstring("not valid"));
 }
 
 TEST_CASE("a checkpoint that is not understood proves nothing about a claim") {
