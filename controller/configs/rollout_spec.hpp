@@ -17,6 +17,7 @@ struct InstallerMount {
   bool created = false;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it takes a null Json for one that may throw.
 struct Installer {
   std::string version;
   /// What the backend says once that is installed.
