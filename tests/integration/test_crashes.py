@@ -225,7 +225,7 @@ def test_a_retry_syncs_the_record_that_a_killed_agent_left(node):
     trigger = node.root / "step"
     with ThreadPoolExecutor() as pool:
         pool.submit(node.kubelet(ODD).prepare, claim)
-        wait_for(node.records)
+        wait_for(lambda: any(file.suffix == ".record" for file in node.records()))
         node.agent.kill()
     # Or the agent would undo the record by itself, before the retry.
     node.tell_odd("hang open")
