@@ -19,7 +19,8 @@ PEER, UNTHROTTLED = "peer", "unthrottled"
 
 @dataclass(frozen=True)
 class Sizes:
-    prepares: int = 500
+    # With a few hundred, one pause of the API server decides the 99th percentile.
+    prepares: int = 4000
     warm_up: int = 20
     starts: int = 5
     fleet: int = 4  # Nodes of each contender, where they run side by side.

@@ -32,7 +32,7 @@ def _slices_rewritten(arena: Arena, driver: Driver) -> int:
 
 def measure(arena: Arena, results: Results) -> None:
     held, warm_up = arena.sizes.claims_held, arena.sizes.warm_up
-    count = warm_up + arena.sizes.prepares // 2
+    count = warm_up + max(arena.sizes.prepares // 16, 2)
     (empty,) = arena.serve([OURS], fake_chips=CHIPS)
     (full,) = arena.serve([OURS], fake_chips=held + 1)
     _fill(full)
