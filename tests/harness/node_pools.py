@@ -9,7 +9,7 @@ from .api import Api, ApiError, Object
 from .controller import Controllers
 from .gke import Gke
 from .program import Program
-from .waiting import wait_for
+from .waiting import wait_for, wait_until_equal
 
 ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY = "cloud.google.com/gke-tpu-topology"
@@ -170,3 +170,26 @@ def wait_for_pods_waiting(controller: Program, **expected: int) -> None:
         return controller.metric("polydra_controller_node_pool_waiting_pods", reason=reason)
 
     wait_for(lambda: all(waiting(why) == [n] for why, n in expected.items()), f"pods: {expected}")
+
+
+def pool_of(namespace: str, job: str, name: str = "", job_set: str = "", **fields: Any) -> Object:
+    labels = {
+        **MANAGED,
+        f"{OWNER}parent-kind": "job",
+        f"{OWNER}parent-name": job,
+        f"{OWNER}parent-namespace": namespace,
+    }
+    if job_set:
+        labels |= {f"{OWNER}jobset-name": job_set, f"{OWNER}jobset-namespace": namespace}
+    else:
+        labels[f"{OWNER}nodepool-hash"] = "456"
+    return {"name": name or job, "config": {"labels": labels}, **fields}
+
+
+def reasons(events: list[str]) -> list[str]:
+    return [event.partition(":")[0] for event in events]
+
+
+def wait_for_pools(gke: Gke, *names: str) -> None:
+    running = dict.fromkeys(names, "RUNNING")
+    wait_until_equal(lambda: {n: p["status"] for n, p in dict(gke.pools).items()}, running)
