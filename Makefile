@@ -15,7 +15,7 @@ demo:
 	@tests/setup/install-packages cluster
 	@tests/setup/install-tools cluster
 	@$(MAKE) --no-print-directory build
-	$(AS_ROOT) tests/testbed/cluster run tests/testbed/demo $(BUILD)
+	$(AS_ROOT) env FEATURE_GATES= tests/testbed/cluster run tests/testbed/demo $(BUILD)
 
 build-tests:
 	@tests/setup/install-packages build test

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from harness.api import Object
-from harness.api_server import ALPHA_GATES, ApiServer, inline, write_kubeconfig
+from harness.api_server import ApiServer, documented_flags, inline, write_kubeconfig
 
 # Only these accounts' requests are logged, so that logging slows no timed call.
 AUDITED = "audited"
@@ -47,7 +47,7 @@ def _request_from(event: Object) -> Request:
 
 class Server(ApiServer):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, ALPHA_GATES)
+        super().__init__(folder, *documented_flags())
         self._folder = folder
         policy = {
             "apiVersion": "audit.k8s.io/v1",

@@ -96,7 +96,8 @@ def test_a_force_deleted_pod_keeps_its_chip_until_it_has_really_stopped(fake):
     wait_for(lambda: f"is held by claim default/{claim}" in new.events())
     assert fake.setups() == setups
     (release / "now").touch()
-    assert new.wait_until_running().run("ls /dev/fake") == "0"
+    wait_until_equal(fake.records, [])
+    assert new.retry().wait_until_running().run("ls /dev/fake") == "0"
 
 
 def test_a_failing_and_a_stalled_pod_hold_up_no_other_and_can_be_deleted(fake):
@@ -109,7 +110,7 @@ def test_a_failing_and_a_stalled_pod_hold_up_no_other_and_can_be_deleted(fake):
     failing.delete()
     wait_for(lambda: "timed out: the backend is still at work" in stalled.events(), timeout=45)
     fake.tell_chip("chip-2", None)
-    stalled.wait_until_running().delete()
+    stalled.retry().wait_until_running().delete()
     wait_until_equal(fake.leftovers, [])
 
 

@@ -9,12 +9,17 @@ import subprocess
 from pathlib import Path
 
 from .api import Api, ApiError, Object
+from .build import SOURCE
 from .waiting import wait_for
 
-ALPHA_GATES = ",".join(
-    f"DRA{gate}=true"
-    for gate in ("DeviceTaints", "PartitionableDevices", "ConsumableCapacity", "ExtendedResource")
-)
+OLDER_APIS = "resource.k8s.io/v1beta1=true,resource.k8s.io/v1beta2=true"
+
+
+def documented_flags(*release: str) -> tuple[str, str]:
+    """The gates and APIs of docs/kubernetes.md, by default for the API server on PATH."""
+    command = [str(SOURCE / "tests/testbed/documented-flags"), *release]
+    gates, apis = subprocess.check_output(command, text=True).splitlines()
+    return gates, apis
 
 
 def free_port() -> int:
@@ -74,7 +79,7 @@ class Authority:
 
 
 class ApiServer:
-    def __init__(self, folder: Path, gates: str) -> None:
+    def __init__(self, folder: Path, gates: str = "", apis: str = "") -> None:
         self.authority = Authority(folder)
         self.serving = self.authority.issue("server")
         admin = self.authority.issue("admin")
@@ -99,7 +104,7 @@ class ApiServer:
             --listen-peer-urls {peers} --initial-advertise-peer-urls {peers}
             --initial-cluster default={peers}""",
             f"""kube-apiserver --etcd-servers={clients} --feature-gates={gates}
-            --runtime-config=api/all=true --bind-address=127.0.0.1 --secure-port={port}
+            --runtime-config={apis} --bind-address=127.0.0.1 --secure-port={port}
             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
             --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC --allow-privileged
             --client-ca-file=ca.crt --token-auth-file=tokens.csv

@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import subprocess
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,15 @@ class Pod:
             )
 
         wait_for(running, f"pod {self.name} to run", timeout=90)
+        return self
+
+    def retry(self) -> "Pod":
+        """The kubelet retries a failed prepare after 60 to 90 s, or at once if the pod changes.
+
+        This is only for a pod whose failure the test has caused and seen.
+        """
+        annotations = {"example.com/retry": str(uuid.uuid4())}
+        self.api.patch(f"{PODS}/{self.name}", {"metadata": {"annotations": annotations}})
         return self
 
     def wait_until_unschedulable(self) -> None:

@@ -3,7 +3,7 @@
 import uuid
 
 import pytest
-from harness.api_server import ALPHA_GATES, ApiServer, write_kubeconfig
+from harness.api_server import OLDER_APIS, ApiServer, documented_flags, write_kubeconfig
 from harness.controller import Controllers
 from harness.node import Node
 from harness.proxy import Proxy
@@ -14,8 +14,8 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.get_closest_marker("soak") is None)
 
 
-def run_server(factory, gates):
-    server = ApiServer(factory.mktemp("api"), gates)
+def run_server(factory, *flags):
+    server = ApiServer(factory.mktemp("api"), *flags)
     try:
         server.wait_until_ready()
         yield server
@@ -25,18 +25,28 @@ def run_server(factory, gates):
 
 @pytest.fixture(scope="session")
 def alpha_server(tmp_path_factory):
-    yield from run_server(tmp_path_factory, ALPHA_GATES)
+    yield from run_server(tmp_path_factory, *documented_flags())
 
 
 @pytest.fixture(scope="session")
 def plain_server(tmp_path_factory):
-    yield from run_server(tmp_path_factory, "")
+    yield from run_server(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def older_server(tmp_path_factory):
+    gates, apis = documented_flags()
+    yield from run_server(tmp_path_factory, gates, f"{OLDER_APIS},{apis}".rstrip(","))
 
 
 @pytest.fixture
 def server(request):
-    plain = request.node.get_closest_marker("alpha_gates_off")
-    server = request.getfixturevalue("plain_server" if plain else "alpha_server")
+    if request.node.get_closest_marker("alpha_gates_off"):
+        server = request.getfixturevalue("plain_server")
+    elif request.node.get_closest_marker("older_apis"):
+        server = request.getfixturevalue("older_server")
+    else:
+        server = request.getfixturevalue("alpha_server")
     labels = {"resource.kubernetes.io/admin-access": "true"}
     server.api.patch("/api/v1/namespaces/default", {"metadata": {"labels": labels}})
     return server

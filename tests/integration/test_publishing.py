@@ -178,6 +178,7 @@ def serve_only(proxy, *versions):
     proxy.rule = rule
 
 
+@pytest.mark.older_apis
 @pytest.mark.parametrize("version", ["v1beta2", "v1beta1"])
 def test_an_older_api_version_is_used_until_it_goes(node, proxy, version):
     serve_only(proxy, "v1alpha3", "v1beta1", version)

@@ -346,6 +346,7 @@ def test_it_runs_without_an_api_and_takes_it_up_later(scene, controllers, relay,
         pod.wait_until_evicted()
 
 
+@pytest.mark.older_apis
 def test_it_reads_the_oldest_api(scene, controllers, relay):
     victim = tainted_holder(scene, "victim")
     tolerant = tainted_holder(scene, "tolerant", toleration(), copied=False)
