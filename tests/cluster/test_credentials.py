@@ -37,7 +37,9 @@ def test_a_service_account_is_found_as_in_a_pod(node):
     secrets = Path("/var/run/secrets/kubernetes.io/serviceaccount")
     secrets.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(os.environ["CLUSTER_DIR"], "pki/ca.crt"), secrets)
-    token = node.api.create(f"{ACCOUNTS}/polydra/token", {"spec": {}})["status"]["token"]
+    # A pod's token names its node. From 1.36, writing a claim's status depends on that.
+    bound = {"boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": node.name}}
+    token = node.api.create(f"{ACCOUNTS}/polydra/token", {"spec": bound})["status"]["token"]
     (secrets / "token").write_text(token)
     del node.config["kubernetes"]["kubeconfig"]
     node.install("fake", chips=2)

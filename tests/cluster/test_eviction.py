@@ -6,7 +6,14 @@ from harness.cluster import PODS
 from harness.controller import CONTROLLER
 from harness.node import FAKE
 from harness.program import Program
-from harness.tainting import EXTENDED_RESOURCE, RULES, Scene, selectors, taint
+from harness.tainting import (
+    EXTENDED_RESOURCE,
+    Scene,
+    rules_have_selectors,
+    rules_path,
+    selectors,
+    taint,
+)
 from harness.waiting import wait_for, wait_until_equal
 
 
@@ -49,14 +56,14 @@ def test_a_pod_with_an_extended_resource_leaves_a_tainted_chip_only_with_the_con
         wait_for(lambda: not victim.exists(), "the controller to evict the pod", timeout=60)
         assert f"Evicting, since the device {FAKE}/node-1/{chips[victim.name]}" in victim.events()
         assert holds_its_chip(ruled)
-        api.create(RULES, rule)
+        api.create(rules_path(api), rule)
         wait_for(lambda: not ruled.exists(), "the rule to evict the pod", timeout=60)
         wait_until_equal(lambda: len(node.records()), 1)
         assert holds_its_chip(bystander)
         assert "DisruptionTarget" not in str(bystander.status["conditions"])
         assert sum(controller.metric("polydra_controller_evictions_total")) == 2
     finally:
-        api.delete(RULES)
+        api.delete(rules_path(api))
         print(controller.log)
         controller.stop()
 
@@ -107,6 +114,8 @@ def scene(api, controllers):
 
 def test_cel_selects_the_devices_that_kubernetes_selects(scene, controllers):
     """Each device has a pod that Kubernetes looks after, and one that we do."""
+    if not rules_have_selectors(scene.api):
+        pytest.skip("from Kubernetes 1.35, a DeviceTaintRule selects only by names")
     theirs, ours = {}, {}
     for number, expression in enumerate(NOT_SELECTING + SELECTING):
         pool = f"pool-{number}"

@@ -3,15 +3,29 @@
 import time
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .api import RESOURCE, SLICES, Api, Object
 from .waiting import wait_for
 
-RULES = "/apis/resource.k8s.io/v1alpha3/devicetaintrules"
 CLASSES = f"{RESOURCE}/deviceclasses"
 KEY = "example.com/broken"
 EXTENDED_RESOURCE = "example.com/chip"
+
+
+def rules_path(api: Api) -> str:
+    """The version of DeviceTaintRules depends on the release."""
+    for version in ("v1", "v1beta2", "v1alpha3"):
+        path = f"/apis/resource.k8s.io/{version}/devicetaintrules"
+        if api.find(path):
+            return path
+    raise LookupError("the API server serves no DeviceTaintRules; see docs/kubernetes.md")
+
+
+def rules_have_selectors(api: Api) -> bool:
+    """Kubernetes 1.35 took deviceClassName and the CEL selectors out of DeviceTaintRules."""
+    return int(api.get("/version")["minor"].rstrip("+")) < 35
 
 
 def taint(age: float | None = None, **fields: str) -> Object:
@@ -78,6 +92,10 @@ class Scene:
         self.node = node or namespace
         self._made: set[str] = set()
 
+    @cached_property
+    def rules(self) -> str:
+        return rules_path(self.api)
+
     def _put(self, collection: str, name: str, spec: Object) -> Object:
         path = f"{collection}/{name}"
         if path in self._made and self.api.find(path):
@@ -98,7 +116,7 @@ class Scene:
     def rule(self, selector: Object | None, **fields: Any) -> Object:
         """Returns its metadata."""
         spec = {"deviceSelector": selector, "taint": taint(**fields)}
-        return dict(self._put(RULES, f"rule-{uuid.uuid4().hex[:8]}", spec)["metadata"])
+        return dict(self._put(self.rules, f"rule-{uuid.uuid4().hex[:8]}", spec)["metadata"])
 
     def device_class(self, name: str, *expressions: str) -> None:
         self._put(CLASSES, name, {"selectors": selectors(*expressions)})

@@ -9,7 +9,7 @@ import pytest
 from harness.api import RESOURCE
 from harness.api_server import write_kubeconfig
 from harness.proxy import Answer, Proxy
-from harness.tainting import RULES, Scene, events_about, selectors, taint, toleration
+from harness.tainting import Scene, events_about, rules_have_selectors, selectors, taint, toleration
 from harness.waiting import wait_for, wait_until_equal
 
 EVICTIONS = "polydra_controller_evictions_total"
@@ -176,7 +176,7 @@ def test_it_is_called_off_when_the_taint_the_rule_or_the_allocation_goes(scene, 
     scene.publish("taint")
     freed = {"status": {"allocation": None, "reservedFor": None}}
     scene.api.patch(f"{pods[1].claim_path}/status", freed)
-    scene.api.delete(f"{RULES}/{rule['name']}")
+    scene.api.delete(f"{scene.rules}/{rule['name']}")
     wait_until_equal(lambda: [set(pod.events()) for pod in pods], [{SCHEDULED, CANCELLED}] * 3)
     assert controller.metric(PENDING) == [0, 0]
     assert controller.metric("polydra_controller_evictions_cancelled_total") == [3]
@@ -203,6 +203,8 @@ def test_rules_select_by_names(scene, controllers):
 
 
 def test_rules_select_by_class_and_cel_or_say_why_not(scene, controllers):
+    if not rules_have_selectors(scene.api):
+        pytest.skip("from Kubernetes 1.35, a DeviceTaintRule selects only by names")
     attributes = f'device.attributes["{scene.driver}"]'
     for name, index in (("zero", 0), ("one", 1), ("two", 2)):
         scene.publish(name, attributes={"index": {"int": index}})
@@ -239,7 +241,9 @@ def test_nothing_is_done_on_the_word_of_a_stale_cache(scene, controllers, relay)
     scene.publish("reclassed")
     scene.device_class(scene.driver, "true")
     rule = scene.rule({"driver": scene.driver, "pool": "unruled"})
-    scene.rule({"pool": "reclassed", "deviceClassName": scene.driver})
+    by_class = rules_have_selectors(scene.api)
+    if by_class:
+        scene.rule({"pool": "reclassed", "deviceClassName": scene.driver})
     once, ended = threading.Lock(), threading.Event()
 
     def change_all_behind_silent_watches(request):
@@ -250,7 +254,7 @@ def test_nothing_is_done_on_the_word_of_a_stale_cache(scene, controllers, relay)
             scene.publish("renewed", generation=2)
             freed = {"status": {"allocation": None, "reservedFor": None}}
             scene.api.patch(f"{pods[3].claim_path}/status", freed)
-            scene.api.delete(f"{RULES}/{rule['name']}")
+            scene.api.delete(f"{scene.rules}/{rule['name']}")
             scene.device_class(scene.driver, "false")
             scene.api.delete(f"{replaced.path}?gracePeriodSeconds=0")
             pods.append(scene.pod("replaced"))
@@ -258,7 +262,7 @@ def test_nothing_is_done_on_the_word_of_a_stale_cache(scene, controllers, relay)
     relay.rule = change_all_behind_silent_watches
     try:
         controller = start(controllers, relay)
-        assert controller.metric(PENDING, state="due") == [7]
+        assert controller.metric(PENDING, state="due") == [7 if by_class else 6]
         assert touched(pods) == {"victim"}
     finally:
         ended.set()
@@ -334,13 +338,16 @@ def test_it_does_no_harm_beside_a_kubernetes_that_evicts_too(scene, controllers,
     assert controller.metric("polydra_controller_errors_total", reconciler="eviction") == [0]
 
 
-@pytest.mark.parametrize("hidden", ["/apis/resource.k8s.io/v1alpha3", "/apis/resource.k8s.io/"])
+@pytest.mark.parametrize("hidden", ["rules", "all"])
 def test_it_runs_without_an_api_and_takes_it_up_later(scene, controllers, relay, hidden):
+    path = scene.rules.rpartition("/")[0] if hidden == "rules" else "/apis/resource.k8s.io/"
+    if path == RESOURCE:
+        pytest.skip("from Kubernetes 1.37, DeviceTaintRules have no API version of their own")
     by_slice, by_rule = tainted_holder(scene), scene.holder("ruled")
     scene.rule({"driver": scene.driver, "pool": "ruled"})
-    relay.rule = lambda request: Answer(404) if request.path.startswith(hidden) else None
+    relay.rule = lambda request: Answer(404) if request.path.startswith(path) else None
     start(controllers, relay).wait_until_ready()
-    assert touched([by_slice, by_rule]) == ({"pod"} if "alpha" in hidden else set())
+    assert touched([by_slice, by_rule]) == ({"pod"} if hidden == "rules" else set())
     relay.rule = lambda _: None
     for pod in (by_slice, by_rule):
         pod.wait_until_evicted()
