@@ -34,6 +34,7 @@ jobs:
           apt-get install -y -qq --no-install-recommends ca-certificates git make
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
+      # Only ruff needs it.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
