@@ -23,13 +23,13 @@ from .chart import chart
 from .driver import TPU_ENV, Surroundings
 from .results import Results, table
 from .sandbox import Unconfined, cluster_dir, cluster_paused
-from .sections import batch, growth, idle, loss, memory, prepare, requests, start
+from .sections import batch, growth, idle, loss, memory, pod_start, prepare, requests, start
 from .server import Server
 from .timing import Stopwatch
 
 SECTIONS = {
     section.__name__.rpartition(".")[2]: section.measure
-    for section in (prepare, start, loss, memory, idle, growth, batch, requests)
+    for section in (prepare, start, pod_start, loss, memory, idle, growth, batch, requests)
 }
 
 
@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("peer", nargs="?", type=Path, metavar="PEER", help="a DRA driver for tpu.google.com")
     add("--only", default=",".join(SECTIONS), metavar="SECTIONS", help="some of %(default)s")
     add("--samples", type=int, metavar="N", help=f"timed prepares of each; {Sizes.prepares}")
+    add("--pod-starts", type=int, metavar="N", help=f"timed pod starts of each; {Sizes.pod_starts}")
     add("--out", type=Path, default=BUILD / "bench", metavar="FOLDER", help="for JSON and SVG")
     add("--smoke", action="store_true", help="so little of each that the figures mean nothing")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
@@ -49,6 +50,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"the peer {arguments.peer} is not a program")
     if arguments.samples is not None and arguments.samples < 2:
         parser.error("--samples must be 2 or more")
+    if arguments.pod_starts is not None and arguments.pod_starts < 1:
+        parser.error("--pod-starts must be 1 or more")
     return arguments
 
 
@@ -92,15 +95,20 @@ def main() -> None:
     if arguments.check_arguments:
         return
     sizes = SMOKE if arguments.smoke else Sizes()
-    sizes = dataclasses.replace(sizes, prepares=arguments.samples or sizes.prepares)
+    sizes = dataclasses.replace(
+        sizes,
+        prepares=arguments.samples or sizes.prepares,
+        pod_starts=arguments.pod_starts or sizes.pod_starts,
+    )
     contenders = contenders_with(arguments.peer and arguments.peer.resolve())
     results = Results()
-    with nullcontext() if arguments.smoke else cluster_paused(), surroundings() as around:
+    with surroundings() as around:
         results.notes.append(describe_machine(around))
         arena = Arena(around, contenders, sizes)
         for name in arguments.only.split(","):
             began = time.monotonic()
-            with arena.round():
+            keeps_cluster = arguments.smoke or SECTIONS[name] is pod_start.measure
+            with nullcontext() if keeps_cluster else cluster_paused(), arena.round():
                 SECTIONS[name](arena, results)
             print(f"bench: {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(table(results))

@@ -23,6 +23,7 @@ class Sizes:
     prepares: int = 4000
     warm_up: int = 20
     starts: int = 5
+    pod_starts: int = 20
     fleet: int = 4  # Nodes of each contender, where they run side by side.
     loss_period: float = 10  # The peer's time between health checks.
     rest: float = 60
@@ -36,6 +37,7 @@ SMOKE = Sizes(
     prepares=5,
     warm_up=1,
     starts=1,
+    pod_starts=1,
     fleet=1,
     loss_period=0.2,
     rest=0.2,
@@ -69,15 +71,13 @@ class Arena:
     def __init__(self, around: Surroundings, contenders: list[Contender], sizes: Sizes) -> None:
         self.server, self.stopwatch = around.server, around.stopwatch
         self.contenders, self.sizes = contenders, sizes
-        self._around = around
+        self.around = around
         self._names = (f"n{number}" for number in itertools.count())
         self._drivers: list[Driver] = []
 
     def place(self, contender: Contender, audited: bool = False, fake_chips: int = 0) -> Driver:
         """On a new node, not yet started."""
-        self._drivers.append(
-            Driver(self._around, contender, next(self._names), audited, fake_chips)
-        )
+        self._drivers.append(Driver(self.around, contender, next(self._names), audited, fake_chips))
         return self._drivers[-1]
 
     def serve(

@@ -54,7 +54,7 @@ class Surroundings:
     memory: Path  # For what a real node has in memory too: /dev, /sys, and specs in /run.
 
 
-def _simulate_machine(node: Node) -> TpuHost:
+def simulate_machine(node: Node) -> TpuHost:
     host = TpuHost(node.host_root, "v4", CHIPS)
     host.write_tpu_env(TPU_ENV)
     numbers = {f"/dev/{name}": os.stat(f"/dev/{name}").st_rdev for name in ("null", "urandom")}
@@ -63,6 +63,32 @@ def _simulate_machine(node: Node) -> TpuHost:
         host.path(name).unlink(missing_ok=True)
         os.mknod(host.path(name), stat.S_IFCHR | 0o666, number)
     return host
+
+
+def polydra_command(node: Node, metrics_address: str, fake_chips: int = 0) -> list[str]:
+    for backend in BACKENDS:
+        node.install(backend)
+    node.config["backends"]["fake"]["chips"] = fake_chips
+    node.config["kubernetes"] = {}
+    node.config["metrics"] = {"listen": metrics_address}
+    return [str(POLYDRA), "serve", "--config", str(node.write_config())]
+
+
+def confine(
+    command: list[str], node: Node, host: TpuHost, kubeconfig: Path, metadata_host: str
+) -> Sandbox:
+    environment = {
+        "NODE_NAME": node.name,
+        "KUBECONFIG": str(kubeconfig),
+        "CDI_ROOT": str(node.cdi_dir),
+        "KUBELET_REGISTRAR_DIRECTORY_PATH": str(node.kubelet_dir / "plugins_registry"),
+        "KUBELET_PLUGINS_DIRECTORY_PATH": str(node.kubelet_dir / "plugins"),
+        "GCE_METADATA_HOST": metadata_host,
+    }
+    stand_ins = {p: host.path(p) for p in ("/sys/module", "/proc/sys", "/etc/tpu", "/dev")}
+    stand_ins["/tmp/tpu_logs"] = node.root / "tpu_logs"
+    stand_ins["/tmp/tpu_logs"].mkdir()
+    return Sandbox(command, environment, stand_ins, node.root / "log")
 
 
 class Driver:
@@ -87,34 +113,17 @@ class Driver:
         self.node = node = Node(around.memory / name, self.api, name)
         node.root = around.disk / name
         node.state_dir, node.kubelet_dir = node.root / "state", node.root / "kubelet"
-        self.host = _simulate_machine(node)
+        self.host = simulate_machine(node)
         kubeconfig = around.server.write_kubeconfig(node.root / "kubeconfig", name, audited)
-        node.config["kubernetes"] = {}
-        environment = {
-            "NODE_NAME": name,
-            "KUBECONFIG": str(kubeconfig),
-            "CDI_ROOT": str(node.cdi_dir),
-            "KUBELET_REGISTRAR_DIRECTORY_PATH": str(node.kubelet_dir / "plugins_registry"),
-            "KUBELET_PLUGINS_DIRECTORY_PATH": str(node.kubelet_dir / "plugins"),
-            "GCE_METADATA_HOST": around.metadata_host,
-        }
-        stand_ins = {p: self.host.path(p) for p in ("/sys/module", "/proc/sys", "/etc/tpu", "/dev")}
-        stand_ins["/tmp/tpu_logs"] = node.root / "tpu_logs"
-        stand_ins["/tmp/tpu_logs"].mkdir()
-        command = list(contender.peer_command) or self._configure_polydra(fake_chips)
+        command = list(contender.peer_command) or polydra_command(
+            node, self._metrics_address, fake_chips
+        )
         with ExitStack() as parts:
             self.watch = parts.enter_context(closing(SliceWatch(self.api, name, self.driver)))
             self.kubelet = parts.enter_context(closing(PlayedKubelet(node, self.driver)))
-            self.sandbox = Sandbox(command, environment, stand_ins, node.root / "log")
+            self.sandbox = confine(command, node, self.host, kubeconfig, around.metadata_host)
             parts.callback(self.sandbox.kill)
             self._parts = parts.pop_all()
-
-    def _configure_polydra(self, fake_chips: int) -> list[str]:
-        for backend in BACKENDS:
-            self.node.install(backend)
-        self.node.config["backends"]["fake"]["chips"] = fake_chips
-        self.node.config["metrics"] = {"listen": self._metrics_address}
-        return [str(POLYDRA), "serve", "--config", str(self.node.write_config())]
 
     def start(self) -> None:
         self.started = self.sandbox.start()

@@ -20,6 +20,7 @@ def test_every_section_runs(root):
     ours = {figure["name"]: figure["values"]["polydra"] for figure in figures}
     assert all(name in printed for name in ours)
     assert ours["Slices rewritten by a health change, of 2"] == 1
+    assert ours["Start until a waiting pod runs, median"] > 0
     assert ours["Lists and watches beyond the node"] == 0
     assert ours["API requests after an API server restart"] > 0
     assert "Prepare, median" in "".join(ElementTree.parse(root / "chart.svg").getroot().itertext())

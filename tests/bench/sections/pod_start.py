@@ -1,0 +1,91 @@
+"""From exec until a waiting pod is Running, with the real scheduler and kubelet."""
+
+import os
+import shutil
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from harness.api import Api
+from harness.api_server import free_port
+from harness.cluster import ClusterNode, request
+from harness.tpu_node import TPU
+from harness.waiting import wait_for
+
+from ..arena import UNTHROTTLED, Arena, take_turns
+from ..driver import CHIPS, Contender, Surroundings, confine, polydra_command, simulate_machine
+from ..results import Results, Target
+
+LIMIT_SECONDS = 5
+# Longer than the kubelet's retry period, so that a stall is timed and does not end the run.
+TIMEOUT_SECONDS = 150
+
+
+def _forget_driver(node: ClusterNode) -> None:
+    """Leaves the kubelet as on a node where the driver has never run."""
+    for socket in node.kubelet_dir.glob(f"plugins_registry/{TPU}*"):
+        socket.unlink()
+    shutil.rmtree(node.kubelet_dir / "plugins" / TPU, ignore_errors=True)
+    metrics = f"/api/v1/nodes/{node.name}/proxy/metrics"
+    wait_for(
+        lambda: f"plugins_registry/{TPU}".encode() not in node.api.request("GET", metrics),
+        "the kubelet to unregister the driver",
+    )
+
+
+def _time_start(around: Surroundings, contender: Contender, name: str, delay: float) -> float:
+    api = Api(Path(os.environ["KUBECONFIG"]))
+    for parent in (around.memory, around.disk):
+        (parent / name).mkdir()
+    with ExitStack() as stack:
+        node = ClusterNode(around.memory / name, api)
+        stack.callback(node.close)
+        node.root = around.disk / name
+        node.state_dir = node.root / "state"
+        host = simulate_machine(node)
+        for chip in range(CHIPS):
+            node.make_node(host.nodes(chip)[0], chip)
+        command = list(contender.peer_command) or polydra_command(node, f"127.0.0.1:{free_port()}")
+        _forget_driver(node)
+        stack.callback(_forget_driver, node)
+        sandbox = confine(command, node, host, api.kubeconfig, around.metadata_host)
+        stack.callback(sandbox.kill)
+
+        node.add_class(TPU, f'device.driver == "{TPU}"')
+        pod = node.create_pod(node.request_claim(request(driver=TPU, count=CHIPS)))
+        stack.callback(pod.delete)
+        pod.wait_until_unschedulable()
+        time.sleep(delay)
+
+        def is_running() -> bool:
+            sandbox.require_running()
+            return bool(pod.status["phase"] == "Running")
+
+        started = sandbox.start()
+        wait_for(is_running, f"the pod of {contender.name} to run", TIMEOUT_SECONDS)
+        seconds = time.monotonic() - started
+        seen = pod.run("ls /dev/accel*").split()
+        assert seen == [host.nodes(chip)[0] for chip in range(CHIPS)], seen
+    return seconds
+
+
+def measure(arena: Arena, results: Results) -> None:
+    count = arena.sizes.pod_starts
+    times: dict[str, list[float]] = defaultdict(list)
+
+    def start(contender: Contender, index: int) -> None:
+        # The kubelet looks for drivers once a second, and the starts cover that cycle evenly.
+        seconds = _time_start(arena.around, contender, f"{contender.name}{index}", index / count)
+        times[contender.name].append(seconds)
+
+    contenders = [one for one in arena.contenders if one.name != UNTHROTTLED]
+    take_turns(count, [partial(start, one) for one in contenders], turn=1)
+    what = "Start until a waiting pod runs"
+    results.add(f"{what}, median", "s", {name: median(each) for name, each in times.items()})
+    slowest = {name: max(each) for name, each in times.items()}
+    results.add(f"{what}, slowest of {count}", "s", slowest, Target(LIMIT_SECONDS))
+    timely = {name: sum(one <= LIMIT_SECONDS for one in each) for name, each in times.items()}
+    results.add(f"Waiting pods that run within {LIMIT_SECONDS} s, of {count}", "", timely)
