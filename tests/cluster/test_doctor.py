@@ -33,7 +33,7 @@ def test_a_stuck_pod_is_explained_and_then_the_node_is_sound(machine):
     assert f"of pod {pod.name} cannot be prepared" in doctor(machine).text("claims")
     for chip in ("chip-0", "chip-1"):
         machine.tell_chip(chip, None)
-    pod.wait_until_running()
+    pod.retry().wait_until_running()
 
     # The kubelet takes a while to forget an earlier test's device plugin.
     wait_for(lambda: "rivals" in doctor(machine).checks("ok"))
