@@ -2,19 +2,23 @@ BUILD ?= build/release
 CMAKE_FLAGS ?=
 CCACHE = -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
-AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)")
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)" \
+  "XDG_CACHE_HOME=$(XDG_CACHE_HOME)" "POLYDRA_TOOLS=$(POLYDRA_TOOLS)")
 
-.PHONY: build build-tests demo test bench package image-build image-push test-systemd clean
+.PHONY: build build-tests cluster-tools demo test bench package image-build image-push test-systemd test-demo clean
+# Two runs of apt cannot overlap, and Ninja uses every core by itself.
+.NOTPARALLEL:
 
 build:
 	@tests/setup/install-packages build
 	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=OFF $(CMAKE_FLAGS)
 	$(NINJA)
 
-demo:
+cluster-tools:
 	@tests/setup/install-packages cluster
 	@tests/setup/install-tools cluster
-	@$(MAKE) --no-print-directory build
+
+demo: cluster-tools build
 	$(AS_ROOT) env FEATURE_GATES= tests/testbed/cluster run tests/testbed/demo $(BUILD)
 
 build-tests:
@@ -25,9 +29,7 @@ build-tests:
 test: build-tests
 	tests/run $(BUILD)
 
-bench: build-tests
-	@tests/setup/install-packages cluster
-	@tests/setup/install-tools cluster
+bench: build-tests cluster-tools
 	$(AS_ROOT) tests/bench/run $(BUILD) $(PEER)
 
 package:
@@ -41,6 +43,9 @@ image-push:
 
 test-systemd: package
 	$(AS_ROOT) tests/systemd/run
+
+test-demo: build-tests
+	$(AS_ROOT) tests/demo/run $(BUILD)
 
 clean:
 	rm -rf build

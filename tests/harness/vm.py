@@ -64,11 +64,11 @@ class Vm:
     A copy of the folder `share` is at /mnt.
     """
 
-    def __init__(self, image: Path, share: Path, work: Path) -> None:
+    def __init__(self, image: Path, share: Path, work: Path, cores: int = 1) -> None:
         subprocess.run(["mke2fs", "-qt", "ext4", "-d", share, work / "share.img", "1G"], check=True)
         masks = " ".join(f"systemd.mask={unit}" for unit in NEEDLESS_UNITS)
         options = f"""
-            -accel tcg -cpu max -m 2048 -display none -serial file:{work}/console
+            -accel tcg -cpu max -smp {cores} -m 2048 -display none -serial file:{work}/console
             -kernel {image}/vmlinuz -initrd {image}/initrd.img
             -append 'root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off {masks}'
             -drive file={image}/disk.img,format=raw,if=virtio,snapshot=on
@@ -96,7 +96,7 @@ class Vm:
             ip link set eth0 up
             ip route add default via {OUTSIDE}""")
 
-    def attempt(self, script: str) -> Outcome:
+    def attempt(self, script: str, timeout: float = PATIENCE) -> Outcome:
         """Runs bash as root. The output includes errors."""
         arguments = {"arg": ["-ec", f"exec 2>&1\n{script}"], "capture-output": True}
         pid = self._agent.call("guest-exec", path="/bin/bash", **arguments)["pid"]
@@ -105,7 +105,7 @@ class Vm:
             status = self._agent.call("guest-exec-status", pid=pid)
             return status["exited"] and status
 
-        status: Object = wait_for(ended, script, PATIENCE)
+        status: Object = wait_for(ended, script, timeout)
         output = base64.b64decode(status.get("out-data", "")).decode(errors="replace")
         return Outcome(status.get("exitcode", -1), output.strip())
 

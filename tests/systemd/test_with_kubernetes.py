@@ -15,7 +15,6 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 resolvConf: ""
-syncFrequency: 10s
 """
 CONTAINERD = """
 version = 2
@@ -108,7 +107,8 @@ def test_dra_on_the_kubelets_credentials_through_an_upgrade(vm, service, vendors
     )
     assert seen == ["/dev/fake/0", "/dev/vfio/0", "/dev/tenstorrent/0", "/dev/rngd/npu0mgmt"]
 
-    held = "find /var/lib/polydra/drivers/*/claims /run/cdi /tmp/tpu_logs -type f | sort"
+    files = "find /var/lib/polydra/drivers/*/claims /run/cdi /tmp/tpu_logs -type f"
+    held = f"{files} | xargs -r grep -L 'spare.:true' | sort"  # A spare file holds no record.
     before = vm.run(held)
     assert len(before.split()) == 2 * len(drivers) + 1
     service.install("newer")
