@@ -99,10 +99,15 @@ std::vector<std::vector<std::string>> ClaimSpecs::ids(const Record& record) cons
   const auto names = device_names(record);
   const auto prefix = kind() + '=';
   std::vector<std::vector<std::string>> all(names.size());
+  std::set<std::string> requests;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& device = record.devices[i];
     if (record.origin != Origin::adopted) {
-      all[i] = {prefix + names[i], prefix + request_name(record, device.request)};
+      all[i] = {prefix + names[i]};
+      // A container gets all devices of a request or none, so the request's id is needed once.
+      // CRI-O applies an id as often as it is given, and would run the request's hooks that often.
+      if (requests.insert(device.request).second)
+        all[i].push_back(prefix + request_name(record, device.request));
       continue;
     }
     for (const auto& id : device.adopted_ids) {

@@ -42,6 +42,17 @@ def test_a_claim_is_prepared_and_leaves_nothing_behind(node, kubelet, version):
     assert node.leftovers() == []
 
 
+def test_a_container_is_given_each_cdi_id_once(node, kubelet):
+    """CRI-O applies an id as often as it gets it, hooks included."""
+    requests = {"chip-0": "a", "chip-1": "b", "chip-2": "a", "chip-3": "b"}
+    claim = node.claim(*({"device": chip, "request": name} for chip, name in requests.items()))
+    devices = kubelet.prepare(claim)
+    ids = [one for device in devices for one in device.cdi_device_ids]
+    assert len(ids) == len(set(ids))
+    assert node.container(devices, "a").env["FAKE_VISIBLE_CHIPS"] == "0,2"
+    assert node.container(devices, "b").env["FAKE_VISIBLE_CHIPS"] == "1,3"
+
+
 def test_each_bad_claim_of_a_batch_gets_its_own_error(node, kubelet):
     good = node.claim("chip-0")
     bad = {
