@@ -13,6 +13,10 @@ namespace {
 constexpr int max_claims_per_call = 256;
 // The kubelet takes 30 s of silence about a device to mean that its health is unknown.
 constexpr auto heartbeat = 10s;
+// When any agent's stream ends, the kubelet forgets the health of all of the driver's devices. So
+// it is repeated quickly while another agent serves the driver, and until that one has exited.
+constexpr auto overlap_heartbeat = 250ms;
+constexpr auto overlap_margin = 3s;
 
 class Registration final : public pluginregistration::Registration::Service {
  public:
@@ -128,24 +132,41 @@ dra::HealthResponse health_of(const Snapshot& snapshot, const std::string& pool)
   return response;
 }
 
+bool has_sibling_socket(const fs::path& endpoint) {
+  std::error_code error;
+  for (fs::directory_iterator entry(endpoint.parent_path(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto name = entry->path().filename();
+    if (name != endpoint.filename() && name.native().starts_with("dra") &&
+        name.extension() == ".sock") {
+      return true;
+    }
+  }
+  return false;
+}
+
 template <class Version>
 class ResourceHealth final : public Version::Service {
  public:
-  ResourceHealth(PluginParts parts, std::stop_token stop)
-      : parts_(std::move(parts)), stop_(std::move(stop)) {}
+  ResourceHealth(PluginParts parts, fs::path endpoint, std::stop_token stop)
+      : parts_(std::move(parts)), endpoint_(std::move(endpoint)), stop_(std::move(stop)) {}
 
   grpc::Status NodeWatchResources(grpc::ServerContext* /*context*/,
                                   const dra::HealthRequest* /*request*/,
                                   grpc::ServerWriter<dra::HealthResponse>* stream) override {
     auto snapshot = parts_.inventory.snapshot();
+    TimePoint overlap_until{};
     while (!stop_.stop_requested() && stream->Write(health_of(*snapshot, parts_.node_name))) {
-      snapshot = parts_.inventory.next(snapshot, after(heartbeat), stop_);
+      if (has_sibling_socket(endpoint_)) overlap_until = after(overlap_margin);
+      const auto due = Clock::now() < overlap_until ? after(overlap_heartbeat) : after(heartbeat);
+      snapshot = parts_.inventory.next(snapshot, due, stop_);
     }
     return grpc::Status::OK;
   }
 
  private:
   const PluginParts parts_;
+  const fs::path endpoint_;
   const std::stop_token stop_;
 };
 
@@ -159,8 +180,8 @@ std::vector<std::shared_ptr<grpc::Service>> make_services(const PluginParts& par
   return {std::make_shared<Registration>(parts, endpoint),
           std::make_shared<DraPlugin<api::v1::DRAPlugin>>(parts, calls),
           std::make_shared<DraPlugin<api::v1beta1::DRAPlugin>>(parts, calls),
-          std::make_shared<ResourceHealth<::v1::DRAResourceHealth>>(parts, stop),
-          std::make_shared<ResourceHealth<::v1alpha1::DRAResourceHealth>>(parts, stop)};
+          std::make_shared<ResourceHealth<::v1::DRAResourceHealth>>(parts, endpoint, stop),
+          std::make_shared<ResourceHealth<::v1alpha1::DRAResourceHealth>>(parts, endpoint, stop)};
 }
 
 }  // namespace polydra::core

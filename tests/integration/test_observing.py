@@ -5,10 +5,12 @@ import json
 import os
 import signal
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import datetime
 from http.client import HTTPConnection
 
+import grpc
 import pytest
 from harness.api import CLAIMS
 from harness.kubelet import Refused
@@ -99,6 +101,29 @@ def test_a_request_for_a_range_gets_no_memory(awkward, ranges):
             connection.request("GET", path, headers={"Range": f"bytes={ranges}"})
             response = connection.getresponse()
             assert (response.status, response.read()) == (416, b"")
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_health_is_repeated_soon_after_an_overlapping_agent_ends(node, kubelet, ending):
+    """The kubelet forgets the health of all the driver's devices when any stream ends."""
+    old, arrivals = node.agent, {"old": [], "new": []}
+    node.start()
+
+    def follow(name, stream):
+        with suppress(grpc.RpcError):
+            for _ in stream:
+                arrivals[name].append(time.monotonic())
+        return time.monotonic()
+
+    newer = node.kubelet(socket=f"{FAKE}_1-reg.sock")
+    threads = ThreadPoolExecutor(2)
+    old_stream_end = threads.submit(follow, "old", kubelet.health())
+    threads.submit(follow, "new", newer.health())
+    threads.shutdown(wait=False)
+    wait_for(lambda: all(arrivals.values()))
+    getattr(old, ending)()
+    ended = old_stream_end.result()
+    wait_for(lambda: sum(one > ended for one in arrivals["new"]) >= 2, "a repeat", timeout=8)
 
 
 def labels_in(path):
