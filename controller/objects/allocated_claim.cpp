@@ -45,6 +45,8 @@ std::optional<AllocatedClaim> AllocatedClaim::parse(const Json& object) {
   for (const auto& consumer : items_of(status, "reservedFor")) {
     if (text_of(consumer, "apiGroup").empty() && text_of(consumer, "resource") == "pods")
       claim.pods[text_of(consumer, "uid")] = text_of(consumer, "name");
+    else
+      claim.reserved_for_group = true;
   }
   return claim;
 }

@@ -29,6 +29,8 @@ struct AllocatedClaim {
   std::vector<AllocatedDevice> devices{};
   /// The names of the pods that it is reserved for, by UID.
   TextMap pods{};
+  /// It is reserved for something that stands for many pods, such as a PodGroup.
+  bool reserved_for_group = false;
 
   static Watched watched() { return {resources::claims}; }
   static std::optional<AllocatedClaim> parse(const Json& object);

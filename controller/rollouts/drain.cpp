@@ -89,18 +89,51 @@ std::string evict_holder(const Context& context, const NodePod& holder,
   return "terminating";
 }
 
+bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
+                const std::string& node_name) {
+  return std::any_of(claim.devices.begin(), claim.devices.end(), [&](const auto& device) {
+    return device.driver == spec.driver_name && device.pool == node_name;
+  });
+}
+
+// A pod that the scheduler has turned down keeps that condition while it is being bound later, but
+// is then nominated for its node.
+bool may_be_binding(const Json& unbound_pod, const std::string& node_name) {
+  const auto& status = member(unbound_pod, "status");
+  const auto& conditions = items_of(status, "conditions");
+  return text_of(status, "nominatedNodeName") == node_name ||
+         std::none_of(conditions.begin(), conditions.end(), [](const Json& condition) {
+           return text_of(condition, "type") == "PodScheduled" &&
+                  text_of(condition, "status") == "False";
+         });
+}
+
+// A PodGroup keeps its claim for as long as it exists, and its pending pods wait for this node. So
+// the drain waits for neither, but only for those pods that may be on their way here.
+std::vector<std::string> arriving_group_members(const Context& context, const RolloutSpec& spec,
+                                                const std::string& node_name) {
+  std::vector<std::string> arriving;
+  for (const auto& [key, claim] : context.caches.of<AllocatedClaim>().all()) {
+    if (!claim->reserved_for_group || !is_on_node(*claim, spec, node_name)) continue;
+    for (const auto& object : context.api.list(resources::pods, claim->meta.namespace_name,
+                                               field_query("spec.nodeName="))) {
+      const auto pod = parse_node_pod(object);
+      if (!pod.finished && pod.claims.contains(claim->meta.name) &&
+          may_be_binding(object, node_name)) {
+        arriving.push_back(fmt::format("pod {} (being scheduled)", pod.meta.key()));
+      }
+    }
+  }
+  return arriving;
+}
+
 // The scheduler reserves a claim before it binds the pod, and may have chosen the node just before
 // the cordon. A claim also outlasts its pod by a moment.
 void add_reserved_claims(const Context& context, const RolloutSpec& spec,
                          const std::string& node_name, const std::set<std::string>& known_pods,
                          std::vector<std::string>& holders) {
-  const auto& claims = context.caches.of<AllocatedClaim>();
-  if (!claims.is_current()) holders.emplace_back("a list of the claims");
-  for (const auto& [key, claim] : claims.all()) {
-    const bool is_here =
-        std::any_of(claim->devices.begin(), claim->devices.end(), [&](const auto& device) {
-          return device.driver == spec.driver_name && device.pool == node_name;
-        });
+  for (const auto& [key, claim] : context.caches.of<AllocatedClaim>().all()) {
+    const bool is_here = is_on_node(*claim, spec, node_name);
     const bool is_for_others =
         std::any_of(claim->pods.begin(), claim->pods.end(),
                     [&](const auto& pod) { return !known_pods.contains(pod.first); });
@@ -112,7 +145,9 @@ void add_reserved_claims(const Context& context, const RolloutSpec& spec,
 
 std::vector<std::string> evict_holders(const Context& context, const RolloutSpec& spec,
                                        const std::string& node_name, const std::string& purpose) {
-  std::vector<std::string> holders;
+  const bool knows_claims = context.caches.of<AllocatedClaim>().is_current();
+  // Unbound pods are listed first, so that one that is bound meanwhile is in the second list.
+  auto holders = arriving_group_members(context, spec, node_name);
   std::set<std::string> known_pods;
   for (const auto& object :
        context.api.list(resources::pods, "", field_query("spec.nodeName=" + node_name))) {
@@ -122,6 +157,8 @@ std::vector<std::string> evict_holders(const Context& context, const RolloutSpec
       holders.push_back(
           fmt::format("pod {} ({})", pod.meta.key(), evict_holder(context, pod, purpose)));
   }
+  if (!knows_claims || !context.caches.of<AllocatedClaim>().is_current())
+    holders.emplace_back("a list of the claims");
   add_reserved_claims(context, spec, node_name, known_pods, holders);
   return holders;
 }

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import pytest
 import yaml
@@ -168,6 +169,37 @@ def test_only_holders_are_evicted_and_the_installer_waits_for_their_release(flee
     node.install("2.0.0")
     node.wait_for_phase(None)
     assert not any(map(terminating, bystanders))
+
+
+def test_a_drain_waits_for_a_groups_pods_that_may_be_binding_and_not_for_its_claim(
+    fleet, controller
+):
+    (node,) = fleet.nodes(1)
+    api = node.api
+    group = {"apiGroup": "scheduling.k8s.io", "resource": "podgroups", "name": "g", "uid": "1"}
+    api.patch(f"{add_claim(node, 'shared', '1')}/status", {"status": {"reservedFor": [group]}})
+    uses = [{"name": "c", "resourceClaimName": "shared"}]
+    fresh, nominated, parked = (
+        add_pod(node, name, nodeName="", resourceClaims=uses)[0]
+        for name in ("fresh", "nominated", "parked")
+    )
+    add_pod(node, "unrelated", nodeName="")
+
+    def turn_down(pod, nomination=None):
+        conditions = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+        status = {"phase": "Pending", "conditions": conditions, "nominatedNodeName": nomination}
+        api.patch(f"{pod}/status", {"status": status})
+
+    turn_down(nominated, node.name)
+    turn_down(parked)
+    fleet.config()
+    wait_for(lambda: "being scheduled" in node.progress.get("message", ""))
+    assert re.findall(r"/(\w+) \(", node.progress["message"]) == ["fresh", "nominated"]
+    assert node.jobs() == []
+    for pod in (fresh, nominated):
+        turn_down(pod)
+    node.install("2.0.0")
+    node.wait_for_phase(None)
 
 
 def test_a_drain_that_times_out_fails_and_names_what_it_waited_for(fleet, controller):
