@@ -34,6 +34,9 @@ void Watcher::finish_list() {
 std::string Watcher::served_path(const std::stop_token& stop) {
   // Often at first, since a CRD tends to be installed together with its controller.
   for (core::Backoff retry(250ms, 15s); !api_.api_version(resource());) {
+    // The cache is about to be emptied, and failing makes the watch list again instead of resuming.
+    if (std::exchange(listed_, false))
+      throw Error("the cluster no longer serves {}.{}", resource().plural, resource().group);
     if (!current_) {
       log::info("the cluster does not serve {}.{}; going on without", resource().plural,
                 resource().group);
@@ -52,12 +55,21 @@ void Watcher::start() {
           [this](const core::WatchEvent& event) {
             if (change(*event.object, event.type == core::WatchEvent::Type::deleted)) notify();
           },
-      .on_gap = [this] { finish_list(); },
+      .on_gap =
+          [this] {
+            listed_ = true;
+            finish_list();
+          },
       .on_page = [this](const Json& page, bool first) { stage(items_of(page, "items"), first); },
       .on_failure =
           [this] {
             current_ = false;
             api_.forget_version(resource());
+          },
+      .on_resume =
+          [this] {
+            current_ = true;
+            notify();
           },
       .list_time = 5min};
   thread_ = std::jthread([this, spec](const std::stop_token& stop) {

@@ -13,8 +13,8 @@ class Watcher {
  public:
   virtual ~Watcher() = default;
 
-  /// It has listed, and its watch has not failed since. One of a resource that the cluster does not
-  /// serve is current, and empty.
+  /// It has listed, and its watch has caught up after any failure. One of a resource that the
+  /// cluster does not serve is current, and empty.
   [[nodiscard]] bool is_current() const { return current_; }
   [[nodiscard]] const Resource& resource() const { return watched_.resource; }
 
@@ -41,6 +41,8 @@ class Watcher {
   const Watched watched_;
   const std::string namespace_;
   std::atomic<bool> current_ = false;
+  /// Whether the watch has a place to resume from. Only its thread uses this.
+  bool listed_ = false;
   std::mutex subscribers_mutex_;
   std::map<std::uint64_t, std::function<void()>> subscribers_;
   std::uint64_t subscriptions_ = 0;

@@ -1,5 +1,7 @@
 #include "core/doctor/cluster_view.hpp"
 
+#include <algorithm>
+
 #include "core/publishing/features.hpp"
 #include "core/util/json.hpp"
 #include "core/util/text.hpp"
@@ -13,14 +15,17 @@ Patience patience() { return {after(8s)}; }
 
 class Inquiry {
  public:
-  Inquiry(const Config& config, ClusterAccess access, ClusterView& view)
+  Inquiry(const Config& config, ClusterAccess access, std::vector<std::string> drivers,
+          ClusterView& view)
       : config_(config),
+        drivers_(std::move(drivers)),
         api_(std::move(access), {}),
         cluster_(api_, config.node_name),
         view_(view) {}
 
   /// Throws if the server does not answer, or does not know us.
-  void make(const std::string& driver) {
+  void make() {
+    const auto driver = drivers_.empty() ? "" : drivers_.front();
     api_.send({"GET", "/apis"}, patience());
     view_.reach = Reach::answered;
     attempt([&] { read_node(); });
@@ -82,28 +87,67 @@ class Inquiry {
                   "status");
   }
 
-  void ask(const Permission& permission, Json attributes = Json::object()) {
-    const auto parts = split(permission.resource, '/');
-    attributes["verb"] = permission.verb;
+  bool allows(const std::string& verb, const std::string& resource, Json attributes) {
+    const auto parts = split(resource, '/');
+    attributes["verb"] = verb;
     attributes["resource"] = parts[0];
     if (parts.size() > 1) attributes["subresource"] = parts[1];
     if (parts[0].starts_with("resource")) attributes["group"] = "resource.k8s.io";
     const auto status = review("authorization.k8s.io", "SelfSubjectAccessReview",
                                {{"resourceAttributes", attributes}});
-    if (member(status, "allowed") != true) view_.denied.push_back(permission);
+    return member(status, "allowed") == true;
+  }
+
+  bool ask(const Permission& permission, Json attributes = Json::object()) {
+    const bool allowed = allows(permission.verb, permission.resource, std::move(attributes));
+    if (!allowed) view_.denied.push_back(permission);
+    return allowed;
+  }
+
+  bool authorizes_status_by_driver() {
+    const auto version = api_.get("/version", patience());
+    const auto minor =
+        text_of(version, version.contains("emulationMinor") ? "emulationMinor" : "minor");
+    // Managed clusters append a "+".
+    return parse_int(minor.substr(0, minor.find('+'))).value_or(0) >= 36;
+  }
+
+  // From Kubernetes 1.36 each driver's entries need a permission of their own. Its associated-node
+  // form counts only for a service account's token that is bound to this node or to a pod on it.
+  bool ask_about_status(const std::string& verb, const std::string& needed_for, const Json& user) {
+    if (!ask({verb, "resourceclaims/status", needed_for})) return false;
+    if (!authorizes_status_by_driver()) return true;
+    const bool bound = view_.user.starts_with("system:serviceaccount:") &&
+                       texts_of(member(user, "extra"), "authentication.kubernetes.io/node-name") ==
+                           std::vector{config_.node_name};
+    bool allowed = true;
+    for (const auto& driver : drivers_) {
+      if (bound && allows("associated-node:" + verb, "resourceclaims/driver", {{"name", driver}}))
+        continue;
+      if (allows("arbitrary-node:" + verb, "resourceclaims/driver", {{"name", driver}})) continue;
+      view_.denied.push_back(
+          {(bound ? "associated-node:" : "arbitrary-node:") + verb,
+           fmt::format("resourceclaims/driver for {}{}", driver,
+                       bound ? "" : " (associated-node needs a token that is bound to this node)"),
+           needed_for});
+      allowed = false;
+    }
+    return allowed;
   }
 
   // A kubelet may touch only what belongs to its node, which a question in general cannot show.
   void review_permissions() {
-    view_.user = text_of(
-        member(review("authentication.k8s.io", "SelfSubjectReview", {}), "userInfo"), "username");
+    const Json user = member(review("authentication.k8s.io", "SelfSubjectReview", {}), "userInfo");
+    view_.user = text_of(user, "username");
     const bool kubelet = view_.user.starts_with("system:node:");
     ask({"create", "events", "events about health"}, {{"namespace", "default"}});
     if (!kubelet) ask({"get", "pods", "events on pods, and readings that come from them"});
     if (config_.mode != Mode::dra) return;
     if (!kubelet) ask({"get", "resourceclaims"});
-    if (config_.kubernetes.claim_status) {
-      ask({"patch", "resourceclaims/status", "the devices in a claim's status"});
+    if (config_.kubernetes.claim_status &&
+        ask_about_status("patch", "the devices in a claim's status", user)) {
+      ask_about_status("update", "the status of claims whose parameters are not compact JSON",
+                       user);
     }
     Json on_this_node;
     on_this_node["fieldSelector"]["rawSelector"] = "spec.nodeName=" + config_.node_name;
@@ -116,17 +160,22 @@ class Inquiry {
   }
 
   const Config& config_;
+  const std::vector<std::string> drivers_;
   ApiClient api_;
   Cluster cluster_;
   ClusterView& view_;
 };
 
-std::string any_driver(const NodeReport& report) {
-  if (!report.devices.empty()) return report.devices[0].driver;
-  for (const auto& backend : report.backends) {
-    if (!backend.driver.empty()) return backend.driver;
+/// Those that have devices here, or else any one, with which the server can still be probed.
+std::vector<std::string> drivers_in(const NodeReport& report) {
+  std::vector<std::string> drivers;
+  for (const auto& device : report.devices) {
+    if (std::ranges::count(drivers, device.driver) == 0) drivers.push_back(device.driver);
   }
-  return "";
+  for (const auto& backend : report.backends) {
+    if (drivers.empty() && !backend.driver.empty()) drivers.push_back(backend.driver);
+  }
+  return drivers;
 }
 
 bool may_not_read(const Secret& secret) {
@@ -144,7 +193,7 @@ ClusterView view_cluster(const Config& config, const NodeReport& report) {
     view.reach = may_not_read(access.token) || may_not_read(access.key)
                      ? Reach::unreadable_credentials
                      : Reach::no_answer;
-    Inquiry(config, std::move(access), view).make(any_driver(report));
+    Inquiry(config, std::move(access), drivers_in(report), view).make();
   } catch (const SystemError& error) {
     if (error.code() == EACCES) view.reach = Reach::unreadable_credentials;
     view.failure = error.what();

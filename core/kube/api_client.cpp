@@ -1,5 +1,7 @@
 #include "core/kube/api_client.hpp"
 
+#include <algorithm>
+
 #include "core/kube/resource_protobuf.hpp"
 #include "core/util/backoff.hpp"
 #include "core/util/json.hpp"
@@ -17,7 +19,11 @@ Refusal refusal_in(const std::string& body) {
   if (is_protobuf(body)) return refusal_from_protobuf(body);
   try {
     const auto status = parse_json(body, "the answer");
-    return {text_of(status, "message"), text_of(member(status, "details"), "name")};
+    const auto& details = member(status, "details");
+    Refusal refusal{text_of(status, "message"), text_of(details, "name")};
+    for (const auto& cause : items_of(details, "causes"))
+      refusal.causes.emplace_back(text_of(cause, "reason"), text_of(cause, "field"));
+    return refusal;
   } catch (const Error&) {
     return {std::string(trimmed(body))};
   }
@@ -37,9 +43,15 @@ std::optional<Duration> retry_delay(const Response& response) {
 }  // namespace
 
 ApiError::ApiError(const Request& request, const Response& response)
-    : Error("{}", explain(request, response)),
-      status_(response.status),
-      missing_object_(status_ == 404 && !refusal_in(response.body).object_name.empty()) {}
+    : Error("{}", explain(request, response)), status_(response.status) {
+  auto refusal = refusal_in(response.body);
+  names_object_ = !refusal.object_name.empty();
+  causes_ = std::move(refusal.causes);
+}
+
+bool ApiError::has_cause(const std::string& reason, const std::string& field) const {
+  return std::ranges::find(causes_, std::pair(reason, field)) != causes_.end();
+}
 
 ApiClient::ApiClient(ClusterAccess access, RateLimit limit, Tally tally)
     : access_(std::move(access)), limit_(limit), tally_(std::move(tally)), credentials_(access_) {

@@ -15,11 +15,19 @@ class ApiError : public Error {
 
   [[nodiscard]] long status() const { return status_; }
   /// That very object does not exist, as opposed to its whole kind, or a proxy's route to it.
-  [[nodiscard]] bool is_missing_object() const { return missing_object_; }
+  [[nodiscard]] bool is_missing_object() const { return status_ == 404 && names_object_; }
+  /// The authorizer refused a request for one object, as opposed to an admission policy or webhook.
+  [[nodiscard]] bool is_denied_by_authorizer() const {
+    return status_ == 403 && names_object_ && causes_.empty();
+  }
+  /// Whether the Status has this cause, such as FieldValueForbidden for status.devices.
+  [[nodiscard]] bool has_cause(const std::string& reason, const std::string& field) const;
 
  private:
   long status_;
-  bool missing_object_ = false;
+  bool names_object_ = false;
+  /// Each is a reason and a field. They are read only from a Status in JSON.
+  std::vector<std::pair<std::string, std::string>> causes_;
 };
 
 struct RateLimit {

@@ -1,5 +1,8 @@
 #include "core/kube/cluster.hpp"
 
+#include <algorithm>
+
+#include "core/kube/claim_update.hpp"
 #include "core/kube/resource_protobuf.hpp"
 #include "core/kube/timestamps.hpp"
 #include "core/util/backoff.hpp"
@@ -19,6 +22,17 @@ std::string collection(const std::string& version, std::string_view resource) {
 std::string claim_resource(const ClaimRef& ref) {
   return fmt::format("namespaces/{}/resourceclaims/{}", url_encoded(ref.namespace_name),
                      url_encoded(ref.name));
+}
+
+// From Kubernetes 1.36, validation checks the permission on resourceclaims/driver for each driver
+// whose entries change. A patch may change other drivers' bytes, so with such entries the refusal
+// may be about this claim alone.
+bool lacks_status_permission(const ApiError& refusal, const Json& claim,
+                             const std::string& driver) {
+  const auto is_ours = [&](const Json& entry) { return text_of(entry, "driver") == driver; };
+  return refusal.is_denied_by_authorizer() ||
+         (refusal.has_cause("FieldValueForbidden", "status.devices") &&
+          std::ranges::all_of(items_of(member(claim, "status"), "devices"), is_ours));
 }
 
 std::string discover_version(ApiClient& api, const Patience& patience) {
@@ -106,6 +120,25 @@ void Cluster::do_without(const std::string& loss, const ApiError& error) {
   if (losses_.insert(loss).second) log::warn("{}: {}", loss, error.what());
 }
 
+bool Cluster::has_kubelet_credentials(const Patience& patience) {
+  std::unique_lock lock(mutex_);
+  if (kubelet_credentials_) return *kubelet_credentials_;
+  lock.unlock();
+  std::string user;
+  try {
+    const auto answer = parse_json(
+        api_.send({"POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+                   R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"},
+                  patience),
+        "the API server's answer");
+    user = text_of(member(member(answer, "status"), "userInfo"), "username");
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 404) throw;
+  }
+  lock.lock();
+  return kubelet_credentials_.emplace(user.starts_with("system:node:"));
+}
+
 PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
                      const Patience& patience) {
   try {
@@ -116,37 +149,80 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
     return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
             requests_in_pod(object)};
   } catch (const ApiError& error) {
-    // To the kubelet's credentials, a pod that is gone is one that is not theirs.
+    // The node authorizer lets a kubelet read its own pods only, so it forbids one that is gone.
     const bool gone =
-        error.is_missing_object() ||
-        std::string_view(error.what()).find("no relationship found") != std::string_view::npos;
-    if (!gone)
-      do_without("pods' own readings are missing, and kubectl describe omits their Events", error);
+        error.is_missing_object() || (error.status() == 403 && has_kubelet_credentials(patience));
+    if (!gone) {
+      do_without(
+          "cannot get pods, so per-pod metrics are off and kubectl describe omits pods' health "
+          "Events; grant the RBAC permission, in the chart with rbac.readPods=true",
+          error);
+    }
     return {.gone = gone};
   }
 }
 
-void Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
+// The patch comes first, since it needs no more than the permission that every role has.
+bool Cluster::write_status(const std::string& claim_path, const Json& claim,
+                           const std::string& patch, const std::string& driver,
+                           const Patience& patience) {
+  std::optional<std::string> update;
+  try {
+    api_.send({"PATCH", claim_path + "/status", patch}, patience);
+    return true;
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 422) throw;
+    if (lacks_status_permission(error, claim, driver)) {
+      do_without(
+          "claims get no status.devices; grant the RBAC permissions that `polydra doctor` names, "
+          "or set kubernetes.claim_status = false",
+          error);
+      return false;
+    }
+    const auto stored =
+        api_.send({.method = "GET", .path = claim_path, .accept = protobuf_or_json}, patience);
+    update = claim_status_update(stored, patch, driver, node_name_);
+    if (!update) throw;
+  }
+  api_.send({.method = "PUT",
+             .path = claim_path + "/status",
+             .body = *update,
+             .content_type = protobuf_media_type},
+            patience);
+  return true;
+}
+
+bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
                                const std::vector<DeviceStatus>& statuses,
                                const Patience& patience) {
-  for (bool patching = false; Clock::now() >= no_status_until_.load(); patching = false) {
+  const std::pair scope(ref.namespace_name, driver);
+  std::unique_lock lock(mutex_);
+  std::erase_if(no_status_until_, [](const auto& hold) { return hold.second <= Clock::now(); });
+  if (no_status_until_.contains(scope)) return false;
+  lock.unlock();
+  for (bool writing = false;; writing = false) {
     try {
-      return with_version(patience, [&](const std::string& served) {
+      const bool permitted = with_version(patience, [&](const std::string& served) {
         const auto path = collection(served, claim_resource(ref));
         const auto claim = api_.get(path, patience);
         const auto patch =
             claim_status_patch(claim, driver, node_name_, statuses, std::time(nullptr));
-        patching = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
-        if (patching) api_.send({"PATCH", path + "/status", *patch}, patience);
+        writing = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
+        return !writing || write_status(path, claim, *patch, driver, patience);
       });
+      lock.lock();
+      if (!permitted) no_status_until_[scope] = after(1h);
+      return permitted;
     } catch (const ApiError& error) {
       if (error.status() == 409 && pause_for(jittered(100ms), patience.stop)) continue;
-      if (error.status() == 409) return;
-      if (error.is_missing_object() || (error.status() == 403 && !patching)) return;
-      do_without("claims get no status.devices; kubernetes.claim_status = false accepts that",
-                 error);
-      if (error.status() == 403) no_status_until_ = after(1h);
-      return;
+      // The kubelet's credentials lose sight of a claim with its last pod.
+      const bool gone = error.is_missing_object() || (error.status() == 403 && !writing);
+      if (gone || error.status() == 409) return true;
+      do_without(
+          "some claims get no status.devices, since the API server refuses both a patch and an "
+          "update of them; `polydra doctor` checks the RBAC permissions",
+          error);
+      return true;
     }
   }
 }
@@ -183,7 +259,8 @@ void Cluster::record(const Event& event, const Patience& patience) {
                to_text(json)},
               patience);
   } catch (const ApiError& error) {
-    do_without("health changes get no Kubernetes Event", error);
+    do_without("health changes get no Kubernetes Event; check the RBAC permission to create events",
+               error);
   }
 }
 

@@ -50,7 +50,8 @@ class Cluster {
   // Each of these three is a courtesy: if it is forbidden, that is logged once and nothing is done.
   void record(const Event& event, const Patience& patience);
   PodInfo pod(const std::string& namespace_name, const std::string& name, const Patience& patience);
-  void describe_devices(const ClaimRef& ref, const std::string& driver,
+  /// False if the agent lacks the permission, which it may be granted later.
+  bool describe_devices(const ClaimRef& ref, const std::string& driver,
                         const std::vector<DeviceStatus>& statuses, const Patience& patience);
 
   /// By name, whatever its UID. Nothing only if the server says that there is no such claim.
@@ -69,8 +70,12 @@ class Cluster {
 
  private:
   std::string version(const Patience& patience);
-  /// Throws the error again if it may pass. Otherwise tells of the loss, unless it has before.
+  /// Rethrows an error that may be temporary. Otherwise logs what is lost, the first time only.
   void do_without(const std::string& loss, const ApiError& error);
+  bool has_kubelet_credentials(const Patience& patience);
+  /// Returns false if the authorizer refuses it, and throws at any other refusal.
+  bool write_status(const std::string& claim_path, const nlohmann::json& claim,
+                    const std::string& patch, const std::string& driver, const Patience& patience);
   /// Calls `use` with the served version, and again if that version turns out to be gone.
   template <class Use>
   auto with_version(const Patience& patience, const Use& use);
@@ -80,7 +85,9 @@ class Cluster {
   std::mutex mutex_;
   std::string version_;
   std::set<std::string> losses_;
-  std::atomic<TimePoint> no_status_until_{};
+  std::optional<bool> kubelet_credentials_;
+  /// By namespace and driver, since RBAC can grant the permission for each one separately.
+  std::map<std::pair<std::string, std::string>, TimePoint> no_status_until_;
 };
 
 }  // namespace polydra::core

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "core/kube/proxy.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -74,6 +75,7 @@ struct Connection::Handles {
   CURL* easy = curl_easy_init();
   std::string base_url;
   TextList connect_to;
+  std::string host_header;
   std::array<char, CURL_ERROR_SIZE> error{};
 
   ~Handles() {
@@ -103,17 +105,19 @@ Connection::Connection(const ClusterAccess& access) : access_(access) {
   auto* easy = handles_->easy;
   handles_->base_url = access.server;
   const auto host = host_of(access.server);
+  // libcurl verifies the URL's host, so that gets the name, and the rest keeps the real host.
   if (!access.tls_server_name.empty()) {
-    handles_->base_url.replace(access.server.find("://") + 3, host.size(), access.tls_server_name);
+    const auto start = access.server.find("://") + 3;
+    handles_->base_url.replace(start, host.size(), access.tls_server_name);
+    handles_->host_header =
+        "Host: " + access.server.substr(start, access.server.find('/', start) - start);
     handles_->connect_to = to_list({"::" + host + ":"});
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, handles_->connect_to.get());
   }
-  if (!access.proxy_url.empty()) {
-    curl_easy_setopt(easy, CURLOPT_PROXY, access.proxy_url.c_str());
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-  } else if (host == "localhost" || host == "[::1]" || host.starts_with("127.")) {
-    curl_easy_setopt(easy, CURLOPT_PROXY, "");
-  }
+  // With both set, even to nothing, libcurl reads no proxy variable itself.
+  const auto proxy = proxy_for(access.server, access.proxy_url, proxy_variables_from_environment());
+  curl_easy_setopt(easy, CURLOPT_PROXY, proxy.c_str());
+  curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
   curl_easy_setopt(easy, CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2);
@@ -147,6 +151,7 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   set_pem(easy, CURLOPT_SSLKEY_BLOB, credentials.key);
 
   std::vector<std::string> lines{"Accept: " + request.accept, "Expect:"};
+  if (!handles_->host_header.empty()) lines.push_back(handles_->host_header);
   // As in kubectl, a token is never sent in the clear.
   if (!credentials.token.empty() && access_.server.starts_with("https:")) {
     lines.push_back("Authorization: Bearer " + credentials.token);
@@ -176,8 +181,8 @@ Response Connection::perform(const Request& request, const Credentials& credenti
     // The detailed text has timings in it, which would make each retry look like a new problem.
     const bool timed = result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT;
     const bool detailed = !timed && handles_->error[0] != '\0';
-    throw Error("cannot reach the API server at {}: {}", access_.server,
-                detailed ? handles_->error.data() : curl_easy_strerror(result));
+    throw ConnectionError("cannot reach the API server at {}: {}", access_.server,
+                          detailed ? handles_->error.data() : curl_easy_strerror(result));
   }
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &transfer.response.status);
   curl_off_t retry_after = 0;

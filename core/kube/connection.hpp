@@ -14,6 +14,12 @@ class ResponseTooLarge : public Error {
   using Error::Error;
 };
 
+/// The connection could not be made, or broke before the response was complete.
+class ConnectionError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// When to give up: at the deadline, or when asked to stop.
 struct Patience {
   TimePoint deadline;

@@ -5,6 +5,7 @@
 #include "core/kube/timestamps.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
+#include "core/util/log.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -13,14 +14,9 @@ namespace {
 constexpr auto reread_interval = 1s;
 constexpr auto longest_plugin_run = 30s;
 
-std::string content_of(const Secret& secret) {
-  return secret.file.empty() ? secret.data : read_required_file(secret.file, mib);
-}
-
-std::string exec_info(const ClusterAccess& access) {
+std::string exec_info(const ClusterAccess& access, const std::string& authority) {
   Json spec{{"interactive", false}};
   if (access.exec->wants_cluster_info) {
-    const auto authority = content_of(access.authority);
     spec["cluster"] = {{"server", access.server},
                        {"tls-server-name", access.tls_server_name},
                        {"insecure-skip-tls-verify", access.skip_tls_verify},
@@ -28,6 +24,8 @@ std::string exec_info(const ClusterAccess& access) {
                        {"certificate-authority-data",
                         YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(authority.data()),
                                            authority.size())}};
+    if (const auto& config = access.exec->cluster_config; !config.empty())
+      spec["cluster"]["config"] = parse_pruned_json(config, "the kubeconfig's exec extension");
   }
   return to_text(
       {{"apiVersion", access.exec->api_version}, {"kind", "ExecCredential"}, {"spec", spec}});
@@ -42,7 +40,7 @@ std::shared_ptr<const Credentials> CredentialSource::current(TimePoint deadline,
   auto fresh = read_files();
   if (access_.exec && fresh.token.empty() && fresh.certificate.empty()) {
     const bool expired = plugin_expiry_ && std::time(nullptr) + 1 >= *plugin_expiry_;
-    if (!from_plugin_ || expired) run_plugin(deadline, stop);
+    if (!from_plugin_ || expired) run_plugin(fresh.authority, deadline, stop);
     fresh = {fresh.authority, from_plugin_->token, from_plugin_->certificate, from_plugin_->key};
   }
   if (printable(fresh.token, mib) != fresh.token) {
@@ -60,7 +58,26 @@ void CredentialSource::reject(const std::shared_ptr<const Credentials>& refused)
   from_plugin_.reset();
 }
 
-Credentials CredentialSource::read_files() const {
+// Whoever replaces a file may delete or truncate it first, and the old content is still valid then.
+std::string CredentialSource::content_of(const Secret& secret) {
+  if (secret.file.empty()) return secret.data;
+  auto& last = last_read_.try_emplace(secret.file, LastRead{secret.data}).first->second;
+  auto problem = secret.file.native() + " is empty";
+  try {
+    auto content = read_required_file(secret.file, mib);
+    if (!trimmed(content).empty() || trimmed(last.content).empty()) {
+      last = {std::move(content)};
+      return last.content;
+    }
+  } catch (const Error& error) {
+    if (last.content.empty()) throw;
+    problem = error.what();
+  }
+  if (!std::exchange(last.stale, true)) log::warn("keeping the last credentials: {}", problem);
+  return last.content;
+}
+
+Credentials CredentialSource::read_files() {
   const auto token = content_of(access_.token);
   Credentials read{content_of(access_.authority),
                    std::string(trimmed(without_bom(token, access_.token.file.native()))),
@@ -71,9 +88,10 @@ Credentials CredentialSource::read_files() const {
   return read;
 }
 
-void CredentialSource::run_plugin(TimePoint deadline, const std::stop_token& stop) {
+void CredentialSource::run_plugin(const std::string& authority, TimePoint deadline,
+                                  const std::stop_token& stop) {
   auto command = access_.exec->command;
-  command.environment.push_back("KUBERNETES_EXEC_INFO=" + exec_info(access_));
+  command.environment.push_back("KUBERNETES_EXEC_INFO=" + exec_info(access_, authority));
   try {
     const auto answer = parse_json(
         output_of(command, std::min(deadline, after(longest_plugin_run)), stop), "its output");

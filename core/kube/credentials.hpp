@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -26,13 +27,20 @@ class CredentialSource {
   void reject(const std::shared_ptr<const Credentials>& refused);
 
  private:
-  [[nodiscard]] Credentials read_files() const;
-  void run_plugin(TimePoint deadline, const std::stop_token& stop);
+  std::string content_of(const Secret& secret);
+  Credentials read_files();
+  void run_plugin(const std::string& authority, TimePoint deadline, const std::stop_token& stop);
 
   const ClusterAccess access_;
   std::mutex mutex_;
   std::shared_ptr<const Credentials> current_;
   TimePoint reread_at_{};
+  struct LastRead {
+    std::string content;
+    /// The file has been unreadable or empty since, and the log has said so.
+    bool stale = false;
+  };
+  std::map<fs::path, LastRead> last_read_;
   std::optional<Credentials> from_plugin_;
   std::optional<std::time_t> plugin_expiry_;
 };

@@ -3,10 +3,20 @@
 #include <yaml-cpp/yaml.h>
 
 #include "core/util/error.hpp"
+#include "core/util/json.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
 namespace {
+
+// A scalar's type is guessed only if it has no quotes, which yaml-cpp marks with the tag "?".
+Json scalar_to_json(const YAML::Node& node) {
+  if (node.Tag() != "?") return node.Scalar();
+  if (bool truth = false; YAML::convert<bool>::decode(node, truth)) return truth;
+  if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return whole;
+  if (double number = 0; YAML::convert<double>::decode(node, number)) return number;
+  return node.Scalar();
+}
 
 /// A YAML node that knows its file, so that errors can point at it.
 class Entry {
@@ -54,6 +64,26 @@ class Entry {
     const auto bytes = YAML::DecodeBase64(text());
     if (bytes.empty() && !text().empty()) throw Error("{}: this value is not base64", where());
     return {bytes.begin(), bytes.end()};
+  }
+
+  /// `room` counts down the bytes that are left, since aliases can multiply a value or loop.
+  [[nodiscard]] Json to_json(std::int64_t& room, int depth = 0) const {
+    room -= 1 + std::ssize(node_.Scalar());
+    if (room < 0 || depth > max_json_depth)
+      throw Error("{}: this value is too large or too deeply nested", where());
+    if (node_.IsScalar()) return scalar_to_json(node_);
+    if (!exists()) return nullptr;
+    auto json = node_.IsMap() ? Json::object() : Json::array();
+    for (const auto& item : node_) {
+      if (node_.IsSequence()) {
+        json.push_back(Entry(item, file_).to_json(room, depth + 1));
+        continue;
+      }
+      const auto key = Entry(item.first, file_).text();
+      room -= std::ssize(key);
+      json[key] = Entry(item.second, file_).to_json(room, depth + 1);
+    }
+    return json;
   }
 
  private:
@@ -129,6 +159,16 @@ ExecPlugin exec_plugin(const Entry& exec) {
   return plugin;
 }
 
+std::string exec_extension(const Entry& cluster) {
+  for (const auto& item : cluster["extensions"].items()) {
+    if (item["name"].text() != "client.authentication.k8s.io/exec") continue;
+    // The plugin gets it in an environment variable, which Linux limits to 128 KiB.
+    std::int64_t room = 100'000;
+    if (item["extension"].exists()) return to_text(item["extension"].to_json(room));
+  }
+  return "";
+}
+
 void read_user(const Entry& user, ClusterAccess& access) {
   // Ignoring one of these would connect as someone else than the file means.
   for (const char* key : {"auth-provider", "username", "as"}) {
@@ -177,6 +217,8 @@ ClusterAccess parse_kubeconfigs(const std::vector<KubeconfigFile>& files) {
   if (!context["user"].text().empty()) {
     read_user(find_named(documents, "user", context["user"]), access);
   }
+  if (access.exec && access.exec->wants_cluster_info)
+    access.exec->cluster_config = exec_extension(cluster);
   return access;
 }
 

@@ -20,6 +20,8 @@ struct ExecPlugin {
   std::string api_version{};
   bool wants_cluster_info = false;
   std::string install_hint{};
+  /// The cluster's extension for exec plugins, as JSON. Empty if it has none.
+  std::string cluster_config{};
 };
 
 struct ClusterAccess {

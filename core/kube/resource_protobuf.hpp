@@ -18,6 +18,8 @@ Claim claim_from_protobuf(std::string_view body);
 struct Refusal {
   std::string message{};
   std::string object_name{};
+  /// Each is a reason and a field.
+  std::vector<std::pair<std::string, std::string>> causes{};
 };
 
 /// Empty unless it is a Status.

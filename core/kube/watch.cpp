@@ -27,8 +27,7 @@ WatchEvent parse_event(std::string_view line) {
 
 /// Returns when the server ends the watch. Clears `version` if it has expired.
 void follow(ApiClient& api, const WatchSpec& spec, const std::string& path, std::string& version,
-            const std::stop_token& stop) {
-  const auto lifetime = jittered(450s);
+            Duration lifetime, const std::stop_token& stop) {
   WatchDecoder decoder;
   const auto on_data = [&](std::string_view chunk) {
     for (const auto& event : decoder.feed(chunk)) {
@@ -44,6 +43,21 @@ void follow(ApiClient& api, const WatchSpec& spec, const std::string& path, std:
                    path, whole_seconds(lifetime), url_encoded(version)),
        "", on_data},
       {after(lifetime + 30s), stop});
+}
+
+// Only the clean end of a watch shows that the server still had every event, so this one is short.
+void catch_up(ApiClient& api, const WatchSpec& spec, const std::string& path, std::string& version,
+              const std::stop_token& stop) {
+  follow(api, spec, path, version, 1s, stop);
+  if (!version.empty()) (spec.on_resume ? spec.on_resume : spec.on_gap)();
+}
+
+// As in client-go. Neither failure casts doubt on the last version, and a list would add to the
+// load of a server that is starting or overloaded.
+bool allows_resuming(const std::exception& error) {
+  const auto* refusal = dynamic_cast<const ApiError*>(&error);
+  return refusal != nullptr ? refusal->status() == 429
+                            : dynamic_cast<const ConnectionError*>(&error) != nullptr;
 }
 
 }  // namespace
@@ -63,22 +77,30 @@ std::vector<WatchEvent> WatchDecoder::feed(std::string_view chunk) {
 
 void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token& stop) {
   constexpr auto steady_after = 10s;
+  // After a longer outage etcd may have been restored from a backup, and a watch from a version in
+  // its future would stay silent.
+  constexpr auto longest_resumed_outage = 2min;
   Backoff backoff(200ms, 10s);
   log::Complaints complaints;
   std::string version;
+  std::optional<TimePoint> failing_since;
   while (!stop.stop_requested()) {
     const auto started = Clock::now();
     try {
       const auto path = spec.path({after(60s), stop});
+      if (failing_since && Clock::now() - *failing_since > longest_resumed_outage) version.clear();
+      if (failing_since && !version.empty()) catch_up(api, spec, path, version, stop);
       if (version.empty()) {
         version = api.list(path, {after(spec.list_time), stop}, spec.on_page);
         spec.on_gap();
       }
-      follow(api, spec, path, version, stop);
+      failing_since.reset();
+      follow(api, spec, path, version, jittered(450s), stop);
       complaints.clear();
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
-      version.clear();
+      if (!allows_resuming(error)) version.clear();
+      failing_since = failing_since.value_or(Clock::now());
       spec.on_failure();
       // A server's end breaks the watches of all its nodes in the same instant.
       if (Clock::now() - started > steady_after) pause_for(random_up_to(3s), stop);

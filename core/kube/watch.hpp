@@ -30,8 +30,11 @@ struct WatchSpec {
   std::function<void()> on_gap;
   /// The list that precedes each on_gap.
   ApiClient::OnPage on_page = [](const nlohmann::json&, bool) {};
-  /// No events come from now until the next on_gap.
+  /// No events come from now until the watch resumes or lists again.
   std::function<void()> on_failure = [] {};
+  /// After a failure, the watch has gone on where it stopped, and has delivered the events in
+  /// between. The server may be another release by now. If this is not set, on_gap is called.
+  std::function<void()> on_resume{};
   Duration list_time = 60s;
 };
 

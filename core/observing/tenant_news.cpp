@@ -134,9 +134,10 @@ void TenantNews::update_claims(const Snapshot& snapshot, const std::vector<Recor
     if (record.claim.name.empty() || stop.stop_requested()) continue;
     auto statuses = statuses_of(record, snapshot);
     if (same_but_for_reasons(statuses, written_[record.claim.uid])) continue;
-    subject_.context.cluster->describe_devices(record.claim, subject_.context.driver, statuses,
-                                               {after(10s), stop});
-    written_[record.claim.uid] = std::move(statuses);
+    if (subject_.context.cluster->describe_devices(record.claim, subject_.context.driver, statuses,
+                                                   {after(10s), stop})) {
+      written_[record.claim.uid] = std::move(statuses);
+    }
   }
 }
 

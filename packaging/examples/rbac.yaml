@@ -26,13 +26,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
-  # For a claim's status.devices. Kubernetes asks for the second rule from 1.36.
+  # For a claim's status.devices. Kubernetes asks for the second rule from 1.36, and then also for a
+  # token that is bound to the node, as a pod's is. Other credentials need arbitrary-node verbs.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status]
-    verbs: [patch]
+    verbs: [patch, update]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/driver]
-    verbs: ["associated-node:patch"]
+    verbs: ["associated-node:patch", "associated-node:update"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

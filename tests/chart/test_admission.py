@@ -13,6 +13,7 @@ from harness.release import IN_NAMESPACE, Release
 from harness.waiting import wait_for
 
 ALLOWED = "allowed"
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
 DRIVER = "admission.example.com"
 CONSUMER = {"resource": "pods", "name": "a", "uid": "1"}
 every_version = pytest.mark.parametrize("version", ["v1", "v1beta2", "v1beta1"])
@@ -79,9 +80,59 @@ def claim(api):
         {"request": "chips", "driver": FAKE, "pool": pool, "device": "chip-0"}
         for pool in ("node-1", "node-2")
     ]
-    status = {"allocation": {"devices": {"results": results}}, "devices": [described("node-2")]}
-    api.patch(path, {"status": status})
+    # From Kubernetes 1.36 an agent may describe only a claim that is tied to its node.
+    on_node = {"key": "metadata.name", "operator": "In", "values": ["node-1"]}
+    selector = {"nodeSelectorTerms": [{"matchFields": [on_node]}]}
+    allocation = {"devices": {"results": results}, "nodeSelector": selector}
+    api.patch(path, {"status": {"allocation": allocation, "devices": [described("node-2")]}})
     return path
+
+
+@pytest.fixture(params=["PATCH", "PUT"])
+def write(request, api, claim):
+    """Has a caller change fields of the claim's status, with each verb that the role grants."""
+
+    def write(caller, version, **status):
+        if request.param == "PATCH":
+            return caller("PATCH", claim, {"status": status}, version)
+        body = api.get(claim.replace(RESOURCE, f"/apis/resource.k8s.io/{version}"))
+        body["status"].update(status)
+        return caller("PUT", claim, body, version)
+
+    return write
+
+
+@pytest.fixture
+def policy_alone(api, agent):
+    """From Kubernetes 1.36 the server refuses some writes itself, which would hide the policy."""
+    rules = [
+        {
+            "apiGroups": ["resource.k8s.io"],
+            "resources": ["resourceclaims/binding", "resourceclaims/driver"],
+            "verbs": ["patch", "update", "arbitrary-node:patch", "arbitrary-node:update"],
+        }
+    ]
+    metadata, namespace = {"name": "policy-alone"}, IN_NAMESPACE.rpartition("/")[2]
+    binding = {
+        "roleRef": {"kind": "ClusterRole", **metadata},
+        "subjects": [{"kind": "ServiceAccount", "name": "polydra", "namespace": namespace}],
+    }
+    objects = {"clusterroles": {"rules": rules}, "clusterrolebindings": binding}
+    for resource, body in objects.items():
+        api.create(f"{RBAC}/{resource}", {"metadata": metadata, **body})
+    attributes = {
+        "group": "resource.k8s.io",
+        "resource": "resourceclaims",
+        "subresource": "binding",
+        "verb": "patch",
+    }
+    user = f"system:serviceaccount:{namespace}:polydra"
+    review = {"spec": {"user": user, "resourceAttributes": attributes}}
+    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    wait_for(lambda: api.create(reviews, review)["status"]["allowed"])
+    yield
+    for resource in objects:
+        api.delete(f"{RBAC}/{resource}/policy-alone")
 
 
 @every_version
@@ -109,19 +160,20 @@ def test_it_cannot_touch_other_slices(api, agent, version):
 
 
 @every_version
-def test_it_describes_its_own_devices_in_a_claim(api, agent, claim, version):
+def test_it_describes_its_own_devices_in_a_claim(api, agent, claim, write, version):
     theirs = described("node-2")
     for devices in ([described("node-1"), theirs], [theirs, described("node-1", n=2)], [theirs]):
-        assert agent("PATCH", claim, {"status": {"devices": devices}}, version) == ALLOWED
+        assert write(agent, version, devices=devices) == ALLOWED
         assert [one["data"] for one in api.get(claim)["status"]["devices"]] == [
             one["data"] for one in devices
         ]
 
 
 @every_version
-def test_it_can_change_nothing_else_in_a_claim(api, agent, claim, version):
+@pytest.mark.usefixtures("policy_alone")
+def test_it_can_change_nothing_else_in_a_claim(api, agent, claim, write, version):
     def change(**status):
-        return agent("PATCH", claim, {"status": status}, version)
+        return write(agent, version, **status)
 
     for devices in (None, [described("node-1")], [described("node-2", n=2)]):
         assert "only the devices in the pool" in change(devices=devices)
@@ -137,15 +189,21 @@ def test_it_can_change_nothing_else_in_a_claim(api, agent, claim, version):
 
     # The API server itself drops this part of a write to the status.
     agent("PATCH", claim, {"metadata": {"finalizers": ["example.com/kept"]}}, version)
+    body = api.get(claim)
+    body["metadata"]["finalizers"] = ["example.com/kept"]
+    body["spec"]["devices"]["requests"][0]["name"] = "changed"
+    assert agent("PUT", claim, body) == ALLOWED
+    assert api.get(claim)["spec"]["devices"]["requests"][0]["name"] == "chips"
     assert "finalizers" not in api.get(claim)["metadata"]
 
 
 @every_version
-def test_a_token_of_no_pod_can_write_nothing(api, agent, claim, version):
+@pytest.mark.usefixtures("policy_alone")
+def test_a_token_of_no_pod_can_write_nothing(api, write, version):
     unbound = Caller(api)
     assert "names no node" in unbound("POST", SLICES, a_slice(), version)
-    status = {"devices": [described("node-1"), described("node-2")]}
-    assert "names no node" in unbound("PATCH", claim, {"status": status}, version)
+    devices = [described("node-1"), described("node-2")]
+    assert "names no node" in write(unbound, version, devices=devices)
 
 
 def test_it_cannot_write_to_its_node_or_read_secrets(agent):

@@ -3,6 +3,7 @@
 
 #include "core/claims/claim_specs.hpp"
 #include "core/claims/plan.hpp"
+#include "core/kube/claim_update.hpp"
 #include "core/kube/resource_json.hpp"
 #include "core/kube/resource_protobuf.hpp"
 #include "core/kube/watch.hpp"
@@ -46,6 +47,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   } catch (const Error&) {
   }
   try {
+    claim_status_update(text, R"({"status":{"devices":[{"driver":"driver","pool":"node"}]}})",
+                        "driver", "node");
     refusal_from_protobuf(text);
     prepare(claim_from_protobuf(text));
   } catch (const Error&) {

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import select
 import socket
 import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from http.client import IncompleteRead
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -24,6 +26,7 @@ class Seen:
     token: str
     certificate: str
     connection: int
+    host: str
 
     @property
     def is_watch(self) -> bool:
@@ -83,7 +86,9 @@ class Proxy(ThreadingHTTPServer):
             self.refused += 1
             return
         request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with contextlib.suppress(OSError), self.tls.wrap_socket(request, server_side=True) as tls:
+        # A watch that is still being relayed breaks when the API server stops.
+        broken = contextlib.suppress(OSError, IncompleteRead)
+        with broken, self.tls.wrap_socket(request, server_side=True) as tls:
             self.connections.append(tls)
             super().finish_request(tls, client_address)
 
@@ -109,6 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.headers.get("Authorization", "").removeprefix("Bearer "),
             dict(part[0] for part in subject).get("commonName", ""),
             self.client_address[1],
+            self.headers.get("Host", ""),
         )
         self.server.seen.append(seen)
         if answer := self.server.rule(seen):
@@ -141,3 +147,38 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         """Requests are in `seen`."""
+
+
+class Tunnel(ThreadingHTTPServer):
+    """An HTTP proxy that notes each CONNECT's target, and leads all to one port on loopback."""
+
+    daemon_threads = True
+
+    def __init__(self, port: int) -> None:
+        super().__init__(("127.0.0.1", 0), _TunnelHandler)
+        self.port = port
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.targets: set[str] = set()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def stop(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _TunnelHandler(BaseHTTPRequestHandler):
+    server: Tunnel
+
+    def tunnel(self) -> None:
+        self.server.targets.add(self.path)
+        address = ("127.0.0.1", self.server.port)
+        with contextlib.suppress(OSError), socket.create_connection(address) as upstream:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            peer_of = {upstream: self.connection, self.connection: upstream}
+            while True:
+                source = select.select(list(peer_of), [], [])[0][0]
+                if not (data := source.recv(65536)):
+                    return
+                peer_of[source].sendall(data)
+
+    do_CONNECT = tunnel

@@ -6,7 +6,7 @@ import time
 import pytest
 from harness.api import SLICES
 from harness.api_server import Authority, inline, write_kubeconfig
-from harness.proxy import Answer
+from harness.proxy import Answer, Tunnel
 from harness.waiting import wait_for
 
 
@@ -14,12 +14,12 @@ from harness.waiting import wait_for
 def connect(node, server, proxy):
     """Starts an agent with this user, and these keys of its cluster."""
 
-    def start(user, **cluster):
+    def start(user, environment=None, **cluster):
         usual = {"server": proxy.url, "certificate-authority": str(server.authority.certificate)}
         cluster = usual | {key.replace("_", "-"): value for key, value in cluster.items()}
         write_kubeconfig(node.root / "proxy.conf", cluster, user)
         node.install("fake", chips=4)
-        return node.start()
+        return node.start(**environment or {})
 
     return start
 
@@ -42,6 +42,34 @@ def test_a_rotated_token_file_is_read_again(node, proxy, connect):
     accept_only(proxy, "second")
     assert node.kubelet().can_prepare(node.claim("chip-0"))
     assert "second" not in node.agent.log
+
+
+@pytest.mark.parametrize("gap", ["missing", "empty"])
+def test_the_last_credentials_serve_while_their_files_are_replaced(
+    node, server, proxy, connect, gap
+):
+    token, authority = node.root / "token", node.root / "ca.crt"
+    token.write_text("first")
+    authority.write_text(server.authority.certificate.read_text())
+    accept_only(proxy, "first")
+    agent = connect({"tokenFile": "token"}, certificate_authority=str(authority))
+    node.wait_for_devices(4)
+    for file in (token, authority):
+        if gap == "missing":
+            file.unlink()
+        else:
+            file.write_text("")
+    kubelet, claim = node.kubelet(), node.claim("chip-0")
+
+    def works_with_both_files_gone():
+        kubelet.prepare(claim)
+        kubelet.unprepare(claim)
+        return agent.log.count("keeping the last credentials") == 2
+
+    wait_for(works_with_both_files_gone)
+    token.write_text("second")
+    accept_only(proxy, "second")
+    assert kubelet.can_prepare(claim)
 
 
 def test_a_rotated_certificate_is_used_without_a_restart(node, server, proxy, connect):
@@ -84,11 +112,14 @@ def write_plugin(node, status):
 
 def test_an_exec_plugins_token_is_kept_until_it_is_refused(node, proxy, connect):
     accept_only(proxy, "first")
-    connect(write_plugin(node, {"token": "first"}))
+    config = {"audience": "007", "retries": 3}
+    extensions = [{"name": "client.authentication.k8s.io/exec", "extension": config}]
+    connect(write_plugin(node, {"token": "first"}), extensions=extensions)
     node.wait_for_devices(4)
     (run,) = (node.root / "runs").read_text().splitlines()
     assert run.startswith("argument variable ")
-    assert json.loads(run.split(" ", 2)[2])["spec"]["cluster"]["server"] == proxy.url
+    cluster = json.loads(run.split(" ", 2)[2])["spec"]["cluster"]
+    assert (cluster["server"], cluster["config"]) == (proxy.url, config)
     write_plugin(node, {"token": "second"})
     accept_only(proxy, "second")
     assert node.kubelet().can_prepare(node.claim("chip-0"))
@@ -125,6 +156,33 @@ def test_a_server_that_cannot_prove_who_it_is_gets_no_request(node, proxy, conne
 def test_tls_server_name_is_what_the_certificate_must_say(node, connect):
     connect({}, tls_server_name="api.test")
     node.wait_for_devices(4)
+
+
+@pytest.mark.parametrize(
+    ("variable", "no_proxy", "proxied"),
+    [
+        ("https_proxy", "api.test", True),
+        ("HTTPS_PROXY", "*.localhost:{port}", False),
+        ("ALL_PROXY", "", False),
+    ],
+    ids=["tls-server-name is not the host", "wildcard and port", "ALL_PROXY"],
+)
+def test_proxy_variables_mean_what_they_do_to_kubectl(
+    node, proxy, connect, variable, no_proxy, proxied
+):
+    port = proxy.server_address[1]
+    # Only "localhost" itself is never proxied, and libcurl takes its subdomains for loopback
+    # without asking any resolver.
+    host = f"api.localhost:{port}"
+    tunnel = Tunnel(port)
+    try:
+        environment = {variable: tunnel.url, "NO_PROXY": no_proxy.format(port=port)}
+        connect({}, environment, server=f"https://{host}", tls_server_name="api.test")
+        node.wait_for_devices(4)
+    finally:
+        tunnel.stop()
+    assert tunnel.targets == ({host} if proxied else set())
+    assert {seen.host for seen in proxy.seen} == {host}
 
 
 def test_claims_are_read_over_a_kept_connection(node, proxy, kubelet):
@@ -215,3 +273,17 @@ def test_a_watch_resumes_from_its_bookmark(node, proxy):
     node.install("fake", chips=1)
     node.start()
     wait_for(lambda: any(seen.path.endswith("resourceVersion=77") for seen in proxy.seen))
+
+
+def test_a_resumed_watch_makes_the_agent_probe_the_server_again(node, proxy):
+    node.install("fake", chips=1, partitions=2)
+    node.start()
+    node.wait_for_devices(3)
+    wait_for(lambda: any(seen.is_watch for seen in proxy.seen))
+    proxy.go_down()
+    wait_for(lambda: proxy.refused)
+    proxy.seen.clear()
+    proxy.down = False
+    wait_for(lambda: any(seen.is_watch for seen in proxy.seen))
+    resumed = next(index for index, seen in enumerate(proxy.seen) if seen.is_watch)
+    wait_for(lambda: any("dryRun" in seen.path for seen in proxy.seen[resumed:]))

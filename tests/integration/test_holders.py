@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from bench.played_kubelet import PlayedKubelet
 from harness.api import CLAIMS
 from harness.node import FAKE
+from harness.proxy import Answer
 from harness.tenant import PODS, hold, reserve
 from harness.waiting import wait_for, wait_until_equal
 
@@ -65,6 +67,47 @@ def test_a_pod_that_is_gone_gets_no_event(node, kubelet):
         node.tell_chip(chip, "unhealthy")
     wait_for(lambda: told(node, stays))
     assert told(node, gone) == []
+
+
+@pytest.mark.parametrize("user", ["system:node:node-1", "system:serviceaccount:a:b"])
+def test_a_forbidden_pod_is_gone_only_to_the_kubelets_credentials(node, proxy, kubelet, user):
+    forbidden, readable = hold(node, FAKE, "chip-0"), hold(node, FAKE, "chip-1")
+    answers = {
+        f"{PODS}/{forbidden}": Answer(403, {"details": {"name": forbidden}}),
+        "/apis/authentication.k8s.io/v1/selfsubjectreviews": Answer(
+            201, {"status": {"userInfo": {"username": user}}}
+        ),
+    }
+    proxy.rule = lambda seen: answers.get(seen.path)
+    for chip in ("chip-0", "chip-1"):
+        node.tell_chip(chip, "unhealthy")
+    wait_for(lambda: told(node, readable))
+    lacks_permission = "serviceaccount" in user
+    assert bool(told(node, forbidden)) == lacks_permission
+    assert ("rbac.readPods=true" in node.agent.log) == lacks_permission
+
+
+def test_the_pods_of_a_claim_that_is_reserved_for_their_group_are_shown_and_told(node):
+    played = PlayedKubelet(node, FAKE)
+    try:
+        node.install("fake", chips=1)
+        node.start()
+        node.wait_for_devices(1)
+        claim = node.claim("chip-0")
+        group = {"apiGroup": "scheduling.k8s.io", "resource": "podgroups", "name": "g", "uid": "1"}
+        node.api.patch(f"{CLAIMS}/{claim.name}/status", {"status": {"reservedFor": [group]}})
+        accounts = "/api/v1/namespaces/default/serviceaccounts"
+        node.api.ensure(accounts, {"metadata": {"name": "default"}})
+        spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "none"}]}
+        pod = claim.name
+        node.api.create(PODS, {"metadata": {"name": pod}, "spec": spec})
+        played.hold({claim: ["chip-0"]})
+        node.kubelet().prepare(claim)
+        node.tell_chip("chip-0", "unhealthy")
+        wait_until_equal(lambda: told(node, pod), ["DeviceUnhealthy"])
+        assert holders(node, "chip-0") == [(pod, "")]
+    finally:
+        played.close()
 
 
 def test_a_restart_repeats_no_event_and_tells_what_changed_meanwhile(node, kubelet):

@@ -1,9 +1,9 @@
 add_custom_command(
-  OUTPUT api.pb.cc api.pb.h
-  COMMAND "${PROTOC}" -I "${CMAKE_CURRENT_SOURCE_DIR}" --cpp_out=. api.proto
-  DEPENDS api.proto)
+  OUTPUT api.pb.cc api.pb.h claim_update.pb.cc claim_update.pb.h
+  COMMAND "${PROTOC}" -I "${CMAKE_CURRENT_SOURCE_DIR}" --cpp_out=. api.proto claim_update.proto
+  DEPENDS api.proto claim_update.proto)
 
-add_library(polydra_kube_api STATIC api.pb.cc)
+add_library(polydra_kube_api STATIC api.pb.cc claim_update.pb.cc)
 target_include_directories(polydra_kube_api SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(polydra_kube_api PUBLIC PkgConfig::protobuf_lite)
 target_compile_options(polydra_kube_api PRIVATE -w)

@@ -37,13 +37,14 @@ rules:
     resources: [resourceclaims]
     verbs: [get]
   {{- if .Values.rbac.writeClaimStatus }}
+  # The API server refuses to patch a claim whose parameters are not compact JSON, hence update.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status]
-    verbs: [patch]
+    verbs: [patch, update]
   # From Kubernetes 1.36. It names no drivers, since a node can bring backends of its own.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/driver]
-    verbs: ["associated-node:patch"]
+    verbs: ["associated-node:patch", "associated-node:update"]
   {{- end }}
   {{- end }}
 ---
