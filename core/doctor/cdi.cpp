@@ -16,11 +16,7 @@ std::optional<Release> release_of(const std::string& version) {
   return major && minor ? std::optional(Release(*major, *minor)) : std::nullopt;
 }
 
-/// In one spelling, since /var/run is a link to /run.
-fs::path plain(const fs::path& folder) {
-  const auto text = (folder / "").lexically_normal().string();
-  return text.starts_with("/var/run/") ? text.substr(4) : text;
-}
+fs::path plain(const fs::path& folder) { return plain_path(folder / ""); }
 
 /// One runtime's answer.
 class Verdict {
@@ -33,7 +29,8 @@ class Verdict {
 
   Finding reach() {
     try {
-      if (runtime_.daemons.size() > 1) throw Error("several are running");
+      if (runtime_.daemons.size() > 1)
+        throw Error("several are running, and which of them the kubelet uses could not be told");
       if (runtime_.kind == RuntimeKind::containerd) return on_containerd();
       if (runtime_.kind == RuntimeKind::docker) return on_docker();
       return runtime_.kind == RuntimeKind::crio ? on_crio() : on_podman();
@@ -85,8 +82,9 @@ class Verdict {
           fmt::format("{} reads CDI specs from {}, but cdi_dir is {}", title_,
                       folders.empty() ? "nowhere" : join(folders, " and "),
                       config_.cdi_dir.native()),
-          fmt::format("Set cdi_dir to a folder that it reads, or add that one to {} in {}.", key,
-                      settings.spec_dirs ? settings.spec_dirs_in.native() : "its configuration"));
+          fmt::format(
+              "Set cdi_dir to a folder that it reads, or add that one to {} in {}.", key,
+              settings.spec_dirs ? lasting_place(settings.spec_dirs_in) : "its configuration"));
     }
     const auto started = runtime_.daemons.empty() ? 0 : runtime_.daemons[0].started;
     for (const auto& file : {settings.enabled ? settings.enabled_in : "",
@@ -103,12 +101,28 @@ class Verdict {
   }
 
   [[nodiscard]] fs::path containerd_file() const {
-    if (const auto named = flag({"--config", "-config", "-c"})) return "/" / fs::path(*named);
-    // These two bring their own, whatever else is installed.
-    if (runtime_.version.find("k3s") == std::string::npos) return "/etc/containerd/config.toml";
-    const bool rke2 = stamp_of(config_.host_root / "var/lib/rancher/rke2").has_value();
-    return fmt::format("/var/lib/rancher/{}/agent/etc/containerd/config.toml",
-                       rke2 ? "rke2" : "k3s");
+    const auto& root = config_.host_root;
+    // k3s and RKE2 bring their own, whatever else is installed.
+    if (runtime_.version.find("k3s") != std::string::npos && !flag({"--config", "-config", "-c"}))
+      return bundled_containerd_file(root);
+    return containerd_file_of(runtime_.daemons.empty() ? Daemon() : runtime_.daemons[0], root);
+  }
+
+  /// Where a change to `file` lasts.
+  [[nodiscard]] std::string lasting_place(const fs::path& file) const {
+    if (!is_generated(file)) return file.native();
+    for (const char* name : {"config-v3.toml.tmpl", "config.toml.tmpl"}) {
+      const auto source = file.parent_path() / name;
+      if (stamp_of(under(config_.host_root, source)))
+        return fmt::format("{} (the template of config.toml)", source.native());
+    }
+    const bool is_v3 = containerd_settings(config_.host_root, file).version >= 3;
+    return fmt::format("a copy of {} named {} beside it (config.toml is rewritten at each start)",
+                       file.native(), is_v3 ? "config-v3.toml.tmpl" : "config.toml.tmpl");
+  }
+
+  [[nodiscard]] const char* containerd_service() const {
+    return is_generated(containerd_file()) ? "k3s or RKE2" : "containerd";
   }
 
   [[nodiscard]] Finding on_containerd() const {
@@ -122,8 +136,8 @@ class Verdict {
         has_file ? containerd_settings(config_.host_root, file) : ContainerdSettings{.version = 2};
     if (!all.cri_disabled_in.empty()) {
       return failure(title_ + " has its CRI plugin disabled, so it cannot serve a kubelet",
-                     fmt::format("Take cri out of disabled_plugins in {}, and restart containerd.",
-                                 all.cri_disabled_in.native()));
+                     fmt::format("Take cri out of disabled_plugins in {}, and restart {}.",
+                                 lasting_place(all.cri_disabled_in), containerd_service()));
     }
     const bool known_new = release_ ? !is_before({2, 0}) : all.version >= 3;
     const auto& settings = known_new ? all.from_2_0 : all.up_to_1_7;
@@ -132,9 +146,9 @@ class Verdict {
     const auto& place = settings.enabled_in.empty() ? file : settings.enabled_in;
     auto finding = failure(
         title_ + " has CDI turned off",
-        fmt::format(
-            "In {}, {}set enable_cdi = true under [plugins.\"{}\"], and restart containerd.",
-            place.native(), has_file ? "" : "write version = 2, ", containerd_table(all.version)));
+        fmt::format("In {}, {}set enable_cdi = true under [plugins.\"{}\"], and restart {}.",
+                    lasting_place(place), has_file ? "" : "write version = 2, ",
+                    containerd_table(all.version), containerd_service()));
     if (!known_new && !settings.enabled && all.from_2_0.enabled == true && place != file) {
       finding.details.push_back(
           fmt::format("Before 2.0, that table in {} replaces the whole of the one in {}.",
@@ -196,13 +210,20 @@ std::vector<Runtime> found_among(std::initializer_list<RuntimeKind> kinds,
   return runtimes;
 }
 
-/// The one that the kubelet uses, if the Node tells; otherwise each that could serve this mode.
+/// The one that the kubelet uses, if it or the Node tells; otherwise each that could serve.
 std::vector<Runtime> runtimes_in_use(const Evidence& evidence) {
   using enum RuntimeKind;
   const auto& root = evidence.config.host_root;
   if (evidence.config.mode == Mode::standalone) return found_among({podman, docker}, root);
   const auto named = evidence.cluster.node.value_or(NodeStatus()).runtime;
-  if (named.empty()) return found_among({containerd, crio}, root);
+  if (named.empty()) {
+    const auto socket = kubelet_endpoint(root).value_or("").filename();
+    if (socket == "cri-dockerd.sock")
+      throw Error("the kubelet uses cri-dockerd, whose support for CDI doctor does not know");
+    if (socket == "crio.sock") return found_among({crio}, root);
+    if (socket == "containerd.sock") return found_among({containerd}, root);
+    return found_among({containerd, crio}, root);
+  }
   for (const auto& [scheme, kind] : {std::pair("containerd://", containerd), {"cri-o://", crio}}) {
     const auto version = between(named, scheme, "");
     if (!version) continue;

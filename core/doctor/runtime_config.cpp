@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <toml++/toml.h>
+#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 
@@ -127,10 +128,29 @@ ContainerdSettings containerd_settings(const fs::path& root, const fs::path& fil
     for (const auto& plugin : texts_in(table["disabled_plugins"])) {
       if (plugin == "cri" || plugin == containerd_table(2)) settings.cri_disabled_in = path;
     }
+    settings.address = plugins["io.containerd.server.v1.grpc"]["address"].value_or(
+        table["grpc"]["address"].value_or(settings.address));
     settings.from_2_0.files.push_back(path);
   }
   settings.up_to_1_7.files = settings.from_2_0.files;
   return settings;
+}
+
+std::string configured_endpoint(const fs::path& root, const fs::path& file,
+                                const fs::path& drop_ins) {
+  auto files = drop_ins.empty() ? std::vector<fs::path>() : matching(root, drop_ins / "*.conf");
+  if (!file.empty()) files.insert(files.begin(), file);
+  std::string endpoint = usual_containerd_socket;
+  for (const auto& one : files) {
+    try {
+      const auto settings = YAML::Load(read_required_file(under(root, one), largest_file));
+      const auto named = settings["containerRuntimeEndpoint"].as<std::string>("");
+      if (!named.empty()) endpoint = named;
+    } catch (const YAML::Exception& error) {
+      throw Error("{}: {}", one.native(), error.what());
+    }
+  }
+  return endpoint;
 }
 
 CdiSettings crio_settings(const fs::path& root) {

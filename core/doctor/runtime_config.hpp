@@ -17,6 +17,8 @@ struct CdiSettings {
   std::vector<fs::path> files{};
 };
 
+inline constexpr const char* usual_containerd_socket = "/run/containerd/containerd.sock";
+
 struct ContainerdSettings {
   /// Up to 1.7 an imported file replaces a plugin's whole table; from 2.0 it changes single keys.
   CdiSettings up_to_1_7{};
@@ -25,6 +27,7 @@ struct ContainerdSettings {
   std::int64_t version = 1;
   /// The file that disables the plugin that the kubelet talks to, if one does.
   fs::path cri_disabled_in{};
+  std::string address = usual_containerd_socket;
 };
 
 /// The table that holds enable_cdi in that version of the format.
@@ -34,6 +37,10 @@ ContainerdSettings containerd_settings(const fs::path& root, const fs::path& fil
 CdiSettings crio_settings(const fs::path& root);
 CdiSettings podman_settings(const fs::path& root);
 CdiSettings docker_settings(const fs::path& root, const fs::path& file);
+
+/// The runtime's endpoint by a kubelet's file and its drop-in directory, of which each may be "".
+std::string configured_endpoint(const fs::path& root, const fs::path& file,
+                                const fs::path& drop_ins);
 
 inline fs::path under(const fs::path& root, const fs::path& path) {
   return root / path.relative_path();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/doctor/runtime_config.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -56,9 +57,10 @@ std::vector<Daemon> daemons_named(const std::string& program, const fs::path& pr
   for (const auto& pid : list_directory(proc)) {
     if (!parse_int(pid) || trimmed(content_of(proc / pid / "comm")) != program) continue;
     // One with several ids runs in a container, such as a node of kind.
-    if (field(content_of(proc / pid / "status"), "NSpid:").find('\t') != std::string::npos)
-      continue;
-    Daemon daemon{split(content_of(proc / pid / "cmdline"), '\0'), start_time(proc / pid)};
+    const auto status = content_of(proc / pid / "status");
+    if (field(status, "NSpid:").find('\t') != std::string::npos) continue;
+    Daemon daemon{split(content_of(proc / pid / "cmdline"), '\0'), start_time(proc / pid),
+                  std::string(trimmed(content_of(proc / field(status, "PPid:") / "comm")))};
     const bool is_dockers =
         daemon.flag({"--config"}).value_or("").find("/run/docker/") != std::string::npos;
     if (!is_dockers && !daemon.arguments[0].empty()) daemons.push_back(std::move(daemon));
@@ -80,6 +82,31 @@ std::string packaged_version(const Traits& traits, const fs::path& host_root) {
   return "";
 }
 
+bool listens_on(const Daemon& daemon, const fs::path& endpoint, const fs::path& host_root) {
+  if (const auto address = daemon.flag({"--address", "-address", "-a"}))
+    return plain_path(*address) == endpoint;
+  const auto file = containerd_file_of(daemon, host_root);
+  try {
+    const auto settings = stamp_of(under(host_root, file)) ? containerd_settings(host_root, file)
+                                                           : ContainerdSettings();
+    return plain_path(settings.address) == endpoint;
+  } catch (const Error&) {
+    return false;  // Another runtime's unreadable file must not hide the kubelet's.
+  }
+}
+
+void keep_the_kubelets(std::vector<Daemon>& containerds, const fs::path& host_root) {
+  if (containerds.size() < 2) return;
+  const auto endpoint = kubelet_endpoint(host_root);
+  auto chosen = containerds;
+  // k3s has its kubelet within its own process, and starts a containerd only for that.
+  std::erase_if(chosen, [&](const Daemon& daemon) {
+    return endpoint ? !listens_on(daemon, *endpoint, host_root)
+                    : !is_generated(containerd_file_of(daemon, host_root));
+  });
+  if (!chosen.empty()) containerds = std::move(chosen);
+}
+
 }  // namespace
 
 const char* to_string(RuntimeKind kind) { return traits_of(kind).name; }
@@ -94,11 +121,51 @@ std::optional<std::string> Daemon::flag(std::initializer_list<std::string> names
   return std::nullopt;
 }
 
+fs::path plain_path(const fs::path& path) {
+  const auto text = path.lexically_normal().string();
+  return text.starts_with("/var/run/") ? text.substr(4) : text;
+}
+
+fs::path bundled_containerd_file(const fs::path& host_root) {
+  const fs::path of_rke2 = "/var/lib/rancher/rke2/agent/etc/containerd/config.toml";
+  return stamp_of(under(host_root, of_rke2))
+             ? of_rke2
+             : "/var/lib/rancher/k3s/agent/etc/containerd/config.toml";
+}
+
+fs::path containerd_file_of(const Daemon& daemon, const fs::path& host_root) {
+  if (const auto named = daemon.flag({"--config", "-config", "-c"})) return "/" / fs::path(*named);
+  // The containerd of k3s may show no arguments.
+  return daemon.parent.starts_with("k3s") ? bundled_containerd_file(host_root)
+                                          : "/etc/containerd/config.toml";
+}
+
+bool is_generated(const fs::path& containerd_file) {
+  return containerd_file.native().ends_with("/agent/etc/containerd/config.toml");
+}
+
+std::optional<fs::path> kubelet_endpoint(const fs::path& host_root) {
+  const auto kubelets = daemons_named("kubelet", host_root / "proc");
+  if (kubelets.size() != 1) return std::nullopt;
+  const auto& kubelet = kubelets[0];
+  auto endpoint = kubelet.flag({"--container-runtime-endpoint"});
+  try {
+    if (!endpoint) {
+      endpoint = configured_endpoint(host_root, kubelet.flag({"--config"}).value_or(""),
+                                     kubelet.flag({"--config-dir"}).value_or(""));
+    }
+  } catch (const Error&) {
+    return std::nullopt;  // Its files are usually for root alone.
+  }
+  return plain_path(between(*endpoint, "unix://", "").value_or(*endpoint));
+}
+
 std::optional<Runtime> find_runtime(RuntimeKind kind, const fs::path& host_root) {
   const auto& traits = traits_of(kind);
   Runtime runtime{kind};
   if (kind != RuntimeKind::podman)
     runtime.daemons = daemons_named(traits.program, host_root / "proc");
+  if (kind == RuntimeKind::containerd) keep_the_kubelets(runtime.daemons, host_root);
   const auto packaged = fs::path("usr/bin") / traits.program;
   const bool has_local = stamp_of(host_root / "usr/local/bin" / traits.program).has_value();
   if (runtime.daemons.empty() && !has_local && !stamp_of(host_root / packaged) &&

@@ -260,11 +260,12 @@ def package(name, version):
     return {"var/lib/dpkg/status": status, f"usr/bin/{program}": "", "etc/passwd": ""}
 
 
-def process(pid, *words, nested=False):
+def process(pid, *words, nested=False, parent=1):
     return {
         f"proc/{pid}/comm": words[0].rpartition("/")[2] + "\n",
         f"proc/{pid}/cmdline": "\0".join(words) + "\0",
-        f"proc/{pid}/status": f"Name:\tx\nNSpid:\t{pid}" + ("\t1\n" if nested else "\n"),
+        f"proc/{pid}/status": f"Name:\tx\nPPid:\t{parent}\nNSpid:\t{pid}"
+        + ("\t1\n" if nested else "\n"),
         f"proc/{pid}/stat": f"{pid} (x) S" + " 0" * 30,
     }
 
@@ -274,6 +275,14 @@ IMPORTS = 'imports = ["/etc/containerd/conf.d/*.toml"]\n'
 DROP_IN = "etc/containerd/conf.d/10.toml"
 OLD, NEW = package("containerd", "1.7.24~ds1-6"), package("containerd", "2.1.4-1")
 PODMAN_CONF = "etc/containers/containers.conf"
+OFF = ON.replace("true", "false")
+K3S, RKE2 = (f"var/lib/rancher/{name}/agent/etc/containerd/config.toml" for name in ("k3s", "rke2"))
+# As Docker's packages leave it.
+DOCKERS = {CONTAINERD: 'disabled_plugins = ["cri"]', **process(5, "/usr/bin/containerd")}
+OWN_SOCKET = {
+    "c.toml": f"{OFF}[grpc]\naddress = '/var/run/own/c.sock'",
+    **process(7, "containerd", "-c", "/c.toml"),
+}
 RUNTIMES = {
     "nothing visible": ({}, "skipped: could not check: neither containerd nor CRI-O"),
     "1.6": (package("containerd", "1.6.20~ds1-1"), "failed: containerd 1.6.20 has no CDI"),
@@ -311,6 +320,51 @@ RUNTIMES = {
     "not restarted": (
         {CONTAINERD: ON, "proc/stat": "cpu 0\nbtime 1000\n", **process(7, "containerd")},
         "warning: .*has changed since containerd started",
+    ),
+    "k3s beside Docker": (
+        {**DOCKERS, K3S: ON, **process(6, "k3s-server"), **process(7, "containerd", parent=6)},
+        "ok: [^\n]*$",
+    ),
+    "k3s, off": (
+        {K3S: "version = 2", **process(6, "k3s-agent"), **process(7, "containerd", parent=6)},
+        f"warning: .*In a copy of /{K3S} named config.toml.tmpl .* restart k3s",
+    ),
+    "RKE2 beside Docker, with a template": (
+        {
+            **DOCKERS,
+            RKE2: f"version = 3\n{CRI_2}\nenable_cdi = false\n[grpc]\naddress = '/run/k3s/c.sock'",
+            RKE2.replace("config.toml", "config-v3.toml.tmpl"): "",
+            **process(7, "containerd", "-c", f"/{RKE2}"),
+            **process(8, "kubelet", "--container-runtime-endpoint=unix:///run/k3s/c.sock"),
+        },
+        "failed: .*In /var/lib/rancher/rke2/agent/etc/containerd/config-v3.toml.tmpl ",
+    ),
+    "the socket in the kubelet's drop-in": (
+        {
+            **DOCKERS,
+            **OWN_SOCKET,
+            "k.yaml": "containerRuntimeEndpoint: unix:///run/containerd/containerd.sock",
+            "k.d/10.conf": "containerRuntimeEndpoint: unix:///run/own/c.sock",
+            **process(8, "kubelet", "--config=/k.yaml", "--config-dir", "/k.d"),
+        },
+        "failed: .*In /c.toml",
+    ),
+    "the kubelet's default socket": (
+        {**DOCKERS, **OWN_SOCKET, CONTAINERD: ON, **process(8, "kubelet")},
+        "ok: ",
+    ),
+    "two, and no kubelet": ({**DOCKERS, **OWN_SOCKET}, "skipped: .*which of them the kubelet uses"),
+    "CRI-O beside Docker": (
+        {
+            **DOCKERS,
+            "etc/crio/crio.conf": "",
+            **process(8, "kubelet", "--container-runtime-endpoint=unix:///var/run/crio/crio.sock"),
+        },
+        "ok: CRI-O reads[^\n]*$",
+    ),
+    "an idle CRI-O does not vouch for containerd": (
+        {CONTAINERD: OFF, "etc/crio/crio.conf": "", **process(8, "kubelet")},
+        "failed: containerd has CDI turned off",
     ),
     "CRI-O": ({"etc/crio/crio.conf": ""}, "ok: CRI-O reads"),
     "CRI-O, drop-in": (
