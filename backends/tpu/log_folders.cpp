@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <cerrno>
 #include <stdexcept>
@@ -59,6 +60,16 @@ void set_mode(const OpenFolder& folder, mode_t mode, const fs::path& path) {
   }
 }
 
+// No runtime relabels the source of a CDI or device plugin mount, and SELinux keeps containers from
+// writing to the label that a directory inherits in /tmp.
+void label_for_containers(const OpenFolder& folder) {
+  constexpr const char* attribute = "security.selinux";
+  constexpr std::string_view shared = "system_u:object_r:container_file_t:s0";
+  if (::fgetxattr(folder.descriptor.get(), attribute, nullptr, 0) <= 0) return;
+  // A policy without that type refuses it, which must not keep a pod from its chips.
+  ::fsetxattr(folder.descriptor.get(), attribute, shared.data(), shared.size(), 0);
+}
+
 }  // namespace
 
 fs::path LogFolders::path_of(const std::string& holder) const {
@@ -77,7 +88,9 @@ void LogFolders::create(const std::string& holder) const {
   const auto parent = is_there ? open_own_folder(parent_) : make_own_folder(parent_);
   // Without the sticky bit, whoever can write here could swap our folder for a link.
   if ((parent.mode & (S_IWGRP | S_IWOTH)) != 0) set_mode(parent, parent.mode | S_ISVTX, parent_);
-  set_mode(make_own_folder(path), folder_mode, path);
+  const auto folder = make_own_folder(path);
+  set_mode(folder, folder_mode, path);
+  label_for_containers(folder);
 }
 
 void LogFolders::remove(const std::string& holder) const {
