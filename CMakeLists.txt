@@ -44,10 +44,11 @@ add_subdirectory(sdk)
 add_subdirectory(backends)
 add_subdirectory(core)
 add_subdirectory(controller)
+add_subdirectory(packaging/image)
 
 # All that `cmake --install` needs, for packaging from a build folder that also has tests.
 add_custom_target(installable)
-add_dependencies(installable polydra polydra-controller fake furiosa tpu tt)
+add_dependencies(installable polydra polydra-controller polydra-copy-if-present fake furiosa tpu tt)
 
 if(BUILD_TESTING)
   enable_testing()

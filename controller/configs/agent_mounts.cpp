@@ -3,6 +3,21 @@
 #include "core/util/files.hpp"
 
 namespace polydra::controller {
+namespace {
+
+HostMount under_root(const HostPaths& paths, const char* name, const std::string& path,
+                     HostMount::Access access, bool created) {
+  return {name, (paths.root == "/" ? "" : paths.root) + path, "/host" + path, access, created};
+}
+
+}  // namespace
+
+std::optional<HostMount> tpu_env_source(const AgentSpec& agent) {
+  const auto& file = agent.needs.tpu_env_file;
+  if (file.empty() || agent.paths.creates_tpu_directories) return std::nullopt;
+  return under_root(agent.paths, "tpu-env-source", file.substr(0, file.find('/', 1)),
+                    HostMount::Access::read, true);
+}
 
 std::vector<HostMount> host_mounts(const AgentSpec& agent) {
   using enum HostMount::Access;
@@ -14,8 +29,7 @@ std::vector<HostMount> host_mounts(const AgentSpec& agent) {
       {.name = "kubelet", .path = paths.kubelet, .access = read, .follows_host = true}};
   const auto add_under_root = [&](const char* name, const std::string& path,
                                   HostMount::Access access, bool created = false) {
-    mounts.push_back(
-        {name, (paths.root == "/" ? "" : paths.root) + path, "/host" + path, access, created});
+    mounts.push_back(under_root(paths, name, path, access, created));
   };
   add_under_root("dev", "/dev", read);
   add_under_root("sys", "/sys", read);
@@ -34,8 +48,11 @@ std::vector<HostMount> host_mounts(const AgentSpec& agent) {
     mounts.push_back(
         {.name = "features", .path = paths.features, .at = "/features", .created = true});
   if (!needs.tpu_logs.empty()) {
-    add_under_root("tpu-env", needs.tpu_env_folder, read, true);
-    mounts.push_back({.name = "tpu-logs", .path = needs.tpu_logs, .created = true});
+    if (paths.creates_tpu_directories)
+      add_under_root("tpu-env", core::fs::path(needs.tpu_env_file).parent_path(), read, true);
+    mounts.push_back({.name = "tpu-logs",
+                      .path = needs.shares_tmp ? "/tmp" : needs.tpu_logs,
+                      .created = !needs.shares_tmp});
   }
   if (needs.tunes_network) add_under_root("proc-sys-net", "/proc/sys/net", write);
   if (needs.tunes_modules) add_under_root("sys-module", "/sys/module", write);

@@ -19,4 +19,7 @@ struct HostMount {
 /// What the agent sees of its node: no more than its mode and backends need.
 std::vector<HostMount> host_mounts(const AgentSpec& agent);
 
+/// What the init container that copies tpu-env sees: the top directory of that path, such as /etc.
+std::optional<HostMount> tpu_env_source(const AgentSpec& agent);
+
 }  // namespace polydra::controller

@@ -33,7 +33,8 @@ HostPaths parse_host_paths(const Json& json) {
           path("cdi", "/var/run/cdi"),
           path("backends", "/usr/lib/dra-backends"),
           path("features", "/etc/kubernetes/node-feature-discovery/features.d"),
-          path("root", "/")};
+          path("root", "/"),
+          bool_of(json, "createTpuDirectories", true)};
 }
 
 void add_tpu_needs(const Json& spec, Json& tpu, Needs& needs) {
@@ -50,12 +51,13 @@ void add_tpu_needs(const Json& spec, Json& tpu, Needs& needs) {
   }
   if (!enabled) return;
   needs.tunes_modules = needs.tunes_network || bool_of(tpu, "allow_unsafe_interrupts", true);
-  needs.tpu_env_folder =
-      core::fs::path(cleaned(text_or(tpu, "env_file", "/etc/tpu/tpu-env"))).parent_path();
+  needs.tpu_env_file = cleaned(text_or(tpu, "env_file", "/etc/tpu/tpu-env"));
   needs.tpu_logs = cleaned(text_or(tpu, "log_dir", "/tmp/tpu_logs"));
-  if (needs.tpu_env_folder.size() < 2 || needs.tpu_logs == "/" || needs.tpu_logs == "/tmp") {
+  const auto env_directory = core::fs::path(needs.tpu_env_file).parent_path();
+  if (!env_directory.is_absolute() || env_directory == "/" || needs.tpu_logs == "/" ||
+      needs.tpu_logs == "/tmp") {
     throw InvalidSpec(
-        "backends.tpu.env_file and log_dir each need a folder of their own, since it is mounted "
+        "backends.tpu.env_file and log_dir each need a directory of their own, since it is mounted "
         "from the node");
   }
 }
@@ -96,6 +98,14 @@ std::string listen_address(const Json& metrics) {
 
 }  // namespace
 
+Json defaults_for(const Json& spec, Json defaults) {
+  if (spec.contains("image") && spec["image"] != member(defaults, "image")) {
+    defaults.merge_patch(
+        {{"imageArchitecture", nullptr}, {"hostPaths", {{"createTpuDirectories", nullptr}}}});
+  }
+  return defaults;
+}
+
 AgentSpec parse_agent_spec(const Json& spec) {
   if (text_of(spec, "image").empty())
     throw InvalidSpec("image is not set, and the controller has no default in configs.defaults");
@@ -119,11 +129,17 @@ AgentSpec parse_agent_spec(const Json& spec) {
                      {"priorityClassName", "system-node-critical"}}),
       .container = picked(spec, {"image", "imagePullPolicy", "resources", "env"},
                           {{"imagePullPolicy", "IfNotPresent"},
-                           {"resources",
-                            {{"requests", {{"cpu", "20m"}, {"memory", "64Mi"}}},
-                             {"limits", {{"memory", "512Mi"}}}}}}),
+                           {"resources", {{"limits", {{"memory", "512Mi"}}}}}}),
       .update_strategy = member(spec, "updateStrategy")};
+  // An absent request would be as large as its limit.
+  auto requests = zero_requests();
+  requests.update(members_of(agent.container["resources"], "requests"));
+  agent.container["resources"]["requests"] = requests;
+  if (const auto architecture = text_of(spec, "imageArchitecture"); !architecture.empty())
+    agent.pod["nodeSelector"].emplace("kubernetes.io/arch", architecture);
   agent.needs = needs_of(spec, agent.backends);
+  agent.needs.shares_tmp = !agent.paths.creates_tpu_directories && !agent.needs.tpu_logs.empty() &&
+                           !agent.backends["tpu"].contains("log_dir");
   if (agent.dra) agent.classes = classes_in(member(spec, "deviceClasses"), agent.backends);
   for (const auto& one : items_of(spec, "backendImages")) {
     agent.backend_images.push_back({text_of(one, "name"), text_of(one, "image"),

@@ -15,6 +15,8 @@ struct HostPaths {
   std::string backends;
   std::string features;
   std::string root;
+  /// Whether the TPU backend's two directories are mounted themselves, and so made on every node.
+  bool creates_tpu_directories = true;
 };
 
 struct BackendImage {
@@ -32,9 +34,13 @@ struct Needs {
   bool tunes_modules = false;
   bool resets_chips = false;
   /// These three are empty unless their backend is on.
-  std::string tpu_env_folder{};
+  std::string tpu_env_file{};
   std::string tpu_logs{};
   std::string fake_control{};
+  /// The agent has the node's /tmp, in which it makes tpu_logs when a claim first needs it.
+  bool shares_tmp = false;
+
+  [[nodiscard]] const char* scratch() const { return shares_tmp ? "/scratch" : "/tmp"; }
 };
 
 /// The agent's part of a config's spec, with every default filled in.
@@ -57,6 +63,13 @@ struct AgentSpec {
   Json container;
   Json update_strategy;
 };
+
+/// A pod with these fits on a full node, so that it never preempts another for CPU or memory.
+inline Json zero_requests() { return {{"cpu", "0"}, {"memory", "0"}}; }
+
+/// Without what holds only for the default image, if the spec names another. That one may be of
+/// another architecture, or too old to have polydra-copy-if-present.
+Json defaults_for(const Json& spec, Json defaults);
 
 /// Throws InvalidSpec.
 AgentSpec parse_agent_spec(const Json& spec);

@@ -52,7 +52,7 @@ std::string agent_toml(const AgentSpec& agent) {
                       {"host_root", "/host"},
                       {"state_dir", paths.state},
                       {"cdi_dir", paths.cdi},
-                      {"probe_dir", "/tmp"},
+                      {"probe_dir", agent.needs.scratch()},
                       {"kubernetes", {{"kubelet_dir", paths.kubelet}}},
                       {"metrics", {{"listen", agent.listen}}},
                       {"labels", {{"feature_dir", "/features"}}},

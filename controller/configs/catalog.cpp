@@ -15,6 +15,14 @@ std::string with_each_replaced(std::string text, const std::string& from, const 
   return text;
 }
 
+/// False for the class of a size of partition that the backend's settings leave out.
+bool is_offered(const ClassSpec& one, const Json& settings) {
+  const auto& partitions = member(settings, "partitions");
+  if (partitions.is_null() || one.name.find("core.") != 1) return true;
+  // It may be a number, a list or text with commas, and each size is one digit.
+  return to_text(partitions).find(one.name[0]) != std::string::npos;
+}
+
 }  // namespace
 
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
@@ -36,6 +44,7 @@ std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json
   const auto found = built_in_classes().find(backend);
   if (found == built_in_classes().end()) return {};
   auto classes = found->second;
+  std::erase_if(classes, [&](const ClassSpec& one) { return !is_offered(one, settings); });
   const auto driver = core::lower_case(text_of(settings, "driver_name"));
   if (driver.empty()) return classes;
   for (auto& one : classes) {

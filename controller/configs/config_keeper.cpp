@@ -90,7 +90,7 @@ void ConfigKeeper::noting(ConfigProblems& problems, const std::string& subject,
 }
 
 void ConfigKeeper::read_spec(Entry& entry, const std::stop_token& stop) {
-  const auto spec = entry.config->spec_over(defaults_);
+  const auto spec = entry.config->spec_over(defaults_for(entry.config->spec, defaults_));
   selection_of(*entry.config, defaults_);
   parse_rollout_spec(spec);
   if (!entry.config->runs_agent()) return;

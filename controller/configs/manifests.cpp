@@ -3,12 +3,12 @@
 #include "controller/configs/agent_mounts.hpp"
 #include "controller/configs/agent_toml.hpp"
 #include "controller/runtime/api.hpp"
+#include "core/util/files.hpp"
 
 namespace polydra::controller {
 namespace {
 
 constexpr MinorVersion first_with_recursive_read_only{31};
-constexpr MinorVersion first_with_two_registrations{33};
 constexpr MinorVersion first_with_extended_resources{34};
 
 // The reasons for these are given in the chart's templates.
@@ -40,8 +40,7 @@ constexpr std::string_view fixed_container = R"({
     "periodSeconds": 5, "timeoutSeconds": 10},
   "volumeMounts": [
     {"name": "config", "mountPath": "/etc/polydra", "readOnly": true},
-    {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true},
-    {"name": "tmp", "mountPath": "/tmp"}]})";
+    {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]})";
 
 Json security_context(bool privileged, const std::vector<std::string>& capabilities) {
   Json context{{"runAsUser", 0}, {"runAsGroup", 0}, {"readOnlyRootFilesystem", true}};
@@ -59,7 +58,12 @@ Json security_context(bool privileged, const std::vector<std::string>& capabilit
 Json agent_container(const AgentSpec& agent) {
   auto container = core::parse_json(fixed_container, "the agent's container");
   auto env = container["env"];
-  for (const auto& variable : items_of(agent.container, "env")) env.push_back(variable);
+  const auto& given = items_of(agent.container, "env");
+  const auto is_tmpdir = [](const Json& one) { return text_of(one, "name") == "TMPDIR"; };
+  if (agent.needs.shares_tmp && std::none_of(given.begin(), given.end(), is_tmpdir))
+    env.push_back({{"name", "TMPDIR"}, {"value", agent.needs.scratch()}});
+  for (const auto& variable : given) env.push_back(variable);
+  container["volumeMounts"].push_back({{"name", "tmp"}, {"mountPath", agent.needs.scratch()}});
   container.update(agent.container);
   container["env"] = env;
   // To remove what pods of any user have left in their TPU log folders.
@@ -69,7 +73,8 @@ Json agent_container(const AgentSpec& agent) {
   return container;
 }
 
-void add_host_mount(const HostMount& mount, MinorVersion version, Json& pod) {
+/// Returns the volumeMount for it.
+Json add_host_volume(const HostMount& mount, MinorVersion version, Json& pod) {
   pod["volumes"].push_back(
       {{"name", mount.name},
        {"hostPath",
@@ -81,7 +86,25 @@ void add_host_mount(const HostMount& mount, MinorVersion version, Json& pod) {
     if (!mount.follows_host && version >= first_with_recursive_read_only)
       use["recursiveReadOnly"] = "IfPossible";
   }
-  pod["containers"][0]["volumeMounts"].push_back(use);
+  return use;
+}
+
+void add_tpu_env_copier(const AgentSpec& agent, const Json& source, Json& pod) {
+  const core::fs::path file = "/host" + agent.needs.tpu_env_file;
+  const Json copy{{"name", "tpu-env"}, {"mountPath", "/polydra-copy"}};
+  pod["initContainers"].push_back({{"name", "copy-tpu-env"},
+                                   {"image", member(agent.container, "image")},
+                                   {"imagePullPolicy", member(agent.container, "imagePullPolicy")},
+                                   {"command",
+                                    {"/usr/libexec/polydra/polydra-copy-if-present", file.string(),
+                                     "/polydra-copy/" + file.filename().string()}},
+                                   {"securityContext", security_context(false, {"DAC_OVERRIDE"})},
+                                   {"resources", {{"requests", zero_requests()}}},
+                                   {"terminationMessagePolicy", "FallbackToLogsOnError"},
+                                   {"volumeMounts", Json::array({source, copy})}});
+  pod["volumes"].push_back({{"name", "tpu-env"}, {"emptyDir", Json::object()}});
+  pod["containers"][0]["volumeMounts"].push_back(
+      {{"name", "tpu-env"}, {"mountPath", file.parent_path().string()}, {"readOnly", true}});
 }
 
 void add_backend_image(const BackendImage& image, Json& pod) {
@@ -90,7 +113,7 @@ void add_backend_image(const BackendImage& image, Json& pod) {
               {"image", image.image},
               {"command", {"cp", "-RLf", image.path, "/polydra-copy/"}},
               {"securityContext", security_context(false, {})},
-              {"resources", {{"requests", {{"cpu", "10m"}, {"memory", "16Mi"}}}}},
+              {"resources", {{"requests", zero_requests()}}},
               {"volumeMounts", {{{"name", name}, {"mountPath", "/polydra-copy"}}}}};
   if (!image.pull_policy.empty()) copier["imagePullPolicy"] = image.pull_policy;
   pod["initContainers"].push_back(copier);
@@ -105,17 +128,21 @@ Json agent_pod(const AgentSpec& agent, MinorVersion version) {
   pod["hostNetwork"] = agent.needs.host_network;
   pod["dnsPolicy"] = agent.needs.host_network ? "Default" : "ClusterFirst";
   pod["containers"].push_back(agent_container(agent));
-  for (const auto& mount : host_mounts(agent)) add_host_mount(mount, version, pod);
+  for (const auto& mount : host_mounts(agent)) {
+    const auto use = add_host_volume(mount, version, pod);
+    pod["containers"][0]["volumeMounts"].push_back(use);
+  }
+  if (const auto source = tpu_env_source(agent))
+    add_tpu_env_copier(agent, add_host_volume(*source, version, pod), pod);
   for (const auto& image : agent.backend_images) add_backend_image(image, pod);
   return pod;
 }
 
-Json update_strategy(const AgentSpec& agent, MinorVersion version) {
+// A second agent would preempt a pod on a node that is at its pod limit.
+Json update_strategy(const AgentSpec& agent) {
   if (!agent.update_strategy.empty()) return agent.update_strategy;
-  const bool overlaps = !agent.dra || version >= first_with_two_registrations;
   return {{"type", "RollingUpdate"},
-          {"rollingUpdate", overlaps ? Json{{"maxSurge", "10%"}, {"maxUnavailable", 0}}
-                                     : Json{{"maxSurge", 0}, {"maxUnavailable", 1}}}};
+          {"rollingUpdate", {{"maxSurge", 0}, {"maxUnavailable", "10%"}}}};
 }
 
 }  // namespace
@@ -140,7 +167,7 @@ Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
             {"ownerReferences", Json::array({owner_json(config.as_owner(true))})}}},
           {"spec",
            {{"selector", {{"matchLabels", selector}}},
-            {"updateStrategy", update_strategy(agent, version)},
+            {"updateStrategy", update_strategy(agent)},
             {"template",
              {{"metadata", {{"labels", labels}, {"annotations", annotations}}},
               {"spec", agent_pod(agent, version)}}}}}};

@@ -28,9 +28,10 @@ CONTROLLER = {"enabled": True}
 VALUES = [
     {},
     {"backends": ONLY_FAKE, "hostPaths": {"kubelet": "/run/k", "root": "/sim/", "features": ""}},
+    {"hostPaths": {"createTpuDirectories": True}, "backends": {"furiosa": {"partitions": "none"}}},
     {
         "mode": "device-plugin",
-        "backends": {"tt": {"reset": "always"}, "tpu": {"tune_network": False}},
+        "backends": {"tt": {"reset": "always"}, "tpu": {"tune_network": False, "log_dir": "/l"}},
     },
     {
         "backendImages": [{"name": "acme", "image": "acme:1", "path": "/opt/acme/"}],

@@ -27,7 +27,8 @@ def test_by_default_a_node_without_chips_is_ready_and_uninstalling_leaves_no_obj
 
 
 def test_pods_get_chips_from_an_agent_without_any_capability(node, release):
-    release.install(backends=FAKE_ONLY, config={"log": {"format": "json"}})
+    paths = {"features": str(FEATURES)}
+    release.install(backends=FAKE_ONLY, config={"log": {"format": "json"}}, hostPaths=paths)
     assert release.capabilities() == 0
     claim = node.request_claim()
     claiming = node.create_pod(claim).wait_until_running()

@@ -9,17 +9,14 @@ from harness.chart import CHART, CommandError, Rendered, rights_in, run
 
 EXAMPLES = SOURCE / "packaging/examples"
 NO_TPU = {"tpu": {"enabled": False}}
+FEATURES = "/etc/kubernetes/node-feature-discovery/features.d"
 ALWAYS_WRITTEN = {
-    "/etc/kubernetes/node-feature-discovery/features.d",
+    FEATURES,
     "/var/lib/kubelet/plugins",
     "/var/lib/kubelet/plugins_registry",
     "/var/lib/polydra",
     "/var/run/cdi",
 }
-
-
-def surges(rendered):
-    return rendered.daemon_set["spec"]["updateStrategy"]["rollingUpdate"]["maxSurge"] != 0
 
 
 def classes(objects):
@@ -80,6 +77,8 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
         ("hostPaths.kubelet=relative", "kubelet"),
         ("hostPaths.backends=/top", "backends"),
         ("metrics.port=70000", "port"),
+        ("enabled=false", "condition: polydra.enabled"),
+        ("image.architecture=x86_64", "architecture"),
         ("backendImages[0].name=acme", "image"),
         (
             "backendImages[0].name=a,backendImages[0].image=a,"
@@ -102,12 +101,12 @@ def test_a_bad_value_is_refused_by_name(flags, complaint):
 @pytest.mark.parametrize(
     ("values", "host_network", "written"),
     [
-        ({}, True, {"/tmp/tpu_logs", "/proc/sys/net", "/sys/module"}),
-        ({"kubeletPlugin": {"hostNetwork": False}}, False, {"/tmp/tpu_logs", "/sys/module"}),
+        ({}, True, {"/tmp", "/proc/sys/net", "/sys/module"}),
+        ({"kubeletPlugin": {"hostNetwork": False}}, False, {"/tmp", "/sys/module"}),
         (
             {"backends": {"tpu": {"tune_network": False, "allow_unsafe_interrupts": False}}},
             False,
-            {"/tmp/tpu_logs"},
+            {"/tmp"},
         ),
         ({"backends": NO_TPU}, False, set()),
     ],
@@ -176,16 +175,51 @@ def test_the_go_charts_values_keep_their_meaning():
         "ici_resiliency": False,
         "env_file": "/opt/tpu/env",
     }
-    assert {"/opt/tpu", "/data/kubelet"} <= rendered.host_paths(writable=False)
+    assert "/host/opt/tpu/env" in rendered.pod["initContainers"][0]["command"]
+    assert "/data/kubelet" in rendered.host_paths(writable=False)
     assert {"/data/registry", "/data/kubelet/plugins"} <= rendered.host_paths(writable=True)
     assert rendered.config["kubernetes"]["registrar_dir"] == "/data/registry"
 
 
-def test_agents_overlap_only_where_they_can():
-    assert surges(Rendered("--kube-version=1.33.0-gke.1"))
-    assert not surges(Rendered("--kube-version=1.32.9"))
-    assert surges(Rendered(mode="device-plugin"))
-    assert not surges(Rendered("--set=kubeletPlugin.containers.vbarControlAgent.enabled=true"))
+def test_no_container_requests_anything_and_no_pod_is_added_in_an_upgrade():
+    google = ("networkOptimizer", "logCollector", "vbarControlAgent")
+    rendered = Rendered(
+        backendImages=[{"name": "acme", "image": "acme:1"}],
+        kubeletPlugin={"containers": {name: {"enabled": True} for name in google}},
+        controller={"enabled": True},
+    )
+    (controller,) = (one["spec"] for one in rendered.all("Deployment"))
+    pods = (rendered.pod, controller["template"]["spec"])
+    containers = [c for pod in pods for c in pod["containers"] + pod.get("initContainers", [])]
+    assert [c["resources"]["requests"] for c in containers] == [{"cpu": "0", "memory": "0"}] * 7
+    for strategy in (rendered.daemon_set["spec"]["updateStrategy"], controller["strategy"]):
+        assert strategy["rollingUpdate"]["maxSurge"] == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "created"),
+    [
+        ({}, set()),
+        ({"backends": {"tpu": {"log_dir": "/var/log/tpu"}}}, {"/var/log/tpu"}),
+        ({"hostPaths": {"createTpuDirectories": True}}, {"/etc/tpu", "/tmp/tpu_logs"}),
+    ],
+)
+def test_a_directory_for_hardware_is_made_only_on_request(values, created):
+    served = "--api-versions=apps/v1/DaemonSet,resource.k8s.io/v1/DeviceClass"
+    own = {"/var/lib/polydra", "/var/run/cdi"}
+    assert Rendered(served, **values).created_paths() - {"/etc"} == own | created
+    with_reader = Rendered(f"{served},nfd.k8s-sigs.io/v1alpha1", **values)
+    assert with_reader.created_paths() - {"/etc"} == own | created | {FEATURES}
+    assert "/etc" not in with_reader.host_paths(writable=False)
+
+
+@pytest.mark.parametrize(
+    ("partitions", "sizes"), [("none", ""), ([], ""), ([4], "4"), ("1,2", "12"), (2, "2")]
+)
+def test_only_partitions_that_are_offered_have_a_class(partitions, sizes):
+    found = classes(Rendered(backends={"furiosa": {"partitions": partitions}}).objects)
+    expected = {"npu.furiosa.ai", *(f"{size}core.npu.furiosa.ai" for size in sizes)}
+    assert {name for name in found if "furiosa" in name} == expected
 
 
 def test_classes_and_rights_are_those_of_the_examples():
@@ -216,6 +250,9 @@ def test_classes_use_the_api_version_that_is_served():
     assert first_class("1.34.0", "v1beta1", "v1") == ("v1", True)
     with pytest.raises(CommandError, match="set mode=device-plugin"):
         first_class("1.33.0")
+    with pytest.raises(CommandError, match="set mode=device-plugin"):
+        Rendered("--kube-version=1.29.0")
+    assert Rendered("--kube-version=1.29.0", mode="device-plugin").config["mode"] == "device-plugin"
 
 
 def test_the_powerful_rights_can_be_withheld():

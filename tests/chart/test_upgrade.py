@@ -1,4 +1,4 @@
-"""helm upgrade under running pods."""
+"""helm upgrade under running pods, for someone who has chosen that agents overlap."""
 
 import os
 import re
@@ -14,7 +14,9 @@ from harness.waiting import wait_for, wait_until_equal
 
 
 def values(host_network):
-    return {"backends": {"fake": {"chips": 64}}, "kubeletPlugin": {"hostNetwork": host_network}}
+    overlap = {"rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0}}
+    plugin = {"hostNetwork": host_network, "updateStrategy": overlap}
+    return {"backends": {"fake": {"chips": 64}}, "kubeletPlugin": plugin}
 
 
 @contextmanager

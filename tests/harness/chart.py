@@ -1,6 +1,7 @@
 """The Helm chart, rendered without a cluster."""
 
 import json
+import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -11,6 +12,7 @@ from .api import Object
 from .build import SOURCE
 
 CHART = SOURCE / "packaging/helm/polydra"
+FIRST_RELEASE = "b8286a5"
 
 
 class CommandError(Exception):
@@ -24,12 +26,44 @@ def run(*command: str | Path, stdin: str = "") -> str:
     return done.stdout
 
 
+def released_chart(directory: Path) -> Path:
+    """Unpacks the chart of the first release, whose agents overlapped, from the history."""
+    archive = directory / "released.tar"
+    run("git", "-C", SOURCE, "archive", "-o", archive, f"{FIRST_RELEASE}:packaging/helm")
+    run("tar", "-C", directory, "-xf", archive)
+    return directory / "polydra"
+
+
+def parent_chart(directory: Path, values: Object, alias: str = "polydra") -> Path:
+    """Writes a chart that has ours as its one dependency."""
+    parent = directory / "parent"
+    shutil.copytree(CHART, parent / "charts/polydra")
+    (parent / "templates").mkdir()
+    dependency = {"name": "polydra", "version": "*", "alias": alias}
+    (parent / "Chart.yaml").write_text(
+        json.dumps(
+            {
+                "apiVersion": "v2",
+                "name": "parent",
+                "version": "1.0.0",
+                "dependencies": [{**dependency, "condition": f"{alias}.enabled"}],
+            }
+        )
+    )
+    (parent / "values.yaml").write_text(json.dumps(values))
+    return parent
+
+
+def objects_in(text: str) -> list[Object]:
+    return [one for one in yaml.safe_load_all(text) if one]
+
+
 class Rendered:
     """Values go in as a file does, in which every number is a float to Helm."""
 
     def __init__(self, *flags: str | Path, **values: object) -> None:
         text = run("helm", "template", "polydra", CHART, "-f-", *flags, stdin=json.dumps(values))
-        self.objects: list[Object] = [one for one in yaml.safe_load_all(text) if one]
+        self.objects = objects_in(text)
         (self.daemon_set,) = self.all("DaemonSet")
         template = self.daemon_set["spec"]["template"]
         self.pod: Object = template["spec"]
@@ -47,6 +81,10 @@ class Rendered:
             for mount in self.agent["volumeMounts"]
             if mount["name"] in paths and mount.get("readOnly", False) != writable
         }
+
+    def created_paths(self) -> set[str]:
+        paths = (volume.get("hostPath", {}) for volume in self.pod["volumes"])
+        return {one["path"] for one in paths if one.get("type") == "DirectoryOrCreate"}
 
     def rights(self) -> set[tuple[str, str]]:
         return rights_in(self.objects)

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from .accelerator_config import CRDS, OUR_CLASSES
 from .api import Api, Object
 from .chart import CHART, CommandError, run
 from .waiting import wait_for, wait_until_equal
@@ -14,6 +15,7 @@ from .waiting import wait_for, wait_until_equal
 NAMESPACE = "polydra"
 IN_NAMESPACE = f"/api/v1/namespaces/{NAMESPACE}"
 DAEMON_SET = f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets/polydra"
+CRD = f"{CRDS}/acceleratorconfigs.polydra.dev"
 STATE = Path("/var/lib/polydra")
 HOST_BACKENDS = Path("/usr/lib/dra-backends")
 FEATURES = Path("/etc/kubernetes/node-feature-discovery/features.d")
@@ -53,14 +55,19 @@ class Release:
     def helm(self, *arguments: str | Path, stdin: str = "") -> str:
         return run("helm", *arguments, f"--namespace={NAMESPACE}", stdin=stdin)
 
-    def apply(self, *flags: str, **values: Any) -> None:
-        """Installs or upgrades, without waiting. Flags win over values."""
+    def make_namespace(self) -> None:
+        labels = {"pod-security.kubernetes.io/enforce": "privileged"}
+        self.api.ensure("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+        self.api.patch(IN_NAMESPACE, {"metadata": {"labels": labels}})
+
+    def apply(self, *flags: str, chart: Path = CHART, **values: Any) -> str:
+        """Installs or upgrades, without waiting. Flags win over values. Returns the notes."""
         usual = {
             "image": {"repository": f"{os.environ['REGISTRY']}/polydra"},
             "hostPaths": {"kubelet": str(kubelet_dir())},
         }
-        command = ("upgrade", "--install", "--create-namespace", "polydra", str(CHART), "-f-")
-        self.helm(*command, *flags, stdin=json.dumps({**usual, **values}))
+        command = ("upgrade", "--install", "--create-namespace", "polydra", str(chart), "-f-")
+        return self.helm(*command, *flags, stdin=json.dumps({**usual, **values}))
 
     def install(self, *flags: str, **values: Any) -> None:
         self.apply(*flags, **values)
@@ -104,6 +111,16 @@ class Release:
 
     def events(self) -> str:
         return "\n".join(e["message"] for e in self.api.get(f"{IN_NAMESPACE}/events")["items"])
+
+    def remove_configs(self) -> None:
+        """With what they own, since the garbage collector may not know their kind yet."""
+        if not self.api.find(CRD):
+            return
+        self.api.delete(CRD)
+        wait_for(lambda: not self.api.find(CRD), "the CRD to go")
+        ours = "labelSelector=app.kubernetes.io/managed-by=polydra-controller"
+        self.api.delete(f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets?{ours}")
+        self.api.delete(OUR_CLASSES)
 
     def uninstall(self) -> None:
         self.helm("uninstall", "polydra", "--ignore-not-found")

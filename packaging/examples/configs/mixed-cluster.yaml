@@ -26,7 +26,6 @@ spec:
     example.com/pool: inference
   mode: device-plugin
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 256Mi}
   backends:
     tpu: {enabled: false}

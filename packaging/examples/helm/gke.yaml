@@ -5,6 +5,9 @@ backends:
     runtime_metrics: true
   tt: {enabled: false}
   furiosa: {enabled: false}
+hostPaths:
+  # All of these nodes have TPUs, so the agent needs no more of /tmp than their log directory.
+  createTpuDirectories: true
 kubeletPlugin:
   nodeSelector:
     cloud.google.com/gke-tpu-dra-driver: "true"

@@ -1,14 +1,29 @@
 # docs/helm.md explains these, and values.schema.json checks them.
 
+# For a parent chart's `condition: polydra.enabled`. Of its `global`, this chart reads imageRegistry,
+# imagePullSecrets and commonLabels.
+enabled: true
+
 # No image is published. `make image-build image-push REGISTRY=...` makes one.
 image:
   repository: localhost/polydra
   # By default the chart's appVersion. May end in @sha256:...
   tag: ""
   pullPolicy: IfNotPresent
+  # Such as amd64, to keep the pods off other nodes. "" if the image runs on all of them.
+  architecture: ""
 imagePullSecrets: []
 nameOverride: ""
 fullnameOverride: ""
+# On every object and pod, and in no selector.
+commonLabels: {}
+
+podSecurity:
+  # Refuses a namespace whose Pod Security label would keep the agents from starting.
+  check: true
+openshift:
+  # Makes SecurityContextConstraints for the agents, and lets the controller use nonroot-v2.
+  securityContextConstraints: false
 
 # dra, or device-plugin for a cluster without DRA.
 mode: dra
@@ -48,19 +63,23 @@ deviceClasses:
   #     extendedResourceName: example.com/acme  # Optional
   extra: []
 
-# Folders of the node.
+# Directories of the node.
 hostPaths:
-  # The kubelet's --root-dir. By default /var/lib/kubelet, or the folder that holds
+  # The kubelet's --root-dir. By default /var/lib/kubelet, or the directory that holds
   # kubeletPlugin.kubeletPluginsDirectoryPath if that ends in /plugins.
   kubelet: ""
   state: /var/lib/polydra
   cdi: /var/run/cdi
   # More backends, picked up as they appear. "" for none.
   backends: /usr/lib/dra-backends
-  # Where Node Feature Discovery reads labels. "" for none.
-  features: /etc/kubernetes/node-feature-discovery/features.d
-  # Holds dev, sys, proc and etc. Another folder can hold a simulated machine.
+  # Where Node Feature Discovery reads labels. "" for none; auto for its usual directory, unless the
+  # cluster is seen not to have it.
+  features: auto
+  # Holds dev, sys, proc and etc. Another directory can hold a simulated machine.
   root: /
+  # True mounts /etc/tpu and /tmp/tpu_logs, and so makes them on every node. Otherwise tpu-env is
+  # copied when the pod starts, and the agent has the node's /tmp.
+  createTpuDirectories: false
 
 serviceAccount:
   create: true
@@ -97,7 +116,8 @@ kubeletPlugin:
   # False leaves the agents and their DeviceClasses to AcceleratorConfigs.
   enabled: true
   priorityClassName: system-node-critical
-  # By default the new agent is ready before the old one stops, wherever two can overlap.
+  # By default agents are replaced in place, on a tenth of the nodes at a time. An overlap, which
+  # can preempt a pod, is {rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}}.
   updateStrategy: {}
   # By default, only if the TPU backend tunes the network or a Google container needs it.
   hostNetwork: null
@@ -122,16 +142,17 @@ kubeletPlugin:
   kubeletRegistrarDirectoryPath: ""
   kubeletPluginsDirectoryPath: ""
   containers:
-    # Those that copy from backendImages.
+    # Those that copy tpu-env, and from backendImages.
     init:
       securityContext: {}
       resources:
-        requests: {cpu: 10m, memory: 16Mi}
+        requests: {cpu: "0", memory: "0"}
     plugin:
       # Laid over what the backends need.
       securityContext: {}
       resources:
-        requests: {cpu: 20m, memory: 64Mi}
+        # With more, the agent preempts a pod wherever a node lacks the room.
+        requests: {cpu: "0", memory: "0"}
         limits: {memory: 512Mi}
       # Values may refer to $(NODE_NAME) and $(NODE_IP).
       env: []
@@ -203,7 +224,8 @@ controller:
   affinity: {}
   tolerations: []
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    # With more, an upgrade on a full cluster can lose its room to a pod that was waiting.
+    requests: {cpu: "0", memory: "0"}
     limits: {memory: 1Gi}
   env: []
   envFrom: []

@@ -90,6 +90,27 @@ def test_each_config_has_its_daemon_set_which_follows_it_and_is_put_back(scene):
     wait_for(lambda: not scene.daemon_set(second))
 
 
+def test_what_holds_for_the_default_image_is_not_assumed_of_another(scene):
+    defaults = {
+        "image": "polydra:test",
+        "imageArchitecture": "amd64",
+        "hostPaths": {"createTpuDirectories": False},
+    }
+    scene.controllers.start("--configs-defaults", json.dumps(defaults), wait_for="configs")
+
+    def pod_of(name, **spec):
+        config = scene.config(name, backends={}, **spec)
+        config.wait_for_problems()
+        return scene.daemon_set(config)["spec"]["template"]["spec"]
+
+    usual, other = pod_of("a"), pod_of("b", image="older:1", resources={"limits": {"cpu": 1}})
+    assert usual["nodeSelector"]["kubernetes.io/arch"] == "amd64"
+    assert [one["name"] for one in usual["initContainers"]] == ["copy-tpu-env"]
+    assert "kubernetes.io/arch" not in other["nodeSelector"]
+    assert "initContainers" not in other
+    assert other["containers"][0]["resources"]["requests"] == {"cpu": "0", "memory": "0"}
+
+
 def test_configs_that_share_a_node_name_each_other_and_nothing_changes(scene):
     shared, apart = scene.fleet.nodes(2)
     shared.label("kind", "a")

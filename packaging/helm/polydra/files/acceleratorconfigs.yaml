@@ -107,7 +107,7 @@ spec:
                         pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?$
                     limits: *quantities
                 updateStrategy:
-                  description: By default a new agent is ready before the old one stops.
+                  description: By default agents are replaced in place. With maxSurge they overlap, which can preempt a pod.
                   type: object
                   properties:
                     type: {type: string, enum: [RollingUpdate, OnDelete]}
@@ -181,7 +181,7 @@ spec:
                     address: {type: string, pattern: "^[0-9a-fA-F:.]+$"}
                     port: {type: integer, minimum: 1, maximum: 65535}
                 hostPaths:
-                  description: Folders of the node, as in the chart's values.
+                  description: Directories of the node, as in the chart's values.
                   type: object
                   properties:
                     kubelet: &path {type: string, pattern: "^/[^/:][^:]*$"}
@@ -190,6 +190,7 @@ spec:
                     backends: {type: string, pattern: "^((/[^/:]+){2,}/?)?$"}
                     features: {type: string, pattern: "^(/[^/:][^:]*)?$"}
                     root: &absolute {type: string, pattern: ^/}
+                    createTpuDirectories: {type: boolean}
                 backendImages:
                   description: Backends that vendors ship as images.
                   type: array

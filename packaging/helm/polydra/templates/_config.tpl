@@ -42,7 +42,7 @@ else is installed on a node can only add to them. */ -}}
   "host_root" "/host"
   "state_dir" $paths.state
   "cdi_dir" $paths.cdi
-  "probe_dir" "/tmp"
+  "probe_dir" $plan.scratch
   "kubernetes" $kubernetes
   "metrics" (dict "listen" $listen)
   "labels" (dict "feature_dir" "/features")

@@ -22,6 +22,11 @@
 {{- set (include "polydra.agentLabels" . | fromYaml) "app.kubernetes.io/component" "controller" | toYaml -}}
 {{- end -}}
 
+{{/* Takes the context and one object's further labels. */}}
+{{- define "polydra.controllerLabelsWith" -}}
+{{- set (include "polydra.labelsWith" . | fromYaml) "app.kubernetes.io/component" "controller" | toYaml -}}
+{{- end -}}
+
 {{/* Not empty if some agent may run in DRA mode, which a config can ask for whatever `mode` is. */}}
 {{- define "polydra.anyDra" -}}
 {{- if or (eq .Values.mode "dra") (and .Values.controller.enabled .Values.controller.configs.enabled) }}true{{ end -}}
@@ -33,12 +38,13 @@
 {{- dict
   "image" (include "polydra.image" .)
   "imagePullPolicy" .Values.image.pullPolicy
-  "imagePullSecrets" (.Values.imagePullSecrets | default list)
+  "imagePullSecrets" (include "polydra.imagePullSecrets" . | fromJson).imagePullSecrets
+  "imageArchitecture" (.Values.image.architecture | default "")
   "serviceAccountName" (include "polydra.serviceAccount" .)
-  "podLabels" (include "polydra.agentSelector" . | fromYaml)
+  "podLabels" (omit (include "polydra.agentLabels" . | fromYaml) "app.kubernetes.io/version" "app.kubernetes.io/managed-by" "helm.sh/chart")
   "mode" .Values.mode
   "config" (mergeOverwrite (dict "kubernetes" (dict "claim_status" .Values.rbac.writeClaimStatus)) (deepCopy (.Values.config | default dict)))
-  "hostPaths" (merge (dict "kubelet" $plan.kubeletDir) .Values.hostPaths (dict "backends" "" "features" ""))
+  "hostPaths" (merge (dict "kubelet" $plan.kubeletDir "features" $plan.featuresDir) (omit .Values.hostPaths "features") (dict "backends" ""))
   "metrics" (pick .Values.metrics "address" "port")
   | toJson -}}
 {{- end -}}

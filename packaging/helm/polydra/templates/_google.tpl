@@ -2,9 +2,11 @@
 
 {{- define "polydra.networkOptimizer" -}}
 - name: tpu-network-optimizer
-  image: {{ .image | quote }}
+  image: {{ include "polydra.inRegistry" (list . .Values.kubeletPlugin.containers.networkOptimizer.image) | quote }}
   command: [/tpu_network_optimizer.sh]
   securityContext: {privileged: true}
+  resources:
+    requests: {cpu: "0", memory: "0"}
   volumeMounts:
     - {name: optimizer-sys, mountPath: /sys}
     - {name: optimizer-proc, mountPath: /proc}
@@ -12,7 +14,7 @@
 
 {{- define "polydra.logCollector" -}}
 - name: tpu-log-collector
-  image: {{ .Values.kubeletPlugin.containers.logCollector.image | quote }}
+  image: {{ include "polydra.inRegistry" (list . .Values.kubeletPlugin.containers.logCollector.image) | quote }}
   command:
     - /bin/sh
     - -c
@@ -21,15 +23,15 @@
   securityContext:
     {{- include "polydra.securityContext" (dict "given" (dict "runAsUser" 1000 "runAsGroup" 1000)) | nindent 4 }}
   resources:
-    requests: {cpu: 20m, memory: 20Mi}
+    requests: {cpu: "0", memory: "0"}
     limits: {memory: 64Mi}
   volumeMounts:
-    - {name: tpu-logs, mountPath: /tmp/tpu_logs, readOnly: true}
+    - {name: tpu-logs, mountPath: {{ (include "polydra.plan" . | fromJson).sharesTmp | ternary "/tmp" "/tmp/tpu_logs" }}, readOnly: true}
 {{- end -}}
 
 {{- define "polydra.vbarControlAgent" -}}
 - name: vbar-control-agent
-  image: {{ .image | quote }}
+  image: {{ include "polydra.inRegistry" (list . .Values.kubeletPlugin.containers.vbarControlAgent.image) | quote }}
   command: [vbar_control_agent_files/bin/vbar_control_agent]
   args: [--logtostderr, --census_enabled=false, --gid=, --uid=, --chroot=]
   env:
@@ -37,6 +39,6 @@
     - {name: TPU_ON_GKE, value: "true"}
   securityContext: {privileged: true, readOnlyRootFilesystem: true}
   resources:
-    requests: {cpu: 10m, memory: 150Mi}
+    requests: {cpu: "0", memory: "0"}
     limits: {memory: 150Mi}
 {{- end -}}

@@ -1,4 +1,5 @@
-{{/* What the agent sees of the node, as JSON: by volume, its hostPath and its volumeMount. */}}
+{{/* What the pod sees of the node, as JSON: by volume, its hostPath and its volumeMount. All but
+tpu-env-source are the agent's. */}}
 {{- define "polydra.hostMounts" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
 {{- $paths := .Values.hostPaths -}}
@@ -30,16 +31,17 @@ by path, so these keep the node's paths. */ -}}
 {{- with $paths.backends -}}
   {{- $_ := set $mounts "host-backends" (dict "path" (dir (clean .)) "at" "/host-backends" "how" $readOnly) -}}
 {{- end -}}
-{{- with $paths.features -}}
+{{- with $plan.featuresDir -}}
   {{- $_ := set $mounts "features" (dict "path" . "at" "/features" "create" true) -}}
 {{- end -}}
 
 {{- if $plan.backends.tpu.enabled -}}
-  {{- $folder := dir ($plan.backends.tpu.env_file | default "/etc/tpu/tpu-env") -}}
-  {{- $_ := set $mounts "tpu-env" (dict "path" (print $root $folder) "at" (print "/host" $folder) "how" $readOnly "create" true) -}}
+  {{- $directory := $plan.copiesTpuEnv | ternary (regexFind "^/[^/]+" $plan.tpuEnv) (dir $plan.tpuEnv) -}}
+  {{- $name := $plan.copiesTpuEnv | ternary "tpu-env-source" "tpu-env" -}}
+  {{- $_ := set $mounts $name (dict "path" (print $root $directory) "at" (print "/host" $directory) "how" $readOnly "create" true) -}}
 {{- end -}}
 {{- if or $plan.backends.tpu.enabled .Values.kubeletPlugin.containers.logCollector.enabled -}}
-  {{- $_ := set $mounts "tpu-logs" (dict "path" $plan.tpuLogs "create" true) -}}
+  {{- $_ := set $mounts "tpu-logs" ($plan.sharesTmp | ternary (dict "path" "/tmp") (dict "path" $plan.tpuLogs "create" true)) -}}
 {{- end -}}
 {{- /* Root may write these without any capability. */ -}}
 {{- if $plan.tunesNetwork -}}

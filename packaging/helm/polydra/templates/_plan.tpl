@@ -48,24 +48,56 @@
 {{- $implied := eq (base $plugins) "plugins" | ternary (dir (clean $plugins)) "/var/lib/kubelet" -}}
 {{- $kubelet := .Values.hostPaths.kubelet | default $implied | clean -}}
 
-{{- /* A kubelet keeps two registrations of a DRA driver from 1.33. A second device plugin stands
-by until the first has gone. A second vbar agent would find its port taken. */ -}}
-{{- $overlaps := and (or (not $dra) (semverCompare ">=1.33.0-0" .Capabilities.KubeVersion.Version)) (not $pod.containers.vbarControlAgent.enabled) -}}
+{{- if and (hasKey .Values "enabled") (not .Values.enabled) -}}
+  {{- fail "enabled is false, which only a parent chart can act on; give its dependency `condition: polydra.enabled`" -}}
+{{- end -}}
+
+{{- /* A host path cannot be optional, so what a node may lack is reached through a directory above it.
+The key is absent from the values that --reuse-values keeps of a chart that mounted both. */ -}}
+{{- $fromAbove := and $tpu.enabled (not (dig "createTpuDirectories" true .Values.hostPaths)) -}}
+{{- $sharesTmp := and $fromAbove (not $tpu.log_dir) -}}
+
+{{- $features := .Values.hostPaths.features | default "" -}}
+{{- if eq $features "auto" -}}
+  {{- $served := .Capabilities.APIVersions -}}
+  {{- $mayHaveReader := or ($served.Has "nfd.k8s-sigs.io/v1alpha1") ($served.Has "nfd.openshift.io/v1") (not (include "polydra.knowsCluster" .)) -}}
+  {{- $features = $mayHaveReader | ternary "/etc/kubernetes/node-feature-discovery/features.d" "" -}}
+{{- end -}}
 
 {{- dict
   "backends" $backends
   "dra" $dra
   "hostNetwork" $hostNetwork
-  "overlaps" $overlaps
   "tunesNetwork" $tunesNetwork
   "tunesModules" (or $tunesNetwork (and $tpu.enabled (dig "allow_unsafe_interrupts" true $tpu)))
   "resetsChips" (and $backends.tt.enabled (ne (dig "reset" "never" $backends.tt) "never"))
   "tpuLogs" ($tpu.log_dir | default "/tmp/tpu_logs" | clean)
+  "tpuEnv" ($tpu.env_file | default "/etc/tpu/tpu-env" | clean)
+  "copiesTpuEnv" $fromAbove
+  "sharesTmp" $sharesTmp
+  "scratch" ($sharesTmp | ternary "/scratch" "/tmp")
+  "featuresDir" $features
   "kubeletDir" $kubelet
   "pluginsDir" ($plugins | default (printf "%s/plugins" $kubelet) | clean)
   "registrarDir" ($pod.kubeletRegistrarDirectoryPath | default (printf "%s/plugins_registry" $kubelet) | clean)
   "devicePluginsDir" "/var/lib/kubelet/device-plugins"
   | toJson -}}
+{{- end -}}
+
+{{/* Takes the context and a container's resources. --reuse-values keeps the defaults of the chart
+before, which had no `enabled`, and whose requests made the agent preempt pods. */}}
+{{- define "polydra.resources" -}}
+{{- $resources := deepCopy (last . | default dict) -}}
+{{- $former := list (dict "cpu" "20m" "memory" "64Mi") (dict "cpu" "10m" "memory" "16Mi") -}}
+{{- if and (not (hasKey (first .).Values "enabled")) (has $resources.requests $former) -}}
+  {{- $_ := set $resources "requests" (dict "cpu" "0" "memory" "0") -}}
+{{- end -}}
+{{- toYaml $resources -}}
+{{- end -}}
+
+{{/* Not empty if a cluster has listed its APIs. Helm's own list, as for `helm template`, has no kinds. */}}
+{{- define "polydra.knowsCluster" -}}
+{{- if .Capabilities.APIVersions.Has "apps/v1/DaemonSet" }}true{{ end -}}
 {{- end -}}
 
 {{/* The newest resource.k8s.io that is served. With no cluster to ask, that of --kube-version. */}}
@@ -76,8 +108,10 @@ by until the first has gone. A second vbar agent would find its port taken. */ -
 {{- end -}}
 {{- if $served -}}
   resource.k8s.io/{{ first $served }}
-{{- else if .Capabilities.APIVersions.Has "apps/v1/DaemonSet" -}}
+{{- else if include "polydra.knowsCluster" . -}}
   {{- fail "this cluster does not serve resource.k8s.io; turn on Dynamic Resource Allocation, or set mode=device-plugin" -}}
+{{- else if semverCompare "<1.32.0-0" .Capabilities.KubeVersion.Version -}}
+  {{- fail (printf "mode=dra needs Kubernetes 1.32 or later, not %s; set mode=device-plugin, or give the cluster's version with --kube-version" .Capabilities.KubeVersion.Version) -}}
 {{- else -}}
   resource.k8s.io/{{ semverCompare ">=1.34.0-0" .Capabilities.KubeVersion.Version | ternary "v1" "v1beta1" }}
 {{- end -}}

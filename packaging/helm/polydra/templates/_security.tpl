@@ -20,3 +20,20 @@
 {{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
 {{- include "polydra.securityContext" (dict "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
 {{- end -}}
+
+{{/* Not empty if the release, or its controller, makes pods with host paths. */}}
+{{- define "polydra.needsNodeAccess" -}}
+{{- $controller := .Values.controller -}}
+{{- if or .Values.kubeletPlugin.enabled (and $controller.enabled (or $controller.configs.enabled $controller.rollouts.enabled)) }}true{{ end -}}
+{{- end -}}
+
+{{/* The Pod Security level in the namespace's label, "unlabelled", or nothing if it does not matter. */}}
+{{- define "polydra.podSecurityLevel" -}}
+{{- if and (include "polydra.needsNodeAccess" .) (dig "check" true (.Values.podSecurity | default dict)) -}}
+  {{- lookup "v1" "Namespace" "" .Release.Namespace | dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "unlabelled" -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "polydra.podSecurityFix" -}}
+kubectl label --overwrite namespace {{ .Release.Namespace }} pod-security.kubernetes.io/enforce=privileged
+{{- end -}}

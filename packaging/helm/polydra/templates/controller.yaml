@@ -8,12 +8,16 @@ metadata:
   labels: {{- include "polydra.controllerLabels" . | nindent 4 }}
 spec:
   replicas: {{ $controller.replicas }}
+  # A full cluster has no room for one more, so an old replica goes first.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels: {{- include "polydra.controllerSelector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "polydra.controllerLabels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- include "polydra.controllerLabelsWith" (list . $controller.podLabels) | nindent 8 }}
       annotations:
         {{- $own := dict "polydra.dev/controller-config" (include "polydra.controllerConfig" .) }}
         {{- range $name, $profile := $controller.wiring.profiles }}
@@ -31,8 +35,8 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       nodeSelector:
-        {{- mergeOverwrite (dict "kubernetes.io/os" "linux") ($controller.nodeSelector | default dict) | toYaml | nindent 8 }}
-      {{- range $key, $value := merge (pick $controller "priorityClassName" "affinity" "tolerations") (pick .Values "imagePullSecrets") }}
+        {{- include "polydra.nodeSelector" (list . $controller.nodeSelector) | nindent 8 }}
+      {{- range $key, $value := merge (pick $controller "priorityClassName" "affinity" "tolerations") (include "polydra.imagePullSecrets" . | fromJson) }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}
@@ -48,7 +52,8 @@ spec:
           image: {{ include "polydra.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [polydra-controller, run, --config, /etc/polydra-controller/config.toml]
-          {{- range $key, $value := pick $controller "env" "envFrom" "resources" }}
+          resources: {{- include "polydra.resources" (list . $controller.resources) | nindent 12 }}
+          {{- range $key, $value := pick $controller "env" "envFrom" }}
           {{- if $value }}
           {{- dict $key $value | toYaml | nindent 10 }}
           {{- end }}
@@ -96,7 +101,7 @@ metadata:
   name: {{ include "polydra.controllerName" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "polydra.controllerLabels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+    {{- include "polydra.controllerLabelsWith" (list . .Values.metrics.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "polydra.controllerSelector" . | nindent 6 }}

@@ -15,17 +15,15 @@ spec:
   updateStrategy:
     {{- if $pod.updateStrategy }}
     {{- toYaml $pod.updateStrategy | nindent 4 }}
-    {{- else if $plan.overlaps }}
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
     {{- else }}
+    {{- /* A second agent would preempt a pod on a node that is at its pod limit. */}}
     type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
     {{- end }}
   template:
     metadata:
       labels:
-        {{- merge (include "polydra.agentLabels" . | fromYaml) ($pod.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- include "polydra.labelsWith" (list . $pod.podLabels) | nindent 8 }}
       annotations:
         {{- /* Unlike a ConfigMap, this changes with the pod: an old agent never meets new settings. */}}
         {{- $own := dict "polydra.dev/config" (include "polydra.config" .) "kubectl.kubernetes.io/default-container" "agent" }}
@@ -42,20 +40,37 @@ spec:
       securityContext:
         {{- mergeOverwrite (dict "seLinuxOptions" (dict "type" "spc_t")) ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
       nodeSelector:
-        {{- mergeOverwrite (dict "kubernetes.io/os" "linux") ($pod.nodeSelector | default dict) | toYaml | nindent 8 }}
-      {{- range $key, $value := merge (pick $pod "priorityClassName" "affinity" "tolerations") (pick .Values "imagePullSecrets") }}
+        {{- include "polydra.nodeSelector" (list . $pod.nodeSelector) | nindent 8 }}
+      {{- range $key, $value := merge (pick $pod "priorityClassName" "affinity" "tolerations") (include "polydra.imagePullSecrets" . | fromJson) }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- if or .Values.backendImages $containers.networkOptimizer.enabled }}
+      {{- if or $plan.copiesTpuEnv .Values.backendImages $containers.networkOptimizer.enabled }}
       initContainers:
         {{- if $containers.networkOptimizer.enabled }}
-        {{- include "polydra.networkOptimizer" $containers.networkOptimizer | nindent 8 }}
+        {{- include "polydra.networkOptimizer" . | nindent 8 }}
+        {{- end }}
+        {{- if $plan.copiesTpuEnv }}
+        {{- /* So that neither the agent nor a vendor's backend sees the rest of /etc. */}}
+        - name: copy-tpu-env
+          image: {{ include "polydra.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command:
+            - /usr/libexec/polydra/polydra-copy-if-present
+            - {{ print "/host" $plan.tpuEnv | quote }}
+            - {{ print "/polydra-copy/" (base $plan.tpuEnv) | quote }}
+          securityContext:
+            {{- include "polydra.securityContext" (dict "capabilities" (list "DAC_OVERRIDE") "given" $containers.init.securityContext) | nindent 12 }}
+          resources: {{- include "polydra.resources" (list . $containers.init.resources) | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {{ (get $mounts "tpu-env-source").volumeMount | toJson }}
+            - {name: tpu-env, mountPath: /polydra-copy}
         {{- end }}
         {{- range .Values.backendImages }}
         - name: backend-{{ .name }}
-          image: {{ .image | quote }}
+          image: {{ include "polydra.inRegistry" (list $ .image) | quote }}
           {{- with .pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
@@ -63,7 +78,7 @@ spec:
           command: [cp, -RLf, {{ .path | default "/usr/lib/dra-backends" | clean | quote }}, /polydra-copy/]
           securityContext:
             {{- include "polydra.securityContext" (dict "given" $containers.init.securityContext) | nindent 12 }}
-          resources: {{- toYaml ($containers.init.resources | default dict) | nindent 12 }}
+          resources: {{- include "polydra.resources" (list $ $containers.init.resources) | nindent 12 }}
           volumeMounts:
             - {name: backend-{{ .name }}, mountPath: /polydra-copy}
         {{- end }}
@@ -79,11 +94,16 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: NODE_IP
               valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+            {{- $variables := list }}
+            {{- range $containers.plugin.env }}{{ $variables = append $variables .name }}{{ end }}
+            {{- if and $plan.sharesTmp (not (has "TMPDIR" $variables)) }}
+            - {name: TMPDIR, value: {{ $plan.scratch }}}
+            {{- end }}
             {{- with $containers.plugin.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           securityContext: {{- include "polydra.agentSecurityContext" . | nindent 12 }}
-          resources: {{- toYaml ($containers.plugin.resources | default dict) | nindent 12 }}
+          resources: {{- include "polydra.resources" (list . $containers.plugin.resources) | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           # Not over HTTP: two agents on the host's network share the port, and either may answer.
           startupProbe:
@@ -102,8 +122,11 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/polydra, readOnly: true}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
-            - {name: tmp, mountPath: /tmp}
-            {{- range $mounts }}
+            - {name: tmp, mountPath: {{ $plan.scratch }}}
+            {{- if $plan.copiesTpuEnv }}
+            - {name: tpu-env, mountPath: {{ print "/host" (dir $plan.tpuEnv) | quote }}, readOnly: true}
+            {{- end }}
+            {{- range omit $mounts "tpu-env-source" }}
             - {{ toJson .volumeMount }}
             {{- end }}
             {{- range .Values.backendImages }}
@@ -116,7 +139,7 @@ spec:
         {{- include "polydra.logCollector" . | nindent 8 }}
         {{- end }}
         {{- if $containers.vbarControlAgent.enabled }}
-        {{- include "polydra.vbarControlAgent" $containers.vbarControlAgent | nindent 8 }}
+        {{- include "polydra.vbarControlAgent" . | nindent 8 }}
         {{- end }}
       volumes:
         - name: config
@@ -133,6 +156,10 @@ spec:
                   items: [{key: ca.crt, path: ca.crt}]
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- if $plan.copiesTpuEnv }}
+        - name: tpu-env
+          emptyDir: {}
+        {{- end }}
         {{- range $name, $mount := $mounts }}
         - name: {{ $name }}
           hostPath: {{ toJson $mount.hostPath }}

@@ -9,7 +9,11 @@
     {{- $driver := $settings.driver_name | default $own | lower }}
     {{- range $settings.enabled | ternary $usual list }}
       {{- $class := merge (dict "driver" $driver "selector" (replace $own $driver (.selector | default ""))) (omit . "selector") }}
-      {{- $_ := set $classes (replace $own $driver .name) $class }}
+      {{- /* The setting may be a number, a list or text with commas, and each size is one digit. */}}
+      {{- $size := regexFind `^\dcore\.` .name | trunc 1 }}
+      {{- if or (kindIs "invalid" $settings.partitions) (contains $size (toJson $settings.partitions)) }}
+        {{- $_ := set $classes (replace $own $driver .name) $class }}
+      {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}

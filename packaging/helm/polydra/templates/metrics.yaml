@@ -26,7 +26,7 @@ metadata:
   name: {{ include "polydra.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "polydra.agentLabels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+    {{- include "polydra.labelsWith" (list . .Values.metrics.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "polydra.agentSelector" . | nindent 6 }}

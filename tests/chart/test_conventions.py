@@ -1,0 +1,177 @@
+"""What people expect of any chart. These need no cluster."""
+
+import json
+import re
+import shutil
+import tomllib
+
+import pytest
+from harness.chart import (
+    CHART,
+    CommandError,
+    Rendered,
+    objects_in,
+    parent_chart,
+    released_chart,
+    run,
+)
+from harness.controller import CONTROLLER
+
+EVERYTHING = {
+    "backendImages": [{"name": "acme", "image": "acme/backend:1"}],
+    "controller": {"enabled": True},
+    "kubeletPlugin": {
+        "containers": {
+            name: {"enabled": True}
+            for name in ("networkOptimizer", "logCollector", "vbarControlAgent")
+        }
+    },
+    "metrics": {"podMonitor": {"enabled": True}},
+    "openshift": {"securityContextConstraints": True},
+}
+
+
+def templates_in(objects):
+    return [one["spec"]["template"] for one in objects if "template" in one.get("spec", {})]
+
+
+def containers_in(pod):
+    return pod["containers"] + pod.get("initContainers", [])
+
+
+def config_defaults(objects):
+    (deployment,) = (one for one in objects if one["kind"] == "Deployment")
+    annotations = deployment["spec"]["template"]["metadata"]["annotations"]
+    settings = tomllib.loads(annotations["polydra.dev/controller-config"])
+    return json.loads(settings["configs"]["defaults"])
+
+
+def test_a_parent_charts_globals_reach_every_image_and_pod(root):
+    shared = {
+        "imageRegistry": "mirror.example.com:5000/all",
+        "imagePullSecrets": ["a", {"name": "b"}],
+        "commonLabels": {"team": "ml"},
+        "domain": "example.com",
+    }
+    own = {**EVERYTHING, "imagePullSecrets": [{"name": "b"}, {"name": "c"}]}
+    parent = parent_chart(root, {"global": shared, "tpuDriver": own}, alias="tpuDriver")
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", parent)
+    objects = objects_in(run("helm", "template", "platform", parent))
+    assert all(one["metadata"]["name"].islower() for one in objects)
+    assert all(one["metadata"]["labels"]["team"] == "ml" for one in objects)
+
+    pods = [template["spec"] for template in templates_in(objects)]
+    defaults = config_defaults(objects)
+    images = {one["image"] for pod in pods for one in containers_in(pod)} | {defaults["image"]}
+    paths = {re.fullmatch(r"mirror.example.com:5000/all/([^/:]+).*", one)[1] for one in images}
+    assert paths == {"polydra", "acme", "gke-release"}
+    for pod in (*pods, defaults):
+        assert [secret["name"] for secret in pod["imagePullSecrets"]] == ["a", "b", "c"]
+    assert objects_in(run("helm", "template", parent, "--set=tpuDriver.enabled=false")) == []
+
+
+def test_common_labels_are_on_every_object_and_pod_and_in_no_selector():
+    labels = {"team": "ml", "app.kubernetes.io/name": "theirs"}
+    objects = Rendered(**EVERYTHING, commonLabels=labels).objects
+    found = [one["metadata"]["labels"] for one in objects + templates_in(objects)]
+    for one in (*found, config_defaults(objects)["podLabels"]):
+        assert (one["team"], one["app.kubernetes.io/name"]) == ("ml", "polydra")
+
+    def selectors(objects):
+        return [one.get("spec", {}).get("selector") for one in objects]
+
+    assert selectors(objects) == selectors(Rendered(**EVERYTHING).objects)
+    narrower = Rendered(commonLabels=labels, kubeletPlugin={"podLabels": {"team": "nodes"}})
+    assert templates_in(narrower.objects)[0]["metadata"]["labels"]["team"] == "nodes"
+
+
+def test_the_images_architecture_keeps_every_pod_off_other_nodes():
+    objects = Rendered(**EVERYTHING, image={"architecture": "arm64"}).objects
+    selectors = [template["spec"]["nodeSelector"] for template in templates_in(objects)]
+    assert [one["kubernetes.io/arch"] for one in selectors] == ["arm64", "arm64"]
+    assert config_defaults(objects)["imageArchitecture"] == "arm64"
+    assert "kubernetes.io/arch" not in Rendered().pod["nodeSelector"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"backends": {"tpu": {"enabled": False}}},
+        {"backends": {"tt": {"reset": "always"}}},
+        {"kubeletPlugin": EVERYTHING["kubeletPlugin"]},
+        {
+            "kubeletPlugin": {
+                "containers": {"plugin": {"securityContext": {"capabilities": {"add": ["BPF"]}}}}
+            },
+            "backends": {"tpu": {"enabled": False}},
+        },
+    ],
+)
+def test_the_scc_allows_what_the_agents_pod_has_and_no_more(values):
+    rendered = Rendered(**values, openshift=EVERYTHING["openshift"])
+    (scc,) = rendered.all("SecurityContextConstraints")
+    contexts = [one["securityContext"] for one in containers_in(rendered.pod)]
+    assert scc["allowHostNetwork"] == rendered.pod["hostNetwork"]
+    assert scc["allowPrivilegedContainer"] == any("privileged" in one for one in contexts)
+    if not scc["allowPrivilegedContainer"]:
+        added = {name for one in contexts for name in one["capabilities"].get("add", [])}
+        assert set(scc["allowedCapabilities"]) == added
+    assert {key for one in rendered.pod["volumes"] for key in one} <= {"name", *scc["volumes"]}
+
+
+def test_each_service_account_may_use_its_scc():
+    rendered = Rendered(**EVERYTHING)
+    rules = {role["metadata"]["name"]: role["rules"][0] for role in rendered.all("Role")}
+    granted = {
+        binding["subjects"][0]["name"]: rules[binding["roleRef"]["name"]]["resourceNames"]
+        for binding in rendered.all("RoleBinding")
+        if rules[binding["roleRef"]["name"]]["verbs"] == ["use"]
+    }
+    assert granted == {"polydra": ["polydra"], "polydra-controller": ["nonroot-v2"]}
+    assert "openshift" not in str(Rendered(controller={"enabled": True}).objects)
+
+
+@pytest.mark.parametrize(
+    "typo",
+    [
+        "enabeld",
+        "node_pools.enabeld",
+        "eviction.enabeld",
+        "wiring.profiles.own.env[0].vaule",
+        "wiring.profiles.own.devices.resorce",
+        "wiring.namespaceSelector.matchLabel",
+        "resources.limit",
+        "resources.limits.memroy",
+        "tolerations[0].efect",
+        "affinity.nodeAfinity",
+        "env[0].valueFrom.secretRef",
+        "envFrom[0].secret",
+    ],
+)
+def test_a_typo_under_controller_is_refused(typo):
+    with pytest.raises(CommandError, match=f"(?s)schema.*{typo.rpartition('.')[2]}"):
+        Rendered(f"--set=controller.{typo}=x")
+
+
+def test_the_schema_has_the_controllers_own_keys_for_node_pools():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    keys = schema["properties"]["controller"]["properties"]["node_pools"]["properties"]
+    flags = re.findall(r"--node-pools-([a-z0-9-]+)", run(CONTROLLER, "run", "--help"))
+    assert set(keys) == {flag.replace("-", "_") for flag in flags}
+
+
+def test_the_first_releases_values_alone_are_enough(root):
+    """--reuse-values puts them in the place of this chart's."""
+    chart = shutil.copytree(CHART, root / "today")
+    shutil.copy(released_chart(root) / "values.yaml", chart)
+    values = json.dumps({key: EVERYTHING[key] for key in EVERYTHING if key != "openshift"})
+    objects = objects_in(run("helm", "template", chart, "-f-", stdin=values))
+    containers = [
+        one for template in templates_in(objects) for one in containers_in(template["spec"])
+    ]
+    assert {str(one["resources"]["requests"]) for one in containers} == {
+        "{'cpu': '0', 'memory': '0'}"
+    }
+    # They may name that release's image, which lacks the program.
+    assert "copy-tpu-env" not in [one["name"] for one in containers]
