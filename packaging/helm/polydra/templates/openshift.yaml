@@ -22,6 +22,9 @@ allowHostPorts: false
 allowPrivilegedContainer: {{ not (empty $privileged) }}
 allowPrivilegeEscalation: {{ not (empty (or $privileged $agent.allowPrivilegeEscalation $init.allowPrivilegeEscalation)) }}
 allowedCapabilities: {{ uniq $capabilities | toJson }}
+defaultAddCapabilities: []
+requiredDropCapabilities: []
+priority: 0
 readOnlyRootFilesystem: false
 runAsUser: {type: RunAsAny}
 seLinuxContext: {type: RunAsAny}
