@@ -58,8 +58,8 @@ void publish(const Machine& machine, const std::string& node_name, DeviceSink ou
   }
   // Last, so that a working chip wins a contested name.
   for (const auto& absentee : find_absentees(machine)) {
-    // A stand-in must go when its chip comes. The agent keeps a vanished device unless it is
-    // secondary, and publishes a secondary one only with a counter.
+    // A stand-in must go when its chip comes, and the agent keeps a vanished device unless it is
+    // secondary.
     const bool secondary = absentee.is_stand_in();
     publish(machine, absentee.index,
             {.hardware_id = absentee.id,
@@ -67,9 +67,6 @@ void publish(const Machine& machine, const std::string& node_name, DeviceSink ou
              .pci_address = secondary ? "" : absentee.id,
              .secondary = secondary},
             node_name, out);
-    if (!secondary) continue;
-    out.consumes(absentee.name, "chips", 1);
-    out.counter(absentee.name, "chips", 1);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "core/agent/surveying.hpp"
 
+#include <algorithm>
+
 #include "core/inventory/validation.hpp"
 
 namespace polydra::core {
@@ -13,6 +15,29 @@ auto or_nothing(const Read& read) -> decltype(read()) {
   } catch (const Error&) {
     return {};
   }
+}
+
+bool exclusion_breaks_set(Backend& backend, const Survey& survey, const Snapshot& before) {
+  if (before.excluded.empty() || !backend.offers("affinity")) return false;
+  std::vector<std::string> rest;
+  bool excludes = false;
+  for (const auto& device : survey.devices) {
+    if (device.secondary) continue;
+    // A new device has only the name that it prefers, which is usually the one that it gets.
+    const auto known = std::ranges::find(before.devices, device.hardware_id,
+                                         [](const auto& one) { return one.device.hardware_id; });
+    if (before.is_excluded(known == before.devices.end() ? device : known->device)) {
+      excludes = true;
+    } else {
+      rest.push_back(device.hardware_id);
+    }
+  }
+  // An all-or-nothing group goes whole, and so leaves nothing to take by mistake.
+  const auto is_indivisible = [](const Device& device) {
+    return std::ranges::any_of(device.groups, [](const auto& group) { return group.second; });
+  };
+  return excludes && !rest.empty() && std::ranges::none_of(survey.devices, is_indivisible) &&
+         or_nothing([&] { return backend.affinity(rest); }) < 0;
 }
 
 }  // namespace
@@ -54,8 +79,9 @@ SurveyOutcome survey_into_inventory(const ClaimContext& context, Backend& backen
   SurveyOutcome outcome{result.failure, std::move(result.survey.problems),
                         !result.survey.devices.empty(), !ignored.empty()};
   if (!result.failure) {
+    const bool broken = exclusion_breaks_set(backend, result.survey, *context.inventory.snapshot());
     context.inventory.apply(std::move(result.survey), ignored,
-                            or_nothing([&] { return context.ledger.held_devices(); }));
+                            or_nothing([&] { return context.ledger.held_devices(); }), broken);
     for (auto& problem : context.inventory.snapshot()->exclusion_problems())
       outcome.problems.push_back(std::move(problem));
   }

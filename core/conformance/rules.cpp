@@ -52,9 +52,13 @@ std::map<std::string, const Device*> by_id(const Survey& survey) {
   return devices;
 }
 
-void judge_overlap(const Device& device, const Amounts& totals, Faults& faults) {
+void judge_overlap(const Device& device, const Survey& survey, Faults& faults) {
   const auto id = quote(device.hardware_id);
-  if (device.secondary && device.consumes.empty()) {
+  const auto& totals = survey.counters;
+  // An unhealthy one is published with its taint, which is all that a placeholder needs.
+  const auto health = survey.health.find(device.hardware_id);
+  const bool healthy = health == survey.health.end() || health->second.health == Health::healthy;
+  if (device.secondary && device.consumes.empty() && healthy) {
     faults.error("device {} is secondary but consumes no counter, so it is never offered", id);
   }
   for (const auto& [key, amount] : device.consumes) {
@@ -176,7 +180,7 @@ void judge_devices(const Survey& survey, const fs::path& host_root, Faults& faul
   }
   std::map<std::string, bool> groups;
   for (const auto& device : survey.devices) {
-    judge_overlap(device, survey.counters, faults);
+    judge_overlap(device, survey, faults);
     if (!device.resource_name.empty() && !is_vendor_key(device.resource_name)) {
       faults.error("the resource_name {} is not like example.com/npu", quote(device.resource_name));
     }

@@ -63,18 +63,25 @@ Findings check_feature_gates(const Evidence& evidence) {
   const auto& features = evidence.cluster.features;
   if (!features) return {unchecked("no dry run reached the API server; see the api check")};
   Findings findings;
-  const auto dropped = [&](const char* gate, const char* what, const char* loss) {
+  const auto dropped = [&](const char* gate, const char* what, const char* loss,
+                           const char* caveat = "") {
     findings.push_back(
         warning(fmt::format("the API server drops {}, so {}", what, loss),
                 fmt::format("Turn on the feature gate {} in the API server, the scheduler and the "
-                            "controller manager.",
-                            gate)));
+                            "controller manager.{}",
+                            gate, caveat)));
   };
   if (!features->taints) {
-    dropped("DRADeviceTaints", "device taints",
-            evidence.config.on_unhealthy == OnUnhealthy::evict
-                ? "on_unhealthy = \"evict\" evicts nothing, and a sick device is only withheld"
-                : "a sick device is withheld rather than tainted");
+    dropped(
+        "DRADeviceTaints", "device taints",
+        evidence.config.on_unhealthy == OnUnhealthy::evict
+            ? "on_unhealthy = \"evict\" evicts nothing, and an unhealthy device is only withheld"
+            : "an unhealthy device is withheld rather than tainted",
+        features->version >= KubernetesVersion{1, 35, 0}
+            ? ""
+            : " On Kubernetes 1.33 and 1.34, also start the API server with "
+              "--runtime-config=resource.k8s.io/v1alpha3=true, or the scheduler places no pod at "
+              "all.");
   }
   if (features->counters == CounterLayout::dropped && any_device(evidence, &Device::secondary)) {
     dropped("DRAPartitionableDevices", "shared counters",

@@ -28,12 +28,14 @@ class Inquiry {
     const auto driver = drivers_.empty() ? "" : drivers_.front();
     api_.send({"GET", "/apis"}, patience());
     view_.reach = Reach::answered;
+    attempt([&] { view_.version = cluster_.server_version(patience()); });
     attempt([&] { read_node(); });
     if (!driver.empty()) attempt([&] { read_slices(driver); });
     if (view_.slices && config_.mode == Mode::dra) {
       attempt([&] {
         view_.features = probe_features(cluster_, {driver, config_.node_name}, patience());
       });
+      attempt([&] { read_classes(driver); });
     }
     try {
       review_permissions();
@@ -57,7 +59,7 @@ class Inquiry {
     const auto& status = member(node, "status");
     view_.node = {text_of(member(status, "nodeInfo"), "containerRuntimeVersion")};
     for (const auto& [name, amount] : members_of(status, "allocatable")) {
-      if (amount != "0") view_.node->allocatable.insert(name);
+      (amount == "0" ? view_.node->exhausted : view_.node->allocatable).insert(name);
     }
   }
 
@@ -77,6 +79,23 @@ class Inquiry {
     } catch (const Error&) {
       if (config_.mode == Mode::dra) throw;
     }
+  }
+
+  void read_classes(const std::string& driver) {
+    const auto slices = cluster_.slices_path(driver, patience());
+    std::set<std::string> resources;
+    try {
+      api_.list(slices.substr(0, slices.find("resourceslices?")) + "deviceclasses", patience(),
+                [&](const Json& page, bool) {
+                  for (const auto& item : items_of(page, "items"))
+                    resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
+                });
+    } catch (const ApiError& error) {
+      if (error.status() == 403) return;  // The agent itself never reads them.
+      throw;
+    }
+    resources.erase("");
+    view_.class_resources = std::move(resources);
   }
 
   Json review(const std::string& group, const std::string& kind, const Json& spec) {
@@ -104,19 +123,11 @@ class Inquiry {
     return allowed;
   }
 
-  bool authorizes_status_by_driver() {
-    const auto version = api_.get("/version", patience());
-    const auto minor =
-        text_of(version, version.contains("emulationMinor") ? "emulationMinor" : "minor");
-    // Managed clusters append a "+".
-    return parse_int(minor.substr(0, minor.find('+'))).value_or(0) >= 36;
-  }
-
   // From Kubernetes 1.36 each driver's entries need a permission of their own. Its associated-node
   // form counts only for a service account's token that is bound to this node or to a pod on it.
   bool ask_about_status(const std::string& verb, const std::string& needed_for, const Json& user) {
     if (!ask({verb, "resourceclaims/status", needed_for})) return false;
-    if (!authorizes_status_by_driver()) return true;
+    if (view_.version < KubernetesVersion{1, 36, 0}) return true;
     const bool bound = view_.user.starts_with("system:serviceaccount:") &&
                        texts_of(member(user, "extra"), "authentication.kubernetes.io/node-name") ==
                            std::vector{config_.node_name};

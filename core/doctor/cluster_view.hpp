@@ -23,6 +23,8 @@ struct NodeStatus {
   std::string runtime{};
   /// The resources of which it offers any.
   std::set<std::string> allocatable{};
+  /// Those that it lists with an amount of 0.
+  std::set<std::string> exhausted{};
 };
 
 struct ClusterView {
@@ -37,6 +39,9 @@ struct ClusterView {
   /// Of every driver on this node.
   std::optional<std::vector<PublishedSlice>> slices{};
   std::optional<Features> features{};
+  std::optional<KubernetesVersion> version{};
+  /// Every DeviceClass's extendedResourceName; nothing if they cannot be listed.
+  std::optional<std::set<std::string>> class_resources{};
   /// Requests that the agent makes too, and that failed.
   std::vector<std::string> refusals{};
   std::vector<Permission> denied{};

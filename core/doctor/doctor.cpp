@@ -238,7 +238,13 @@ Findings check_claims(const Evidence& evidence) {
           fmt::format("{} (UID {}) still blocks {}: {}", label, claim.uid, join(claim.devices),
                       claim.problem.empty() ? "its cleanup is owed" : claim.problem));
     } else if (!claim.problem.empty()) {
-      failing.push_back(fmt::format("{} cannot be prepared: {}", label, claim.problem));
+      const bool strands = !claim.pods.empty() && !claim.devices.empty();
+      failing.push_back(fmt::format(
+          "{} cannot be prepared: {}{}", label, claim.problem,
+          strands
+              ? fmt::format(". That strands the devices {}, which no other pod can get meanwhile",
+                            join(claim.devices))
+              : ""));
     } else if (claim.state == "preparing" && age > seconds_until_stuck) {
       stuck.push_back(fmt::format("{} has been preparing for {} minutes", label, age / 60));
     }
@@ -275,6 +281,8 @@ Findings examine_node(Config config) {
                                     {"cdi", check_cdi},
                                     {"api", check_api},
                                     {"feature-gates", check_feature_gates},
+                                    {"scheduler", check_scheduler},
+                                    {"limits", check_limits},
                                     {"registration", check_registration},
                                     {"rivals", check_rivals},
                                     {"claims", check_claims}}) {

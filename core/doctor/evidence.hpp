@@ -46,6 +46,8 @@ Findings check_bus(const Evidence& evidence);
 Findings check_cdi(const Evidence& evidence);
 Findings check_api(const Evidence& evidence);
 Findings check_feature_gates(const Evidence& evidence);
+Findings check_scheduler(const Evidence& evidence);
+Findings check_limits(const Evidence& evidence);
 Findings check_rivals(const Evidence& evidence);
 
 }  // namespace polydra::core

@@ -59,8 +59,10 @@ std::vector<Device> Inventory::worsened_by(const Survey& survey) {
   return worsened;
 }
 
-void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held) {
+void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+                      bool exclusion_breaks_set) {
   update([&] {
+    own_.exclusion_breaks_set = exclusion_breaks_set;
     std::erase_if(survey.devices,
                   [&](const auto& found) { return ignored.contains(found.hardware_id); });
     for (const auto& known : own_.devices) {

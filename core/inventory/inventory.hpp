@@ -26,7 +26,8 @@ class Inventory {
   /// The devices that this survey shows to be gone, or worse than the last one did.
   std::vector<Device> worsened_by(const Survey& survey);
   /// Takes a validated survey, except for what it says of the hardware ids in `ignored`.
-  void apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held);
+  void apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+             bool exclusion_breaks_set = false);
 
   void offer(std::set<std::string> excluded);
   void withdraw();

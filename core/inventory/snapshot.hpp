@@ -16,6 +16,8 @@ struct Snapshot {
   KnownDevices devices{};
   Amounts counters{};
   std::set<std::string> excluded{};
+  /// The backend says that the primary devices that are not excluded cannot be used all together.
+  bool exclusion_breaks_set = false;
 
   [[nodiscard]] const KnownDevice* find(const std::string& name) const;
   [[nodiscard]] bool is_excluded(const Device& device) const;

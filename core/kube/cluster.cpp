@@ -69,6 +69,12 @@ std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
       }
     }
   }
+  // Only this says how the claim that the scheduler made from the pod's limits is divided.
+  const auto& extended = member(member(pod, "status"), "extendedResourceClaimStatus");
+  for (const auto& mapping : items_of(extended, "requestMappings")) {
+    requests[text_of(extended, "resourceClaimName")][text_of(mapping, "containerName")].insert(
+        text_of(mapping, "requestName"));
+  }
   for (auto& claim : requests)
     std::erase_if(claim.second, [](const auto& named) { return named.second.contains(""); });
   return requests;
@@ -96,6 +102,15 @@ auto Cluster::with_version(const Patience& patience, const Use& use) {
     version_.clear();
   }
   return use(version(patience));
+}
+
+std::optional<KubernetesVersion> Cluster::server_version(const Patience& patience) {
+  try {
+    return parse_kubernetes_version(text_of(api_.get("/version", patience), "gitVersion"));
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 404) throw;
+    return std::nullopt;
+  }
 }
 
 NodeInfo Cluster::node(const Patience& patience) {

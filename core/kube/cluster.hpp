@@ -6,6 +6,7 @@
 #include "core/kube/claim_status.hpp"
 #include "core/kube/resource_json.hpp"
 #include "core/model/assignment.hpp"
+#include "core/model/kubernetes_version.hpp"
 
 namespace polydra::core {
 
@@ -46,6 +47,8 @@ class Cluster {
   [[nodiscard]] const std::string& node_name() const { return node_name_; }
 
   NodeInfo node(const Patience& patience);
+  /// Nothing if the server will not say.
+  std::optional<KubernetesVersion> server_version(const Patience& patience);
 
   // Each of these three is a courtesy: if it is forbidden, that is logged once and nothing is done.
   void record(const Event& event, const Patience& patience);

@@ -3,12 +3,30 @@
 #include "core/util/text.hpp"
 
 namespace polydra::core {
+namespace {
+
+std::set<std::string> devices_in(Ledger& ledger) {
+  std::set<std::string> names;
+  try {
+    for (const auto& record : ledger.glance()) {
+      for (const auto& device : record.devices) names.insert(device.name);
+    }
+  } catch (const Error&) {
+    return {};  // Health must be published all the same, and a prepare refuses what is in use.
+  }
+  return names;
+}
+
+}  // namespace
 
 DraOutlet::DraOutlet(const OutletParts& parts)
     : context_(parts.context),
       claims_(parts.claims),
+      registration_(context_.config.kubernetes.kubelet_dir),
       publisher_({context_.driver, context_.config.node_name, context_.config.on_unhealthy},
-                 context_.inventory, *context_.cluster) {
+                 context_.inventory, *context_.cluster,
+                 {[this] { return registration_.is_current(); },
+                  [this] { return devices_in(context_.ledger); }}) {
   const auto& kubernetes = context_.config.kubernetes;
   for (const auto& path : {kubernetes.registrar_dir, kubernetes.plugins_dir / context_.driver}) {
     parts.watcher.add(path, PathWatcher::Writes::ignore,
@@ -17,17 +35,21 @@ DraOutlet::DraOutlet(const OutletParts& parts)
 }
 
 bool DraOutlet::keep_open(bool needed) {
-  if (server_ && (!needed || !server_->sockets().is_intact())) server_.reset();
+  if (server_ && (!needed || !server_->sockets().is_intact())) {
+    server_.reset();
+    registration_.set(false);
+  }
   if (needed && !server_) start_server();
   return server_ && server_->sockets().sweep_others();
 }
 
 void DraOutlet::start_server() {
   const auto& config = context_.config;
-  problem_.set(fmt::format(
-      "the kubelet has not registered it; is {} the folder that the kubelet watches? If not, set "
-      "kubernetes.kubelet_dir",
-      config.kubernetes.registrar_dir.native()));
+  problem_.set(
+      fmt::format("the kubelet has not registered it; is {} the directory that the kubelet "
+                  "watches? If not, set "
+                  "kubernetes.kubelet_dir",
+                  config.kubernetes.registrar_dir.native()));
   try {
     server_.emplace(config.kubernetes,
                     PluginParts{context_.driver, config.node_name, claims_, context_.inventory,
@@ -46,6 +68,8 @@ void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
     log::info("{}: registered with the kubelet", context_.driver);
     problem_.set(std::nullopt);
   }
+  registration_.set(!refusal);
+  publisher_.wake();
 }
 
 std::vector<std::string> DraOutlet::problems() {

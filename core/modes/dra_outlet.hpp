@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/kubelet/plugin_server.hpp"
+#include "core/kubelet/registration.hpp"
 #include "core/modes/outlet.hpp"
 #include "core/publishing/publisher.hpp"
 #include "core/util/guarded.hpp"
@@ -27,6 +28,7 @@ class DraOutlet final : public Outlet {
   const ClaimContext& context_;
   ClaimService& claims_;
   Guarded<std::optional<std::string>> problem_{"it is not serving the kubelet yet"};
+  KubeletRegistration registration_;
   Publisher publisher_;
   std::optional<PluginServer> server_;
 };

@@ -2,6 +2,7 @@
 
 #include "core/config/config.hpp"
 #include "core/inventory/snapshot.hpp"
+#include "core/publishing/scheduler_bugs.hpp"
 #include "core/publishing/slice_layout.hpp"
 
 namespace polydra::core {
@@ -11,6 +12,9 @@ struct Features {
   bool taints = true;
   bool sharing = true;
   CounterLayout counters = CounterLayout::own_slices;
+  std::optional<KubernetesVersion> version{};
+  /// Why no counters may be published although the server would keep them.
+  std::optional<SchedulerBug> counter_hazard{};
 };
 
 struct PoolSpec {
@@ -29,6 +33,11 @@ struct DesiredPool {
   std::vector<std::string> shortfalls{};
 };
 
-DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, Features features);
+/// Whether devices that overlap are published without the counters that would say so.
+bool lacks_counters(const Features& features);
+
+/// `held` names the devices that claims have, and matters only where counters are lacking.
+DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
+                         const std::set<std::string>& held = {});
 
 }  // namespace polydra::core

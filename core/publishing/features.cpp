@@ -15,13 +15,19 @@ bool is_dropped(const Slice& sent, const Slice& stored, const Test& has) {
 
 }  // namespace
 
+bool has_counters(const Snapshot& snapshot) {
+  return snapshot.offered && std::ranges::any_of(snapshot.devices, [](const KnownDevice& known) {
+           return !known.device.consumes.empty();
+         });
+}
+
 bool needs_features(const Snapshot& snapshot) {
-  return snapshot.offered && std::any_of(snapshot.devices.begin(), snapshot.devices.end(),
-                                         [](const KnownDevice& known) {
-                                           return known.health.health != Health::healthy ||
-                                                  known.device.shareable ||
-                                                  !known.device.consumes.empty();
-                                         });
+  const auto needs_one = [](const KnownDevice& known) {
+    return known.health.health != Health::healthy || known.device.shareable;
+  };
+  return has_counters(snapshot) ||
+         (snapshot.offered &&
+          (snapshot.exclusion_breaks_set || std::ranges::any_of(snapshot.devices, needs_one)));
 }
 
 Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience) {
@@ -33,19 +39,25 @@ Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& 
                            .shareable = true,
                            .consumes = counters}},
               .counters = counters};
-  const auto try_out = [&](Features features) {
+  const auto version = cluster.server_version(patience);
+  const auto try_out = [&](CounterLayout layout) {
+    Features features{.counters = layout, .version = version};
     note_dropped(
         features, probe,
         cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, patience));
+    // The layout with devices ended before the first release that can crash.
+    if (features.counters != CounterLayout::dropped &&
+        (version || layout == CounterLayout::own_slices))
+      features.counter_hazard = counter_panic(version);
     return features;
   };
   try {
-    return try_out({.counters = CounterLayout::with_devices});
+    return try_out(CounterLayout::with_devices);
   } catch (const ApiError& error) {
     if (error.status() != 422) throw;
   }
   probe.counters.clear();
-  return try_out({.counters = CounterLayout::own_slices});
+  return try_out(CounterLayout::own_slices);
 }
 
 bool note_dropped(Features& features, const Slice& sent, const Slice& stored) {

@@ -5,10 +5,12 @@
 
 namespace polydra::core {
 
+bool has_counters(const Snapshot& snapshot);
+
 /// Whether publishing these devices depends on any feature gate.
 bool needs_features(const Snapshot& snapshot);
 
-/// Asks the server by dry runs, since a real write would offer a sick device for a moment.
+/// Asks the server by dry runs, since a real write would offer an unhealthy device for a moment.
 Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience);
 
 /// Takes from `features` whatever the server has dropped from a slice. Returns whether it has.

@@ -8,6 +8,9 @@ namespace polydra::core {
 namespace {
 
 constexpr std::size_t most_remembered = 4096;
+// With several API servers an upgrade need not interrupt the watch, yet it changes how counters
+// must be laid out, and whether they are safe.
+constexpr auto version_check_interval = 1min;
 
 std::string change_key(const WatchEvent& event) {
   return event.uid + "/" + (event.type == WatchEvent::Type::deleted ? "" : event.resource_version);
@@ -15,8 +18,11 @@ std::string change_key(const WatchEvent& event) {
 
 }  // namespace
 
-Publisher::Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster)
-    : pool_(std::move(pool)), inventory_(inventory), cluster_(cluster) {
+Publisher::Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster, Sources sources)
+    : pool_(std::move(pool)),
+      inventory_(inventory),
+      cluster_(cluster),
+      sources_(std::move(sources)) {
   worker_.start("publishing " + pool_.driver, [this](const auto& stop) { return step(stop); });
 }
 
@@ -50,10 +56,12 @@ TimePoint Publisher::step(const std::stop_token& stop) {
   if (role == Role::none || !snapshot->settled) return never;
   try {
     if (role == Role::lead) {
-      reconcile(*snapshot, {after(30s), stop});
-    } else if (problem()) {
-      cluster_.slices(pool_.driver, {after(30s), stop});
+      const bool published = reconcile(*snapshot, {after(30s), stop});
+      set_problem(published ? std::optional<std::string>()
+                            : "its devices are not offered until the kubelet has registered it");
+      return version_check_due_;
     }
+    if (problem()) cluster_.slices(pool_.driver, {after(30s), stop});
     set_problem(std::nullopt);
     return never;
   } catch (const std::exception& error) {
@@ -88,10 +96,28 @@ void Publisher::take_news(const std::stop_token& stop) {
   }
 }
 
-void Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
-  keep_watching(snapshot.offered && !snapshot.devices.empty());
+void Publisher::learn_features(const Snapshot& snapshot, const Patience& patience) {
+  if (features_ && Clock::now() >= version_check_due_ &&
+      cluster_.server_version(patience) != features_->version) {
+    features_.reset();
+  }
   if (!features_ && needs_features(snapshot)) features_ = probe_features(cluster_, pool_, patience);
-  auto [desired, shortfalls] = desired_pool(snapshot, pool_, features_.value_or(Features()));
+  if (!has_counters(snapshot)) {
+    version_check_due_ = never;
+  } else if (version_check_due_ == never || Clock::now() >= version_check_due_) {
+    version_check_due_ = after(version_check_interval);
+  }
+}
+
+bool Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
+  keep_watching(snapshot.offered && !snapshot.devices.empty());
+  learn_features(snapshot, patience);
+  const auto features = features_.value_or(Features());
+  // That a claim has let go shows at the next check of the version, which is due whenever this
+  // matters.
+  const auto held = has_counters(snapshot) && lacks_counters(features) ? sources_.held_devices()
+                                                                       : std::set<std::string>();
+  auto [desired, shortfalls] = desired_pool(snapshot, pool_, features, held);
   for (const auto& shortfall : shortfalls) {
     if (told_shortfalls_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
   }
@@ -101,17 +127,20 @@ void Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
     for (const auto& slice : listed) actual_->emplace(slice.name, slice);
   }
   const auto changes = changes_between(*actual_, std::move(desired), last_generation_);
+  const bool creates =
+      std::ranges::any_of(changes.write, [](const Slice& slice) { return slice.uid.empty(); });
+  if (creates && !sources_.is_registered()) return false;
   for (const auto& slice : changes.remove) {
     cluster_.remove(slice, patience);
     own_changes_.insert(slice.uid + "/");
     actual_->erase(slice.name);
   }
   // Slices vanish with their Node, which may have come back with another UID.
-  if (std::any_of(changes.write.begin(), changes.write.end(),
-                  [&](const Slice& slice) { return slice.uid.empty() || node_uid_.empty(); })) {
+  if (creates || (!changes.write.empty() && node_uid_.empty())) {
     node_uid_ = cluster_.node(patience).uid;
   }
   for (const auto& slice : changes.write) write(slice, patience);
+  return true;
 }
 
 void Publisher::write(const Slice& slice, const Patience& patience) {

@@ -14,7 +14,16 @@ namespace polydra::core {
 /// Keeps one driver's ResourceSlices equal to its inventory, writing only what differs.
 class Publisher {
  public:
-  Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster);
+  struct Sources {
+    /// No slice is created unless the kubelet could prepare its devices: a pod that is bound sooner
+    /// fails, and is retried only a minute later. Slices that exist are kept current regardless, so
+    /// that a restart rewrites nothing and a fault is still published.
+    std::function<bool()> is_registered;
+    /// The names of the devices that claims hold. It must neither wait nor throw.
+    std::function<std::set<std::string>()> held_devices;
+  };
+
+  Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster, Sources sources);
   ~Publisher() { stop(); }
 
   /// Only one agent at a time may publish a pool. One that stands by checks only that it could, so
@@ -28,7 +37,9 @@ class Publisher {
 
  private:
   TimePoint step(const std::stop_token& stop);
-  void reconcile(const Snapshot& snapshot, const Patience& patience);
+  /// False if it has to wait for the kubelet.
+  bool reconcile(const Snapshot& snapshot, const Patience& patience);
+  void learn_features(const Snapshot& snapshot, const Patience& patience);
   void take_news(const std::stop_token& stop);
   void keep_watching(bool wanted);
   void write(const Slice& slice, const Patience& patience);
@@ -37,6 +48,7 @@ class Publisher {
   const PoolSpec pool_;
   Inventory& inventory_;
   Cluster& cluster_;
+  const Sources sources_;
   std::atomic<Role> role_ = Role::none;
 
   // Only the worker's.
@@ -45,6 +57,7 @@ class Publisher {
   /// "uid/resourceVersion" of our writes and "uid/" of our deletions, until the watch shows them.
   std::set<std::string> own_changes_;
   std::optional<Features> features_;
+  TimePoint version_check_due_ = never;
   std::int64_t last_generation_ = 0;
   std::string node_uid_;
   Backoff contest_{2ms, 1s};

@@ -8,10 +8,13 @@ namespace {
 bool same_members(const Slice& a, const Slice& b) {
   return a.counters == b.counters &&
          std::equal(a.devices.begin(), a.devices.end(), b.devices.begin(), b.devices.end(),
-                    [](const auto& x, const auto& y) { return x.name == y.name; });
+                    [](const auto& x, const auto& y) {
+                      return x.name == y.name && x.consumes == y.consumes;
+                    });
 }
 
-// Updates may be seen one by one as long as no device moves between slices.
+// Updates may be seen one by one as long as no device moves between slices, and no counter changes
+// in another slice than the devices that consume it.
 bool can_keep_generation(const Slices& actual, const std::vector<Slice>& desired) {
   if (actual.size() != desired.size()) return false;
   int regrouped = 0;

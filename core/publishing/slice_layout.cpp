@@ -70,15 +70,10 @@ bool can_be_expressed(const Slice& family, CounterLayout layout) {
          });
 }
 
-std::string explain_fallback(const Family& family, CounterLayout layout) {
-  if (layout == CounterLayout::dropped) {
-    return "this cluster drops shared counters, so of devices that overlap only the primary ones "
-           "are offered; turn on the feature gate DRAPartitionableDevices";
-  }
+std::string explain_fallback(const Family& family) {
   return fmt::format(
       "the {} devices that share counters with {} exceed the API's limits, so only the primary "
-      "ones "
-      "are offered",
+      "ones are offered",
       family.size(), family[0].device.name);
 }
 
@@ -112,8 +107,8 @@ std::vector<Slice> lay_out(std::vector<Offer> offers, const Amounts& totals, Cou
     }
     if (expressed) {
       apart.merge(whole.counters);
-    } else if (!whole.counters.empty()) {
-      shortfalls.push_back(explain_fallback(family, layout));
+    } else if (!whole.counters.empty() && layout != CounterLayout::dropped) {
+      shortfalls.push_back(explain_fallback(family));
     }
     for (auto& [device, secondary] : family) {
       if (!expressed) device.consumes.clear();

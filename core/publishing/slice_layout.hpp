@@ -22,7 +22,8 @@ struct Offer {
 };
 
 /// Slices with nothing but devices and counters. Where overlap cannot be expressed, only primary
-/// devices are offered, since the others would look independent of them; `shortfalls` says so.
+/// devices are offered, since the others would look independent of them. `shortfalls` says so where
+/// the API's limits are the cause.
 std::vector<Slice> lay_out(std::vector<Offer> offers, const Amounts& totals, CounterLayout layout,
                            std::vector<std::string>& shortfalls);
 

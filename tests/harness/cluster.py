@@ -112,6 +112,7 @@ class ClusterNode(Node):
     def __init__(self, root: Path, api: Api) -> None:
         super().__init__(root, api, "node-1")
         self.cdi_dir, self.kubelet_dir = Path("/var/run/cdi"), Path("/var/lib/kubelet")
+        self.watches_plugins = False
         self._made_nodes: list[Path] = []
         self._names = (f"{root.name}-{number}".replace("_", "x") for number in range(10_000))
 

@@ -14,6 +14,7 @@ from .agent import Agent
 from .api import CLAIMS, SLICES, Api, Object
 from .build import BACKENDS, POLYDRA, TEST_LIBRARIES
 from .kubelet import Claim, Kubelet
+from .plugin_watcher import PluginWatcher
 from .program import clean_environment
 from .waiting import wait_for, wait_until_equal
 
@@ -58,6 +59,8 @@ class Node:
             "backends": {},
         }
         self.agents: list[Agent] = []
+        self.watches_plugins = True
+        self._plugin_watcher: PluginWatcher | None = None
         self.reboot()
 
     def install(self, backend: str, library: str = "", **settings: Any) -> Path:
@@ -105,6 +108,8 @@ class Node:
         return self.root / "config.toml"
 
     def start(self, *flags: str, **environment: str) -> Agent:
+        if self.watches_plugins and not self._plugin_watcher:
+            self._plugin_watcher = PluginWatcher(lambda: self.kubelet_dir / "plugins_registry")
         log = self.root / f"agent-{len(self.agents)}.log"
         self.agents.append(Agent(["--config", str(self.write_config()), *flags], environment, log))
         self.agent.wait_for_log("is running on")
@@ -135,6 +140,8 @@ class Node:
         finally:
             for agent in self.agents:
                 agent.kill()
+            if self._plugin_watcher:
+                self._plugin_watcher.stop()
             for agent in self.agents[-3:]:
                 print(f"--- agent {agent.process.pid}\n{agent.log[-6000:]}")
 

@@ -102,6 +102,46 @@ TEST_CASE("where overlap cannot be expressed, only primary devices are offered")
   CHECK(desired.shortfalls.size() == 1);
 }
 
+TEST_CASE("no counter is published where it would crash the scheduler") {
+  const auto desired =
+      desired_pool(machine(2, 4), pool, {.counter_hazard = SchedulerBug{"It crashes", "Upgrade."}});
+  REQUIRE(desired.slices.size() == 1);
+  CHECK(desired.slices[0].devices == std::vector<SliceDevice>{{"card0"}, {"card1"}});
+  CHECK(desired.slices[0].counters.empty());
+  CHECK(desired.shortfalls == std::vector<std::string>{"It crashes. Upgrade."});
+}
+
+TEST_CASE("without counters, a card is withheld while a partition of it is still held") {
+  const auto names = [](const Features& features, const std::set<std::string>& held) {
+    std::set<std::string> offered;
+    const auto desired = desired_pool(machine(2, 2), pool, features, held);
+    for (const auto& device : desired.slices.at(0).devices) offered.insert(device.name);
+    return offered;
+  };
+  const Features hazardous{.counter_hazard = SchedulerBug()};
+  CHECK(names(hazardous, {"card0-1"}) == std::set<std::string>{"card1"});
+  CHECK(names(hazardous, {"card0"}) == std::set<std::string>{"card0", "card1"});
+  CHECK(names({}, {"card0-1"}).size() == 6);
+}
+
+TEST_CASE("a counter that changes together with its consumers starts a new generation") {
+  auto snapshot = machine(1, 2);
+  const auto actual = published(snapshot);
+  for (auto& known : snapshot.devices) known.device.consumes["card0/memory"] = 1;
+  const auto changes = changes_between(actual, wanted(snapshot), 1);
+  REQUIRE(changes.write.size() == 2);
+  for (const auto& slice : changes.write) CHECK(slice.pool.generation == 2);
+}
+
+TEST_CASE("a secondary device without counters is published only with a taint") {
+  auto snapshot = machine(2);
+  snapshot.devices[1].device.secondary = true;
+  CHECK(wanted(snapshot).at(0).devices.size() == 1);
+  snapshot.devices[1].health.health = Health::unhealthy;
+  CHECK(wanted(snapshot).at(0).devices.at(1).taints.size() == 1);
+  CHECK(wanted(snapshot, {.taints = false}).at(0).devices.size() == 1);
+}
+
 TEST_CASE("a slice reads back as it was written, in every version") {
   auto slice = wanted(machine(1, 2), {.counters = CounterLayout::with_devices}).at(0);
   slice.devices[0].taints = {{"key", "NoExecute", "2026-01-01T00:00:00Z"}};

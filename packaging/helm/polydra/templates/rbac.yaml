@@ -36,6 +36,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [get]
+  # Only for `polydra doctor`, to tell why a pod with a limit stays Pending.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list]
   {{- if .Values.rbac.writeClaimStatus }}
   # The API server refuses to patch a claim whose parameters are not compact JSON, hence update.
   - apiGroups: [resource.k8s.io]
