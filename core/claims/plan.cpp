@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/claims/joined_requests.hpp"
 #include "core/model/names.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
@@ -28,12 +29,16 @@ void apply(const OpaqueConfig& config, const std::vector<Option>& options, TextM
   for (auto [name, value] : *config.parameters) {
     if (name == "apiVersion" || name == "kind") continue;
     const auto* option = find_option(options, name);
+    value.origin = origin;
+    if (option == nullptr && (name == with_requests_parameter || name == with_requests_key)) {
+      into[with_requests_key] = checked_value(value, OptionType::list, name);
+      continue;
+    }
     if (option == nullptr) {
       throw Error("{}: unknown parameter {}; {}", origin, quote(name),
                   options.empty() ? "this driver takes none"
                                   : "the nearest valid one is " + nearest(name, names_of(options)));
     }
-    value.origin = origin;
     into[name] = checked_value(value, option->type, name);
   }
 }

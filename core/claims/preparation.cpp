@@ -1,7 +1,11 @@
 #include "core/claims/preparation.hpp"
 
+#include <algorithm>
+
+#include "core/claims/joined_requests.hpp"
 #include "core/claims/plan.hpp"
 #include "core/claims/steps.hpp"
+#include "core/claims/unusable_sets.hpp"
 #include "core/util/backoff.hpp"
 
 namespace polydra::core {
@@ -46,7 +50,23 @@ class Preparation {
                   ref_.uid);
     }
     if (!claim->allocated) throw Error("the ResourceClaim is not allocated");
-    return claim_.emplace(std::move(*claim));
+    join_requests_as_the_pod_does(claim_.emplace(std::move(*claim)));
+    return *claim_;
+  }
+
+  // The scheduler gives an init container the requests of later containers, and one more for the
+  // difference. Only the pod's status says which those are.
+  void join_requests_as_the_pod_does(Claim& claim) const {
+    std::set<std::string> requests;
+    for (const auto& device : claim.devices) {
+      if (device.driver == context_.driver) requests.insert(device.request);
+    }
+    if (requests.size() < 2 || claim.pods.size() != 1 ||
+        !std::ranges::all_of(requests, is_from_limits))
+      return;
+    auto pod = context_.cluster->pod(ref_.namespace_name, claim.pods[0], patience_);
+    for (auto& config : joining_configs(pod.requests[ref_.name], context_.driver))
+      claim.configs.push_back(std::move(config));
   }
 
   std::optional<Claim> read_claim() {
@@ -92,15 +112,35 @@ class Preparation {
         plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, parameters});
     if (record.devices.empty()) return record;
     record.boot_id = context_.ledger.boot_id();
+    Rendition rendition;
     try {
-      require_offered(record, *snapshot);
+      require_offered_or_ask_backend(record, *snapshot);
+      rendition = reserve(record, *snapshot);
+    } catch (const Error& refusal) {
+      if (mode_of(ref_.uid) != Mode::dra || !backend().offers("affinity")) throw;
+      const auto score = [&](const std::vector<std::string>& ids) { return affinity_or_zero(ids); };
+      throw Error("{}", explain_refusal(refusal.what(), record, *snapshot, score));
+    }
+    undoing_on_failure([&] { finish(record, std::move(rendition)); });
+    return record;
+  }
+
+  void require_offered_or_ask_backend(const Record& record, const Snapshot& snapshot) {
+    try {
+      require_offered(record, snapshot);
     } catch (const Error&) {
       render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
       throw;
     }
-    auto rendition = reserve(record, *snapshot);
-    undoing_on_failure([&] { finish(record, std::move(rendition)); });
-    return record;
+  }
+
+  // A backend that has just crashed must not hide the error that says so.
+  std::int64_t affinity_or_zero(const std::vector<std::string>& hardware_ids) {
+    try {
+      return backend().affinity(hardware_ids);
+    } catch (const Error&) {
+      return 0;
+    }
   }
 
   // The backend is asked for its edits while the disk takes the record. It has done nothing yet, so

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/claims/joined_requests.hpp"
 #include "core/claims/plan.hpp"
 
 namespace polydra::core {
@@ -16,6 +17,7 @@ Holding exclusive_part(const ClaimContext& context, const Record& record) {
   std::erase_if(holding.devices, [](const HeldDevice& device) {
     return device.admin || device.hardware_id.empty();
   });
+  for (auto& device : holding.devices) device.parameters.erase(with_requests_key);
   return holding;
 }
 
@@ -60,15 +62,17 @@ HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Reco
     throw Error("device {} has vanished from this node", *missing);
   }
   std::exception_ptr own_failure;  // For which the backend is not to blame.
+  bool begun = false;
   const auto own_work = [&] {
     try {
-      if (meanwhile) meanwhile();
+      if (meanwhile && !std::exchange(begun, true)) meanwhile();
     } catch (const Error&) {
       own_failure = std::current_exception();
     }
   };
-  auto edits = blaming(backend, refuses,
-                       [&] { return backend.edits(holding_of(record, *snapshot), own_work); });
+  auto edits = edits_by_part(holding_of(record, *snapshot), [&](const Holding& part) {
+    return blaming(backend, refuses, [&] { return backend.edits(part, own_work); });
+  });
   if (own_failure) std::rethrow_exception(own_failure);
   return edits;
 }

@@ -30,7 +30,8 @@ Json json_of(const Holder& holder) {
           {"container", holder.container},
           {"claim", holder.claim},
           {"admin", holder.admin},
-          {"via", holder.via}};
+          {"via", holder.via},
+          {"stranded", holder.stranded}};
 }
 
 Json json_of(const Reading& reading) {

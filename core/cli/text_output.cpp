@@ -44,6 +44,7 @@ std::string holders_text(const std::vector<Holder>& holders) {
     if (!holder.namespace_name.empty()) name += holder.namespace_name + "/";
     name += (holder.pod.empty() ? holder.claim : holder.pod) + (holder.admin ? "(admin)" : "");
     if (!holder.via.empty()) name += "(via:" + holder.via + ")";
+    if (holder.stranded) name += "(stranded)";
     if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
   }
   return join(names, ",");
@@ -60,6 +61,10 @@ Row row_of(const DeviceReport& report) {
                                                     : Colour::warning;
   auto reason = report.health.reason;
   if (report.excluded) reason = reason.empty() ? "excluded" : "excluded; " + reason;
+  if (std::ranges::any_of(report.holders, &Holder::stranded)) {
+    reason = fmt::format("stranded by a pod that cannot start: {}{}{}", stranded_fix,
+                         reason.empty() ? "" : "; ", reason);
+  }
   return {{report.backend},
           {report.device.name, report.excluded ? Colour::faint : Colour::none},
           {report.device.model},

@@ -94,6 +94,23 @@ ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByD
   return claim;
 }
 
+// The scheduler gives them to no one else for as long as the claim's pods exist.
+void add_stranded_holders(NodeReport& report, const Claim& claim, const std::string& driver) {
+  for (auto& one : report.devices) {
+    const auto is_this_one = [&](const AllocatedDevice& allocated) {
+      return !allocated.admin && allocated.driver == driver && one.driver == driver &&
+             allocated.pool == report.node_name && allocated.device == one.device.name;
+    };
+    if (std::ranges::none_of(claim.devices, is_this_one)) continue;
+    for (const auto& pod : claim.pods) {
+      add_once(one.holders, {.namespace_name = printable(claim.ref.namespace_name),
+                             .pod = printable(pod),
+                             .claim = printable(claim.ref.name),
+                             .stranded = true});
+    }
+  }
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts) {
@@ -150,7 +167,10 @@ void add_troubles(NodeReport& report, const DriverFacts& facts,
       entry = report.claims.insert(
           entry, {facts.backend, facts.driver, printable(claim.ref.uid),
                   printable(claim.ref.namespace_name), printable(claim.ref.name)});
-      if (!is_device_plugin_holder(claim.ref.uid)) entry->pods = claim.pods;
+      if (!is_device_plugin_holder(claim.ref.uid)) {
+        entry->pods = claim.pods;
+        add_stranded_holders(report, claim, facts.driver);
+      }
       for (const auto& device : claim.devices) {
         if (device.driver == facts.driver) entry->devices.push_back(printable(device.device));
       }

@@ -17,7 +17,7 @@
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(Holder, namespace_name, pod, container, claim, admin, via)
+POLYDRA_DEFINE_JSON(Holder, namespace_name, pod, container, claim, admin, via, stranded)
 POLYDRA_DEFINE_JSON(DeviceReport, backend, driver, device, numa_node, present, excluded, health,
                     holders, readings)
 POLYDRA_DEFINE_JSON(ClaimReport, backend, driver, uid, namespace_name, name, state, problem,

@@ -17,8 +17,13 @@ struct Holder {
   bool admin = false;
   /// The partition, board or tray that it really holds, if that only overlaps this device.
   std::string via{};
+  /// The scheduler has given it the device, but its claim cannot be prepared.
+  bool stranded = false;
   bool operator==(const Holder&) const = default;
 };
+
+inline constexpr const char* stranded_fix =
+    "delete the pod, or correct the cause that 'polydra claims' gives";
 
 struct DeviceReport {
   std::string backend;

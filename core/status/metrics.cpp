@@ -72,6 +72,14 @@ void add_device(Families& out, const DeviceReport& report) {
           1);
   std::set<std::array<std::string, 5>> holders;
   for (const auto& holder : report.holders) {
+    if (holder.stranded) {
+      out.add(
+          "polydra_device_stranded_info",
+          fmt::format("A pod that holds the device but cannot start; {}.", stranded_fix),
+          with(
+              {{"namespace", holder.namespace_name}, {"pod", holder.pod}, {"claim", holder.claim}}),
+          1);
+    }
     if (!holder.admin)
       holders.insert(
           {holder.namespace_name, holder.pod, holder.container, holder.claim, holder.via});

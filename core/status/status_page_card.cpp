@@ -67,6 +67,8 @@ Markup render_holder(const Holder& holder) {
   if (holder.pod.empty()) notes.emplace_back("a claim whose pod is not known");
   if (!holder.container.empty()) notes.push_back("container " + holder.container);
   if (holder.admin) notes.emplace_back("admin access");
+  if (holder.stranded)
+    notes.push_back(std::string("stranded, since it cannot start: ") + stranded_fix);
   return markup("<b>{}{}</b>{}", if_any("{}/", holder.namespace_name), name,
                 if_any(" <small>{}</small>", join(notes)));
 }

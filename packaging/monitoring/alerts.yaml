@@ -115,6 +115,18 @@ groups:
             devices
           description: It stays in ContainerCreating. `polydra claims` names it and the cause.
 
+      - alert: PolydraDeviceStranded
+        expr: polydra_device_stranded_info
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Pod {{ $labels.namespace }}/{{ $labels.pod }} holds {{ $labels.backend }} device
+            {{ $labels.device }} on {{ or $labels.node $labels.instance }}, but cannot start
+          description: >-
+            No other pod can get the device meanwhile. Delete the pod, or correct the cause that
+            `polydra claims` gives.
+
       - alert: PolydraUnprepareFailing
         expr: rate(polydra_unprepare_errors_total[5m]) > 0
         for: 10m

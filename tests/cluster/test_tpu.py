@@ -79,15 +79,21 @@ def test_on_a_fragmented_host_only_valid_runs_are_picked(node, tpu):
     assert nodes_in(apply(node, "one-chip")) == vfio(1)
 
 
-def test_an_extended_resource_gets_the_first_free_chips_whether_or_not_they_form_a_block(node, tpu):
+def test_the_example_with_a_limit_runs(node, tpu):
     plug(tpu, 8)
     node.serve(TPU)
     four = apply(node, "extended-resource")
     assert (nodes_in(four), geometry(four.env())) == (vfio(0, 1, 2, 3), "v6e-4 2x2 2,2,1 1,1,1")
-    one = apply(node, "extended-resource", "-1", resources={"limits": {"google.com/tpu": 1}})
-    assert nodes_in(one) == vfio(4)
-    two = apply(node, "extended-resource", "-2", resources={"limits": {"google.com/tpu": 2}})
-    wait_for(lambda: "index {5,6} do not form a block" in two.events(), "the refusal")
+
+
+def test_a_claim_for_all_waits_on_a_host_with_an_excluded_chip_and_blocks_no_one(node, tpu):
+    plug(tpu, 8)
+    node.install("tpu", exclude=["7"])
+    node.serve(TPU)
+    apply(node, "all-chips").wait_until_unschedulable()
+    assert nodes_in(apply(node, "four-chips")) == vfio(0, 1, 2, 3)
+    assert nodes_in(apply(node, "two-chips")) == vfio(4, 5)
+    apply(node, "two-chips", "-more").wait_until_unschedulable()
 
 
 def test_a_claim_for_all_waits_for_a_missing_chip_and_omit_env_lets_the_pod_win(node, tpu):

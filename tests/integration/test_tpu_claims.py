@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness.kubelet import Refused
-from harness.tpu_node import TpuNode, geometry, vfio
+from harness.node import opaque
+from harness.tpu_node import TPU, TpuNode, geometry, vfio
 
 
 @pytest.fixture
@@ -39,6 +40,36 @@ def test_a_set_that_is_no_block_is_refused_with_the_valid_ones_and_blocks_nothin
         assert "{0,1} {2,3} {4,5} {6,7} {0,1,2,3} {4,5,6,7}" in str(refusal.value)
     assert geometry(tpu.container().env) == "v6e-8 2x4 2,4,1 1,1,1"
     assert node.leftovers() == []
+
+
+def test_excluded_chips_are_published_with_a_taint_only_if_the_rest_form_no_block(node, tpu):
+    tpu.plug(count=8)
+    tpu.start(devices=8, exclude=["7"])
+    assert node.taints(TPU) == {"7": "excluded:NoSchedule"}
+    tpu.start(devices=4, exclude=["4", "5", "6", "7"])
+    assert geometry(tpu.container().env) == "v6e-4 2x2 2,2,1 1,1,1"
+
+
+@pytest.mark.alpha_gates_off
+def test_without_taints_the_refusal_of_a_claim_for_all_names_the_missing_chips(node, tpu):
+    host = tpu.plug(count=8)
+    tpu.start(devices=7, exclude=["7"])
+    host.lose(5)
+    node.wait_for_devices(6, TPU)
+    with pytest.raises(Refused) as refusal:
+        tpu.container()
+    for part in ("5 is unhealthy", "7 is in this node's exclude", "Only Kubernetes", "count: 8"):
+        assert part in str(refusal.value)
+
+
+def test_a_request_that_is_joined_to_another_is_described_with_both(node, tpu):
+    tpu.serve(count=8)
+    rest = [{"device": name, "request": "rest"} for name in "567"]
+    config = [opaque({"with_requests": ["chips"]}, TPU, requests=["rest"])]
+    devices = tpu.kubelet.prepare(node.claim("4", *rest, driver=TPU, config=config))
+    main, init = node.container(devices, "chips"), node.container(devices)
+    assert (set(main.nodes), geometry(main.env)) == (vfio(4), "v6e-1 1x1 1,1,1 1,1,1")
+    assert (set(init.nodes), geometry(init.env)) == (vfio(4, 5, 6, 7), "v6e-4 2x2 2,2,1 1,1,1")
 
 
 def test_a_host_of_a_larger_slice_is_all_or_nothing(tpu):

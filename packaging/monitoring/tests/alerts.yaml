@@ -27,6 +27,22 @@ tests:
           - exp_labels: {severity: warning, node: a, device: npu0, health: unhealthy}
             exp_annotations: {summary: npu0 on a is unhealthy, description: dead. It gets no new pods.}
 
+  - name: a stranded chip alerts with its pod, but a prepare that fails once does not
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_stranded_info{node="a",backend="tpu",device="1",namespace="ml",pod="stuck"}', values: 1x6}
+      - {series: 'polydra_device_stranded_info{node="a",backend="tpu",device="5",namespace="ml",pod="late"}', values: 1 1 stale}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PolydraDeviceStranded
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, backend: tpu, device: "1", namespace: ml, pod: stuck}
+            exp_annotations:
+              summary: Pod ml/stuck holds tpu device 1 on a, but cannot start
+              description: >-
+                No other pod can get the device meanwhile. Delete the pod, or correct the cause that
+                `polydra claims` gives.
+
   - name: a reason that changes neither delays an alert nor makes a new one
     interval: 1m
     input_series:

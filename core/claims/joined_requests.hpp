@@ -1,0 +1,43 @@
+// Requests that a container has only together with others, as an init container has those of the
+// containers after it. Such a request is described with all of those devices, and its edits win
+// because the container names it last.
+#pragma once
+
+#include <functional>
+
+#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
+#include "core/model/edits.hpp"
+#include "core/model/holding.hpp"
+
+namespace polydra::core {
+
+/// The claim parameter that lists the other requests. It is the agent's own, and no backend sees
+/// it.
+inline constexpr const char* with_requests_parameter = "with_requests";
+/// Where a device's parameters keep it, apart from any that a backend declares.
+inline constexpr const char* with_requests_key = "polydra.dev/with_requests";
+
+/// Whether the scheduler made the request from a container's limits, by the name that it gives
+/// those.
+bool is_from_limits(const std::string& request);
+
+/// That parameter for each request that no container has alone.
+std::vector<OpaqueConfig> joining_configs(const RequestsByContainer& containers,
+                                          const std::string& driver);
+
+/// The holding as one call to a backend sees it.
+struct HoldingPart {
+  Holding holding;
+  /// For each of its devices, the position in the whole holding if this part gives its edits.
+  std::vector<std::optional<std::size_t>> positions{};
+};
+
+/// One part for all requests that stand alone, and one for each that is joined to others.
+std::vector<HoldingPart> parts_of(const Holding& holding);
+
+/// Asks for the edits of each part, and puts them together.
+HoldingEdits edits_by_part(const Holding& holding,
+                           const std::function<HoldingEdits(const Holding&)>& ask);
+
+}  // namespace polydra::core
