@@ -3,7 +3,7 @@ find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 
 sources_in(controller_sources cel configs eviction node_pools node_pools/cloud node_pools/design
-  node_pools/lifecycle objects rollouts runtime wiring)
+  node_pools/lifecycle objects rollouts runtime tpu_limits wiring)
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_core

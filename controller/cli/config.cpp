@@ -78,6 +78,7 @@ Settings settings_of(Config& config) {
   const auto add = [&](const Settings& some) { all.insert(all.end(), some.begin(), some.end()); };
   add(general_settings(config));
   add(wiring_settings(config.wiring));
+  add(tpu_limit_settings(config.tpu_limits));
   add({bool_setting("eviction.enabled", true,
                     "Evict pods whose extended resource has a NoExecute taint", config.evicts)});
   add(node_pool_settings(config.node_pools));

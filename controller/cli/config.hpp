@@ -3,6 +3,7 @@
 #include "controller/configs/settings.hpp"
 #include "controller/node_pools/settings.hpp"
 #include "controller/runtime/setting.hpp"
+#include "controller/tpu_limits/settings.hpp"
 #include "controller/wiring/settings.hpp"
 
 namespace polydra::controller {
@@ -20,6 +21,7 @@ struct Config {
   Duration lease_duration{};
 
   WiringSettings wiring{};
+  TpuLimitSettings tpu_limits{};
   bool evicts = true;
 
   NodePoolSettings node_pools{};

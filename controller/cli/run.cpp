@@ -4,8 +4,8 @@
 
 #include "controller/cli/commands.hpp"
 #include "controller/cli/leader_jobs.hpp"
+#include "controller/cli/webhooks.hpp"
 #include "controller/runtime/election.hpp"
-#include "controller/wiring/webhook.hpp"
 #include "core/http/page_server.hpp"
 #include "core/kube/request_labels.hpp"
 
@@ -25,10 +25,8 @@ class Controller {
  public:
   explicit Controller(const Config& config)
       : config_(config), client_(core::find_cluster_access(config.kubeconfigs), {}, tally()) {
-    if (config.wiring.enabled) {
-      webhook_.emplace(core::find_cluster_access(config.kubeconfigs), tally(), metrics_,
-                       config.wiring, config.own_namespace);
-    }
+    if (config.wiring.enabled || config.tpu_limits.enabled)
+      webhooks_.emplace(config, tally(), caches_, metrics_);
     if (config.listen) pages_.emplace(*config.listen, pages());
     log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
               config.own_namespace);
@@ -71,7 +69,7 @@ class Controller {
     std::vector<std::string> notes{leads() ? "leading" : "standing by"};
     if (auto problem = election_.problem(); config_.elects && !problem.empty())
       problems.push_back(std::move(problem));
-    if (auto problem = webhook_ ? webhook_->problem() : ""; !problem.empty())
+    if (auto problem = webhooks_ ? webhooks_->problem() : ""; !problem.empty())
       problems.push_back(std::move(problem));
     // No reason to be unready, which would also take the webhook out of its Service.
     for (const auto& [resource, current] : caches_.currency()) {
@@ -107,7 +105,7 @@ class Controller {
   Caches caches_{leader_api_, config_.own_namespace};
   Events events_{leader_api_};
   const Context context_{leader_api_, caches_, events_, metrics_, config_.own_namespace};
-  std::optional<wiring::Webhook> webhook_;
+  std::optional<Webhooks> webhooks_;
   std::optional<core::PageServer> pages_;
   std::vector<std::shared_ptr<void>> jobs_;
   std::jthread campaign_;

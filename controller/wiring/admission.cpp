@@ -38,7 +38,7 @@ void add_operations(const WiredContainer& wired, Json& patch) {
 }  // namespace
 
 Review parse_review(std::string_view body) {
-  const auto json = core::parse_json(body, "the request");
+  auto json = core::parse_json(body, "the request");
   const auto& request = member(json, "request");
   Review review{.uid = text_of(request, "uid"), .dry_run = bool_of(request, "dryRun")};
   if (text_of(json, "apiVersion") != review_version || review.uid.empty())
@@ -49,6 +49,7 @@ Review parse_review(std::string_view body) {
     review.pod = parse_pod(member(request, "object"));
     review.pod->meta.namespace_name = text_of(request, "namespace");
   }
+  review.request = std::move(json["request"]);
   return review;
 }
 
@@ -58,15 +59,20 @@ Json patch_for(const Plan& plan) {
   return patch;
 }
 
-Json admitting(const Review& review, const Plan& plan) {
+Json admitting(const Review& review, const Json& patch, const Notes& warnings) {
   Json response{{"allowed", true}};
-  // A second call for the same pod finds nothing to add, and so repeats no warning.
-  if (const auto patch = patch_for(plan); !patch.empty()) {
+  if (!patch.empty()) {
     response["patchType"] = "JSONPatch";
     response["patch"] = to_base64(to_text(patch));
-    response["warnings"] = plan.notes;
   }
+  if (!warnings.empty()) response["warnings"] = warnings;
   return answer_to(review, std::move(response));
+}
+
+Json admitting(const Review& review, const Plan& plan) {
+  const auto patch = patch_for(plan);
+  // A second call for the same pod finds nothing to add, and so repeats no warning.
+  return admitting(review, patch, patch.empty() ? Notes() : plan.notes);
 }
 
 Json refusing(const Review& review, int status, const std::string& message) {

@@ -10,6 +10,8 @@ struct Review {
   /// Nothing unless it is the creation of a pod.
   std::optional<Pod> pod{};
   bool dry_run = false;
+  /// As it was sent.
+  Json request{};
 };
 
 /// Throws unless the text is an AdmissionReview of version 1 with a request.
@@ -19,6 +21,8 @@ Review parse_review(std::string_view body);
 /// them as $(NAME), but after any that they refer to themselves.
 Json patch_for(const Plan& plan);
 
+/// With a JSON Patch, which may be empty.
+Json admitting(const Review& review, const Json& patch, const Notes& warnings);
 Json admitting(const Review& review, const Plan& plan);
 Json refusing(const Review& review, int status, const std::string& message);
 

@@ -16,7 +16,7 @@ Settings wiring_settings(WiringSettings& settings) {
   return {
       bool_setting("wiring.enabled", false, "Serve the webhook that wires a job's workers",
                    settings.enabled),
-      {"wiring.listen", "127.0.0.1:9443", "Where the webhook is served",
+      {"wiring.listen", "127.0.0.1:9443", "Where this webhook and that of tpu_limits are served",
        [&](Value value, Key key) {
          const auto endpoint = core::as_endpoint(value, key);
          if (!endpoint) core::refuse(value, key, R"(like ":9443")");

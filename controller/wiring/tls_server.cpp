@@ -46,8 +46,8 @@ int choose_certificate(SSL* connection, void* source) {
 }
 
 // 0 if the body may be read. The library would read and inflate any other without a limit.
-int status_before_body(const httplib::Request& request, const std::string& path) {
-  if (request.path != path) return 404;
+int status_before_body(const httplib::Request& request, const TlsServer::Handlers& handlers) {
+  if (!handlers.contains(request.path)) return 404;
   if (request.method != "POST") return 405;
   if (!request.ranges.empty()) return 416;
   const bool is_json = request.get_header_value("Content-Type").starts_with("application/json");
@@ -78,8 +78,8 @@ void serve_post(const TlsServer::Handler& handler, const httplib::ContentReader&
 
 }  // namespace
 
-TlsServer::TlsServer(const core::Endpoint& endpoint, const std::string& path,
-                     CertificateSource certificate, Handler handler)
+TlsServer::TlsServer(const core::Endpoint& endpoint, CertificateSource certificate,
+                     const Handlers& handlers)
     : certificate_(std::move(certificate)),
       server_(std::make_unique<httplib::SSLServer>([this](SSL_CTX& context) {
         SSL_CTX_set_options(&context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
@@ -95,17 +95,19 @@ TlsServer::TlsServer(const core::Endpoint& endpoint, const std::string& path,
   server_->set_keep_alive_timeout(2);
   server_->set_read_timeout(2);
   server_->set_tcp_nodelay(true);
-  server_->set_pre_routing_handler([path](const auto& request, auto& response) {
-    const auto status = status_before_body(request, path);
+  server_->set_pre_routing_handler([handlers](const auto& request, auto& response) {
+    const auto status = status_before_body(request, handlers);
     if (status == 0) return httplib::Server::HandlerResponse::Unhandled;
     response.status = status;
     return httplib::Server::HandlerResponse::Handled;
   });
-  server_->Post(path,
-                [handler = std::move(handler)](const httplib::Request&, httplib::Response& response,
-                                               const httplib::ContentReader& read) {
-                  serve_post(handler, read, response);
-                });
+  for (const auto& route : handlers) {
+    server_->Post(route.first,
+                  [handler = route.second](const httplib::Request&, httplib::Response& response,
+                                           const httplib::ContentReader& read) {
+                    serve_post(handler, read, response);
+                  });
+  }
   // In place of the library's SO_REUSEPORT, with which a port in use would go unnoticed.
   const auto listener = std::make_shared<int>(-1);
   server_->set_socket_options([listener](int socket) {

@@ -108,8 +108,9 @@ def env_of(pod: Object, index: int = 0) -> dict[str, str]:
 
 
 @functools.cache
-def _chart_objects() -> str:
+def _chart_objects(tpu_limits: bool) -> str:
     off: Object = {job: {"enabled": False} for job in OTHER_JOBS}
+    off["tpu_limits"] = {"enabled": tpu_limits}
     values: Object = {"fullnameOverride": "unique", "controller": {"enabled": True, **off}}
     return json.dumps(Rendered("--namespace=unique", **values).objects)
 
@@ -117,7 +118,10 @@ def _chart_objects() -> str:
 class Webhook:
     """The chart's configuration, but by URL and for one namespace, and only the chart's rights."""
 
-    def __init__(self, controllers: Controllers, namespace: str = "") -> None:
+    def __init__(
+        self, controllers: Controllers, namespace: str = "", tpu_limits: bool = False
+    ) -> None:
+        self._tpu_limits = tpu_limits
         self.controllers = controllers
         self.api: Api = controllers.api
         home = controllers.namespace
@@ -127,7 +131,7 @@ class Webhook:
         self.configuration = f"{CONFIGURATIONS}/{self.name}"
         self.secret = f"/api/v1/namespaces/{home}/secrets/{self.name}"
         self._global = [self.configuration]
-        for one in json.loads(_chart_objects().replace("unique", home)):
+        for one in json.loads(_chart_objects(tpu_limits).replace("unique", home)):
             if one["metadata"]["labels"]["app.kubernetes.io/component"] == "controller":
                 self._install(one)
         account = f"/api/v1/namespaces/{home}/serviceaccounts/{home}-controller"
@@ -139,10 +143,10 @@ class Webhook:
         kind, home = one["kind"], self.controllers.namespace
         if kind == "MutatingWebhookConfiguration":
             self.registration = one
-            one["webhooks"][0].update(
-                clientConfig={"url": f"https://127.0.0.1:{self.port}/wire"},
-                namespaceSelector={"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
-            )
+            selector = {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}
+            for webhook in one["webhooks"]:
+                url = f"https://127.0.0.1:{self.port}{webhook['clientConfig']['service']['path']}"
+                webhook.update(clientConfig={"url": url}, namespaceSelector=selector)
             self.api.create(CONFIGURATIONS, one)
         elif kind == "ServiceAccount":
             self.api.create(f"/api/v1/namespaces/{home}/serviceaccounts", one)
@@ -156,6 +160,7 @@ class Webhook:
         return self.controllers.start(
             f"--kubeconfig={self._kubeconfig}",
             "--wiring-enabled=true",
+            f"--tpu-limits-enabled={json.dumps(self._tpu_limits)}",
             f"--wiring-listen=127.0.0.1:{port or self.port}",
             f"--wiring-configuration={self.name}",
             f"--wiring-secret={self.name}",

@@ -96,6 +96,8 @@ rbac:
 # Confines each agent to its own node's ResourceSlices and claim status.
 admissionPolicy:
   create: true
+  # Also refuses pods whose google.com/tpu limits no host can give.
+  tpuLimits: true
 
 # Also serves the status page.
 metrics:
@@ -206,6 +208,12 @@ controller:
     #       - {name: JAX_COORDINATOR_ADDRESS, value: "${coordinator}:1234"}
     profiles: {}
     # Labelled pods of other namespaces are admitted as they are.
+    namespaceSelector: {}
+  # Turns a pod's google.com/tpu limits into a claim for chips that work together (docs/tpu-limits.md).
+  # Its webhook shares wiring's port and certificate.
+  tpu_limits:
+    enabled: true
+    # Pods of other namespaces keep their limits.
     namespaceSelector: {}
   # Makes and deletes TPU node pools on GKE, which costs money. docs/node-pools.md has its other keys.
   node_pools:

@@ -37,6 +37,11 @@ wiring:
     - {apiGroups: [batch], resources: [jobs], verbs: [get]}
     - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, deviceclasses], verbs: [get]}
+tpu_limits:
+  cluster:
+    - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get, create]}
 node_pools:
   cluster:
     - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}

@@ -63,5 +63,6 @@
 {{- $wiring := dict "configuration" $name "secret" $name "listen" (include "polydra.listen" (list .Values.metrics.address $controller.wiring.port)) -}}
 {{- if $controller.wiring.profiles }}{{ $_ := set $wiring "profile_dir" "/etc/polydra-controller/profiles" }}{{ end -}}
 {{- $_ := set $config "wiring" (merge $wiring (pick $controller.wiring "enabled" "certificate_seconds")) -}}
+{{- $_ := set $config "tpu_limits" (dict "enabled" (not (empty (include "polydra.convertsTpuLimits" .))) "driver" (include "polydra.tpuDriver" .)) -}}
 {{- include "polydra.toml" (list "" $config) -}}
 {{- end -}}

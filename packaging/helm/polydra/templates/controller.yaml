@@ -60,10 +60,10 @@ spec:
           {{- end }}
           ports:
             - {name: metrics, containerPort: {{ int $controller.metricsPort }}}
-            {{- if $controller.wiring.enabled }}
+            {{- if include "polydra.anyWebhook" . }}
             - {name: wiring, containerPort: {{ int $controller.wiring.port }}}
             {{- end }}
-          {{- if and $controller.wiring.enabled (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+          {{- if and (include "polydra.anyWebhook" .) (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
           # The API server goes on calling a replica for a moment after it is told to stop.
           lifecycle:
             preStop: {sleep: {seconds: 2}}

@@ -1,5 +1,5 @@
 {{- $controller := .Values.controller }}
-{{- if and $controller.enabled $controller.wiring.enabled }}
+{{- if include "polydra.anyWebhook" . }}
 {{- $name := include "polydra.wiringName" . }}
 {{- $labels := include "polydra.controllerLabels" . | fromYaml }}
 {{- if eq (int $controller.wiring.port) (int $controller.metricsPort) }}
@@ -25,8 +25,9 @@ metadata:
   name: {{ $name }}
   labels: {{- toYaml $labels | nindent 4 }}
 webhooks:
+  # The controller fills in each caBundle. Since it is absent here, an upgrade leaves it alone.
+  {{- if $controller.wiring.enabled }}
   - name: wiring.polydra.dev
-    # The controller fills in caBundle. Since it is absent here, an upgrade leaves it alone.
     clientConfig:
       service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /wire}
     rules:
@@ -44,6 +45,29 @@ webhooks:
     sideEffects: None
     admissionReviewVersions: [v1]
     timeoutSeconds: 10
+  {{- end }}
+  {{- if include "polydra.convertsTpuLimits" . }}
+  - name: tpu-limits.polydra.dev
+    clientConfig:
+      service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /tpu-limits}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: Namespaced}
+    # No other pod ever waits for the webhook, and no update but one that puts a limit back.
+    matchConditions:
+      - name: has-a-tpu-limit
+        expression: {{ include "polydra.hasTpuLimit" . | quote }}
+      - name: is-new-or-converted
+        expression: oldObject == null || "polydra.dev/tpu-limits" in oldObject.metadata.?annotations.orValue({})
+    {{- with dig "tpu_limits" "namespaceSelector" dict $controller }}
+    namespaceSelector: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    # A pod that kept its limit could strand chips.
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    sideEffects: NoneOnDryRun
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+  {{- end }}
 {{- if .Values.rbac.create }}
 {{- /* Rights to one object each, whose name files/controller-rights.yaml cannot know. */}}
 {{- range $kind := list "ClusterRole" "Role" }}

@@ -1,4 +1,4 @@
-#include "controller/wiring/webhook.hpp"
+#include "controller/wiring/injector.hpp"
 
 #include "core/model/names.hpp"
 
@@ -9,43 +9,21 @@ constexpr Metric reviews_counter{"wiring_reviews_total",
                                  "Pods that the webhook was asked about, by profile and result."};
 constexpr Metric review_time{"wiring_review_seconds_total",
                              "Time that those took, with their look-ups."};
-constexpr Metric bad_requests{"wiring_bad_requests_total",
-                              "Requests whose body was no AdmissionReview."};
 
-// Together less than the 10 s that the API server waits, so that the pod's owner learns the cause.
-constexpr Duration lookup_time = 3s;
+// The last one then ends within the 10 s that the API server waits.
 constexpr Duration last_lookup_start = 6s;
 
 }  // namespace
 
-Webhook::Webhook(core::ClusterAccess access, core::ApiClient::Tally tally, Metrics& metrics,
-                 const WiringSettings& settings, const std::string& own_namespace)
-    : profiles_(load_profiles(settings.profile_dir)),
-      metrics_(metrics),
-      client_(std::move(access), {}, std::move(tally)),
-      api_(
-          client_, {}, [] {}, lookup_time),
-      keeper_(client_, metrics, settings, own_namespace),
-      server_(
-          settings.listen, "/wire", [this] { return keeper_.serving(); },
-          [this](const std::string& body) { return answer(body); }) {
-  metrics_.count(bad_requests, {}, 0);
+Injector::Injector(Api& api, Metrics& metrics, const WiringSettings& settings)
+    : profiles_(load_profiles(settings.profile_dir)), metrics_(metrics), api_(api) {
   for (const auto& profile : profiles_) {
     for (const auto* result : {"wired", "refused", "failed"})
       metrics_.count(reviews_counter, {{"profile", profile.first}, {"result", result}}, 0);
   }
 }
 
-core::Page Webhook::answer(const std::string& body) {
-  try {
-    return {to_text(decide(parse_review(body))), "application/json"};
-  } catch (const Error& error) {
-    metrics_.count(bad_requests);
-    return {.body = fmt::format("{}\n", error.what()), .status = 400};
-  }
-}
-
-Json Webhook::decide(const Review& review) {
+Json Injector::decide(const Review& review) {
   if (!review.pod) return admitting(review, {});
   const auto& pod = *review.pod;
   const auto started = Clock::now();
@@ -75,7 +53,7 @@ Json Webhook::decide(const Review& review) {
   }
 }
 
-Lookup Webhook::cluster_lookup(const std::string& namespace_name) {
+Lookup Injector::cluster_lookup(const std::string& namespace_name) {
   const auto find = [this, namespace_name, deadline = after(last_lookup_start)](
                         const Resource& resource, const std::string& name) -> std::optional<Json> {
     if (Clock::now() > deadline) throw Error("the API server is too slow with its look-ups");

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "controller/cli/config.hpp"
+#include "controller/tpu_limits/converter.hpp"
+#include "controller/wiring/certificate_keeper.hpp"
+#include "controller/wiring/injector.hpp"
+#include "controller/wiring/tls_server.hpp"
+
+namespace polydra::controller {
+
+/// The admission webhooks that are enabled, on one port. Every replica serves them, leader or not.
+class Webhooks {
+ public:
+  /// With connections of its own, so that a burst of pods cannot hold up the leader's Lease.
+  Webhooks(const Config& config, core::ApiClient::Tally tally, Caches& caches, Metrics& metrics);
+
+  /// Empty once it can serve.
+  [[nodiscard]] std::string problem() const { return keeper_.problem(); }
+
+ private:
+  wiring::TlsServer::Handlers handlers();
+
+  Metrics& metrics_;
+  core::ApiClient client_;
+  Api api_;
+  std::unique_ptr<wiring::Injector> injector_;
+  std::unique_ptr<tpu_limits::Converter> converter_;
+  wiring::CertificateKeeper keeper_;
+  wiring::TlsServer server_;
+};
+
+}  // namespace polydra::controller

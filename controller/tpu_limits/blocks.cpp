@@ -1,0 +1,172 @@
+#include "controller/tpu_limits/blocks.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace polydra::controller::tpu_limits {
+namespace {
+
+using Role = wiring::Container::Role;
+
+constexpr std::int64_t largest_host = 8;
+
+struct Asker {
+  std::string name;
+  std::int64_t chips = 0;
+  /// When it starts. Main containers start together, after all others.
+  std::size_t turn = 0;
+  bool is_init = false;
+};
+
+std::vector<Asker> askers_in(const wiring::Pod& pod, const std::string& resource) {
+  std::vector<Asker> askers;
+  for (std::size_t i = 0; i < pod.containers.size(); ++i) {
+    const auto& container = pod.containers[i];
+    const auto amount = container.amounts.find(resource);
+    if (amount == container.amounts.end() || amount->second == 0) continue;
+    const auto chips = amount->second;
+    if (chips != 1 && chips != 2 && chips != 4 && chips != largest_host) {
+      throw wiring::Refusal(
+          "the container {} asks for {}: {}, which no TPU host can give; chips work together only "
+          "in blocks of 1, 2, 4 or 8",
+          quote(container.name), resource, chips);
+    }
+    askers.push_back({container.name, chips,
+                      container.role == Role::main ? pod.containers.size() : i,
+                      container.role == Role::init});
+  }
+  // Smaller init containers first, so that their blocks can become parts of the larger ones'.
+  std::ranges::stable_sort(askers, {},
+                           [](const Asker& asker) { return asker.is_init ? asker.chips : 0; });
+  return askers;
+}
+
+class Planner {
+ public:
+  void add(const Asker& asker) {
+    const auto reused = asker.is_init ? block_to_reuse(asker) : std::nullopt;
+    layout_.containers[asker.name] = reused ? *reused : new_block(asker);
+  }
+
+  Layout take() { return std::move(layout_); }
+
+ private:
+  struct Use {
+    /// Of the first container that keeps one of the block's chips for the rest of the pod's life.
+    std::size_t taken_at = 0;
+    bool is_part = false;
+  };
+
+  /// The smallest that is large enough, and still unused while the init container runs.
+  [[nodiscard]] std::optional<std::size_t> block_to_reuse(const Asker& asker) const {
+    std::optional<std::size_t> best;
+    for (std::size_t i = 0; i < uses_.size(); ++i) {
+      const auto chips = layout_.blocks[i].chips;
+      if (uses_[i].taken_at > asker.turn && chips >= asker.chips &&
+          (!best || chips < layout_.blocks[*best].chips)) {
+        best = i;
+      }
+    }
+    return best;
+  }
+
+  std::size_t new_block(const Asker& asker) {
+    Block block{asker.chips};
+    Use use{asker.is_init ? std::numeric_limits<std::size_t>::max() : asker.turn};
+    auto lacking = asker.chips;
+    // Largest first, so that powers of two fill the block without a gap.
+    for (auto size = asker.is_init ? asker.chips / 2 : 0; size > 0; size /= 2) {
+      for (std::size_t i = 0; i < uses_.size() && size <= lacking; ++i) {
+        const auto& part = layout_.blocks[i];
+        if (part.chips != size || uses_[i].is_part || uses_[i].taken_at < asker.turn) continue;
+        block.requests.insert(block.requests.end(), part.requests.begin(), part.requests.end());
+        use.taken_at = std::min(use.taken_at, uses_[i].taken_at);
+        uses_[i].is_part = true;
+        lacking -= size;
+      }
+    }
+    block.owns_last_request = lacking > 0;
+    if (block.owns_last_request) {
+      block.requests.push_back(layout_.request_sizes.size());
+      layout_.request_sizes.push_back(lacking);
+    } else {
+      layout_.warnings.push_back(fmt::format(
+          "the init container {} gets its {} TPU chips, but the TPU_* variables of a later "
+          "container: Kubernetes lets a driver set variables for a request, not for a container",
+          quote(asker.name), asker.chips));
+    }
+    layout_.blocks.push_back(std::move(block));
+    uses_.push_back(use);
+    return uses_.size() - 1;
+  }
+
+  Layout layout_;
+  /// One for each block.
+  std::vector<Use> uses_;
+};
+
+Json names_of(const std::vector<std::size_t>& requests) {
+  auto names = Json::array();
+  for (const auto position : requests) names.push_back(request_name(position));
+  return names;
+}
+
+// Google's own driver has the same name and lacks "divisible", which must be no error.
+std::string selector_for(std::int64_t chips, const std::string& driver) {
+  const auto* test = chips == 1 ? "(tpu.divisible || tpu.chipCount == 1)" : "tpu.chipCount == 8";
+  return fmt::format(R"(cel.bind(tpu, device.attributes["{}"], has(tpu.divisible) && {}))", driver,
+                     test);
+}
+
+}  // namespace
+
+Layout lay_out(const wiring::Pod& pod, const std::string& resource) {
+  Planner planner;
+  std::int64_t kept = 0;
+  const auto refuse_above_largest_host = [&](std::int64_t total) {
+    if (total <= largest_host) return;
+    throw wiring::Refusal(
+        "the pod's containers ask for more than {} of {} at once, which no TPU host can give; use "
+        "one pod for each host",
+        largest_host, resource);
+  };
+  for (const auto& asker : askers_in(pod, resource)) {
+    refuse_above_largest_host(kept += asker.is_init ? 0 : asker.chips);
+    planner.add(asker);
+  }
+  auto layout = planner.take();
+  refuse_above_largest_host(std::reduce(layout.request_sizes.begin(), layout.request_sizes.end()));
+  return layout;
+}
+
+std::string request_name(std::size_t position) { return fmt::format("chips-{}", position); }
+
+Json claim_devices(const Layout& layout, const std::string& device_class,
+                   const std::string& driver) {
+  Json devices;
+  for (std::size_t i = 0; i < layout.request_sizes.size(); ++i) {
+    const Json exactly{{"deviceClassName", device_class}, {"count", layout.request_sizes[i]}};
+    devices["requests"].push_back({{"name", request_name(i)}, {"exactly", exactly}});
+  }
+  for (const auto& block : layout.blocks) {
+    if (block.chips == 2 || block.chips == 4) {
+      devices["constraints"].push_back(
+          {{"requests", names_of(block.requests)},
+           {"matchAttribute", driver + (block.chips == 2 ? "/pair" : "/quad")}});
+    } else {
+      // One request is enough, since a pod's devices are all on one host.
+      Json selector;
+      selector["cel"]["expression"] = selector_for(block.chips, driver);
+      devices["requests"][block.requests.back()]["exactly"]["selectors"].push_back(selector);
+    }
+    if (block.requests.size() < 2 || !block.owns_last_request) continue;
+    Json config{{"requests", names_of({block.requests.back()})}};
+    config["opaque"]["driver"] = driver;
+    config["opaque"]["parameters"]["with_requests"] =
+        names_of({block.requests.begin(), block.requests.end() - 1});
+    devices["config"].push_back(std::move(config));
+  }
+  return devices;
+}
+
+}  // namespace polydra::controller::tpu_limits

@@ -1,0 +1,53 @@
+// Which pods have their TPU limits turned into a claim, and the patch that does it.
+#pragma once
+
+#include "controller/runtime/cache.hpp"
+#include "controller/tpu_limits/blocks.hpp"
+
+namespace polydra::controller::tpu_limits {
+
+inline constexpr const char* tpu_resource = "google.com/tpu";
+/// On a converted pod: its containers' former limits, such as "init=4,main=1".
+inline constexpr const char* limits_annotation = "polydra.dev/tpu-limits";
+
+/// A DeviceClass, as far as limits go.
+struct LimitClass {
+  /// Its name, UID and time of creation.
+  Meta meta;
+  std::string extended_resource{};
+
+  static Watched watched() { return {resources::device_classes}; }
+  static std::optional<LimitClass> parse(const Json& object);
+  bool operator==(const LimitClass&) const = default;
+};
+
+/// A node that is known to serve TPU limits in one way or the other.
+struct TpuNode {
+  /// Its name and labels.
+  Meta meta;
+  /// Otherwise it is one of GKE's that is labelled for DRA.
+  bool has_device_plugin = false;
+
+  static Watched watched() { return {resources::nodes}; }
+  static std::optional<TpuNode> parse(const Json& object);
+  bool operator==(const TpuNode&) const = default;
+};
+
+/// The limits that stand for TPUs: the usual one, and the one that every DeviceClass answers to.
+std::vector<std::string> limit_names(const std::string& driver);
+
+/// The class from which the scheduler would make a claim for that limit; null if there is none.
+std::shared_ptr<const LimitClass> class_behind(const std::string& resource,
+                                               const Objects<LimitClass>& classes);
+
+/// Whether the pod could get its chips from a device plugin, which a claim would rule out.
+bool may_use_device_plugin(const Json& pod, const Objects<TpuNode>& nodes);
+
+/// A JSON Patch that takes the limit from the pod's containers.
+Json removal_patch(const Json& pod, const std::string& resource);
+
+/// That, and the rest that gives the containers their requests of a claim from the template.
+Json conversion_patch(const Json& pod, const std::string& resource, const Layout& layout,
+                      const std::string& claim_template);
+
+}  // namespace polydra::controller::tpu_limits

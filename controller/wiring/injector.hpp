@@ -1,0 +1,26 @@
+#pragma once
+
+#include "controller/runtime/api.hpp"
+#include "controller/runtime/metrics.hpp"
+#include "controller/wiring/admission.hpp"
+#include "controller/wiring/settings.hpp"
+
+namespace polydra::controller::wiring {
+
+/// The admission webhook that gives a job's pods their ranks. It remembers nothing of any pod.
+class Injector {
+ public:
+  Injector(Api& api, Metrics& metrics, const WiringSettings& settings);
+
+  /// For any thread.
+  Json decide(const Review& review);
+
+ private:
+  Lookup cluster_lookup(const std::string& namespace_name);
+
+  const Profiles profiles_;
+  Metrics& metrics_;
+  Api& api_;
+};
+
+}  // namespace polydra::controller::wiring
