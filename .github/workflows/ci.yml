@@ -34,6 +34,8 @@ jobs:
           apt-get install -y -qq --no-install-recommends ca-certificates git make
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade tests take the first release's chart from the history.
       # Only ruff needs it.
       - uses: mamba-org/setup-micromamba@v2
         with:

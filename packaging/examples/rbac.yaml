@@ -26,6 +26,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+  # For `polydra doctor`, to tell why a pod with a limit stays Pending:
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list]
   # For a claim's status.devices. Kubernetes asks for the second rule from 1.36, and then also for a
   # token that is bound to the node, as a pod's is. Other credentials need arbitrary-node verbs.
   - apiGroups: [resource.k8s.io]

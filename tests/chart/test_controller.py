@@ -19,6 +19,7 @@ from harness.chart import Rendered, run
 from harness.cluster import PODS
 from harness.controller import Controllers
 from harness.release import FAKE_CONTROL, IN_NAMESPACE, NAMESPACE
+from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import env_of, indexed_job, pod_of
 
@@ -145,6 +146,28 @@ def test_a_config_runs_the_agent_and_every_job_has_its_rights(node, release, ins
     other.delete()
     wait_for(lambda: not api.get(OUR_CLASSES)["items"], "the class to go with its last owner")
     api.delete(f"{IN_NAMESPACE}/pods?labelSelector=app.kubernetes.io/component=installer")
+
+
+def test_tpu_limits_get_blocks_also_with_wiring_turned_off(node, release, installed):
+    TpuHost(node.host_root, "v6e", 8)
+    node.mirror_nodes()
+    release.install(
+        controller={**CONTROLLER, "wiring": {"enabled": False}},
+        hostPaths={"root": str(node.host_root)},
+    )
+    run("kubectl", "rollout", "status", "-n", NAMESPACE, "deployment/polydra-controller")
+
+    def chips_for(count):
+        def created():
+            with contextlib.suppress(ApiError):
+                limits = {"resources": {"limits": {"google.com/tpu": count}}}
+                return node.create_pod(containers=[limits])
+
+        pod = wait_for(created, "the webhook to answer", timeout=90)
+        return pod.wait_until_running().run("ls /dev/vfio").split()
+
+    assert chips_for(1) == ["0", "vfio"]
+    assert chips_for(4) == ["4", "5", "6", "7", "vfio"]
 
 
 def test_the_webhook_answers_through_its_service_also_after_an_upgrade(node, release, installed):

@@ -55,7 +55,7 @@ def test_the_documented_commands_work_and_helm_says_what_others_lack(read_only_e
     release.uninstall()
     run("kubectl", "delete", "namespace", NAMESPACE)
 
-    output = run("env", "-C", SOURCE, "sh", "-ec", documented_commands("docs/helm.md"))
+    output = run("env", "-C", SOURCE, "sh", "-ec", documented_commands("README.md"))
     assert ENFORCE not in output
     release.wait_until_rolled_out()
     assert not re.search("warning|error", release.kubectl("logs"))

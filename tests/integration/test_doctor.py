@@ -180,6 +180,8 @@ def test_missing_rights_are_named_until_the_example_role_is_granted(node, server
 
     _, role, binding = yaml.safe_load_all((SOURCE / "packaging/examples/rbac.yaml").read_text())
     role["metadata"]["name"] = binding["metadata"]["name"] = binding["roleRef"]["name"] = user
+    # From Kubernetes 1.36, associated-node verbs count only for a node-bound token.
+    role["rules"][-1]["verbs"] = ["arbitrary-node:patch", "arbitrary-node:update"]
     node.api.create(f"{RBAC}/clusterroles", role)
     subjects = [{"kind": "User", "name": user}]
     node.api.create(f"{RBAC}/clusterrolebindings", {**binding, "subjects": subjects})

@@ -1,5 +1,5 @@
-# No claim of its own, and so no constraint: ask for all of a host's chips, or for 1. Other counts
-# get the first free chips, and are refused if those do not form a block.
+# Polydra's controller turns this limit into a claim for a block. Without the controller the pod gets
+# the first free chips, and cannot start if those form no block; see docs/tpu-limits.md.
 apiVersion: v1
 kind: Pod
 metadata:
