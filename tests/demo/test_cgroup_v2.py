@@ -1,6 +1,7 @@
 """`make demo` under systemd on cgroup v2, as on a fresh Debian 12. tests/demo/run starts this."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -26,7 +27,7 @@ def vm(tmp_path):
     ):
         target.mkdir(parents=True)
         subprocess.run(["cp", "-a", *paths, target], cwd=parent, check=True)
-    vm = Vm(Path(os.environ["VM_IMAGE"]), share, tmp_path, cores=2)
+    vm = Vm(Path(os.environ["VM_IMAGE"]), share, tmp_path, own_clock=True)
     shutil.rmtree(share)
     try:
         vm.wait_until_booted()
@@ -40,8 +41,8 @@ def test_the_demo_runs_and_leaves_nothing_behind(vm):
     assert vm.run("stat -fc %T /sys/fs/cgroup; findmnt -nt cgroup || true") == "cgroup2fs"
     # The output also goes to the console's file, where a slow run can be followed.
     demo = vm.attempt(
-        f"""set -o pipefail
-        export HOME=/root PATH=/usr/bin:/mnt/bin CLUSTER_TIMEOUT={TIMEOUT // 3}
+        """set -o pipefail
+        export HOME=/root PATH=/usr/bin:/mnt/bin CLUSTER_TIMEOUT=300
         make -C /mnt/source --assume-old=build demo 2>&1 | tee /dev/console""",
         TIMEOUT,
     )
@@ -52,5 +53,5 @@ def test_the_demo_runs_and_leaves_nothing_behind(vm):
     )
     assert "vfio\n" in demo.output.partition("What the pod sees")[2]
     assert vm.run("find /sys/fs/cgroup /var/tmp -name 'polydra-*' -o -name 'k8s.io'") == ""
-    assert vm.attempt("pgrep -l 'kube|containerd|etcd|polydra'").output == ""
+    assert re.findall("kube|containerd|etcd|polydra", vm.run("ps -eo comm")) == []
     assert not vm.exists("/dev/vfio/0")

@@ -61,14 +61,16 @@ class Outcome:
 class Vm:
     """Boots the folder that tests/systemd/make-image made, and never changes it.
 
-    A copy of the folder `share` is at /mnt.
+    A copy of the folder `share` is at /mnt. With `own_clock`, the machine counts a nanosecond for
+    each instruction, so that a slow or busy emulator trips none of its programs' timeouts.
     """
 
-    def __init__(self, image: Path, share: Path, work: Path, cores: int = 1) -> None:
+    def __init__(self, image: Path, share: Path, work: Path, own_clock: bool = False) -> None:
         subprocess.run(["mke2fs", "-qt", "ext4", "-d", share, work / "share.img", "1G"], check=True)
         masks = " ".join(f"systemd.mask={unit}" for unit in NEEDLESS_UNITS)
+        clock = "-icount shift=0" if own_clock else ""
         options = f"""
-            -accel tcg -cpu max -smp {cores} -m 2048 -display none -serial file:{work}/console
+            -accel tcg -cpu max {clock} -m 2048 -display none -serial file:{work}/console
             -kernel {image}/vmlinuz -initrd {image}/initrd.img
             -append 'root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off {masks}'
             -drive file={image}/disk.img,format=raw,if=virtio,snapshot=on
