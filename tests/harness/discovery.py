@@ -92,7 +92,9 @@ class Discovery:
                 raise Violation(f"{where}.{name} is an unknown field")
             self._check(item, described, f"{where}.{name}", sent)
         for name, described in properties.items():
-            if name not in value and described.get("description", "").startswith("Required."):
+            # Some fields that `name` has replaced are still described as required.
+            required = described.get("description", "").startswith("Required.")
+            if required and not described.get("deprecated") and name not in value:
                 raise Violation(f"{where}.{name} is required")
 
 
