@@ -9,13 +9,13 @@ def names(flag):
 
 
 @pytest.mark.parametrize(
-    "flags", ["documented", pytest.param("default", marks=pytest.mark.alpha_gates_off)]
+    "flags", ["documented", pytest.param("none", marks=pytest.mark.alpha_gates_off)]
 )
 def test_a_pod_runs_with_only_these_flags_and_the_default_retry_period(fake, api, flags):
     gates, apis = map(names, documented_flags() if flags == "documented" else ("", ""))
     kubelet = api.get(f"/api/v1/nodes/{fake.name}/proxy/configz")["kubeletconfig"]
     assert kubelet["syncFrequency"] == "1m0s"
-    assert set(kubelet.get("featureGates", {})) == gates
+    assert {gate for gate, is_on in kubelet.get("featureGates", {}).items() if is_on} == gates
     served = {
         one["groupVersion"] for group in api.get("/apis")["groups"] for one in group["versions"]
     }

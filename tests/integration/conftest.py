@@ -30,7 +30,7 @@ def alpha_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def plain_server(tmp_path_factory):
-    yield from run_server(tmp_path_factory)
+    yield from run_server(tmp_path_factory, *documented_flags("off"))
 
 
 @pytest.fixture(scope="session")

@@ -122,7 +122,9 @@ def test_partitions_share_counters_with_their_chip_and_go_when_turned_off(node):
     node.install("fake", chips=10, partitions=4)
     node.start()
     devices = node.wait_for_devices(50)
-    assert [len(one["spec"]["sharedCounters"]) for one in node.slices()] == [8, 2]
+    # From Kubernetes 1.35 the counters are in slices of their own.
+    counter_sets = (one["spec"].get("sharedCounters") for one in node.slices())
+    assert [len(one) for one in counter_sets if one] == [8, 2]
     assert len(devices["chip-9"]["consumesCounters"][0]["counters"]) == 4
     assert devices["chip-9-part-3"]["consumesCounters"] == [
         {"counterSet": "chip-9", "counters": {"3": {"value": "1"}}}
@@ -189,7 +191,7 @@ def test_an_older_api_version_is_used_until_it_goes(node, proxy, version):
     assert len(node.taints()) == 3
     assert node.attributes("chip-1")["index"] == 1
     assert node.kubelet().can_prepare(node.claim("chip-0"))
-    assert proxy.slice_writes() == 1
+    assert proxy.slice_writes() == len(node.slices())
     assert f"/{version}/" in proxy.seen[-1].path
 
     serve_only(proxy, "v1")
