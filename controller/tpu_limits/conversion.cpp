@@ -39,6 +39,16 @@ class PatchWriter {
   Json& patch_;
 };
 
+std::string limits_text(const wiring::Pod& pod, const std::string& resource) {
+  std::vector<std::string> limits;
+  for (const auto& container : pod.containers) {
+    const auto amount = container.amounts.find(resource);
+    if (amount != container.amounts.end() && amount->second != 0)
+      limits.push_back(fmt::format("{}={}", container.name, amount->second));
+  }
+  return join(limits, ",");
+}
+
 }  // namespace
 
 std::optional<LimitClass> LimitClass::parse(const Json& object) {
@@ -48,16 +58,13 @@ std::optional<LimitClass> LimitClass::parse(const Json& object) {
 }
 
 std::optional<TpuNode> TpuNode::parse(const Json& object) {
-  const auto chips = text_of(member(member(object, "status"), "allocatable"), tpu_resource);
+  // Unlike what is allocatable, the capacity outlasts a restart of the plugin.
+  const auto chips = text_of(member(member(object, "status"), "capacity"), tpu_resource);
   auto meta = parse_meta(object);
   TpuNode node{{{"", meta.name}}, !chips.empty() && chips != "0"};
   if (!node.has_device_plugin && meta.label(gke_dra_label) != "true") return std::nullopt;
   node.meta.labels = std::move(meta.labels);
   return node;
-}
-
-std::vector<std::string> limit_names(const std::string& driver) {
-  return {tpu_resource, class_prefix + driver};
 }
 
 std::shared_ptr<const LimitClass> class_behind(const std::string& resource,
@@ -85,6 +92,19 @@ bool may_use_device_plugin(const Json& pod, const Objects<TpuNode>& nodes) {
          !labels.contains(gke_dra_label);
 }
 
+std::vector<std::string> limits_in(const Json& pod, const std::string& driver) {
+  const auto parsed = wiring::parse_pod(pod);
+  std::vector<std::string> names{tpu_resource, class_prefix + driver};
+  std::erase_if(names, [&](const auto& name) { return limits_text(parsed, name).empty(); });
+  return names;
+}
+
+bool restores_limits(const Json& pod, const Json& before, const std::string& resource) {
+  const auto old = wiring::parse_pod(before);
+  return limits_text(old, resource).empty() &&
+         limits_text(wiring::parse_pod(pod), resource) == old.meta.annotation(limits_annotation);
+}
+
 Json removal_patch(const Json& pod, const std::string& resource) {
   auto patch = Json::array();
   for (const auto& container : wiring::parse_pod(pod).containers) {
@@ -105,7 +125,6 @@ Json conversion_patch(const Json& pod, const std::string& resource, const Layout
 
   auto patch = removal_patch(pod, resource);
   PatchWriter writer(pod, patch);
-  std::vector<std::string> former;
   for (const auto& container : parsed.containers) {
     const auto block = layout.containers.find(container.name);
     if (block == layout.containers.end()) continue;
@@ -113,11 +132,11 @@ Json conversion_patch(const Json& pod, const std::string& resource, const Layout
     for (const auto position : layout.blocks[block->second].requests)
       uses.push_back({{"name", claim}, {"request", request_name(position)}});
     writer.append(Json::json_pointer(container.path + "/resources/claims"), uses);
-    former.push_back(fmt::format("{}={}", container.name, container.amounts.at(resource)));
   }
   const Json source{{"name", claim}, {"resourceClaimTemplateName", claim_template}};
   writer.append(Json::json_pointer("/spec/resourceClaims"), Json::array_t(1, source));
-  writer.set(Json::json_pointer("/metadata/annotations"), limits_annotation, join(former, ","));
+  writer.set(Json::json_pointer("/metadata/annotations"), limits_annotation,
+             limits_text(parsed, resource));
   return patch;
 }
 

@@ -33,8 +33,11 @@ struct TpuNode {
   bool operator==(const TpuNode&) const = default;
 };
 
-/// The limits that stand for TPUs: the usual one, and the one that every DeviceClass answers to.
-std::vector<std::string> limit_names(const std::string& driver);
+/// Which the pod uses of the usual name for TPUs, and of the one that every DeviceClass answers to.
+std::vector<std::string> limits_in(const Json& pod, const std::string& driver);
+
+/// Whether an update of a converted pod has just the limits that the pod was created with.
+bool restores_limits(const Json& pod, const Json& before, const std::string& resource);
 
 /// The class from which the scheduler would make a claim for that limit; null if there is none.
 std::shared_ptr<const LimitClass> class_behind(const std::string& resource,

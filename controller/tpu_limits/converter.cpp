@@ -35,33 +35,28 @@ Converter::Converter(Api& api, Caches& caches, Metrics& metrics, TpuLimitSetting
 
 Json Converter::decide(const wiring::Review& review) {
   const auto& pod = member(review.request, "object");
-  for (const auto& resource : limit_names(settings_.driver)) {
-    auto removal = removal_patch(pod, resource);
-    if (removal.empty()) continue;
-    if (!review.pod) {
-      // `kubectl apply` puts the limit back into a converted pod, which the API server would
-      // refuse.
-      const auto& before = member(review.request, "oldObject");
-      if (!parse_meta(before).annotations.contains(limits_annotation) ||
-          !removal_patch(before, resource).empty()) {
-        continue;
-      }
-      return wiring::admitting(review, removal, {});
-    }
-    try {
-      return convert(review, resource);
-    } catch (const wiring::Refusal& refusal) {
-      return counted("refused", wiring::refusing(review, 400, refusal.what()));
-    } catch (const ApiError& error) {
-      // A role or a quota from before this job existed must not keep every TPU pod from running.
-      if (error.status() == 403)
-        return counted("failed", admitting_unconverted(review, error.what()));
-      return counted("failed", wiring::refusing(review, 500, error.what()));
-    } catch (const Error& error) {
-      return counted("failed", wiring::refusing(review, 500, error.what()));
-    }
+  const auto limits = limits_in(pod, settings_.driver);
+  if (limits.empty()) return wiring::admitting(review, Json::array(), {});
+  if (!review.pod) {
+    // `kubectl apply` puts the limits back into a converted pod, which the API server would refuse.
+    const bool same = restores_limits(pod, member(review.request, "oldObject"), limits[0]);
+    return wiring::admitting(review, same ? removal_patch(pod, limits[0]) : Json::array(), {});
   }
-  return wiring::admitting(review, Json::array(), {});
+  try {
+    if (limits.size() > 1) {
+      throw wiring::Refusal("the pod asks for TPUs both as {} and as {}; use one of the two names",
+                            limits[0], limits[1]);
+    }
+    return convert(review, limits[0]);
+  } catch (const wiring::Refusal& refusal) {
+    return counted("refused", wiring::refusing(review, 400, refusal.what()));
+  } catch (const Error& error) {
+    // A role or a quota from before this job existed must not keep every TPU pod from running.
+    const auto* refused = dynamic_cast<const ApiError*>(&error);
+    return counted("failed", refused != nullptr && refused->status() == 403
+                                 ? admitting_unconverted(review, error.what())
+                                 : wiring::refusing(review, 500, error.what()));
+  }
 }
 
 Json Converter::convert(const wiring::Review& review, const std::string& resource) {
@@ -80,7 +75,7 @@ Json Converter::convert(const wiring::Review& review, const std::string& resourc
   const auto layout = lay_out(review.pod.value(), resource);
   // The other webhook would look for the template, which a dry run must not create.
   const bool is_wired = review.pod.value().meta.labels.contains(wiring::profile_label);
-  if (layout.blocks.empty() || (review.dry_run && is_wired)) return unchanged();
+  if (review.dry_run && is_wired) return unchanged();
   const auto name = ensure_template(review, *device_class, layout);
   return counted(
       "converted",

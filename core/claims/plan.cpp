@@ -114,7 +114,9 @@ Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& v
 void require_offered(const Record& record, const Snapshot& snapshot) {
   std::vector<std::string> taken;
   for (const auto& held : record.devices) {
-    if (snapshot.is_excluded(snapshot.find(held.name)->device)) {
+    // Such a device is published with a taint, which a monitor of all devices has to tolerate.
+    const bool monitored = held.admin && snapshot.exclusion_breaks_set;
+    if (!monitored && snapshot.is_excluded(snapshot.find(held.name)->device)) {
       throw Error("device {} is in this node's exclude setting", held.name);
     }
     if (!held.admin) taken.push_back(held.name);

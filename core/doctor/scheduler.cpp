@@ -64,21 +64,22 @@ Findings check_limits(const Evidence& evidence) {
   const auto& cluster = evidence.cluster;
   if (!cluster.version) return {unchecked("the API server's version is not known")};
   const auto& version = *cluster.version;
-  if (!cluster.class_resources && version >= first_with_extended_resources) {
-    return {unchecked(
-        "these credentials may not list deviceclasses; a pod with a limit needs one with that "
-        "extendedResourceName, and before Kubernetes 1.36 the feature gate DRAExtendedResource")};
-  }
+  const bool knows_classes = cluster.class_resources || version < first_with_extended_resources;
   const auto served = cluster.class_resources.value_or(std::set<std::string>());
   Findings findings;
   for (const auto& name : names) {
-    if (!served.contains(name)) {
+    if (knows_classes && !served.contains(name)) {
       findings.push_back(
           unserved(name, version, !served.empty() || version >= first_with_extended_resources_on));
     } else if (version < first_to_ignore_empty_resources && cluster.node &&
                cluster.node->exhausted.contains(name)) {
       findings.push_back(shadowed(name, evidence.config.node_name));
     }
+  }
+  if (!knows_classes) {
+    findings.push_back(unchecked(
+        "these credentials may not list deviceclasses; a pod with a limit needs one with that "
+        "extendedResourceName, and before Kubernetes 1.36 the feature gate DRAExtendedResource"));
   }
   return or_else(findings, ok("a DeviceClass serves " + join({names.begin(), names.end()})));
 }

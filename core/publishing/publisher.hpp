@@ -16,8 +16,8 @@ class Publisher {
  public:
   struct Sources {
     /// No slice is created unless the kubelet could prepare its devices: a pod that is bound sooner
-    /// fails, and is retried only a minute later. Slices that exist are kept current regardless, so
-    /// that a restart rewrites nothing and a fault is still published.
+    /// fails, and is retried only a minute later. Changes that need no new slice are made anyway,
+    /// so that a restart rewrites nothing and a fault is still published.
     std::function<bool()> is_registered;
     /// The names of the devices that claims hold. It must neither wait nor throw.
     std::function<std::set<std::string>()> held_devices;

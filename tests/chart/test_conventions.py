@@ -46,6 +46,24 @@ def config_defaults(objects):
     return json.loads(settings["configs"]["defaults"])
 
 
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({}, True),
+        ({"mode": "device-plugin"}, False),
+        ({"mode": "device-plugin", "controller": {"tpu_limits": {"enabled": True}}}, True),
+        ({"controller": {"wiring": {"enabled": False}}}, True),
+        ({"controller": {"wiring": {"enabled": False}}, "rbac": {"create": False}}, False),
+    ],
+)
+def test_the_tpu_limits_webhook_is_on_by_default_only_where_it_can_serve(values, expected):
+    rendered = Rendered("--set=controller.enabled=true", **values)
+    configurations = rendered.all("MutatingWebhookConfiguration")
+    names = [webhook["name"] for one in configurations for webhook in one["webhooks"]]
+    assert ("tpu-limits.polydra.dev" in names) == expected
+    assert (("create", "resourceclaimtemplates") in rendered.rights()) == expected
+
+
 def test_a_parent_charts_globals_reach_every_image_and_pod(root):
     shared = {
         "imageRegistry": "mirror.example.com:5000/all",

@@ -60,6 +60,9 @@ def test_with_the_controller_a_pod_gets_a_block_or_waits_holding_nothing(node, w
     assert chips_in(pod_with(node, 1)) == vfio(1)
     with pytest.raises(ApiError, match="google.com/tpu: 3, which no TPU host can give"):
         pod_with(node, 3)
+    by_class = {"limits": {f"deviceclass.resource.kubernetes.io/{TPU}": 4}}
+    with pytest.raises(ApiError, match="use one of the two names"):
+        node.create_pod(containers=[asking(1), container("other", resources=by_class)])
     four.delete()
     assert chips_in(waiting) == vfio(4, 5, 6, 7)
 

@@ -42,7 +42,11 @@ def set_status(node, **status):
     node.api.patch(f"/api/v1/nodes/{node.name}/status", {"status": status})
 
 
-def test_a_sound_node_passes_every_check_and_nothing_changes(node):
+def test_a_sound_node_passes_every_check_and_nothing_changes(node, request):
+    classes = "/apis/resource.k8s.io/v1/deviceclasses"
+    spec = {"extendedResourceName": "tenstorrent.com/chip"}
+    node.api.create(classes, {"metadata": {"name": node.name}, "spec": spec})
+    request.addfinalizer(lambda: node.api.delete(f"{classes}/{node.name}"))
     TtHost(node.host_root)
     node.install("tt")
     folders = json.dumps([str(node.cdi_dir)])
@@ -58,7 +62,7 @@ def test_a_sound_node_passes_every_check_and_nothing_changes(node):
     assert node.slices(None) == slices
     manual = (SOURCE / "docs/cli.md").read_text()
     assert [name for name in findings.checks("ok") if f"`{name}`" not in manual] == []
-    assert node.command("doctor").stdout.endswith("\n12 ok, 0 failed, 0 warnings, 0 skipped\n")
+    assert node.command("doctor").stdout.endswith("\n14 ok, 0 failed, 0 warnings, 0 skipped\n")
 
 
 def test_without_an_agent_it_says_what_it_cannot_know_and_creates_nothing(node):
@@ -87,11 +91,13 @@ def test_a_running_agents_troubles_are_each_named(node):
     node.install("fake", chips=4, partitions=2)
     node.install("odd")
     node.install("broken", "without_entry")
+    node.watches_plugins = False
     node.start()
+    unregistered = f"failed: {FAKE}: the kubelet has not registered"
+    wait_for(lambda: unregistered in doctor(node).text("registration"))
+    fake, odd = node.kubelet(), node.kubelet(ODD)
     node.wait_for_devices(12)
     node.wait_for_devices(2, ODD)
-    assert f"failed: {FAKE}: the kubelet has not registered" in doctor(node).text("registration")
-    fake, odd = node.kubelet(), node.kubelet(ODD)
     node.tell_chip("chip-0", "fail-prepare")
     failing, unreleased = node.claim("chip-0"), node.claim("chip-0", driver=ODD)
     with pytest.raises(Refused):

@@ -238,6 +238,7 @@ def test_nothing_to_list_is_no_failure_but_a_wrong_flag_is(node):
 def test_probe_reaches_the_agent_of_its_own_folder(node):
     node.install("fake", chips=1)
     own, other = (f"--probe-dir={node.root / name}" for name in ("own", "other"))
+    node.watches_plugins = False
     node.start(own)
     assert node.command("probe", own).returncode == 0
     assert "no agent answers" in node.command("probe", other).stderr

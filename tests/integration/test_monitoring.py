@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import pytest
+from harness.api import CLAIMS
 from harness.api_server import free_port
 from harness.build import SOURCE
 from harness.furiosa_host import FuriosaHost
@@ -101,6 +102,13 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     node.kubelet().unprepare(claim)
     wait_until_equal(lambda: without_data(dashboard_queries(node)), [])
     assert {rule["health"] for rule in prometheus.rules()} == {"ok"}
+
+    # Only a stranded device has that metric.
+    node.tell_chip("chip-1", "fail-prepare")
+    stuck = node.claim("chip-1")
+    reserved = [{"resource": "pods", "name": "stuck", "uid": stuck.uid}]
+    node.api.patch(f"{CLAIMS}/{stuck.name}/status", {"status": {"reservedFor": reserved}})
+    assert not node.kubelet().can_prepare(stuck)
 
     text = node.agent.probe("/metrics")[1]
     promtool("check", "metrics", text=text)

@@ -21,8 +21,9 @@ def sockets(node):
 def test_an_unregistered_driver_is_not_ready_and_names_the_path(node):
     node.kubelet_dir = node.root / "other root"
     node.install("fake", chips=1)
+    node.watches_plugins = False
     node.start()
-    node.wait_for_devices(1)
+    wait_for(lambda: "has not registered it;" in node.agent.probe("/readyz")[1])
     status, body = node.agent.probe("/readyz")
     assert status == 503
     assert f"{node.kubelet_dir}/plugins_registry" in body

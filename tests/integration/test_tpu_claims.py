@@ -46,6 +46,10 @@ def test_excluded_chips_are_published_with_a_taint_only_if_the_rest_form_no_bloc
     tpu.plug(count=8)
     tpu.start(devices=8, exclude=["7"])
     assert node.taints(TPU) == {"7": "excluded:NoSchedule"}
+    with pytest.raises(Refused, match="7 is in this node's exclude setting"):
+        tpu.container()
+    monitor = tpu.container(*({"device": str(n), "adminAccess": True} for n in range(8)))
+    assert set(monitor.nodes) == vfio(*range(8))
     tpu.start(devices=4, exclude=["4", "5", "6", "7"])
     assert geometry(tpu.container().env) == "v6e-4 2x2 2,2,1 1,1,1"
 

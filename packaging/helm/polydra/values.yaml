@@ -212,7 +212,8 @@ controller:
   # Turns a pod's google.com/tpu limits into a claim for chips that work together (docs/tpu-limits.md).
   # Its webhook shares wiring's port and certificate.
   tpu_limits:
-    enabled: true
+    # By default on in dra mode, unless both wiring and rbac.create are off.
+    # enabled: true
     # Pods of other namespaces keep their limits.
     namespaceSelector: {}
   # Makes and deletes TPU node pools on GKE, which costs money. docs/node-pools.md has its other keys.

@@ -76,11 +76,24 @@ TEST_CASE("the patch keeps the pod's own claims, annotations and other limits") 
         TextMap{{"own", "kept"}, {limits_annotation, "m1=1,i4=4"}});
 }
 
+TEST_CASE("an update may put back only the limits that were converted") {
+  const auto pod = pod_with("m2");
+  auto before = pod;
+  before["metadata"] = Json::object();
+  before = before.patch(conversion_patch(before, tpu_resource, layout_for("m2"), "t"));
+  CHECK(restores_limits(pod, before, tpu_resource));
+  auto larger = pod;
+  larger["spec"]["containers"][0]["resources"]["limits"][tpu_resource] = "4";
+  CHECK_FALSE(restores_limits(larger, before, tpu_resource));
+  CHECK_FALSE(restores_limits(pod, pod, tpu_resource));
+}
+
 TEST_CASE("a pod that a device plugin could serve is left to it") {
   const auto node = [](const TextMap& labels, const std::string& chips) {
     Json object;
     object["metadata"]["labels"] = labels;
-    object["status"]["allocatable"][tpu_resource] = chips;
+    object["status"]["capacity"][tpu_resource] = chips;
+    object["status"]["allocatable"][tpu_resource] = "0";
     Objects<TpuNode> nodes;
     if (auto parsed = TpuNode::parse(object)) nodes["n"] = std::make_shared<TpuNode>(*parsed);
     return nodes;

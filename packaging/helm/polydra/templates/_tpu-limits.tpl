@@ -12,7 +12,9 @@
 {{/* Not empty if the controller turns TPU limits into claims. DRA serves no limit before 1.34. */}}
 {{- define "polydra.convertsTpuLimits" -}}
 {{- $controller := .Values.controller -}}
-{{- if and $controller.enabled (dig "tpu_limits" "enabled" true $controller) (include "polydra.anyDra" .) (include "polydra.anyTpu" .) (semverCompare ">=1.34.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
+{{- /* Hand-made roles allow no webhook's certificate unless they were made for wiring. */ -}}
+{{- $byDefault := and (eq .Values.mode "dra") (or .Values.rbac.create $controller.wiring.enabled) -}}
+{{- if and $controller.enabled (dig "tpu_limits" "enabled" $byDefault $controller) (include "polydra.anyDra" .) (include "polydra.anyTpu" .) (semverCompare ">=1.34.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
 {{- end -}}
 
 {{/* Not empty if the controller serves an admission webhook. */}}

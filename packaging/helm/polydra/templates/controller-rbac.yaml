@@ -17,7 +17,8 @@ metadata:
 {{- if eq $scope "namespace" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
 {{- $rules := list }}
 {{- range $job, $rights := $.Files.Get "files/controller-rights.yaml" | fromYaml }}
-  {{- if dig $job "enabled" true $controller }}{{ $rules = concat $rules (get $rights $scope | default list) }}{{ end }}
+  {{- $on := eq $job "tpu_limits" | ternary (include "polydra.convertsTpuLimits" $) (dig $job "enabled" true $controller) }}
+  {{- if $on }}{{ $rules = concat $rules (get $rights $scope | default list) }}{{ end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
