@@ -1,4 +1,4 @@
-"""From exec until the API has all devices, on a node where the driver has never run."""
+"""From exec until the API has all devices, on a new node whose kubelet registers at once."""
 
 from collections import defaultdict
 from functools import partial
@@ -16,6 +16,7 @@ def measure(arena: Arena, results: Results) -> None:
         with arena.round():
             driver = arena.place(contender)
             driver.start()
+            driver.kubelet.register()
             times[contender.name].append(1000 * (driver.wait_until_published() - driver.started))
 
     take_turns(arena.sizes.starts, [partial(start, one) for one in arena.contenders], turn=1)
