@@ -258,7 +258,7 @@ def test_classes_use_the_api_version_that_is_served():
 def test_the_powerful_rights_can_be_withheld():
     rendered = Rendered(rbac={"readPods": False, "writeClaimStatus": False})
     resources = {resource for _, resource in rendered.rights()}
-    assert resources == {"nodes", "events", "resourceslices", "resourceclaims"}
+    assert resources == {"nodes", "events", "resourceslices", "resourceclaims", "deviceclasses"}
     assert rendered.config["kubernetes"]["claim_status"] is False
 
 
