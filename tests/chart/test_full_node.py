@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+import yaml
 from harness.accelerator_config import Config, wait_until_served
 from harness.chart import CHART, released_chart, run
 from harness.release import IN_NAMESPACE, is_ready
@@ -81,7 +82,9 @@ def test_from_the_first_release_a_job_lives_though_a_waiting_pod_takes_the_room(
     node, release, root
 ):
     controller = {"enabled": True, "replicas": 1}
-    release.apply(*WAIT, chart=released_chart(root), backends=BACKENDS, controller=controller)
+    # Only today's image is built.
+    tag = f"--set=image.tag={yaml.safe_load((CHART / 'Chart.yaml').read_text())['appVersion']}"
+    release.apply(tag, *WAIT, chart=released_chart(root), backends=BACKENDS, controller=controller)
     job = fill(node, pods_with_former_requests=2)
     waiting = pod_with_a_chip(node, cpu="45m", memory="129Mi")
     waiting.wait_until_unschedulable()

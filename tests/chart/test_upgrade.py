@@ -86,7 +86,7 @@ def test_on_the_host_network_the_old_agent_does_not_vouch_for_a_new_one(node, re
     unwatched = f"--set=kubeletPlugin.kubeletRegistrarDirectoryPath={root}"
     release.apply(unwatched, **values(True))
     wait_for(
-        lambda: f"is {root} the folder" in release.events(),
+        lambda: f"is {root} the directory" in release.events(),
         "the probe to name the path",
         timeout=90,
     )

@@ -128,7 +128,7 @@ def test_tpu_chips_have_numa_hints_and_come_in_sets_that_work(lone_node, manager
     assert plugin.prefer(4, list("1234567")) == list("4567")
     assert plugin.prefer(2, list("1356")) == []
     assert plugin.allocate(*"4567").envs["TPU_CHIPS_PER_HOST_BOUNDS"] == "2,2,1"
-    with pytest.raises(grpc.RpcError, match="cannot give these devices"):
+    with pytest.raises(grpc.RpcError, match="cannot give these devices.*init container.*only Kub"):
         plugin.allocate("1", "3")
 
 
