@@ -31,11 +31,11 @@ Snapshot machine(int cards, int parts = 0) {
   return {.settled = true, .devices = merged({}, devices, {})};
 }
 
-std::vector<Slice> wanted(const Snapshot& snapshot, Features features = {}) {
+std::vector<Slice> wanted(const Snapshot& snapshot, const Features& features = {}) {
   return desired_pool(snapshot, pool, features).slices;
 }
 
-Slices published(const Snapshot& snapshot, Features features = {}) {
+Slices published(const Snapshot& snapshot, const Features& features = {}) {
   Slices slices;
   for (auto& slice : changes_between({}, wanted(snapshot, features), 0).write) {
     slice.uid = "uid";
