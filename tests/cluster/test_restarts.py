@@ -157,8 +157,9 @@ def test_a_container_follows_its_chip_through_renumbering_and_never_gets_another
 def test_a_wrong_kubelet_folder_is_not_ready_and_the_right_one_is(node):
     node.install("fake", chips=1)
     node.start(f"--kubelet-dir={node.root}/wrong")
-    node.wait_for_devices(1)
-    assert f"{node.root}/wrong/plugins_registry" in node.agent.probe("/readyz")[1]
+    wait_for(lambda: "not offered until the kubelet" in node.agent.probe("/readyz")[1])
+    wait_for(lambda: f"{node.root}/wrong/plugins_registry" in node.agent.probe("/readyz")[1])
+    assert node.slices() == []
     node.agent.stop()
     node.serve()
 

@@ -26,7 +26,8 @@ TIMEOUT_SECONDS = 150
 
 def _forget_driver(node: ClusterNode) -> None:
     """Leaves the kubelet as on a node where the driver has never run."""
-    for socket in node.kubelet_dir.glob(f"plugins_registry/{TPU}*"):
+    # Of every backend: the kubelet would keep trying a dead one, and back off for up to 2 minutes.
+    for socket in (node.kubelet_dir / "plugins_registry").glob("*.sock"):
         socket.unlink()
     shutil.rmtree(node.kubelet_dir / "plugins" / TPU, ignore_errors=True)
     metrics = f"/api/v1/nodes/{node.name}/proxy/metrics"
