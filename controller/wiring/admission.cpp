@@ -65,7 +65,7 @@ Json admitting(const Review& review, const Json& patch, const Notes& warnings) {
     response["patchType"] = "JSONPatch";
     response["patch"] = to_base64(to_text(patch));
   }
-  response["warnings"] = warnings;
+  if (!patch.empty() || !warnings.empty()) response["warnings"] = warnings;
   return answer_to(review, std::move(response));
 }
 
