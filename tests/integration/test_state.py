@@ -116,7 +116,8 @@ def test_a_recovered_admin_claim_holds_nothing(node, kubelet):
     shutil.rmtree(node.state_dir)
     node.start()
     assert node.kubelet().can_prepare(node.claim("chip-0"))
-    assert len(node.records()) == 2
+    # A third file is there while the recovered record is being replaced.
+    wait_until_equal(lambda: len(node.records()), 2)
 
 
 def add_fields(value):
