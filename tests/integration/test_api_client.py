@@ -185,7 +185,13 @@ def test_proxy_variables_mean_what_they_do_to_kubectl(
     assert {seen.host for seen in proxy.seen} == {host}
 
 
-def test_claims_are_read_over_a_kept_connection(node, proxy, kubelet):
+def test_claims_are_read_over_a_kept_connection(node, proxy):
+    # Or a slow run would also count the requests that write a claim's status a second later.
+    node.config["kubernetes"]["claim_status"] = False
+    node.install("fake", chips=4)
+    node.start()
+    node.wait_for_devices(4)
+    kubelet = node.kubelet()
     for _ in range(20):
         claim = node.claim("chip-0")
         kubelet.prepare(claim)
