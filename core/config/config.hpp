@@ -15,6 +15,16 @@ struct Endpoint {
   int port = 0;
 };
 
+enum class Authentication { none, kubernetes };
+
+/// How the port of metrics.listen is protected.
+struct MetricsSecurity {
+  /// PEM files. Both are empty for plain HTTP.
+  fs::path tls_certificate{};
+  fs::path tls_key{};
+  Authentication authentication = Authentication::none;
+};
+
 struct KubernetesConfig {
   /// Earlier files win. None means the pod's service account.
   std::vector<fs::path> kubeconfigs{};
@@ -54,6 +64,7 @@ struct Config {
   log::Format log_format = log::Format::text;
   KubernetesConfig kubernetes{};
   std::optional<Endpoint> listen{};
+  MetricsSecurity metrics_security{};
   /// Zero for no readings.
   Duration reading_interval{};
   fs::path feature_dir{};
