@@ -25,6 +25,19 @@ void write_all(const Descriptor& file, std::string_view content, const fs::path&
   }
 }
 
+void sync_directory(const fs::path& path) {
+  const Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory || ::fsync(directory.get()) != 0) throw_errno("sync", path);
+}
+
+// A synced file is still lost with a directory whose own entry was not synced.
+void create_directories_durably(const fs::path& path) {
+  if (path.empty() || fs::is_directory(path)) return;
+  create_directories_durably(path.parent_path());
+  fs::create_directory(path);
+  sync_directory(path / "..");
+}
+
 }  // namespace
 
 void throw_errno(const char* action, const fs::path& path) {
@@ -57,7 +70,8 @@ void overwrite_file(const fs::path& path, std::string_view content) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-  fs::create_directories(path.parent_path());
+  const auto directory = fs::absolute(path).parent_path();
+  create_directories_durably(directory);
   // A name of its own, because two agents overlap during an upgrade.
   auto draft = path.string() + ".XXXXXX";
   const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
@@ -70,6 +84,11 @@ void replace_file(const fs::path& path, std::string_view content) {
     ::unlink(draft.c_str());
     throw;
   }
+  sync_directory(directory);
+}
+
+void remove_file(const fs::path& path) {
+  if (fs::remove(path)) sync_directory(fs::absolute(path).parent_path());
 }
 
 }  // namespace polydra::common

@@ -14,8 +14,12 @@ std::optional<std::string> read_file(const std::filesystem::path& path);
 /// Writes into a file that exists, as the kernel's parameters need.
 void overwrite_file(const std::filesystem::path& path, std::string_view content);
 
-/// Creates or replaces a file and its folder, so that a crash leaves the old or the new content.
+/// Creates or replaces a file and its directory. A crash leaves the old or the new content, and
+/// once this has returned, the new content survives a power cut.
 void replace_file(const std::filesystem::path& path, std::string_view content);
+
+/// Removes a file if it exists, so that it does not come back after a power cut.
+void remove_file(const std::filesystem::path& path);
 
 /// Throws errno as "cannot <action> <path>: <cause>".
 [[noreturn]] void throw_errno(const char* action, const std::filesystem::path& path);

@@ -45,6 +45,15 @@ fs::path unfinished_note(const Host& host, const Chip& chip) {
   return host.state_dir() / "resetting" / chip.seat.address;
 }
 
+void remove_note(const Host& host, const Chip& chip) {
+  try {
+    common::remove_file(unfinished_note(host, chip));
+  } catch (const std::system_error& error) {
+    host.warn(fmt::format("a restart may take the reset of {} for unfinished: {}", chip.name(),
+                          error.what()));
+  }
+}
+
 /// One process id for each open descriptor.
 std::vector<std::string> holders(const Host& host, int number) {
   const auto file = fmt::format("/proc/driver/tenstorrent/{}/pids", number);
@@ -173,8 +182,7 @@ void finish_all(const Chips& chips, const Host& host, std::vector<std::string>& 
     } catch (const std::runtime_error& error) {
       failures.push_back(failure(*chip, error.what()));
     }
-    std::error_code gone;
-    fs::remove(unfinished_note(host, *chip), gone);
+    remove_note(host, *chip);
   }
 }
 
@@ -191,9 +199,8 @@ Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Hos
                   std::vector<std::string>& failures) {
   Chips triggered;
   for (std::size_t i = 0; i < chips.size() && failures.empty(); ++i) {
-    const auto note = unfinished_note(host, *chips[i]);
     try {
-      common::replace_file(note, "");
+      common::replace_file(unfinished_note(host, *chips[i]), "");
       if (!handles[i].run(Step::reset_asic)) {
         failures.push_back(
             failure(*chips[i], "the driver could not start the reset; see the kernel's log"));
@@ -201,8 +208,7 @@ Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Hos
       triggered.push_back(chips[i]);
     } catch (const std::system_error& error) {
       failures.push_back(failure(*chips[i], error.what()));
-      std::error_code never_written;
-      fs::remove(note, never_written);
+      remove_note(host, *chips[i]);
     }
   }
   return triggered;

@@ -4,7 +4,7 @@ set_target_properties(tt_driver_shim PROPERTIES PREFIX "")
 target_compile_options(tt_driver_shim PRIVATE -fno-sanitize=all)
 target_link_options(tt_driver_shim PRIVATE -fno-sanitize=all)
 
-add_executable(vendor_tests calls_test.cpp roster_test.cpp)
+add_executable(vendor_tests calls_test.cpp files_test.cpp roster_test.cpp)
 target_link_libraries(vendor_tests PRIVATE polydra_catch_main polydra_core polydra_backend_common)
 target_compile_definitions(vendor_tests PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests")
 target_compile_options(vendor_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
