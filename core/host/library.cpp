@@ -1,9 +1,10 @@
 #include "core/host/library.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 
-#include <boost/dll/shared_library.hpp>
+#include <cstring>
 
 #include "core/host/abi_values.hpp"
 #include "core/util/error.hpp"
@@ -50,20 +51,13 @@ void require_usable(const dra_backend& table) {
 dra_backend load_backend(const fs::path& file) {
   require_whole_elf(file);
   // Never unloaded: a vendor's threads and exit handlers may still be in its code.
-  static auto* const library = new boost::dll::shared_library;
-  try {
-    library->load(file, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
-  } catch (const std::exception& error) {
-    const std::string_view text = error.what();
-    const auto start = text.find("dlerror: ");
-    const auto end = text.rfind("): ");
-    throw Error("it cannot be loaded: {}",
-                start < end && end != text.npos ? text.substr(start + 9, end - start - 9) : text);
-  }
-  if (!library->has(entry_symbol)) {
+  void* const library = ::dlopen(fs::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw Error("it cannot be loaded: {}", ::dlerror());
+  void* const entry = ::dlsym(library, entry_symbol);
+  if (entry == nullptr) {
     throw Error("it is not a backend, since it does not export {}", entry_symbol);
   }
-  const auto* given = library->get<decltype(dra_backend_entry)>(entry_symbol)();
+  const auto* given = reinterpret_cast<decltype(&dra_backend_entry)>(entry)();
   if (given == nullptr) throw Error("its {} returned NULL", entry_symbol);
   const auto table = full_size(given);
   require_usable(table);
