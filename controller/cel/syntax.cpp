@@ -15,6 +15,8 @@ using Operands = std::vector<Expression>;
 constexpr std::size_t max_expression_length = 10'240;
 /// Parsing and evaluating recurse.
 constexpr std::size_t max_expression_depth = 64;
+/// Each costs an exception.
+constexpr std::size_t max_unknowns = 64;
 
 template <class... Parts>
 Operands operands_of(Parts... parts) {
@@ -27,7 +29,7 @@ bool is_word_character(char c) { return core::is_alphanumeric(c) || c == '_'; }
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : rest_(text) {}
+  Parser(std::string_view text, std::size_t unknowns) : rest_(text), unknowns_left_(unknowns) {}
 
   Expression whole() {
     auto parsed = expression();
@@ -106,9 +108,51 @@ class Parser {
     const bool outer = kind == Kind::disjunction;
     Operands operands;
     do {
-      operands.push_back(outer ? logic(Kind::conjunction) : binary(0));
+      operands.push_back(outer ? logic(Kind::conjunction) : relation());
     } while (take(outer ? "||" : "&&"));
     return operands.size() == 1 ? std::move(operands[0]) : node(kind, std::move(operands));
+  }
+
+  Expression relation() {
+    const auto start = rest_;
+    const auto depth = depth_;
+    const auto variables = variables_.size();
+    try {
+      return binary(0);
+    } catch (const Error&) {
+      if (unknowns_left_ == 0) throw;
+      --unknowns_left_;
+    }
+    rest_ = start;
+    depth_ = depth;
+    variables_.resize(variables);
+    skip_relation();
+    return {.kind = Kind::unknown};
+  }
+
+  void skip_relation() {
+    std::size_t brackets = 0;
+    for (char last = ' '; skip_space(), !rest_.empty();) {
+      const auto is_among = [&](std::string_view set) { return set.find(rest_[0]) != set.npos; };
+      if (brackets == 0 && is_among("&|)]},:?") && last != '.') return;
+      if (is_among("([{")) ++brackets;
+      if (is_among(")]}") && brackets > 0) --brackets;
+      const bool is_raw = last == 'r' || last == 'R';
+      last = rest_[0];
+      if (at_quote()) {
+        skip_string(is_raw);
+      } else {
+        rest_.remove_prefix(1);
+      }
+    }
+  }
+
+  void skip_string(bool raw) {
+    const auto delimiter = opening_quote();
+    while (!rest_.starts_with(delimiter)) {
+      if (string_character() == '\\' && !raw) string_character();
+    }
+    rest_.remove_prefix(delimiter.size());
   }
 
   Expression binary(std::size_t level) {
@@ -231,10 +275,15 @@ class Parser {
 
   [[nodiscard]] bool at_quote() const { return rest_.starts_with('"') || rest_.starts_with('\''); }
 
-  Expression string_literal(bool raw) {
+  std::string opening_quote() {
     std::string delimiter(3, rest_[0]);
     if (!rest_.starts_with(delimiter)) delimiter.resize(1);
     rest_.remove_prefix(delimiter.size());
+    return delimiter;
+  }
+
+  Expression string_literal(bool raw) {
+    const auto delimiter = opening_quote();
     std::string text;
     while (!rest_.starts_with(delimiter)) {
       const char c = string_character();
@@ -260,15 +309,26 @@ class Parser {
   std::string_view rest_;
   std::vector<std::string> variables_{"device"};
   std::size_t depth_ = 0;
+  std::size_t unknowns_left_;
 };
 
-}  // namespace
-
-Expression parse_expression(std::string_view text) {
+Expression parse_with(std::string_view text, std::size_t unknowns) {
   if (text.size() > max_expression_length)
     throw Error("it is longer than {} bytes", max_expression_length);
   if (!core::is_utf8(text)) throw Error("it is not UTF-8");
-  return Parser(text).whole();
+  return Parser(text, unknowns).whole();
+}
+
+}  // namespace
+
+Expression parse_expression(std::string_view text) { return parse_with(text, 0); }
+
+Expression parse_outline(std::string_view text) {
+  try {
+    return parse_with(text, max_unknowns);
+  } catch (const Error&) {
+    return {.kind = Kind::unknown};
+  }
 }
 
 }  // namespace polydra::controller::cel

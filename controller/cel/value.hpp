@@ -57,6 +57,9 @@ class OverBudget : public Error {
 /// Bounds the time and memory of one evaluation.
 class Budget {
  public:
+  Budget() = default;
+  explicit Budget(std::size_t steps) : left_(steps) {}
+
   void spend(std::size_t steps) {
     if (steps > left_) throw OverBudget();
     left_ -= steps;

@@ -1,32 +1,13 @@
 #include "controller/wiring/device_use.hpp"
 
+#include "controller/cel/intent.hpp"
+
 namespace polydra::controller::wiring {
 namespace {
 
 // Bounds the look-ups that one pod can cause.
 constexpr std::size_t max_lookups = 64;
 constexpr std::int64_t max_chips = 1 << 24;
-
-std::vector<std::string> expressions_of(const Json& holder) {
-  std::vector<std::string> expressions;
-  for (const auto& selector : items_of(holder, "selectors"))
-    expressions.push_back(text_of(member(selector, "cel"), "expression"));
-  return expressions;
-}
-
-// Whether the CEL has a string that starts so, other than after "!=".
-bool mentions(std::string_view cel, const std::string& start) {
-  for (auto at = cel.find(start, 1); at != std::string_view::npos; at = cel.find(start, at + 1)) {
-    const bool quoted = cel[at - 1] == '"' || cel[at - 1] == '\'';
-    if (quoted && !core::trimmed(cel.substr(0, at - 1)).ends_with("!=")) return true;
-  }
-  return false;
-}
-
-bool any_mentions(const std::vector<std::string>& expressions, const std::string& start) {
-  return std::any_of(expressions.begin(), expressions.end(),
-                     [&](const std::string& cel) { return mentions(cel, start); });
-}
 
 // The forms of a request, in every version of the API.
 Json::array_t alternatives_of(const Json& request) {
@@ -117,18 +98,17 @@ class DeviceSurvey {
     const auto name = text_of(request, "name");
     const auto alternatives = alternatives_of(request);
     for (const auto& asked : alternatives) {
-      const auto class_name = text_of(asked, "deviceClassName");
-      const auto& device_class = member(find(resources::device_classes, class_name), "spec");
-      auto selectors = expressions_of(device_class);
-      for (auto& own : expressions_of(asked)) selectors.push_back(std::move(own));
-      const bool is_ours = class_name == kind_.driver || any_mentions(selectors, kind_.driver);
-      if (!is_ours || bool_of(asked, "adminAccess")) continue;
+      const auto& device_class =
+          member(find(resources::device_classes, text_of(asked, "deviceClassName")), "spec");
+      if (bool_of(asked, "adminAccess") || !matcher_.matches(asked, device_class)) continue;
 
       add_omissions(container, device_class, name);
       add_omissions(container, devices, name);
       const bool is_certain = alternatives.size() == 1;
-      if (is_certain)
-        use_.selectors.insert(use_.selectors.end(), selectors.begin(), selectors.end());
+      for (const auto* holder : {&device_class, &asked}) {
+        const auto expressions = cel::expressions_of(*holder);
+        if (is_certain) use_.selectors.insert(expressions.begin(), expressions.end());
+      }
       countable_ &= is_certain && text_of(asked, "allocationMode") != "All";
       counts_[claim.name + "/" + name] = int_of(asked, "count").value_or(1);
     }
@@ -140,6 +120,7 @@ class DeviceSurvey {
   Notes& notes_;
   DeviceUse use_;
   std::map<std::string, Json> found_;
+  cel::DriverMatcher matcher_{kind_.driver, kind_.resource};
   /// By request, which containers may share.
   std::map<std::string, std::int64_t> counts_;
   bool countable_ = true;
@@ -164,7 +145,7 @@ DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& 
 
 bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string>& labels,
              const std::string& start) {
-  return any_mentions(use.selectors, start) ||
+  return cel::asks_for_value({use.selectors.begin(), use.selectors.end()}, start) ||
          std::any_of(pod.node_labels.begin(), pod.node_labels.end(), [&](const auto& label) {
            return label.second.starts_with(start) &&
                   (labels.empty() || std::count(labels.begin(), labels.end(), label.first) > 0);

@@ -15,7 +15,7 @@ struct DeviceUse {
   /// Those of the whole pod. Nothing if it asks for none, or for all of a host.
   std::optional<std::int64_t> chips{};
   /// The CEL of its requests, and of their classes.
-  std::vector<std::string> selectors{};
+  std::set<std::string> selectors{};
 };
 
 DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,

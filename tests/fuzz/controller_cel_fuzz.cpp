@@ -1,6 +1,7 @@
 // Any selector gives an answer or an Error, soon, and its negation gives the opposite or an Error.
 #include <cstdlib>
 
+#include "controller/cel/intent.hpp"
 #include "controller/cel/selector.hpp"
 
 using namespace polydra::controller;
@@ -28,5 +29,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string text(data, size);
   const auto answer = answer_of(text);
   if (answer && answer_of("!(" + text + "\n)") == answer) std::abort();
+  Json request;
+  request["selectors"][0]["cel"]["expression"] = text;
+  try {
+    cel::DriverMatcher("d", "").matches(request, nullptr);
+    cel::asks_for_value({text}, "e");
+  } catch (const Error&) {
+  }
   return 0;
 }

@@ -1,60 +1,51 @@
 #include "controller/node_pools/design/chips.hpp"
 
+#include "controller/cel/intent.hpp"
+
 namespace polydra::controller::pools {
 namespace {
 
 // More than any host has. Sums stop here, which bounds the choices of a pod with many requests.
 constexpr std::int64_t too_many_chips = 64;
+constexpr const char* tpu_driver = "tpu.google.com";
 
 class TpuClasses {
  public:
   TpuClasses(Lookup& lookup, const NodePoolSettings& settings)
       : lookup_(lookup), settings_(settings) {}
 
-  bool has(const std::string& name) {
+  bool are_asked_for(const Json& request) {
+    const auto name = text_of(request, "deviceClassName");
     const auto& listed = settings_.device_classes;
-    if (std::count(listed.begin(), listed.end(), name) > 0) return true;
-    return std::any_of(found().begin(), found().end(),
-                       [&](const auto& one) { return one.first == name; });
+    return std::count(listed.begin(), listed.end(), name) > 0 ||
+           matcher_.matches(request, member(specs(), name));
   }
 
   bool serves(const std::string& resource) {
     if (const auto name = core::between(resource, "deviceclass.resource.kubernetes.io/", ""))
       return has(*name);
-    return std::any_of(found().begin(), found().end(),
-                       [&](const auto& one) { return one.second == resource; });
+    const auto& all = specs().get_ref<const Json::object_t&>();
+    return std::any_of(all.begin(), all.end(), [&](const auto& one) {
+      return text_of(one.second, "extendedResourceName") == resource && has(one.first);
+    });
   }
 
  private:
-  // CEL is not evaluated. A class is one of TPUs if it requires their driver in the usual words.
-  static bool requires_the_driver(const Json& selector) {
-    auto text = core::replaced(text_of(member(selector, "cel"), "expression"), '\'', '"');
-    std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '\t'; });
-    const auto at = std::min(text.find(R"(device.driver=="tpu.google.com")"),
-                             text.find(R"("tpu.google.com"==device.driver)"));
-    return at != std::string::npos && !text.substr(0, at).ends_with("!(");
-  }
+  bool has(const std::string& name) { return are_asked_for({{"deviceClassName", name}}); }
 
-  /// Their extended resources, by their names.
-  const TextMap& found() {
-    if (found_) return *found_;
-    TextMap classes;
-    for (const auto& object : lookup_.device_classes()) {
-      const auto name = parse_meta(object).name;
-      const auto resource = text_of(member(object, "spec"), "extendedResourceName");
-      const auto& selectors = items_of(member(object, "spec"), "selectors");
-      const auto& listed = settings_.device_classes;
-      if (resource == settings_.extended_resource ||
-          std::count(listed.begin(), listed.end(), name) > 0 ||
-          std::any_of(selectors.begin(), selectors.end(), requires_the_driver))
-        classes[name] = resource;
-    }
-    return found_.emplace(std::move(classes));
+  /// Of all classes, by their names.
+  const Json& specs() {
+    if (specs_.is_object()) return specs_;
+    auto specs = Json::object();
+    for (const auto& object : lookup_.device_classes())
+      specs[parse_meta(object).name] = member(object, "spec");
+    return specs_ = std::move(specs);
   }
 
   Lookup& lookup_;
   const NodePoolSettings& settings_;
-  std::optional<TextMap> found_;
+  cel::DriverMatcher matcher_{tpu_driver, settings_.extended_resource};
+  Json specs_;
 };
 
 Json::array_t requests_of(const WaitingPod& pod, const ClaimSource& source, Lookup& lookup) {
@@ -73,7 +64,7 @@ std::vector<Chips> choices_in(const Json& request, TpuClasses& classes) {
     alternatives.push_back(request.contains("exactly") ? member(request, "exactly") : request);
   std::vector<Chips> choices;
   for (const auto& one : alternatives) {
-    if (bool_of(one, "adminAccess") || !classes.has(text_of(one, "deviceClassName"))) continue;
+    if (bool_of(one, "adminAccess") || !classes.are_asked_for(one)) continue;
     const bool all = text_of(one, "allocationMode") == "All";
     const auto count = all || !one.contains("count") ? 1 : int_of(one, "count").value_or(0);
     if (count < 1) {

@@ -169,7 +169,7 @@ def of(device_class=TPU, **more):
 
 ALL = {"exactly": of(allocationMode="All")}
 RENAMED = document(
-    "DeviceClass", "mine", selectors=[{"cel": {"expression": f'device.driver=="{TPU}"'}}]
+    "DeviceClass", "mine", selectors=[{"cel": {"expression": f'device.driver in ["{TPU}"]'}}]
 )
 
 
