@@ -7,7 +7,7 @@ sources_in(controller_sources cel configs eviction node_pools node_pools/cloud n
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_core
-  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::re2 PkgConfig::yaml)
+  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::re2)
 
 # The shipped profiles are compiled in, as the entries of a map.
 file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)

@@ -2,7 +2,8 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
+pkg_check_modules(absl_strings REQUIRED IMPORTED_TARGET GLOBAL absl_strings)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
 
@@ -30,17 +31,17 @@ target_link_libraries(polydra_base
 # Links neither gRPC nor protobuf: vendor libraries bring their own copies of both.
 sources_in(host_sources host)
 add_executable(polydra-backend-host ${host_sources})
-target_compile_definitions(polydra-backend-host PRIVATE BOOST_DLL_USE_STD_FS)
-target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk Boost::headers ${CMAKE_DL_LIBS})
+target_link_libraries(polydra-backend-host PRIVATE polydra_base Polydra::sdk ${CMAKE_DL_LIBS})
 set_target_properties(polydra-backend-host PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/polydra")
 
-sources_in(core_sources cdi claims config device_plugin http inventory kube publishing report state supervisor)
+sources_in(core_sources cdi claims config device_plugin formats http inventory kube publishing report state
+  supervisor)
 add_library(polydra_core STATIC ${core_sources})
 target_link_libraries(polydra_core
   PUBLIC polydra_base
   PRIVATE polydra_kube_api Boost::headers CURL::libcurl PkgConfig::httplib PkgConfig::yaml
-    tomlplusplus::tomlplusplus)
+    PkgConfig::absl_strings Polydra::sdk tomlplusplus::tomlplusplus)
 
 sources_in(agent_sources agent cli conformance doctor inspection kubelet modes observing
   status)

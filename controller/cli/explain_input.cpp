@@ -36,6 +36,9 @@ void flatten(Json document, const std::string& file, std::vector<Json>& objects)
       flatten(std::move(item), file, objects);
     }
   } else if (kind.empty()) {
+    for (const auto* key : {"Kind", "KIND"}) {
+      if (document.contains(key)) throw Error("{}: the key {} must be spelled kind", file, key);
+    }
     throw Error("{}: object {} has no kind, so this is not a Kubernetes manifest", file,
                 objects.size() + 1);
   } else {
@@ -57,6 +60,11 @@ PodFile read_pod_file(const std::string& file) {
   const auto found = std::find_if(objects.begin(), objects.end(),
                                   [](const Json& one) { return text_of(one, "kind") == "Pod"; });
   if (found == objects.end()) {
+    for (const auto& object : objects) {
+      const auto kind = text_of(object, "kind");
+      if (core::lower_case(core::trimmed(kind)) == "pod")
+        throw Error("{}: the kind {} must be spelled Pod", name, quote(kind));
+    }
     throw Error("{} has no Pod; put one before the {}", name,
                 core::printable(text_of(objects.front(), "kind")));
   }

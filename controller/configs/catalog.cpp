@@ -1,6 +1,6 @@
 #include "controller/configs/catalog.hpp"
 
-#include <yaml-cpp/yaml.h>
+#include "core/formats/yaml.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -28,11 +28,11 @@ bool is_offered(const ClassSpec& one, const Json& settings) {
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
   static const auto classes = [] {
     std::map<std::string, std::vector<ClassSpec>> parsed;
-    for (const auto& [backend, list] :
-         YAML::Load(classes_yaml).as<std::map<std::string, std::vector<TextMap>>>()) {
+    const auto file = core::Yaml::parse(classes_yaml, "device-classes.yaml").to_json();
+    for (const auto& [backend, list] : file.get_ref<const Json::object_t&>()) {
       for (const auto& fields : list) {
         auto& one = parsed[backend].emplace_back(parse_class(fields));
-        one.driver = list.front().at("name");
+        one.driver = text_of(list.front(), "name");
       }
     }
     return parsed;

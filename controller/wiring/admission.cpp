@@ -1,11 +1,12 @@
 #include "controller/wiring/admission.hpp"
 
-#include "controller/wiring/base64.hpp"
+#include "core/formats/base64.hpp"
 
 namespace polydra::controller::wiring {
 namespace {
 
 constexpr const char* review_version = "admission.k8s.io/v1";
+constexpr std::size_t longest_message = 4000;
 
 Json answer_to(const Review& review, Json response) {
   response["uid"] = review.uid;
@@ -63,9 +64,11 @@ Json admitting(const Review& review, const Json& patch, const Notes& warnings) {
   Json response{{"allowed", true}};
   if (!patch.empty()) {
     response["patchType"] = "JSONPatch";
-    response["patch"] = to_base64(to_text(patch));
+    response["patch"] = core::to_base64(to_text(patch));
   }
-  if (!patch.empty() || !warnings.empty()) response["warnings"] = warnings;
+  if (!patch.empty() || !warnings.empty()) response["warnings"] = Json::array();
+  for (const auto& warning : warnings)
+    response["warnings"].push_back(core::printable(warning, longest_message));
   return answer_to(review, std::move(response));
 }
 
@@ -76,8 +79,10 @@ Json admitting(const Review& review, const Plan& plan) {
 }
 
 Json refusing(const Review& review, int status, const std::string& message) {
-  return answer_to(review,
-                   {{"allowed", false}, {"status", {{"code", status}, {"message", message}}}});
+  return answer_to(
+      review,
+      {{"allowed", false},
+       {"status", {{"code", status}, {"message", core::printable(message, longest_message)}}}});
 }
 
 }  // namespace polydra::controller::wiring

@@ -1,6 +1,6 @@
 #include "controller/wiring/certificate_keeper.hpp"
 
-#include "controller/wiring/base64.hpp"
+#include "core/formats/base64.hpp"
 #include "core/kube/watch.hpp"
 #include "core/util/backoff.hpp"
 
@@ -18,8 +18,9 @@ constexpr Duration most_settling = 1min;
 
 CertificateTexts texts_in(const Json& secret) {
   const auto& data = member(secret, "data");
-  return {from_base64(text_of(data, "ca.crt")), from_base64(text_of(data, "tls.crt")),
-          from_base64(text_of(data, "tls.key"))};
+  return {core::from_base64(text_of(data, "ca.crt")).value_or(""),
+          core::from_base64(text_of(data, "tls.crt")).value_or(""),
+          core::from_base64(text_of(data, "tls.key")).value_or("")};
 }
 
 // Empty if it will do. One that is shorter-lived than ours will, so replicas with different
@@ -146,9 +147,9 @@ Certificate CertificateKeeper::stored_certificate(Api& api, const Registration& 
 void CertificateKeeper::store(Api& api, const CertificateTexts& texts,
                               const std::optional<Json>& secret, const Meta& owner) {
   Json object{{"data",
-               {{"ca.crt", to_base64(texts.authority)},
-                {"tls.crt", to_base64(texts.certificate)},
-                {"tls.key", to_base64(texts.key)}}}};
+               {{"ca.crt", core::to_base64(texts.authority)},
+                {"tls.crt", core::to_base64(texts.certificate)},
+                {"tls.key", core::to_base64(texts.key)}}}};
   if (secret) {
     object["metadata"]["resourceVersion"] = parse_meta(*secret).version.text;
     api.patch(resources::secrets, secret_, std::move(object));

@@ -1,6 +1,6 @@
 #include "controller/wiring/registration.hpp"
 
-#include "controller/wiring/base64.hpp"
+#include "core/formats/base64.hpp"
 
 namespace polydra::controller::wiring {
 namespace {
@@ -29,7 +29,7 @@ Registration parse_registration(const Json& object) {
       throw Error("the webhook's host {} cannot be in a certificate", quote(host));
     registration.names.insert(host);
     registration.trusted[text_of(webhook, "name")] =
-        certificates_in(from_base64(text_of(client, "caBundle")));
+        certificates_in(core::from_base64(text_of(client, "caBundle")).value_or(""));
   }
   if (registration.names.empty())
     throw Error("the MutatingWebhookConfiguration {} has no webhook", registration.meta.name);
@@ -54,7 +54,7 @@ std::optional<Json> trust_patch(const Registration& registration,
     }
     if (wanted == trusted) continue;
     webhooks.push_back(
-        {{"name", name}, {"clientConfig", {{"caBundle", to_base64(join(wanted, ""))}}}});
+        {{"name", name}, {"clientConfig", {{"caBundle", core::to_base64(join(wanted, ""))}}}});
   }
   if (webhooks.empty()) return std::nullopt;
   return Json{{"metadata", {{"resourceVersion", registration.meta.version.text}}},

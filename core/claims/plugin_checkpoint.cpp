@@ -1,7 +1,6 @@
 #include "core/claims/plugin_checkpoint.hpp"
 
-#include <yaml-cpp/binary.h>
-
+#include "core/formats/base64.hpp"
 #include "core/model/names.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
@@ -22,11 +21,10 @@ std::optional<std::vector<PluginGrant>> parse_plugin_checkpoint(std::string_view
   }
   std::vector<PluginGrant> grants;
   for (const auto& entry : entries) {
-    const auto answer = YAML::DecodeBase64(text_of(entry, "AllocResp"));
     PluginGrant grant{text_of(entry, "PodUID"),
                       text_of(entry, "ResourceName"),
                       {},
-                      {answer.begin(), answer.end()}};
+                      from_base64(text_of(entry, "AllocResp")).value_or("")};
     for (const auto& numa_node : members_of(entry, "DeviceIDs")) {
       for (auto& id : texts_of(member(entry, "DeviceIDs"), numa_node.first)) {
         grant.devices.insert(std::move(id));

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include "core/config/keys.hpp"
+#include "core/formats/lookalikes.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -106,20 +107,26 @@ class Reader {
 
 toml::table parse_toml(std::string_view content, const std::string& file) {
   content = without_bom(content, file);
-  if (std::count(content.begin(), content.end(), '.') > max_dots) {
-    throw Error("{} has more dots than the limit of {}, which bounds nesting", file, max_dots);
-  }
+  require_shallow_toml(content, file);
   try {
     return toml::parse(content);
   } catch (const toml::parse_error& error) {
     const auto lines = split(content, '\n');
     const std::size_t line = error.source().begin.line;
-    throw Error("{}:{}: {}, in {}", file, line, printable(error.description()),
-                quote(line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : ""));
+    const auto text = line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : "";
+    const auto* odd = first_lookalike(text.substr(0, text.find('#')));
+    throw Error("{}:{}: {}, in {}{}", file, line, printable(error.description()), quote(text),
+                odd != nullptr ? "; this line has " + odd->advice : "");
   }
 }
 
 }  // namespace
+
+void require_shallow_toml(std::string_view content, const std::string& file) {
+  if (std::count(content.begin(), content.end(), '.') > max_dots) {
+    throw Error("{} has more dots than the limit of {}, which bounds nesting", file, max_dots);
+  }
+}
 
 void read_toml(std::string_view content, const std::string& file, GivenConfig& into) {
   std::vector<std::string> keys;

@@ -11,6 +11,9 @@ struct GivenConfig {
   std::map<std::string, BackendSection> backends{};
 };
 
+/// Throws if the text could nest deeply enough to overflow the TOML parser's stack.
+void require_shallow_toml(std::string_view content, const std::string& file);
+
 /// Lays the file's values over those already given. Throws at bad syntax or an unknown key.
 void read_toml(std::string_view content, const std::string& file, GivenConfig& into);
 

@@ -2,10 +2,11 @@
 
 #include <fnmatch.h>
 #include <toml++/toml.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 
+#include "core/config/toml_file.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
 
@@ -19,6 +20,7 @@ using Table = toml::node_view<const toml::node>;
 
 toml::table read_table(const fs::path& root, const fs::path& file) {
   const auto content = read_required_file(under(root, file), largest_file);
+  require_shallow_toml(content, file);
   try {
     return toml::parse(content);
   } catch (const toml::parse_error& error) {
@@ -142,13 +144,9 @@ std::string configured_endpoint(const fs::path& root, const fs::path& file,
   if (!file.empty()) files.insert(files.begin(), file);
   std::string endpoint = usual_containerd_socket;
   for (const auto& one : files) {
-    try {
-      const auto settings = YAML::Load(read_required_file(under(root, one), largest_file));
-      const auto named = settings["containerRuntimeEndpoint"].as<std::string>("");
-      if (!named.empty()) endpoint = named;
-    } catch (const YAML::Exception& error) {
-      throw Error("{}: {}", one.native(), error.what());
-    }
+    const auto settings = Yaml::parse(read_required_file(under(root, one), largest_file), one);
+    const auto named = settings["containerRuntimeEndpoint"].text();
+    if (!named.empty()) endpoint = named;
   }
   return endpoint;
 }

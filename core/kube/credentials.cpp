@@ -1,7 +1,6 @@
 #include "core/kube/credentials.hpp"
 
-#include <yaml-cpp/binary.h>
-
+#include "core/formats/base64.hpp"
 #include "core/kube/timestamps.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
@@ -21,9 +20,7 @@ std::string exec_info(const ClusterAccess& access, const std::string& authority)
                        {"tls-server-name", access.tls_server_name},
                        {"insecure-skip-tls-verify", access.skip_tls_verify},
                        {"proxy-url", access.proxy_url},
-                       {"certificate-authority-data",
-                        YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(authority.data()),
-                                           authority.size())}};
+                       {"certificate-authority-data", to_base64(authority)}};
     if (const auto& config = access.exec->cluster_config; !config.empty())
       spec["cluster"]["config"] = parse_pruned_json(config, "the kubeconfig's exec extension");
   }

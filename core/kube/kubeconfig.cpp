@@ -1,7 +1,8 @@
 #include "core/kube/kubeconfig.hpp"
 
-#include <yaml-cpp/yaml.h>
-
+#include "core/formats/base64.hpp"
+#include "core/formats/lookalikes.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
 #include "core/util/text.hpp"
@@ -9,112 +10,50 @@
 namespace polydra::core {
 namespace {
 
-// A scalar's type is guessed only if it has no quotes, which yaml-cpp marks with the tag "?".
-Json scalar_to_json(const YAML::Node& node) {
-  if (node.Tag() != "?") return node.Scalar();
-  if (bool truth = false; YAML::convert<bool>::decode(node, truth)) return truth;
-  if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return whole;
-  if (double number = 0; YAML::convert<double>::decode(node, number)) return number;
-  return node.Scalar();
+fs::path path_in(const Yaml& entry) {
+  return entry.text().empty() ? fs::path() : fs::path(entry.file()).parent_path() / entry.text();
 }
 
-/// A YAML node that knows its file, so that errors can point at it.
-class Entry {
- public:
-  Entry(const YAML::Node& node, fs::path file) : node_(node), file_(std::move(file)) {}
+/// For the end of a message. It does not quote the text, which may be a credential.
+std::string lookalike_advice(std::string_view text) {
+  const auto* odd = first_lookalike(text);
+  return odd != nullptr ? ": it has " + odd->advice : "";
+}
 
-  [[nodiscard]] bool exists() const { return node_.IsDefined() && !node_.IsNull(); }
+std::string decoded(const Yaml& entry) {
+  const auto text = entry.text();
+  if (auto bytes = from_base64(text)) return std::move(*bytes);
+  throw Error(
+      "{}: this value is not base64{}", entry.where(),
+      text.starts_with("-----") ? ", but PEM; encode it with base64 -w0" : lookalike_advice(text));
+}
 
-  [[nodiscard]] std::string where() const {
-    if (!exists()) return file_;
-    return fmt::format("{}:{}", file_.native(), node_.Mark().line + 1);
+/// For what goes into a URL or a header as it is.
+std::string single_word(const Yaml& entry, std::string_view key) {
+  std::string text(trimmed(entry[key].text()));
+  if (printable(text, max_kubeconfig_size) != text || text.find(' ') != std::string::npos ||
+      first_lookalike(text) != nullptr) {
+    throw Error("{}: {} must be one word, without control characters{}", entry[key].where(), key,
+                lookalike_advice(text));
   }
-
-  Entry operator[](const char* key) const {
-    if (!exists()) return *this;
-    if (!node_.IsMap()) throw Error("{}: expected a mapping with the key {}", where(), key);
-    return {node_[key], file_};
-  }
-
-  [[nodiscard]] std::vector<Entry> items() const {
-    if (!exists()) return {};
-    if (!node_.IsSequence()) throw Error("{}: expected a list", where());
-    std::vector<Entry> entries;
-    for (const auto& item : node_) entries.emplace_back(item, file_);
-    return entries;
-  }
-
-  [[nodiscard]] std::string text() const {
-    if (!exists()) return "";
-    if (!node_.IsScalar()) throw Error("{}: expected text, not a list or a mapping", where());
-    return node_.Scalar();
-  }
-
-  [[nodiscard]] bool is_true() const {
-    bool value = false;
-    if (!exists() || YAML::convert<bool>::decode(node_, value)) return value;
-    throw Error("{}: expected true or false, not {}", where(), quote(text()));
-  }
-
-  [[nodiscard]] fs::path path() const {
-    return text().empty() ? fs::path() : file_.parent_path() / text();
-  }
-
-  [[nodiscard]] std::string decoded() const {
-    const auto bytes = YAML::DecodeBase64(text());
-    if (bytes.empty() && !text().empty()) throw Error("{}: this value is not base64", where());
-    return {bytes.begin(), bytes.end()};
-  }
-
-  /// `room` counts down the bytes that are left, since aliases can multiply a value or loop.
-  [[nodiscard]] Json to_json(std::int64_t& room, int depth = 0) const {
-    room -= 1 + std::ssize(node_.Scalar());
-    if (room < 0 || depth > max_json_depth)
-      throw Error("{}: this value is too large or too deeply nested", where());
-    if (node_.IsScalar()) return scalar_to_json(node_);
-    if (!exists()) return nullptr;
-    auto json = node_.IsMap() ? Json::object() : Json::array();
-    for (const auto& item : node_) {
-      if (node_.IsSequence()) {
-        json.push_back(Entry(item, file_).to_json(room, depth + 1));
-        continue;
-      }
-      const auto key = Entry(item.first, file_).text();
-      room -= std::ssize(key);
-      json[key] = Entry(item.second, file_).to_json(room, depth + 1);
-    }
-    return json;
-  }
-
- private:
-  YAML::Node node_;
-  fs::path file_;
-};
-
-Entry parse_document(const KubeconfigFile& file) {
-  try {
-    return {YAML::Load(file.content), file.path};
-  } catch (const YAML::Exception& error) {
-    throw Error("{}:{}: not valid YAML: {}", file.path.native(), error.mark.line + 1,
-                printable(error.msg));
-  }
+  return text;
 }
 
 // For example, the `cluster` of the item in `clusters` that `reference` names.
-Entry find_named(const std::vector<Entry>& documents, const std::string& kind,
-                 const Entry& reference) {
+Yaml find_named(const std::vector<Yaml>& documents, const std::string& kind,
+                const Yaml& reference) {
   std::vector<std::string> names;
   for (const auto& document : documents) {
-    for (const auto& item : document[(kind + "s").c_str()].items()) {
+    for (const auto& item : document[kind + "s"].items()) {
       names.push_back(item["name"].text());
-      if (names.back() == reference.text()) return item[kind.c_str()];
+      if (names.back() == reference.text()) return item[kind];
     }
   }
   throw Error("{}: there is no {} named {}{}", reference.where(), kind, quote(reference.text()),
               names.empty() ? "" : "; the nearest is " + quote(nearest(reference.text(), names)));
 }
 
-Entry current_context(const std::vector<Entry>& documents) {
+Yaml current_context(const std::vector<Yaml>& documents) {
   for (const auto& document : documents) {
     const auto name = document["current-context"];
     if (!name.text().empty()) return find_named(documents, "context", name);
@@ -124,13 +63,14 @@ Entry current_context(const std::vector<Entry>& documents) {
                                        : "is empty");
 }
 
-Secret secret_of(const Entry& entry, const std::string& key) {
-  auto data = entry[(key + "-data").c_str()].decoded();
-  return data.empty() ? Secret{.file = entry[key.c_str()].path()} : Secret{std::move(data)};
+Secret secret_of(const Yaml& entry, const std::string& key) {
+  auto data = decoded(entry[key + "-data"]);
+  return data.empty() ? Secret{.file = path_in(entry[key])} : Secret{std::move(data)};
 }
 
-std::string server_url(const Entry& server) {
-  std::string url(trimmed(server.text()));
+std::string server_url(const Yaml& cluster) {
+  const auto server = cluster["server"];
+  auto url = single_word(cluster, "server");
   while (url.ends_with('/')) url.pop_back();
   if (url.empty()) throw Error("{}: the current cluster has no server", server.where());
   const auto scheme_end = url.find("://");
@@ -142,14 +82,14 @@ std::string server_url(const Entry& server) {
   return scheme + url.substr(scheme_end);
 }
 
-ExecPlugin exec_plugin(const Entry& exec) {
+ExecPlugin exec_plugin(const Yaml& exec) {
   const auto command = exec["command"];
   if (command.text().empty()) throw Error("{}: exec has no command", exec.where());
   ExecPlugin plugin{.api_version = exec["apiVersion"].text(),
                     .wants_cluster_info = exec["provideClusterInfo"].is_true(),
                     .install_hint = exec["installHint"].text()};
   const bool on_path = command.text().find('/') == std::string::npos;
-  plugin.command.arguments.push_back(on_path ? command.text() : command.path().native());
+  plugin.command.arguments.push_back(on_path ? command.text() : path_in(command).native());
   for (const auto& argument : exec["args"].items()) {
     plugin.command.arguments.push_back(argument.text());
   }
@@ -159,17 +99,20 @@ ExecPlugin exec_plugin(const Entry& exec) {
   return plugin;
 }
 
-std::string exec_extension(const Entry& cluster) {
+std::string exec_extension(const Yaml& cluster) {
   for (const auto& item : cluster["extensions"].items()) {
     if (item["name"].text() != "client.authentication.k8s.io/exec") continue;
+    const auto extension = item["extension"];
+    if (!extension.exists()) continue;
+    auto json = to_text(extension.to_json());
     // The plugin gets it in an environment variable, which Linux limits to 128 KiB.
-    std::int64_t room = 100'000;
-    if (item["extension"].exists()) return to_text(item["extension"].to_json(room));
+    if (json.size() > 100'000) throw Error("{}: this value is too large", extension.where());
+    return json;
   }
   return "";
 }
 
-void read_user(const Entry& user, ClusterAccess& access) {
+void read_user(const Yaml& user, ClusterAccess& access) {
   // Ignoring one of these would connect as someone else than the file means.
   for (const char* key : {"auth-provider", "username", "as"}) {
     if (user[key].exists()) {
@@ -177,7 +120,7 @@ void read_user(const Entry& user, ClusterAccess& access) {
                   user[key].where(), key);
     }
   }
-  access.token = {user["token"].text(), user["tokenFile"].path()};
+  access.token = {user["token"].text(), path_in(user["tokenFile"])};
   access.certificate = secret_of(user, "client-certificate");
   access.key = secret_of(user, "client-key");
   if (access.certificate.empty() != access.key.empty()) {
@@ -204,14 +147,14 @@ ClusterAccess service_account_access() {
 }  // namespace
 
 ClusterAccess parse_kubeconfigs(const std::vector<KubeconfigFile>& files) {
-  std::vector<Entry> documents;
+  std::vector<Yaml> documents;
   documents.reserve(files.size());
-  for (const auto& file : files) documents.push_back(parse_document(file));
+  for (const auto& file : files) documents.push_back(Yaml::parse(file.content, file.path));
   const auto context = current_context(documents);
   const auto cluster = find_named(documents, "cluster", context["cluster"]);
-  ClusterAccess access{.server = server_url(cluster["server"]),
-                       .tls_server_name = cluster["tls-server-name"].text(),
-                       .proxy_url = cluster["proxy-url"].text(),
+  ClusterAccess access{.server = server_url(cluster),
+                       .tls_server_name = single_word(cluster, "tls-server-name"),
+                       .proxy_url = single_word(cluster, "proxy-url"),
                        .skip_tls_verify = cluster["insecure-skip-tls-verify"].is_true(),
                        .authority = secret_of(cluster, "certificate-authority")};
   if (!context["user"].text().empty()) {

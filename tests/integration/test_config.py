@@ -6,7 +6,8 @@ import subprocess
 import tomllib
 
 import pytest
-from harness.build import BACKENDS, POLYDRA, SOURCE
+from harness.build import BACKENDS, POLYDRA, SANITIZED, SOURCE
+from harness.controller import CONTROLLER
 from harness.program import clean_environment
 
 CONFIG = 'on_unhealthy = "evict"\n\n[backends.fake]\nchips = 8\n'
@@ -150,6 +151,11 @@ def test_serve_refuses_a_backends_wrong_key_before_touching_anything(polydra, ro
     assert not (root / "kubelet").exists()
 
 
+def with_authority(data):
+    line = f"certificate-authority-data: {data}"
+    return KUBECONFIG.replace("insecure-skip-tls-verify: false", line).encode()
+
+
 def test_wrong_flags_variables_and_sections_are_named(polydra):
     assert "nearest valid flag is --fake-chips" in refusal(polydra("", "--fake-chps=1"))
     assert "nearest general flag is --cdi-dir" in refusal(polydra("", "--cdi-dri=x"))
@@ -175,13 +181,38 @@ def test_wrong_flags_variables_and_sections_are_named(polydra):
             "k:13: .*not base64",
         ),
         (KUBECONFIG.replace("token", "auth-provider").encode(), "auth-provider is not supported"),
+        (KUBECONFIG.replace("\n", "\r").encode(), None),
+        (with_authority("QUJD\u00a0"), "k:9: .*a no-break space"),
+        (with_authority("'QUJD\u00a0'"), "k:9: this value is not base64: it has a no-break space"),
+        (with_authority("\u201cQUJD\u201d"), "k:9: .*a curly quote"),
+        (with_authority("QUJD\u2026"), "k:9: this value is not base64: it has an ellipsis"),
+        (with_authority("QUJD\u00e9"), "k:9: this value is not base64"),
+        (KUBECONFIG.replace("    token", "\ttoken").encode(), "k:13: .*indented with a tab"),
     ],
-    ids=range(11),
+    ids=range(18),
 )
 def test_a_kubeconfig_works_or_is_refused_with_the_cause(polydra, root, content, cause):
     (root / "k").write_bytes(content)
     result = polydra("", KUBECONFIG="missing:k")
     assert re.search(cause, refusal(result)) if cause else settings(result)
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer needs more memory by itself")
+@pytest.mark.parametrize("start", ["[", "{", '{"a":', "- ", "? "])
+def test_a_megabyte_of_nesting_is_refused_in_little_memory(root, start):
+    (root / "k").write_text(start * (1_000_000 // len(start)))
+    (root / "c.toml").write_text("")
+    check = POLYDRA, "config", "check", "--config=c.toml", "--backend-dir=.", "--host-root=."
+    for command in ((*check, "--kubeconfig=k"), (CONTROLLER, "explain", "k")):
+        done = subprocess.run(
+            ["prlimit", f"--data={32 << 20}", *command],
+            env=clean_environment({}),
+            cwd=root,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert "k:1: not valid YAML: nested deeper than the limit of 64" in refusal(done)
 
 
 def test_core_names_no_vendor():

@@ -144,13 +144,15 @@ def test_only_containers_with_tpus_are_wired():
     omit = {"opaque": {"driver": "tpu.google.com", "parameters": {"omit_env": ["TPU_WORKER_*"]}}}
     ours = {"kind": "DeviceClass", "metadata": {"name": "ours"}}
     ours["spec"] = {"selectors": [{"cel": {"expression": "device.driver == 'tpu.google.com'"}}]}
+    nic = {"kind": "DeviceClass", "metadata": {"name": "nic.example.com"}}
+    nic["spec"] = {"selectors": [{"cel": {"expression": "!(device.driver == 'tpu.google.com')"}}]}
     containers = [
         container("logs", resources=chips(0)),
         container("net", resources={"claims": [{"name": "tpu", "request": "nic"}]}),
         container("work", resources={"claims": [{"name": "tpu"}]}),
     ]
     job = indexed_job("tpu", 2, containers=containers, resourceClaims=claims)
-    answer = wired(job, ours, claim)
+    answer = wired(job, ours, nic, claim)
     env = {"TPU_WORKER_ID": "1", "TPU_WORKER_HOSTNAMES": "train-0.peers,train-1.peers"}
     assert (answer["env"], answer["containers"]) == (env, {"work": env})
     assert "omit_env" in notes(answer)
@@ -266,7 +268,11 @@ REFUSALS = {
     "is empty": ("# nothing\n---\n",),
     ":2: ": ("kind: Pod\nspec: a: b\n",),
     "is a --- missing": ("kind: Pod\nkind: Job\n",),
-    "no value can start here": (",",),
+    "input:1: not valid YAML": (",",),
+    "indented with a tab": ("kind: Pod\nspec:\n\tcontainers: []\n",),
+    "a no-break space": ("kind:\u00a0Pod\nspec: {}\n",),
+    'the kind "POD" must be spelled Pod': ("kind: POD\n",),
+    "Kind must be spelled kind": ("Kind: Pod\n",),
     "inside its own anchor": ("&a [*a]",),
     "nested deeper": ("[" * 5000,),
     "deeper than the limit": ('{"a":' * 5000 + "1" + "}" * 5000,),
@@ -285,6 +291,7 @@ def test_a_refusal_says_why(reason):
 
 FORMS = {
     "windows": "\ufeff" + yaml.safe_dump_all([POD, None, JOB]).replace("\n", "\r\n"),
+    "carriage returns": "# pod\r" + yaml.safe_dump_all([POD, JOB]).replace("\n", "\r"),
     "list": yaml.safe_dump({"kind": "List", "items": [JOB, POD]}),
     "json list": json.dumps({"kind": "List", "items": [POD, JOB], "x": "\U0001f600"}, indent="\t"),
     "json stream": json.dumps(POD) + json.dumps(JOB),

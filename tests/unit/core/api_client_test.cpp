@@ -77,7 +77,7 @@ TEST_CASE("an exec plugin's cluster config keeps its types, and may not be endle
         R"({"a":[1,1.5,true,null,"text"],"b":{"c":"1","d":"true"}})");
   CHECK(plugin_config_from("").empty());
   CHECK_THROWS_WITH(plugin_config_from("&loop [*loop, *loop]"),
-                    Catch::Matchers::ContainsSubstring("/kubeconfig:12: this value is too large"));
+                    Catch::Matchers::ContainsSubstring("/kubeconfig:12: an alias stands inside"));
 }
 
 TEST_CASE("a refusal is classified by its fields, whatever its message says") {

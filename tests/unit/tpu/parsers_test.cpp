@@ -117,6 +117,10 @@ TEST_CASE("tpu: a corrupt checkpoint is refused with the reason") {
   CHECK_THROWS_WITH(parse_checkpoint(altered), mentions("checksum"));
   CHECK_THROWS_WITH(parse_checkpoint(std::string(one_claim, 50)), mentions("not JSON"));
   CHECK_THROWS_WITH(parse_checkpoint(""), mentions("not JSON"));
+  const auto deep = std::string(100'000, '[') + std::string(100'000, ']');
+  CHECK_THROWS_WITH(
+      parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":)" + deep + "}}}")),
+      mentions("version 1"));
   CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v2":{}})")), mentions("version 1"));
   CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":[{}]}}})")),
                     mentions("DeviceName"));
