@@ -66,7 +66,8 @@ int explain(const Config& config, const std::string& file) {
   }
   plan.notes.insert(plan.notes.end(), pool.notes.begin(), pool.notes.end());
   answer["notes"] = plan.notes;
-  fmt::print("{}\n", answer.dump(2, ' ', false, Json::error_handler_t::replace));
+  // All in ASCII, so that no control character reaches a terminal.
+  fmt::print("{}\n", answer.dump(2, ' ', true, Json::error_handler_t::replace));
   if (std::fflush(stdout) != 0) throw core::SystemError("write", "the standard output");
   return 0;
 }

@@ -15,7 +15,7 @@ Json condition_patch(const ExtendedPod& pod, const char* status, const char* rea
   const Json condition{{"type", disruption_target},
                        {"status", status},
                        {"reason", reason},
-                       {"message", std::string(signature) + message},
+                       {"message", std::string(signature) + core::printable(message)},
                        {"lastTransitionTime", core::format_timestamp(wall_time())}};
   return {{"metadata", {{"uid", pod.meta.uid}, {"resourceVersion", pod.meta.version.text}}},
           {"status", {{"conditions", Json::array({condition})}}}};

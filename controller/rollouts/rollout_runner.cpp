@@ -86,7 +86,7 @@ void RolloutRunner::run(const AcceleratorConfig& config, World& world) {
     for (const auto& [name, node] : world.nodes) {
       if (is_in_rollout_of(*node, config)) world.owned.insert(name);
     }
-    return report(config, {{"state", "Blocked"}, {"message", error.what()}});
+    return report(config, {{"state", "Blocked"}, {"message", core::printable(error.what())}});
   }
   context_.caches.of<AllocatedClaim>();  // So that it is ready for the first drain.
 

@@ -48,10 +48,10 @@ void RolloutStatus::add(const RolloutSpec& spec, const Node& node, const Observa
   auto& listed = nodes_[standing.count];
   if (listed.size() == most_nodes_listed) return;
   auto& entry = listed.emplace_back(Json{{"name", node.meta.name}, {"state", standing.state}});
-  if (!standing.message.empty()) entry["message"] = standing.message;
+  if (!standing.message.empty()) entry["message"] = core::printable(standing.message);
   for (const auto part : {Part::driver, Part::firmware}) {
     if (!seen.reported.is_silent(part))
-      entry[fmt::format("{}Version", name_of(part))] = seen.reported.text(part);
+      entry[fmt::format("{}Version", name_of(part))] = core::printable(seen.reported.text(part));
   }
 }
 
@@ -67,7 +67,7 @@ Json RolloutStatus::to_json(const RolloutSpec& spec, const std::string& held, bo
   }
   const auto has = [&](const char* kind) { return counts_.at(kind) > 0; };
   const auto saying = [&](const char* state, const std::string& message) {
-    status.update({{"state", state}, {"message", message}});
+    status.update({{"state", state}, {"message", core::printable(message)}});
     return status;
   };
   const auto approval = fmt::format("annotate a node with {}=true", approval_annotation);

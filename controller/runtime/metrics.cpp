@@ -42,7 +42,8 @@ std::string Metrics::render() const {
     collected.push_back({"polydra_controller_" + name, family.help, family.type, {}});
     for (const auto& [labels, value] : family.series) {
       auto& sample = collected.back().metric.emplace_back();
-      for (const auto& [label, text] : labels) sample.label.push_back({label, text});
+      for (const auto& [label, text] : labels)
+        sample.label.push_back({label, core::printable(text)});
       sample.counter.value = sample.gauge.value = value;
     }
   }

@@ -52,7 +52,7 @@ CheckedConfig check(const Config& config) {
 std::string toml_value(const std::string& text) {
   const bool bare =
       text == "true" || text == "false" || std::to_string(parse_int(text).value_or(0)) == text;
-  return bare ? text : json_string(text);  // JSON's escapes are TOML's too.
+  return bare ? text : toml_string(text);
 }
 
 /// Fit to be used as a config file.

@@ -1,5 +1,7 @@
 #include "core/cli/json_output.hpp"
 
+#include <fmt/core.h>
+
 #include "core/inspection/headline_readings.hpp"
 #include "core/util/json.hpp"
 #include "core/util/text.hpp"
@@ -113,10 +115,22 @@ std::string config_json(const CheckedConfig& checked) {
                   {"settings", settings}});
 }
 
-std::string json_string(const std::string& text) {
-  // Escaping everything would give surrogate pairs, which TOML refuses.
-  const bool escape = printable(text, std::string::npos) != text;
-  return Json(text).dump(-1, ' ', escape, Json::error_handler_t::replace);
+std::string toml_string(const std::string& text) {
+  std::string quoted = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [length, code] = first_character(rest);
+    const auto bytes = rest.substr(0, length);
+    rest.remove_prefix(length);
+    const bool is_hidden = printable(bytes) != bytes;
+    if (is_hidden && code.value_or(0) > 0xffff) {
+      // JSON's escape would be a surrogate pair, which TOML refuses.
+      quoted += fmt::format("\\U{:08X}", code.value_or(0));
+    } else {
+      const auto one = Json(bytes).dump(-1, ' ', is_hidden, Json::error_handler_t::replace);
+      quoted.append(one, 1, one.size() - 2);
+    }
+  }
+  return quoted + '"';
 }
 
 }  // namespace polydra::core

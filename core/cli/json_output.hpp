@@ -15,6 +15,6 @@ std::string claims_json(const std::vector<ClaimReport>& claims);
 std::string config_json(const CheckedConfig& checked);
 
 /// In quotes, with no control character left bare.
-std::string json_string(const std::string& text);
+std::string toml_string(const std::string& text);
 
 }  // namespace polydra::core

@@ -169,9 +169,11 @@ void ApiClient::pace(const Patience& patience) {
 }
 
 std::string url_encoded(std::string_view text) {
+  // libcurl resolves these two in a path, so a tenant's name would lead to another object.
+  const bool is_relative = text == "." || text == "..";
   std::string encoded;
   for (const char c : text) {
-    const bool plain = is_alphanumeric(c) || c == '-' || c == '.' || c == '_';
+    const bool plain = is_alphanumeric(c) || c == '-' || (c == '.' && !is_relative) || c == '_';
     encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return encoded;

@@ -23,6 +23,8 @@ class Families {
     auto& family = families_[name];
     if (family.name.empty()) family = {name, help, type};
     auto& metric = family.metric.emplace_back();
+    // The library escapes only newlines, quotes and backslashes, and passes any other byte.
+    for (auto& label : labels) label.value = printable(label.value);
     metric.label = std::move(labels);
     metric.gauge.value = metric.counter.value = value;
   }
@@ -63,12 +65,12 @@ void add_device(Families& out, const DeviceReport& report) {
   out.add("polydra_device_info", "What the device is.",
           with({{"driver", report.driver},
                 {"kind", device.secondary ? "secondary" : "primary"},
-                {"model", printable(device.model)},
-                {"hardware_id", printable(device.hardware_id)},
+                {"model", device.model},
+                {"hardware_id", device.hardware_id},
                 {"pci_address", device.pci_address},
                 {"numa_node", report.numa_node ? std::to_string(*report.numa_node) : ""},
-                {"driver_version", printable(device.driver_version)},
-                {"firmware_version", printable(device.firmware_version)}}),
+                {"driver_version", device.driver_version},
+                {"firmware_version", device.firmware_version}}),
           1);
   std::set<std::array<std::string, 5>> holders;
   for (const auto& holder : report.holders) {

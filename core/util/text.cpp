@@ -1,6 +1,7 @@
 #include "core/util/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/locale/utf.hpp>
 #include <charconv>
 #include <numeric>
@@ -10,8 +11,26 @@
 namespace polydra::core {
 namespace {
 
+/// Whatever moves the cursor, reorders the text around it or cannot be seen. The joiners U+200C and
+/// U+200D are not among them, since several scripts need them for spelling.
 bool is_control(std::uint32_t code) {
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
+  constexpr std::array<std::pair<std::uint32_t, std::uint32_t>, 12> ranges{{
+      {0x0000, 0x001f},    // C0
+      {0x007f, 0x009f},    // DEL and C1
+      {0x00ad, 0x00ad},    // Soft hyphen
+      {0x061c, 0x061c},    // Arabic letter mark
+      {0x180e, 0x180e},    // Mongolian vowel separator
+      {0x200b, 0x200b},    // Zero-width space
+      {0x200e, 0x200f},    // Direction marks
+      {0x2028, 0x202e},    // Line and paragraph separators, embeddings and overrides
+      {0x2060, 0x206f},    // Invisible operators, and isolates
+      {0xfeff, 0xfeff},    // Byte order mark
+      {0xfff9, 0xfffb},    // Interlinear annotations
+      {0xe0000, 0xe007f},  // Tags
+  }};
+  return std::any_of(ranges.begin(), ranges.end(), [&](const auto& range) {
+    return code >= range.first && code <= range.second;
+  });
 }
 
 bool is_plain_ascii(std::string_view text) {

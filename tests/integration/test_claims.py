@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import grpc
 import pytest
+from harness.api import CLAIMS
 from harness.kubelet import Claim, Refused
 from harness.node import FAKE, ODD, opaque
 from harness.waiting import wait_for
@@ -180,6 +181,24 @@ def test_a_tenants_text_stays_text(node, kubelet):
     with pytest.raises(Refused):
         kubelet.prepare(node.claim("chip-1", config=[opaque({"x\nFORGED\x1b": 1})]))
     assert "x\\x0aFORGED\\x1b" in node.agent.log
+
+
+def test_no_output_has_a_tenants_control_characters(node, kubelet):
+    text = "FORGED\u202e\u2066\x1b[2J\r\x9b"
+    held = node.claim("chip-0", config=[opaque({"note": text})])
+    user = {"resource": "pods", "name": text, "uid": "1"}
+    node.api.patch(f"{CLAIMS}/{held.name}/status", {"status": {"reservedFor": [user]}})
+    kubelet.prepare(held)
+    with pytest.raises(Refused) as refusal:
+        kubelet.prepare(node.claim("chip-1", config=[opaque({text: 1})]))
+
+    outputs = [str(refusal.value), node.agent.log]
+    outputs += [node.agent.probe(path)[1] for path in ("/", "/metrics")]
+    for command in ("claims", "devices"):
+        outputs += [node.command(command, *how).stdout for how in ((), ("-o", "json"))]
+    for output in outputs:
+        assert "FORGED" in output
+        assert not set(output) & set("\u202e\u2066\x1b\r\x9b")
 
 
 def test_names_and_uids_choose_no_path(node, proxy, kubelet):
