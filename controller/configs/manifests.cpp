@@ -118,8 +118,13 @@ void add_backend_image(const BackendImage& image, Json& pod) {
   if (!image.pull_policy.empty()) copier["imagePullPolicy"] = image.pull_policy;
   pod["initContainers"].push_back(copier);
   pod["volumes"].push_back({{"name", name}, {"emptyDir", Json::object()}});
+  // Only the copy is mounted: anyone can write to an emptyDir's top, so the agent would refuse it.
+  const std::string copy = core::fs::path(image.path).filename();
   pod["containers"][0]["volumeMounts"].push_back(
-      {{"name", name}, {"mountPath", "/backends/" + image.name}, {"readOnly", true}});
+      {{"name", name},
+       {"mountPath", fmt::format("/backends/{}/{}", image.name, copy)},
+       {"subPath", copy},
+       {"readOnly", true}});
 }
 
 Json agent_pod(const AgentSpec& agent, MinorVersion version) {

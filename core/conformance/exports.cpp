@@ -7,23 +7,14 @@
 #include <array>
 #include <cstring>
 
+#include "core/supervisor/linkage.hpp"
+
 namespace polydra::core {
 namespace {
 
-constexpr std::size_t largest_table = 256 * mib;
 constexpr std::array<std::string_view, 9> made_by_linkers{
     "_init",       "_fini",         "_edata",      "_end",      "__end__",
     "__bss_start", "__bss_start__", "__bss_end__", "_bss_end__"};
-
-/// None unless all of them are there.
-template <class Item>
-std::vector<Item> read_items(const Fd& file, std::uint64_t offset, std::uint64_t bytes) {
-  if (bytes > largest_table) return {};
-  std::vector<Item> items(bytes / sizeof(Item));
-  const auto wanted = items.size() * sizeof(Item);
-  const auto got = ::pread(file.get(), items.data(), wanted, static_cast<off_t>(offset));
-  return got == static_cast<ssize_t>(wanted) ? items : std::vector<Item>();
-}
 
 }  // namespace
 

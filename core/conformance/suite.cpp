@@ -23,8 +23,8 @@ constexpr const char* edits_fix =
 const std::vector<Check>& checks() {
   static const std::vector<Check> all{
       {"file", &Trial::file,
-       "A backend is a regular file NAME.so that only its owner and root can change, since the "
-       "agent runs it with its own privileges.",
+       "A backend is a regular file NAME.so. No other user can change it, its libraries or any "
+       "directory on their paths, since the agent runs it with its own privileges.",
        "Name a file that exists, and put it in place with install -m 644.", true},
       {"loads", &Trial::loads,
        "A backend is a shared library that exports dra_backend_entry. Every symbol that it uses "

@@ -1,15 +1,40 @@
 #include "core/supervisor/backend_files.hpp"
 
 #include <algorithm>
+#include <polydra/trust.hpp>
+#include <set>
 
+#include "core/supervisor/linkage.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
 namespace {
 
-bool has(fs::perms permissions, fs::perms wanted) {
-  return (permissions & wanted) != fs::perms::none;
+// The dynamic linker searches the run path before the system's directories, even for libc.
+void require_trusted_dependencies(const fs::path& library, std::vector<fs::path> directories,
+                                  std::set<fs::path>& seen) {
+  const auto linkage = linkage_of(library);
+  for (const auto& directory : linkage.run_path) {
+    try {
+      require_trusted_directory(directory);
+    } catch (const Untrusted& refusal) {
+      throw Error("{} looks for its libraries in {}, and {}", library.filename().native(),
+                  directory.native(), refusal.what());
+    }
+    directories.push_back(directory);
+  }
+  for (const auto& name : linkage.needed) {
+    const bool is_path = name.has_parent_path();
+    for (const auto& directory : is_path ? std::vector{fs::current_path()} : directories) {
+      const auto candidate = directory / name;
+      if (is_path) require_trusted_directory(candidate.parent_path());
+      if (!fs::exists(fs::symlink_status(candidate))) continue;
+      require_trusted_file(candidate);
+      if (seen.insert(fs::canonical(candidate.parent_path()) / name.filename()).second)
+        require_trusted_dependencies(candidate, directories, seen);
+    }
+  }
 }
 
 }  // namespace
@@ -20,19 +45,13 @@ void require_trustworthy(const fs::path& file) {
                    [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
     throw Error("a backend's name may have only letters, digits, - and _; rename the file");
   }
-  std::error_code error;
-  const auto target = fs::canonical(file, error);
-  if (error) throw SystemError("open", "it", error.value());
-  const auto status = fs::status(target);
-  if (!fs::is_regular_file(status)) throw Error("it is not a regular file");
-  if (has(status.permissions(), fs::perms::group_write | fs::perms::others_write)) {
-    throw Error("others than its owner can write it; run chmod go-w {}", target.native());
-  }
-  for (const auto& folder : {file.parent_path(), target.parent_path()}) {
-    const auto permissions = fs::status(folder).permissions();
-    if (has(permissions, fs::perms::others_write) && !has(permissions, fs::perms::sticky_bit)) {
-      throw Error("anyone can replace it; run chmod o-w {}", folder.native());
-    }
+  try {
+    require_trusted_file(file);
+    if (!fs::is_regular_file(file)) throw Error("it is not a regular file");
+    std::set<fs::path> seen;
+    require_trusted_dependencies(fs::absolute(file), {}, seen);
+  } catch (const std::runtime_error& refusal) {
+    throw Error("{}", refusal.what());
   }
 }
 

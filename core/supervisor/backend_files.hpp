@@ -4,7 +4,8 @@
 
 namespace polydra::core {
 
-/// Throws unless only the file's owner and root could have chosen what is in it.
+/// Throws if another user could have chosen the code that loading the backend runs: the file, or
+/// the libraries that its run path leads to. polydra/trust.hpp says who counts as another user.
 void require_trustworthy(const fs::path& file);
 
 }  // namespace polydra::core

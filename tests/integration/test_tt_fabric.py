@@ -145,7 +145,7 @@ def test_a_copy_of_the_backend_needs_a_safe_copy_of_its_fabric_library(node, fab
     staging = shutil.copytree(BACKENDS / "tt", node.root / "tt")
     (staging / "fabric.so").chmod(0o777)
     library = staging.rename(node.backend_dir / "tt") / "fabric.so"
-    node.agent.wait_for_log("can be written by others")
+    node.agent.wait_for_log("fabric.so.*others than its owner can write")
     assert fabric.calls == 0
 
     library.chmod(0o755)

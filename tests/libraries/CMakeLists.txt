@@ -7,7 +7,12 @@ polydra_add_backend(without_entry odd.c)
 target_compile_definitions(without_entry PRIVATE WITHOUT_ENTRY)
 polydra_add_backend(unresolved odd.c)
 target_compile_definitions(unresolved PRIVATE UNRESOLVED)
-set_target_properties(without_entry unresolved PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_library(helper SHARED helper.c)
+polydra_add_backend(with_helper odd.c)
+target_compile_definitions(with_helper PRIVATE UNRESOLVED)
+target_link_libraries(with_helper PRIVATE helper)
+set_target_properties(with_helper PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/helpers")
+set_target_properties(without_entry unresolved with_helper PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # It is loaded ahead of any sanitizer's runtime, so it cannot use one.
 add_library(kill_at_step MODULE kill_at_step.c)

@@ -59,7 +59,7 @@ def test_pkg_config_gives_the_flags_and_the_version(sdk, host, root):
 
 def test_cmake_builds_the_template_and_refuses_another_major_version(sdk, host, root):
     project = shutil.copytree(sdk.template, root / "acme")
-    sdk.shell(f"umask 002; {CMAKE}", project)
+    sdk.shell(f"mkdir build; umask 002; {CMAKE}", project)
     assert_conforms(sdk, project / "build/acme.so", root)
     assert (project / "out/lib/dra-backends/acme.so").exists()
     refusal = sdk.shell("sed -i 's/Polydra 0.1/Polydra 99/' CMakeLists.txt; ! cmake build", project)

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <polydra/trust.hpp>
 #include <stdexcept>
 #include <utility>
 
@@ -29,16 +30,17 @@ fs::path library_path() {
 
 const FabricLibrary& load_library(const Host& host) {
   const auto path = library_path();
+  // So that a repair counts at once.
+  host.watch_writes(path);
   const auto refusal = [&](std::string_view cause) {
-    // So that a repair counts at once.
-    host.watch_writes(path);
     return std::runtime_error(fmt::format(
         "{} {}; install it together with tt.so, or unset fabric_address", path.string(), cause));
   };
-  const auto status = fs::status(path);
-  if (!fs::exists(status)) throw refusal("is missing");
-  if ((status.permissions() & (fs::perms::group_write | fs::perms::others_write)) != fs::perms{}) {
-    throw refusal("can be written by others than its owner");
+  if (!fs::exists(path)) throw refusal("is missing");
+  try {
+    require_trusted_file(path);
+  } catch (const Untrusted& cause) {
+    throw std::runtime_error(fmt::format("{} is refused: {}", path.string(), cause.what()));
   }
   // Never closed: gRPC's threads outlive its channels.
   void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -86,8 +88,11 @@ void FabricFollower::forget() {
   const std::lock_guard lock(mutex_);
   answer_.clear();
   wirings_.clear();
-  std::error_code never_kept;
-  if (!host_.read_only()) fs::remove(kept_file_, never_kept);
+  try {
+    if (!host_.read_only()) common::remove_file(kept_file_);
+  } catch (const std::system_error& error) {
+    host_.warn(fmt::format("a restart may bring the old topology back: {}", error.what()));
+  }
 }
 
 void FabricFollower::run(const std::stop_token& stop) {

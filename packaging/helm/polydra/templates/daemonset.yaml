@@ -74,7 +74,6 @@ spec:
           {{- with .pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
-          # The folder itself: anyone can write to an emptyDir's top, so the agent would refuse that.
           command: [cp, -RLf, {{ .path | default "/usr/lib/dra-backends" | clean | quote }}, /polydra-copy/]
           securityContext:
             {{- include "polydra.securityContext" (dict "given" $containers.init.securityContext) | nindent 12 }}
@@ -130,7 +129,12 @@ spec:
             - {{ toJson .volumeMount }}
             {{- end }}
             {{- range .Values.backendImages }}
-            - {name: backend-{{ .name }}, mountPath: /backends/{{ .name }}, readOnly: true}
+            {{- $copy := base (.path | default "dra-backends") }}
+            # Only the copy: anyone can write to an emptyDir's top, so the agent would refuse it.
+            - name: backend-{{ .name }}
+              mountPath: {{ printf "/backends/%s/%s" .name $copy | quote }}
+              subPath: {{ quote $copy }}
+              readOnly: true
             {{- end }}
             {{- with $containers.plugin.volumeMounts }}
             {{- toYaml . | nindent 12 }}
