@@ -65,8 +65,8 @@ PodFile read_pod_file(const std::string& file) {
       if (core::lower_case(core::trimmed(kind)) == "pod")
         throw Error("{}: the kind {} must be spelled Pod", name, quote(kind));
     }
-    throw Error("{} has no Pod; put one before the {}", name,
-                core::printable(text_of(objects.front(), "kind")));
+    throw Error("{} has no Pod; put one before the object of the kind {}", name,
+                quote(text_of(objects.front(), "kind")));
   }
   auto pod = std::move(*found);
   objects.erase(found);

@@ -105,6 +105,10 @@ class Events {
         return Error("{}:{}: not valid YAML: this line is indented with a tab; use spaces", file_,
                      suspect + 1);
       }
+      if (text.starts_with("```")) {
+        return Error("{}:{}: not valid YAML: this line is a Markdown code fence; delete it", file_,
+                     suspect + 1);
+      }
       if (const auto* odd = first_lookalike(text.substr(0, text.find('#')))) {
         return Error("{}:{}: not valid YAML: {}; line {} has {}", file_, line + 1, problem,
                      suspect + 1, odd->advice);

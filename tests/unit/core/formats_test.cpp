@@ -49,6 +49,7 @@ TEST_CASE("a YAML error names the line and the cause") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
       {"a:\n\tb: 1\n", "f:2: not valid YAML: this line is indented with a tab"},
       {"a:\n  b: 1\n\tc: 1\n", "f:3: not valid YAML: this line is indented with a tab"},
+      {"```yaml\na: 1\n```\n", "f:1: not valid YAML: this line is a Markdown code fence"},
       {"a: 1\nb:\u00a02\nc: 3\n", "line 2 has a no-break space (U+00A0)"},
       {"a:\n\u00a0\u00a0b: 1\n", "f:2: this has a no-break space"},
       {"a: x\u00a0\n", "f:1: this has a no-break space"},
