@@ -13,16 +13,6 @@ namespace {
 
 constexpr std::size_t most_verdicts = 1000;
 
-/// Its file and line would mean nothing to whoever wrote the config.
-std::string without_origin(const std::string& error, const std::string& file) {
-  if (error.starts_with(file)) return error.substr(error.find(": ") + 2);
-  constexpr std::string_view refusal = ".so cannot start";
-  const auto at = error.find(refusal);
-  if (at == std::string::npos) return error;
-  return "backends." + core::fs::path(error.substr(0, at)).filename().string() +
-         error.substr(at + refusal.size());
-}
-
 std::string ask_agent(const core::fs::path& prefix, const std::string& toml,
                       const std::stop_token& stop) {
   const core::Fd file(::memfd_create("config.toml", MFD_CLOEXEC));
@@ -36,9 +26,12 @@ std::string ask_agent(const core::fs::path& prefix, const std::string& toml,
       after(60s), stop);
   if (ending.output.empty())
     throw Error("polydra config check {}", ending.failure.value_or("said nothing"));
-  const auto errors =
-      texts_of(core::parse_json(ending.output, "the answer of polydra config check"), "errors");
-  return errors.empty() ? "" : without_origin(errors[0], path);
+  const auto answer = core::parse_json(ending.output, "the answer of polydra config check");
+  if (bool_of(answer, "ok")) return "";
+  // The errors begin with a file and a line, which mean nothing to whoever wrote the config.
+  const auto& first = items_of(answer, "causes").at(0);
+  const auto backend = text_of(first, "backend");
+  return (backend.empty() ? "" : "backends." + backend + ": ") + text_of(first, "cause");
 }
 
 }  // namespace

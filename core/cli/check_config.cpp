@@ -42,8 +42,9 @@ CheckedConfig check(const Config& config) {
     } catch (const ConfigError&) {
       throw;
     } catch (const Error& error) {
-      checked.errors.push_back(fmt::format(
-          "{} cannot start: {}", backend_file(config.backend_dir, name).native(), error.what()));
+      const auto file = backend_file(config.backend_dir, name);
+      checked.errors.push_back(
+          {fmt::format("{} cannot start: {}", file.native(), error.what()), error.what(), name});
     }
   }
   return checked;
@@ -81,15 +82,17 @@ int check_config(const CommandLine& line, Output output) {
   CheckedConfig checked;
   try {
     checked = check(load_for_command(line));
+  } catch (const SourcedError& error) {
+    checked.errors.push_back({error.what(), std::string(error.cause())});
   } catch (const Error& error) {
-    checked.errors.emplace_back(error.what());
+    checked.errors.push_back({error.what(), error.what()});
   }
   if (output == Output::json) {
     show(config_json(checked));
   } else {
     show(as_toml(checked.settings));
     for (const auto& warning : checked.warnings) remark("warning: " + warning);
-    for (const auto& error : checked.errors) remark(error);
+    for (const auto& error : checked.errors) remark(error.message);
   }
   return checked.errors.empty() ? 0 : 1;
 }

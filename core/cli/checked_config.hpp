@@ -13,10 +13,18 @@ struct CheckedSetting {
   std::string help{};
 };
 
+struct CheckError {
+  std::string message;
+  /// The message without the file, flag or library that it begins with.
+  std::string cause;
+  /// Empty unless this backend cannot start.
+  std::string backend{};
+};
+
 /// What `config check` has found.
 struct CheckedConfig {
   std::vector<CheckedSetting> settings{};
-  std::vector<std::string> errors{};
+  std::vector<CheckError> errors{};
   std::vector<std::string> warnings{};
 };
 

@@ -109,8 +109,15 @@ std::string config_json(const CheckedConfig& checked) {
     settings[backend.empty() ? name : "backends." + backend + "." + name] = {
         {"value", value ? Json(value->text) : Json()}, {"origin", value ? value->origin : ""}};
   }
+  auto errors = Json::array();
+  auto causes = Json::array();
+  for (const auto& error : checked.errors) {
+    errors.push_back(error.message);
+    causes.push_back({{"backend", error.backend}, {"cause", error.cause}});
+  }
   return printed({{"ok", checked.errors.empty()},
-                  {"errors", checked.errors},
+                  {"errors", errors},
+                  {"causes", causes},
                   {"warnings", checked.warnings},
                   {"settings", settings}});
 }

@@ -43,8 +43,8 @@ std::optional<GivenValue> resolve(const Config& config, const std::string& backe
   try {
     const auto name = fmt::format("backends.{}.{}", backend, option.name);
     return GivenValue{.text = checked_value(*value, option.type, name), .origin = value->origin};
-  } catch (const Error& error) {
-    throw ConfigError("{}", error.what());
+  } catch (const SourcedError& error) {
+    throw ConfigError(GivenAt{error.origin()}, "{}", error.cause());
   }
 }
 
@@ -67,10 +67,10 @@ void refuse_unknown(const Config& config, const std::string& backend,
     const auto& name = key;
     const bool misplaced = std::any_of(general.begin(), general.end(),
                                        [&](const Key& known) { return known.name == name; });
-    throw ConfigError("{}: unknown key {} in [backends.{}]; {}", value.origin, quote(key), backend,
-                      misplaced
-                          ? "it belongs at the top of the file, before any section"
-                          : "the nearest valid key is " + quote(nearest(key, names_of(options))));
+    throw ConfigError(
+        GivenAt{value.origin}, "unknown key {} in [backends.{}]; {}", quote(key), backend,
+        misplaced ? "it belongs at the top of the file, before any section"
+                  : "the nearest valid key is " + quote(nearest(key, names_of(options))));
   }
   std::vector<std::string> flags;
   flags.reserve(options.size());
@@ -119,8 +119,9 @@ BackendSettings settings_for(const Config& config, const std::string& backend,
   const auto& driver = settings.effective.try_emplace("driver_name", own_name).first->second;
   settings.driver_name = lower_case(driver.text);
   if (!is_driver_name(settings.driver_name)) {
-    throw ConfigError("{}: backends.{}.driver_name must be a DNS name of up to 63 bytes, not {}",
-                      driver.origin, backend, quote(driver.text));
+    throw ConfigError(GivenAt{driver.origin},
+                      "backends.{}.driver_name must be a DNS name of up to 63 bytes, not {}",
+                      backend, quote(driver.text));
   }
   for (auto& item : split(settings.effective.at("exclude").text, ',')) {
     if (!item.empty()) settings.exclude.insert(std::move(item));

@@ -4,14 +4,14 @@
 
 #include "core/config/config.hpp"
 #include "core/model/description.hpp"
-#include "core/util/error.hpp"
+#include "core/util/sourced_error.hpp"
 
 namespace polydra::core {
 
 /// The operator's mistake, as opposed to the backend's.
-class ConfigError : public Error {
+class ConfigError : public SourcedError {
  public:
-  using Error::Error;
+  using SourcedError::SourcedError;
 };
 
 struct BackendSettings {

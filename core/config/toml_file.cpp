@@ -4,7 +4,7 @@
 
 #include "core/config/keys.hpp"
 #include "core/formats/lookalikes.hpp"
-#include "core/util/error.hpp"
+#include "core/util/sourced_error.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -68,8 +68,9 @@ class Reader {
       } else if (has(sections_, name)) {
         read(as_table(key, node, name), name + ".");
       } else {
-        throw Error("{}: unknown key {}; the nearest valid key is {}", origin(key), quote(name),
-                    quote(node.is_table() ? nearest(name, sections_) : nearest_key(name, keys_)));
+        throw SourcedError(
+            GivenAt{origin(key)}, "unknown key {}; the nearest valid key is {}", quote(name),
+            quote(node.is_table() ? nearest(name, sections_) : nearest_key(name, keys_)));
       }
     }
   }
@@ -92,7 +93,8 @@ class Reader {
   [[nodiscard]] const toml::table& as_table(const toml::key& key, const toml::node& node,
                                             std::string_view header) const {
     if (node.is_table()) return *node.as_table();
-    throw Error("{}: {} must be a section, written [{}]", origin(key), quote(key.str()), header);
+    throw SourcedError(GivenAt{origin(key)}, "{} must be a section, written [{}]", quote(key.str()),
+                       header);
   }
 
   [[nodiscard]] std::string origin(const toml::key& key) const {
@@ -115,8 +117,9 @@ toml::table parse_toml(std::string_view content, const std::string& file) {
     const std::size_t line = error.source().begin.line;
     const auto text = line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : "";
     const auto* odd = first_lookalike(text.substr(0, text.find('#')));
-    throw Error("{}:{}: {}, in {}{}", file, line, printable(error.description()), quote(text),
-                odd != nullptr ? "; this line has " + odd->advice : "");
+    throw SourcedError(GivenAt{fmt::format("{}:{}", file, line)}, "{}, in {}{}",
+                       printable(error.description()), quote(text),
+                       odd != nullptr ? "; this line has " + odd->advice : "");
   }
 }
 

@@ -2,13 +2,14 @@
 
 #include <charconv>
 
-#include "core/util/error.hpp"
+#include "core/util/sourced_error.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
 
 void refuse(const GivenValue& value, const std::string& name, std::string_view wanted) {
-  throw Error("{}: {} must be {}, not {}", value.origin, name, wanted, quote(value.text));
+  throw SourcedError(GivenAt{value.origin}, "{} must be {}, not {}", name, wanted,
+                     quote(value.text));
 }
 
 std::string as_text(const GivenValue& value, const std::string& name) {

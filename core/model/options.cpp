@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/util/error.hpp"
+#include "core/util/sourced_error.hpp"
 #include "core/util/text.hpp"
 
 namespace polydra::core {
@@ -49,12 +49,12 @@ std::string checked_value(const GivenValue& value, OptionType type, std::string_
     const auto given = value.shape == Shape::scalar ? (bare ? value.text : quote(value.text))
                        : value.shape == Shape::list ? "the list " + quote(join(value.items))
                                                     : value.text;
-    throw Error("{}: {} must be {}, not {}", value.origin, name,
-                wanted.at(static_cast<std::size_t>(type)), given);
+    throw SourcedError(GivenAt{value.origin}, "{} must be {}, not {}", name,
+                       wanted.at(static_cast<std::size_t>(type)), given);
   }
   // C strings would end there.
   if (text->find('\0') != std::string::npos) {
-    throw Error("{}: {} holds a NUL character", value.origin, name);
+    throw SourcedError(GivenAt{value.origin}, "{} holds a NUL character", name);
   }
   return *text;
 }

@@ -235,6 +235,22 @@ def test_json_has_each_value_with_its_origin_or_else_the_error(polydra):
     assert answer["errors"][0].startswith("c.toml:1: mode must be")
 
 
+@pytest.mark.parametrize(
+    ("content", "backend", "cause"),
+    [
+        ("mode = 1", "", "mode must be"),
+        ('on_unhealthy = "a.so cannot start: b"', "", "on_unhealthy must be"),
+        ("[backends.fake]\nchps = 1", "", 'unknown key "chps"'),
+        ('[backends.fake]\nchips = "many"', "", "backends.fake.chips must be"),
+        ("[backends.fake]\nchips = -1", "fake", ".*must be from 0"),
+    ],
+)
+def test_json_gives_an_errors_cause_apart_from_its_place(polydra, content, backend, cause):
+    (found,) = json.loads(polydra(content, "-o", "json").stdout)["causes"]
+    assert found["backend"] == backend
+    assert re.match(cause, found["cause"]) and not re.search("c.toml|fake.so", found["cause"])
+
+
 def test_control_characters_in_a_value_are_printed_as_escapes(polydra):
     result = polydra('[backends.fake]\ncontrol_dir = "/a\\u001b\\u009b"')
     assert settings(result)["backends"]["fake"]["control_dir"] == "/a\x1b\x9b"
