@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -71,6 +72,14 @@ void label_for_containers(const OpenFolder& folder) {
 }
 
 }  // namespace
+
+// In a container the parent may be a mount, which cannot be made again once the node has removed
+// it. systemd-tmpfiles spares a directory that is locked, however old.
+LogFolders::LogFolders(fs::path parent)
+    : parent_(std::move(parent)),
+      in_use_(::open(parent_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) {
+  if (in_use_) ::flock(in_use_.get(), LOCK_SH | LOCK_NB);
+}
 
 fs::path LogFolders::path_of(const std::string& holder) const {
   if (!is_holder_id(holder)) {

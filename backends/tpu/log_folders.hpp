@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "common/descriptor.hpp"
 #include "common/late_closer.hpp"
 
 namespace polydra::tpu {
@@ -12,7 +13,7 @@ namespace polydra::tpu {
 /// Calls are repeatable and thread-safe, and throw std::runtime_error.
 class LogFolders {
  public:
-  explicit LogFolders(std::filesystem::path parent) : parent_(std::move(parent)) {}
+  explicit LogFolders(std::filesystem::path parent);
 
   [[nodiscard]] std::filesystem::path path_of(const std::string& holder) const;
   void create(const std::string& holder) const;
@@ -20,6 +21,7 @@ class LogFolders {
 
  private:
   std::filesystem::path parent_;
+  common::Descriptor in_use_;
   mutable common::LateCloser closer_;
 };
 

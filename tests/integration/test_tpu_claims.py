@@ -1,6 +1,7 @@
 """What each request for TPU chips gets, and which sets are refused."""
 
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,16 @@ def test_logs_are_per_claim_and_outlast_the_release_of_others(node, tpu):
     assert (folder / "tpu_driver.INFO").read_text() == "kept"
     tpu.kubelet.unprepare(claim)
     assert list(tpu.log_dir.iterdir()) == []
+
+
+def test_systemds_cleaning_of_tmp_spares_the_log_directory(node, tpu):
+    tpu.log_dir = node.root / "tmp/tpu_logs"
+    for directory in (tpu.log_dir, node.root / "tmp/other"):
+        directory.mkdir(parents=True)
+    tpu.serve(log_dir=str(tpu.log_dir))
+    rule = f"e {node.root}/tmp - - - 0"
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=rule, text=True, check=True)
+    assert [*(node.root / "tmp").iterdir()] == [tpu.log_dir]
 
 
 def test_a_log_folder_that_is_a_link_is_refused(node, tpu):
