@@ -1,5 +1,7 @@
 #include "controller/configs/agent_spec.hpp"
 
+#include <set>
+
 #include "controller/configs/accelerator_config.hpp"
 #include "core/util/files.hpp"
 
@@ -112,6 +114,11 @@ AgentSpec parse_agent_spec(const Json& spec) {
   for (const auto& variable : items_of(spec, "env")) {
     if (const auto name = text_of(variable, "name"); name == "NODE_NAME" || name == "NODE_IP")
       throw InvalidSpec("env sets {}, which the agent's pod has already", name);
+  }
+  std::set<std::string> secrets;
+  for (const auto& secret : items_of(spec, "imagePullSecrets")) {
+    if (const auto name = text_of(secret, "name"); !secrets.insert(name).second)
+      throw InvalidSpec("imagePullSecrets has {} twice; remove one", quote(name));
   }
   AgentSpec agent{
       .dra = text_or(spec, "mode", "dra") == "dra",

@@ -6,9 +6,19 @@ namespace polydra::controller {
 namespace {
 
 bool is_about_content(const ApiError& error) {
-  // Server-side apply answers 500 to a field of the wrong type.
-  return error.status() == 400 || error.status() == 422 ||
-         std::string_view(error.what()).find("typed patch object") != std::string_view::npos;
+  return error.status() == 400 || error.status() == 422;
+}
+
+// Server-side apply answers an unknown or mistyped field with the same bare 500 as an outage.
+// Creating the object does not, so a dry run of that tells the two apart.
+bool is_malformed(Api& api, const Resource& resource, const Json& manifest) {
+  const auto collection = api.path(resource, {parse_meta(manifest).namespace_name});
+  try {
+    api.post_once(collection + "?dryRun=All&fieldValidation=Strict", manifest);
+    return false;
+  } catch (const ApiError& error) {
+    return is_about_content(error);
+  }
 }
 
 }  // namespace
@@ -30,7 +40,9 @@ std::int64_t Applier::apply(const Resource& resource, const Json& manifest, cons
     last = {manifest, parse_meta(api_.patch(resource, name, manifest, Patch::apply))};
     return last.result.generation;
   } catch (const ApiError& error) {
-    if (!is_about_content(error)) throw;
+    const bool is_refused =
+        error.status() == 500 ? is_malformed(api_, resource, manifest) : is_about_content(error);
+    if (!is_refused) throw;
     // An admission policy refuses in the same way, and may change.
     last = {
         .manifest = manifest, .refusal = error.what(), .refused_until = after(retry_refused_after)};

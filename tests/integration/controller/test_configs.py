@@ -179,6 +179,7 @@ def test_an_unusable_config_says_why_and_harms_no_other(scene):
     cases = {
         "needs values": {"affinity": {"nodeAffinity": required}},
         '"reset"': {"backends": {"tt": {"rest": "always"}}},
+        "backends.tt: ": {"backends": {"tt": {"reset": "seldom"}}},
         "sometimes": {"backends": {"tt": {"reset": "sometimes"}}},
         "only letters": {"backends": {"acme": {"a = 1\nb": 1}}},
         "host's network": {"hostNetwork": False, "backends": {"tpu": {"tune_network": True}}},
@@ -186,6 +187,9 @@ def test_an_unusable_config_says_why_and_harms_no_other(scene):
         "less than or equal to cpu limit": {
             "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}
         },
+        "expected map": {"env": [{"name": "A", "valueFrom": {"fieldRef": "spec.nodeName"}}]},
+        "not declared": {"env": [{"name": "A", "valueFrom": {"feldRef": {}}}]},
+        "twice": {"imagePullSecrets": [{"name": "a"}, {"name": "a"}]},
         "leaves off": {"rollout": {"backend": "tt", "driver": installer}},
         "set rollout.driverName": {"rollout": {"backend": "acme", "driver": installer}},
         "compilation failed": {
