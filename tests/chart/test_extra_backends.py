@@ -22,6 +22,11 @@ def test_built_in_vendor_and_host_backends_serve_one_pod(node, release):
             "local": {"chips": 3, "driver_name": LOCAL},
         },
         backendImages=[{"name": "acme", "image": image}],
+        # Neither may leave the copy open to another user, or the agent would refuse it.
+        kubeletPlugin={
+            "podSecurityContext": {"fsGroup": 1234},
+            "containers": {"init": {"securityContext": {"runAsUser": 1234, "runAsNonRoot": True}}},
+        },
         deviceClasses={
             "extra": [
                 {

@@ -76,7 +76,10 @@ spec:
           {{- end }}
           command: [cp, -RLf, {{ .path | default "/usr/lib/dra-backends" | clean | quote }}, /polydra-copy/]
           securityContext:
-            {{- include "polydra.securityContext" (dict "given" $containers.init.securityContext) | nindent 12 }}
+            {{- /* As the agent's user, since the agent loads no library that another user owns. */}}
+            {{- $user := pick ($containers.plugin.securityContext | default dict) "runAsUser" "runAsNonRoot" }}
+            {{- $rest := omit ($containers.init.securityContext | default dict) "runAsUser" "runAsNonRoot" }}
+            {{- include "polydra.securityContext" (dict "given" (merge $user $rest)) | nindent 12 }}
           resources: {{- include "polydra.resources" (list $ $containers.init.resources) | nindent 12 }}
           volumeMounts:
             - {name: backend-{{ .name }}, mountPath: /polydra-copy}
