@@ -7,7 +7,7 @@ sources_in(controller_sources cel configs eviction node_pools node_pools/cloud n
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_core
-  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::httplib PkgConfig::prometheus PkgConfig::re2)
+  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::prometheus PkgConfig::re2)
 
 # The shipped profiles are compiled in, as the entries of a map.
 file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)
@@ -28,7 +28,7 @@ file(CONFIGURE OUTPUT generated/device_classes.inc CONTENT "R\"yaml(@classes@)ya
 
 sources_in(cli_sources cli)
 add_executable(polydra-controller ${cli_sources})
-target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11)
+target_link_libraries(polydra-controller PRIVATE polydra_controller polydra_http CLI11::CLI11)
 set_target_properties(polydra-controller PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 foreach(target polydra_controller polydra-controller)
   target_compile_definitions(${target} PRIVATE POLYDRA_VERSION="${PROJECT_VERSION}")

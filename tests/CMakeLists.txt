@@ -28,6 +28,7 @@ endfunction()
 
 add_unit_tests(core_tests unit/core polydra_core rapidcheck)
 add_dependencies(core_tests polydra-backend-host everything)
+add_unit_tests(http_tests unit/http polydra_http)
 add_unit_tests(controller_tests unit/controller polydra_controller)
 add_unit_tests(tpu_tests unit/tpu polydra_tpu_rules nlohmann_json::nlohmann_json)
 target_compile_definitions(tpu_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -15,6 +15,7 @@ struct Config {
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
   std::optional<core::Endpoint> listen{};
+  core::MetricsSecurity metrics_security{};
 
   bool elects = true;
   std::string lease_name{};

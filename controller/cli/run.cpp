@@ -6,7 +6,7 @@
 #include "controller/cli/leader_jobs.hpp"
 #include "controller/cli/webhooks.hpp"
 #include "controller/runtime/election.hpp"
-#include "core/http/page_server.hpp"
+#include "core/http/metrics_port.hpp"
 #include "core/kube/request_labels.hpp"
 
 namespace polydra::controller {
@@ -27,7 +27,11 @@ class Controller {
       : config_(config), client_(core::find_cluster_access(config.kubeconfigs), {}, tally()) {
     if (config.wiring.enabled || config.tpu_limits.enabled)
       webhooks_.emplace(config, tally(), caches_, metrics_);
-    if (config.listen) pages_.emplace(*config.listen, pages());
+    if (config.listen) {
+      pages_.emplace(core::metrics_port_options(*config.listen, config.metrics_security,
+                                                config.kubeconfigs, tally()),
+                     pages());
+    }
     log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
               config.own_namespace);
     if (config.elects) {
@@ -88,10 +92,11 @@ class Controller {
     return {metrics_.render(), core::metrics_type};
   }
 
-  core::Pages pages() {
-    return {{"/healthz", [](const auto&) { return core::Page{"ok\n"}; }},
-            {"/readyz", [this](const auto&) { return readiness(); }},
-            {"/metrics", [this](const auto&) { return metrics(); }}};
+  // The probes need no token, so their bodies must name nothing of a tenant's.
+  core::Routes pages() {
+    return {{"/healthz", {[](const auto&) { return core::Page{"ok\n"}; }}},
+            {"/readyz", {[this](const auto&) { return readiness(); }}},
+            {"/metrics", {.answer = [this](const auto&) { return metrics(); }, .guarded = true}}};
   }
 
   const Config& config_;
@@ -106,7 +111,7 @@ class Controller {
   Events events_{leader_api_};
   const Context context_{leader_api_, caches_, events_, metrics_, config_.own_namespace};
   std::optional<Webhooks> webhooks_;
-  std::optional<core::PageServer> pages_;
+  std::optional<core::HttpServer> pages_;
   std::vector<std::shared_ptr<void>> jobs_;
   std::jthread campaign_;
 };
@@ -115,6 +120,7 @@ class Controller {
 
 int run(const Config& config) {
   check_node_pool_settings(config.node_pools);
+  if (config.listen) core::require_usable(config.metrics_security);
   // Before the first thread, so that all of them inherit it.
   sigset_t signals{};
   ::sigemptyset(&signals);

@@ -4,7 +4,7 @@
 #include "controller/tpu_limits/converter.hpp"
 #include "controller/wiring/certificate_keeper.hpp"
 #include "controller/wiring/injector.hpp"
-#include "controller/wiring/tls_server.hpp"
+#include "core/http/server.hpp"
 
 namespace polydra::controller {
 
@@ -18,7 +18,7 @@ class Webhooks {
   [[nodiscard]] std::string problem() const { return keeper_.problem(); }
 
  private:
-  wiring::TlsServer::Handlers handlers();
+  core::Routes routes();
 
   Metrics& metrics_;
   core::ApiClient client_;
@@ -26,7 +26,7 @@ class Webhooks {
   std::unique_ptr<wiring::Injector> injector_;
   std::unique_ptr<tpu_limits::Converter> converter_;
   wiring::CertificateKeeper keeper_;
-  wiring::TlsServer server_;
+  core::HttpServer server_;
 };
 
 }  // namespace polydra::controller

@@ -71,9 +71,8 @@ void Agent::start_backends() {
     if (const auto driver = runner->wait_until_described(deadline)) wanted[name] = *driver;
   }
   if (config_.listen) {
-    status_server_.emplace(
-        *config_.listen,
-        StatusSources{[this] { return readiness(); }, [this] { return report(); }, statistics_});
+    status_server_.emplace(config_, StatusSources{[this] { return readiness(); },
+                                                  [this] { return report(); }, statistics_});
   }
   for (const auto& folder : {config_.state_dir, config_.probe_dir}) {
     if (!folder.empty()) report_servers_.emplace_back(folder, [this] { return report(); });

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <openssl/types.h>
+
+#include <memory>
+
+#include "core/util/clock.hpp"
+#include "core/util/files.hpp"
+#include "core/util/log.hpp"
+
+namespace polydra::core {
+
+/// The certificate chain and private key of metrics.tls_certificate and metrics.tls_key, which are
+/// read again when they change. For one thread.
+class KeyPairFiles {
+ public:
+  /// Throws, naming the setting and the file, unless the two are PEM and belong together.
+  KeyPairFiles(fs::path certificate, fs::path key);
+
+  /// Presents the last pair that was usable.
+  [[nodiscard]] bool present_on(SSL* connection);
+
+ private:
+  struct Pair;
+  void load_if_changed();
+
+  const fs::path certificate_;
+  const fs::path key_;
+  std::shared_ptr<const Pair> pair_;
+  std::pair<std::optional<FileStamp>, std::optional<FileStamp>> stamps_;
+  TimePoint next_look_{};
+  log::Complaints complaints_;
+};
+
+}  // namespace polydra::core
