@@ -37,6 +37,20 @@ Settings general_settings(Config& config) {
        [&](Value value, Key key) { config.log_format = core::as_log_format(value, key); }},
       {"metrics.listen", "127.0.0.1:9478", "Serves probes and metrics; empty for off",
        [&](Value value, Key key) { config.listen = core::as_endpoint(value, key); }},
+      {"metrics.tls_certificate", "", "A PEM file; with metrics.tls_key, that port serves TLS",
+       [&](Value value, Key key) {
+         config.metrics_security.tls_certificate = core::as_path_or(value, key, {});
+       }},
+      {"metrics.tls_key", "", "The PEM file of that certificate's private key",
+       [&](Value value, Key key) {
+         config.metrics_security.tls_key = core::as_path_or(value, key, {});
+       }},
+      {"metrics.authentication", "none",
+       "none, or kubernetes to ask for a token that may get /metrics",
+       [&](Value value, Key key) {
+         config.metrics_security.authentication =
+             static_cast<core::Authentication>(core::as_choice(value, key, {"none", "kubernetes"}));
+       }},
       bool_setting("election.enabled", true, "Act only while holding the Lease", config.elects),
       {"election.lease", "polydra-controller", "The Lease's name",
        [&](Value value, Key key) {

@@ -6,6 +6,7 @@
 #include "core/config/path_problems.hpp"
 #include "core/modes/standalone_outlet.hpp"
 #include "core/state/saved_backend.hpp"
+#include "core/status/status_server.hpp"
 #include "core/supervisor/backend.hpp"
 #include "core/supervisor/backend_files.hpp"
 
@@ -66,6 +67,7 @@ void require_usable(const Config& running, const Config& next) {
     if (std::count(standing.begin(), standing.end(), problem) == 0) throw Error("{}", problem);
   }
   if (uses_api_server(next)) find_cluster_access(next.kubernetes.kubeconfigs);
+  check_metrics_security(next);
   const auto installed = installed_backends(next.backend_dir);
   check_backend_names(next, installed);
   // Side by side, so that hung backends cost one deadline between them.

@@ -5,6 +5,7 @@
 #include "core/config/path_problems.hpp"
 #include "core/inspection/inspected_backend.hpp"
 #include "core/kube/kubeconfig.hpp"
+#include "core/status/status_server.hpp"
 #include "core/supervisor/backend_files.hpp"
 #include "core/util/text.hpp"
 
@@ -33,6 +34,7 @@ CheckedConfig check(const Config& config) {
   CheckedConfig checked{.warnings = check_backend_names(config, installed)};
   for (auto& problem : path_problems(config)) checked.warnings.push_back(std::move(problem));
   if (!config.kubernetes.kubeconfigs.empty()) find_cluster_access(config.kubernetes.kubeconfigs);
+  check_metrics_security(config);
   for (const auto& key : general_keys()) {
     checked.settings.push_back({"", key.name, config.effective.at(key.name)});
   }

@@ -82,6 +82,18 @@ const std::vector<Key>& general_keys() {
       {"metrics.listen", "127.0.0.1:9477",
        "Serves the status page, probes and metrics; empty for off",
        [](Config& c, Value v, Name n) { c.listen = as_endpoint(v, n); }},
+      {"metrics.tls_certificate", "", "A PEM file; with metrics.tls_key, that port serves TLS",
+       [](Config& c, Value v, Name n) {
+         c.metrics_security.tls_certificate = as_path_or(v, n, {});
+       }},
+      {"metrics.tls_key", "", "The PEM file of that certificate's private key",
+       [](Config& c, Value v, Name n) { c.metrics_security.tls_key = as_path_or(v, n, {}); }},
+      {"metrics.authentication", "none",
+       "none, or kubernetes to ask for a token that may get /metrics",
+       [](Config& c, Value v, Name n) {
+         c.metrics_security.authentication =
+             static_cast<Authentication>(as_choice(v, n, {"none", "kubernetes"}));
+       }},
       {"metrics.interval_seconds", "10", "How often readings are collected; 0 for never",
        [](Config& c, Value v, Name n) { c.reading_interval = as_seconds(v, n, 0, 3600); }},
       {"labels.feature_dir", "", "By default Node Feature Discovery's features.d, under host_root",

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/doctor/evidence.hpp"
+#include "core/status/status_server.hpp"
 #include "core/supervisor/backend_files.hpp"
 #include "core/util/text.hpp"
 
@@ -58,6 +59,13 @@ Findings check_config(const Evidence& evidence) {
   add_all(findings, Outcome::warning,
           check_backend_names(config, installed_backends(config.backend_dir)),
           "Correct the section's name, or install that backend.");
+  try {
+    check_metrics_security(config);
+  } catch (const Error& error) {
+    add_all(findings, Outcome::warning, {error.what()},
+            "Correct the setting, or run doctor as the agent's user if only that user may read the "
+            "file.");
+  }
   return or_else(findings,
                  ok(fmt::format("node {}, in {} mode", config.node_name, to_string(config.mode))));
 }

@@ -3,6 +3,7 @@
 import http.client
 import os
 import re
+import ssl
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def clean_environment(extra: dict[str, str]) -> dict[str, str]:
 class Program:
     def __init__(self, command: list[str], environment: dict[str, str], log: Path) -> None:
         self.port = free_port()
+        self.tls: ssl.SSLContext | None = None
         self._log = log
         self._killed = False
         with log.open("w") as output:
@@ -52,10 +54,15 @@ class Program:
 
         wait_for(logged, f"the log to say {pattern!r}", timeout)
 
-    def probe(self, path: str) -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
+    def probe(self, path: str, token: str = "") -> tuple[int, str]:
+        connection = (
+            http.client.HTTPSConnection("127.0.0.1", self.port, timeout=10, context=self.tls)
+            if self.tls
+            else http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
+        )
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
-            connection.request("GET", path)
+            connection.request("GET", path, headers=headers)
             response = connection.getresponse()
             return response.status, response.read().decode()
         finally:
