@@ -24,7 +24,9 @@ Json condition_patch(const ExtendedPod& pod, const char* status, const char* rea
 }  // namespace
 
 Watched ExtendedPod::watched() {
-  return {resources::pods,
+  return {resources::pods.with("metadata{deletionTimestamp} spec{nodeName} "
+                               "status{phase extendedResourceClaimStatus{resourceClaimName} "
+                               "conditions[type=DisruptionTarget]{type status message}}"),
           field_query("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")};
 }
 

@@ -38,9 +38,7 @@ std::optional<std::time_t> eviction_time(const DeviceTaint& taint,
 
 std::optional<Verdict> verdict_on(const ExtendedPod& pod, const AllocatedClaim& claim,
                                   Taints& taints) {
-  const auto* owner = claim.meta.controller();
-  if (owner == nullptr || owner->uid != pod.meta.uid || !claim.pods.contains(pod.meta.uid))
-    return std::nullopt;
+  if (claim.controlling_pod != pod.meta.uid) return std::nullopt;
   std::optional<Verdict> first;
   for (const auto& device : claim.devices) {
     for (const auto& source : taints.on(device)) {

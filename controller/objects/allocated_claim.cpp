@@ -27,11 +27,22 @@ const Json::array_t& requested_tolerations(const Json& claim, const std::string&
 
 }  // namespace
 
+// The API bounds all of these but the owner's UID. To leave out a toleration would evict a pod.
+Watched AllocatedClaim::watched() {
+  return {resources::claims.with(
+      "metadata{ownerReferences[controller=true]{controller uid}} "
+      "spec{devices{requests{name tolerations exactly{tolerations} "
+      "firstAvailable{name tolerations}}}} "
+      "status{reservedFor allocation{devices{results{request driver pool device tolerations}}}}",
+      Resource::no_limit)};
+}
+
 std::optional<AllocatedClaim> AllocatedClaim::parse(const Json& object) {
   const auto& status = member(object, "status");
   const auto& results = items_of(member(member(status, "allocation"), "devices"), "results");
   if (results.empty()) return std::nullopt;
-  AllocatedClaim claim{parse_meta(object)};
+  const auto meta = parse_meta(object);
+  AllocatedClaim claim{{{meta.namespace_name, meta.name}, meta.uid}};
   for (const auto& result : results) {
     AllocatedDevice device{text_of(result, "request"), text_of(result, "driver"),
                            text_of(result, "pool"), text_of(result, "device")};
@@ -48,6 +59,8 @@ std::optional<AllocatedClaim> AllocatedClaim::parse(const Json& object) {
     else
       claim.reserved_for_group = true;
   }
+  if (const auto* owner = meta.controller(); owner != nullptr && claim.pods.contains(owner->uid))
+    claim.controlling_pod = owner->uid;
   return claim;
 }
 

@@ -25,14 +25,17 @@ struct AllocatedDevice {
 
 /// A ResourceClaim of any driver that has devices.
 struct AllocatedClaim {
+  /// Only what identifies it.
   Meta meta;
   std::vector<AllocatedDevice> devices{};
   /// The names of the pods that it is reserved for, by UID.
   TextMap pods{};
   /// It is reserved for something that stands for many pods, such as a PodGroup.
   bool reserved_for_group = false;
+  /// The UID of the pod that controls it, if it is also reserved for that pod.
+  std::string controlling_pod{};
 
-  static Watched watched() { return {resources::claims}; }
+  static Watched watched();
   static std::optional<AllocatedClaim> parse(const Json& object);
   bool operator==(const AllocatedClaim&) const = default;
 };

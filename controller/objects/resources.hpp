@@ -1,12 +1,17 @@
 // The kinds of object that the controller reads or writes.
 #pragma once
 
+#include <limits>
 #include <string>
 #include <string_view>
 
 namespace polydra::controller {
 
 struct Resource {
+  static constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+  /// Room for some 1,500 labels, or the resources of 200 containers.
+  static constexpr std::size_t usual_limit = std::size_t{256} << 10;
+
   std::string_view group;
   /// Those that we can read, best first, with spaces between.
   std::string_view versions;
@@ -14,6 +19,20 @@ struct Resource {
   std::string_view kind;
   /// A cluster may lack it, or gain it later.
   bool optional = false;
+  /// What is kept of each object that is read, as core::Fields::parse takes them; if empty, all.
+  /// The object's name, namespace, UID and resourceVersion are always kept.
+  std::string_view fields{};
+  /// One of those that would take more bytes of memory is left out; see core::omitted_field.
+  std::size_t field_limit = no_limit;
+
+  /// The text must outlive the result.
+  [[nodiscard]] constexpr Resource with(std::string_view wanted,
+                                        std::size_t limit = usual_limit) const {
+    auto narrowed = *this;
+    narrowed.fields = wanted;
+    narrowed.field_limit = limit;
+    return narrowed;
+  }
 };
 
 /// Which objects a cache holds.
@@ -27,13 +46,16 @@ struct Watched {
 
 namespace resources {
 
-inline constexpr Resource events{"", "v1", "events", "Event"};
+/// For the kinds that tenants write, and can make large. Whoever needs more names it with `with`.
+inline constexpr std::string_view identity = "metadata{uid}";
+
+inline constexpr Resource events{"", "v1", "events", "Event", false, "count"};
 inline constexpr Resource namespaces{"", "v1", "namespaces", "Namespace"};
 inline constexpr Resource nodes{"", "v1", "nodes", "Node"};
-inline constexpr Resource pods{"", "v1", "pods", "Pod"};
+inline constexpr Resource pods{"", "v1", "pods", "Pod", false, identity};
 inline constexpr Resource secrets{"", "v1", "secrets", "Secret"};
 inline constexpr Resource daemon_sets{"apps", "v1", "daemonsets", "DaemonSet"};
-inline constexpr Resource jobs{"batch", "v1", "jobs", "Job"};
+inline constexpr Resource jobs{"batch", "v1", "jobs", "Job", false, identity};
 inline constexpr Resource leases{"coordination.k8s.io", "v1", "leases", "Lease"};
 inline constexpr Resource mutating_webhooks{"admissionregistration.k8s.io", "v1",
                                             "mutatingwebhookconfigurations",
@@ -41,9 +63,13 @@ inline constexpr Resource mutating_webhooks{"admissionregistration.k8s.io", "v1"
 
 inline constexpr std::string_view dra = "resource.k8s.io";
 inline constexpr std::string_view dra_versions = "v1 v1beta2 v1beta1";
-inline constexpr Resource claims{dra, dra_versions, "resourceclaims", "ResourceClaim", true};
-inline constexpr Resource claim_templates{dra, dra_versions, "resourceclaimtemplates",
-                                          "ResourceClaimTemplate", true};
+inline constexpr Resource claims{dra,  dra_versions, "resourceclaims", "ResourceClaim",
+                                 true, identity};
+inline constexpr Resource claim_templates{
+    dra, dra_versions, "resourceclaimtemplates", "ResourceClaimTemplate", true, identity};
+inline constexpr Resource claim_requests = claims.with("spec{devices{requests config}}");
+inline constexpr Resource template_requests =
+    claim_templates.with("spec{spec{devices{requests config}}}");
 inline constexpr Resource device_classes{dra, dra_versions, "deviceclasses", "DeviceClass", true};
 inline constexpr Resource slices{dra, dra_versions, "resourceslices", "ResourceSlice", true};
 inline constexpr Resource taint_rules{dra, "v1 v1beta2 v1alpha3", "devicetaintrules",
@@ -51,7 +77,8 @@ inline constexpr Resource taint_rules{dra, "v1 v1beta2 v1alpha3", "devicetaintru
 
 inline constexpr Resource accelerator_configs{"polydra.dev", "v1alpha1", "acceleratorconfigs",
                                               "AcceleratorConfig", true};
-inline constexpr Resource job_sets{"jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet", true};
+inline constexpr Resource job_sets{"jobset.x-k8s.io", "v1alpha2", "jobsets",
+                                   "JobSet",          true,       identity};
 
 }  // namespace resources
 }  // namespace polydra::controller

@@ -8,12 +8,26 @@ namespace {
 constexpr Metric drained_pods{"rollout_evictions_total",
                               "Pods evicted so that a driver or firmware could be installed."};
 
+constexpr auto drained_pod = resources::pods.with(
+    "metadata{deletionTimestamp annotations{kubernetes.io/config.mirror} "
+    "ownerReferences[controller=true]{controller kind}} "
+    "spec{tolerations{key effect value} resourceClaims{resourceClaimName} "
+    "containers{resources{limits}} initContainers{resources{limits}}} "
+    "status{phase nominatedNodeName conditions[type=PodScheduled]{type status} "
+    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses{resourceClaimName}}");
+
+// More than that would be kept in memory for every pod of the node, and looked up one by one.
+constexpr std::size_t most_claims_of_a_pod = 256;
+
 struct NodePod {
+  /// Only what identifies it, and whether it is being deleted.
   Meta meta;
   bool finished = false;
-  bool tolerates_cordon = false;
+  /// Why it would come straight back, perhaps under the installer. Empty if it would not.
+  std::string_view comes_back{};
+  /// By its limits. A pod that is too large to tell counts too, since it may well hold a device.
+  bool has_our_resource = false;
   std::set<std::string> claims{};
-  std::set<std::string> resources{};
 };
 
 bool is_for_the_cordon(const Json& toleration) {
@@ -23,13 +37,34 @@ bool is_for_the_cordon(const Json& toleration) {
          (effect.empty() || effect == "NoSchedule") && text_of(toleration, "value").empty();
 }
 
-NodePod parse_node_pod(const Json& object) {
+std::string_view why_it_comes_back(const Json& object, const Meta& pod) {
+  if (pod.annotations.contains("kubernetes.io/config.mirror")) return "a static pod";
+  const auto* owner = pod.controller();
+  if (owner == nullptr) return "";
+  if (owner->kind == "DaemonSet")
+    return "a DaemonSet's, which should avoid nodes with the label polydra.dev/rollout";
+  if (std::ranges::any_of(items_of(member(object, "spec"), "tolerations"), is_for_the_cordon))
+    return "which tolerates the cordon, and should avoid nodes with the label polydra.dev/rollout";
+  return "";
+}
+
+bool is_our_resource(const std::string& resource, const RolloutSpec& rollout) {
+  return std::ranges::any_of(rollout.resource_names, [&](const auto& ours) {
+    return resource == ours || resource.starts_with(ours + "-");  // A partition of it.
+  });
+}
+
+NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
   const auto& spec = member(object, "spec");
   const auto& status = member(object, "status");
   const auto phase = text_of(status, "phase");
-  NodePod pod{parse_meta(object), phase == "Succeeded" || phase == "Failed"};
-  const auto& tolerations = items_of(spec, "tolerations");
-  pod.tolerates_cordon = std::any_of(tolerations.begin(), tolerations.end(), is_for_the_cordon);
+  const auto meta = parse_meta(object);
+  NodePod pod{{{meta.namespace_name, meta.name}, meta.uid},
+              phase == "Succeeded" || phase == "Failed",
+              why_it_comes_back(object, meta),
+              !omitted_field(object).empty()};
+  pod.meta.deleting = meta.deleting;
+  if (pod.finished) return pod;
   pod.claims.insert(text_of(member(status, "extendedResourceClaimStatus"), "resourceClaimName"));
   for (const auto* list :
        {&items_of(spec, "resourceClaims"), &items_of(status, "resourceClaimStatuses")}) {
@@ -39,23 +74,21 @@ NodePod parse_node_pod(const Json& object) {
   for (const char* kind : {"initContainers", "containers"}) {
     for (const auto& container : items_of(spec, kind)) {
       for (const auto& limit : text_map_of(member(container, "resources"), "limits")) {
-        if (limit.second != "0") pod.resources.insert(limit.first);
+        pod.has_our_resource |= limit.second != "0" && is_our_resource(limit.first, rollout);
       }
     }
   }
+  pod.has_our_resource |= pod.claims.size() > most_claims_of_a_pod;
   return pod;
 }
 
 bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
-  for (const auto& resource : pod.resources) {
-    for (const auto& ours : spec.resource_names) {
-      if (resource == ours || resource.starts_with(ours + "-")) return true;  // A partition of it.
-    }
-  }
+  if (pod.has_our_resource) return true;
   // Not from the cache, which may lack the claim of a pod that has just been bound.
   return std::any_of(pod.claims.begin(), pod.claims.end(), [&](const std::string& name) {
     const auto claim = AllocatedClaim::parse(
-        api.find(resources::claims, {pod.meta.namespace_name, name}).value_or(Json()));
+        api.find(AllocatedClaim::watched().resource, {pod.meta.namespace_name, name})
+            .value_or(Json()));
     return claim &&
            std::any_of(claim->devices.begin(), claim->devices.end(),
                        [&](const auto& device) { return device.driver == spec.driver_name; });
@@ -67,12 +100,7 @@ std::string evict_holder(const Context& context, const NodePod& holder,
                          const std::string& purpose) {
   const auto& pod = holder.meta;
   if (pod.deleting) return "terminating";
-  // Each of these would come straight back, perhaps under the installer.
-  if (pod.annotations.contains("kubernetes.io/config.mirror")) return "a static pod";
-  if (const auto* owner = pod.controller(); owner != nullptr && owner->kind == "DaemonSet")
-    return "a DaemonSet's, which should avoid nodes with the label polydra.dev/rollout";
-  if (pod.controller() != nullptr && holder.tolerates_cordon)
-    return "which tolerates the cordon, and should avoid nodes with the label polydra.dev/rollout";
+  if (!holder.comes_back.empty()) return std::string(holder.comes_back);
   try {
     context.api.post_once(context.api.path(resources::pods, pod) + "/eviction",
                           {{"apiVersion", "policy/v1"},
@@ -115,14 +143,16 @@ std::vector<std::string> arriving_group_members(const Context& context, const Ro
   std::vector<std::string> arriving;
   for (const auto& [key, claim] : context.caches.of<AllocatedClaim>().all()) {
     if (!claim->reserved_for_group || !is_on_node(*claim, spec, node_name)) continue;
-    for (const auto& object : context.api.list(resources::pods, claim->meta.namespace_name,
-                                               field_query("spec.nodeName="))) {
-      const auto pod = parse_node_pod(object);
-      if (!pod.finished && pod.claims.contains(claim->meta.name) &&
-          may_be_binding(object, node_name)) {
-        arriving.push_back(fmt::format("pod {} (being scheduled)", pod.meta.key()));
-      }
-    }
+    const auto& name = claim->meta;
+    const auto if_arriving = [&](const Json& object) -> std::optional<std::string> {
+      const auto pod = parse_node_pod(object, spec);
+      if (!pod.claims.contains(name.name) || !may_be_binding(object, node_name))
+        return std::nullopt;
+      return fmt::format("pod {} (being scheduled)", pod.meta.key());
+    };
+    std::ranges::move(context.api.list(drained_pod, name.namespace_name,
+                                       field_query("spec.nodeName="), if_arriving),
+                      std::back_inserter(arriving));
   }
   return arriving;
 }
@@ -149,9 +179,13 @@ std::vector<std::string> evict_holders(const Context& context, const RolloutSpec
   // Unbound pods are listed first, so that one that is bound meanwhile is in the second list.
   auto holders = arriving_group_members(context, spec, node_name);
   std::set<std::string> known_pods;
-  for (const auto& object :
-       context.api.list(resources::pods, "", field_query("spec.nodeName=" + node_name))) {
-    const auto pod = parse_node_pod(object);
+  const auto parse = [&](const Json& object) {
+    auto pod = parse_node_pod(object, spec);
+    if (pod.has_our_resource) pod.claims.clear();
+    return std::optional(std::move(pod));
+  };
+  for (const auto& pod :
+       context.api.list(drained_pod, "", field_query("spec.nodeName=" + node_name), parse)) {
     known_pods.insert(pod.meta.uid);
     if (!pod.finished && holds_devices(context.api, spec, pod))
       holders.push_back(

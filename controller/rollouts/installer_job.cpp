@@ -113,7 +113,9 @@ Json job_manifest(const AcceleratorConfig& config, const RolloutSpec& spec, cons
 }
 
 std::string pod_trouble(Api& api, const ObjectName& job) {
-  for (const auto& pod : api.list(resources::pods, job.namespace_name,
+  constexpr auto pods =
+      resources::pods.with("status{initContainerStatuses{state} containerStatuses{state}}");
+  for (const auto& pod : api.list(pods, job.namespace_name,
                                   label_query("batch.kubernetes.io/job-name=" + job.name))) {
     for (const char* kind : {"initContainerStatuses", "containerStatuses"}) {
       for (const auto& status : items_of(member(pod, "status"), kind)) {

@@ -18,7 +18,8 @@ struct InstallerJob {
   std::string message{};
 
   static Watched watched() {
-    return {resources::jobs, label_query("app.kubernetes.io/component=installer"), true};
+    return {resources::jobs.with("status{conditions}"),
+            label_query("app.kubernetes.io/component=installer"), true};
   }
   static std::optional<InstallerJob> parse(const Json& object);
   bool operator==(const InstallerJob&) const = default;

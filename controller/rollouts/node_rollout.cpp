@@ -17,7 +17,7 @@ std::optional<InstallerJob> find_job(const RolloutTools& tools, const Progress& 
   if (progress.job.empty()) return std::nullopt;
   const ObjectName name{tools.context.own_namespace, progress.job};
   if (const auto cached = tools.jobs.find(name.key())) return *cached;
-  const auto fresh = tools.context.api.find(resources::jobs, name);
+  const auto fresh = tools.context.api.find(InstallerJob::watched().resource, name);
   return fresh ? InstallerJob::parse(*fresh) : std::nullopt;
 }
 

@@ -10,8 +10,8 @@ struct ReadyAgent {
   std::string node_name;
 
   static Watched watched() {
-    return {resources::pods, label_query("polydra.dev/config,app.kubernetes.io/component=agent"),
-            true};
+    return {resources::pods.with("spec{nodeName} status{conditions[type=Ready]{type status}}"),
+            label_query("polydra.dev/config,app.kubernetes.io/component=agent"), true};
   }
   static std::optional<ReadyAgent> parse(const Json& object);
   bool operator==(const ReadyAgent&) const = default;

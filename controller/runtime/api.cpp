@@ -14,6 +14,12 @@ std::string api_version_of(const Resource& resource, std::string_view version) {
 
 }  // namespace
 
+core::Selection selection_for(const Resource& resource) {
+  if (resource.fields.empty()) return {};
+  return {fmt::format("metadata{{namespace name uid resourceVersion}} {}", resource.fields),
+          resource.field_limit};
+}
+
 Api::Api(core::ApiClient& client, std::stop_token stop, std::function<void()> before_write,
          Duration timeout)
     : client_(client),
@@ -67,7 +73,7 @@ std::string Api::path(const Resource& resource, const ObjectName& name) {
 std::optional<Json> Api::find(const Resource& resource, const ObjectName& name) {
   if (name.name.empty()) throw Error("cannot look up a {} without a name", resource.kind);
   try {
-    return client_.get(path(resource, name), patience());
+    return client_.get(path(resource, name), patience(), selection_for(resource));
   } catch (const ApiError& error) {
     if (error.is_missing_object()) return std::nullopt;
     if (error.status() == 404) forget_version(resource);
@@ -77,14 +83,8 @@ std::optional<Json> Api::find(const Resource& resource, const ObjectName& name) 
 
 std::vector<Json> Api::list(const Resource& resource, const std::string& namespace_name,
                             const std::string& query) {
-  std::vector<Json> items;
-  client_.list(path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query), patience(),
-               [&](const Json& page, bool first) {
-                 if (first) items.clear();
-                 const auto& more = items_of(page, "items");
-                 items.insert(items.end(), more.begin(), more.end());
-               });
-  return items;
+  return list(resource, namespace_name, query,
+              [](const Json& object) { return std::make_optional(object); });
 }
 
 Json Api::typed(const Resource& resource, Json object) {
@@ -93,24 +93,26 @@ Json Api::typed(const Resource& resource, Json object) {
   return object;
 }
 
-Json Api::write(core::Request request) {
+Json Api::write(core::Request request, const core::Selection& selection) {
   before_write_();
   if (request.method != "DELETE") {
     request.path +=
         fmt::format("{}fieldManager={}", request.path.find('?') == std::string::npos ? '?' : '&',
                     field_manager);
   }
-  return core::parse_pruned_json(client_.send(request, patience()), "the API server's answer");
+  return client_.fetch(std::move(request), patience(), selection);
 }
 
 Json Api::create(const Resource& resource, Json object) {
   const auto target = path(resource, {parse_meta(object).namespace_name});
-  return write({"POST", target, to_text(typed(resource, std::move(object)))});
+  return write({"POST", target, to_text(typed(resource, std::move(object)))},
+               selection_for(resource));
 }
 
 Json Api::update(const Resource& resource, Json object) {
   const auto target = path(resource, parse_meta(object));
-  return write({"PUT", target, to_text(typed(resource, std::move(object)))});
+  return write({"PUT", target, to_text(typed(resource, std::move(object)))},
+               selection_for(resource));
 }
 
 Json Api::patch(const Resource& resource, const ObjectName& name, Json patch, Patch type,
@@ -124,7 +126,7 @@ Json Api::patch(const Resource& resource, const ObjectName& name, Json patch, Pa
     patch = typed(resource, std::move(patch));
   }
   request.body = to_text(patch);
-  return write(std::move(request));
+  return write(std::move(request), selection_for(resource));
 }
 
 bool Api::remove(const Resource& resource, const Meta& meta) {
@@ -132,7 +134,7 @@ bool Api::remove(const Resource& resource, const Meta& meta) {
   if (meta.name.empty()) throw Error("cannot delete a {} without a name", resource.kind);
   const Json options{{"preconditions", {{"uid", meta.uid}}}, {"propagationPolicy", "Background"}};
   try {
-    write({"DELETE", path(resource, meta), to_text(options)});
+    write({"DELETE", path(resource, meta), to_text(options)}, {"kind"});
     return true;
   } catch (const ApiError& error) {
     if (error.is_missing_object() || error.status() == 409) return false;
@@ -140,8 +142,8 @@ bool Api::remove(const Resource& resource, const Meta& meta) {
   }
 }
 
-Json Api::post_once(const std::string& path, const Json& body) {
-  return write({.method = "POST", .path = path, .body = to_text(body), .retried = false});
+void Api::post_once(const std::string& path, const Json& body) {
+  write({.method = "POST", .path = path, .body = to_text(body), .retried = false}, {"kind"});
 }
 
 std::string label_query(std::string_view selector) {

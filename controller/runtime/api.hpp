@@ -7,6 +7,7 @@
 namespace polydra::controller {
 
 using core::ApiError;
+using core::omitted_field;
 
 /// The name under which the API server records the controller's writes.
 inline constexpr const char* field_manager = "polydra-controller";
@@ -19,7 +20,11 @@ enum class Patch {
   apply,
 };
 
+/// The resource's fields, and those that identify an object.
+core::Selection selection_for(const Resource& resource);
+
 /// The API server in terms of kinds and objects. For any thread. Every refusal is an ApiError.
+/// Each object that it returns has only the fields that its Resource names.
 class Api {
  public:
   /// `before_write` may throw, to keep a leader whose time is up from writing.
@@ -45,6 +50,18 @@ class Api {
   /// Fresh from the server. In all namespaces if none is named.
   std::vector<Json> list(const Resource& resource, const std::string& namespace_name = "",
                          const std::string& query = "");
+  /// Like that, but holds one object at a time. `parse` gives an optional, and makes no request.
+  template <class Parse>
+  auto list(const Resource& resource, const std::string& namespace_name, const std::string& query,
+            const Parse& parse) {
+    std::vector<typename std::invoke_result_t<Parse, const Json&>::value_type> results;
+    const auto add = [&](const Json& object) {
+      if (auto result = parse(object)) results.push_back(std::move(*result));
+    };
+    client_.list(path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query), patience(),
+                 {selection_for(resource), [&] { results.clear(); }, add});
+    return results;
+  }
 
   // These fill in apiVersion and kind, and return what the server has stored.
   Json create(const Resource& resource, Json object);
@@ -57,13 +74,13 @@ class Api {
   bool remove(const Resource& resource, const Meta& meta);
 
   /// Any other request that changes something. It is not repeated when the server answers 429.
-  Json post_once(const std::string& path, const Json& body);
+  void post_once(const std::string& path, const Json& body);
 
  private:
   [[nodiscard]] core::Patience patience() const;
   std::optional<std::string> discover(const Resource& resource);
   Json typed(const Resource& resource, Json object);
-  Json write(core::Request request);
+  Json write(core::Request request, const core::Selection& selection);
 
   core::ApiClient& client_;
   const std::stop_token stop_;

@@ -40,7 +40,7 @@ std::string Watcher::served_path(const std::stop_token& stop) {
     if (!current_) {
       log::info("the cluster does not serve {}.{}; going on without", resource().plural,
                 resource().group);
-      stage({}, true);
+      begin_list();
       finish_list();
     }
     if (!core::pause_for(retry.next(), stop)) throw Error("stopping");
@@ -60,7 +60,8 @@ void Watcher::start() {
             listed_ = true;
             finish_list();
           },
-      .on_page = [this](const Json& page, bool first) { stage(items_of(page, "items"), first); },
+      .reader = {selection_for(resource()), [this] { begin_list(); },
+                 [this](const Json& object) { stage(object); }},
       .on_failure =
           [this] {
             current_ = false;

@@ -27,8 +27,9 @@ class Watcher {
   void stop() { thread_ = {}; }
 
  private:
+  virtual void begin_list() = 0;
   /// Adds to the next list, which is seen only once it is whole.
-  virtual void stage(const Json::array_t& objects, bool first) = 0;
+  virtual void stage(const Json& object) = 0;
   virtual void commit() = 0;
   /// Whether it made a difference.
   virtual bool change(const Json& object, bool deleted) = 0;
@@ -53,6 +54,38 @@ class Watcher {
 template <class Object>
 using Objects = std::map<std::string, std::shared_ptr<const Object>>;
 
+template <class Object>
+struct Change {
+  std::string key;
+  /// Null if the object is new.
+  std::shared_ptr<const Object> before;
+  /// Null if it is gone.
+  std::shared_ptr<const Object> after;
+};
+
+/// Makes `copy` equal to `objects`. It compares the content only of objects that were replaced.
+template <class Object>
+std::vector<Change<Object>> update_copy(Objects<Object>& copy, const Objects<Object>& objects) {
+  std::vector<Change<Object>> changes;
+  auto own = copy.begin();
+  const auto drop = [&] {
+    changes.push_back({own->first, own->second, nullptr});
+    own = copy.erase(own);
+  };
+  for (const auto& [key, object] : objects) {
+    while (own != copy.end() && own->second != object && own->first < key) drop();
+    if (own == copy.end() || (own->second != object && own->first != key))
+      own = copy.emplace_hint(own, key, nullptr);
+    if (own->second != object) {
+      if (!own->second || *own->second != *object) changes.push_back({key, own->second, object});
+      own->second = object;
+    }
+    ++own;
+  }
+  while (own != copy.end()) drop();
+  return changes;
+}
+
 /// Holds what Object::parse makes of each object that Object::watched selects. Objects for which it
 /// gives nothing take no memory, and changes that leave the result equal wake no one.
 template <class Object>
@@ -69,6 +102,13 @@ class Cache final : public Watcher {
     return objects_;
   }
 
+  /// Calls `read` with the objects, unless they are still those of `revision`, which it updates.
+  template <class Read>
+  void read_if_changed(std::uint64_t& revision, const Read& read) const {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(revision, revision_) != revision_) read(objects_);
+  }
+
   /// Null if there is none.
   [[nodiscard]] std::shared_ptr<const Object> find(const std::string& key) const {
     const std::lock_guard lock(mutex_);
@@ -82,32 +122,60 @@ class Cache final : public Watcher {
     return ObjectName{text_of(metadata, "namespace"), text_of(metadata, "name")}.key();
   }
 
-  void stage(const Json::array_t& objects, bool first) override {
-    if (first) staged_.clear();
-    for (const auto& object : objects) {
-      if (auto parsed = Object::parse(object))
-        staged_[key_of(object)] = std::make_shared<const Object>(std::move(*parsed));
-    }
+  void begin_list() override { staged_.clear(); }
+
+  void stage(const Json& object) override {
+    if (auto parsed = Object::parse(object))
+      staged_[key_of(object)] = std::make_shared<const Object>(std::move(*parsed));
   }
 
   void commit() override {
     const std::lock_guard lock(mutex_);
     objects_ = std::exchange(staged_, {});
+    ++revision_;
   }
 
   bool change(const Json& object, bool deleted) override {
     auto parsed = deleted ? std::nullopt : Object::parse(object);
     const std::lock_guard lock(mutex_);
-    if (!parsed) return objects_.erase(key_of(object)) > 0;
-    auto& entry = objects_[key_of(object)];
-    const bool same = entry && *entry == *parsed;
-    entry = std::make_shared<const Object>(std::move(*parsed));
-    return !same;
+    bool differs = false;
+    if (parsed) {
+      auto& entry = objects_[key_of(object)];
+      differs = !entry || *entry != *parsed;
+      entry = std::make_shared<const Object>(std::move(*parsed));
+    } else {
+      differs = objects_.erase(key_of(object)) > 0;
+    }
+    if (differs) ++revision_;
+    return differs;
   }
 
   mutable std::mutex mutex_;
   Objects<Object> objects_;
   Objects<Object> staged_;
+  std::uint64_t revision_ = 1;
+};
+
+/// A job's own copy of a cache, for a job that works only on what has changed.
+template <class Object>
+class Mirror {
+ public:
+  explicit Mirror(const Cache<Object>& cache) : cache_(cache) {}
+
+  /// Returns what has changed since the last call.
+  std::vector<Change<Object>> catch_up() {
+    std::vector<Change<Object>> changes;
+    cache_.read_if_changed(revision_, [&](const auto& now) { changes = update_copy(copy_, now); });
+    return changes;
+  }
+
+  /// As of the last catch_up.
+  [[nodiscard]] const Objects<Object>& objects() const { return copy_; }
+
+ private:
+  const Cache<Object>& cache_;
+  Objects<Object> copy_;
+  std::uint64_t revision_ = 0;
 };
 
 /// One cache of each type, started when it is first asked for, so that jobs share their watches.

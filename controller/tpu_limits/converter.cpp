@@ -35,6 +35,11 @@ Converter::Converter(Api& api, Caches& caches, Metrics& metrics, TpuLimitSetting
 
 Json Converter::decide(const wiring::Review& review) {
   const auto& pod = member(review.request, "object");
+  if (const auto field = omitted_field(pod); review.pod && !field.empty()) {
+    return counted(
+        "failed",
+        admitting_unconverted(review, fmt::format("the pod's {} is too large to be read", field)));
+  }
   const auto limits = limits_in(pod, settings_.driver);
   if (limits.empty()) return wiring::admitting(review, Json::array(), {});
   if (!review.pod) {

@@ -1,12 +1,28 @@
 #include "controller/wiring/admission.hpp"
 
 #include "core/formats/base64.hpp"
+#include "core/kube/json_filter.hpp"
 
 namespace polydra::controller::wiring {
 namespace {
 
 constexpr const char* review_version = "admission.k8s.io/v1";
 constexpr std::size_t longest_message = 4000;
+
+core::Selection review_selection() {
+  constexpr auto container = "{name restartPolicy env envFrom{prefix} resources}";
+  const auto pod = fmt::format(
+      "{{metadata{{name generateName labels annotations ownerReferences}} "
+      "spec{{hostname subdomain dnsPolicy hostNetwork nodeName nodeSelector "
+      "affinity{{nodeAffinity}} "
+      "resourceClaims containers{0} initContainers{0}}}}}",
+      container);
+  // The limit allows some 4,000 environment variables.
+  return {fmt::format("apiVersion request{{uid dryRun kind operation subResource namespace "
+                      "object{0} oldObject{0}}}",
+                      pod),
+          std::size_t{2} << 20};
+}
 
 Json answer_to(const Review& review, Json response) {
   response["uid"] = review.uid;
@@ -39,7 +55,7 @@ void add_operations(const WiredContainer& wired, Json& patch) {
 }  // namespace
 
 Review parse_review(std::string_view body) {
-  auto json = core::parse_json(body, "the request");
+  auto json = core::parse_filtered_json(body, review_selection(), "the request");
   const auto& request = member(json, "request");
   Review review{.uid = text_of(request, "uid"), .dry_run = bool_of(request, "dryRun")};
   if (text_of(json, "apiVersion") != review_version || review.uid.empty())
@@ -52,6 +68,11 @@ Review parse_review(std::string_view body) {
   }
   review.request = std::move(json["request"]);
   return review;
+}
+
+void require_whole(const Review& review) {
+  if (const auto field = core::omitted_field(member(review.request, "object")); !field.empty())
+    throw Refusal("the pod's {} is too large to be read; shorten it", field);
 }
 
 Json patch_for(const Plan& plan) {

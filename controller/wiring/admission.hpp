@@ -10,12 +10,15 @@ struct Review {
   /// Nothing unless it is the creation of a pod.
   std::optional<Pod> pod{};
   bool dry_run = false;
-  /// As it was sent.
+  /// With only those fields of a pod that a webhook reads.
   Json request{};
 };
 
 /// Throws unless the text is an AdmissionReview of version 1 with a request.
 Review parse_review(std::string_view body);
+
+/// Throws a Refusal if a field of the pod was too large to be read.
+void require_whole(const Review& review);
 
 /// A JSON Patch that only adds. Variables go before the container's own, which may then refer to
 /// them as $(NAME), but after any that they refer to themselves.

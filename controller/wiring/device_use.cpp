@@ -73,7 +73,7 @@ class DeviceSurvey {
                     quote(container.name), quote(claim.name));
     }
     const auto& [name, is_template] = source->second;
-    const auto& resource = is_template ? resources::claim_templates : resources::claims;
+    const auto& resource = is_template ? resources::template_requests : resources::claim_requests;
     const auto& object = find(resource, name);
     if (object.is_null()) {
       // A guess could wire this pod otherwise than its peers.

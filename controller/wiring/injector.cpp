@@ -37,6 +37,7 @@ Json Injector::decide(const Review& review) {
       log::info("wiring: in the namespace {}: {}", quote(pod.meta.namespace_name), details);
   };
   try {
+    require_whole(review);
     const auto plan = plan_wiring(pod, profiles_, cluster_lookup(pod.meta.namespace_name));
     const bool adds = std::any_of(plan.containers.begin(), plan.containers.end(),
                                   [](const WiredContainer& one) { return !one.added.empty(); });
@@ -61,7 +62,12 @@ Lookup Injector::cluster_lookup(const std::string& namespace_name) {
     if (!core::is_dns_subdomain(name) || !core::is_dns_label(namespace_name)) return std::nullopt;
     if (!api_.api_version(resource)) return std::nullopt;
     const bool is_global = resource.kind == resources::device_classes.kind;
-    return api_.find(resource, {is_global ? "" : namespace_name, name});
+    auto object = api_.find(resource, {is_global ? "" : namespace_name, name});
+    if (const auto field = object ? omitted_field(*object) : ""; !field.empty()) {
+      throw Refusal("{} of the {} {} is too large to be read; shorten it", field, resource.kind,
+                    quote(name));
+    }
+    return object;
   };
   return {find};
 }

@@ -11,6 +11,14 @@ class Refusal : public Error {
   using Error::Error;
 };
 
+/// What is read of a pod's Job and JobSet. The limit allows some 1,500 replicated jobs.
+inline constexpr Resource owning_jobs = resources::jobs.with(
+    "metadata{labels} spec{completionMode parallelism completions template{spec{subdomain}}}");
+inline constexpr Resource owning_job_sets = resources::job_sets.with(
+    "spec{network coordinator replicatedJobs{name replicas template{spec{completionMode "
+    "parallelism completions template{metadata{labels} spec{subdomain}}}}}}",
+    std::size_t{4} << 20);
+
 using Notes = std::vector<std::string>;
 
 /// Where the objects around a pod come from: the cluster, or the pod's file.

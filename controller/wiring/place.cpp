@@ -67,7 +67,7 @@ class PlaceFinder {
       uid = owner.uid;
     }
     if (job_name_.empty() && !lookup_.is_file) refuse_orphan();
-    job_ = find_owner(lookup_, resources::jobs, job_name_, uid).value_or(Json());
+    job_ = find_owner(lookup_, owning_jobs, job_name_, uid).value_or(Json());
     job_meta_ = parse_meta(job_);
     if (!job_.is_null()) {
       job_name_ = job_meta_.name;
@@ -118,7 +118,7 @@ class PlaceFinder {
 
   // What JobSet would have put on a pod that was written by hand.
   void infer_job_set_labels() {
-    const auto job_set = find_owner(lookup_, resources::job_sets, job_set_label("jobset-name"),
+    const auto job_set = find_owner(lookup_, owning_job_sets, job_set_label("jobset-name"),
                                     job_set_label("jobset-uid"));
     if (!job_set) return;
     const auto set_name = parse_meta(*job_set).name;

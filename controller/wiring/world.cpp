@@ -9,7 +9,7 @@ std::vector<JobGroup> groups_of(const Place& place, const std::string& profile,
                                 const Lookup& lookup, Notes& notes) {
   if (!place.job_set || place.job_set->has_others == false) return {place.group};
   const auto& set = *place.job_set;
-  const auto job_set = find_owner(lookup, resources::job_sets, set.name, set.uid);
+  const auto job_set = find_owner(lookup, owning_job_sets, set.name, set.uid);
   if (!job_set) {
     if (set.has_others) {
       throw Refusal("its rank depends on the other replicated jobs, but the JobSet {} {}",

@@ -69,12 +69,10 @@ class Inquiry {
       const auto own = cluster_.slices_path(driver, patience());
       const auto all = fmt::format("{}?fieldSelector={}", own.substr(0, own.find('?')),
                                    url_encoded("spec.nodeName=" + config_.node_name));
-      api_.list(all, patience(), [&](const Json& page, bool first) {
-        if (first) slices.clear();
-        for (const auto& item : items_of(page, "items")) {
-          slices.push_back({text_of(member(item, "spec"), "driver"), slice_from_json(item)});
-        }
-      });
+      const auto add = [&](const Json& item) {
+        slices.push_back({text_of(member(item, "spec"), "driver"), slice_from_json(item)});
+      };
+      api_.list(all, patience(), {.on_start = [&] { slices.clear(); }, .on_item = add});
       view_.slices = std::move(slices);
     } catch (const Error&) {
       if (config_.mode == Mode::dra) throw;
@@ -86,10 +84,9 @@ class Inquiry {
     std::set<std::string> resources;
     try {
       api_.list(slices.substr(0, slices.find("resourceslices?")) + "deviceclasses", patience(),
-                [&](const Json& page, bool) {
-                  for (const auto& item : items_of(page, "items"))
-                    resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
-                });
+                {.selection = {"spec{extendedResourceName}"}, .on_item = [&](const Json& item) {
+                   resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
+                 }});
     } catch (const ApiError& error) {
       if (error.status() == 403) return;  // The agent itself never reads them.
       throw;

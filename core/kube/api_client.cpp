@@ -11,14 +11,15 @@
 namespace polydra::core {
 namespace {
 
-constexpr std::size_t max_connections = 8;
 constexpr int max_retries = 10;
-constexpr int usual_page_size = 500;
+constexpr int page_size = 500;
+constexpr const char* the_answer = "the API server's answer";
 
 Refusal refusal_in(const std::string& body) {
   if (is_protobuf(body)) return refusal_from_protobuf(body);
   try {
-    const auto status = parse_json(body, "the answer");
+    const auto status =
+        parse_filtered_json(body, {"message details{name causes{reason field}}"}, the_answer);
     const auto& details = member(status, "details");
     Refusal refusal{text_of(status, "message"), text_of(details, "name")};
     for (const auto& cause : items_of(details, "causes"))
@@ -90,32 +91,54 @@ std::string ApiClient::send(const Request& request, const Patience& patience) {
   }
 }
 
-Json ApiClient::get(const std::string& path, const Patience& patience) {
-  return parse_pruned_json(send({"GET", path}, patience), "the API server's answer");
+Json ApiClient::fetch_through(JsonFilter& filter, Request request, const Patience& patience) {
+  std::optional<Json> answer;
+  request.on_data = [&](std::string_view chunk) {
+    for (auto& object : filter.feed(chunk)) {
+      if (std::exchange(answer, std::move(object))) throw Error("{} has two objects", the_answer);
+    }
+    return true;
+  };
+  send(request, patience);
+  if (!answer) throw Error("{} is not a whole JSON object", the_answer);
+  return std::move(*answer);
+}
+
+Json ApiClient::fetch(Request request, const Patience& patience, const Selection& selection) {
+  JsonFilter filter(Fields::parse(selection.fields), the_answer, selection.field_limit);
+  return fetch_through(filter, std::move(request), patience);
+}
+
+Json ApiClient::get(const std::string& path, const Patience& patience, const Selection& selection) {
+  return fetch({"GET", path}, patience, selection);
 }
 
 std::string ApiClient::list(const std::string& path_and_query, const Patience& patience,
-                            const OnPage& on_page) {
+                            const ListReader& reader) {
+  auto fields = Fields::parse("metadata{continue resourceVersion}");
+  auto& items = fields.members["items"] = Fields::parse(reader.selection.fields);
+  items.keeps_item = [&](const Json& item) {
+    reader.on_item(item);
+    return false;
+  };
   const char joint = path_and_query.find('?') == std::string::npos ? '?' : '&';
-  std::string token;
-  for (int page_size = usual_page_size;;) {
-    const auto first_page = fmt::format("{}{}limit={}", path_and_query, joint, page_size);
+  const auto first_page = fmt::format("{}{}limit={}", path_and_query, joint, page_size);
+  for (std::string token;;) {
+    if (token.empty()) reader.on_start();
     Json page;
     try {
-      page = get(token.empty() ? first_page : first_page + "&continue=" + url_encoded(token),
-                 patience);
+      JsonFilter filter(fields, the_answer, reader.selection.field_limit);
+      page = fetch_through(
+          filter,
+          {"GET", token.empty() ? first_page : first_page + "&continue=" + url_encoded(token)},
+          patience);
     } catch (const ApiError& error) {
       if (error.status() != 410 || token.empty()) throw;
       token.clear();
       continue;
-    } catch (const ResponseTooLarge&) {
-      page_size /= 4;
-      if (page_size == 0) throw;
-      continue;
     }
     // Whoever lists concludes from what is absent, so anything else must not pass for "none".
-    if (!page.contains("items")) throw Error("the API server's answer is not a list");
-    on_page(page, token.empty());
+    if (!page.contains("items")) throw Error("{} is not a list", the_answer);
     token = text_of(member(page, "metadata"), "continue");
     if (token.empty()) return text_of(member(page, "metadata"), "resourceVersion");
   }
@@ -123,37 +146,65 @@ std::string ApiClient::list(const std::string& path_and_query, const Patience& p
 
 Response ApiClient::exchange(const Request& request, const Credentials& credentials,
                              const Patience& patience) {
-  // A stream would keep a pooled connection from everyone else for minutes.
-  if (request.on_data) return Connection(access_).perform(request, credentials, patience);
-  auto connection = borrow(patience);
+  auto connection = borrow(request, patience);
+  auto peers = generation();
+  std::stop_source ended;
+  const auto end = [&] { ended.request_stop(); };
+  const std::stop_callback when_stopped(patience.stop, end);
+  const std::stop_callback when_interrupted(
+      request.is_watch ? peers.get_token() : std::stop_token(), end);
   try {
-    auto response = connection->perform(request, credentials, patience);
-    give_back(std::move(connection));
+    auto response =
+        connection->perform(request, credentials, {patience.deadline, ended.get_token()});
+    give_back(request, std::move(connection));
     return response;
+  } catch (const ConnectionError& error) {
+    const bool failed = !ended.stop_requested();
+    // First, so that whoever waits for a connection does not take a dead one.
+    if (failed) discard_idle();
+    give_back(request, nullptr);
+    if (failed && dynamic_cast<const TimedOut*>(&error) != nullptr) peers.request_stop();
+    if (failed || patience.stop.stop_requested()) throw;
+    throw WatchInterrupted("the API server at {} has not answered a request in time",
+                           access_.server);
   } catch (...) {
-    give_back(nullptr);
+    give_back(request, nullptr);
     throw;
   }
 }
 
-std::unique_ptr<Connection> ApiClient::borrow(const Patience& patience) {
+std::unique_ptr<Connection> ApiClient::borrow(const Request& request, const Patience& patience) {
   std::unique_lock lock(mutex_);
-  if (!returned_.wait_until(lock, patience.stop, patience.deadline,
-                            [&] { return borrowed_ < max_connections; })) {
+  if (!request.is_watch && !returned_.wait_until(lock, patience.stop, patience.deadline,
+                                                 [&] { return borrowed_ < limit_.connections; })) {
     throw Error("the API server at {} has yet to answer earlier requests", access_.server);
   }
-  if (idle_.empty()) idle_.push_back(std::make_unique<Connection>(access_));
-  auto connection = std::move(idle_.back());
-  idle_.pop_back();
-  ++borrowed_;
+  auto& idle = request.is_watch ? between_watches_ : idle_;
+  if (idle.empty()) idle.push_back(std::make_unique<Connection>(access_));
+  auto connection = std::move(idle.back());
+  idle.pop_back();
+  if (!request.is_watch) ++borrowed_;
   return connection;
 }
 
-void ApiClient::give_back(std::unique_ptr<Connection> connection) {
+void ApiClient::give_back(const Request& request, std::unique_ptr<Connection> connection) {
   const std::lock_guard lock(mutex_);
-  if (connection) idle_.push_back(std::move(connection));
+  if (connection) (request.is_watch ? between_watches_ : idle_).push_back(std::move(connection));
+  if (request.is_watch) return;
   --borrowed_;
   returned_.notify_one();
+}
+
+std::stop_source ApiClient::generation() {
+  const std::lock_guard lock(mutex_);
+  if (generation_.stop_requested()) generation_ = std::stop_source();
+  return generation_;
+}
+
+void ApiClient::discard_idle() {
+  std::unique_lock lock(mutex_);
+  const auto discarded = std::pair(std::exchange(idle_, {}), std::exchange(between_watches_, {}));
+  lock.unlock();
 }
 
 void ApiClient::pace(const Patience& patience) {

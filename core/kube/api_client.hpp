@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "core/kube/connection.hpp"
+#include "core/kube/json_filter.hpp"
 #include "core/util/error.hpp"
 
 namespace polydra::core {
@@ -22,6 +23,7 @@ class ApiError : public Error {
   }
   /// Whether the Status has this cause, such as FieldValueForbidden for status.devices.
   [[nodiscard]] bool has_cause(const std::string& reason, const std::string& field) const;
+  [[nodiscard]] bool has_causes() const { return !causes_.empty(); }
 
  private:
   long status_;
@@ -30,13 +32,31 @@ class ApiError : public Error {
   std::vector<std::pair<std::string, std::string>> causes_;
 };
 
+/// Another request has timed out, so the watch's connection, which is as old, was given up.
+class WatchInterrupted : public ConnectionError {
+ public:
+  using ConnectionError::ConnectionError;
+};
+
 struct RateLimit {
   double per_second = 0;
   std::int64_t burst = 1;
+  /// Requests in flight at once, not counting watches.
+  std::size_t connections = 8;
+};
+
+/// Takes a list's items one at a time, as they arrive.
+struct ListReader {
+  Selection selection{};
+  /// Before the first item, and again if the list expires between pages and starts over.
+  std::function<void()> on_start = [] {};
+  /// It runs while the list holds a connection, and so should make no request itself.
+  std::function<void(const nlohmann::json&)> on_item = [](const nlohmann::json&) {};
 };
 
 /// Speaks HTTP to the API server from any thread: keeps connections, renews credentials, and waits
-/// when told to.
+/// when told to. A load balancer that fails over kills all connections without closing any, so
+/// when one fails the idle ones are discarded, and a timeout also interrupts the watches.
 class ApiClient {
  public:
   /// Told of each request that was sent, with the status, which is 0 if there was no answer.
@@ -46,19 +66,23 @@ class ApiClient {
 
   /// The response's body. Throws ApiError at any status but success.
   std::string send(const Request& request, const Patience& patience);
-  nlohmann::json get(const std::string& path, const Patience& patience);
+  /// The response's object, of which only the selected fields are ever held.
+  nlohmann::json fetch(Request request, const Patience& patience, const Selection& selection = {});
+  nlohmann::json get(const std::string& path, const Patience& patience,
+                     const Selection& selection = {});
 
-  /// Gives each page's items to `on_page`, and returns the list's resourceVersion. If the list
-  /// expires between pages it starts over, with `first` true again.
-  using OnPage = std::function<void(const nlohmann::json& page, bool first)>;
+  /// Returns the list's resourceVersion.
   std::string list(const std::string& path_and_query, const Patience& patience,
-                   const OnPage& on_page);
+                   const ListReader& reader);
 
  private:
+  nlohmann::json fetch_through(JsonFilter& filter, Request request, const Patience& patience);
   Response exchange(const Request& request, const Credentials& credentials,
                     const Patience& patience);
-  std::unique_ptr<Connection> borrow(const Patience& patience);
-  void give_back(std::unique_ptr<Connection> connection);
+  std::unique_ptr<Connection> borrow(const Request& request, const Patience& patience);
+  void give_back(const Request& request, std::unique_ptr<Connection> connection);
+  std::stop_source generation();
+  void discard_idle();
   void pace(const Patience& patience);
 
   const ClusterAccess access_;
@@ -69,6 +93,10 @@ class ApiClient {
   std::mutex mutex_;
   std::condition_variable_any returned_;
   std::vector<std::unique_ptr<Connection>> idle_;
+  /// Kept apart, so that a watch never takes the open connection that a pod's start would use.
+  std::vector<std::unique_ptr<Connection>> between_watches_;
+  /// Shared by all requests since the last timeout. The next timeout among them stops it.
+  std::stop_source generation_;
   std::size_t borrowed_ = 0;
   TimePoint paid_until_{};
 };

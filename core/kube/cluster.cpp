@@ -15,6 +15,18 @@ namespace {
 
 constexpr const char* group_path = "/apis/resource.k8s.io";
 
+// Of tenants' objects, only what is needed is parsed. The API bounds these fields of a claim, but
+// not those of a pod.
+constexpr std::size_t pod_field_limit = mib;
+constexpr const char* pod_fields =
+    "metadata{uid} spec{nodeName resourceClaims containers{name resources{claims}} "
+    "initContainers{name resources{claims}}} "
+    "status{podIP resourceClaimStatuses extendedResourceClaimStatus}";
+constexpr const char* claim_fields =
+    "metadata{uid namespace name} status{reservedFor allocation{devices}}";
+constexpr const char* claim_status_fields =
+    "metadata{uid resourceVersion} status{devices allocation{devices{results}}}";
+
 std::string collection(const std::string& version, std::string_view resource) {
   return fmt::format("{}/{}/{}", group_path, version, resource);
 }
@@ -53,6 +65,7 @@ std::string discover_version(ApiClient& api, const Patience& patience) {
 }
 
 std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
+  if (!omitted_field(pod).empty()) return {};
   const auto& spec = member(pod, "spec");
   // A claim that was made from a template has its name in the status.
   TextMap claim_names;
@@ -159,7 +172,7 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
   try {
     const auto object = api_.get(fmt::format("/api/v1/namespaces/{}/pods/{}",
                                              url_encoded(namespace_name), url_encoded(name)),
-                                 patience);
+                                 patience, {pod_fields, pod_field_limit});
     if (text_of(member(object, "spec"), "nodeName") != node_name_) return {.gone = true};
     return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
             requests_in_pod(object)};
@@ -219,7 +232,7 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
     try {
       const bool permitted = with_version(patience, [&](const std::string& served) {
         const auto path = collection(served, claim_resource(ref));
-        const auto claim = api_.get(path, patience);
+        const auto claim = api_.get(path, patience, {claim_status_fields});
         const auto patch =
             claim_status_patch(claim, driver, node_name_, statuses, std::time(nullptr));
         writing = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
@@ -242,7 +255,7 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
   }
 }
 
-void Cluster::record(const Event& event, const Patience& patience) {
+bool Cluster::record(const Event& event, const Patience& patience) {
   const auto time = format_timestamp(event.time);
   Json json{{"apiVersion", "v1"},
             {"kind", "Event"},
@@ -260,23 +273,21 @@ void Cluster::record(const Event& event, const Patience& patience) {
   if (event.pod) {
     const auto& [namespace_name, name] = *event.pod;
     const auto found = pod(namespace_name, name, patience);
-    if (found.gone) return;
+    if (found.gone) return false;
     json["involvedObject"] = {{"apiVersion", "v1"},
                               {"kind", "Pod"},
                               {"namespace", namespace_name},
                               {"name", name},
                               {"uid", found.uid}};
   }
-  try {
-    api_.send({"POST",
-               fmt::format("/api/v1/namespaces/{}/events",
-                           event.pod ? url_encoded(event.pod->namespace_name) : "default"),
-               to_text(json)},
-              patience);
-  } catch (const ApiError& error) {
-    do_without("health changes get no Kubernetes Event; check the RBAC permission to create events",
-               error);
-  }
+  // A wait that the server asks for would hold up the Events of other namespaces.
+  api_.send({.method = "POST",
+             .path = fmt::format("/api/v1/namespaces/{}/events",
+                                 event.pod ? url_encoded(event.pod->namespace_name) : "default"),
+             .body = to_text(json),
+             .retried = false},
+            patience);
+  return true;
 }
 
 std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
@@ -287,8 +298,10 @@ std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patienc
                         .accept = protobuf_or_json},
                        patience);
     });
-    auto found = is_protobuf(body) ? claim_from_protobuf(body)
-                                   : claim_from_json(parse_json(body, "the API server's answer"));
+    auto found =
+        is_protobuf(body)
+            ? claim_from_protobuf(body)
+            : claim_from_json(parse_filtered_json(body, {claim_fields}, "the API server's answer"));
     if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
     return found;
   } catch (const ApiError& error) {
@@ -300,11 +313,10 @@ std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patienc
 std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const Patience& patience) {
   std::optional<Claim> found;
   with_version(patience, [&](const std::string& served) {
-    api_.list(collection(served, "resourceclaims"), patience, [&](const Json& page, bool) {
-      for (const auto& item : items_of(page, "items")) {
-        if (text_of(member(item, "metadata"), "uid") == uid) found = claim_from_json(item);
-      }
-    });
+    api_.list(collection(served, "resourceclaims"), patience,
+              {.selection = {claim_fields}, .on_item = [&](const Json& item) {
+                 if (text_of(member(item, "metadata"), "uid") == uid) found = claim_from_json(item);
+               }});
   });
   return found;
 }
@@ -317,10 +329,9 @@ std::string Cluster::slices_path(const std::string& driver, const Patience& pati
 std::vector<Slice> Cluster::slices(const std::string& driver, const Patience& patience) {
   std::vector<Slice> found;
   with_version(patience, [&](const std::string&) {
-    api_.list(slices_path(driver, patience), patience, [&](const Json& page, bool first) {
-      if (first) found.clear();
-      for (const auto& item : items_of(page, "items")) found.push_back(slice_from_json(item));
-    });
+    api_.list(slices_path(driver, patience), patience,
+              {.on_start = [&] { found.clear(); },
+               .on_item = [&](const Json& item) { found.push_back(slice_from_json(item)); }});
   });
   return found;
 }

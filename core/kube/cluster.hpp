@@ -50,8 +50,10 @@ class Cluster {
   /// Nothing if the server will not say.
   std::optional<KubernetesVersion> server_version(const Patience& patience);
 
-  // Each of these three is a courtesy: if it is forbidden, that is logged once and nothing is done.
-  void record(const Event& event, const Patience& patience);
+  /// Returns false, and does nothing, if the Event's pod is gone.
+  bool record(const Event& event, const Patience& patience);
+
+  // Each of these two is a courtesy: if it is forbidden, that is logged once and nothing is done.
   PodInfo pod(const std::string& namespace_name, const std::string& name, const Patience& patience);
   /// False if the agent lacks the permission, which it may be granted later.
   bool describe_devices(const ClaimRef& ref, const std::string& driver,

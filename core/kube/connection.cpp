@@ -36,13 +36,12 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
   auto& transfer = *static_cast<Transfer*>(context);
   curl_easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &transfer.response.status);
   try {
-    if (transfer.request.on_data && transfer.response.status == 200) {
+    if (transfer.request.on_data && transfer.response.status / 100 == 2) {
       transfer.ended_by_reader = !transfer.request.on_data({data, size});
       return transfer.ended_by_reader ? 0 : size;
     }
     if (transfer.response.body.append(data, size).size() <= max_response_size) return size;
-    throw ResponseTooLarge("the API server's answer is over the limit of {} MiB",
-                           max_response_size / mib);
+    throw Error("the API server's answer is over the limit of {} MiB", max_response_size / mib);
   } catch (...) {
     transfer.failure = std::current_exception();
     return 0;
@@ -83,17 +82,35 @@ struct Connection::Handles {
     curl_multi_cleanup(multi);
   }
 
-  CURLcode run(const std::stop_token& stop) const {
+  [[nodiscard]] curl_off_t bytes_received() const {
+    long headers = 0;
+    curl_off_t body = 0;
+    curl_easy_getinfo(easy, CURLINFO_HEADER_SIZE, &headers);
+    curl_easy_getinfo(easy, CURLINFO_SIZE_DOWNLOAD_T, &body);
+    return headers + body;
+  }
+
+  // libcurl's own limit on slow transfers would wake an idle agent every second.
+  [[nodiscard]] CURLcode run(Duration silence_limit, const std::stop_token& stop) const {
     const std::stop_callback interrupt(stop, [&] { curl_multi_wakeup(multi); });
     curl_multi_add_handle(multi, easy);
+    auto result = CURLE_ABORTED_BY_CALLBACK;
+    auto give_up_at = after(silence_limit);
+    curl_off_t received = 0;
     int running = 1;
     while (curl_multi_perform(multi, &running) == CURLM_OK && running > 0 &&
            !stop.stop_requested()) {
-      curl_multi_poll(multi, nullptr, 0, 60'000, nullptr);
+      if (const auto now = bytes_received(); std::exchange(received, now) != now)
+        give_up_at = after(silence_limit);
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(give_up_at - Clock::now());
+      if (left <= 0ms) {
+        result = CURLE_OPERATION_TIMEDOUT;
+        break;
+      }
+      curl_multi_poll(multi, nullptr, 0, static_cast<int>(left.count()), nullptr);
     }
     int queued = 0;
-    const auto* done = curl_multi_info_read(multi, &queued);
-    const auto result = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    if (const auto* done = curl_multi_info_read(multi, &queued)) result = done->data.result;
     curl_multi_remove_handle(multi, easy);
     return result;
   }
@@ -175,14 +192,17 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max<long>(left.count(), 1));
 
-  const auto result = handles_->run(patience.stop);
+  const auto result = handles_->run(request.silence_limit, patience.stop);
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (result != CURLE_OK && !transfer.ended_by_reader) {
     // The detailed text has timings in it, which would make each retry look like a new problem.
     const bool timed = result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT;
     const bool detailed = !timed && handles_->error[0] != '\0';
-    throw ConnectionError("cannot reach the API server at {}: {}", access_.server,
-                          detailed ? handles_->error.data() : curl_easy_strerror(result));
+    const auto message =
+        fmt::format("cannot reach the API server at {}: {}", access_.server,
+                    detailed ? handles_->error.data() : curl_easy_strerror(result));
+    if (result == CURLE_OPERATION_TIMEDOUT) throw TimedOut("{}", message);
+    throw ConnectionError("{}", message);
   }
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &transfer.response.status);
   curl_off_t retry_after = 0;

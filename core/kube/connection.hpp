@@ -9,16 +9,21 @@ namespace polydra::core {
 
 inline constexpr std::size_t max_response_size = 64 * mib;
 
-class ResponseTooLarge : public Error {
- public:
-  using Error::Error;
-};
-
 /// The connection could not be made, or broke before the response was complete.
 class ConnectionError : public Error {
  public:
   using Error::Error;
 };
+
+/// The server said nothing in time, so the connection may be dead without anyone having closed it.
+class TimedOut : public ConnectionError {
+ public:
+  using ConnectionError::ConnectionError;
+};
+
+/// A connection whose peer only acknowledges packets looks healthy to TCP. Nothing but silence
+/// gives it away, so no request waits longer than this for the next byte.
+inline constexpr Duration usual_silence_limit = 55s;
 
 /// When to give up: at the deadline, or when asked to stop.
 struct Patience {
@@ -37,6 +42,9 @@ struct Request {
   /// Whether it is sent again when the server asks for a wait.
   bool retried = true;
   std::string accept = "application/json";
+  Duration silence_limit = usual_silence_limit;
+  /// A watch does not count against the limit on connections, and may end in WatchInterrupted.
+  bool is_watch = false;
 };
 
 struct Response {

@@ -8,9 +8,15 @@
 namespace polydra::core {
 namespace {
 
-WatchEvent parse_event(std::string_view line) {
+Fields event_fields(std::string_view of_object) {
+  if (of_object.empty()) return {};
+  // The object of an error event is a Status.
+  return Fields::parse(
+      fmt::format("type object{{code message metadata{{uid resourceVersion}} {}}}", of_object));
+}
+
+WatchEvent parse_event(Json event) {
   using Type = WatchEvent::Type;
-  auto event = parse_pruned_json(line, "a watch event");
   const auto type = text_of(event, "type");
   const auto& object = member(event, "object");
   if (type == "ERROR" && member(object, "code") == 410) return {Type::expired};
@@ -28,7 +34,7 @@ WatchEvent parse_event(std::string_view line) {
 /// Returns when the server ends the watch. Clears `version` if it has expired.
 void follow(ApiClient& api, const WatchSpec& spec, const std::string& path, std::string& version,
             Duration lifetime, const std::stop_token& stop) {
-  WatchDecoder decoder;
+  WatchDecoder decoder(spec.reader.selection);
   const auto on_data = [&](std::string_view chunk) {
     for (const auto& event : decoder.feed(chunk)) {
       version = event.resource_version;
@@ -37,12 +43,21 @@ void follow(ApiClient& api, const WatchSpec& spec, const std::string& path, std:
     }
     return true;
   };
-  api.send(
-      {"GET",
-       fmt::format("{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                   path, whole_seconds(lifetime), url_encoded(version)),
-       "", on_data},
-      {after(lifetime + 30s), stop});
+  const auto query =
+      fmt::format("&watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+                  std::max<std::int64_t>(whole_seconds(lifetime), 1), url_encoded(version));
+  api.send({.method = "GET",
+            .path = path + query,
+            .on_data = on_data,
+            .silence_limit = spec.silence_limit,
+            .is_watch = true},
+           {after(lifetime + 30s), stop});
+}
+
+// Bookmarks come only once a minute, and not from every server, so the end of a watch is the one
+// sign of life to count on. The next watch goes on from there, over the same connection.
+Duration lifetime_within(Duration silence_limit) {
+  return silence_limit * 8 / 11 + random_up_to(silence_limit * 2 / 11);
 }
 
 // Only the clean end of a watch shows that the server still had every event, so this one is short.
@@ -62,16 +77,12 @@ bool allows_resuming(const std::exception& error) {
 
 }  // namespace
 
+WatchDecoder::WatchDecoder(const Selection& selection)
+    : filter_(event_fields(selection.fields), "a watch event", selection.field_limit) {}
+
 std::vector<WatchEvent> WatchDecoder::feed(std::string_view chunk) {
   std::vector<WatchEvent> events;
-  for (auto end = chunk.find('\n'); end != std::string_view::npos; end = chunk.find('\n')) {
-    const auto line = std::exchange(unfinished_, {}).append(chunk.substr(0, end));
-    if (!trimmed(line).empty()) events.push_back(parse_event(line));
-    chunk.remove_prefix(end + 1);
-  }
-  if (unfinished_.append(chunk).size() > max_response_size) {
-    throw Error("a watch event is over the limit of {} MiB", max_response_size / mib);
-  }
+  for (auto& event : filter_.feed(chunk)) events.push_back(parse_event(std::move(event)));
   return events;
 }
 
@@ -84,20 +95,36 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
   log::Complaints complaints;
   std::string version;
   std::optional<TimePoint> failing_since;
+  bool interrupted = false;
   while (!stop.stop_requested()) {
     const auto started = Clock::now();
     try {
       const auto path = spec.path({after(60s), stop});
       if (failing_since && Clock::now() - *failing_since > longest_resumed_outage) version.clear();
-      if (failing_since && !version.empty()) catch_up(api, spec, path, version, stop);
+      if (failing_since && !version.empty()) {
+        catch_up(api, spec, path, version, stop);
+      } else if (interrupted && !version.empty()) {
+        // Other requests' timeouts could otherwise renew a silent watch for ever.
+        follow(api, spec, path, version, 1s, stop);
+      }
       if (version.empty()) {
-        version = api.list(path, {after(spec.list_time), stop}, spec.on_page);
+        version = api.list(path, {after(spec.list_time), stop}, spec.reader);
         spec.on_gap();
       }
       failing_since.reset();
-      follow(api, spec, path, version, jittered(450s), stop);
+      interrupted = false;
+      follow(api, spec, path, version, lifetime_within(spec.silence_limit), stop);
       complaints.clear();
+      if (Clock::now() - started > steady_after) {
+        backoff.reset();
+        continue;
+      }
     } catch (const std::exception& error) {
+      // The server may only be slow, so one interruption is an early renewal and no failure.
+      if (dynamic_cast<const WatchInterrupted*>(&error) != nullptr &&
+          !std::exchange(interrupted, true)) {
+        continue;
+      }
       if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
       if (!allows_resuming(error)) version.clear();
       failing_since = failing_since.value_or(Clock::now());
@@ -105,7 +132,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
       // A server's end breaks the watches of all its nodes in the same instant.
       if (Clock::now() - started > steady_after) pause_for(random_up_to(3s), stop);
     }
-    // Also after a clean end, or a server that hangs up at once would be hammered.
+    // Also after a clean end that came early, or a server that hangs up at once would be hammered.
     if (Clock::now() - started > steady_after) backoff.reset();
     pause_for(backoff.next(), stop);
   }

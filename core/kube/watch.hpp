@@ -15,11 +15,13 @@ struct WatchEvent {
 /// Cuts a watch's stream into events, wherever its chunks happen to end.
 class WatchDecoder {
  public:
+  explicit WatchDecoder(const Selection& selection = {});
+
   /// Throws at an error event other than expiry, and at anything that is not an event.
   std::vector<WatchEvent> feed(std::string_view chunk);
 
  private:
-  std::string unfinished_;
+  JsonFilter filter_;
 };
 
 struct WatchSpec {
@@ -28,14 +30,16 @@ struct WatchSpec {
   std::function<void(const WatchEvent&)> on_event;
   /// Events may have been missed, or the server may be another by now.
   std::function<void()> on_gap;
-  /// The list that precedes each on_gap.
-  ApiClient::OnPage on_page = [](const nlohmann::json&, bool) {};
+  /// Takes the list that precedes each on_gap. Its selection applies to the events too.
+  ListReader reader{.selection = {"metadata{uid}"}};
   /// No events come from now until the watch resumes or lists again.
   std::function<void()> on_failure = [] {};
   /// After a failure, the watch has gone on where it stopped, and has delivered the events in
   /// between. The server may be another release by now. If this is not set, on_gap is called.
   std::function<void()> on_resume{};
   Duration list_time = 60s;
+  /// The server is asked to end each watch sooner, so that one that is silent for so long is dead.
+  Duration silence_limit = usual_silence_limit;
 };
 
 /// Watches until asked to stop, through timeouts, expiry and outages. Calls on_gap at the start.

@@ -53,11 +53,13 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     prepare(claim_from_protobuf(text));
   } catch (const Error&) {
   }
-  try {
-    WatchDecoder decoder;
-    decoder.feed(text.substr(0, size / 2));
-    decoder.feed(text.substr(size / 2));
-  } catch (const Error&) {
+  for (const auto* fields : {"", "metadata spec{devices{name}} status{conditions[type=Ready]}"}) {
+    try {
+      WatchDecoder decoder({fields, 512});
+      decoder.feed(text.substr(0, size / 2));
+      decoder.feed(text.substr(size / 2));
+    } catch (const Error&) {
+    }
   }
   return 0;
 }

@@ -77,6 +77,11 @@ class Program:
             if all(re.search(f'[{{,]{k}="{re.escape(v)}"', found) for k, v in labels.items())
         ]
 
+    def peak_memory(self) -> int:
+        """The most bytes that have been resident at once."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
     def wait_until_ready(self) -> None:
         wait_for(lambda: self.probe("/readyz")[0] == 200, "it to be ready")
 

@@ -58,6 +58,7 @@ class Proxy(ThreadingHTTPServer):
         self.refused = 0
         self.passes_accept = True
         self.connections: list[socket.socket] = []
+        self.silent: set[socket.socket] = set()
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(upstream.serving)
         self.tls.load_verify_locations(upstream.authority.certificate)
@@ -71,6 +72,10 @@ class Proxy(ThreadingHTTPServer):
         for connection in list(self.connections):
             with contextlib.suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def fail_over(self) -> None:
+        """The open connections stay open and say no more, while new ones work."""
+        self.silent.update(self.connections)
 
     def go_down(self) -> None:
         self.down = True
@@ -116,6 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.client_address[1],
             self.headers.get("Host", ""),
         )
+        if self.connection in self.server.silent:
+            return
         self.server.seen.append(seen)
         if answer := self.server.rule(seen):
             text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body) + "\n"
@@ -131,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
             while data := response.read1():
                 self.chunk(data)
             response.read()
-        self.wfile.write(b"0\r\n\r\n")
+        self.send(b"0\r\n\r\n")
 
     do_GET = do_PATCH = do_POST = do_PUT = do_DELETE = relay
 
@@ -143,7 +150,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def chunk(self, data: bytes) -> None:
         if data:
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+            self.send(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def send(self, data: bytes) -> None:
+        if self.connection not in self.server.silent:
+            self.wfile.write(data)
 
     def log_message(self, *_: Any) -> None:
         """Requests are in `seen`."""

@@ -1,6 +1,7 @@
 """Credentials, TLS, and a server that pages, expires and throttles."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -209,6 +210,30 @@ def test_a_claim_is_understood_in_json_too(node, proxy, kubelet):
 def test_a_connection_that_was_cut_fails_no_claim(node, proxy, kubelet):
     proxy.cut_connections()
     assert kubelet.can_prepare(node.claim("chip-0"))
+
+
+@pytest.mark.concurrency
+def test_a_failover_costs_one_timeout_which_also_renews_the_watch(node, proxy):
+    node.config["kubernetes"]["claim_status"] = False
+    node.install("fake", chips=4)
+    node.start("--timeouts-prepare-seconds=4")
+    node.wait_for_devices(4)
+    kubelet, together = node.kubelet(), threading.Barrier(3, timeout=30)
+
+    def hold_until_all_are_open(seen):
+        if "resourceclaims" in seen.path:
+            together.wait()
+
+    proxy.rule = hold_until_all_are_open
+    kubelet.prepare_batch(*(node.claim(f"chip-{number}") for number in range(3)))
+    proxy.rule = lambda _: None
+    wait_for(lambda: any(seen.is_watch for seen in proxy.seen))
+    proxy.fail_over()
+    node.api.delete(f"{SLICES}/{node.slices()[0]['metadata']['name']}")
+    claim = node.claim("chip-3")
+    assert not kubelet.can_prepare(claim)
+    node.wait_for_devices(4)
+    assert kubelet.can_prepare(claim)
 
 
 def test_throttling_is_waited_out_as_told(node, proxy, kubelet):

@@ -49,7 +49,8 @@ class TpuClasses {
 };
 
 Json::array_t requests_of(const WaitingPod& pod, const ClaimSource& source, Lookup& lookup) {
-  const auto& resource = source.is_template ? resources::claim_templates : resources::claims;
+  const auto& resource =
+      source.is_template ? resources::template_requests : resources::claim_requests;
   const auto object = lookup.find(resource, {pod.meta.namespace_name, source.name});
   if (!object) throw Error("the pod's {} {} was not found", resource.kind, quote(source.name));
   const auto& spec = member(*object, "spec");

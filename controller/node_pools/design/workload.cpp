@@ -9,6 +9,8 @@ namespace {
 
 // Far above any machine, and far below an overflow of a sum.
 constexpr std::int64_t most_of_a_resource = 1'000'000;
+// The API does not bound the text of an owner reference, but no real name or UID is longer.
+constexpr std::size_t longest_name = 253;
 
 std::map<std::string, std::optional<std::int64_t>> extended_resources(const Json& container) {
   std::map<std::string, std::optional<std::int64_t>> amounts;
@@ -104,7 +106,18 @@ WaitingPod WaitingPod::read(const Json& object) {
 }
 
 Watched WaitingPod::watched() {
-  return {resources::pods, field_query("status.phase=Pending,spec.nodeName=")};
+  static const auto fields = fmt::format(
+      "metadata{{creationTimestamp deletionTimestamp labels annotations{{{} {} {} {} {}}} "
+      "ownerReferences[controller=true]{{controller kind name uid}}}} "
+      "spec{{nodeSelector "
+      "affinity{{nodeAffinity{{requiredDuringSchedulingIgnoredDuringExecution}}}} "
+      "containers{{resources}} initContainers{{resources restartPolicy}} resourceClaims "
+      "tolerations{{key}}}} "
+      "status{{phase conditions[type=PodScheduled]{{type status reason}} resourceClaimStatuses "
+      "extendedResourceClaimStatus{{resourceClaimName}}}}",
+      keys::completion_index, keys::disable, keys::copy_labels, keys::networks,
+      keys::service_account);
+  return {resources::pods.with(fields), field_query("status.phase=Pending,spec.nodeName=")};
 }
 
 std::optional<WaitingPod> WaitingPod::parse(const Json& object) {
@@ -112,14 +125,34 @@ std::optional<WaitingPod> WaitingPod::parse(const Json& object) {
   auto pod = read(object);
   const auto* owner = pod.meta.controller();
   if (pod.why_no_pool() || owner == nullptr || owner->kind != "Job") return std::nullopt;
-  return pod;
+  if (omitted_field(object).empty() && core::memory_of(object) <= memory_limit) return pod;
+  WaitingPod reduced{.meta = {{pod.meta.namespace_name, pod.meta.name}, pod.meta.uid},
+                     .too_large = true};
+  reduced.meta.owners.push_back({"", owner->kind, owner->name.substr(0, longest_name),
+                                 owner->uid.substr(0, longest_name), true});
+  return reduced;
+}
+
+Watched JobState::watched() {
+  return {resources::jobs.with(
+      "metadata{deletionTimestamp ownerReferences[controller=true]{controller kind name}} "
+      "spec{parallelism completions} status{conditions{type status}}")};
+}
+
+// Of one with more than about 150 replicated jobs, has_job cannot tell.
+Watched JobSetState::watched() {
+  return {
+      resources::job_sets.with("metadata{deletionTimestamp} spec{replicatedJobs{name replicas}} "
+                               "status{conditions{type status}}",
+                               64 * core::kib)};
 }
 
 std::optional<JobState> JobState::parse(const Json& object) {
   const auto meta = parse_meta(object);
   JobState job{life_of(object, meta, "Complete")};
   const auto* owner = meta.controller();
-  if (owner != nullptr && owner->kind == resources::job_sets.kind) job.job_set = owner->name;
+  if (owner != nullptr && owner->kind == resources::job_sets.kind)
+    job.job_set = owner->name.substr(0, longest_name);
   const auto& spec = member(object, "spec");
   const auto parallelism = int_of(spec, "parallelism").value_or(1);
   job.pods_at_once = std::min(parallelism, int_of(spec, "completions").value_or(parallelism));

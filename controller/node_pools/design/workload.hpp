@@ -29,6 +29,11 @@ struct WaitingPod {
   /// The keys of its tolerations. An empty one stands for all.
   std::set<std::string> tolerated{};
   bool unschedulable = false;
+  /// If so, only what identifies it and its Job is kept.
+  bool too_large = false;
+
+  /// The most memory that a cached one may take, as core::memory_of counts it.
+  static constexpr std::size_t memory_limit = std::size_t{64} << 10;
 
   /// What rules out a pool without a look at any other object.
   [[nodiscard]] std::optional<std::string> why_no_pool() const;
@@ -52,7 +57,7 @@ struct JobState : Life {
   std::string job_set{};
   std::int64_t pods_at_once = 0;
 
-  static Watched watched() { return {resources::jobs}; }
+  static Watched watched();
   static std::optional<JobState> parse(const Json& object);
   bool operator==(const JobState&) const = default;
 };
@@ -64,7 +69,7 @@ struct JobSetState : Life {
   /// By its spec, which outlasts restarts. True if that cannot be told.
   [[nodiscard]] bool has_job(const std::string& job) const;
 
-  static Watched watched() { return {resources::job_sets}; }
+  static Watched watched();
   static std::optional<JobSetState> parse(const Json& object);
   bool operator==(const JobSetState&) const = default;
 };

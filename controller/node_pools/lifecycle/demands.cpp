@@ -8,7 +8,12 @@ class ApiLookup final : public Lookup {
   explicit ApiLookup(Api& api) : api_(api) {}
 
   std::optional<Json> find(const Resource& resource, const ObjectName& name) override {
-    return api_.find(resource, name);
+    auto object = api_.find(resource, name);
+    if (const auto field = object ? omitted_field(*object) : ""; !field.empty()) {
+      throw Error("{} of the {} {} is too large to be read; shorten it", field, resource.kind,
+                  quote(name.name));
+    }
+    return object;
   }
 
   std::vector<Json> device_classes() override {
@@ -52,6 +57,12 @@ void Demands::judge(Verdict& verdict) {
   verdict.design = nullptr;
   verdict.refusal.clear();
   try {
+    if (verdict.pod->too_large) {
+      throw Error(
+          "the pod's labels, selectors, tolerations and resources take more than {} KiB of memory; "
+          "give it fewer",
+          WaitingPod::memory_limit / core::kib);
+    }
     ApiLookup lookup(context_.api);
     if (auto design = design_pool(*verdict.pod, verdict.workload, lookup, settings_)) {
       verdict.refusal = join(design->objections, "; ");
@@ -102,7 +113,7 @@ std::vector<Demand> Demands::gather(const std::string& zone, Waits& waits) {
 }
 
 bool Demands::still_stands(const Demand& demand) {
-  const auto object = context_.api.find(resources::pods, demand.pod->meta);
+  const auto object = context_.api.find(WaitingPod::watched().resource, demand.pod->meta);
   const auto pod = object ? WaitingPod::parse(*object) : std::nullopt;
   return pod && *pod == *demand.pod;
 }

@@ -19,10 +19,12 @@ std::shared_ptr<const Life> Endings::cached_life(const PoolOwner& owner) const {
 // Unlike the cache, this throws where the cluster does not serve JobSets.
 std::optional<Life> Endings::fresh_life(const PoolOwner& owner) {
   if (owner.job_set.empty()) {
-    const auto job = context_.api.find(resources::jobs, {owner.namespace_name, owner.job});
+    const auto job =
+        context_.api.find(JobState::watched().resource, {owner.namespace_name, owner.job});
     return job ? std::optional<Life>(JobState::parse(*job)) : std::nullopt;
   }
-  const auto object = context_.api.find(resources::job_sets, {owner.namespace_name, owner.job_set});
+  const auto object =
+      context_.api.find(JobSetState::watched().resource, {owner.namespace_name, owner.job_set});
   const auto job_set = object ? JobSetState::parse(*object) : std::nullopt;
   return job_set && job_set->has_job(owner.job) ? std::optional<Life>(job_set) : std::nullopt;
 }

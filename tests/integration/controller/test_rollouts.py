@@ -202,6 +202,14 @@ def test_a_drain_waits_for_a_groups_pods_that_may_be_binding_and_not_for_its_cla
     node.wait_for_phase(None)
 
 
+def test_a_pod_that_is_too_large_to_tell_is_drained(fleet, controller):
+    (node,) = fleet.nodes(1)
+    limits = {f"example.com/r{number}": 1 for number in range(5000)}
+    large, _ = add_pod(node, "large", {"tenstorrent.com/chip": 1, **limits})
+    fleet.config()
+    wait_for(lambda: "deletionTimestamp" in fleet.api.get(large)["metadata"])
+
+
 def test_a_drain_that_times_out_fails_and_names_what_it_waited_for(fleet, controller):
     (node,) = fleet.nodes(1)
     owner = {

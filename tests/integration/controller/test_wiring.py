@@ -167,6 +167,15 @@ def test_the_job_set_is_read_when_it_has_several_replicated_jobs(webhook):
         assert env["MASTER_ADDR"] == "set-head-0-0.set"
 
 
+def test_a_large_pod_is_wired_unless_a_field_that_is_needed_is_too_large(webhook):
+    webhook.start()
+    pod = pod_of(webhook.create_job(indexed_job()))
+    pod["spec"]["containers"][0]["args"] = [""] * 400_000
+    assert "patch" in review(webhook, pod)
+    pod["spec"]["containers"][0]["env"] = [{"name": "A", "value": "a"}] * 10_000
+    assert "spec.containers.env is too large" in review(webhook, pod)["status"]["message"]
+
+
 def test_bad_requests_are_bounded_and_harm_no_other(webhook):
     replica = webhook.start()
     for body in ("{", "[]", "[" * 100_000, '{"apiVersion": "admission.k8s.io/v1beta1"}'):
