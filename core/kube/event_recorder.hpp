@@ -3,11 +3,13 @@
 #include <deque>
 
 #include "core/kube/cluster.hpp"
+#include "core/util/backoff.hpp"
 #include "core/util/worker.hpp"
 
 namespace polydra::core {
 
-/// Posts Events off the caller's thread, and keeps the latest ones through an outage.
+/// Posts Events off the caller's thread, and keeps the latest ones through an outage. An Event that
+/// fails waits behind those that have failed less often, so that it holds up no other.
 class EventRecorder {
  public:
   /// Without a cluster it drops them.
@@ -15,13 +17,35 @@ class EventRecorder {
 
   void record(Event event);
 
+  /// Why Events cannot be written at present. Empty unless one that has failed is still waiting.
+  /// From any thread.
+  [[nodiscard]] std::string problem() const;
+
  private:
+  struct Waiting {
+    Event event;
+    TimePoint since = Clock::now();
+    int failures = 0;
+    /// Whether another Event has got through since this one first failed.
+    bool overtaken = false;
+    int failures_since_overtaken = 0;
+  };
+
   TimePoint flush(const std::stop_token& stop);
+  void note_success();
+  void note_failure(Waiting waiting, const Error& error);
+  void enqueue(Waiting waiting);
 
   Cluster* const cluster_;
-  std::mutex mutex_;
-  std::deque<Event> queue_;
-  std::optional<Event> sending_;
+  mutable std::mutex mutex_;
+  /// The oldest first.
+  std::deque<Waiting> queue_;
+  std::string problem_;
+  /// Only an Event's first attempt is made sooner.
+  TimePoint retry_at_{};
+  Backoff retry_{100ms, 10s};
+  /// The HTTP statuses that the log has told of, with 0 for no answer.
+  std::set<long> warned_;
 
   Worker worker_;
 };
