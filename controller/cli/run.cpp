@@ -5,6 +5,7 @@
 #include "controller/cli/commands.hpp"
 #include "controller/cli/leader_jobs.hpp"
 #include "controller/cli/webhooks.hpp"
+#include "controller/eviction/evictor.hpp"
 #include "controller/runtime/election.hpp"
 #include "core/http/metrics_port.hpp"
 #include "core/kube/request_labels.hpp"
@@ -13,6 +14,8 @@ namespace polydra::controller {
 namespace {
 
 constexpr int lost_lead_status = 3;
+// A wave of evictions leaves connections for the Lease and the other jobs.
+constexpr std::size_t most_requests = eviction::Evictor::most_at_once + 8;
 
 constexpr Metric api_requests{"api_requests_total",
                               "Requests to the API server; a watch counts when it ends."};
@@ -24,7 +27,9 @@ constexpr Metric build_gauge{"build_info", "1, with the version."};
 class Controller {
  public:
   explicit Controller(const Config& config)
-      : config_(config), client_(core::find_cluster_access(config.kubeconfigs), {}, tally()) {
+      : config_(config),
+        client_(core::find_cluster_access(config.kubeconfigs), {.connections = most_requests},
+                tally()) {
     if (config.wiring.enabled || config.tpu_limits.enabled)
       webhooks_.emplace(config, tally(), caches_, metrics_);
     if (config.listen) {

@@ -14,11 +14,15 @@ Objects<DeviceSlice> fresh_pool(Api& api, const Suspicion& suspicion) {
   const auto& device = suspicion.verdict.device;
   auto fields = "spec.driver=" + device.driver;
   if (suspicion.pool_node) fields += ",spec.nodeName=" + *suspicion.pool_node;
+  const auto in_pool = [&](const Json& object) {
+    auto slice = DeviceSlice::parse(object);
+    return slice && slice->pool == device.pool
+               ? std::optional(std::pair(parse_meta(object).name, std::move(*slice)))
+               : std::nullopt;
+  };
   Objects<DeviceSlice> slices;
-  for (const auto& object : api.list(resources::slices, "", field_query(fields))) {
-    if (auto slice = DeviceSlice::parse(object); slice && slice->pool == device.pool)
-      slices[parse_meta(object).name] = std::make_shared<const DeviceSlice>(std::move(*slice));
-  }
+  for (auto& [name, slice] : api.list(resources::slices, "", field_query(fields), in_pool))
+    slices[name] = std::make_shared<const DeviceSlice>(std::move(slice));
   return slices;
 }
 

@@ -5,14 +5,6 @@
 
 namespace polydra::controller::eviction {
 
-/// What the caches say against a pod.
-struct Suspicion {
-  std::shared_ptr<const ExtendedPod> pod;
-  Verdict verdict;
-  /// Narrows the list of slices, which most releases cannot select by pool.
-  std::optional<std::string> pool_node;
-};
-
 /// Nothing if it is gone, replaced, finished or being deleted.
 std::optional<ExtendedPod> read_again(Api& api, const ExtendedPod& pod);
 

@@ -1,5 +1,6 @@
 #include "controller/eviction/evictor.hpp"
 
+#include "controller/runtime/parallel.hpp"
 #include "core/kube/timestamps.hpp"
 
 namespace polydra::controller::eviction {
@@ -18,14 +19,7 @@ TextMap source_label(bool from_rule) { return {{"source", from_rule ? "rule" : "
 
 }  // namespace
 
-Evictor::Evictor(const Context& context)
-    : context_(context),
-      reconciler_(context, "eviction"),
-      pods_(reconciler_.follow<ExtendedPod>()),
-      claims_(reconciler_.follow<AllocatedClaim>()),
-      slices_(reconciler_.follow<DeviceSlice>()),
-      rules_(reconciler_.follow<TaintRule>()),
-      classes_(reconciler_.follow<ClassSelectors>()) {
+Evictor::Evictor(const Context& context) : context_(context), reconciler_(context, "eviction") {
   for (const bool from_rule : {false, true})
     context.metrics.count(evictions, source_label(from_rule), 0);
   context.metrics.count(cancellations, {}, 0);
@@ -33,42 +27,41 @@ Evictor::Evictor(const Context& context)
 }
 
 void Evictor::pass(const std::stop_token& stop) {
-  const auto rules = rules_.all();
-  Taints taints(slices_.all(), rules, classes_.all());
-  const auto agenda = agenda_from(taints);
+  verdicts_.apply({pods_.catch_up(), claims_.catch_up(), slices_.catch_up(), rules_.catch_up(),
+                   classes_.catch_up()});
+  const auto agenda = make_agenda();
+  const auto problems = verdicts_.problems();
   context_.metrics.set(
       pending_evictions,
       {{TextMap{{"state", "due"}}, static_cast<double>(agenda.due.size())},
        {TextMap{{"state", "waiting"}}, static_cast<double>(agenda.waiting.size())}});
-  context_.metrics.set(unusable_rules,
-                       {{TextMap(), static_cast<double>(taints.problems().size())}});
+  context_.metrics.set(unusable_rules, {{TextMap(), static_cast<double>(problems.size())}});
 
-  for (const auto& pod : agenda.to_unmark)
+  in_parallel(agenda.to_unmark, most_at_once, stop, [&](const auto& pod) {
     reconciler_.attempt("pod " + pod->meta.key(), [&] { unmark(*pod); });
-  for (const auto& suspicion : agenda.due)
+  });
+  in_parallel(agenda.due, most_at_once, stop, [&](const Suspicion& suspicion) {
     reconciler_.attempt("pod " + suspicion.pod->meta.key(), [&] { evict(suspicion); });
-  for (const auto& pod : agenda.spared) {
-    if (stop.stop_requested()) return;
-    tell_cancelled(*pod);
-  }
+  });
+  in_parallel(agenda.spared, most_at_once, stop, [&](const auto& pod) { tell_cancelled(*pod); });
   tell_waiting(agenda.waiting, stop);
-  tell_problems(taints.problems(), rules);
+  tell_problems(problems);
 }
 
-Evictor::Agenda Evictor::agenda_from(Taints& taints) const {
+Evictor::Agenda Evictor::make_agenda() const {
   Agenda agenda;
-  for (const auto& [key, pod] : pods_.all()) {
-    const auto claim = claims_.find(pod->claim().key());
-    const auto verdict = claim ? verdict_on(*pod, *claim, taints) : std::nullopt;
-    const bool due = verdict && verdict->is_due();
-    if (verdict)
-      (due ? agenda.due : agenda.waiting)
-          .push_back({pod, *verdict, taints.node_of(verdict->device)});
-    if (!due && pod->mark == ExtendedPod::Mark::ours) {
-      agenda.to_unmark.push_back(pod);
-    } else if (!verdict && told_times_.contains(pod->meta.uid)) {
-      agenda.spared.push_back(pod);
-    }
+  auto to_unmark = verdicts_.marked();
+  for (const auto& [key, suspicion] : verdicts_.threatened()) {
+    const bool due = suspicion.verdict.is_due();
+    (due ? agenda.due : agenda.waiting).push_back(suspicion);
+    if (due) to_unmark.erase(key);
+  }
+  for (const auto& [key, pod] : to_unmark) agenda.to_unmark.push_back(pod);
+  for (const auto& [key, announcement] : announced_) {
+    if (verdicts_.threatened().contains(key) || to_unmark.contains(key)) continue;
+    const auto pod = pods_.objects().find(key);
+    if (pod != pods_.objects().end() && pod->second->meta.uid == announcement.pod_uid)
+      agenda.spared.push_back(pod->second);
   }
   std::sort(agenda.due.begin(), agenda.due.end(), [](const Suspicion& one, const Suspicion& other) {
     return one.verdict.due < other.verdict.due;
@@ -113,25 +106,28 @@ void Evictor::tell_cancelled(const ExtendedPod& pod) {
 }
 
 void Evictor::tell_waiting(const std::vector<Suspicion>& waiting, const std::stop_token& stop) {
-  const auto before = std::exchange(told_times_, {});
-  for (const auto& [pod, verdict, node] : waiting) {
-    if (stop.stop_requested()) return;
+  auto before = std::exchange(announced_, {});
+  std::vector<const Suspicion*> news;
+  for (const auto& suspicion : waiting) {
+    const auto& pod = suspicion.pod->meta;
     // Sooner than due, if that is far off, since the wall clock may be set meanwhile.
-    reconciler_.again_at(std::min(steady_time(verdict.due), after(1min)));
-    told_times_[pod->meta.uid] = verdict.due;
-    const auto told = before.find(pod->meta.uid);
-    if (told != before.end() && told->second == verdict.due) continue;
-    context_.events.record(resources::pods, pod->meta, Severity::warning,
+    reconciler_.again_at(std::min(steady_time(suspicion.verdict.due), after(1min)));
+    const auto& announcement = announced_[pod.key()] = {pod.uid, suspicion.verdict.due};
+    if (before[pod.key()] != announcement) news.push_back(&suspicion);
+  }
+  in_parallel(news, most_at_once, stop, [&](const Suspicion* suspicion) {
+    const auto& verdict = suspicion->verdict;
+    context_.events.record(resources::pods, suspicion->pod->meta, Severity::warning,
                            "DeviceTaintEvictionScheduled",
                            fmt::format("To be evicted at {}, since {}",
                                        core::format_timestamp(verdict.due), verdict.cause()));
-  }
+  });
 }
 
-void Evictor::tell_problems(const TextMap& problems, const Objects<TaintRule>& rules) {
+void Evictor::tell_problems(const TextMap& problems) {
   auto before = std::exchange(told_problems_, {});
   for (const auto& [name, problem] : problems) {
-    const auto& rule = rules.at(name)->meta;
+    const auto& rule = rules_.objects().at(name)->meta;
     told_problems_[rule.uid] = problem;
     if (before[rule.uid] != problem)
       context_.events.record(resources::taint_rules, rule, Severity::warning,

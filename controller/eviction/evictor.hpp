@@ -1,6 +1,7 @@
 #pragma once
 
 #include "controller/eviction/confirmation.hpp"
+#include "controller/eviction/verdict_index.hpp"
 #include "controller/runtime/reconciler.hpp"
 
 namespace polydra::controller::eviction {
@@ -9,6 +10,9 @@ namespace polydra::controller::eviction {
 /// Kubernetes overlooks (its issue 141290).
 class Evictor {
  public:
+  /// An eviction mostly waits: the API server takes up to 100 ms to show that a list is current.
+  static constexpr std::size_t most_at_once = 32;
+
   explicit Evictor(const Context& context);
   ~Evictor() { reconciler_.stop(); }
 
@@ -23,23 +27,30 @@ class Evictor {
     std::vector<std::shared_ptr<const ExtendedPod>> spared{};
   };
 
+  struct Announcement {
+    std::string pod_uid;
+    std::time_t due = 0;
+    bool operator==(const Announcement&) const = default;
+  };
+
   void pass(const std::stop_token& stop);
-  Agenda agenda_from(Taints& taints) const;
+  Agenda make_agenda() const;
   void evict(const Suspicion& suspicion);
   void unmark(const ExtendedPod& pod);
   void tell_cancelled(const ExtendedPod& pod);
   void tell_waiting(const std::vector<Suspicion>& waiting, const std::stop_token& stop);
-  void tell_problems(const TextMap& problems, const Objects<TaintRule>& rules);
+  void tell_problems(const TextMap& problems);
 
   const Context& context_;
   Reconciler reconciler_;
-  const Cache<ExtendedPod>& pods_;
-  const Cache<AllocatedClaim>& claims_;
-  const Cache<DeviceSlice>& slices_;
-  const Cache<TaintRule>& rules_;
-  const Cache<ClassSelectors>& classes_;
-  // What Events have said, by UID. Only to avoid repeats: no eviction depends on these.
-  std::map<std::string, std::time_t> told_times_;
+  Mirror<ExtendedPod> pods_{reconciler_.follow<ExtendedPod>()};
+  Mirror<AllocatedClaim> claims_{reconciler_.follow<AllocatedClaim>()};
+  Mirror<DeviceSlice> slices_{reconciler_.follow<DeviceSlice>()};
+  Mirror<TaintRule> rules_{reconciler_.follow<TaintRule>()};
+  Mirror<ClassSelectors> classes_{reconciler_.follow<ClassSelectors>()};
+  VerdictIndex verdicts_;
+  // What Events have said. Only to avoid repeats: no eviction depends on these.
+  std::map<std::string, Announcement> announced_;
   TextMap told_problems_;
 };
 

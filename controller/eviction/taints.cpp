@@ -17,18 +17,29 @@ std::string id_of(const AllocatedDevice& device) {
 }
 
 Taints::Taints(const Objects<DeviceSlice>& slices, const Objects<TaintRule>& rules,
-               Objects<ClassSelectors> classes)
-    : classes_(std::move(classes)) {
-  for (const auto& [name, slice] : slices) {
-    auto& pool = pools_[{slice->driver, slice->pool}];
-    if (!pool.empty() && pool[0]->generation < slice->generation) pool.clear();
-    if (pool.empty() || pool[0]->generation == slice->generation) pool.push_back(slice);
+               Objects<ClassSelectors> classes) {
+  for (const auto& [name, slice] : slices) apply({name, nullptr, slice});
+  set_rules(rules, std::move(classes));
+}
+
+void Taints::apply(const Change<DeviceSlice>& change) {
+  if (const auto& old = change.before) {
+    auto& pool = pools_[{old->driver, old->pool}];
+    pool.erase(change.key);
+    if (pool.empty()) pools_.erase({old->driver, old->pool});
   }
+  if (const auto& slice = change.after) pools_[{slice->driver, slice->pool}][change.key] = slice;
+}
+
+void Taints::set_rules(const Objects<TaintRule>& rules, Objects<ClassSelectors> classes) {
+  classes_ = std::move(classes);
+  rules_.clear();
+  flaws_.clear();
   for (const auto& [name, rule] : rules) {
     if (const auto flaw = flaw_of(*rule); flaw.empty()) {
       rules_.emplace(rule->pool, rule);
     } else {
-      problems_[name] = "Evicts no pod that has its device as an extended resource: " + flaw;
+      flaws_[name] = "Evicts no pod that has its device as an extended resource: " + flaw;
     }
   }
 }
@@ -45,14 +56,19 @@ std::string Taints::flaw_of(const TaintRule& rule) const {
   return first_problem(rule.selectors);
 }
 
-const Taints::Pool& Taints::pool_of(const AllocatedDevice& device) const {
-  static const Pool none;
+std::vector<const DeviceSlice*> Taints::pool_of(const AllocatedDevice& device) const {
   const auto found = pools_.find({device.driver, device.pool});
-  return found == pools_.end() ? none : found->second;
+  if (found == pools_.end()) return {};
+  std::vector<const DeviceSlice*> newest;
+  for (const auto& [name, slice] : found->second) {
+    if (!newest.empty() && newest[0]->generation < slice->generation) newest.clear();
+    if (newest.empty() || newest[0]->generation == slice->generation) newest.push_back(slice.get());
+  }
+  return newest;
 }
 
 const PublishedDevice* Taints::published(const AllocatedDevice& device) const {
-  for (const auto& slice : pool_of(device)) {
+  for (const auto* slice : pool_of(device)) {
     for (const auto& candidate : slice->devices) {
       if (candidate.name == device.name) return &candidate;
     }
@@ -62,7 +78,7 @@ const PublishedDevice* Taints::published(const AllocatedDevice& device) const {
 
 std::optional<std::string> Taints::node_of(const AllocatedDevice& device) const {
   std::set<std::string> nodes;
-  for (const auto& slice : pool_of(device)) nodes.insert(slice->node_name);
+  for (const auto* slice : pool_of(device)) nodes.insert(slice->node_name);
   return nodes.size() == 1 ? std::optional(*nodes.begin()) : std::nullopt;
 }
 
@@ -80,7 +96,7 @@ bool Taints::selects(const TaintRule& rule, const AllocatedDevice& device,
     return (rule.class_name.empty() || all_match(classes_.at(rule.class_name)->selectors)) &&
            all_match(rule.selectors);
   } catch (const Error& error) {
-    problems_.try_emplace(rule.meta.name,
+    failures_.try_emplace(rule.meta.name,
                           fmt::format("Evicts no pod that has {} as an extended resource: {}",
                                       id_of(device), error.what()));
     return false;

@@ -18,33 +18,41 @@ struct SourcedTaint {
 /// The NoExecute taints of devices, from slices and rules.
 class Taints {
  public:
+  Taints() = default;
   Taints(const Objects<DeviceSlice>& slices, const Objects<TaintRule>& rules,
          Objects<ClassSelectors> classes);
 
-  /// Leaves out a rule that cannot be evaluated for the device, and notes it in `problems`.
+  void apply(const Change<DeviceSlice>& change);
+  void set_rules(const Objects<TaintRule>& rules, Objects<ClassSelectors> classes);
+
+  /// Leaves out a rule that cannot be evaluated for the device, and notes that for take_failures.
   std::vector<SourcedTaint> on(const AllocatedDevice& device);
 
-  /// The first of each rule, by its name, in words for its author.
-  [[nodiscard]] const TextMap& problems() const { return problems_; }
+  // Both are by the rule's name, in words for its author.
+
+  /// Why a rule can be evaluated for no device at all.
+  [[nodiscard]] const TextMap& flaws() const { return flaws_; }
+  /// The first failure of each rule for a device, since the last call.
+  TextMap take_failures() { return std::exchange(failures_, {}); }
 
   /// The spec.nodeName that all slices of the device's pool have, if they agree.
   [[nodiscard]] std::optional<std::string> node_of(const AllocatedDevice& device) const;
 
  private:
   /// Only the slices of its highest generation.
-  using Pool = std::vector<std::shared_ptr<const DeviceSlice>>;
-
-  [[nodiscard]] const Pool& pool_of(const AllocatedDevice& device) const;
+  [[nodiscard]] std::vector<const DeviceSlice*> pool_of(const AllocatedDevice& device) const;
   [[nodiscard]] const PublishedDevice* published(const AllocatedDevice& device) const;
   [[nodiscard]] std::string flaw_of(const TaintRule& rule) const;
   bool selects(const TaintRule& rule, const AllocatedDevice& device,
                const PublishedDevice* details);
 
-  std::map<std::pair<std::string, std::string>, Pool> pools_;
+  /// By driver and pool.
+  std::map<std::pair<std::string, std::string>, Objects<DeviceSlice>> pools_;
   Objects<ClassSelectors> classes_;
   /// By the pool that they name, if any, since there may be a rule for each node.
   std::multimap<std::string, std::shared_ptr<const TaintRule>> rules_;
-  TextMap problems_;
+  TextMap flaws_;
+  TextMap failures_;
 };
 
 }  // namespace polydra::controller::eviction

@@ -17,6 +17,14 @@ struct Verdict {
   [[nodiscard]] std::string cause() const;
 };
 
+/// What the caches say against a pod.
+struct Suspicion {
+  std::shared_ptr<const ExtendedPod> pod;
+  Verdict verdict;
+  /// Narrows the list of slices, which most releases cannot select by pool.
+  std::optional<std::string> pool_node;
+};
+
 /// When a NoExecute taint evicts. Nothing for never.
 std::optional<std::time_t> eviction_time(const DeviceTaint& taint,
                                          const std::vector<DeviceToleration>& tolerations);

@@ -39,6 +39,9 @@ RolloutRunner::RolloutRunner(const Context& context, const ConfigSettings& setti
 
 void RolloutRunner::pass() {
   const auto configs = configs_.all();
+  reads_slices_ = std::ranges::any_of(configs, [&](const auto& config) {
+    return !member(config.second->spec_over(defaults_), "rollout").is_null();
+  });
   World world{nodes_.all(), slices_.all()};
   const bool any_slot = std::any_of(world.nodes.begin(), world.nodes.end(),
                                     [](const auto& node) { return has_slot(*node.second); });

@@ -45,10 +45,12 @@ class RolloutRunner {
   const Json defaults_;
   /// The job `configs` runs too, and says whether each spec is valid.
   const bool awaits_verdicts_;
+  /// Whether any config has a rollout. Nothing else depends on slices.
+  std::atomic<bool> reads_slices_ = true;
   Reconciler loop_{context_, "rollouts"};
   const Cache<AcceleratorConfig>& configs_ = loop_.follow<AcceleratorConfig>();
   const Cache<AgentSet>& sets_ = loop_.follow<AgentSet>();
-  const Cache<DeviceSlice>& slices_ = loop_.follow<DeviceSlice>();
+  const Cache<DeviceSlice>& slices_ = loop_.follow<DeviceSlice>(&reads_slices_);
   const Cache<Node>& nodes_ = loop_.follow<Node>();
   const RolloutTools tools_{context_, loop_, loop_.follow<InstallerJob>(), Clock::now()};
   Observer observer_{loop_};

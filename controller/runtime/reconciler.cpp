@@ -29,9 +29,11 @@ void Reconciler::start(std::function<void(const std::stop_token&)> pass) {
 }
 
 TimePoint Reconciler::step(const std::stop_token& stop) {
+  awaits_caches_ = true;
   for (const auto& cache : followed_) {
     if (!cache.first->is_current()) return never;
   }
+  awaits_caches_ = false;
   const auto cpu_before = thread_cpu_time();
   due_ = never;
   stop_ = stop;
@@ -50,7 +52,13 @@ TimePoint Reconciler::step(const std::stop_token& stop) {
   return due_;
 }
 
+void Reconciler::again_at(TimePoint time) {
+  const std::lock_guard lock(mutex_);
+  due_ = std::min(due_, time);
+}
+
 std::string Reconciler::last_failure(const std::string& subject) const {
+  const std::lock_guard lock(mutex_);
   const auto found = failures_.find(subject);
   const bool known = found != failures_.end() && !found->second.message.empty();
   return subject + (known ? ": " + found->second.message : " will be tried again");
@@ -58,21 +66,25 @@ std::string Reconciler::last_failure(const std::string& subject) const {
 
 bool Reconciler::attempt(const std::string& subject, const std::function<void()>& work) {
   if (stop_.stop_requested()) return false;
+  std::unique_lock lock(mutex_);
   const auto earlier = failures_.find(subject);
   if (earlier != failures_.end() && Clock::now() < earlier->second.retry_at) {
     earlier->second.attempted = true;
-    again_at(earlier->second.retry_at);
+    due_ = std::min(due_, earlier->second.retry_at);
     return false;
   }
+  lock.unlock();
   try {
     work();
+    lock.lock();
     failures_.erase(subject);
     return true;
   } catch (const std::exception& error) {
+    if (!lock) lock.lock();
     auto& failure = failures_[subject];
     failure.attempted = true;
     failure.retry_at = after(failure.backoff.next());
-    again_at(failure.retry_at);
+    due_ = std::min(due_, failure.retry_at);
     const auto* refusal = dynamic_cast<const ApiError*>(&error);
     if (stop_.stop_requested() || (refusal != nullptr && refusal->status() == 409)) return false;
     context_.metrics.count(pass_errors, {{"reconciler", job_}});

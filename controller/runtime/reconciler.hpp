@@ -13,11 +13,14 @@ class Reconciler {
   Reconciler(const Context& context, std::string job);
   ~Reconciler() { stop(); }
 
-  /// Before start.
+  /// Before start. While `matters` is false, the cache's changes start no pass, but its return
+  /// after an outage does.
   template <class Object>
-  const Cache<Object>& follow() {
+  const Cache<Object>& follow(const std::atomic<bool>* matters = nullptr) {
     auto& cache = context_.caches.of<Object>();
-    followed_.emplace_back(&cache, cache.subscribe([this] { worker_.wake(); }));
+    followed_.emplace_back(&cache, cache.subscribe([this, matters] {
+      if (matters == nullptr || *matters || awaits_caches_) worker_.wake();
+    }));
     return cache;
   }
 
@@ -27,9 +30,9 @@ class Reconciler {
   /// From any thread.
   void wake() { worker_.wake(); }
 
-  // These two are for the pass.
+  // These are for the pass, on any of its threads.
 
-  void again_at(TimePoint time) { due_ = std::min(due_, time); }
+  void again_at(TimePoint time);
   /// Keeps one subject's failure from the others: it is logged once, and `work` is skipped until
   /// the subject's back-off has passed. A conflict is retried quietly. Returns whether `work`
   /// succeeded.
@@ -51,6 +54,9 @@ class Reconciler {
   const Context& context_;
   const std::string job_;
   std::function<void(const std::stop_token&)> pass_;
+  std::atomic<bool> awaits_caches_ = true;
+  /// Guards the next two while a pass runs.
+  mutable std::mutex mutex_;
   std::map<std::string, Failure> failures_;
   TimePoint due_ = never;
   std::stop_token stop_;

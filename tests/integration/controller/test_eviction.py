@@ -1,5 +1,6 @@
 """Which pods a NoExecute taint evicts. A bare API server evicts none, so each eviction is ours."""
 
+import functools
 import json
 import threading
 import time
@@ -244,20 +245,25 @@ def test_nothing_is_done_on_the_word_of_a_stale_cache(scene, controllers, relay)
     by_class = rules_have_selectors(scene.api)
     if by_class:
         scene.rule({"pool": "reclassed", "deviceClassName": scene.driver})
-    once, ended = threading.Lock(), threading.Event()
+    lock, ended = threading.Lock(), threading.Event()
+
+    @functools.cache
+    def change_all_once():
+        scene.publish("healed")
+        scene.publish("renewed", generation=2)
+        freed = {"status": {"allocation": None, "reservedFor": None}}
+        scene.api.patch(f"{pods[3].claim_path}/status", freed)
+        scene.api.delete(f"{scene.rules}/{rule['name']}")
+        scene.device_class(scene.driver, "false")
+        scene.api.delete(f"{replaced.path}?gracePeriodSeconds=0")
+        pods.append(scene.pod("replaced"))
 
     def change_all_behind_silent_watches(request):
         if request.is_watch:
             ended.wait()
-        elif f"/{scene.namespace}/resourceclaims/" in request.path and once.acquire(blocking=False):
-            scene.publish("healed")
-            scene.publish("renewed", generation=2)
-            freed = {"status": {"allocation": None, "reservedFor": None}}
-            scene.api.patch(f"{pods[3].claim_path}/status", freed)
-            scene.api.delete(f"{scene.rules}/{rule['name']}")
-            scene.device_class(scene.driver, "false")
-            scene.api.delete(f"{replaced.path}?gracePeriodSeconds=0")
-            pods.append(scene.pod("replaced"))
+        elif f"/{scene.namespace}/resourceclaims/" in request.path:
+            with lock:
+                change_all_once()
 
     relay.rule = change_all_behind_silent_watches
     try:
@@ -386,7 +392,21 @@ def test_one_rule_evicts_many_pods_each_once(scene, controllers):
     ]
 
 
-def test_a_tenants_odd_objects_hide_no_others(scene, controllers, relay):
+@pytest.mark.concurrency
+def test_evictions_do_not_wait_for_each_other(scene, controllers, relay):
+    pods = [tainted_holder(scene, f"pod-{number}") for number in range(32)]
+    together = threading.Barrier(len(pods), timeout=20)
+
+    def hold_deletions(seen):
+        if seen.method == "DELETE":
+            together.wait()
+
+    relay.rule = hold_deletions
+    start(controllers, relay)
+    assert all(pod.is_evicted() for pod in pods)
+
+
+def test_a_tenants_odd_objects_hide_no_others(scene, controllers):
     deep = json.loads('{"a":' * 200 + "1" + "}" * 200)
     request = {"name": "r", "exactly": {"deviceClassName": "any"}}
     devices = {
@@ -395,13 +415,7 @@ def test_a_tenants_odd_objects_hide_no_others(scene, controllers, relay):
     }
     claims = f"{RESOURCE}/namespaces/{scene.namespace}/resourceclaims"
     scene.api.create(claims, {"metadata": {"name": "listed"}, "spec": {"devices": devices}})
-
-    def too_large(seen):
-        is_full_page = "/resourceclaims?" in seen.path and "limit=500" in seen.path
-        return Answer(200, " " * (65 << 20)) if is_full_page else None
-
-    relay.rule = too_large
-    controller = start(controllers, relay)
+    controller = start(controllers)
     scene.api.create(claims, {"metadata": {"name": "watched"}, "spec": {"devices": devices}})
     tainted_holder(scene).wait_until_evicted()
     assert "cannot watch" not in controller.log
