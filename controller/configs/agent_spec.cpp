@@ -3,6 +3,7 @@
 #include <set>
 
 #include "controller/configs/accelerator_config.hpp"
+#include "controller/configs/hardening.hpp"
 #include "core/util/files.hpp"
 
 namespace polydra::controller {
@@ -144,8 +145,11 @@ AgentSpec parse_agent_spec(const Json& spec) {
   agent.container["resources"]["requests"] = requests;
   if (const auto architecture = text_of(spec, "imageArchitecture"); !architecture.empty())
     agent.pod["nodeSelector"].emplace("kubernetes.io/arch", architecture);
+  const bool hardened = spec.contains("hardened");
+  if (hardened) harden(spec, agent);
   agent.needs = needs_of(spec, agent.backends);
-  agent.needs.shares_tmp = !agent.paths.creates_tpu_directories && !agent.needs.tpu_logs.empty() &&
+  agent.needs.shares_tmp = !hardened && !agent.paths.creates_tpu_directories &&
+                           !agent.needs.tpu_logs.empty() &&
                            !agent.backends["tpu"].contains("log_dir");
   if (agent.dra) agent.classes = classes_in(member(spec, "deviceClasses"), agent.backends);
   for (const auto& one : items_of(spec, "backendImages")) {

@@ -7,6 +7,9 @@ namespace polydra::controller {
 /// The kubelet has it here wherever its root is.
 inline constexpr const char* device_plugins_folder = "/var/lib/kubelet/device-plugins";
 
+/// Where a hardened agent sees the Secret with its certificate.
+inline constexpr const char* certificate_directory = "/etc/polydra-tls";
+
 struct HostPaths {
   std::string kubelet;
   std::string state;
@@ -51,6 +54,8 @@ struct AgentSpec {
   /// The agent's general keys.
   Json general;
   std::string listen{};
+  /// The Secret with the certificate of the metrics port. Empty unless the release is hardened.
+  std::string certificate_secret{};
   HostPaths paths{};
   std::vector<BackendImage> backend_images{};
   std::map<std::string, ClassSpec> classes{};

@@ -58,6 +58,11 @@ std::string agent_toml(const AgentSpec& agent) {
                       {"labels", {{"feature_dir", "/features"}}},
                       {"backends", agent.backends}});
   if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_folder;
+  if (!agent.certificate_secret.empty()) {
+    config["metrics"].update({{"tls_certificate", fmt::format("{}/tls.crt", certificate_directory)},
+                              {"tls_key", fmt::format("{}/tls.key", certificate_directory)},
+                              {"authentication", "kubernetes"}});
+  }
   return to_toml(config);
 }
 

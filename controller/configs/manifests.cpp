@@ -127,6 +127,15 @@ void add_backend_image(const BackendImage& image, Json& pod) {
        {"readOnly", true}});
 }
 
+void add_certificate(const std::string& secret, Json& pod) {
+  Json source{{"secretName", secret}};
+  for (const char* key : {"tls.crt", "tls.key"})
+    source["items"].push_back({{"key", key}, {"path", key}});
+  pod["volumes"].push_back({{"name", "metrics-tls"}, {"secret", source}});
+  pod["containers"][0]["volumeMounts"].push_back(
+      {{"name", "metrics-tls"}, {"mountPath", certificate_directory}, {"readOnly", true}});
+}
+
 Json agent_pod(const AgentSpec& agent, MinorVersion version) {
   auto pod = core::parse_json(fixed_pod, "the agent's pod");
   pod.merge_patch(agent.pod);
@@ -140,6 +149,7 @@ Json agent_pod(const AgentSpec& agent, MinorVersion version) {
   if (const auto source = tpu_env_source(agent))
     add_tpu_env_copier(agent, add_host_volume(*source, version, pod), pod);
   for (const auto& image : agent.backend_images) add_backend_image(image, pod);
+  if (!agent.certificate_secret.empty()) add_certificate(agent.certificate_secret, pod);
   return pod;
 }
 

@@ -183,7 +183,8 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
     if (!gone) {
       do_without(
           "cannot get pods, so per-pod metrics are off and kubectl describe omits pods' health "
-          "Events; grant the RBAC permission, in the chart with rbac.readPods=true",
+          "Events; grant the RBAC permission, in the chart with rbac.readPods=true unless it is "
+          "hardened",
           error);
     }
     return {.gone = gone};

@@ -57,10 +57,14 @@ def comparable(daemon_set):
     return pod, settings, daemon_set["spec"]["updateStrategy"]
 
 
-@pytest.mark.parametrize("values", VALUES)
-def test_a_config_gives_the_agents_and_classes_that_the_same_values_give(root, api, values):
+@pytest.mark.parametrize(
+    ("values", "hardened"), [*((values, "false") for values in VALUES), ({}, "true")]
+)
+def test_a_config_gives_the_agents_and_classes_that_the_same_values_give(
+    root, api, values, hardened
+):
     nowhere = {"nodeSelector": {"no": "node"}}
-    flags = ("--kube-version=1.34.0", "--namespace=default")
+    flags = ("--kube-version=1.34.0", "--namespace=default", f"--set=hardened.enabled={hardened}")
     chart = Rendered(*flags, **values, kubeletPlugin=nowhere)
     (deployment,) = Rendered(*flags, controller=CONTROLLER).all("Deployment")
     annotations = deployment["spec"]["template"]["metadata"]["annotations"]

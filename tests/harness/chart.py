@@ -92,4 +92,4 @@ class Rendered:
 
 def rights_in(objects: list[Object]) -> set[tuple[str, str]]:
     rules = [rule for one in objects if one["kind"] == "ClusterRole" for rule in one["rules"]]
-    return {(verb, what) for r in rules for verb in r["verbs"] for what in r["resources"]}
+    return {(verb, what) for r in rules for verb in r["verbs"] for what in r.get("resources", [])}

@@ -15,10 +15,12 @@ PLURALS = {
 
 @pytest.fixture
 def refusal(request, controllers):
-    """Gives the refusal of a pod with these counts in the chart's mode, or "" if it is admitted."""
+    """Gives the refusal of a pod with these counts under a chart value, or "" if admitted."""
     api, namespace = controllers.api, controllers.namespace
     made = []
-    for one in Rendered(mode=request.param, fullnameOverride=namespace).objects:
+    for one in Rendered(
+        "--kube-version=1.35.0", f"--set={request.param}", fullnameOverride=namespace
+    ).objects:
         if one["metadata"]["name"] == f"{namespace}-tpu-limits":
             if one["kind"].endswith("Binding"):
                 selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
@@ -47,7 +49,7 @@ def refusal(request, controllers):
         api.delete(path)
 
 
-@pytest.mark.parametrize("refusal", ["dra"], indirect=True)
+@pytest.mark.parametrize("refusal", ["mode=dra"], indirect=True)
 def test_counts_that_no_host_can_give_are_refused(refusal):
     for count in (None, 0, 1, "2", "4000m", 8):
         assert refusal(count) == ""
@@ -58,9 +60,18 @@ def test_counts_that_no_host_can_give_are_refused(refusal):
     assert refusal(3, name="example.com/other") == ""
 
 
-@pytest.mark.parametrize("refusal", ["device-plugin"], indirect=True)
+@pytest.mark.parametrize("refusal", ["mode=device-plugin"], indirect=True)
 def test_with_a_device_plugin_no_container_may_split_an_init_containers_block(refusal):
     assert "only Kubernetes can change; give both the same count" in refusal(2, init=4)
     for main, init in ((4, 4), (1, 4), (4, 2), (None, 4), (2, None)):
+        assert refusal(main, init) == ""
+    assert refusal(2, init=4, restartPolicy="Always") == ""
+
+
+@pytest.mark.parametrize("refusal", ["hardened.enabled=true"], indirect=True)
+def test_an_init_container_that_hardened_agents_would_misdescribe_is_refused(refusal):
+    for main in (1, 2):
+        assert "container init asks for more TPU chips than a later" in refusal(main, init=4)
+    for main, init in ((4, 4), (4, 2), (None, 4), (2, None)):
         assert refusal(main, init) == ""
     assert refusal(2, init=4, restartPolicy="Always") == ""

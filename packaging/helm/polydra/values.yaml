@@ -25,6 +25,20 @@ openshift:
   # Makes SecurityContextConstraints for the agents, and lets the controller use nonroot-v2.
   securityContextConstraints: false
 
+# TLS and tokens on the metrics ports, NetworkPolicies, and agents without the host's network, writable
+# kernel settings or the permission to read pods. docs/security.md says what each costs.
+hardened:
+  enabled: false
+  # A Secret with tls.crt, tls.key and ca.crt, such as cert-manager's. By default the chart makes one,
+  # which `helm template` does anew each time.
+  certificateSecret: ""
+  # NetworkPolicy peers that may reach the metrics ports. [] for none.
+  scrapers:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  # NetworkPolicy peers that may reach the webhooks, which must include the API server. [] for anyone.
+  webhookCallers: []
+
 # dra, or device-plugin for a cluster without DRA.
 mode: dra
 
@@ -88,7 +102,8 @@ serviceAccount:
 
 rbac:
   create: true
-  # Lets the agents read any pod, to put events on it and to reach its TPU metrics.
+  # Lets the agents read any pod, to put events on it and to reach its TPU metrics. Has no effect
+  # with hardened.enabled.
   readPods: true
   # Lets the agents describe prepared devices in a claim's status.
   writeClaimStatus: true

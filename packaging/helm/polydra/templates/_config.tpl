@@ -35,7 +35,6 @@ else is installed on a node can only add to them. */ -}}
 {{- else -}}
   {{- $_ := set $kubernetes "device_plugins_dir" $plan.devicePluginsDir -}}
 {{- end -}}
-{{- $listen := include "polydra.listen" (list .Values.metrics.address .Values.metrics.port) -}}
 {{- $own := dict
   "mode" .Values.mode
   "backend_dir" (join ":" $folders)
@@ -44,7 +43,7 @@ else is installed on a node can only add to them. */ -}}
   "cdi_dir" $paths.cdi
   "probe_dir" $plan.scratch
   "kubernetes" $kubernetes
-  "metrics" (dict "listen" $listen)
+  "metrics" (include "polydra.metricsTable" (list . .Values.metrics.port) | fromJson)
   "labels" (dict "feature_dir" "/features")
   "backends" $plan.backends -}}
 {{- include "polydra.toml" (list "" $own) -}}

@@ -35,7 +35,7 @@
 {{/* What an AcceleratorConfig takes from the release, as JSON. */}}
 {{- define "polydra.configDefaults" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
-{{- dict
+{{- $defaults := dict
   "image" (include "polydra.image" .)
   "imagePullPolicy" .Values.image.pullPolicy
   "imagePullSecrets" (include "polydra.imagePullSecrets" . | fromJson).imagePullSecrets
@@ -45,8 +45,11 @@
   "mode" .Values.mode
   "config" (mergeOverwrite (dict "kubernetes" (dict "claim_status" .Values.rbac.writeClaimStatus)) (deepCopy (.Values.config | default dict)))
   "hostPaths" (merge (dict "kubelet" $plan.kubeletDir "features" $plan.featuresDir) (omit .Values.hostPaths "features") (dict "backends" ""))
-  "metrics" (pick .Values.metrics "address" "port")
-  | toJson -}}
+  "metrics" (pick .Values.metrics "address" "port") -}}
+{{- if $plan.hardened -}}
+  {{- $_ := set $defaults "hardened" (dict "certificateSecret" (include "polydra.metricsSecret" .) "podSelector" (include "polydra.agentSelector" . | fromYaml)) -}}
+{{- end -}}
+{{- toJson $defaults -}}
 {{- end -}}
 
 {{/* The controller's config.toml. */}}
@@ -58,7 +61,7 @@
 {{- $config := pick $controller "log" "eviction" "configs" "rollouts" "node_pools" | deepCopy -}}
 {{- $_ := set $config.configs "defaults" (include "polydra.configDefaults" .) -}}
 {{- $_ := set $config "election" (merge (dict "lease" (include "polydra.controllerName" .)) $controller.election) -}}
-{{- $_ := set $config "metrics" (dict "listen" (include "polydra.listen" (list .Values.metrics.address $controller.metricsPort))) -}}
+{{- $_ := set $config "metrics" (include "polydra.metricsTable" (list . $controller.metricsPort) | fromJson) -}}
 {{- $name := include "polydra.wiringName" . -}}
 {{- $wiring := dict "configuration" $name "secret" $name "listen" (include "polydra.listen" (list .Values.metrics.address $controller.wiring.port)) -}}
 {{- if $controller.wiring.profiles }}{{ $_ := set $wiring "profile_dir" "/etc/polydra-controller/profiles" }}{{ end -}}

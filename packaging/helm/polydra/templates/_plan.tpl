@@ -24,6 +24,12 @@
 {{- $tpu := $backends.tpu -}}
 {{- $dra := eq .Values.mode "dra" -}}
 
+{{- $hardened := not (empty (include "polydra.hardened" .)) -}}
+{{- if $hardened -}}
+  {{- include "polydra.requireHardenable" (list . $backends) -}}
+  {{- range list "tune_network" "allow_unsafe_interrupts" }}{{ $_ := set $tpu . false }}{{ end -}}
+{{- end -}}
+
 {{- $google := or $pod.containers.networkOptimizer.enabled $pod.containers.vbarControlAgent.enabled -}}
 {{- $tunesNetwork := and $tpu.enabled (dig "tune_network" true $tpu) -}}
 {{- $hostNetwork := kindIs "bool" $pod.hostNetwork | ternary $pod.hostNetwork (or $tunesNetwork $google) -}}
@@ -55,7 +61,7 @@
 {{- /* A host path cannot be optional, so what a node may lack is reached through a directory above it.
 The key is absent from the values that --reuse-values keeps of a chart that mounted both. */ -}}
 {{- $fromAbove := and $tpu.enabled (not (dig "createTpuDirectories" true .Values.hostPaths)) -}}
-{{- $sharesTmp := and $fromAbove (not $tpu.log_dir) -}}
+{{- $sharesTmp := and $fromAbove (not $tpu.log_dir) (not $hardened) -}}
 
 {{- $features := .Values.hostPaths.features | default "" -}}
 {{- if eq $features "auto" -}}
@@ -67,6 +73,7 @@ The key is absent from the values that --reuse-values keeps of a chart that moun
 {{- dict
   "backends" $backends
   "dra" $dra
+  "hardened" $hardened
   "hostNetwork" $hostNetwork
   "tunesNetwork" $tunesNetwork
   "tunesModules" (or $tunesNetwork (and $tpu.enabled (dig "allow_unsafe_interrupts" true $tpu)))

@@ -1,5 +1,6 @@
 {{- $controller := .Values.controller }}
 {{- if $controller.enabled }}
+{{- $hardened := include "polydra.hardened" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,7 +24,7 @@ spec:
         {{- range $name, $profile := $controller.wiring.profiles }}
         {{- $_ := set $own (print "wiring.polydra.dev/" $name) (toYaml $profile) }}
         {{- end }}
-        {{- $scrape := dict "prometheus.io/scrape" (not .Values.metrics.podMonitor.enabled | toString) "prometheus.io/port" (int $controller.metricsPort | toString) }}
+        {{- $scrape := dict "prometheus.io/scrape" (include "polydra.scrapedByAnnotation" .) "prometheus.io/port" (int $controller.metricsPort | toString) }}
         {{- merge $own ($controller.podAnnotations | default dict) $scrape | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "polydra.controllerAccount" . }}
@@ -74,16 +75,22 @@ spec:
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics{{ if $hardened }}, scheme: HTTPS{{ end }}}
             periodSeconds: 20
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics{{ if $hardened }}, scheme: HTTPS{{ end }}}
             periodSeconds: 2
             timeoutSeconds: 5
           volumeMounts:
             - {name: config, mountPath: /etc/polydra-controller, readOnly: true}
+            {{- if $hardened }}
+            {{- include "polydra.certificateMount" . | nindent 12 }}
+            {{- end }}
       volumes:
+        {{- if $hardened }}
+        {{- include "polydra.certificateVolume" . | nindent 8 }}
+        {{- end }}
         - name: config
           downwardAPI:
             items:
@@ -106,6 +113,10 @@ spec:
   selector:
     matchLabels: {{- include "polydra.controllerSelector" . | nindent 6 }}
   podMetricsEndpoints:
-    - {port: metrics, interval: {{ .Values.metrics.podMonitor.interval }}}
+    - port: metrics
+      interval: {{ .Values.metrics.podMonitor.interval }}
+      {{- if $hardened }}
+      {{- include "polydra.scrapeCredentials" . | nindent 6 }}
+      {{- end }}
 {{- end }}
 {{- end }}

@@ -125,6 +125,9 @@ spec:
             - {name: config, mountPath: /etc/polydra, readOnly: true}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: tmp, mountPath: {{ $plan.scratch }}}
+            {{- if $plan.hardened }}
+            {{- include "polydra.certificateMount" . | nindent 12 }}
+            {{- end }}
             {{- if $plan.copiesTpuEnv }}
             - {name: tpu-env, mountPath: {{ print "/host" (dir $plan.tpuEnv) | quote }}, readOnly: true}
             {{- end }}
@@ -163,6 +166,9 @@ spec:
                   items: [{key: ca.crt, path: ca.crt}]
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- if $plan.hardened }}
+        {{- include "polydra.certificateVolume" . | nindent 8 }}
+        {{- end }}
         {{- if $plan.copiesTpuEnv }}
         - name: tpu-env
           emptyDir: {}

@@ -7,8 +7,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "polydra.agentLabels" . | nindent 4 }}
   annotations:
-    {{- /* With a PodMonitor too, a Prometheus that knows both would count each device twice. */}}
-    {{- $scrape := dict "prometheus.io/scrape" (not .Values.metrics.podMonitor.enabled | toString) "prometheus.io/port" (toString $port) }}
+    {{- $scrape := dict "prometheus.io/scrape" (include "polydra.scrapedByAnnotation" .) "prometheus.io/port" (toString $port) }}
     {{- mergeOverwrite $scrape (.Values.metrics.service.annotations | default dict) | toYaml | nindent 4 }}
 spec:
   # Each agent speaks for its own node, and one that is not ready has the most to say.
@@ -32,6 +31,9 @@ spec:
     matchLabels: {{- include "polydra.agentSelector" . | nindent 6 }}
   podMetricsEndpoints:
     - interval: {{ .Values.metrics.podMonitor.interval }}
+      {{- if include "polydra.hardened" . }}
+      {{- include "polydra.scrapeCredentials" . | nindent 6 }}
+      {{- end }}
       # The namespace, pod and container of an allocation are the holder's, not the agent's.
       honorLabels: true
       # The container declares no port, so its address is put together here.

@@ -6,7 +6,8 @@
 {{- $init := $containers.init.securityContext | default dict }}
 {{- /* An AcceleratorConfig may ask for whatever any backend needs. */}}
 {{- $configs := and .Values.controller.enabled .Values.controller.configs.enabled }}
-{{- $privileged := or $configs $agent.privileged $init.privileged $containers.networkOptimizer.enabled $containers.vbarControlAgent.enabled }}
+{{- $unconfined := and $configs (not $plan.hardened) }}
+{{- $privileged := or $unconfined $agent.privileged $init.privileged $containers.networkOptimizer.enabled $containers.vbarControlAgent.enabled }}
 {{- $capabilities := or $configs $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list }}
 {{- range list $agent $init }}{{ $capabilities = concat $capabilities (dig "capabilities" "add" list .) }}{{ end }}
 apiVersion: security.openshift.io/v1
@@ -16,7 +17,7 @@ metadata:
   labels: {{- include "polydra.agentLabels" . | nindent 4 }}
 allowHostDirVolumePlugin: true
 allowHostIPC: false
-allowHostNetwork: {{ or $configs $plan.hostNetwork }}
+allowHostNetwork: {{ or $unconfined $plan.hostNetwork }}
 allowHostPID: false
 allowHostPorts: false
 allowPrivilegedContainer: {{ not (empty $privileged) }}

@@ -24,7 +24,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if .Values.rbac.readPods }}
+  {{- if and .Values.rbac.readPods (not (include "polydra.hardened" .)) }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
