@@ -30,11 +30,10 @@ def vm(tmp_path):
     vm = Vm(Path(os.environ["VM_IMAGE"]), share, tmp_path, own_clock=True)
     shutil.rmtree(share)
     try:
-        vm.wait_until_booted()
+        vm.power_on()
         yield vm
     finally:
-        vm.stop()
-        (tmp_path / "share.img").unlink()
+        vm.discard()
 
 
 def test_the_demo_runs_and_leaves_nothing_behind(vm):

@@ -35,10 +35,12 @@ class JsonSocket:
         wait_for(lambda: connection.connect_ex(str(path)) == 0, f"qemu to serve {path}")
         connection.settimeout(PATIENCE)
         self._stream = connection.makefile("rw")
+        self._id = 0
 
     def send(self, command: str, **arguments: Any) -> None:
-        print(json.dumps({"execute": command, "arguments": arguments}), file=self._stream)
-        self._stream.flush()
+        self._id += 1
+        request = {"execute": command, "arguments": arguments, "id": self._id}
+        print(json.dumps(request), file=self._stream, flush=True)
 
     def receive(self) -> Object:
         message = dict(json.loads(self._stream.readline()))
@@ -47,7 +49,8 @@ class JsonSocket:
 
     def call(self, command: str, **arguments: Any) -> Any:
         self.send(command, **arguments)
-        while "return" not in (message := self.receive()):
+        # Skips events, and the answer to a call that a test's timeout has interrupted.
+        while (message := self.receive()).get("id") != self._id:
             pass
         return message["return"]
 
@@ -59,34 +62,54 @@ class Outcome:
 
 
 class Vm:
-    """Boots the folder that tests/systemd/make-image made, and never changes it.
+    """Boots a copy of the disk that tests/systemd/make-image made.
 
-    A copy of the folder `share` is at /mnt. With `own_clock`, the machine counts a nanosecond for
-    each instruction, so that a slow or busy emulator trips none of its programs' timeouts.
+    A copy of the directory `share` is at /mnt. With `own_clock`, the machine counts a nanosecond
+    for each instruction, so that a slow or busy emulator trips none of its programs' timeouts.
     """
 
     def __init__(self, image: Path, share: Path, work: Path, own_clock: bool = False) -> None:
         subprocess.run(["mke2fs", "-qt", "ext4", "-d", share, work / "share.img", "1G"], check=True)
+        subprocess.run(["cp", "--sparse=always", image / "disk.img", work], check=True)
         masks = " ".join(f"systemd.mask={unit}" for unit in NEEDLESS_UNITS)
         clock = "-icount shift=0" if own_clock else ""
-        options = f"""
-            -accel tcg -cpu max {clock} -m 2048 -display none -serial file:{work}/console
+        self._options = f"""
+            -accel tcg -cpu max {clock} -m 2048 -display none
+            -chardev file,id=console,path={work}/console,append=on -serial chardev:console
             -kernel {image}/vmlinuz -initrd {image}/initrd.img
             -append 'root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off {masks}'
-            -drive file={image}/disk.img,format=raw,if=virtio,snapshot=on
-            -drive file={work}/share.img,format=raw,if=virtio
+            -drive file={work}/disk.img,format=raw,if=virtio,cache=unsafe
+            -drive file={work}/share.img,format=raw,if=virtio,readonly=on
             -nic user,model=virtio-net-pci,ipv6=off -device virtio-rng -device virtio-serial
             -chardev socket,id=agent,path={work}/agent,server=on,wait=off
             -device virtserialport,chardev=agent,name=org.qemu.guest_agent.0
             -qmp unix:{work}/monitor,server=on,wait=off"""
-        self._process = subprocess.Popen(["nice", "qemu-system-x86_64", *shlex.split(options)])
         self._work = work
+        self._process: subprocess.Popen[bytes] | None = None
 
-    def wait_until_booted(self) -> None:
+    @property
+    def has_power(self) -> bool:
+        return self._process is not None
+
+    def power_on(self) -> None:
+        """Returns once the machine has booted."""
+        self._process = subprocess.Popen(["qemu-system-x86_64", *shlex.split(self._options)])
         self.monitor = JsonSocket(self._work / "monitor")
         self.monitor.call("qmp_capabilities")
         self._agent = JsonSocket(self._work / "agent")
         self._finish_boot()
+
+    def cut_power(self) -> None:
+        """The machine loses its memory, and with it all that it has not written to a disk."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            self._process = None
+
+    def discard(self) -> None:
+        self.cut_power()
+        for disk in self._work.glob("*.img"):
+            disk.unlink()
 
     def _finish_boot(self) -> None:
         self._agent.call("guest-ping")
@@ -126,14 +149,28 @@ class Vm:
         return self.attempt(f"test -e {path}").status == 0
 
     def reboot(self) -> None:
-        self.run("systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
+        # It has no answer, which the guest agent might not live to give.
+        self._agent.send("guest-shutdown", mode="reboot")
         while self.monitor.receive().get("event") != "RESET":
             pass
         self._finish_boot()
 
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
+    def mount(self, nbd_socket: Path, directory: str, options: str) -> None:
+        """Plugs in a further disk, which stays until the power is cut."""
+        server = {"type": "unix", "path": str(nbd_socket)}
+        self.monitor.call("blockdev-add", driver="nbd", server=server, **{"node-name": "further"})
+        self.monitor.call("device_add", driver="virtio-blk-pci", drive="further")
+        self.wait_until("test -b /dev/vdc")
+        self.run(f"mount --mkdir -o {options} /dev/vdc {directory}")
+
+    def expose(self, path: str, port: int) -> str:
+        """Returns an address on the tests' loopback that leads to this Unix socket, until a cut."""
+        self.run(f"""systemd-run --socket-property=ListenStream={port} \
+            --socket-property=NoDelay=yes /lib/systemd/systemd-socket-proxyd {path}""")
+        forward = {"command-line": f"hostfwd_add tcp:127.0.0.1:{port}-:{port}"}
+        error = self.monitor.call("human-monitor-command", **forward)
+        assert not error, error
+        return f"127.0.0.1:{port}"
 
 
 def _until(condition: str) -> str:

@@ -27,6 +27,19 @@ def shell(script, folder):
     subprocess.run(["bash", "-ec", script], cwd=folder, check=True)
 
 
+def add_hosts_around_a_power_cut(share):
+    """One host twice. Afterwards, only stored state can tell which chip is which."""
+    for name in ("before-cut", "after-cut"):
+        tpu = TpuHost(share / name, "v6e", 4)
+        furiosa = FuriosaHost(share / name, count=3)
+        tt = TtHost(share / name, "p150a", 3)
+    tpu.lose(1)
+    furiosa.renumber({0: 1, 1: 2, 2: 0})
+    furiosa.kill(0)
+    tt.renumber({0: 1, 1: 2, 2: 0})
+    tt.hang(0)
+
+
 @pytest.fixture(scope="session")
 def packages():
     assert "VM_IMAGE" in os.environ and os.uname().nodename == "node-1", "use tests/systemd/run"
@@ -60,6 +73,7 @@ def share(tmp_path_factory, packages):
     )
     TpuHost(share / "host", "v6e", 4)
     FuriosaHost(share / "host", count=1)
+    add_hosts_around_a_power_cut(share)
     return share
 
 
@@ -73,10 +87,10 @@ def vm(tmp_path_factory, share, tt_host):
     work = tmp_path_factory.mktemp("vm")
     vm = Vm(Path(os.environ["VM_IMAGE"]), share, work)
     try:
-        vm.wait_until_booted()
+        vm.power_on()
         yield vm
     finally:
-        vm.stop()
+        vm.discard()
         print((work / "console").read_text(errors="replace"))
 
 

@@ -36,6 +36,7 @@ def test_once_started_it_is_ready_and_it_stops_cleanly(vm, service):
     assert service.show("StatusText")
     assert "chip-1" in vm.run("polydra devices")
     vm.run("polydra doctor")
+    vm.run(f"grep -E '^Max open files +65536 +65536 ' /proc/{service.show('MainPID')}/limits")
     vm.run("systemctl stop polydra")
     assert (service.show("Result"), service.show("ExecMainStatus")) == ("success", "0")
     assert vm.attempt("pgrep polydra").output == ""
