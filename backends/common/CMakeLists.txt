@@ -9,6 +9,7 @@ add_library(polydra_backend_common STATIC
   locality.cpp
   pci.cpp
   roster.cpp
+  state_file.cpp
   sysfs.cpp
   text.cpp)
 target_include_directories(polydra_backend_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <system_error>
 
-#include "common/files.hpp"
 #include "common/pci.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
@@ -170,8 +168,9 @@ std::vector<Seat> parse_seats(std::string_view text) {
 Roster::Roster(const std::filesystem::path& state_dir, bool read_only)
     : file_(state_dir / "slots.tsv"),
       read_only_(read_only),
-      seats_(parse_seats(read_attribute(file_).value_or(""))),
-      saved_(seats_) {}
+      seats_(parse_seats(read_attribute(file_.path()).value_or(""))) {
+  file_.assume(to_text(seats_));
+}
 
 bool Roster::update(std::vector<Sighting> sightings) {
   const auto before = seats_;
@@ -188,14 +187,12 @@ void Roster::note_heartbeat(const std::string& hardware_id) {
 }
 
 void Roster::save(std::vector<std::string>& problems) {
-  if (read_only_ || seats_ == saved_) return;
-  try {
-    replace_file(file_, to_text(seats_));
-    saved_ = seats_;
-  } catch (const std::system_error& error) {
-    problems.push_back(fmt::format(
-        "a chip that is sick at the next start may change its name: {}; make state_dir writable",
-        error.what()));
+  if (read_only_) return;
+  if (const auto cause = file_.store(to_text(seats_))) {
+    problems.push_back(
+        fmt::format("a chip that is sick at the next start may change its name: {}; check the disk "
+                    "of state_dir",
+                    *cause));
   }
 }
 

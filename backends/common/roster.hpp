@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/state_file.hpp"
+
 namespace polydra::common {
 
 /// A PCI function as it is now. What it does not say is empty.
@@ -56,10 +58,9 @@ class Roster {
   void save(std::vector<std::string>& problems);
 
  private:
-  std::filesystem::path file_;
+  StateFile file_;
   bool read_only_;
   std::vector<Seat> seats_;
-  std::vector<Seat> saved_;
 };
 
 }  // namespace polydra::common

@@ -68,22 +68,19 @@ Survey Surveyor::survey() {
 
 void Surveyor::load_memory() {
   try {
-    if (const auto text = common::read_file(memory_file_)) saved_ = memory_ = parse_memory(*text);
+    if (const auto text = common::read_file(memory_file_.path())) memory_ = parse_memory(*text);
   } catch (const std::runtime_error& error) {
     host_.warn(fmt::format("ignoring {}: {}; it will be rebuilt from the chips that are present",
-                           memory_file_.string(), error.what()));
+                           memory_file_.path().string(), error.what()));
   }
+  memory_file_.assume(to_text(memory_));
 }
 
 void Surveyor::save_memory(std::vector<std::string>& problems) {
-  if (host_.read_only() || memory_ == saved_) return;
-  try {
-    common::replace_file(memory_file_, to_text(memory_));
-    saved_ = memory_;
-  } catch (const std::system_error& error) {
+  if (host_.read_only()) return;
+  if (const auto cause = memory_file_.store(to_text(memory_)))
     problems.push_back(
-        fmt::format("{}; until state_dir is writable, a restart forgets lost chips", error.what()));
-  }
+        fmt::format("{}; until state_dir is writable, a restart forgets lost chips", *cause));
 }
 
 void Surveyor::watch_chips(const Hardware& hardware) const {

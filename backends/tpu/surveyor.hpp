@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/state_file.hpp"
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/machine.hpp"
 #include "tpu/rules/memory.hpp"
@@ -38,9 +39,8 @@ class Surveyor {
   Host host_;
   const Settings& settings_;
   Sources sources_;
-  std::filesystem::path memory_file_;
+  common::StateFile memory_file_;
   Memory memory_;
-  Memory saved_;
   std::vector<std::string> announced_;
 };
 

@@ -59,13 +59,14 @@ FabricFollower::FabricFollower(Host host, std::string address)
       kept_file_(host.state_dir() / "fabric.pb"),
       library_(load_library(host)) {
   try {
-    if (const auto kept = common::read_file(kept_file_)) {
+    if (const auto kept = common::read_file(kept_file_.path())) {
       wirings_ = trace_wiring(library_.decode(*kept));
       answer_ = *kept;
+      kept_file_.assume(*kept);
     }
   } catch (const std::runtime_error& error) {
-    host_.warn(fmt::format("{} is ignored until the fabric agent answers: {}", kept_file_.string(),
-                           error.what()));
+    host_.warn(fmt::format("{} is ignored until the fabric agent answers: {}",
+                           kept_file_.path().string(), error.what()));
   }
   if (host_.read_only()) return;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -75,24 +76,25 @@ FabricFollower::FabricFollower(Host host, std::string address)
 }
 
 Wirings FabricFollower::wirings(std::vector<std::string>& problems) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!trouble_.empty()) {
     problems.push_back(fmt::format(
         "the fabric agent at {}: {}; {} until it recovers. Check it, and fabric_address", address_,
         trouble_, answer_.empty() ? "devices lack its attributes" : "its last answer stands"));
   }
-  return wirings_;
+  auto wirings = wirings_;
+  auto answer = answer_;
+  lock.unlock();
+  if (host_.read_only()) return wirings;
+  if (const auto cause = kept_file_.store(std::move(answer)))
+    problems.push_back(fmt::format("the fabric's topology will not outlast a restart: {}", *cause));
+  return wirings;
 }
 
 void FabricFollower::forget() {
   const std::lock_guard lock(mutex_);
   answer_.clear();
   wirings_.clear();
-  try {
-    if (!host_.read_only()) common::remove_file(kept_file_);
-  } catch (const std::system_error& error) {
-    host_.warn(fmt::format("a restart may bring the old topology back: {}", error.what()));
-  }
 }
 
 void FabricFollower::run(const std::stop_token& stop) {
@@ -111,12 +113,10 @@ void FabricFollower::take(const std::string& answer) {
     const std::lock_guard lock(mutex_);
     if (answer == answer_ && trouble_.empty()) return;
     trouble_.clear();
+    answer_ = answer;
     wirings_ = std::move(wirings);
     heard_.notify_all();
     host_.changed();
-    if (std::exchange(answer_, answer) != answer) common::replace_file(kept_file_, answer);
-  } catch (const std::system_error& error) {
-    host_.warn(fmt::format("the fabric's topology will not outlast a restart: {}", error.what()));
   } catch (const std::runtime_error& error) {
     complain(error.what());
   }

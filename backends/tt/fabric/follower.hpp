@@ -5,6 +5,7 @@
 #include <polydra/host.hpp>
 #include <thread>
 
+#include "common/state_file.hpp"
 #include "tt/fabric/wiring.hpp"
 
 namespace polydra::tt {
@@ -16,7 +17,8 @@ class FabricFollower {
   /// Loads the library, throwing if it cannot, and waits a moment for a first answer.
   FabricFollower(Host host, std::string address);
 
-  /// Adds to `problems` why the answer may be out of date.
+  /// Also stores the answer. Adds to `problems` why it may be out of date. For one thread at a
+  /// time.
   Wirings wirings(std::vector<std::string>& problems);
 
   /// For when the answer describes a chip that has been replaced.
@@ -29,7 +31,7 @@ class FabricFollower {
 
   const Host host_;
   const std::string address_;
-  const std::filesystem::path kept_file_;
+  common::StateFile kept_file_;
   const FabricLibrary& library_;
 
   std::mutex mutex_;
