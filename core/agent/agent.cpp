@@ -1,5 +1,6 @@
 #include "core/agent/agent.hpp"
 
+#include <algorithm>
 #include <future>
 
 #include "core/state/saved_backend.hpp"
@@ -14,6 +15,7 @@ constexpr auto longest_drain = 5s;
 // Long enough for most copies to finish, so that half a file is rarely even looked at.
 constexpr auto settling_time = 50ms;
 constexpr auto slow_scan = 60s;
+constexpr auto listen_retry = 2s;
 
 Config with_state_dir(Config config) {
   try {
@@ -26,10 +28,9 @@ Config with_state_dir(Config config) {
 
 }  // namespace
 
-Agent::Agent(Config config)
+Agent::Agent(Config config, MetricsPort metrics_port)
     : config_(with_state_dir(std::move(config))),
-      link_(uses_api_server(config_) ? std::make_unique<ClusterLink>(config_, statistics_)
-                                     : nullptr),
+      link_(link_to_cluster()),
       events_(cluster()),
       assignments_(
           config_,
@@ -37,11 +38,13 @@ Agent::Agent(Config config)
             const auto all = drivers_.all();
             return config_.mode == Mode::device_plugin ||
                    std::any_of(all.begin(), all.end(),
-                               [](Driver* driver) { return driver->has_records(); });
+                               [](Driver* driver) { return driver->may_have_records(); });
           },
           [this] {
             for (auto* driver : drivers_.all()) driver->holders_changed();
           }),
+      watcher_(
+          [this](const auto& shortage) { shortage ? polling_.begin(*shortage) : polling_.end(); }),
       drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, assignments_,
                 statistics_, watcher_},
                installed_backends(config_.backend_dir)),
@@ -50,7 +53,7 @@ Agent::Agent(Config config)
         for (const auto& runner : runners_) runner.second->survey_soon();
       }) {
   try {
-    start_backends();
+    start_backends(metrics_port);
   } catch (...) {
     shut_down();
     throw;
@@ -59,7 +62,36 @@ Agent::Agent(Config config)
 
 Agent::~Agent() { shut_down(); }
 
-void Agent::start_backends() {
+std::unique_ptr<ClusterLink> Agent::link_to_cluster() {
+  if (!uses_api_server(config_)) return nullptr;
+  try {
+    return std::make_unique<ClusterLink>(config_, statistics_);
+  } catch (const Error& error) {
+    if (config_.mode == Mode::dra) throw;
+    unlinked_.begin(
+        fmt::format("without the API server, there are no Events or per-pod metrics, and backends "
+                    "get no node labels: {}",
+                    error.what()));
+    return nullptr;
+  }
+}
+
+void Agent::open_metrics_port(MetricsPort need) {
+  if (!config_.listen || status_server_) return;
+  try {
+    status_server_.emplace(
+        config_, StatusSources{[this] { return readiness(); }, [this] { return report(); },
+                               statistics_, [this] { return readiness().restart_reasons; }});
+    port_closed_.end();
+  } catch (const Error& error) {
+    if (need == MetricsPort::required) throw;
+    port_closed_.begin(
+        fmt::format("there are no metrics, status page or HTTP probes: {}", error.what()));
+  }
+  lacks_metrics_port_ = !status_server_;
+}
+
+void Agent::start_backends(MetricsPort metrics_port) {
   const auto installed = installed_backends(config_.backend_dir);
   for (const auto& warning : check_backend_names(config_, installed)) log::warn("{}", warning);
   if (installed.empty()) log::warn("there is no backend in {} yet", config_.backend_dir.native());
@@ -70,10 +102,7 @@ void Agent::start_backends() {
   for (const auto& [name, runner] : runners_) {
     if (const auto driver = runner->wait_until_described(deadline)) wanted[name] = *driver;
   }
-  if (config_.listen) {
-    status_server_.emplace(config_, StatusSources{[this] { return readiness(); },
-                                                  [this] { return report(); }, statistics_});
-  }
+  open_metrics_port(metrics_port);
   for (const auto& folder : {config_.state_dir, config_.probe_dir}) {
     if (!folder.empty()) report_servers_.emplace_back(folder, [this] { return report(); });
   }
@@ -105,7 +134,9 @@ BackendRunner& Agent::add_runner(const std::string& name) {
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.
 TimePoint Agent::scan(const std::stop_token& stop) {
   pause_for(settling_time, stop);
-  for (auto& server : report_servers_) server.keep_listening();
+  open_metrics_port(MetricsPort::optional);
+  bool listening = !lacks_metrics_port_;
+  for (auto& server : report_servers_) listening = server.keep_listening() && listening;
   for (const auto& name : installed_backends(config_.backend_dir)) {
     if (!runners_.contains(name)) add_runner(name).admit();
   }
@@ -120,7 +151,7 @@ TimePoint Agent::scan(const std::stop_token& stop) {
   for (const auto& runner : runners_) {
     if (changed) runner.second->look_again();
   }
-  return after(slow_scan);
+  return after(listening ? slow_scan : listen_retry);
 }
 
 // The target of a symbolic link changes without an event in the link's folder.
@@ -135,8 +166,24 @@ void Agent::follow_link(const fs::path& file) {
   }
 }
 
+void Agent::add_stalls(Readiness& readiness) {
+  const auto add = [&](const std::optional<Stall>& stall) {
+    // Drivers share their disk, and so its stalls.
+    if (!stall || std::ranges::count(readiness.stalls, stall->cause) > 0) return;
+    readiness.problems.push_back(stall->cause);
+    readiness.stalls.push_back(stall->cause);
+    if (stall->restart_helps) readiness.restart_reasons.push_back(stall->cause);
+  };
+  add(descriptors_.stall());
+  for (auto* driver : drivers_.all()) add(driver->stall());
+}
+
 Readiness Agent::readiness() {
   Readiness readiness;
+  add_stalls(readiness);
+  readiness.degradations = Degradation::all();
+  if (auto lost = events_.problem(); !lost.empty()) readiness.degradations.push_back(lost);
+  readiness.notes = readiness.degradations;
   for (auto* driver : drivers_.all()) {
     for (auto& problem : driver->problems()) readiness.problems.push_back(std::move(problem));
   }

@@ -4,6 +4,7 @@
 
 #include "core/agent/backend_runner.hpp"
 #include "core/agent/cluster_link.hpp"
+#include "core/agent/descriptor_check.hpp"
 #include "core/report/exchange.hpp"
 #include "core/status/status_server.hpp"
 
@@ -12,17 +13,25 @@ namespace polydra::core {
 /// The whole of `polydra serve`: it runs from construction to destruction.
 class Agent {
  public:
+  enum class MetricsPort { optional, required };
   /// Throws if the configuration is wrong. A backend, kubelet or API server that is away is not.
-  explicit Agent(Config config);
+  explicit Agent(Config config, MetricsPort metrics_port = MetricsPort::optional);
   ~Agent();
 
-  // Neither waits for a backend, the kubelet or the API server.
+  // Neither waits for a backend, the kubelet, the API server or the disk.
   Readiness readiness();
   NodeReport report();
 
+  /// A device plugin runs on without its kubeconfig. Only a new agent can take that up.
+  [[nodiscard]] bool lacks_api_server() const { return !link_ && uses_api_server(config_); }
+  [[nodiscard]] bool lacks_metrics_port() const { return lacks_metrics_port_; }
+
  private:
-  void start_backends();
+  std::unique_ptr<ClusterLink> link_to_cluster();
+  void start_backends(MetricsPort metrics_port);
+  void open_metrics_port(MetricsPort need);
   TimePoint scan(const std::stop_token& stop);
+  void add_stalls(Readiness& readiness);
   void follow_link(const fs::path& file);
   BackendRunner& add_runner(const std::string& name);
   Cluster* cluster() { return link_ ? &link_->cluster : nullptr; }
@@ -30,9 +39,12 @@ class Agent {
 
   const Config config_;
   Statistics statistics_;
+  Degradation unlinked_{"the API server"};
   const std::unique_ptr<ClusterLink> link_;
   EventRecorder events_;
   Assignments assignments_;
+  DescriptorCheck descriptors_;
+  Degradation polling_{"inotify"};
   PathWatcher watcher_;
   Drivers drivers_;
   NodeLabels labels_;
@@ -42,6 +54,8 @@ class Agent {
   std::map<std::string, std::optional<FileStamp>> scanned_;
   std::set<fs::path> link_targets_;
   Worker scanner_;
+  std::atomic<bool> lacks_metrics_port_ = false;
+  Degradation port_closed_{"the metrics port"};
   std::optional<StatusServer> status_server_;
   std::list<ReportServer> report_servers_;
 };

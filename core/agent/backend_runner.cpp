@@ -172,6 +172,12 @@ TimePoint BackendRunner::survey() {
     return after(resurvey_.next());
   }
   resurvey_.reset();
+  if (outcome.degradations.empty()) {
+    slow_to_notice_.end();
+  } else {
+    slow_to_notice_.begin(
+        printable(fmt::format("backend {}: {}", name_, join(outcome.degradations, ". Also, "))));
+  }
   working_since_ = std::min(working_since_, Clock::now());
   failures_.clear();
   set_status(std::nullopt);
@@ -189,7 +195,10 @@ TimePoint BackendRunner::survey() {
   return after(asked == 0ms ? default_poll : std::max<Duration>(asked, fastest_poll));
 }
 
-void BackendRunner::report_failure(const std::string& problem) {
+void BackendRunner::report_failure(std::string problem) {
+  // A backend that keeps files of its own hangs when their disk does.
+  if (const auto stall = DiskWait::stalled(1s))
+    problem = fmt::format("{}. That may be why {}", *stall, problem);
   const auto drivers = drivers_.of(name_);
   for (auto* driver : drivers) driver->backend_down(problem);
   // Before admission, a wrong setting is about to be the agent's last word.
@@ -203,6 +212,7 @@ void BackendRunner::unload() {
   if (backend_) backend_->process().stop();
   settings_.reset();
   notes_.set({});
+  slow_to_notice_.dismiss();
   driver_ = nullptr;
   working_since_ = never;
   had_devices_.reset();

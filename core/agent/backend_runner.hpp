@@ -38,7 +38,7 @@ class BackendRunner {
   void load(const std::stop_token& stop);
   void open();
   TimePoint survey();
-  void report_failure(const std::string& problem);
+  void report_failure(std::string problem);
   void unload();
   void set_status(std::optional<Status> status);
 
@@ -64,6 +64,7 @@ class BackendRunner {
   std::optional<bool> had_devices_;
   log::Complaints failures_;
   log::Complaints problems_;
+  Degradation slow_to_notice_{"prompt notice of the changes of backend " + name_};
 
   // Written by the worker, under the mutex.
   std::mutex mutex_;

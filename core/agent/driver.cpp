@@ -63,10 +63,19 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
 }
 
-// Both change the inventory, whose listener needs the outlet.
+// Each changes the inventory, whose listener needs the outlet.
 Driver::~Driver() {
   upkeep_.stop();
   janitor_.stop();
+  inventory_.finish_storing();
+}
+
+bool Driver::may_have_records() {
+  try {
+    return !ledger_.empty();
+  } catch (const Error&) {
+    return true;
+  }
 }
 
 ClaimService::Hooks Driver::claim_hooks() {
@@ -158,6 +167,14 @@ std::vector<std::string> Driver::problems() {
   return problems;
 }
 
+bool Driver::stores_claims() {
+  const auto snapshot = inventory_.snapshot();
+  return environment_.config.mode != Mode::standalone && snapshot->offered &&
+         !snapshot->devices.empty();
+}
+
+std::optional<Stall> Driver::stall() { return stores_claims() ? storage_.stall() : std::nullopt; }
+
 void Driver::add_to(NodeReport& report) {
   const auto identity = identity_.get();
   const auto sample = sampler_.latest();
@@ -174,6 +191,7 @@ void Driver::add_to(NodeReport& report) {
                           records,          assignments, sample.readings,        users_.get()};
   add_driver(report, facts);
   add_troubles(report, facts, service_.failures(), janitor_.failures());
+  if (const auto socket = outlet_->rival_socket()) report.rival_sockets.push_back(*socket);
   for (auto& backend : report.backends) {
     if (backend.driver == name_) backend.readings_time = sample.time;
   }
@@ -188,7 +206,18 @@ void Driver::stop_serving() {
 
 TimePoint Driver::keep_up() {
   const auto inventory_due = inventory_.tick();
-  return std::min(inventory_due, keep_serving());
+  const auto storage_due = check_storage();
+  return std::min({inventory_due, storage_due, keep_serving()});
+}
+
+TimePoint Driver::check_storage() {
+  if (!stores_claims()) return never;
+  if (const auto stuck = storage_.stall()) {
+    stalls_.now(fmt::format("{}: {}", name_, stuck->cause));
+  } else {
+    stalls_.clear();
+  }
+  return storage_.tick();
 }
 
 TimePoint Driver::keep_serving() {
@@ -198,7 +227,7 @@ TimePoint Driver::keep_serving() {
   if (!recovered_) recover();
   bool overlapping = false;
   try {
-    overlapping = outlet_->keep_open(installed_ || !ledger_.empty());
+    overlapping = outlet_->keep_open(installed_ || may_have_records());
   } catch (const Error&) {
     // Devices that no one will prepare must not be offered, least of all over a rival's.
     if (!outlet_->is_open()) set_role(Role::none);

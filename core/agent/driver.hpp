@@ -4,6 +4,7 @@
 #include "core/claims/collector.hpp"
 #include "core/claims/janitor.hpp"
 #include "core/claims/spec_repair.hpp"
+#include "core/claims/storage_check.hpp"
 #include "core/config/backend_settings.hpp"
 #include "core/modes/outlet.hpp"
 #include "core/observing/labeller.hpp"
@@ -36,7 +37,8 @@ class Driver {
   /// The backend that last had this name, in this run or an earlier one; empty if none.
   [[nodiscard]] std::string last_backend() const { return identity_.get().backend; }
   std::vector<Record> records() { return ledger_.all(); }
-  bool has_records() { return !ledger_.empty(); }
+  /// True also if the ledger cannot be read.
+  bool may_have_records();
 
   // From the thread that runs the backend.
   void install(const Backend& backend, const BackendSettings& settings);
@@ -46,6 +48,8 @@ class Driver {
 
   /// What keeps containers from getting this driver's devices.
   std::vector<std::string> problems();
+  /// What keeps its claims from being stored, if it has devices to offer.
+  std::optional<Stall> stall();
   /// Adds its devices and claims, and completes its backend's entry.
   void add_to(NodeReport& report);
   void holders_changed() { news_.wake(); }
@@ -63,7 +67,9 @@ class Driver {
 
   ClaimService::Hooks claim_hooks();
   void watch_paths();
+  bool stores_claims();
   TimePoint keep_up();
+  TimePoint check_storage();
   TimePoint keep_serving();
   void recover();
   void set_role(Role role);
@@ -83,6 +89,7 @@ class Driver {
   Worker upkeep_;
 
   Ledger ledger_;
+  StorageCheck storage_{files_, ledger_};
   ClaimSpecs specs_;
   Inventory inventory_;
   BackendSlot backend_;
@@ -102,6 +109,7 @@ class Driver {
   TimePoint troubled_since_ = never;
   log::Complaints unready_;
   log::Complaints unrecovered_;
+  log::Complaints stalls_;
   std::optional<FileLock> lead_;
 };
 

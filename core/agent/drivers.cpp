@@ -11,6 +11,7 @@ Drivers::Drivers(DriverEnvironment environment, const std::vector<std::string>& 
     const auto backend = entry.driver->last_backend();
     if (std::count(installed.begin(), installed.end(), backend) > 0) entry.backend = backend;
   }
+  list_drivers();
 }
 
 Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
@@ -32,6 +33,7 @@ Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
                 entry.backend, backend);
   }
   if (!entry.driver) entry.driver = std::make_unique<Driver>(driver, environment_);
+  list_drivers();
   entry.backend = backend;
   return *entry.driver;
 }
@@ -58,13 +60,12 @@ std::vector<Driver*> Drivers::of(const std::string& backend) {
   return drivers;
 }
 
-std::vector<Driver*> Drivers::all() {
-  const std::lock_guard lock(mutex_);
+void Drivers::list_drivers() {
   std::vector<Driver*> drivers;
   for (const auto& [name, entry] : entries_) {
     if (entry.driver) drivers.push_back(entry.driver.get());
   }
-  return drivers;
+  all_.set(std::move(drivers));
 }
 
 }  // namespace polydra::core

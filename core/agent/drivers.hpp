@@ -18,7 +18,8 @@ class Drivers {
 
   /// They live as long as this object.
   std::vector<Driver*> of(const std::string& backend);
-  std::vector<Driver*> all();
+  /// Never waits, so that probes do not.
+  [[nodiscard]] std::vector<Driver*> all() const { return all_.get(); }
 
  private:
   struct Entry {
@@ -26,11 +27,13 @@ class Drivers {
     std::string backend{};
   };
 
+  void list_drivers();
   void unassign_except(const std::string& backend, const std::string& kept);
 
   const DriverEnvironment environment_;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  Guarded<std::vector<Driver*>> all_;
 };
 
 }  // namespace polydra::core

@@ -41,7 +41,8 @@ ServiceManager::ServiceManager() {
 }
 
 void ServiceManager::alive(const NodeReport& report) {
-  notify("WATCHDOG=1\nSTATUS=" + printable(summary_of(report), 300));
+  const auto* feeding = report.readiness.restart_reasons.empty() ? "WATCHDOG=1\n" : "";
+  notify(fmt::format("{}STATUS={}", feeding, printable(summary_of(report), 300)));
 }
 
 void ServiceManager::ready() { notify("READY=1"); }

@@ -16,7 +16,8 @@ class ServiceManager {
   /// How often `alive` must be called; nothing if there is no service manager.
   [[nodiscard]] std::optional<Duration> heartbeat() const { return heartbeat_; }
 
-  /// Feeds the watchdog, and sets the line that `systemctl status` shows.
+  /// Sets the line that `systemctl status` shows, and feeds the watchdog unless a restart would
+  /// help.
   static void alive(const NodeReport& report);
   static void ready();
   static void reloading();

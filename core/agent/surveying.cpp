@@ -77,11 +77,15 @@ SurveyOutcome survey_into_inventory(const ClaimContext& context, Backend& backen
     }
   }
   SurveyOutcome outcome{result.failure, std::move(result.survey.problems),
-                        !result.survey.devices.empty(), !ignored.empty()};
+                        !result.survey.devices.empty(), !ignored.empty(),
+                        std::move(result.degradations)};
   if (!result.failure) {
     const bool broken = exclusion_breaks_set(backend, result.survey, *context.inventory.snapshot());
+    // Where the stored names are lost, only the records can give held devices their names back.
+    const auto timeout = context.inventory.snapshot()->devices.empty() ? 5s : 1s;
     context.inventory.apply(std::move(result.survey), ignored,
-                            or_nothing([&] { return context.ledger.held_devices(); }), broken);
+                            or_nothing([&] { return context.ledger.held_devices(timeout); }),
+                            broken);
     for (auto& problem : context.inventory.snapshot()->exclusion_problems())
       outcome.problems.push_back(std::move(problem));
   }

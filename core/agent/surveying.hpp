@@ -11,6 +11,7 @@ struct SurveyOutcome {
   bool found_devices = false;
   /// Some device was being prepared or unprepared, so its bad news has to be checked again.
   bool deferred = false;
+  std::vector<std::string> degradations{};
 };
 
 /// Asks the backend for its devices and their health, and gives them to the inventory.

@@ -16,9 +16,6 @@ constexpr auto longest_wait_for_cleanup = 5s;
 // Lets work that gives up at its deadline say why, before the answer has to go without it.
 constexpr auto margin = 200ms;
 
-constexpr std::string_view still_at_work =
-    "timed out: the backend is still at work; the kubelet will retry";
-
 std::future<ClaimOutcome> start(Tasks& tasks, std::function<ClaimOutcome()> work) {
   const auto task = std::make_shared<std::packaged_task<ClaimOutcome()>>(std::move(work));
   auto outcome = task->get_future();
@@ -59,6 +56,12 @@ ClaimOutcome ClaimService::fail(Verb verb, Claim claim, std::string_view cause) 
   return outcome;
 }
 
+ClaimOutcome ClaimService::time_out(Verb verb, const ClaimRef& ref) {
+  return fail(
+      verb, {ref},
+      "timed out: " + context_.stall_or("the backend is still at work; the kubelet will retry"));
+}
+
 ClaimOutcomes ClaimService::prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
                                     const std::function<bool()>& is_cancelled) {
   return prepare_all(claims, std::nullopt, caller_deadline, is_cancelled);
@@ -91,8 +94,7 @@ ClaimOutcomes ClaimService::prepare_all(const std::vector<ClaimRef>& claims,
   ClaimOutcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const auto& outcome = outcomes[claims[i].uid] =
-        ends_in_time(running[i]) ? running[i].get()
-                                 : fail(Verb::prepare, {claims[i]}, still_at_work);
+        ends_in_time(running[i]) ? running[i].get() : time_out(Verb::prepare, claims[i]);
     hooks_.on_answer(Verb::prepare, Clock::now() - began, !outcome.error.empty());
   }
   return outcomes;
@@ -132,24 +134,26 @@ ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
   const auto deadline = answer_by(caller_deadline);
   const auto began = Clock::now();
   const auto cleanup_deadline = std::min(deadline, after(longest_wait_for_cleanup));
-  std::vector<std::pair<bool, std::future<ClaimOutcome>>> running;
+  // All that can wait for a lock or the disk is left to the tasks, so the answer is never late.
+  std::vector<std::pair<std::shared_ptr<std::atomic<bool>>, std::future<ClaimOutcome>>> running;
   for (const auto& ref : claims) {
-    // Without waiting for the claim's lock, which a hung prepare may hold. That prepare then finds
-    // the mark and undoes its work.
-    const bool marked = try_mark_released(ref.uid);
+    const auto marked = std::make_shared<std::atomic<bool>>(false);
     running.emplace_back(marked, start(tasks_, [this, ref, marked, deadline] {
-                           return unprepare_one(ref, marked, deadline - margin);
+                           // Without waiting for the claim's lock, which a hung prepare may hold.
+                           // That prepare then finds the mark and undoes its work.
+                           *marked = try_mark_released(ref.uid, deadline - margin);
+                           if (*marked) context_.ledger.sync_release(ref.uid);
+                           return unprepare_one(ref, *marked, deadline - margin);
                          }));
   }
   ClaimOutcomes outcomes;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     auto& [marked, outcome] = running[i];
-    if (outcome.wait_until(marked ? cleanup_deadline : deadline) == std::future_status::ready) {
+    outcome.wait_until(cleanup_deadline);
+    if (outcome.wait_until(*marked ? cleanup_deadline : deadline) == std::future_status::ready) {
       outcomes[claims[i].uid] = outcome.get();
     } else {
-      if (marked) context_.ledger.sync_release(claims[i].uid);
-      outcomes[claims[i].uid] =
-          marked ? ClaimOutcome() : fail(Verb::unprepare, {claims[i]}, still_at_work);
+      outcomes[claims[i].uid] = *marked ? ClaimOutcome() : time_out(Verb::unprepare, claims[i]);
       hooks_.on_leftovers();
     }
     const bool failed = !outcomes[claims[i].uid].error.empty();
@@ -159,9 +163,9 @@ ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
   return outcomes;
 }
 
-bool ClaimService::try_mark_released(const std::string& uid) {
+bool ClaimService::try_mark_released(const std::string& uid, TimePoint deadline) {
   try {
-    return context_.ledger.mark_released(uid);
+    return context_.ledger.mark_released(uid, deadline);
   } catch (const Error&) {
     return false;  // Releasing may yet work on a full disk, and says why if not.
   }
@@ -172,6 +176,8 @@ ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimeP
   try {
     const Patience patience{deadline, tasks_.stop_token()};
     const auto lock = context_.lock(ref.uid, patience);
+    // The kubelet has been refused by now, and may have had the claim prepared for another pod.
+    if (!marked && Clock::now() >= deadline) throw Error("{}", context_.stall_or("timed out"));
     const auto record = context_.ledger.find(ref.uid);
     if (!record) {
       context_.specs.remove({ref});
@@ -187,7 +193,6 @@ ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimeP
   } catch (const std::exception& error) {
     hooks_.on_leftovers();
     if (!marked) return fail(Verb::unprepare, {ref}, error.what());
-    context_.ledger.sync_release(ref.uid);
     log::warn("{}: released claim {} ({}), but its devices wait for cleanup: {}", context_.driver,
               ref.label(), ref.uid, error.what());
     return {};

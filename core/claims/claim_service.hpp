@@ -56,10 +56,11 @@ class ClaimService {
   ClaimOutcomes prepare_all(const std::vector<ClaimRef>& claims, const std::optional<Claim>& own,
                             TimePoint caller_deadline, const std::function<bool()>& is_cancelled);
   ClaimOutcome fail(Verb verb, Claim claim, std::string_view cause);
+  ClaimOutcome time_out(Verb verb, const ClaimRef& ref);
   ClaimOutcome prepare_one(const ClaimRef& ref, std::optional<Claim> claim, TimePoint deadline,
                            std::stop_source cancellation);
   ClaimOutcome unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline);
-  bool try_mark_released(const std::string& uid);
+  bool try_mark_released(const std::string& uid, TimePoint deadline);
   [[nodiscard]] TimePoint answer_by(TimePoint caller_deadline) const;
 
   const ClaimContext& context_;

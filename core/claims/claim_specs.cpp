@@ -68,11 +68,12 @@ void add_unless_omitted(Edits& edits, const std::string& name, const std::string
   edits.env.emplace(name, value);
 }
 
-std::optional<std::string> read_spec(const fs::path& path) {
+/// For a caller that writes the spec again unless it is right.
+std::optional<std::string> read_if_possible(const fs::path& path) {
   try {
     return read_file(path, max_spec_size);
   } catch (const Error&) {
-    return std::nullopt;  // As good as missing: it is about to be written again.
+    return std::nullopt;
   }
 }
 
@@ -145,7 +146,7 @@ bool ClaimSpecs::write(const Record& record, const TextMap& rendered) {
     // It also keeps this process's writers of a shared file apart.
     if (!shared) lock.unlock();
     const auto path = directory_ / name;
-    const auto current = read_spec(path);
+    const auto current = read_if_possible(path);
     if (current == content || (shared && !current.value_or("").empty())) continue;
     // Not synced: after a power loss the kubelet prepares again, which rewrites it.
     replace_file(path, content, Sync::no, 0644);
@@ -185,12 +186,11 @@ void ClaimSpecs::remove_shared(const Record& record, const std::vector<Record>& 
 
 bool ClaimSpecs::exists(const Record& record) const {
   const auto files = own_files(record);
-  return std::any_of(files.begin(), files.end(),
-                     [](const fs::path& file) { return stamp_of(file).has_value(); });
+  return std::any_of(files.begin(), files.end(), path_exists);
 }
 
 bool ClaimSpecs::is_as_written(const std::string& uid) {
-  const auto current = read_spec(path_of(uid));
+  const auto current = read_if_possible(path_of(uid));
   const std::lock_guard lock(mutex_);
   const auto written = written_.find(uid);
   if (written == written_.end()) return false;
@@ -202,9 +202,11 @@ bool ClaimSpecs::is_as_written(const std::string& uid) {
 std::vector<HeldDevice> ClaimSpecs::devices_in(const std::string& uid) const {
   std::vector<HeldDevice> devices;
   try {
-    for (const auto& name : device_names_in(read_spec(path_of(uid)).value_or(""))) {
+    for (const auto& name : device_names_in(read_file(path_of(uid), max_spec_size).value_or(""))) {
       if (auto device = device_from_cdi_name(name, uid)) devices.push_back(std::move(*device));
     }
+  } catch (const SystemError& error) {
+    if (error.code() != EISDIR) throw;
   } catch (const Error&) {
     return {};
   }

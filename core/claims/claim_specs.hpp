@@ -35,7 +35,8 @@ class ClaimSpecs {
   /// Whose spec a file is, or would have become.
   [[nodiscard]] std::optional<std::string> uid_of(const std::string& file_name) const;
   [[nodiscard]] fs::path path_of(const std::string& uid) const;
-  /// The devices in a claim's spec, by name and kind of access; none if it is unreadable.
+  /// The devices in a claim's spec, by name and kind of access; none if it is not a spec.
+  /// Throws if it cannot be read.
   [[nodiscard]] std::vector<HeldDevice> devices_in(const std::string& uid) const;
 
  private:

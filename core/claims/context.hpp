@@ -30,7 +30,15 @@ struct ClaimContext {
   [[nodiscard]] KeyLock lock(const std::string& uid, const Patience& patience) const {
     KeyLock lock(files.claim_locks());
     if (lock.add({uid}, patience.deadline, patience.stop)) return lock;
-    throw Error("an earlier call for this claim is still running; the kubelet will retry");
+    throw Error(
+        "{}", stall_or("an earlier call for this claim is still running; the kubelet will retry"));
+  }
+
+  /// Why work is overdue: the disk or the ledger's lock if either is stuck, or else the usual
+  /// cause.
+  [[nodiscard]] std::string stall_or(std::string usual_cause) const {
+    auto stall = ledger.stall(1s);
+    return stall ? std::move(stall->cause) : std::move(usual_cause);
   }
 
   [[nodiscard]] std::optional<KubeletClaims> kubelet_claims() const {

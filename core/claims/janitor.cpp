@@ -37,7 +37,9 @@ TextMap Janitor::failures() {
 TimePoint Janitor::step() {
   if (Clock::now() >= next_audit_) {
     context_.ledger.audit();
-    if (recover_from_specs(context_).found_any) on_change_();
+    const auto recovery = recover_from_specs(context_);
+    unrecovered_.now(recovery.problems);
+    if (recovery.found_any) on_change_();
     next_audit_ = after(audit_interval);
   }
   const auto records = context_.ledger.select(

@@ -39,6 +39,7 @@ class Janitor {
   const std::function<void()> on_change_;
   TimePoint next_audit_;
   TextMap blocked_;
+  log::Complaints unrecovered_;
 
   std::mutex mutex_;
   std::map<std::string, Leftover> leftovers_;

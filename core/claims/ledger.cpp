@@ -1,7 +1,6 @@
 #include "core/claims/ledger.hpp"
 
 #include <random>
-#include <thread>
 
 #include "core/state/sealed.hpp"
 #include "core/util/log.hpp"
@@ -12,14 +11,9 @@ namespace polydra::core {
 /// The ledger to oneself, and up to date.
 class Ledger::Access {
  public:
-  explicit Access(Ledger& ledger) : Access(ledger, std::unique_lock(ledger.mutex_), 10s) {}
-
-  Access(Ledger& ledger, std::unique_lock<std::mutex> threads, Duration patience)
-      : ledger_(ledger),
-        threads_(std::move(threads)),
-        processes_(FileLock::take(ledger.files_.ledger_lock(), patience)) {
+  explicit Access(Ledger& ledger) : ledger_(ledger), lock_(ledger.lock_) {
     std::uint64_t epoch = 0;
-    const bool blank = ::pread(processes_.file().get(), &epoch, sizeof epoch, 0) != sizeof epoch;
+    const bool blank = !read_epoch(epoch);
     if (epoch == ledger_.epoch_) return;
     const auto seen = std::exchange(ledger_.epoch_, epoch);
     try {
@@ -35,19 +29,26 @@ class Ledger::Access {
   void announce_change() {
     thread_local std::mt19937_64 generator(std::random_device{}());
     const std::uint64_t epoch = generator();
-    write_at(processes_.file(), {reinterpret_cast<const char*>(&epoch), sizeof epoch}, 0,
+    write_at(ledger_.lock_.file(), {reinterpret_cast<const char*>(&epoch), sizeof epoch}, 0,
              ledger_.files_.ledger_lock());
     ledger_.epoch_ = epoch;
   }
 
  private:
+  bool read_epoch(std::uint64_t& epoch) const {
+    const DiskWait waiting("read", ledger_.files_.ledger_lock().native());
+    return ::pread(ledger_.lock_.file().get(), &epoch, sizeof epoch, 0) == sizeof epoch;
+  }
+
   Ledger& ledger_;
-  std::unique_lock<std::mutex> threads_;
-  FileLock processes_;
+  const std::lock_guard<LedgerLock> lock_;
 };
 
 Ledger::Ledger(DriverFiles files, std::string boot_id)
-    : files_(std::move(files)), boot_id_(std::move(boot_id)), store_(files_.records()) {}
+    : files_(std::move(files)),
+      boot_id_(std::move(boot_id)),
+      lock_(files_.ledger_lock()),
+      store_(files_.records()) {}
 
 std::optional<Record> Ledger::find(const std::string& uid) {
   const Access access(*this);
@@ -57,27 +58,6 @@ std::optional<Record> Ledger::find(const std::string& uid) {
 
 std::vector<Record> Ledger::all() {
   return select([](const Record&) { return true; });
-}
-
-std::vector<Record> Ledger::glance() {
-  constexpr auto patience = 100ms;
-  std::unique_lock threads(mutex_, std::defer_lock);
-  for (const auto deadline = after(patience); !threads.try_lock();
-       std::this_thread::sleep_for(1ms)) {
-    if (Clock::now() >= deadline) return last_glance_.get();
-  }
-  std::vector<Record> records;
-  try {
-    const Access access(*this, std::move(threads), patience);
-    records.reserve(entries_.size());
-    for (const auto& entry : entries_) records.push_back(entry.second.record);
-  } catch (const SystemError&) {
-    throw;
-  } catch (const Error&) {
-    return last_glance_.get();
-  }
-  last_glance_.set(records);
-  return records;
 }
 
 std::vector<Record> Ledger::select(const std::function<bool(const Record&)>& test) {
@@ -100,15 +80,6 @@ fs::path Ledger::file_of(const std::string& uid) {
   return found == entries_.end() ? fs::path() : found->second.file;
 }
 
-TextMap Ledger::held_devices() {
-  const Access access(*this);
-  TextMap held;
-  for (const auto& [uid, entry] : entries_) {
-    for (const auto& device : entry.record.devices) held[device.name] = device.hardware_id;
-  }
-  return held;
-}
-
 Company Ledger::company_of(const Record& record, const CounterUses& counters) {
   const Access access(*this);
   Company company;
@@ -124,6 +95,47 @@ Company Ledger::company_of(const Record& record, const CounterUses& counters) {
   }
   holdings_.add(own->second.record);
   return company;
+}
+
+void Ledger::catch_up() {
+  try {
+    const Access access(*this);
+    catch_up_failure_.set(nullptr);
+  } catch (const SystemError&) {
+    catch_up_failure_.set(std::current_exception());
+  } catch (const std::exception&) {
+    catch_up_failure_.set(nullptr);  // It is locked, which `stall` reports.
+  }
+}
+
+void Ledger::catch_up_within(Duration timeout) {
+  catching_up_.run(timeout);
+  if (const auto failure = catch_up_failure_.get()) std::rethrow_exception(failure);
+}
+
+std::vector<Record> Ledger::glance() {
+  catch_up_within(100ms);
+  const std::lock_guard lock(entries_mutex_);
+  std::vector<Record> records;
+  records.reserve(entries_.size());
+  for (const auto& entry : entries_) records.push_back(entry.second.record);
+  return records;
+}
+
+TextMap Ledger::held_devices(Duration timeout) {
+  catch_up_within(timeout);
+  const std::lock_guard lock(entries_mutex_);
+  TextMap held;
+  for (const auto& [uid, entry] : entries_) {
+    for (const auto& device : entry.record.devices) held[device.name] = device.hardware_id;
+  }
+  return held;
+}
+
+std::optional<Stall> Ledger::stall(Duration at_least) {
+  if (auto locked = lock_.stall(at_least)) return locked;
+  if (auto cause = DiskWait::stalled(at_least)) return Stall{std::move(*cause)};
+  return std::nullopt;
 }
 
 PendingSync Ledger::reserve(const Record& record, const CounterUses& counters) {
@@ -156,8 +168,10 @@ bool Ledger::mark_prepared(const std::string& uid) {
   return true;
 }
 
-bool Ledger::mark_released(const std::string& uid) {
+bool Ledger::mark_released(const std::string& uid, TimePoint deadline) {
   Access access(*this);
+  // The caller has been refused by now, and may have had the claim prepared for another pod.
+  if (Clock::now() >= deadline) throw Error("the claim ledger was busy for too long");
   const auto found = entries_.find(uid);
   if (found == entries_.end()) return false;
   if (found->second.record.phase != Phase::released) {
@@ -171,6 +185,7 @@ void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
   access.announce_change();
   const auto line = phase_line(phase, boot_id_);
   RecordFiles::append(entry.file, entry.text, line);
+  const std::lock_guard lock(entries_mutex_);
   entry.text += line;
   entry.record.phase = phase;
   entry.record.boot_id = boot_id_;
@@ -187,10 +202,11 @@ void Ledger::sync(const std::string& uid) {
     synced = found->second.text;
   }
   pending();
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(entries_mutex_);
   const auto found = entries_.find(uid);
-  if (found != entries_.end() && found->second.text == synced)
-    found->second.release_is_durable = found->second.record.phase == Phase::released;
+  if (found != entries_.end() && found->second.text == synced &&
+      found->second.record.phase == Phase::released)
+    durable_releases_.insert(uid);
 }
 
 void Ledger::sync_release(const std::string& uid) {
@@ -209,7 +225,8 @@ void Ledger::erase(const std::string& uid, Reuse reuse) {
     if (found == entries_.end()) return;
     access.announce_change();
     auto vacated = store_.vacate(found->second.file, reuse);
-    if (!vacated.is_spare || !found->second.release_is_durable) sync = std::move(vacated.sync);
+    const std::lock_guard lock(entries_mutex_);
+    if (!vacated.is_spare || !durable_releases_.contains(uid)) sync = std::move(vacated.sync);
     forget(uid);
   }
   if (sync) sync();
@@ -273,7 +290,10 @@ void Ledger::reload(bool keep_missing, const std::function<void()>& before_writi
     if (!keep_missing && !stored.entries.contains(uid) && !stored.may_be_damaged(entry))
       erased.push_back(uid);
   }
-  for (const auto& uid : erased) forget(uid);
+  for (const auto& uid : erased) {
+    const std::lock_guard lock(entries_mutex_);
+    forget(uid);
+  }
   for (const auto& [uid, entry] : stored.entries) {
     const auto known = entries_.find(uid);
     // Memory is at least as new as the file when no other agent has been at work.
@@ -297,12 +317,14 @@ void Ledger::restore(Entry& entry, const Stored& stored,
                      const std::function<void()>& before_writing) {
   const auto& claim = entry.record.claim;
   const auto found = stored.entries.find(claim.uid);
+  std::unique_lock lock(entries_mutex_);
   if (found != stored.entries.end()) {
     entry.file = found->second.file;
     if (found->second.text == entry.text && !stored.may_be_damaged(entry)) return;
   } else if (!stored.may_be_damaged(entry)) {
     entry.file = store_.unused_path();
   }
+  lock.unlock();
   try {
     before_writing();
     RecordFiles::replace(entry.file, entry.text);
@@ -314,12 +336,15 @@ void Ledger::restore(Entry& entry, const Stored& stored,
 
 void Ledger::remember(Entry entry) {
   const auto uid = entry.record.claim.uid;
+  const std::lock_guard lock(entries_mutex_);
   forget(uid);
   holdings_.add(entry.record);
   entries_.emplace(uid, std::move(entry));
 }
 
+// With `entries_mutex_` held.
 void Ledger::forget(const std::string& uid) {
+  durable_releases_.erase(uid);
   if (const auto node = entries_.extract(uid)) holdings_.remove(node.mapped().record);
 }
 

@@ -4,8 +4,10 @@
 #include <mutex>
 
 #include "core/claims/holdings.hpp"
+#include "core/claims/ledger_lock.hpp"
 #include "core/claims/record_files.hpp"
 #include "core/state/layout.hpp"
+#include "core/util/background_job.hpp"
 #include "core/util/error.hpp"
 #include "core/util/guarded.hpp"
 #include "core/util/locks.hpp"
@@ -34,16 +36,19 @@ class Ledger {
 
   std::optional<Record> find(const std::string& uid);
   std::vector<Record> all();
-  /// Like all, but for readers that must not wait: while the ledger stays locked, as by an agent
-  /// that is frozen, it gives its previous answer.
-  std::vector<Record> glance();
   std::vector<Record> select(const std::function<bool(const Record&)>& test);
   bool empty();
   /// Empty if there is no such record.
   fs::path file_of(const std::string& uid);
-  /// The hardware id of each device that a record names, by that name.
-  TextMap held_devices();
   Company company_of(const Record& record, const CounterUses& counters);
+
+  // For readers that must not be held up. While the ledger is locked or its disk is stalled, these
+  // give what this process last knew.
+  std::vector<Record> glance();
+  /// The hardware id of each device that a record names, by that name.
+  TextMap held_devices(Duration timeout);
+  /// What has kept a call waiting for that long, if anything has. Never waits.
+  std::optional<Stall> stall(Duration at_least = stall_threshold);
 
   /// Adds a new record, or throws DeviceBusy naming the holder.
   [[nodiscard]] PendingSync reserve(const Record& record, const CounterUses& counters);
@@ -52,8 +57,8 @@ class Ledger {
   void put(const Record& record);
   /// In this boot. False if there is no such record, or it has been released.
   bool mark_prepared(const std::string& uid);
-  /// False if there is no such record.
-  bool mark_released(const std::string& uid);
+  /// False if there is no such record. Throws if its turn comes only after the deadline.
+  bool mark_released(const std::string& uid, TimePoint deadline = never);
   /// Makes the record durable as it stands, if there is one.
   void sync(const std::string& uid);
   /// Makes a release durable if the disk allows, which spares `erase` its wait for the disk.
@@ -70,11 +75,12 @@ class Ledger {
     /// The file's whole lines.
     std::string text;
     fs::path file{};
-    bool release_is_durable = false;
   };
   struct Stored;
   class Access;
 
+  void catch_up();
+  void catch_up_within(Duration timeout);
   void reload(bool keep_missing, const std::function<void()>& before_writing);
   Stored read_stored();
   void restore(Entry& entry, const Stored& stored, const std::function<void()>& before_writing);
@@ -85,13 +91,18 @@ class Ledger {
 
   const DriverFiles files_;
   const std::string boot_id_;
-  std::mutex mutex_;
+  LedgerLock lock_;
+  /// Never held while waiting for anything. Changing `entries_` takes both; reading it, either.
+  std::mutex entries_mutex_;
   std::map<std::string, Entry> entries_;
+  /// By UID. Under `entries_mutex_`.
+  std::set<std::string> durable_releases_;
   Holdings holdings_;
   RecordFiles store_;
   /// What the lock file held when `entries_` was last current. Every change replaces it.
   std::optional<std::uint64_t> epoch_;
-  Guarded<std::vector<Record>> last_glance_;
+  Guarded<std::exception_ptr> catch_up_failure_;
+  BackgroundJob catching_up_{[this] { catch_up(); }};
 };
 
 }  // namespace polydra::core

@@ -143,12 +143,12 @@ class Preparation {
     }
   }
 
-  // The backend is asked for its edits while the disk takes the record. It has done nothing yet, so
-  // a failure of either needs no cleanup.
+  // The backend has done nothing yet, so a failure needs no cleanup.
   Rendition reserve(const Record& record, const Snapshot& snapshot) {
     const auto sync = wait_for_devices(record, snapshot);
     try {
-      return render_now(context_, backend(), record, sync);
+      sync();
+      return render_now(context_, backend(), record);
     } catch (const Error&) {
       context_.ledger.erase(ref_.uid, Reuse::no);  // The file itself may be what has failed.
       throw;
@@ -177,8 +177,8 @@ class Preparation {
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
       undoing_on_failure([&] {
         // The agent that wrote the record may have died before it had synced it.
-        finish(record,
-               render_now(context_, backend(), record, [&] { context_.ledger.sync(ref_.uid); }));
+        context_.ledger.sync(ref_.uid);
+        finish(record, render_now(context_, backend(), record));
       });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.

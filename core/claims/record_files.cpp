@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/state/sealed.hpp"
+#include "core/util/disk_wait.hpp"
 #include "core/util/error.hpp"
 
 namespace polydra::core {
@@ -38,6 +39,7 @@ Fd open_sized(const fs::path& path, std::size_t size) {
 
 /// Nothing if that cannot be done, as on a full disk that copies on write.
 Fd overwrite_block(const fs::path& path, std::string_view text) {
+  const DiskWait waiting("write", path.native());
   auto file = open_sized(path, record_block);
   const auto block = padded(text);
   const bool written =
@@ -56,6 +58,7 @@ fs::path RecordFiles::unused_path() const {
 }
 
 void RecordFiles::read_all(const std::function<void(const fs::path&, const std::string&)>& visit) {
+  const DiskWait waiting("read", folder_.native());
   spares_.clear();
   ++namings_;  // Another agent may have died between making a file and syncing the folder.
   for (const auto& name : list_directory(folder_)) {
@@ -119,8 +122,8 @@ RecordFiles::Vacated RecordFiles::vacate(const fs::path& path, Reuse reuse) {
 }
 
 PendingSync RecordFiles::sync_of(Fd file, const fs::path& path) {
-  return [this, file = std::make_shared<Fd>(std::move(file)), name = path.native()] {
-    if (::fdatasync(file->get()) != 0) throw SystemError("sync", name);
+  return [this, file = std::make_shared<Fd>(std::move(file)), path] {
+    sync_data(*file, path);
     sync_names();
   };
 }

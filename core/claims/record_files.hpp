@@ -8,7 +8,7 @@
 namespace polydra::core {
 
 /// Makes a change durable. It is apart from the change so that it can wait for the disk without the
-/// ledger's lock, and beside other work.
+/// ledger's lock.
 using PendingSync = std::function<void()>;
 
 enum class Reuse { no, yes };

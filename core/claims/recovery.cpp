@@ -40,7 +40,7 @@ void recover(const ClaimContext& context, const ClaimRef& claim, std::string_vie
     recovery.found_any = true;
     hold(context, record, context.specs.path_of(claim.uid));
   } catch (const Error& error) {
-    recovery.problems.push_back(fmt::format("{}: cannot store a record for claim {}: {}",
+    recovery.problems.push_back(fmt::format("{}: cannot restore the record of claim {}: {}",
                                             context.driver, claim.label(), error.what()));
   }
 }

@@ -39,7 +39,8 @@ KeyLock lock_devices(const ClaimContext& context, const Holding& holding,
   }
   KeyLock lock(context.files.device_locks());
   if (lock.add(keys, patience.deadline, patience.stop)) return lock;
-  throw Error("the backend is still at work on one of its devices for another claim");
+  throw Error("{}", context.stall_or(
+                        "the backend is still at work on one of its devices for another claim"));
 }
 
 template <class Call>
@@ -55,26 +56,14 @@ constexpr std::string_view refuses = "cannot give these devices";
 
 }  // namespace
 
-HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record,
-                       const std::function<void()>& meanwhile) {
+HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
-  std::exception_ptr own_failure;  // For which the backend is not to blame.
-  bool begun = false;
-  const auto own_work = [&] {
-    try {
-      if (meanwhile && !std::exchange(begun, true)) meanwhile();
-    } catch (const Error&) {
-      own_failure = std::current_exception();
-    }
-  };
-  auto edits = edits_by_part(holding_of(record, *snapshot), [&](const Holding& part) {
-    return blaming(backend, refuses, [&] { return backend.edits(part, own_work); });
+  return edits_by_part(holding_of(record, *snapshot), [&](const Holding& part) {
+    return blaming(backend, refuses, [&] { return backend.edits(part); });
   });
-  if (own_failure) std::rethrow_exception(own_failure);
-  return edits;
 }
 
 TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
@@ -82,9 +71,8 @@ TextMap specs_from(const ClaimContext& context, const Backend& backend, const Re
   return blaming(backend, refuses, [&] { return context.specs.render(record, edits); });
 }
 
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     const std::function<void()>& meanwhile) {
-  auto edits = edits_now(context, backend, record, meanwhile);
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record) {
+  auto edits = edits_now(context, backend, record);
   auto specs = specs_from(context, backend, record, edits);
   return {std::move(edits), std::move(specs)};
 }
@@ -118,9 +106,7 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
   if (!holding.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), patience.stop);
     const auto lock = lock_devices(context, holding, patience);
-    blaming(*backend, "failed to clean up", [&] {
-      backend->unprepare(holding, [&] { context.ledger.sync_release(record.claim.uid); });
-    });
+    blaming(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
   }
   if (has_foreign_specs(record)) {
     context.specs.remove_shared(record, context.ledger.select([](const Record& other) {

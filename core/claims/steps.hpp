@@ -13,15 +13,12 @@ struct Rendition {
 };
 
 /// From the live backend. Throws if a device is missing, or the backend refuses the set.
-/// `meanwhile` runs while the backend is being asked.
-HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record,
-                       const std::function<void()>& meanwhile = {});
+HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record);
 /// Throws at an edit that no runtime would take.
 TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
                    const HoldingEdits& edits);
 /// Both of those.
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record,
-                     const std::function<void()>& meanwhile = {});
+Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record);
 
 /// Has the backend prepare the devices, other than those held for admin access. False if there
 /// was nothing for it to do.

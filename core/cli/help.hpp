@@ -93,6 +93,7 @@ Examples:
   polydra probe
   polydra probe --ready
 
-Exit status: 1 if no agent answers or, with --ready, if it is not ready.)";
+Exit status: 1 if no agent answers, or a restart would cure what keeps it from serving.
+With --ready, 1 if it is not ready.)";
 
 }  // namespace polydra::core::help

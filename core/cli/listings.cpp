@@ -121,9 +121,10 @@ int probe(const Config& config, bool for_readiness) {
   const auto& folder = config.probe_dir.empty() ? config.state_dir : config.probe_dir;
   const auto report = ask_running_agent(folder);
   if (!report) throw Error("no agent answers in {}", folder.native());
-  if (!for_readiness) return 0;
-  for (const auto& problem : report->readiness.problems) remark(problem);
-  return report->readiness.problems.empty() ? 0 : 1;
+  const auto& problems =
+      for_readiness ? report->readiness.problems : report->readiness.restart_reasons;
+  for (const auto& problem : problems) remark(problem);
+  return problems.empty() ? 0 : 1;
 }
 
 }  // namespace polydra::core

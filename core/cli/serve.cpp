@@ -19,6 +19,7 @@ constexpr int retry_status = 3;
 constexpr auto longest_wait_for_specs = 30s;
 // By then connections are made and backends have answered.
 constexpr auto startup_time = 1s;
+constexpr auto kubeconfig_retry = 2s;
 
 void apply_logging(const Config& config) {
   log::set_level(config.log_level);
@@ -60,25 +61,38 @@ class Service {
   // The kubelet's is written only when the node joins, and the service manager can wait for that.
   [[nodiscard]] std::optional<fs::path> awaited_kubeconfig() const {
     const auto& files = config_.kubernetes.kubeconfigs;
-    const bool awaited = manager_.heartbeat() && uses_api_server(config_) && !files.empty() &&
+    const bool awaited = manager_.heartbeat() && config_.mode == Mode::dra && !files.empty() &&
                          std::none_of(files.begin(), files.end(), stamp_of);
     return awaited ? std::optional(files[0]) : std::nullopt;
   }
 
-  // The report takes every lock that serving needs, so a deadlock starves the watchdog.
   void show_life() {
     if (manager_.heartbeat()) ServiceManager::alive(agent_->report());
   }
 
   int next_signal() {
     while (true) {
-      const auto wait =
-          std::min<Duration>(manager_.heartbeat().value_or(24h), starting_ ? startup_time : 24h);
+      Duration wait = manager_.heartbeat().value_or(24h);
+      if (starting_) wait = std::min<Duration>(wait, startup_time);
+      if (agent_->lacks_api_server()) wait = std::min<Duration>(wait, kubeconfig_retry);
       const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
       if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
       if (std::exchange(starting_, false)) release_startup_pages();
+      if (agent_->lacks_api_server()) take_up_kubeconfig();
       show_life();
     }
+  }
+
+  void take_up_kubeconfig() {
+    try {
+      Statistics unused;
+      const ClusterLink trial(config_, unused);
+    } catch (const Error&) {
+      return;  // The agent has said why.
+    }
+    stop_agent();
+    agent_.emplace(config_);
+    log::info("the API server is back");
   }
 
   // Units ordered after ours may start containers at once. A kubelet is never waited for.
@@ -105,9 +119,12 @@ class Service {
       return refuse(error);
     }
     if (needs_restart(config_, next)) {
+      // A mistake in the new settings must not cost a port that works.
+      const auto metrics_port = agent_->lacks_metrics_port() ? Agent::MetricsPort::optional
+                                                             : Agent::MetricsPort::required;
       stop_agent();
       try {
-        agent_.emplace(next);
+        agent_.emplace(next, metrics_port);
       } catch (const Error& error) {
         agent_.emplace(config_);
         return refuse(error);
@@ -153,6 +170,7 @@ class Service {
 int serve(const CommandLine& line) {
   // An arena for each short-lived thread would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 2);
+  raise_descriptor_limit();
   return Service(line).run();
 }
 

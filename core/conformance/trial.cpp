@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <csignal>
 #include <future>
 
 #include "core/conformance/exports.hpp"
@@ -516,11 +517,11 @@ std::string Trial::devices_closed(Faults& faults) {
 std::string Trial::close(Faults& /*faults*/) {
   auto& process = backend().process();
   process.stop();
-  const auto failure = process.exit_failure();
+  const auto [failure, signal] = process.exit();
   backend_.reset();
   if (!failure) return "its process ends cleanly";
   // From the host process's own timer, or else from ours.
-  const bool hung = failure->ends_with("SIGALRM") || failure->ends_with("SIGKILL");
+  const bool hung = signal == SIGALRM || signal == SIGKILL;
   throw Error("its process {} in close", hung ? "hung" : *failure);
 }
 

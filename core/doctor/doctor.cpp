@@ -53,6 +53,11 @@ Texts without_backends(const NodeReport& report, Texts problems) {
   return problems;
 }
 
+Texts except(Texts texts, const Texts& others) {
+  std::erase_if(texts, [&](const auto& text) { return std::ranges::count(others, text) > 0; });
+  return texts;
+}
+
 Findings check_config(const Evidence& evidence) {
   const auto& config = evidence.config;
   Findings findings;
@@ -81,6 +86,15 @@ Findings check_agent(const Evidence& evidence) {
     return {failure("no agent is running with the state_dir " + evidence.config.state_dir.string(),
                     "Start it: systemctl start polydra, or its DaemonSet. If it runs with other "
                     "settings, give doctor the same --config or flags.")};
+  }
+  if (const auto& readiness = node.report.readiness; !readiness.stalls.empty()) {
+    Findings findings;
+    add_all(
+        findings, Outcome::failed, readiness.stalls,
+        readiness.restart_reasons.empty()
+            ? "No claim is prepared meanwhile. Correct the cause, and the agent goes on by itself."
+            : "Restart the agent. Running pods are not harmed.");
+    return findings;
   }
   if (node.report.version != POLYDRA_VERSION) {
     return {warning(fmt::format("the agent is version {}, and this command is {}",
@@ -113,7 +127,8 @@ Findings check_backends(const Evidence& evidence) {
     findings.push_back(failure("no backend is enabled in " + folders.native(),
                                "Install NAME.so there, or set backend_dir to where they are."));
   }
-  add_all(findings, Outcome::warning, without_backends(report, report.readiness.notes),
+  add_all(findings, Outcome::warning,
+          except(without_backends(report, report.readiness.notes), report.readiness.degradations),
           "The rest keeps working. Correct what the message names, or see the backend's own page.");
   if (!working.empty()) findings.insert(findings.begin(), ok(join(working)));
   return findings;
@@ -204,7 +219,8 @@ Findings check_state(const Evidence& evidence) {
 Findings check_registration(const Evidence& evidence) {
   const auto& config = evidence.config;
   const auto& report = evidence.node.report;
-  const auto problems = without_backends(report, report.readiness.problems);
+  const auto problems =
+      except(without_backends(report, report.readiness.problems), report.readiness.stalls);
   Findings findings;
   if (config.mode == Mode::standalone) {
     add_all(findings, Outcome::failed, problems, "Correct the cause; the agent keeps trying.");
@@ -273,6 +289,15 @@ Findings check_claims(const Evidence& evidence) {
                  ok(fmt::format("{} here, none failing or stuck", node.report.claims.size())));
 }
 
+Findings check_optional_features(const Evidence& evidence) {
+  if (evidence.node.agent != AgentState::answering)
+    return {unchecked("only a running agent knows")};
+  Findings findings;
+  add_all(findings, Outcome::warning, evidence.node.report.readiness.degradations,
+          "Devices are still served. Correct the cause, and the agent recovers by itself.");
+  return or_else(findings, ok("the agent lacks nothing for speed, metrics, labels or Events"));
+}
+
 }  // namespace
 
 Findings examine_node(Config config) {
@@ -293,7 +318,8 @@ Findings examine_node(Config config) {
                                     {"limits", check_limits},
                                     {"registration", check_registration},
                                     {"rivals", check_rivals},
-                                    {"claims", check_claims}}) {
+                                    {"claims", check_claims},
+                                    {"optional", check_optional_features}}) {
     Findings findings;
     try {
       findings = run(evidence);

@@ -105,10 +105,7 @@ class Search {
   }
 
   [[nodiscard]] bool agent_complains_of(const fs::path& socket) const {
-    const auto& problems = evidence_.node.report.readiness.problems;
-    return std::any_of(problems.begin(), problems.end(), [&](const std::string& problem) {
-      return problem.find("serving " + socket.native()) != std::string::npos;
-    });
+    return std::ranges::count(evidence_.node.report.rival_sockets, socket.native()) > 0;
   }
 
   [[nodiscard]] std::optional<std::string> our_chip_in(const Slice& slice) const {

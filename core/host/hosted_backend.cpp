@@ -110,6 +110,7 @@ SurveyResult HostedBackend::survey(SurveyRequest request) {
     result = {.failure = error.what()};
   }
   result.wants_node_labels = services_->wants_node_labels();
+  result.degradations = services_->degradations();
   return result;
 }
 

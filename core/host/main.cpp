@@ -11,6 +11,7 @@
 #include <shared_mutex>
 #include <thread>
 
+#include "core/host/crash_report.hpp"
 #include "core/host/hosted_backend.hpp"
 #include "core/util/error.hpp"
 #include "core/util/memory.hpp"
@@ -23,6 +24,7 @@ Message answer(HostedBackend& backend, const Message& call) {
   // visible to those that follow it, so a backend needs no locks for calls that never overlap.
   static std::atomic<unsigned> handover = 0;
   ++handover;
+  const CallInProgress in_progress(call.id);
   Message reply{MessageKind::result, call.id};
   try {
     reply.payload = backend.answer(call);
@@ -46,7 +48,10 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
 /// A call wakes one waiting thread, which reads and answers it. One is always waiting.
 class Attendants {
  public:
-  explicit Attendants(const char* file) : backend_(file, channel_) { listen(EPOLL_CTL_ADD); }
+  explicit Attendants(const char* file) : backend_(file, channel_) {
+    report_crashes_to(channel_);
+    listen(EPOLL_CTL_ADD);
+  }
 
   [[noreturn]] void run() {
     while (true) attend(forever);

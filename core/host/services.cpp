@@ -43,11 +43,35 @@ HostServices::HostServices(Channel& channel, OpenRequest request)
                       std::uint32_t flags) { owner_of<HostServices>(host).watch(path, flags); },
           .changed = [](const dra_host* host) { owner_of<HostServices>(host).announce_change(); },
       } {
-  if (!request_.read_only) listen_for_uevents([this] { announce_change(); });
+  listen_if_deaf();
+}
+
+void HostServices::listen_if_deaf() {
+  const std::lock_guard lock(mutex_);
+  if (request_.read_only || hears_uevents_) return;
+  try {
+    listen_for_uevents([this] { announce_change(); });
+    hears_uevents_ = true;
+    uevent_failure_.reset();
+  } catch (const std::exception& error) {
+    uevent_failure_ = fmt::format(
+        "hot-plug is noticed only at the next poll: {}; allow the agent netlink sockets",
+        error.what());
+  }
+}
+
+std::vector<std::string> HostServices::degradations() {
+  std::vector<std::string> causes;
+  const std::lock_guard lock(mutex_);
+  for (const auto& cause : {watch_shortage_.get(), uevent_failure_}) {
+    if (cause) causes.push_back(*cause);
+  }
+  return causes;
 }
 
 void HostServices::begin_survey(std::optional<TextMap> node_labels) {
   change_announced_ = false;
+  listen_if_deaf();
   const std::lock_guard lock(mutex_);
   node_labels_ = std::move(node_labels);
 }
@@ -80,7 +104,12 @@ void HostServices::watch(const char* path, std::uint32_t flags) {
   const std::lock_guard lock(mutex_);
   if (request_.read_only || owned(path).empty() || !watched_.emplace(path, flags).second) return;
   try {
-    if (!watcher_) watcher_.emplace();
+    if (!watcher_) {
+      watcher_.emplace([this](const auto& shortage) {
+        watch_shortage_.set(shortage);
+        announce_change();
+      });
+    }
     using Writes = PathWatcher::Writes;
     watcher_->add(path, (flags & DRA_WATCH_WRITES) != 0 ? Writes::report : Writes::ignore,
                   [this](const std::string&) { announce_change(); });

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <set>
 
+#include "core/util/guarded.hpp"
 #include "core/util/path_watcher.hpp"
 #include "core/wire/channel.hpp"
 #include "core/wire/payloads.hpp"
@@ -21,6 +22,8 @@ class HostServices {
   /// Changes from here on need another survey, so they are announced again.
   void begin_survey(std::optional<TextMap> node_labels);
   [[nodiscard]] bool wants_node_labels() const { return wants_node_labels_; }
+  /// Why changes to the hardware are noticed late.
+  std::vector<std::string> degradations();
 
   /// The reason last given to set_error on this thread, which is then forgotten.
   static std::string take_error();
@@ -31,6 +34,7 @@ class HostServices {
   dra_status give_node_labels(const dra_label_sink* out);
   void watch(const char* path, std::uint32_t flags);
   void announce_change();
+  void listen_if_deaf();
 
   Channel& channel_;
   const OpenRequest request_;
@@ -41,6 +45,9 @@ class HostServices {
   std::mutex mutex_;
   std::optional<TextMap> node_labels_;
   std::set<std::pair<std::string, std::uint32_t>> watched_;
+  bool hears_uevents_ = false;
+  std::optional<std::string> uevent_failure_;
+  Guarded<std::optional<std::string>> watch_shortage_;
   std::optional<PathWatcher> watcher_;
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <thread>
 
+#include "core/util/error.hpp"
 #include "core/util/files.hpp"
 
 namespace polydra::core {
@@ -25,9 +26,9 @@ bool concerns_hardware(std::string_view event) {
 void listen_for_uevents(std::function<void()> on_event) {
   Fd socket(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT));
   const sockaddr_nl kernel_group{.nl_family = AF_NETLINK, .nl_groups = 1};
-  if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&kernel_group), sizeof kernel_group) !=
-      0) {
-    return;
+  if (!socket || ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&kernel_group),
+                        sizeof kernel_group) != 0) {
+    throw SystemError("listen to", "the kernel's uevents");
   }
   std::thread([socket = std::move(socket), on_event = std::move(on_event)] {
     std::array<char, 4 * kib> buffer{};

@@ -8,6 +8,8 @@
 namespace polydra::core {
 namespace {
 
+constexpr auto longest_wait_for_names = 1s;
+
 HealthReports reports_in(const Survey& survey) {
   HealthReports reports;
   for (const auto& device : survey.devices) {
@@ -31,7 +33,9 @@ Inventory::Inventory(DriverFiles files, Duration unknown_grace, Listener listene
       unknown_grace_(unknown_grace),
       listener_(std::move(listener)),
       unknown_from_(after(unknown_grace)) {
-  tick();
+  load_and_store();
+  const std::lock_guard lock(mutex_);
+  publish_snapshot();
 }
 
 std::shared_ptr<const Snapshot> Inventory::snapshot() {
@@ -59,29 +63,47 @@ std::vector<Device> Inventory::worsened_by(const Survey& survey) {
   return worsened;
 }
 
+bool Inventory::has_newcomers(const Survey& survey) {
+  std::set<std::string_view> known;
+  const std::lock_guard lock(mutex_);
+  for (const auto& one : own_.devices) known.insert(one.device.hardware_id);
+  return std::ranges::any_of(survey.devices,
+                             [&](const auto& found) { return !known.contains(found.hardware_id); });
+}
+
 void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
                       bool exclusion_breaks_set) {
-  update([&] {
-    own_.exclusion_breaks_set = exclusion_breaks_set;
-    std::erase_if(survey.devices,
-                  [&](const auto& found) { return ignored.contains(found.hardware_id); });
-    for (const auto& known : own_.devices) {
-      if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
-      // Its replacement waits too, or it would not be seen to have taken the slot.
-      std::erase_if(survey.devices, [&](const Device& found) {
-        return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
-               !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
-      });
-      survey.devices.push_back(known.device);
-      survey.health[known.device.hardware_id] = known.health;
-    }
-    own_.devices = merged(own_.devices, survey.devices, held);
-    own_.counters = survey.counters;
-    own_.settled = true;
-    reported_ = reports_in(survey);
-    reported_.merge(survey.health);  // The backend may know why a device is gone.
-    unknown_from_ = never;
-  });
+  // Another agent may have named a new device already, and a name should be stored before its use.
+  const bool binds_names = has_newcomers(survey);
+  if (binds_names) storing_.run(longest_wait_for_names);
+  std::unique_lock lock(mutex_);
+  own_.exclusion_breaks_set = exclusion_breaks_set;
+  merge(std::move(survey), ignored, held);
+  settle_health();
+  lock.unlock();
+  if (binds_names) storing_.run(longest_wait_for_names);
+  tick();
+}
+
+void Inventory::merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held) {
+  std::erase_if(survey.devices,
+                [&](const auto& found) { return ignored.contains(found.hardware_id); });
+  for (const auto& known : own_.devices) {
+    if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
+    // Its replacement waits too, or it would not be seen to have taken the slot.
+    std::erase_if(survey.devices, [&](const Device& found) {
+      return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
+             !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
+    });
+    survey.devices.push_back(known.device);
+    survey.health[known.device.hardware_id] = known.health;
+  }
+  own_.devices = merged(own_.devices, survey.devices, held);
+  own_.counters = survey.counters;
+  own_.settled = true;
+  reported_ = reports_in(survey);
+  reported_.merge(survey.health);  // The backend may know why a device is gone.
+  unknown_from_ = never;
 }
 
 void Inventory::offer(std::set<std::string> excluded) {
@@ -116,40 +138,15 @@ TimePoint Inventory::tick() {
   return update([] {});
 }
 
-// A disk that is full or read-only costs the memory of names, but must not stop health reports.
 TimePoint Inventory::update(const std::function<void()>& change) {
+  const auto stamp = stamp_of(files_.devices());
   const std::lock_guard lock(mutex_);
-  std::optional<FileLock> files_lock;
-  std::vector<std::string> problems;
-  const auto attempt = [&](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      problems.push_back(fmt::format("device names and health are not stored: {}", error.what()));
-    }
-  };
-  attempt([&] {
-    files_lock = FileLock::take(files_.files_lock());
-    take_stored_changes();
-  });
   change();
   auto due = settle_health();
-  if (problems.empty()) attempt([&] { store(); });
-  files_lock.reset();
-  complaints_.now(problems);
   if (Clock::now() < unknown_from_) due = std::min(due, unknown_from_);
   publish_snapshot();
+  if (stamp != stored_stamp_ || !same_but_for_reasons(own_.devices, stored_)) storing_.request();
   return due;
-}
-
-void Inventory::take_stored_changes() {
-  const auto stamp = stamp_of(files_.devices());
-  if (stamp == stored_stamp_) return;
-  const auto loaded = load_devices(files_);
-  stored_stamp_ = stamp_of(files_.devices());
-  if (loaded) own_.devices = reconciled(own_.devices, *loaded);
-  // Two releases may describe a device differently, and must not keep correcting each other.
-  stored_ = loaded ? own_.devices : KnownDevices();
 }
 
 TimePoint Inventory::settle_health() {
@@ -173,11 +170,42 @@ TimePoint Inventory::settle_health() {
   return due;
 }
 
+void Inventory::load_and_store() {
+  try {
+    const auto files_lock = FileLock::take(files_.files_lock());
+    take_stored_changes();
+    store();
+    unstored_.end();
+  } catch (const std::exception& error) {
+    unstored_.begin(fmt::format("device names and health are not stored: {}", error.what()));
+  }
+}
+
+void Inventory::take_stored_changes() {
+  auto stamp = stamp_of(files_.devices());
+  if (stamp == stored_stamp_) return;
+  const auto loaded = load_devices(files_);
+  stamp = stamp_of(files_.devices());
+  const std::lock_guard lock(mutex_);
+  stored_stamp_ = stamp;
+  const bool had_news = !same_but_for_reasons(own_.devices, stored_);
+  if (loaded) own_.devices = reconciled(own_.devices, *loaded);
+  // Two releases may describe a device differently, and must not keep correcting each other.
+  stored_ = loaded && !had_news ? own_.devices : loaded.value_or(KnownDevices());
+  settle_health();
+  publish_snapshot();
+}
+
 void Inventory::store() {
+  std::unique_lock lock(mutex_);
   if (same_but_for_reasons(own_.devices, stored_)) return;
-  save_devices(files_, own_.devices);
-  stored_ = own_.devices;
-  stored_stamp_ = stamp_of(files_.devices());
+  auto devices = own_.devices;
+  lock.unlock();
+  save_devices(files_, devices);
+  const auto stamp = stamp_of(files_.devices());
+  lock.lock();
+  stored_ = std::move(devices);
+  stored_stamp_ = stamp;
 }
 
 void Inventory::publish_snapshot() {

@@ -6,11 +6,15 @@
 
 #include "core/inventory/health_damper.hpp"
 #include "core/inventory/snapshot.hpp"
+#include "core/util/background_job.hpp"
+#include "core/util/degradation.hpp"
 #include "core/util/log.hpp"
 
 namespace polydra::core {
 
-/// Owns one driver's knowledge of its devices, stores it, and hands out snapshots. For any thread.
+/// Owns one driver's knowledge of its devices, and hands out snapshots. For any thread.
+/// It is stored in the background, so that no disk can keep a change of health from being
+/// published.
 class Inventory {
  public:
   /// Called for each new snapshot, in order. Must not call back into the inventory's mutators.
@@ -37,13 +41,19 @@ class Inventory {
 
   /// Acts on the passing of time and on others' changes to the file. Returns when it is next due.
   TimePoint tick();
+  /// Waits until what has changed is stored. After that, only a mutator calls the listener.
+  void finish_storing() { storing_.finish(); }
 
  private:
   TimePoint update(const std::function<void()>& change);
-  void take_stored_changes();
+  bool has_newcomers(const Survey& survey);
+  void merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held);
   TimePoint settle_health();
-  void store();
   void publish_snapshot();
+
+  void load_and_store();
+  void take_stored_changes();
+  void store();
 
   const DriverFiles files_;
   const Duration unknown_grace_;
@@ -59,12 +69,14 @@ class Inventory {
   TextMap blocked_;
   KnownDevices stored_;
   std::optional<FileStamp> stored_stamp_;
-  log::Complaints complaints_;
 
-  /// Apart from the rest, so that readers never wait for the disk.
+  /// Apart from the rest, so that a listener can read the snapshot.
   std::mutex snapshot_mutex_;
   std::condition_variable_any replaced_;
   std::shared_ptr<const Snapshot> snapshot_;
+
+  Degradation unstored_{"the storing of device names and health"};
+  BackgroundJob storing_{[this] { load_and_store(); }};
 };
 
 }  // namespace polydra::core

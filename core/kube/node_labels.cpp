@@ -10,7 +10,9 @@ NodeLabels::NodeLabels(Cluster* cluster, std::function<void()> on_change)
     labels_.emplace();
     return;
   }
-  worker_.start("reading the node's labels", [this](const auto& stop) { return refresh(stop); });
+  worker_.start("reading the node's labels",
+                unread_.while_failing("backends cannot follow the node's labels",
+                                      [this](const auto& stop) { return refresh(stop); }));
 }
 
 std::optional<TextMap> NodeLabels::want() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/kube/cluster.hpp"
-#include "core/util/worker.hpp"
+#include "core/util/degradation.hpp"
 
 namespace polydra::core {
 
@@ -26,6 +26,7 @@ class NodeLabels {
   std::mutex mutex_;
   std::condition_variable read_;
   std::optional<TextMap> labels_;
+  Degradation unread_{"the reading of the node's labels"};
   Worker worker_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "core/kubelet/sockets.hpp"
 #include "core/util/text.hpp"
 #include "device_plugin.grpc.pb.h"
 
@@ -167,8 +168,7 @@ DevicePluginServer::DevicePluginServer(DevicePluginParts parts)
   for (const auto& name : list_directory(parts_.directory)) {
     if (name.starts_with(socket_prefix(parts_.resource))) remove_file(parts_.directory / name);
   }
-  server_ = start_server({socket_}, {service_});
-  if (!server_) throw Error("cannot listen on {}", socket_.native());
+  server_.emplace(std::vector{socket_}, std::vector{service_}, parts_.accept_failure);
   own_stamp_ = stamp_of(socket_);
   try {
     register_with_kubelet();
@@ -183,7 +183,8 @@ DevicePluginServer::~DevicePluginServer() { shut_down(); }
 void DevicePluginServer::shut_down() {
   { const std::lock_guard drained(calls_); }
   stop_.request_stop();
-  server_->Shutdown(to_grpc_deadline(after(250ms)));
+  server_.reset();
+  ::unlink(socket_.c_str());
 }
 
 void DevicePluginServer::register_with_kubelet() const {

@@ -4,7 +4,7 @@
 
 #include "core/device_plugin/allocator.hpp"
 #include "core/device_plugin/offers.hpp"
-#include "core/kubelet/sockets.hpp"
+#include "core/kubelet/grpc_server.hpp"
 
 namespace polydra::core {
 
@@ -15,6 +15,7 @@ struct DevicePluginParts {
   std::string usual_resource;
   Allocator& allocator;
   Inventory& inventory;
+  AcceptFailure& accept_failure;
 };
 
 /// Serves one resource to the kubelet for as long as it exists. Its end waits for calls in flight.
@@ -38,7 +39,7 @@ class DevicePluginServer {
   std::stop_source stop_;
   std::shared_mutex calls_;
   std::shared_ptr<grpc::Service> service_;
-  std::unique_ptr<grpc::Server> server_;
+  std::optional<GrpcServer> server_;
 };
 
 }  // namespace polydra::core

@@ -1,18 +1,16 @@
 #pragma once
 
+#include "core/kubelet/grpc_server.hpp"
 #include "core/kubelet/services.hpp"
 #include "core/kubelet/socket_slot.hpp"
-
-namespace grpc {
-class Server;
-}
 
 namespace polydra::core {
 
 /// Serves one driver to the kubelet for as long as it exists. Its end waits for calls in flight.
 class PluginServer {
  public:
-  PluginServer(const KubernetesConfig& config, const PluginParts& parts);
+  PluginServer(const KubernetesConfig& config, const PluginParts& parts,
+               AcceptFailure& accept_failure);
   ~PluginServer();
 
   [[nodiscard]] const SocketSlot& sockets() const { return sockets_; }
@@ -22,7 +20,7 @@ class PluginServer {
   std::stop_source stop_;
   std::shared_mutex calls_;
   std::vector<std::shared_ptr<grpc::Service>> services_;
-  std::unique_ptr<grpc::Server> server_;
+  GrpcServer server_;
 };
 
 }  // namespace polydra::core

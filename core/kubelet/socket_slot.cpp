@@ -30,12 +30,7 @@ SocketSlot::SocketSlot(KubernetesConfig config, std::string driver)
     }
   }
   for (const auto& socket : sockets_of(index_)) {
-    if (is_served(socket)) {
-      throw Error(
-          "another driver of this name is serving {}; stop it, since both would hand out "
-          "the same devices",
-          socket.native());
-    }
+    if (is_served(socket)) throw RivalDriver(socket);
     remove_file(socket);
   }
 }

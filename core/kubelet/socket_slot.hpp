@@ -1,22 +1,39 @@
 #pragma once
 
 #include "core/config/config.hpp"
+#include "core/util/error.hpp"
 #include "core/util/locks.hpp"
 
 namespace polydra::core {
+
+/// A driver other than Polydra is serving under the same name.
+class RivalDriver : public Error {
+ public:
+  explicit RivalDriver(fs::path socket)
+      : Error(
+            "another driver of this name is serving {}; stop it, since both would hand out the "
+            "same devices",
+            socket.native()),
+        socket_(std::move(socket)) {}
+
+  [[nodiscard]] const fs::path& socket() const { return socket_; }
+
+ private:
+  fs::path socket_;
+};
 
 /// One agent's pair of socket names for one driver. An agent alone has the usual names; agents that
 /// overlap get numbered ones. A lock owns each pair, so dead sockets are told from live ones.
 class SocketSlot {
  public:
-  /// Throws if a driver other than Polydra is serving under this name.
+  /// Throws RivalDriver if another is in the way.
   SocketSlot(KubernetesConfig config, std::string driver);
   ~SocketSlot() { withdraw(); }
 
   [[nodiscard]] fs::path dra_socket() const { return sockets_of(index_)[0]; }
   [[nodiscard]] fs::path registration_socket() const { return sockets_of(index_)[1]; }
 
-  /// Where to bind: hidden names, since gRPC unlinks its paths whoever has them by then.
+  /// Where to bind: hidden names, so that the kubelet finds no socket before it is served.
   [[nodiscard]] std::vector<fs::path> binding_paths() const;
   /// Gives the bound sockets their names, the one that invites the kubelet last.
   void reveal();

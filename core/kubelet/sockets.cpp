@@ -1,17 +1,13 @@
 #include "core/kubelet/sockets.hpp"
 
 #include <absl/synchronization/mutex.h>
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
+#include <grpcpp/server_context.h>
 
 #include "core/kube/api_client.hpp"
 
 namespace polydra::core {
-namespace {
-
-constexpr int max_request_size = 1 << 20;
 
 void start_grpc() {
   static std::once_flag once;
@@ -23,28 +19,6 @@ void start_grpc() {
   });
 }
 
-std::string address_of(const fs::path& socket) { return "unix:" + url_encoded(socket.native()); }
-
-}  // namespace
-
-std::unique_ptr<grpc::Server> start_server(
-    const std::vector<fs::path>& sockets,
-    const std::vector<std::shared_ptr<grpc::Service>>& services) {
-  start_grpc();
-  grpc::ServerBuilder builder;
-  builder.SetMaxReceiveMessageSize(max_request_size);
-  // With the default of two, a thread is started for most calls and ended after them.
-  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 3);
-  // Its pings measure a network, and these sockets have none.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  for (const auto& socket : sockets) {
-    builder.AddListeningPort(address_of(socket), grpc::InsecureServerCredentials());
-  }
-  for (const auto& service : services) builder.RegisterService(service.get());
-  return builder.BuildAndStart();
-}
-
 std::shared_ptr<grpc::Channel> open_channel(const fs::path& socket) {
   start_grpc();
   grpc::ChannelArguments arguments;
@@ -53,8 +27,8 @@ std::shared_ptr<grpc::Channel> open_channel(const fs::path& socket) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
   arguments.SetMaxReceiveMessageSize(16 * mib);
-  return grpc::CreateCustomChannel(address_of(socket), grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel("unix:" + url_encoded(socket.native()),
+                                   grpc::InsecureChannelCredentials(), arguments);
 }
 
 TimePoint deadline_of(const grpc::ServerContext& context) {

@@ -1,4 +1,4 @@
-// gRPC over Unix sockets, as a server and as a client.
+// What the gRPC servers and clients on Unix sockets share.
 #pragma once
 
 #include <memory>
@@ -8,17 +8,13 @@
 
 namespace grpc {
 class Channel;
-class Server;
 class ServerContext;
-class Service;
 }  // namespace grpc
 
 namespace polydra::core {
 
-/// Null if it cannot listen. gRPC unlinks the paths at the server's end, whoever has them by then.
-std::unique_ptr<grpc::Server> start_server(
-    const std::vector<fs::path>& sockets,
-    const std::vector<std::shared_ptr<grpc::Service>>& services);
+/// Before any other use of gRPC.
+void start_grpc();
 
 std::shared_ptr<grpc::Channel> open_channel(const fs::path& socket);
 

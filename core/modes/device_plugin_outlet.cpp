@@ -16,6 +16,12 @@ void DevicePluginOutlet::set_role(Role role) {
   if (role_.exchange(role) != role) worker_.wake();
 }
 
+std::vector<std::string> DevicePluginOutlet::problems() {
+  auto problems = problems_.get();
+  if (auto failure = accept_failure_.get()) problems.push_back(std::move(*failure));
+  return problems;
+}
+
 void DevicePluginOutlet::stop_offering() {
   worker_.stop();
   servers_.clear();
@@ -46,9 +52,9 @@ TimePoint DevicePluginOutlet::step() {
 }
 
 void DevicePluginOutlet::serve(const std::string& resource) {
-  servers_.try_emplace(resource,
-                       DevicePluginParts{context_.config.kubernetes.device_plugins_dir, resource,
-                                         usual_resource_, allocator_, context_.inventory});
+  servers_.try_emplace(resource, DevicePluginParts{context_.config.kubernetes.device_plugins_dir,
+                                                   resource, usual_resource_, allocator_,
+                                                   context_.inventory, accept_failure_});
   log::info("{}: registered with the kubelet as {}", context_.driver, resource);
 }
 

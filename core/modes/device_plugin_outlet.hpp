@@ -15,7 +15,7 @@ class DevicePluginOutlet final : public Outlet {
   void set_role(Role role) override;
   void devices_changed() override { worker_.wake(); }
   void surveyed() override { worker_.wake(); }
-  std::vector<std::string> problems() override { return problems_.get(); }
+  std::vector<std::string> problems() override;
   void stop_offering() override;
 
  private:
@@ -26,6 +26,7 @@ class DevicePluginOutlet final : public Outlet {
   Allocator allocator_;
   std::atomic<Role> role_ = Role::none;
   Guarded<std::vector<std::string>> problems_{{"it is not registered with the kubelet yet"}};
+  AcceptFailure accept_failure_;
 
   // Only the worker's.
   std::string usual_resource_;

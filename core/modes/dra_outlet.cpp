@@ -53,8 +53,12 @@ void DraOutlet::start_server() {
   try {
     server_.emplace(config.kubernetes,
                     PluginParts{context_.driver, config.node_name, claims_, context_.inventory,
-                                [this](const auto& refusal) { on_registration(refusal); }});
+                                [this](const auto& refusal) { on_registration(refusal); }},
+                    accept_failure_);
+    rival_socket_.set(std::nullopt);
   } catch (const Error& error) {
+    const auto* rival = dynamic_cast<const RivalDriver*>(&error);
+    rival_socket_.set(rival != nullptr ? std::optional(rival->socket()) : std::nullopt);
     problem_.set(error.what());
     throw;
   }
@@ -74,7 +78,7 @@ void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
 
 std::vector<std::string> DraOutlet::problems() {
   std::vector<std::string> problems;
-  for (const auto& problem : {problem_.get(), publisher_.problem()}) {
+  for (const auto& problem : {accept_failure_.get(), problem_.get(), publisher_.problem()}) {
     if (problem) problems.push_back(*problem);
   }
   return problems;

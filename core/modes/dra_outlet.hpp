@@ -18,6 +18,7 @@ class DraOutlet final : public Outlet {
   void set_role(Role role) override { publisher_.set_role(role); }
   void devices_changed() override { publisher_.wake(); }
   std::vector<std::string> problems() override;
+  std::optional<fs::path> rival_socket() override { return rival_socket_.get(); }
   void stop_offering() override { publisher_.stop(); }
   void close() override { server_.reset(); }
 
@@ -28,8 +29,10 @@ class DraOutlet final : public Outlet {
   const ClaimContext& context_;
   ClaimService& claims_;
   Guarded<std::optional<std::string>> problem_{"it is not serving the kubelet yet"};
+  Guarded<std::optional<fs::path>> rival_socket_;
   KubeletRegistration registration_;
   Publisher publisher_;
+  AcceptFailure accept_failure_;
   std::optional<PluginServer> server_;
 };
 

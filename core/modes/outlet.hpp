@@ -25,6 +25,8 @@ class Outlet {
   virtual void surveyed() {}
   /// What keeps containers from getting the devices.
   virtual std::vector<std::string> problems() = 0;
+  /// The socket of another driver that keeps it from opening, if any.
+  virtual std::optional<fs::path> rival_socket() { return std::nullopt; }
 
   /// Ends all that only the lead may do.
   virtual void stop_offering() = 0;

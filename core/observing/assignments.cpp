@@ -11,6 +11,7 @@ constexpr auto interval = 10s;
 constexpr auto settling_time = 500ms;
 // Outlasts a restart of the kubelet, during which pods keep their devices.
 constexpr auto listing_lifetime = 1min;
+constexpr auto usual_kubelet_restart = 30s;
 
 }  // namespace
 
@@ -33,9 +34,12 @@ TimePoint Assignments::refresh(const std::stop_token& stop) {
   try {
     if (are_expected_()) found = lister_.list(after(2s));
     expiry_ = after(listing_lifetime);
+    failing_since_ = never;
+    unlisted_.end();
   } catch (const Error& error) {
-    if (!std::exchange(told_of_failure_, true)) {
-      log::info("devices are shown without their containers if this lasts: {}", error.what());
+    failing_since_ = std::min(failing_since_, Clock::now());
+    if (Clock::now() - failing_since_ >= usual_kubelet_restart) {
+      unlisted_.begin(fmt::format("devices are shown without their containers: {}", error.what()));
     }
     if (Clock::now() < expiry_) found = latest_.get();
   }

@@ -3,6 +3,7 @@
 #include "core/config/config.hpp"
 #include "core/kubelet/pod_resources.hpp"
 #include "core/model/assignment.hpp"
+#include "core/util/degradation.hpp"
 #include "core/util/guarded.hpp"
 #include "core/util/worker.hpp"
 
@@ -32,7 +33,8 @@ class Assignments {
   const std::function<void()> on_change_;
   Guarded<PodListing> latest_;
   TimePoint expiry_{};
-  bool told_of_failure_ = false;
+  TimePoint failing_since_ = never;
+  Degradation unlisted_{"the kubelet's list of containers"};
   Worker worker_;
 };
 

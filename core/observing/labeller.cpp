@@ -13,7 +13,9 @@ constexpr auto look_interval = 60s;
 
 Labeller::Labeller(const ClaimContext& context) : context_(context) {
   worker_.start("writing the node labels of " + context.driver,
-                [this](const auto&) { return step(); });
+                unwritten_.while_failing(
+                    "the node labels of " + context.driver + " are not written to feature_dir",
+                    [this](const auto&) { return step(); }));
 }
 
 void Labeller::set_active(bool active) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/claims/context.hpp"
-#include "core/util/worker.hpp"
+#include "core/util/degradation.hpp"
 
 namespace polydra::core {
 
@@ -27,6 +27,7 @@ class Labeller {
   std::optional<FileStamp> stamp_;
   TimePoint renew_at_{};
   log::Complaints complaints_;
+  Degradation unwritten_{"the writing of node labels for " + context_.driver};
   Worker worker_;
 };
 

@@ -52,33 +52,44 @@ TimePoint Sampler::step(const std::stop_token& stop) {
   if (Clock::now() < paused_until_) return paused_until_;
   const auto due = after(context.config.reading_interval);
   const auto backend = context.backend.get();
-  if (!backend || !backend->offers("telemetry")) return never;
-  if (context.inventory.snapshot()->devices.empty()) return never;
+  if (!backend || !backend->offers("telemetry") || context.inventory.snapshot()->devices.empty()) {
+    no_readings_.dismiss();
+    return never;
+  }
   std::vector<std::string> problems;
   try {
     auto readings = usable_readings(backend->telemetry(usages(stop)), problems);
     latest_.set(
         {{std::move(readings), std::time(nullptr)}, after(3 * context.config.reading_interval)});
+    was_suspected_ = false;
+    no_readings_.end();
   } catch (const Error& error) {
     latest_.set({{{}, latest().time}, {}});
-    const auto death = backend->process().death();
-    if (!death) problems.push_back(fmt::format("no readings: {}", error.what()));
-    // Claims need the backend more than readings do. Its runner tells of any other death.
-    if (death && death->find(to_string(MessageKind::telemetry)) != std::string::npos) {
-      const auto pause = after_death_.next();
-      paused_until_ = after(pause);
-      problems.push_back(
-          fmt::format("no readings for {} s, since its process {}", whole_seconds(pause), *death));
-    }
+    note_failure(*backend, error);
   }
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend->name(), problem);
   complaints_.now(problems);
   return due;
 }
 
+// Claims need the backend more than readings do. Its runner tells of any other death.
+void Sampler::note_failure(Backend& backend, const Error& error) {
+  const auto death = backend.process().death();
+  const auto suspects = backend.process().suspects();
+  const bool is_suspect = suspects.contains(MessageKind::telemetry);
+  const bool is_suspect_again = std::exchange(was_suspected_, is_suspect) && is_suspect;
+  if (!death) {
+    no_readings_.begin(fmt::format("backend {}: no readings: {}", backend.name(), error.what()));
+  } else if (is_suspect_again || (is_suspect && suspects.size() == 1)) {
+    const auto pause = after_death_.next();
+    paused_until_ = after(pause);
+    no_readings_.begin(fmt::format("backend {}: no readings for {} s, since its process {}",
+                                   backend.name(), whole_seconds(pause), *death));
+  }
+}
+
 std::vector<Usage> Sampler::usages(const std::stop_token& stop) {
-  const auto records = subject_.context.ledger.select(
-      [](const Record& record) { return record.phase == Phase::prepared; });
+  const auto records = subject_.prepared_records();
   auto holders = subject_.holders(*subject_.context.inventory.snapshot(), records);
   std::vector<Usage> usages;
   Addresses current;

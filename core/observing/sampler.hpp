@@ -2,6 +2,7 @@
 
 #include "core/observing/subject.hpp"
 #include "core/util/backoff.hpp"
+#include "core/util/degradation.hpp"
 
 namespace polydra::core {
 
@@ -28,6 +29,7 @@ class Sampler {
   using Addresses = std::map<std::string, Address>;
 
   TimePoint step(const std::stop_token& stop);
+  void note_failure(Backend& backend, const Error& error);
   std::vector<Usage> usages(const std::stop_token& stop);
   std::set<std::string> addresses_of(const Record& record, const std::vector<Holder>& holders,
                                      Addresses& current, const std::stop_token& stop);
@@ -41,6 +43,9 @@ class Sampler {
   log::Complaints complaints_;
   Backoff after_death_{5min, 6h};
   TimePoint paused_until_{};
+  /// The backend's process died during the previous attempt, in this call or another.
+  bool was_suspected_ = false;
+  Degradation no_readings_{"the collecting of readings for " + subject_.context.driver};
   Worker worker_;
 };
 

@@ -13,6 +13,13 @@ struct Subject {
   /// Written by TenantNews alone.
   Guarded<UsersByClaim>& users;
 
+  /// Never held up by the ledger's lock or its disk.
+  [[nodiscard]] std::vector<Record> prepared_records() const {
+    auto records = context.ledger.glance();
+    std::erase_if(records, [](const Record& record) { return record.phase != Phase::prepared; });
+    return records;
+  }
+
   /// By device name.
   [[nodiscard]] std::map<std::string, std::vector<Holder>> holders(
       const Snapshot& snapshot, const std::vector<Record>& records) const {

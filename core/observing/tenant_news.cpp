@@ -42,7 +42,9 @@ TenantNews::TenantNews(const Subject& subject, EventRecorder& events)
       users_(subject) {
   if (subject.context.cluster == nullptr) return;
   worker_.start("describing the devices of " + subject.context.driver + " in their claims",
-                [this](const auto& stop) { return step(stop); });
+                untold_.while_failing("pods and claims are not told of the health of devices of " +
+                                          subject.context.driver,
+                                      [this](const auto& stop) { return step(stop); }));
 }
 
 void TenantNews::set_active(bool active) {
@@ -54,8 +56,7 @@ TimePoint TenantNews::step(const std::stop_token& stop) {
   const auto& context = subject_.context;
   const auto snapshot = context.inventory.snapshot();
   if (!snapshot->settled || !snapshot->offered) return never;
-  const auto records =
-      context.ledger.select([](const Record& record) { return record.phase == Phase::prepared; });
+  const auto records = subject_.prepared_records();
   const auto inherited = inherited_among(records);
   // Without the API server no Event could be sent either, so all waits for the next attempt.
   users_.update(*snapshot, records, doubted_among(inherited), stop);

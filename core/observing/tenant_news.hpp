@@ -2,6 +2,7 @@
 
 #include "core/kube/event_recorder.hpp"
 #include "core/observing/user_tracker.hpp"
+#include "core/util/degradation.hpp"
 
 namespace polydra::core {
 
@@ -39,6 +40,7 @@ class TenantNews {
   std::map<std::array<std::string, 3>, Health> told_;
   /// By claim UID.
   std::map<std::string, std::vector<DeviceStatus>> written_;
+  Degradation untold_{"the news of health for the tenants of " + subject_.context.driver};
   Worker worker_;
 };
 

@@ -10,7 +10,6 @@
 
 #include "core/model/json.hpp"
 #include "core/state/layout.hpp"
-#include "core/util/backoff.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
 #include "core/util/log.hpp"
@@ -23,13 +22,14 @@ POLYDRA_DEFINE_JSON(DeviceReport, backend, driver, device, numa_node, present, e
 POLYDRA_DEFINE_JSON(ClaimReport, backend, driver, uid, namespace_name, name, state, problem,
                     devices, pods)
 POLYDRA_DEFINE_JSON(BackendReport, name, driver, version, up, problem, restarts, readings_time)
-POLYDRA_DEFINE_JSON(Readiness, problems, notes)
-POLYDRA_DEFINE_JSON(NodeReport, node_name, mode, version, readiness, backends, devices, claims)
+POLYDRA_DEFINE_JSON(Readiness, problems, notes, stalls, restart_reasons, degradations)
+POLYDRA_DEFINE_JSON(NodeReport, node_name, mode, version, readiness, backends, devices, claims,
+                    rival_sockets)
 
 namespace {
 
-Fd open_socket() {
-  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Fd open_socket(int flags = 0) {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
   if (!socket) throw SystemError("open", "a socket");
   return socket;
 }
@@ -75,12 +75,7 @@ std::optional<NodeReport> ask_running_agent(const fs::path& state_dir) {
 
 ReportServer::ReportServer(fs::path state_dir, std::function<NodeReport()> report)
     : state_dir_(std::move(state_dir)), report_(std::move(report)) {
-  try {
-    listen();
-  } catch (const Error& error) {
-    log::warn("commands cannot reach this agent, and will look at the machine themselves: {}",
-              error.what());
-  }
+  keep_listening();
 }
 
 ReportServer::~ReportServer() {
@@ -88,47 +83,46 @@ ReportServer::~ReportServer() {
   if (stamp_ && stamp_of(path) == stamp_) ::unlink(path.c_str());
 }
 
-void ReportServer::keep_listening() {
-  if (!stamp_ || stamp_of(report_socket(state_dir_))) return;
+bool ReportServer::keep_listening() {
+  if (acceptor_ && stamp_of(report_socket(state_dir_))) return true;
   try {
     listen();
-  } catch (const Error& error) {
-    log::debug("{}", error.what());
+    unreachable_.end();
+    return true;
+  } catch (const std::exception& error) {
+    unreachable_.begin(
+        fmt::format("commands cannot reach this agent, and will look at the machine themselves: {}",
+                    error.what()));
+    return false;
   }
 }
 
 void ReportServer::listen() {
-  thread_ = {};
+  acceptor_.reset();
   make_directories(state_dir_);
-  socket_ = open_socket();
+  std::vector<Fd> listeners;
+  const auto& socket = listeners.emplace_back(open_socket(SOCK_NONBLOCK));
   const auto path = report_socket(state_dir_);
   const auto staging = state_dir_ / fmt::format(".report-{:x}.sock", std::random_device{}());
   // For everyone who may enter the folder: the status page says as much to all of the machine.
-  if (!reach(socket_, staging, ::bind) || ::listen(socket_.get(), SOMAXCONN) != 0 ||
+  if (!reach(socket, staging, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0 ||
       ::chmod(staging.c_str(), 0666) != 0 || ::rename(staging.c_str(), path.c_str()) != 0) {
     const int cause = errno;
     ::unlink(staging.c_str());
     throw SystemError("listen on", path.native(), cause);
   }
   stamp_ = stamp_of(path);
-  thread_ = std::jthread([this](const std::stop_token& stop) { answer_all(stop); });
+  acceptor_.emplace(
+      std::move(listeners), [this](const Fd& client) { answer(client); }, [](int) {});
 }
 
-void ReportServer::answer_all(const std::stop_token& stop) {
-  const std::stop_callback interrupt(stop, [this] { ::shutdown(socket_.get(), SHUT_RDWR); });
-  while (!stop.stop_requested()) {
-    const Fd client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!client) {
-      pause_for(100ms, stop);  // Perhaps out of descriptors.
-      continue;
-    }
-    limit_wait(client, SO_SNDTIMEO, 1);
-    try {
-      const auto answer = to_text(report_());
-      ::send(client.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
-    } catch (const std::exception& error) {
-      log::warn("cannot answer a command: {}", error.what());
-    }
+void ReportServer::answer(const Fd& client) {
+  limit_wait(client, SO_SNDTIMEO, 1);
+  try {
+    const auto text = to_text(report_());
+    ::send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
+  } catch (const std::exception& error) {
+    log::warn("cannot answer a command: {}", error.what());
   }
 }
 

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
-#include <thread>
 
 #include "core/report/report.hpp"
+#include "core/util/acceptor.hpp"
+#include "core/util/degradation.hpp"
 #include "core/util/files.hpp"
 
 namespace polydra::core {
@@ -20,17 +20,18 @@ class ReportServer {
   ~ReportServer();
 
   /// Listens again if the socket is gone, as it is when an overlapping agent took it over and left.
-  void keep_listening();
+  /// False if it cannot, which is a degradation.
+  bool keep_listening();
 
  private:
   void listen();
-  void answer_all(const std::stop_token& stop);
+  void answer(const Fd& client);
 
   const fs::path state_dir_;
   const std::function<NodeReport()> report_;
-  Fd socket_;
   std::optional<FileStamp> stamp_;
-  std::jthread thread_;
+  Degradation unreachable_{"the socket for commands"};
+  std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace polydra::core

@@ -67,6 +67,12 @@ struct Readiness {
   std::vector<std::string> problems{};
   /// Worth showing, but no reason to be unready.
   std::vector<std::string> notes{};
+  /// Of the problems, those with the node's disk, the ledger's lock or descriptors.
+  std::vector<std::string> stalls{};
+  /// Of those, the ones that a restart would cure. They fail liveness and the watchdog.
+  std::vector<std::string> restart_reasons{};
+  /// Of the notes, those on optional features that the agent is doing without.
+  std::vector<std::string> degradations{};
 };
 
 struct NodeReport {
@@ -77,6 +83,8 @@ struct NodeReport {
   std::vector<BackendReport> backends{};
   std::vector<DeviceReport> devices{};
   std::vector<ClaimReport> claims{};
+  /// Where other drivers are serving under our drivers' names.
+  std::vector<std::string> rival_sockets{};
 };
 
 }  // namespace polydra::core

@@ -25,10 +25,10 @@ std::optional<SavedBackend> load_backend(const DriverFiles& files) {
 
 void save_backend(const DriverFiles& files, const SavedBackend& backend) {
   try {
+    // Without the lock, so that a stalled disk does not hold up the restart of a backend.
+    if (nlohmann::json(load_backend(files)) == nlohmann::json(backend)) return;
     const auto lock = FileLock::take(files.files_lock());
-    if (nlohmann::json(load_backend(files)) != nlohmann::json(backend)) {
-      write_state(files.backend(), backend);
-    }
+    write_state(files.backend(), backend);
   } catch (const Error& error) {
     log::warn("backend {}: its description is not stored: {}", backend.name, error.what());
   }

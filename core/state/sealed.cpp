@@ -3,6 +3,7 @@
 #include <boost/crc.hpp>
 
 #include "core/util/clock.hpp"
+#include "core/util/disk_wait.hpp"
 #include "core/util/error.hpp"
 #include "core/util/json.hpp"
 #include "core/util/log.hpp"
@@ -35,6 +36,7 @@ Json unseal(std::string_view line) {
 void set_aside(const fs::path& file, const fs::path& damaged_dir, std::string_view cause) {
   const auto now = std::chrono::system_clock::now().time_since_epoch() / 1ms;
   const auto kept = damaged_dir / fmt::format("{}.{}", file.filename().native(), now);
+  const DiskWait waiting("set aside", file.native());
   std::error_code error;
   fs::create_directories(damaged_dir, error);
   if (!error) fs::rename(file, kept, error);
@@ -61,11 +63,11 @@ bool read_state(const fs::path& file, const fs::path& damaged_dir,
 }
 
 std::optional<std::string> read_state_bytes(const fs::path& file) {
-  std::error_code error;
-  const auto status = fs::status(file, error);
-  if (!fs::exists(status)) return std::nullopt;
-  if (!fs::is_regular_file(status) || fs::file_size(file, error) > max_state_file_size) return "";
   try {
+    if (!path_exists(file)) return std::nullopt;
+    std::error_code error;
+    if (!fs::is_regular_file(file, error) || fs::file_size(file, error) > max_state_file_size)
+      return "";
     return read_file(file, max_state_file_size);
   } catch (const SystemError& failure) {
     if (failure.code() == EIO || failure.code() == EBADMSG || failure.code() == EUCLEAN) return "";

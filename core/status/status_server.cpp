@@ -43,7 +43,7 @@ Routes routes_of(const StatusSources& sources, Authentication authentication) {
   };
   Routes routes;
   routes["/healthz"].answer = [shown, problems = sources.liveness_problems](const auto&) {
-    return liveness_page(problems ? shown(problems()) : std::vector<std::string>());
+    return liveness_page(shown(problems()));
   };
   routes["/readyz"].answer = [shown, is_private, sources](const auto&) {
     auto readiness = sources.readiness();

@@ -10,7 +10,7 @@ struct StatusSources {
   std::function<NodeReport()> report;
   Statistics& statistics;
   /// Why the agent should be restarted. /healthz fails while there is any.
-  std::function<std::vector<std::string>()> liveness_problems{};
+  std::function<std::vector<std::string>()> liveness_problems;
 };
 
 /// Throws if the TLS or authentication settings would keep a StatusServer from starting.

@@ -41,7 +41,9 @@ Description checked(Description description) {
 }  // namespace
 
 Backend::Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news)
-    : name_(library.stem()), timeouts_(timeouts), process_(library, std::move(on_news)) {}
+    : name_(library.stem()),
+      timeouts_(timeouts),
+      process_(library, timeouts.call, std::move(on_news)) {}
 
 /// The right to call a backend that takes one call at a time.
 class Backend::Turn {
@@ -63,13 +65,11 @@ class Backend::Turn {
   bool granted_ = false;
 };
 
-std::string Backend::call(MessageKind kind, std::string payload,
-                          const std::function<void()>& meanwhile) {
+std::string Backend::call(MessageKind kind, std::string payload) {
   const Turn turn(*this, never);
   const bool slow = kind == MessageKind::prepare || kind == MessageKind::unprepare;
   return process_.call(kind, std::move(payload),
-                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call,
-                       meanwhile);
+                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
 }
 
 const Description& Backend::describe() {
@@ -95,15 +95,13 @@ SurveyResult Backend::survey(const SurveyRequest& request) {
   return decode<SurveyResult>(process_.call(MessageKind::survey, encode(request), timeouts_.call));
 }
 
-HoldingEdits Backend::edits(const Holding& holding, const std::function<void()>& meanwhile) {
-  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding), meanwhile));
+HoldingEdits Backend::edits(const Holding& holding) {
+  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding)));
 }
 
 void Backend::prepare(const Holding& holding) { call(MessageKind::prepare, encode(holding)); }
 
-void Backend::unprepare(const Holding& holding, const std::function<void()>& meanwhile) {
-  call(MessageKind::unprepare, encode(holding), meanwhile);
-}
+void Backend::unprepare(const Holding& holding) { call(MessageKind::unprepare, encode(holding)); }
 
 std::vector<Holding> Backend::adopt() {
   return decode<std::vector<Holding>>(call(MessageKind::adopt));

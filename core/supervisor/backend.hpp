@@ -20,10 +20,9 @@ class Backend {
 
   /// Fails, without harm to the backend, if another call keeps it waiting for too long.
   SurveyResult survey(const SurveyRequest& request);
-  /// `meanwhile` is the caller's own work, done while the backend does its.
-  HoldingEdits edits(const Holding& holding, const std::function<void()>& meanwhile = {});
+  HoldingEdits edits(const Holding& holding);
   void prepare(const Holding& holding);
-  void unprepare(const Holding& holding, const std::function<void()>& meanwhile = {});
+  void unprepare(const Holding& holding);
   std::vector<Holding> adopt();
   std::vector<Reading> telemetry(const std::vector<Usage>& usages);
   TextMap labels();
@@ -38,8 +37,7 @@ class Backend {
 
  private:
   class Turn;
-  std::string call(MessageKind kind, std::string payload = {},
-                   const std::function<void()>& meanwhile = {});
+  std::string call(MessageKind kind, std::string payload = {});
 
   const std::string name_;
   const Timeouts timeouts_;

@@ -6,7 +6,7 @@
 
 #include "core/util/error.hpp"
 #include "core/util/log.hpp"
-#include "core/util/process.hpp"
+#include "core/util/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -18,14 +18,14 @@ const fs::path& host_program() {
   return path;
 }
 
-std::pair<Fd, Fd> socket_pair() {
+std::pair<Fd, Fd> socket_pair(Duration send_timeout) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw SystemError("create", "a socket for a backend");
   }
   // A host reads at once whatever its backend is doing, so one that does not is frozen.
-  const timeval patience{.tv_sec = 5};
-  ::setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval limit{whole_seconds(send_timeout), (send_timeout % 1s) / 1us};
+  ::setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
@@ -35,8 +35,9 @@ bool changes_hardware(MessageKind kind) {
 
 }  // namespace
 
-HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news)
-    : HostProcess(library, std::move(on_news), socket_pair()) {}
+HostProcess::HostProcess(const fs::path& library, Duration send_timeout,
+                         std::function<void()> on_news)
+    : HostProcess(library, std::move(on_news), socket_pair(send_timeout)) {}
 
 HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news,
                          std::pair<Fd, Fd> sockets)
@@ -46,8 +47,7 @@ HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news,
       pid_(spawn({{host_program(), library}}, sockets.second, host_channel_fd)),
       reader_([this] { read_messages(); }) {}
 
-std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit,
-                              const std::function<void()>& meanwhile) {
+std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit) {
   const auto deadline = after(limit);
   std::unique_lock lock(mutex_);
   const auto id = ++last_id_;
@@ -56,28 +56,25 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   auto& progress = pending.progress;
   lock.unlock();
   try {
-    channel_.send({kind, id, std::move(payload)});
-  } catch (const Error& too_large) {
-    pending.answer = {MessageKind::failure, id, too_large.what()};
+    const auto sent = channel_.send({kind, id, std::move(payload)});
+    lock.lock();
+    if (sent == Channel::Sent::timed_out) condemn("stopped reading its calls, and was killed");
+  } catch (const Error&) {
+    lock.lock();
+    pending_.erase(id);
+    throw;
   }
-  std::exception_ptr own_failure;
-  try {
-    if (meanwhile) meanwhile();
-  } catch (...) {
-    own_failure = std::current_exception();
-  }
-  lock.lock();
   const auto ended = [&] { return pending.answer || death_; };
   progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
   if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) condemn("was stopped");
   if (!progress.wait_until(lock, deadline, ended)) {
     condemn(
-        fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)));
+        fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)),
+        {kind});
   }
   if (changes_hardware(kind)) progress.wait(lock, [&] { return pending.answer || reaped_; });
   auto answer = std::move(pending.answer);
   pending_.erase(id);
-  if (own_failure) std::rethrow_exception(own_failure);
   if (!answer) throw Error("its process {}", *death_);
   if (answer->kind == MessageKind::failure) throw Error("{}", answer->payload);
   return std::move(answer->payload);
@@ -86,6 +83,11 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
 std::optional<std::string> HostProcess::death() {
   const std::lock_guard lock(mutex_);
   return death_;
+}
+
+std::set<MessageKind> HostProcess::suspects() {
+  const std::lock_guard lock(mutex_);
+  return suspects_;
 }
 
 void HostProcess::dismiss() {
@@ -103,8 +105,11 @@ void HostProcess::stop() {
 }
 
 // With the mutex held. The reader does the killing, so that the pid cannot have been reused.
-void HostProcess::condemn(std::string reason) {
-  if (!death_) death_ = std::move(reason);
+void HostProcess::condemn(std::string reason, std::set<MessageKind> suspects) {
+  if (!death_) {
+    death_ = std::move(reason);
+    suspects_ = std::move(suspects);
+  }
   channel_.break_off();
   wake_all();
 }
@@ -121,17 +126,27 @@ void HostProcess::read_messages() {
     const std::lock_guard lock(mutex_);
     condemn(error.what());
   }
-  exit_failure_ = kill_and_reap(pid_);
-  auto ending = exit_failure_.value_or("exited");
+  exit_ = kill_and_reap(pid_);
   const std::lock_guard lock(mutex_);
-  for (const auto& [id, pending] : pending_) {
-    if (pending.answer) continue;
-    ending += fmt::format(" in {}", to_string(pending.kind));
-    break;
-  }
   reaped_ = true;
-  condemn(kill_at_ != never ? "was stopped" : ending);
+  if (kill_at_ != never) condemn("was stopped");
+  const auto calls = calls_at_death();
+  std::vector<std::string> names;
+  names.reserve(calls.size());
+  for (const auto kind : calls) names.emplace_back(to_string(kind));
+  condemn(exit_.failure.value_or("exited") + (names.empty() ? "" : " in " + join(names, " or ")),
+          calls);
   on_news_();
+}
+
+// With the mutex held.
+std::set<MessageKind> HostProcess::calls_at_death() {
+  std::set<MessageKind> calls;
+  for (const auto& [id, pending] : pending_) {
+    if (id == crashed_call_) return {pending.kind};
+    if (!pending.answer) calls.insert(pending.kind);
+  }
+  return calls;
 }
 
 void HostProcess::handle(Message message) {
@@ -141,6 +156,9 @@ void HostProcess::handle(Message message) {
                fmt::format("backend {}: {}", name_, message.payload));
   } else if (message.kind == MessageKind::changed) {
     on_news_();
+  } else if (message.kind == MessageKind::crashed) {
+    const std::lock_guard lock(mutex_);
+    crashed_call_ = message.id;
   } else {
     const std::lock_guard lock(mutex_);
     const auto call = pending_.find(message.id);

@@ -3,9 +3,11 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "core/util/clock.hpp"
+#include "core/util/process.hpp"
 #include "core/wire/channel.hpp"
 
 namespace polydra::core {
@@ -15,18 +17,18 @@ namespace polydra::core {
 class HostProcess {
  public:
   /// `on_news` is called, from another thread, when the backend announces a change or dies.
-  HostProcess(const fs::path& library, std::function<void()> on_news);
+  /// A process that takes no byte of a call for `send_timeout` is killed.
+  HostProcess(const fs::path& library, Duration send_timeout, std::function<void()> on_news);
   ~HostProcess() { stop(); }
 
   /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
   /// limit kills it. A call that changes hardware ends only when the process no longer can.
-  /// `meanwhile` runs once the call is on its way; what it throws is thrown when the call has
-  /// ended.
-  std::string call(MessageKind kind, std::string payload, Duration limit,
-                   const std::function<void()>& meanwhile = {});
+  std::string call(MessageKind kind, std::string payload, Duration limit);
 
   /// Why the process is dead or dying, if it is.
   std::optional<std::string> death();
+  /// The calls that it may have died of: the one that crashed or hung, or else all in flight.
+  std::set<MessageKind> suspects();
 
   /// Lets the backend finish and close, without waiting for that.
   void dismiss();
@@ -34,8 +36,8 @@ class HostProcess {
   void stop();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  /// After stop: how it ended, unless with status 0.
-  [[nodiscard]] const std::optional<std::string>& exit_failure() const { return exit_failure_; }
+  /// Only after stop.
+  [[nodiscard]] const Exit& exit() const { return exit_; }
 
  private:
   struct Pending {
@@ -48,7 +50,8 @@ class HostProcess {
   HostProcess(const fs::path& library, std::function<void()> on_news, std::pair<Fd, Fd> sockets);
   void read_messages();
   void handle(Message message);
-  void condemn(std::string reason);
+  std::set<MessageKind> calls_at_death();
+  void condemn(std::string reason, std::set<MessageKind> suspects = {});
   void wake_all();
 
   const std::string name_;
@@ -61,10 +64,12 @@ class HostProcess {
   std::map<std::uint64_t, Pending> pending_;
   std::uint64_t last_id_ = 0;
   std::optional<std::string> death_;
+  std::set<MessageKind> suspects_;
+  std::optional<std::uint64_t> crashed_call_;
   /// Set once it is dismissed.
   TimePoint kill_at_ = never;
   bool reaped_ = false;
-  std::optional<std::string> exit_failure_;
+  Exit exit_;
   std::jthread reader_;
 };
 

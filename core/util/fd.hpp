@@ -20,6 +20,8 @@ class Fd {
   }
 
   [[nodiscard]] int get() const { return fd_; }
+  /// For an owner that will close it.
+  [[nodiscard]] int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:

@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <array>
 
+#include "core/util/disk_wait.hpp"
 #include "core/util/error.hpp"
 
 namespace polydra::core {
 
 std::optional<std::string> read_file(const fs::path& path, std::size_t limit) {
+  const DiskWait waiting("read", path.native());
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
   if (!file) throw SystemError("read", path.native());
@@ -39,6 +41,7 @@ std::string read_required_file(const fs::path& path, std::size_t limit) {
 }
 
 Fd open_or_create(const fs::path& path, int extra_flags, mode_t mode) {
+  const DiskWait waiting("open", path.native());
   const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | extra_flags;
   Fd file(::open(path.c_str(), flags, mode));
   if (!file && errno == ENOENT) {
@@ -50,6 +53,7 @@ Fd open_or_create(const fs::path& path, int extra_flags, mode_t mode) {
 }
 
 void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const fs::path& path) {
+  const DiskWait waiting("write", path.native());
   while (!bytes.empty()) {
     const auto count = ::pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
@@ -62,6 +66,7 @@ void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const 
 fs::path staging_path(const fs::path& path) { return path.native() + ".tmp"; }
 
 Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode) {
+  const DiskWait waiting("write", path.native());
   const auto staging = staging_path(path);
   auto file = open_or_create(staging, O_TRUNC, mode);
   try {
@@ -77,7 +82,13 @@ Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_
 }
 
 void sync_file(const Fd& file, const fs::path& path) {
+  const DiskWait waiting("sync", path.native());
   if (::fsync(file.get()) != 0) throw SystemError("sync", path.native());
+}
+
+void sync_data(const Fd& file, const fs::path& path) {
+  const DiskWait waiting("sync", path.native());
+  if (::fdatasync(file.get()) != 0) throw SystemError("sync", path.native());
 }
 
 void sync_directory(const fs::path& directory) {
@@ -90,6 +101,7 @@ void make_directories(const fs::path& directory) {
   std::error_code unreadable;
   if (directory.empty() || fs::is_directory(directory, unreadable)) return;
   make_directories(directory.parent_path());
+  const DiskWait waiting("create", directory.native());
   if (::mkdir(directory.c_str(), 0755) != 0) {
     if (errno == EEXIST) return;
     throw SystemError("create the folder", directory.native());
@@ -99,6 +111,7 @@ void make_directories(const fs::path& directory) {
 }
 
 void remove_file(const fs::path& path) {
+  const DiskWait waiting("remove", path.native());
   if (::unlink(path.c_str()) == 0 || errno == ENOENT || errno == ENOTDIR) return;
   const int cause = errno;
   // A read-only disk refuses even to remove what is not there.
@@ -106,6 +119,7 @@ void remove_file(const fs::path& path) {
 }
 
 std::vector<std::string> list_directory(const fs::path& directory) {
+  const DiskWait waiting("list", directory.native());
   std::error_code error;
   std::vector<std::string> names;
   for (fs::directory_iterator entry(directory, error), end; !error && entry != end;
@@ -119,6 +133,12 @@ std::vector<std::string> list_directory(const fs::path& directory) {
   return names;
 }
 
+bool path_exists(const fs::path& path) {
+  if (stamp_of(path)) return true;
+  if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return false;
+  throw SystemError("examine", path.native());
+}
+
 std::optional<FileStamp> stamp_of(const fs::path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return std::nullopt;
@@ -130,6 +150,7 @@ bool is_served(const fs::path& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.native().copy(address.sun_path, sizeof address.sun_path - 1);
   const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket) throw SystemError("connect to", path.native());
   return ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
 }
 

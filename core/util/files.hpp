@@ -38,6 +38,8 @@ Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_
 fs::path staging_path(const fs::path& path);
 
 void sync_file(const Fd& file, const fs::path& path);
+/// Like sync_file, but leaves out the file's times.
+void sync_data(const Fd& file, const fs::path& path);
 void sync_directory(const fs::path& directory);
 void make_directories(const fs::path& directory);
 
@@ -46,6 +48,9 @@ void remove_file(const fs::path& path);
 
 /// Sorted names; none if the folder does not exist.
 std::vector<std::string> list_directory(const fs::path& directory);
+
+/// Throws if that cannot be told, as on a failing disk.
+bool path_exists(const fs::path& path);
 
 /// Changes whenever the file is replaced, written or has its mode changed.
 struct FileStamp {

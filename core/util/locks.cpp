@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/util/disk_wait.hpp"
 #include "core/util/error.hpp"
 #include "core/util/text.hpp"
 
@@ -31,12 +32,18 @@ bool set_lock(const Fd& file, short type, off_t start, off_t length) {
   return ::fcntl(file.get(), F_OFD_SETLK, &range) == 0;
 }
 
+// On a frozen file system, O_CREAT waits even if the file exists.
+Fd open_lock_file(const fs::path& path) {
+  Fd file(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  return file ? std::move(file) : open_or_create(path);
+}
+
 }  // namespace
 
 std::optional<FileLock> FileLock::try_take(const fs::path& path) {
   Fd file;
   try {
-    file = open_or_create(path);
+    file = open_lock_file(path);
   } catch (const Error&) {
     file = Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) throw;
@@ -46,13 +53,17 @@ std::optional<FileLock> FileLock::try_take(const fs::path& path) {
   throw SystemError("lock", path.native());
 }
 
-FileLock FileLock::take(const fs::path& path, Duration patience) {
+std::optional<FileLock> FileLock::try_take_until(const fs::path& path, TimePoint deadline) {
   std::optional<FileLock> lock;
-  if (!retry(after(patience), {}, [&] { return (lock = try_take(path)).has_value(); })) {
-    throw Error("another process has held {} for {} s; is another agent stopped or hung?",
-                path.native(), whole_seconds(patience));
-  }
-  return std::move(*lock);
+  retry(deadline, {}, [&] { return (lock = try_take(path)).has_value(); });
+  return lock;
+}
+
+FileLock FileLock::take(const fs::path& path, Duration patience) {
+  if (auto lock = try_take_until(path, after(patience))) return std::move(*lock);
+  if (const auto cause = DiskWait::stalled()) throw Error("{}", *cause);
+  throw Error("another process has held {} for {} s; is another agent stopped or hung?",
+              path.native(), whole_seconds(patience));
 }
 
 // Closing is not enough: a child that is being started holds a copy until it execs.
@@ -60,7 +71,7 @@ FileLock::~FileLock() {
   if (file_) ::flock(file_.get(), LOCK_UN);
 }
 
-KeyLock::KeyLock(const fs::path& path) : path_(path.native()), file_(open_or_create(path)) {}
+KeyLock::KeyLock(const fs::path& path) : path_(path.native()), file_(open_lock_file(path)) {}
 
 KeyLock::~KeyLock() {
   if (file_) set_lock(file_, F_UNLCK, 0, 0);

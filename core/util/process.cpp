@@ -74,7 +74,7 @@ pid_t spawn(const Command& command, const Fd& channel, int as) {
   return pid;
 }
 
-std::optional<std::string> kill_and_reap(pid_t pid) {
+Exit kill_and_reap(pid_t pid) {
   ::kill(-pid, SIGKILL);
   ::kill(pid, SIGKILL);  // It may have left its group.
   int status = 0;
@@ -82,11 +82,12 @@ std::optional<std::string> kill_and_reap(pid_t pid) {
   }
   if (WIFSIGNALED(status)) {
     const char* name = ::sigabbrev_np(WTERMSIG(status));
-    return name != nullptr ? fmt::format("died of SIG{}", name)
-                           : fmt::format("died of signal {}", WTERMSIG(status));
+    return {name != nullptr ? fmt::format("died of SIG{}", name)
+                            : fmt::format("died of signal {}", WTERMSIG(status)),
+            WTERMSIG(status)};
   }
-  if (WEXITSTATUS(status) == 0) return std::nullopt;
-  return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (WEXITSTATUS(status) == 0) return {};
+  return {fmt::format("exited with status {}", WEXITSTATUS(status))};
 }
 
 Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_token& stop) {
@@ -114,7 +115,7 @@ Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_to
       std::this_thread::sleep_for(1ms);  // It has closed its output, and is about to exit.
     }
   }
-  return {std::move(output), kill_and_reap(pid)};
+  return {std::move(output), kill_and_reap(pid).failure};
 }
 
 std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop) {

@@ -21,8 +21,15 @@ struct Command {
 /// Starts the command in a process group of its own, with `channel` as descriptor `as`.
 pid_t spawn(const Command& command, const Fd& channel, int as);
 
-/// Ends the process and its group, and waits for it. Returns how it ended, unless with status 0.
-std::optional<std::string> kill_and_reap(pid_t pid);
+struct Exit {
+  /// How it ended, unless with status 0.
+  std::optional<std::string> failure{};
+  /// The one that it died of, or 0.
+  int signal = 0;
+};
+
+/// Ends the process and its group, and waits for it.
+Exit kill_and_reap(pid_t pid);
 
 struct Ending {
   std::string output;

@@ -33,6 +33,8 @@ enum class MessageKind : std::uint32_t {
   // Unasked, from the host. A log message's id is its level.
   log,
   changed,
+  // The process is dying in the call with this id.
+  crashed,
 };
 
 const char* to_string(MessageKind kind);
@@ -47,8 +49,12 @@ class Channel {
  public:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
-  /// From any thread. False if the other side is gone. Throws if the message is too large.
-  bool send(const Message& message);
+  enum class Sent { whole, peer_gone, timed_out };
+  /// From any thread. Throws if the message is too large. A message that timed out may have been
+  /// sent in part, so no other is sent after it.
+  Sent send(const Message& message);
+  /// For a signal handler: sends an empty message, unless that would mean waiting.
+  void send_last_word(MessageKind kind, std::uint64_t id);
 
   /// From one thread. Nothing once the other side is gone. Throws if it sent nonsense.
   std::optional<Message> receive();
@@ -63,6 +69,7 @@ class Channel {
 
   Fd socket_;
   std::mutex sending_;
+  bool timed_out_ = false;
 };
 
 }  // namespace polydra::core

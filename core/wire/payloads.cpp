@@ -23,7 +23,7 @@ POLYDRA_PACKED(Device, hardware_id, name, model, pci_address, driver_version, fi
 POLYDRA_PACKED(HealthReport, health, reason)
 POLYDRA_PACKED(Survey, devices, counters, health, problems)
 POLYDRA_PACKED(SurveyRequest, node_labels)
-POLYDRA_PACKED(SurveyResult, survey, failure, wants_node_labels)
+POLYDRA_PACKED(SurveyResult, survey, failure, wants_node_labels, degradations)
 POLYDRA_PACKED(Usage, hardware_id, holder, address)
 POLYDRA_PACKED(Reading, hardware_id, name, unit, part, value, counter)
 

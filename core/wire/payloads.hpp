@@ -28,6 +28,8 @@ struct SurveyResult {
   std::optional<std::string> failure{};
   /// The backend has asked for them, so the agent should keep them fresh.
   bool wants_node_labels = false;
+  /// Why the host notices changes to the hardware later than it should.
+  std::vector<std::string> degradations{};
 };
 
 /// A backend's bytes are passed on as they are, for the agent to judge.

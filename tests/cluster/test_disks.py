@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness.kubelet import Refused
-from harness.waiting import wait_until_equal
+from harness.waiting import wait_for, wait_until_equal
 
 
 @pytest.fixture
@@ -56,8 +56,10 @@ def test_a_read_only_disk_changes_nothing_and_health_is_still_published(node, di
     devices = node.kubelet().prepare(old)
     node.agent.kill()
     subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
-    node.serve()
+    node.start()
     kubelet = node.kubelet()
+    wait_for(lambda: "Read-only file system; repair the disk" in node.agent.probe("/readyz")[1])
+    assert node.agent.probe("/readyz")[0] == 503
     for call in (lambda: kubelet.prepare(new), lambda: kubelet.unprepare(old)):
         with pytest.raises(Refused, match="Read-only file system"):
             call()
@@ -66,6 +68,7 @@ def test_a_read_only_disk_changes_nothing_and_health_is_still_published(node, di
     node.wait_for_taints({"chip-2": "unhealthy:NoSchedule"})
 
     subprocess.run(["mount", "-o", "remount,rw", disk], check=True)
+    node.agent.wait_until_ready()
     assert not kubelet.can_prepare(node.claim("chip-0"))
     kubelet.unprepare(old)
     wait_until_equal(node.leftovers, [])

@@ -1,10 +1,12 @@
 """Real broken libraries, beside a sound one that must keep serving."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.build import BACKENDS, BUILD, SANITIZED, TEST_LIBRARIES
@@ -246,3 +248,28 @@ def test_hosts_stay_light_and_backends_export_one_symbol():
     assert not any(name in linked for name in ("grpc", "protobuf", "libpci"))
     for library in BACKENDS.glob("*.so"):
         assert lines("nm", "-D", "--defined-only", library).split()[2::3] == ["dra_backend_entry"]
+
+
+@pytest.mark.parametrize(
+    ("crashing", "pending"), [("telemetry", "prepare"), ("edits", "telemetry")]
+)
+def test_a_crash_is_charged_to_its_own_call(node, crashing, pending):
+    node.config["metrics"] = {"interval_seconds": 1}
+    calls = node.install("odd").with_suffix(".so.calls")
+    orders = ("complete", "concurrent", f"hang {pending}")
+    node.tell_odd(*orders)
+    agent = node.start()
+    kubelet, claim = node.kubelet(ODD), node.claim("chip-0", driver=ODD)
+    with ThreadPoolExecutor() as pool:
+        if pending == "prepare":
+            pool.submit(kubelet.can_prepare, claim)
+        wait_for(lambda: re.search(f"^{pending}", calls.read_text(), re.MULTILINE))
+        node.tell_odd(*orders, f"crash {crashing}")
+        if pending == "telemetry":
+            assert not kubelet.can_prepare(claim)
+        agent.wait_for_log(f"backend odd is down: its process died of SIGSEGV in {crashing}\n")
+        node.tell_odd("complete", "concurrent")
+    if crashing == "telemetry":
+        agent.wait_for_log("no readings for .* died of SIGSEGV in telemetry")
+    else:
+        wait_for(lambda: agent.metric("polydra_device_power_watts", backend="odd"))

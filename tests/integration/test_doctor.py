@@ -62,7 +62,7 @@ def test_a_sound_node_passes_every_check_and_nothing_changes(node, request):
     assert node.slices(None) == slices
     manual = (SOURCE / "docs/cli.md").read_text()
     assert [name for name in findings.checks("ok") if f"`{name}`" not in manual] == []
-    assert node.command("doctor").stdout.endswith("\n14 ok, 0 failed, 0 warnings, 0 skipped\n")
+    assert node.command("doctor").stdout.endswith("\n15 ok, 0 failed, 0 warnings, 0 skipped\n")
 
 
 def test_without_an_agent_it_says_what_it_cannot_know_and_creates_nothing(node):

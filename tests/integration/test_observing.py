@@ -91,7 +91,7 @@ def test_a_scrape_does_not_wait_for_a_frozen_agents_lock(node, kubelet):
     with (node.state_dir / "drivers" / FAKE / "ledger.lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert node.agent.metric("polydra_device_allocated") == [1, 0, 0, 0]
-        assert node.command("probe", "--ready").returncode == 0
+        assert node.command("probe").returncode == 0
 
 
 @pytest.mark.parametrize("ranges", ["0-999999", "999999-", "0-1,5-999999"])

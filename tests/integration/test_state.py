@@ -96,6 +96,23 @@ def test_with_state_and_spec_both_lost_the_kubelets_checkpoint_brings_them_back(
     assert node.setups() == {"chip-0": [claim.uid]}
 
 
+def test_a_spec_that_cannot_be_read_is_kept_as_the_last_evidence_of_its_claim(node, kubelet):
+    claim = node.claim("chip-0")
+    kubelet.prepare(claim)
+    node.agent.kill()
+    shutil.rmtree(node.state_dir)
+    (spec,) = node.specs()
+    intact = spec.rename(node.root / "intact")
+    spec.symlink_to("/proc/self/mem")  # Reading its first page fails as a bad sector does.
+    node.start().wait_for_log(
+        f"cannot restore the record of claim .*{claim.uid}.*Input/output error"
+    )
+    assert node.specs() == [spec]
+    intact.rename(spec)
+    node.agent.wait_for_log("its devices are held again, from its CDI spec")
+    assert not node.kubelet().can_prepare(node.claim("chip-0"))
+
+
 def test_a_release_that_a_power_loss_brings_back_harms_no_later_holder(node, kubelet):
     old, new = node.claim("chip-0"), node.claim("chip-0")
     kubelet.prepare(old)

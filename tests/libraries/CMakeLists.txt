@@ -14,8 +14,10 @@ target_link_libraries(with_helper PRIVATE helper)
 set_target_properties(with_helper PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/helpers")
 set_target_properties(without_entry unresolved with_helper PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# It is loaded ahead of any sanitizer's runtime, so it cannot use one.
-add_library(kill_at_step MODULE kill_at_step.c)
-set_target_properties(kill_at_step PROPERTIES PREFIX "")
-target_compile_options(kill_at_step PRIVATE -fno-sanitize=all)
-target_link_options(kill_at_step PRIVATE -fno-sanitize=all)
+# These are loaded ahead of any sanitizer's runtime, so they cannot use one.
+foreach(library kill_at_step starved_node)
+  add_library(${library} MODULE ${library}.c)
+  set_target_properties(${library} PROPERTIES PREFIX "")
+  target_compile_options(${library} PRIVATE -fno-sanitize=all)
+  target_link_options(${library} PRIVATE -fno-sanitize=all)
+endforeach()

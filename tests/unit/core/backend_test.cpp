@@ -1,6 +1,8 @@
 // A real library in a real host process: every call of the ABI, there and back.
 #include "core/supervisor/backend.hpp"
 
+#include <csignal>
+
 #include "unit/catch.hpp"
 
 namespace polydra::core {
@@ -83,6 +85,22 @@ TEST_CASE_METHOD(Running, "exceptions stop at the ABI and become reasons") {
   CHECK_THROWS_WITH(backend.prepare(holding), "no uid");
   CHECK_THROWS_WITH(backend.unprepare(holding), ContainsSubstring("not a std::exception"));
   CHECK_FALSE(backend.process().death());
+}
+
+TEST_CASE("a host that stops reading in the middle of a call is killed, and that is the reason") {
+  HostProcess host(fs::read_symlink("/proc/self/exe").parent_path() / "libraries/everything.so",
+                   50ms, [] {});
+  host.call(MessageKind::describe, "", 10s);
+  ::kill(host.pid(), SIGSTOP);
+  CHECK_THROWS_WITH(host.call(MessageKind::edits, std::string(8 * mib, 'x'), 10s),
+                    "its process stopped reading its calls, and was killed");
+  CHECK(host.suspects().empty());
+}
+
+TEST_CASE_METHOD(Running, "a call that is too large to send harms no other") {
+  holding.holder = std::string(max_message_size, 'x');
+  CHECK_THROWS_WITH(backend.edits(holding), ContainsSubstring("over the limit"));
+  CHECK(backend.labels().at("greeting") == "hi");
 }
 
 TEST_CASE_METHOD(Running, "a backend can ask the host where and who it is") {
