@@ -39,6 +39,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CURL 7.77 REQUIRED)
 
+include(core/layers.cmake)
+
 # The build tree has the layout of an installation, so that programs find each other in both.
 add_subdirectory(sdk)
 add_subdirectory(backends)
@@ -69,7 +71,8 @@ function(compile_by_folder directory)
     foreach(source IN LISTS sources)
       cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${directory}")
       cmake_path(GET source PARENT_PATH folder)
-      cmake_path(GET folder FILENAME group)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE group)
+      string(MAKE_C_IDENTIFIER "${group}" group)
       set_source_files_properties("${source}" DIRECTORY "${directory}" PROPERTIES UNITY_GROUP ${group})
     endforeach()
   endforeach()

@@ -42,10 +42,10 @@ image-push:
 	packaging/image/push
 
 test-systemd: package
-	$(AS_ROOT) tests/systemd/run
+	$(AS_ROOT) tests/e2e/systemd/run
 
 test-demo: build-tests
-	$(AS_ROOT) tests/demo/run $(BUILD)
+	$(AS_ROOT) tests/e2e/demo/run $(BUILD)
 
 clean:
 	rm -rf build

@@ -2,12 +2,13 @@ find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 
-sources_in(controller_sources cel configs eviction node_pools node_pools/cloud node_pools/design
-  node_pools/lifecycle objects rollouts runtime tpu_limits wiring)
+file(GLOB_RECURSE controller_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER controller_sources EXCLUDE REGEX "/controller/cli/")
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
-  PUBLIC polydra_core
+  PUBLIC polydra_kube
   PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::prometheus PkgConfig::re2)
+allow_includes(polydra_controller "${CMAKE_CURRENT_SOURCE_DIR}" base config http kube)
 
 # The shipped profiles are compiled in, as the entries of a map.
 file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)
@@ -26,9 +27,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${classes_file}"
 file(READ "${classes_file}" classes)
 file(CONFIGURE OUTPUT generated/device_classes.inc CONTENT "R\"yaml(@classes@)yaml\"\n" @ONLY)
 
-sources_in(cli_sources cli)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(polydra-controller ${cli_sources})
-target_link_libraries(polydra-controller PRIVATE polydra_controller polydra_http CLI11::CLI11)
+target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11)
 set_target_properties(polydra-controller PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 foreach(target polydra_controller polydra-controller)
   target_compile_definitions(${target} PRIVATE POLYDRA_VERSION="${PROJECT_VERSION}")

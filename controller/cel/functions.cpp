@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/util/text.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
 namespace {

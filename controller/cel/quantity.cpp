@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "core/util/error.hpp"
-#include "core/util/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
 namespace {

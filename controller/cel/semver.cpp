@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "core/util/error.hpp"
-#include "core/util/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/util/text.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
 namespace {

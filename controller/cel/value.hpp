@@ -6,7 +6,7 @@
 
 #include "controller/cel/quantity.hpp"
 #include "controller/cel/semver.hpp"
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::controller::cel {
 

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "core/config/keys.hpp"
+#include "core/config/values.hpp"
 #include "core/config/toml_file.hpp"
-#include "core/model/names.hpp"
-#include "core/util/process.hpp"
+#include "core/base/names.hpp"
+#include "core/base/process.hpp"
 
 namespace polydra::controller {
 namespace {

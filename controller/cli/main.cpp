@@ -3,7 +3,7 @@
 
 #include "controller/cli/commands.hpp"
 #include "core/config/command_words.hpp"
-#include "core/config/keys.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::controller {
 namespace {

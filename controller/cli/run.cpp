@@ -7,7 +7,7 @@
 #include "controller/cli/webhooks.hpp"
 #include "controller/eviction/evictor.hpp"
 #include "controller/runtime/election.hpp"
-#include "core/http/metrics_port.hpp"
+#include "core/kube/metrics_port.hpp"
 #include "core/kube/request_labels.hpp"
 
 namespace polydra::controller {

@@ -1,6 +1,6 @@
 #include "controller/configs/agent_mounts.hpp"
 
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller {
 namespace {

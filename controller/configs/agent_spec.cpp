@@ -4,7 +4,7 @@
 
 #include "controller/configs/accelerator_config.hpp"
 #include "controller/configs/hardening.hpp"
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller {
 namespace {

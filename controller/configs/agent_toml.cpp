@@ -1,7 +1,7 @@
 #include "controller/configs/agent_toml.hpp"
 
 #include "controller/configs/accelerator_config.hpp"
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -1,6 +1,6 @@
 #include "controller/configs/catalog.hpp"
 
-#include "core/formats/yaml.hpp"
+#include "core/base/formats/yaml.hpp"
 
 namespace polydra::controller {
 namespace {

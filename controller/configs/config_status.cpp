@@ -1,6 +1,6 @@
 #include "controller/configs/config_status.hpp"
 
-#include "core/kube/timestamps.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -3,7 +3,7 @@
 #include "controller/configs/agent_mounts.hpp"
 #include "controller/configs/agent_toml.hpp"
 #include "controller/runtime/api.hpp"
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "controller/configs/accelerator_config.hpp"
 #include "controller/configs/agent_toml.hpp"
-#include "core/util/files.hpp"
-#include "core/util/process.hpp"
+#include "core/base/files.hpp"
+#include "core/base/process.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -1,7 +1,7 @@
 #include "controller/eviction/evictor.hpp"
 
 #include "controller/runtime/parallel.hpp"
-#include "core/kube/timestamps.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller::eviction {
 namespace {

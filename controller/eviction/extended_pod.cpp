@@ -1,7 +1,7 @@
 #include "controller/eviction/extended_pod.hpp"
 
 #include "controller/runtime/api.hpp"
-#include "core/kube/timestamps.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller::eviction {
 namespace {

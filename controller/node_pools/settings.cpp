@@ -2,7 +2,7 @@
 
 #include "controller/node_pools/cloud/http.hpp"
 #include "controller/node_pools/design/networks.hpp"
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -1,6 +1,6 @@
 #include "controller/objects/basics.hpp"
 
-#include "core/kube/timestamps.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller {
 

@@ -1,12 +1,12 @@
 // What the controller takes from the agent's code, under its own names.
 #pragma once
 
-#include "core/model/options.hpp"
-#include "core/util/clock.hpp"
-#include "core/util/error.hpp"
-#include "core/util/json.hpp"
-#include "core/util/log.hpp"
-#include "core/util/text.hpp"
+#include "core/config/options.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/error.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller {
 

@@ -1,6 +1,6 @@
 #include "controller/rollouts/installer_job.hpp"
 
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller {
 namespace {

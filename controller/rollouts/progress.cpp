@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/kube/timestamps.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -1,7 +1,6 @@
 #include "controller/rollouts/versions.hpp"
 
-#include "core/inventory/validation.hpp"
-#include "core/model/slice.hpp"
+#include "core/base/semver.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 bool has_stale_attributes(const PublishedDevice& device, const std::string& driver) {
   return std::any_of(device.taints.begin(), device.taints.end(), [&](const DeviceTaint& taint) {
     return taint.key == driver + "/unknown" ||
-           (taint.key == driver + "/unhealthy" && taint.value == core::vanished_taint_value);
+           (taint.key == driver + "/unhealthy" && taint.value == "vanished");
   });
 }
 

@@ -1,7 +1,7 @@
 #include "controller/runtime/cache.hpp"
 
 #include "core/kube/watch.hpp"
-#include "core/util/backoff.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller {
 

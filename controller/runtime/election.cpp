@@ -5,8 +5,8 @@
 #include <array>
 #include <random>
 
-#include "core/kube/timestamps.hpp"
-#include "core/util/backoff.hpp"
+#include "core/base/timestamps.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller {
 namespace {

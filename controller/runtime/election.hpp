@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/runtime/api.hpp"
-#include "core/util/guarded.hpp"
+#include "core/base/guarded.hpp"
 
 namespace polydra::controller {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "controller/runtime/context.hpp"
-#include "core/util/backoff.hpp"
-#include "core/util/worker.hpp"
+#include "core/base/backoff.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::controller {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/util/backoff.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller::tpu_limits {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/runtime/setting.hpp"
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller {
 

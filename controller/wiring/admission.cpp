@@ -1,6 +1,6 @@
 #include "controller/wiring/admission.hpp"
 
-#include "core/formats/base64.hpp"
+#include "core/base/formats/base64.hpp"
 #include "core/kube/json_filter.hpp"
 
 namespace polydra::controller::wiring {

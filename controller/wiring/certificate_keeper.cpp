@@ -1,8 +1,8 @@
 #include "controller/wiring/certificate_keeper.hpp"
 
-#include "core/formats/base64.hpp"
+#include "core/base/formats/base64.hpp"
 #include "core/kube/watch.hpp"
-#include "core/util/backoff.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

@@ -4,8 +4,8 @@
 #include "controller/runtime/metrics.hpp"
 #include "controller/wiring/registration.hpp"
 #include "controller/wiring/settings.hpp"
-#include "core/util/guarded.hpp"
-#include "core/util/worker.hpp"
+#include "core/base/guarded.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::controller::wiring {
 

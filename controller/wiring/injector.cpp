@@ -1,6 +1,6 @@
 #include "controller/wiring/injector.hpp"
 
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

@@ -1,7 +1,7 @@
 #include "controller/wiring/pod.hpp"
 
 #include "controller/wiring/yaml_documents.hpp"
-#include "core/kube/quantity.hpp"
+#include "core/base/quantity.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

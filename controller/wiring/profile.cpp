@@ -1,7 +1,7 @@
 #include "controller/wiring/profile.hpp"
 
 #include "controller/wiring/yaml_documents.hpp"
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

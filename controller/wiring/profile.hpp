@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/wiring/value_template.hpp"
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller::wiring {
 

@@ -1,6 +1,6 @@
 #include "controller/wiring/registration.hpp"
 
-#include "core/formats/base64.hpp"
+#include "core/base/formats/base64.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

@@ -1,6 +1,6 @@
 #include "controller/wiring/yaml_documents.hpp"
 
-#include "core/formats/yaml.hpp"
+#include "core/base/formats/yaml.hpp"
 
 namespace polydra::controller::wiring {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/objects/basics.hpp"
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::controller::wiring {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <future>
 
-#include "core/state/saved_backend.hpp"
-#include "core/supervisor/backend_files.hpp"
+#include "core/model/state/saved_backend.hpp"
+#include "core/backend/supervisor/backend_files.hpp"
 
 namespace polydra::core {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/agent/backend_runner.hpp"
 #include "core/agent/cluster_link.hpp"
 #include "core/agent/descriptor_check.hpp"
-#include "core/report/exchange.hpp"
+#include "core/status/report/exchange.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {

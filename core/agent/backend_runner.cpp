@@ -1,7 +1,7 @@
 #include "core/agent/backend_runner.hpp"
 
-#include "core/supervisor/backend_files.hpp"
-#include "core/util/text.hpp"
+#include "core/backend/supervisor/backend_files.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/agent/drivers.hpp"
-#include "core/kube/node_labels.hpp"
+#include "core/devices/cluster/node_labels.hpp"
 
 namespace polydra::core {
 

@@ -1,17 +1,10 @@
 #pragma once
 
-#include "core/config/config.hpp"
-#include "core/kube/cluster.hpp"
+#include "core/model/settings/config.hpp"
+#include "core/devices/cluster/cluster.hpp"
 #include "core/status/statistics.hpp"
 
 namespace polydra::core {
-
-/// A device plugin can do without, and then lacks only Events, node labels and pods' addresses.
-inline bool uses_api_server(const Config& config) {
-  return config.mode == Mode::dra ||
-         (config.mode == Mode::device_plugin && (!config.kubernetes.kubeconfigs.empty() ||
-                                                 environment_variable("KUBERNETES_SERVICE_HOST")));
-}
 
 struct ClusterLink {
   ClusterLink(const Config& config, Statistics& statistics)

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/util/fd.hpp"
+#include "core/base/fd.hpp"
 
 namespace polydra::core {
 namespace {

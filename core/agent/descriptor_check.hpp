@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "core/util/disk_wait.hpp"
+#include "core/base/disk_wait.hpp"
 
 namespace polydra::core {
 

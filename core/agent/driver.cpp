@@ -1,11 +1,11 @@
 #include "core/agent/driver.hpp"
 
-#include "core/claims/recovery.hpp"
-#include "core/modes/device_plugin_outlet.hpp"
-#include "core/modes/dra_outlet.hpp"
-#include "core/modes/standalone_outlet.hpp"
-#include "core/observing/health_news.hpp"
-#include "core/util/text.hpp"
+#include "core/claims/repair/recovery.hpp"
+#include "core/frontends/device_plugin/device_plugin_frontend.hpp"
+#include "core/frontends/dra/dra_frontend.hpp"
+#include "core/frontends/standalone/standalone_frontend.hpp"
+#include "core/status/health_events.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -123,7 +123,7 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
 
 SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
                              bool prompted) {
-  auto outcome = survey_into_inventory(context_, *backend, labels);
+  auto outcome = survey_into_inventory({environment_.config.host_root, files_, inventory_, [this](Duration timeout) { return ledger_.held_devices(timeout); }}, *backend, labels);
   if (outcome.failure) return outcome;
   if (backend_.get() != backend) {
     if (adopted_with_.lock() != backend && environment_.config.mode == Mode::dra) {

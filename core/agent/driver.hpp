@@ -1,16 +1,16 @@
 #pragma once
 
-#include "core/agent/surveying.hpp"
-#include "core/claims/collector.hpp"
-#include "core/claims/janitor.hpp"
-#include "core/claims/spec_repair.hpp"
-#include "core/claims/storage_check.hpp"
-#include "core/config/backend_settings.hpp"
-#include "core/modes/outlet.hpp"
-#include "core/observing/labeller.hpp"
-#include "core/observing/sampler.hpp"
-#include "core/observing/tenant_news.hpp"
-#include "core/state/saved_backend.hpp"
+#include "core/devices/scan.hpp"
+#include "core/claims/repair/orphan_claims.hpp"
+#include "core/claims/repair/cleanup.hpp"
+#include "core/claims/repair/spec_repair.hpp"
+#include "core/claims/store/storage_check.hpp"
+#include "core/model/settings/backend_settings.hpp"
+#include "core/frontends/frontend.hpp"
+#include "core/status/labeller.hpp"
+#include "core/status/sampler.hpp"
+#include "core/status/claim_status_updater.hpp"
+#include "core/model/state/saved_backend.hpp"
 #include "core/status/statistics.hpp"
 
 namespace polydra::core {

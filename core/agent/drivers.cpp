@@ -1,6 +1,6 @@
 #include "core/agent/drivers.hpp"
 
-#include "core/state/saved_backend.hpp"
+#include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
 

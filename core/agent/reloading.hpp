@@ -1,7 +1,7 @@
 // Whether a running agent should take up another configuration.
 #pragma once
 
-#include "core/config/config.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "core/util/process.hpp"
-#include "core/util/text.hpp"
+#include "core/base/process.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

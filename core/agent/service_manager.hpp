@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/report/report.hpp"
-#include "core/util/clock.hpp"
+#include "core/status/report/report.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::core {
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/claims/claim_specs.hpp"
-#include "core/claims/kubelet_state.hpp"
-#include "core/claims/ledger.hpp"
-#include "core/inventory/inventory.hpp"
-#include "core/kube/cluster.hpp"
-#include "core/supervisor/backend_slot.hpp"
+#include "core/claims/cdi/claim_specs.hpp"
+#include "core/claims/store/kubelet_state.hpp"
+#include "core/claims/store/ledger.hpp"
+#include "core/devices/inventory/inventory.hpp"
+#include "core/devices/cluster/cluster.hpp"
+#include "core/backend/supervisor/backend_slot.hpp"
 
 namespace polydra::core {
 
@@ -45,13 +45,5 @@ struct ClaimContext {
     return read_kubelet_state(config.kubernetes.kubelet_dir, driver);
   }
 };
-
-/// The keys in device_locks() that stand for a device and all that it overlaps.
-inline std::vector<std::string> device_keys(const std::string& hardware_id,
-                                            const Amounts& consumes) {
-  std::vector<std::string> keys{"id:" + hardware_id};
-  for (const auto& counter : consumes) keys.push_back("counter:" + counter.first);
-  return keys;
-}
 
 }  // namespace polydra::core

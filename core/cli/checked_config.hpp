@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/config/config.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

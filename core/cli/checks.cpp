@@ -3,10 +3,10 @@
 #include "core/cli/json_output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/cli/text_output.hpp"
-#include "core/config/keys.hpp"
-#include "core/conformance/suite.hpp"
-#include "core/doctor/doctor.hpp"
-#include "core/util/error.hpp"
+#include "core/model/settings/keys.hpp"
+#include "core/cli/conformance/suite.hpp"
+#include "core/cli/doctor/doctor.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::core {
 namespace {

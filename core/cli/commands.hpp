@@ -1,7 +1,7 @@
 // Each returns the exit status, or throws.
 #pragma once
 
-#include "core/config/load.hpp"
+#include "core/model/settings/load.hpp"
 
 namespace polydra::core {
 

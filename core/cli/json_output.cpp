@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/inspection/headline_readings.hpp"
-#include "core/util/json.hpp"
-#include "core/util/text.hpp"
+#include "core/status/report/headline_readings.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

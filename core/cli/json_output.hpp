@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/cli/checked_config.hpp"
-#include "core/inspection/finding.hpp"
-#include "core/report/report.hpp"
+#include "core/cli/inspection/finding.hpp"
+#include "core/status/report/report.hpp"
 
 namespace polydra::core {
 

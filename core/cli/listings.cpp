@@ -5,8 +5,8 @@
 #include "core/cli/json_output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/cli/text_output.hpp"
-#include "core/inspection/onlooker.hpp"
-#include "core/report/exchange.hpp"
+#include "core/cli/inspection/node_inspector.hpp"
+#include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
 namespace {

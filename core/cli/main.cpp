@@ -5,9 +5,9 @@
 #include "core/cli/help.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/config/command_words.hpp"
-#include "core/config/keys.hpp"
-#include "core/config/load.hpp"
-#include "core/util/text.hpp"
+#include "core/model/settings/keys.hpp"
+#include "core/model/settings/load.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/agent/reloading.hpp"
 #include "core/agent/service_manager.hpp"
 #include "core/cli/commands.hpp"
-#include "core/util/memory.hpp"
+#include "core/base/memory.hpp"
 
 namespace polydra::core {
 namespace {

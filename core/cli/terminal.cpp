@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "core/util/error.hpp"
-#include "core/util/process.hpp"
-#include "core/util/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/process.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

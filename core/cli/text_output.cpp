@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/cli/terminal.hpp"
-#include "core/inspection/headline_readings.hpp"
-#include "core/util/text.hpp"
+#include "core/status/report/headline_readings.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

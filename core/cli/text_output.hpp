@@ -1,8 +1,8 @@
 // What the commands print by default.
 #pragma once
 
-#include "core/inspection/finding.hpp"
-#include "core/report/report.hpp"
+#include "core/cli/inspection/finding.hpp"
+#include "core/status/report/report.hpp"
 
 namespace polydra::core {
 

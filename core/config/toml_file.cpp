@@ -2,10 +2,9 @@
 
 #include <toml++/toml.h>
 
-#include "core/config/keys.hpp"
-#include "core/formats/lookalikes.hpp"
-#include "core/util/sourced_error.hpp"
-#include "core/util/text.hpp"
+#include "core/base/formats/lookalikes.hpp"
+#include "core/base/sourced_error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -131,9 +130,7 @@ void require_shallow_toml(std::string_view content, const std::string& file) {
   }
 }
 
-void read_toml(std::string_view content, const std::string& file, GivenConfig& into) {
-  std::vector<std::string> keys;
-  for (const auto& key : general_keys()) keys.push_back(key.name);
+void read_toml(std::string_view content, const std::string& file, const std::vector<std::string>& keys, GivenConfig& into) {
   Reader(file, keys, {"backends"}, into).read(parse_toml(content, file), "");
 }
 

@@ -2,10 +2,18 @@
 
 #include <charconv>
 
-#include "core/util/sourced_error.hpp"
-#include "core/util/text.hpp"
+#include "core/base/sourced_error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
+
+std::string flag_for(std::string_view name) {
+  return lower_case(replaced(replaced(name, '.', '-'), '_', '-'));
+}
+
+std::string variable_for(std::string_view name) {
+  return upper_case(replaced(flag_for(name), '-', '_'));
+}
 
 void refuse(const GivenValue& value, const std::string& name, std::string_view wanted) {
   throw SourcedError(GivenAt{value.origin}, "{} must be {}, not {}", name, wanted,

@@ -1,9 +1,40 @@
 // From a value as it was given to one of a type. Each throws, naming the key and the origin.
 #pragma once
 
-#include "core/config/config.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::core {
+
+struct Endpoint {
+  std::string host;
+  int port = 0;
+};
+
+enum class Authentication { none, kubernetes };
+
+/// How the port of metrics.listen is protected.
+struct MetricsSecurity {
+  /// PEM files. Both are empty for plain HTTP.
+  fs::path tls_certificate{};
+  fs::path tls_key{};
+  Authentication authentication = Authentication::none;
+};
+
+/// Values by key. They can be checked only once the backend has described its settings.
+using GivenValues = std::map<std::string, GivenValue>;
+
+struct BackendSection {
+  std::string origin{};
+  GivenValues values{};
+};
+
+/// "kubernetes.kubelet_dir" is the flag "kubernetes-kubelet-dir".
+std::string flag_for(std::string_view name);
+/// "kubernetes.kubelet_dir" is "KUBERNETES_KUBELET_DIR".
+std::string variable_for(std::string_view name);
 
 [[noreturn]] void refuse(const GivenValue& value, const std::string& name, std::string_view wanted);
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <boost/asio/write.hpp>
 
-#include "core/util/files.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::core {
 namespace {

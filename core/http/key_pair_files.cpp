@@ -4,7 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::core {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "core/util/clock.hpp"
-#include "core/util/files.hpp"
-#include "core/util/log.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
 
 namespace polydra::core {
 

@@ -9,9 +9,9 @@
 
 #include "core/http/client_socket.hpp"
 #include "core/http/request_parser.hpp"
-#include "core/util/error.hpp"
-#include "core/util/text.hpp"
-#include "core/util/worker.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 namespace {

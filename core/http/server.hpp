@@ -8,7 +8,7 @@
 #include <memory>
 #include <set>
 
-#include "core/config/config.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::core {
 

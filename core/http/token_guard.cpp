@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/util/error.hpp"
-#include "core/util/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

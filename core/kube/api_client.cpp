@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "core/kube/resource_protobuf.hpp"
-#include "core/util/backoff.hpp"
-#include "core/util/json.hpp"
-#include "core/util/log.hpp"
-#include "core/util/text.hpp"
+#include "core/base/backoff.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -15,8 +14,15 @@ constexpr int max_retries = 10;
 constexpr int page_size = 500;
 constexpr const char* the_answer = "the API server's answer";
 
+/// What a Status says.
+struct Refusal {
+  std::string message{};
+  std::string object_name{};
+  /// Each is a reason and a field.
+  std::vector<std::pair<std::string, std::string>> causes{};
+};
+
 Refusal refusal_in(const std::string& body) {
-  if (is_protobuf(body)) return refusal_from_protobuf(body);
   try {
     const auto status =
         parse_filtered_json(body, {"message details{name causes{reason field}}"}, the_answer);

@@ -5,7 +5,7 @@
 
 #include "core/kube/connection.hpp"
 #include "core/kube/json_filter.hpp"
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::core {
 

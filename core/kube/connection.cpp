@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "core/kube/proxy.hpp"
-#include "core/util/error.hpp"
-#include "core/util/text.hpp"
+#include "core/http/proxy.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/kube/credentials.hpp"
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::core {
 
@@ -24,12 +24,6 @@ class TimedOut : public ConnectionError {
 /// A connection whose peer only acknowledges packets looks healthy to TCP. Nothing but silence
 /// gives it away, so no request waits longer than this for the next byte.
 inline constexpr Duration usual_silence_limit = 55s;
-
-/// When to give up: at the deadline, or when asked to stop.
-struct Patience {
-  TimePoint deadline;
-  std::stop_token stop{};
-};
 
 struct Request {
   std::string method;

@@ -1,11 +1,11 @@
 #include "core/kube/credentials.hpp"
 
-#include "core/formats/base64.hpp"
-#include "core/kube/timestamps.hpp"
-#include "core/util/error.hpp"
-#include "core/util/json.hpp"
-#include "core/util/log.hpp"
-#include "core/util/text.hpp"
+#include "core/base/formats/base64.hpp"
+#include "core/base/timestamps.hpp"
+#include "core/base/error.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

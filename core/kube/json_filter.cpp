@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/kube/connection.hpp"
-#include "core/util/json.hpp"
+#include "core/base/json.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,11 +1,11 @@
 #include "core/kube/kubeconfig.hpp"
 
-#include "core/formats/base64.hpp"
-#include "core/formats/lookalikes.hpp"
-#include "core/formats/yaml.hpp"
-#include "core/util/error.hpp"
-#include "core/util/json.hpp"
-#include "core/util/text.hpp"
+#include "core/base/formats/base64.hpp"
+#include "core/base/formats/lookalikes.hpp"
+#include "core/base/formats/yaml.hpp"
+#include "core/base/error.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "core/util/files.hpp"
-#include "core/util/process.hpp"
+#include "core/base/files.hpp"
+#include "core/base/process.hpp"
 
 namespace polydra::core {
 

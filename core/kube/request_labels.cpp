@@ -1,6 +1,6 @@
 #include "core/kube/request_labels.hpp"
 
-#include "core/util/text.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

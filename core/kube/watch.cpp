@@ -1,9 +1,9 @@
 #include "core/kube/watch.hpp"
 
-#include "core/util/backoff.hpp"
-#include "core/util/json.hpp"
-#include "core/util/log.hpp"
-#include "core/util/text.hpp"
+#include "core/base/backoff.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/options.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::core {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <set>
 
-#include "core/model/options.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::core {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/options.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::core {
 

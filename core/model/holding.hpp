@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/model/device.hpp"
-#include "core/model/options.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::core {
 

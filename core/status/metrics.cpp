@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/model/names.hpp"
-#include "core/util/text.hpp"
+#include "core/base/names.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

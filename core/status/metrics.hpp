@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report/report.hpp"
+#include "core/status/report/report.hpp"
 #include "core/status/statistics.hpp"
 
 namespace polydra::core {

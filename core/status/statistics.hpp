@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/util/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace prometheus {
 struct MetricFamily;

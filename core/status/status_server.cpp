@@ -1,9 +1,8 @@
 #include "core/status/status_server.hpp"
 
-#include "core/agent/cluster_link.hpp"
-#include "core/http/metrics_port.hpp"
-#include "core/status/status_page.hpp"
-#include "core/util/text.hpp"
+#include "core/kube/metrics_port.hpp"
+#include "core/status/page/status_page.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "controller/node_pools/design/identity.hpp"
 #include "controller/node_pools/explanation.hpp"
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 using namespace polydra;
 using namespace polydra::controller;

@@ -1,13 +1,12 @@
 // What the API server sends, and through it tenants: a claim ends as a record or as an error.
 #include <cstdlib>
 
-#include "core/claims/claim_specs.hpp"
-#include "core/claims/plan.hpp"
-#include "core/kube/claim_update.hpp"
-#include "core/kube/resource_json.hpp"
-#include "core/kube/resource_protobuf.hpp"
+#include "core/claims/cdi/claim_specs.hpp"
+#include "core/claims/prepare/plan.hpp"
+#include "core/devices/cluster/claim_update.hpp"
+#include "core/devices/cluster/resource_json.hpp"
 #include "core/kube/watch.hpp"
-#include "core/util/json.hpp"
+#include "core/base/json.hpp"
 
 using namespace polydra::core;
 
@@ -49,8 +48,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   try {
     claim_status_update(text, R"({"status":{"devices":[{"driver":"driver","pool":"node"}]}})",
                         "driver", "node");
-    refusal_from_protobuf(text);
-    prepare(claim_from_protobuf(text));
   } catch (const Error&) {
   }
   for (const auto* fields : {"", "metadata spec{devices{name}} status{conditions[type=Ready]}"}) {

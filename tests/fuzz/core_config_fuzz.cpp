@@ -1,7 +1,8 @@
 // Config files and kubeconfigs: any content is taken, or refused with one of our own errors.
-#include "core/config/load.hpp"
+#include "core/model/settings/load.hpp"
 #include "core/kube/kubeconfig.hpp"
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
+#include "core/model/settings/keys.hpp"
 
 using namespace polydra::core;
 
@@ -9,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string text(data, size);
   try {
     GivenConfig given{.general = {{"node_name", {.text = "node"}}}};
-    read_toml(text, "config.toml", given);
+    read_toml(text, "config.toml", general_key_names(), given);
     to_config(given);
   } catch (const Error&) {
   }

@@ -1,11 +1,11 @@
 // Records and the kubelet's checkpoint: nothing throws, and a record that is read can be rewritten.
 #include <cstdlib>
 
-#include "core/claims/kubelet_state.hpp"
-#include "core/claims/plugin_checkpoint.hpp"
-#include "core/claims/record.hpp"
-#include "core/state/sealed.hpp"
-#include "core/util/json.hpp"
+#include "core/claims/store/kubelet_state.hpp"
+#include "core/claims/store/plugin_checkpoint.hpp"
+#include "core/claims/store/record.hpp"
+#include "core/model/state/checksums.hpp"
+#include "core/base/json.hpp"
 
 using namespace polydra::core;
 

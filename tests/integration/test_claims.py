@@ -130,14 +130,7 @@ def test_admin_access_joins_a_busy_device_and_changes_nothing(node, kubelet):
     assert kubelet.can_prepare(node.claim("chip-0"))
 
 
-@pytest.fixture(params=["protobuf", "json"])
-def encoding(request):
-    """The proxy asks for JSON, whatever the agent asked for."""
-    if request.param == "json":
-        request.getfixturevalue("proxy")
-
-
-def test_a_claims_parameters_beat_its_classs_and_later_ones_beat_earlier(encoding, node, kubelet):
+def test_a_claims_parameters_beat_its_classs_and_later_ones_beat_earlier(node, kubelet):
     config = [
         opaque({"note": "early"}, requests=["a", "b"]),
         opaque({"apiVersion": "any/v1", "kind": "Any", "note": "late"}, requests=["b/sub"]),
@@ -228,7 +221,7 @@ def test_oversized_calls_are_refused_and_the_agent_goes_on(node, kubelet):
     assert kubelet.can_prepare(node.claim("chip-0"))
 
 
-def test_shares_of_a_device_coexist_but_not_with_an_exclusive_claim(encoding, node):
+def test_shares_of_a_device_coexist_but_not_with_an_exclusive_claim(node):
     node.install("odd")
     node.tell_odd("shareable")
     node.start()

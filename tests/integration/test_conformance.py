@@ -23,7 +23,7 @@ def check(root, library, *flags):
 
 @pytest.fixture
 def odd(root):
-    """Checks tests/libraries/odd.c, which conforms unless it is told more."""
+    """Checks tests/support/libraries/odd.c, which conforms unless it is told more."""
     shutil.copy(TEST_LIBRARIES / "odd.so", root)
     (root / "host/dev").mkdir(parents=True)
     (root / "host/dev/odd").touch()
@@ -190,7 +190,7 @@ def test_what_is_no_backend_fails_early(root, content, failing, words):
 @pytest.mark.parametrize(("attribute", "status"), [("", "failed"), ("weak", "warning")])
 def test_other_exports_are_named(odd, root, attribute, status):
     (root / "more.c").write_text(f"__attribute__(({attribute})) int helper(void) {{ return 1; }}")
-    sources = SOURCE / "tests/libraries/odd.c", "more.c"
+    sources = SOURCE / "tests/support/libraries/odd.c", "more.c"
     build = ["cc", "-shared", "-fPIC", f"-I{SOURCE}/sdk/include", *sources, "-o", "odd.so"]
     subprocess.run(build, cwd=root, check=True, umask=0o022)
     assert re.match(f'{status}: .*"helper"', odd().text("exports"))

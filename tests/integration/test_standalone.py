@@ -1,4 +1,4 @@
-"""The CDI spec of standalone mode. tests/cluster/test_podman.py gives it to a real runtime."""
+"""The CDI spec of standalone mode. tests/e2e/cluster/test_podman.py gives it to a real runtime."""
 
 import json
 

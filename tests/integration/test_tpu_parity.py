@@ -8,7 +8,7 @@ from harness.metadata_server import MetadataServer
 from harness.tpu_host import Model
 from harness.tpu_node import TPU, TpuNode
 
-RUNS = json.loads((SOURCE / "tests/data/tpu-recorded.json").read_text())
+RUNS = json.loads((SOURCE / "tests/support/data/tpu-recorded.json").read_text())
 
 
 def as_flags(tpu, config):

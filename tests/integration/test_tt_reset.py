@@ -18,7 +18,7 @@ from harness.tt_host import TtHost
 from harness.waiting import wait_for
 
 TT = "tenstorrent.com"
-CALL = struct.Struct("Iii24s256s")  # As in tests/vendors/tt_driver_shim.c.
+CALL = struct.Struct("Iii24s256s")  # As in tests/support/libraries/tt_driver_shim.c.
 OPEN, DEVICE_INFO, RESET = 0, 0xFA00, 0xFA06
 STEPS = {4: "reset", 6: "finish"}
 SEQUENCE = ["open alone", "identify", "reset", "open", "identify", "finish"]
@@ -90,7 +90,7 @@ def serve(node):
         host = TtHost(node.host_root, board, count) if isinstance(board, str) else board
         drivers.append(Driver(host, node.root / "driver.sock"))
         node.install("tt", **{"reset": "always", "health_interval_ms": 100, **settings})
-        shim = BUILD / "tests/vendors/tt_driver_shim.so"
+        shim = BUILD / "tests/support/libraries/tt_driver_shim.so"
         node.start(LD_PRELOAD=str(shim), TT_DRIVER_SOCKET=str(drivers[0].path))
         wait_for(lambda: node.devices(TT))
         return drivers[0]

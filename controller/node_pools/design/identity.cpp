@@ -6,7 +6,7 @@
 
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/node_pools/design/workload.hpp"
-#include "core/model/names.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller::pools {
 namespace {

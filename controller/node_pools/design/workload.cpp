@@ -2,7 +2,7 @@
 
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/runtime/api.hpp"
-#include "core/kube/quantity.hpp"
+#include "core/base/quantity.hpp"
 
 namespace polydra::controller::pools {
 namespace {

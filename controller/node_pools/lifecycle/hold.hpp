@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/objects/basics.hpp"
-#include "core/util/backoff.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller::pools {
 

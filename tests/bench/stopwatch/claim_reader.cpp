@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/util/error.hpp"
+#include "core/base/error.hpp"
 
 namespace polydra::bench {
 namespace {

@@ -10,10 +10,10 @@
 #include <iostream>
 #include <map>
 
-#include "core/util/clock.hpp"
-#include "core/util/error.hpp"
-#include "core/util/fd.hpp"
-#include "core/util/json.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/error.hpp"
+#include "core/base/fd.hpp"
+#include "core/base/json.hpp"
 #include "dra_v1.grpc.pb.h"
 #include "tests/bench/stopwatch/claim_reader.hpp"
 

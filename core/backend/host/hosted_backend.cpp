@@ -1,0 +1,148 @@
+#include "core/backend/host/hosted_backend.hpp"
+
+#include "core/backend/host/claim_view.hpp"
+#include "core/backend/host/collectors.hpp"
+#include "core/backend/host/library.hpp"
+#include "core/base/error.hpp"
+
+namespace polydra::core {
+namespace {
+
+void require_ok(const char* call, dra_status status) {
+  const auto reason = HostServices::take_error();
+  if (status == DRA_OK) return;
+  throw reason.empty() ? Error("{} failed without giving a reason", call) : Error("{}", reason);
+}
+
+}  // namespace
+
+template <class Slot, class... Args>
+void HostedBackend::invoke(const char* name, Slot slot, Args... args) {
+  if (slot != nullptr) require_ok(name, slot(self_, args...));
+}
+
+template <class Result, class Slot, class... Args>
+Result HostedBackend::collect(const char* name, Slot slot, Args... args) {
+  Result result{};
+  const auto sink = sink_into(result);
+  invoke(name, slot, args..., &sink);
+  return result;
+}
+
+std::string HostedBackend::answer(const Message& call) {
+  switch (call.kind) {
+    case MessageKind::describe:
+      return encode(describe());
+    case MessageKind::open:
+      open(decode<OpenRequest>(call.payload));
+      return {};
+    case MessageKind::survey:
+      return encode(survey(decode<SurveyRequest>(call.payload)));
+    case MessageKind::edits:
+      return encode(edits(decode<Holding>(call.payload)));
+    case MessageKind::prepare:
+      invoke("prepare", table_.prepare, ClaimView(decode<Holding>(call.payload)).get());
+      return {};
+    case MessageKind::unprepare:
+      invoke("unprepare", table_.unprepare, ClaimView(decode<Holding>(call.payload)).get());
+      return {};
+    case MessageKind::adopt:
+      return encode(collect<std::vector<Holding>>("adopt", table_.adopt));
+    case MessageKind::telemetry:
+      return encode(telemetry(decode<std::vector<Usage>>(call.payload)));
+    case MessageKind::labels:
+      return encode(collect<TextMap>("labels", table_.labels));
+    case MessageKind::affinity:
+      return encode(affinity(decode<std::vector<std::string>>(call.payload)));
+    default:
+      throw Error("{} is not a call", to_string(call.kind));
+  }
+}
+
+void HostedBackend::close() {
+  if (opened_ && table_.close != nullptr) table_.close(self_);
+}
+
+Description HostedBackend::describe() {
+  table_ = load_backend(file_);
+  Description description;
+  auto sink = sink_into(description);
+  sink.set_error = [](const dra_description_sink*, const char* message) {
+    HostServices::set_error(message);
+  };
+  require_ok("describe", table_.describe(&sink));
+  const auto note = [&](const char* name, auto slot) {
+    if (slot != nullptr) description.calls.insert(name);
+  };
+  note("health", table_.health);
+  note("prepare", table_.prepare);
+  note("unprepare", table_.unprepare);
+  note("adopt", table_.adopt);
+  note("telemetry", table_.telemetry);
+  note("labels", table_.labels);
+  note("affinity", table_.affinity);
+  return description;
+}
+
+void HostedBackend::open(OpenRequest request) {
+  auto* host = services_.emplace(channel_, std::move(request)).table();
+  if (table_.open != nullptr) {
+    require_ok("open", table_.open(host, &self_));
+  } else {
+    self_ = host;
+  }
+  opened_ = true;
+}
+
+SurveyResult HostedBackend::survey(SurveyRequest request) {
+  services_->begin_survey(std::move(request.node_labels));
+  SurveyResult result;
+  try {
+    auto found = collect<DeviceCollector>("enumerate", table_.enumerate);
+    if (found.started > max_devices_per_backend) {
+      found.survey.problems.push_back(
+          fmt::format("{} devices are over the limit of {}; the rest are left out", found.started,
+                      max_devices_per_backend));
+    }
+    result.survey = std::move(found.survey);
+    result.survey.health = collect<HealthReports>("health", table_.health);
+  } catch (const Error& error) {
+    result = {.failure = error.what()};
+  }
+  result.wants_node_labels = services_->wants_node_labels();
+  result.degradations = services_->degradations();
+  return result;
+}
+
+HoldingEdits HostedBackend::edits(const Holding& holding) {
+  EditCollector collector;
+  collector.edits.devices.resize(holding.devices.size());
+  for (const auto& device : holding.devices) collector.edits.requests.try_emplace(device.request);
+  const auto sink = sink_into(collector);
+  invoke("edits", table_.edits, ClaimView(holding).get(), &sink);
+  if (!collector.misuse.empty()) throw Error("edits {}", collector.misuse);
+  return std::move(collector.edits);
+}
+
+std::vector<Reading> HostedBackend::telemetry(const std::vector<Usage>& usages) {
+  std::vector<dra_usage> views(usages.size());
+  std::vector<const dra_usage*> pointers(usages.size());
+  for (std::size_t i = 0; i < usages.size(); ++i) {
+    views[i] = {sizeof(dra_usage), usages[i].hardware_id.c_str(), usages[i].holder.c_str(),
+                usages[i].address.c_str()};
+    pointers[i] = &views[i];
+  }
+  return collect<std::vector<Reading>>("telemetry", table_.telemetry, pointers.data(),
+                                       pointers.size());
+}
+
+std::int64_t HostedBackend::affinity(const std::vector<std::string>& hardware_ids) {
+  std::vector<const char*> pointers;
+  pointers.reserve(hardware_ids.size());
+  for (const auto& id : hardware_ids) pointers.push_back(id.c_str());
+  std::int64_t score = 0;
+  invoke("affinity", table_.affinity, pointers.data(), pointers.size(), &score);
+  return score;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <polydra/backend.h>
+
+#include "core/backend/host/services.hpp"
+
+namespace polydra::core {
+
+/// Turns the agent's calls into the ABI's. The agent orders them as the ABI demands.
+class HostedBackend {
+ public:
+  HostedBackend(fs::path file, Channel& channel) : file_(std::move(file)), channel_(channel) {}
+
+  /// The result's payload. Throws with the backend's reason.
+  std::string answer(const Message& call);
+  void close();
+
+ private:
+  Description describe();
+  void open(OpenRequest request);
+  SurveyResult survey(SurveyRequest request);
+  HoldingEdits edits(const Holding& holding);
+  std::vector<Reading> telemetry(const std::vector<Usage>& usages);
+  std::int64_t affinity(const std::vector<std::string>& hardware_ids);
+
+  /// Does nothing if the backend does not offer the call.
+  template <class Slot, class... Args>
+  void invoke(const char* name, Slot slot, Args... args);
+  template <class Result, class Slot, class... Args>
+  Result collect(const char* name, Slot slot, Args... args);
+
+  fs::path file_;
+  Channel& channel_;
+  dra_backend table_{};
+  std::optional<HostServices> services_;
+  void* self_ = nullptr;
+  bool opened_ = false;
+};
+
+}  // namespace polydra::core

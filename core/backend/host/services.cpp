@@ -1,0 +1,125 @@
+#include "core/backend/host/services.hpp"
+
+#include <fmt/core.h>
+
+#include "core/backend/host/abi_values.hpp"
+#include "core/backend/host/uevents.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t longest_message = 4 * kib;
+
+thread_local std::string last_error;
+
+}  // namespace
+
+HostServices::HostServices(Channel& channel, OpenRequest request)
+    : channel_(channel),
+      request_(std::move(request)),
+      table_{
+          .struct_size = sizeof(dra_host),
+          .flags = request_.read_only ? DRA_HOST_READ_ONLY : 0,
+          .context = this,
+          .backend_name = request_.backend_name.c_str(),
+          .driver_name = request_.driver_name.c_str(),
+          .node_name = request_.node_name.c_str(),
+          .host_root = request_.host_root.c_str(),
+          .state_dir = request_.state_dir.c_str(),
+          .plugin_dir = request_.plugin_dir.c_str(),
+          .log = [](const dra_host* host, std::int32_t level,
+                    const char* message) { owner_of<HostServices>(host).log(level, message); },
+          .set_error = [](const dra_host*, const char* message) { set_error(message); },
+          .setting = [](const dra_host* host, const char* name) -> const char* {
+            const auto& settings = owner_of<HostServices>(host).request_.settings;
+            const auto found = settings.find(owned(name));
+            return found != settings.end() ? found->second.c_str() : nullptr;
+          },
+          .node_labels =
+              [](const dra_host* host, const dra_label_sink* out) {
+                return owner_of<HostServices>(host).give_node_labels(out);
+              },
+          .watch = [](const dra_host* host, const char* path,
+                      std::uint32_t flags) { owner_of<HostServices>(host).watch(path, flags); },
+          .changed = [](const dra_host* host) { owner_of<HostServices>(host).announce_change(); },
+      } {
+  listen_if_deaf();
+}
+
+void HostServices::listen_if_deaf() {
+  const std::lock_guard lock(mutex_);
+  if (request_.read_only || hears_uevents_) return;
+  try {
+    listen_for_uevents([this] { announce_change(); });
+    hears_uevents_ = true;
+    uevent_failure_.reset();
+  } catch (const std::exception& error) {
+    uevent_failure_ = fmt::format(
+        "hot-plug is noticed only at the next poll: {}; allow the agent netlink sockets",
+        error.what());
+  }
+}
+
+std::vector<std::string> HostServices::degradations() {
+  std::vector<std::string> causes;
+  const std::lock_guard lock(mutex_);
+  for (const auto& cause : {watch_shortage_.get(), uevent_failure_}) {
+    if (cause) causes.push_back(*cause);
+  }
+  return causes;
+}
+
+void HostServices::begin_survey(std::optional<TextMap> node_labels) {
+  change_announced_ = false;
+  listen_if_deaf();
+  const std::lock_guard lock(mutex_);
+  node_labels_ = std::move(node_labels);
+}
+
+void HostServices::set_error(const char* message) {
+  last_error = owned(message).substr(0, longest_message);
+}
+
+std::string HostServices::take_error() { return std::exchange(last_error, {}); }
+
+void HostServices::log(std::int32_t level, const char* message) {
+  channel_.send({MessageKind::log,
+                 static_cast<std::uint64_t>(std::clamp(level, DRA_LOG_DEBUG, DRA_LOG_ERROR)),
+                 owned(message).substr(0, longest_message)});
+}
+
+dra_status HostServices::give_node_labels(const dra_label_sink* out) {
+  // Only a survey's result tells the agent of this wish, and the backend may be asking between two.
+  if (!wants_node_labels_.exchange(true)) announce_change();
+  std::unique_lock lock(mutex_);
+  const auto labels = node_labels_;
+  lock.unlock();
+  const auto give = full_size(out).label;
+  if (!labels || give == nullptr) return DRA_FAILED;
+  for (const auto& [key, value] : *labels) give(out, key.c_str(), value.c_str());
+  return DRA_OK;
+}
+
+void HostServices::watch(const char* path, std::uint32_t flags) {
+  const std::lock_guard lock(mutex_);
+  if (request_.read_only || owned(path).empty() || !watched_.emplace(path, flags).second) return;
+  try {
+    if (!watcher_) {
+      watcher_.emplace([this](const auto& shortage) {
+        watch_shortage_.set(shortage);
+        announce_change();
+      });
+    }
+    using Writes = PathWatcher::Writes;
+    watcher_->add(path, (flags & DRA_WATCH_WRITES) != 0 ? Writes::report : Writes::ignore,
+                  [this](const std::string&) { announce_change(); });
+  } catch (const std::exception& error) {
+    log(DRA_LOG_WARNING, fmt::format("{}; only polling {}", error.what(), path).c_str());
+  }
+}
+
+void HostServices::announce_change() {
+  if (!change_announced_.exchange(true)) channel_.send({MessageKind::changed});
+}
+
+}  // namespace polydra::core

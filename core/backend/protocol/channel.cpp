@@ -1,0 +1,79 @@
+#include "core/backend/protocol/channel.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "core/base/error.hpp"
+
+namespace polydra::core {
+namespace {
+
+struct Header {
+  std::uint32_t size = 0;
+  MessageKind kind{};
+  std::uint64_t id = 0;
+};
+
+}  // namespace
+
+const char* to_string(MessageKind kind) {
+  constexpr std::array names{"describe", "open",      "enumerate or health",
+                             "edits",    "prepare",   "unprepare",
+                             "adopt",    "telemetry", "labels",
+                             "affinity", "result",    "failure",
+                             "log",      "changed",   "crashed"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+Channel::Sent Channel::send(const Message& message) {
+  if (message.payload.size() > max_message_size) {
+    throw Error("a message of {} MiB is over the limit of {} MiB", message.payload.size() / mib,
+                max_message_size / mib);
+  }
+  const Header header{static_cast<std::uint32_t>(message.payload.size()), message.kind, message.id};
+  const auto frame =
+      std::string(reinterpret_cast<const char*>(&header), sizeof header) + message.payload;
+  const std::lock_guard lock(sending_);
+  for (std::string_view rest = frame; !rest.empty() && !timed_out_;) {
+    const auto count = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && errno != EAGAIN) return Sent::peer_gone;
+    timed_out_ = count < 0;
+    if (!timed_out_) rest.remove_prefix(count);
+  }
+  return timed_out_ ? Sent::timed_out : Sent::whole;
+}
+
+void Channel::send_last_word(MessageKind kind, std::uint64_t id) {
+  const Header header{0, kind, id};
+  if (const std::unique_lock lock(sending_, std::try_to_lock); lock)
+    ::send(socket_.get(), &header, sizeof header, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+std::optional<Message> Channel::receive() {
+  Header header;
+  if (!read_exactly(&header, sizeof header)) return std::nullopt;
+  if (header.size > max_message_size || header.kind > MessageKind::crashed) {
+    throw Error("wrote something that is not a message to its socket");
+  }
+  Message message{header.kind, header.id, std::string(header.size, '\0')};
+  if (!read_exactly(message.payload.data(), header.size)) return std::nullopt;
+  return message;
+}
+
+void Channel::finish_sending() { ::shutdown(socket_.get(), SHUT_WR); }
+
+void Channel::break_off() { ::shutdown(socket_.get(), SHUT_RDWR); }
+
+bool Channel::read_exactly(void* destination, std::size_t size) {
+  for (std::size_t done = 0; done < size;) {
+    const auto count = ::read(socket_.get(), static_cast<char*>(destination) + done, size - done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,75 @@
+// The socket between the agent and a backend's host process.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/base/files.hpp"
+
+namespace polydra::core {
+
+inline constexpr std::size_t max_message_size = 16 * mib;
+
+/// The descriptor on which a host process finds its end.
+inline constexpr int host_channel_fd = 3;
+
+enum class MessageKind : std::uint32_t {
+  // Calls, from the agent.
+  describe,
+  open,
+  survey,
+  edits,
+  prepare,
+  unprepare,
+  adopt,
+  telemetry,
+  labels,
+  affinity,
+  // Answers, with the call's id.
+  result,
+  failure,
+  // Unasked, from the host. A log message's id is its level.
+  log,
+  changed,
+  // The process is dying in the call with this id.
+  crashed,
+};
+
+const char* to_string(MessageKind kind);
+
+struct Message {
+  MessageKind kind = MessageKind::result;
+  std::uint64_t id = 0;
+  std::string payload{};
+};
+
+class Channel {
+ public:
+  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+
+  enum class Sent { whole, peer_gone, timed_out };
+  /// From any thread. Throws if the message is too large. A message that timed out may have been
+  /// sent in part, so no other is sent after it.
+  Sent send(const Message& message);
+  /// For a signal handler: sends an empty message, unless that would mean waiting.
+  void send_last_word(MessageKind kind, std::uint64_t id);
+
+  /// From one thread. Nothing once the other side is gone. Throws if it sent nonsense.
+  std::optional<Message> receive();
+
+  /// The other side reads to the end of what was sent, and can still answer.
+  void finish_sending();
+  /// Also ends a receive or send that is waiting.
+  void break_off();
+
+ private:
+  bool read_exactly(void* destination, std::size_t size);
+
+  Fd socket_;
+  std::mutex sending_;
+  bool timed_out_ = false;
+};
+
+}  // namespace polydra::core

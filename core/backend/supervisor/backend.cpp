@@ -1,0 +1,120 @@
+#include "core/backend/supervisor/backend.hpp"
+
+#include "core/base/names.hpp"
+#include "core/model/state/layout.hpp"
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+// The kubelet has had its answer by then, but a slow reset should still get to finish.
+constexpr int prepare_timeouts_until_killed = 3;
+
+void check_options(std::vector<Option>& options, std::string_view kind,
+                   std::vector<std::string> taken) {
+  for (auto& option : options) {
+    if (!is_c_identifier(option.name) || std::count(taken.begin(), taken.end(), option.name) > 0) {
+      throw Error("its {} {} is not an identifier, or that name is taken", kind,
+                  quote(option.name));
+    }
+    taken.push_back(option.name);
+    option.help = printable(option.help);
+    if (option.default_value) {
+      option.default_value = checked_value({.text = *option.default_value, .origin = "its default"},
+                                           option.type, option.name);
+    }
+  }
+}
+
+Description checked(Description description) {
+  // CDI kinds are built from it, and file names.
+  if (!is_driver_name(description.driver_name)) {
+    throw Error("its driver name {} is not a lower-case DNS name of up to 63 bytes",
+                quote(description.driver_name));
+  }
+  description.version = printable(description.version, 64);
+  check_options(description.settings, "setting", names_of(common_settings()));
+  check_options(description.parameters, "parameter", {"apiVersion", "kind"});
+  return description;
+}
+
+}  // namespace
+
+Backend::Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news)
+    : name_(library.stem()),
+      timeouts_(timeouts),
+      process_(library, timeouts.call, std::move(on_news)) {}
+
+/// The right to call a backend that takes one call at a time.
+class Backend::Turn {
+ public:
+  Turn(Backend& backend, TimePoint deadline) : backend_(backend) {
+    std::unique_lock lock(backend_.mutex_);
+    granted_ = backend_.turn_ended_.wait_until(lock, deadline, [&] { return !backend_.busy_; });
+    if (granted_) backend_.busy_ = !backend_.description_.concurrent;
+  }
+  ~Turn() {
+    const std::lock_guard lock(backend_.mutex_);
+    if (granted_) backend_.busy_ = false;
+    backend_.turn_ended_.notify_all();
+  }
+  explicit operator bool() const { return granted_; }
+
+ private:
+  Backend& backend_;
+  bool granted_ = false;
+};
+
+std::string Backend::call(MessageKind kind, std::string payload) {
+  const Turn turn(*this, never);
+  const bool slow = kind == MessageKind::prepare || kind == MessageKind::unprepare;
+  return process_.call(kind, std::move(payload),
+                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
+}
+
+const Description& Backend::describe() {
+  return description_ = checked(decode<Description>(call(MessageKind::describe)));
+}
+
+void Backend::open(const Config& config, const BackendSettings& settings, Access access) {
+  open({.backend_name = name_,
+        .driver_name = settings.driver_name,
+        .node_name = config.node_name,
+        .host_root = config.host_root,
+        .state_dir = backend_state_dir(config.state_dir, name_),
+        .plugin_dir = config.kubernetes.plugins_dir / settings.driver_name,
+        .read_only = access == Access::read_only,
+        .settings = settings.values});
+}
+
+void Backend::open(const OpenRequest& request) { call(MessageKind::open, encode(request)); }
+
+SurveyResult Backend::survey(const SurveyRequest& request) {
+  const Turn turn(*this, after(timeouts_.call));
+  if (!turn) return {.failure = "it takes one call at a time, and an earlier one has not returned"};
+  return decode<SurveyResult>(process_.call(MessageKind::survey, encode(request), timeouts_.call));
+}
+
+HoldingEdits Backend::edits(const Holding& holding) {
+  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding)));
+}
+
+void Backend::prepare(const Holding& holding) { call(MessageKind::prepare, encode(holding)); }
+
+void Backend::unprepare(const Holding& holding) { call(MessageKind::unprepare, encode(holding)); }
+
+std::vector<Holding> Backend::adopt() {
+  return decode<std::vector<Holding>>(call(MessageKind::adopt));
+}
+
+std::vector<Reading> Backend::telemetry(const std::vector<Usage>& usages) {
+  return decode<std::vector<Reading>>(call(MessageKind::telemetry, encode(usages)));
+}
+
+TextMap Backend::labels() { return decode<TextMap>(call(MessageKind::labels)); }
+
+std::int64_t Backend::affinity(const std::vector<std::string>& hardware_ids) {
+  return decode<std::int64_t>(call(MessageKind::affinity, encode(hardware_ids)));
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "core/base/clock.hpp"
+#include "core/base/process.hpp"
+#include "core/backend/protocol/channel.hpp"
+
+namespace polydra::core {
+
+/// One polydra-backend-host process, and the calls in flight to it. It dies with the thread that
+/// constructs it, so that thread must outlive it.
+class HostProcess {
+ public:
+  /// `on_news` is called, from another thread, when the backend announces a change or dies.
+  /// A process that takes no byte of a call for `send_timeout` is killed.
+  HostProcess(const fs::path& library, Duration send_timeout, std::function<void()> on_news);
+  ~HostProcess() { stop(); }
+
+  /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
+  /// limit kills it. A call that changes hardware ends only when the process no longer can.
+  std::string call(MessageKind kind, std::string payload, Duration limit);
+
+  /// Why the process is dead or dying, if it is.
+  std::optional<std::string> death();
+  /// The calls that it may have died of: the one that crashed or hung, or else all in flight.
+  std::set<MessageKind> suspects();
+
+  /// Lets the backend finish and close, without waiting for that.
+  void dismiss();
+  /// Dismisses it, kills it if it lingers, and waits until it is gone.
+  void stop();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Only after stop.
+  [[nodiscard]] const Exit& exit() const { return exit_; }
+
+ private:
+  struct Pending {
+    MessageKind kind{};
+    std::optional<Message> answer{};
+    /// Its own, so that an answer wakes no other caller.
+    std::condition_variable progress{};
+  };
+
+  HostProcess(const fs::path& library, std::function<void()> on_news, std::pair<Fd, Fd> sockets);
+  void read_messages();
+  void handle(Message message);
+  std::set<MessageKind> calls_at_death();
+  void condemn(std::string reason, std::set<MessageKind> suspects = {});
+  void wake_all();
+
+  const std::string name_;
+  const std::function<void()> on_news_;
+  Channel channel_;
+  const pid_t pid_;
+
+  std::mutex mutex_;
+  std::condition_variable progress_;
+  std::map<std::uint64_t, Pending> pending_;
+  std::uint64_t last_id_ = 0;
+  std::optional<std::string> death_;
+  std::set<MessageKind> suspects_;
+  std::optional<std::uint64_t> crashed_call_;
+  /// Set once it is dismissed.
+  TimePoint kill_at_ = never;
+  bool reaped_ = false;
+  Exit exit_;
+  std::jthread reader_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/fd.hpp"
+
+namespace polydra::core {
+
+namespace fs = std::filesystem;
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+/// Nothing if there is no such file. Throws if it is unreadable or longer than `limit`.
+std::optional<std::string> read_file(const fs::path& path, std::size_t limit);
+
+/// Like read_file, for a file that has to exist.
+std::string read_required_file(const fs::path& path, std::size_t limit);
+
+/// Opens for reading and writing, creating the file and its folders as needed.
+Fd open_or_create(const fs::path& path, int extra_flags = 0, mode_t mode = 0600);
+
+void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const fs::path& path);
+
+enum class Sync { no, yes };
+
+/// Readers see the old content or the new, never a part. The caller keeps other writers of this
+/// path away. Returns the file, for a caller that syncs it later.
+Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode = 0600);
+
+/// Where replace_file puts the content first, and a killed process may leave it.
+fs::path staging_path(const fs::path& path);
+
+void sync_file(const Fd& file, const fs::path& path);
+/// Like sync_file, but leaves out the file's times.
+void sync_data(const Fd& file, const fs::path& path);
+void sync_directory(const fs::path& directory);
+void make_directories(const fs::path& directory);
+
+/// Succeeds if there is no such file.
+void remove_file(const fs::path& path);
+
+/// Sorted names; none if the folder does not exist.
+std::vector<std::string> list_directory(const fs::path& directory);
+
+/// Throws if that cannot be told, as on a failing disk.
+bool path_exists(const fs::path& path);
+
+/// Changes whenever the file is replaced, written or has its mode changed.
+struct FileStamp {
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::int64_t changed_ns = 0;
+  bool operator==(const FileStamp&) const = default;
+};
+std::optional<FileStamp> stamp_of(const fs::path& path);
+
+/// Whether some process listens on the socket.
+bool is_served(const fs::path& path);
+
+}  // namespace polydra::core

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "core/model/claim.hpp"
+#include "core/base/clock.hpp"
+
+namespace polydra::core {
+
+struct Failure {
+  /// Only its `ref` if it could not be read.
+  Claim claim;
+  std::string cause;
+  TimePoint time = Clock::now();
+};
+
+/// The claims whose last prepare failed, which is why their pods are stuck. For any thread.
+class Failures {
+ public:
+  /// Returns whether this is news, rather than the same failure again.
+  bool add(Failure failure);
+  void erase(const std::string& uid);
+  std::vector<Failure> current();
+
+ private:
+  void expire();
+
+  std::mutex mutex_;
+  std::map<std::string, Failure> by_uid_;
+};
+
+}  // namespace polydra::core

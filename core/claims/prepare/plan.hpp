@@ -1,0 +1,39 @@
+// What a claim asks of one driver, decided from values alone.
+#pragma once
+
+#include "core/claims/store/record.hpp"
+#include "core/devices/inventory/snapshot.hpp"
+
+namespace polydra::core {
+
+struct DriverView {
+  const std::string& driver;
+  const std::string& node_name;
+  const Snapshot& snapshot;
+  const std::vector<Option>& parameters;
+};
+
+/// The claim's devices of this driver, with their hardware ids and parameters. Throws at a device
+/// that is not this node's, and at a parameter that is unknown or of the wrong type.
+Record plan_record(const Claim& claim, const DriverView& view);
+
+/// Stands in for a ResourceClaim in the modes that have none. The same devices give the same UID.
+Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& view);
+
+/// Throws unless a new claim may have these devices: none excluded, no all-or-nothing group split.
+void require_offered(const Record& record, const Snapshot& snapshot);
+
+/// The first of the record's devices that is not there, or whose name now stands for another.
+std::optional<std::string> missing_device(const Record& record, const Snapshot& snapshot);
+
+/// The counters that the record's devices consume, and who else would.
+CounterUses counters_of(const Record& record, const Snapshot& snapshot);
+
+/// Whether the claim is allocated just the record's devices of this driver and node.
+bool is_allocated_as(const Claim& claim, const Record& record, const std::string& driver,
+                     const std::string& node_name);
+
+/// Fills in, from the inventory, what a record that knows a device only by name lacks.
+Record with_hardware(Record record, const Snapshot& snapshot);
+
+}  // namespace polydra::core

@@ -1,0 +1,96 @@
+#include "core/claims/repair/spec_repair.hpp"
+
+#include "core/claims/prepare/plan.hpp"
+#include "core/claims/prepare/steps.hpp"
+
+namespace polydra::core {
+
+SpecRepair::SpecRepair(const ClaimContext& context) : context_(context) {
+  worker_.start("repairing the specs of " + context.driver, [this](const auto& stop) {
+    // Our own writes wake it too, and the kubelet is waiting for those.
+    return pause_for(20ms, stop) ? step() : never;
+  });
+}
+
+void SpecRepair::set_active(bool active) {
+  if (active_.exchange(active) != active) check_all();
+}
+
+void SpecRepair::check_all() { file_changed(""); }
+
+void SpecRepair::file_changed(const std::string& name) {
+  const auto uid = context_.specs.uid_of(name);
+  const std::lock_guard lock(mutex_);
+  if (name.empty() || adopted_files_.contains(name)) {
+    all_wanted_ = true;
+  } else if (uid && !name.ends_with(".tmp")) {
+    touched_.insert(*uid);
+  } else {
+    return;
+  }
+  worker_.wake();
+}
+
+TimePoint SpecRepair::step() {
+  std::unique_lock lock(mutex_);
+  const auto touched = std::exchange(touched_, {});
+  if (std::exchange(all_wanted_, false)) next_full_check_ = {};
+  lock.unlock();
+  for (const auto& uid : touched) {
+    if (!context_.specs.is_as_written(uid) && active_) suspect_.insert(uid);
+  }
+  if (!active_) return never;
+
+  if (Clock::now() >= next_full_check_) {
+    std::set<std::string> adopted_files;
+    for (const auto& record : context_.ledger.all()) {
+      suspect_.insert(record.claim.uid);
+      for (const auto& device : record.devices) {
+        for (const auto& id : device.adopted_ids) adopted_files.insert(id.file_name);
+      }
+    }
+    next_full_check_ = after(5min);
+    lock.lock();
+    adopted_files_ = std::move(adopted_files);
+    lock.unlock();
+  }
+  std::vector<std::string> problems;
+  std::erase_if(suspect_, [&](const std::string& uid) { return repair(uid, problems); });
+  complaints_.now(problems);
+  if (suspect_.empty()) retry_.reset();
+  return suspect_.empty() ? next_full_check_ : after(retry_.next());
+}
+
+bool SpecRepair::repair(const std::string& uid, std::vector<std::string>& problems) {
+  const auto in_use = [&] {
+    auto record = context_.ledger.find(uid);
+    return record && record->phase == Phase::prepared ? record : std::nullopt;
+  };
+  // Looking first keeps this out of the way of every ordinary unprepare.
+  if (!in_use()) return true;
+  const auto backend = context_.backend.get();
+  if (!backend) return true;  // Its return checks all again.
+  const auto lock = context_.try_lock(uid);
+  if (!lock) return false;
+  const auto record = in_use();
+  if (!record) return true;
+  try {
+    if (const auto missing = missing_device(*record, *context_.inventory.snapshot())) {
+      // Its node's number may go to another chip, which a restarted container must not get.
+      if (context_.specs.remove(*record)) {
+        log::warn("{}: containers of claim {} cannot start until device {} is back",
+                  context_.driver, record->claim.label(), *missing);
+      }
+    } else if (record->origin != Origin::recovered &&
+               context_.specs.write(*record, render_now(context_, *backend, *record).specs)) {
+      log::info("{}: rewrote the CDI spec of claim {}", context_.driver, record->claim.label());
+    }
+    return true;
+  } catch (const Error& error) {
+    problems.push_back(fmt::format("{}: the CDI spec of claim {} cannot be kept current: {}",
+                                   context_.driver, record->claim.label(), error.what()));
+    return false;
+  }
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,214 @@
+#include "core/cli/doctor/cluster_view.hpp"
+
+#include <algorithm>
+
+#include "core/devices/publish/features.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+using Reach = ClusterView::Reach;
+
+Patience patience() { return {after(8s)}; }
+
+class Inquiry {
+ public:
+  Inquiry(const Config& config, ClusterAccess access, std::vector<std::string> drivers,
+          ClusterView& view)
+      : config_(config),
+        drivers_(std::move(drivers)),
+        api_(std::move(access), {}),
+        cluster_(api_, config.node_name),
+        view_(view) {}
+
+  /// Throws if the server does not answer, or does not know us.
+  void make() {
+    const auto driver = drivers_.empty() ? "" : drivers_.front();
+    api_.send({"GET", "/apis"}, patience());
+    view_.reach = Reach::answered;
+    attempt([&] { view_.version = cluster_.server_version(patience()); });
+    attempt([&] { read_node(); });
+    if (!driver.empty()) attempt([&] { read_slices(driver); });
+    if (view_.slices && config_.mode == Mode::dra) {
+      attempt([&] {
+        view_.features = probe_features(cluster_, {driver, config_.node_name}, patience());
+      });
+      attempt([&] { read_classes(driver); });
+    }
+    try {
+      review_permissions();
+    } catch (const Error& error) {
+      view_.review_failure = error.what();
+    }
+  }
+
+ private:
+  void attempt(const std::function<void()>& ask) {
+    try {
+      ask();
+    } catch (const Error& error) {
+      view_.refusals.emplace_back(error.what());
+    }
+  }
+
+  void read_node() {
+    cluster_.node(patience());  // For its words when there is no such Node.
+    const auto node = api_.get("/api/v1/nodes/" + config_.node_name, patience());
+    const auto& status = member(node, "status");
+    view_.node = {text_of(member(status, "nodeInfo"), "containerRuntimeVersion")};
+    for (const auto& [name, amount] : members_of(status, "allocatable")) {
+      (amount == "0" ? view_.node->exhausted : view_.node->allocatable).insert(name);
+    }
+  }
+
+  void read_slices(const std::string& driver) {
+    std::vector<PublishedSlice> slices;
+    try {
+      const auto own = cluster_.slices_path(driver, patience());
+      const auto all = fmt::format("{}?fieldSelector={}", own.substr(0, own.find('?')),
+                                   url_encoded("spec.nodeName=" + config_.node_name));
+      const auto add = [&](const Json& item) {
+        slices.push_back({text_of(member(item, "spec"), "driver"), slice_from_json(item)});
+      };
+      api_.list(all, patience(), {.on_start = [&] { slices.clear(); }, .on_item = add});
+      view_.slices = std::move(slices);
+    } catch (const Error&) {
+      if (config_.mode == Mode::dra) throw;
+    }
+  }
+
+  void read_classes(const std::string& driver) {
+    const auto slices = cluster_.slices_path(driver, patience());
+    std::set<std::string> resources;
+    try {
+      api_.list(slices.substr(0, slices.find("resourceslices?")) + "deviceclasses", patience(),
+                {.selection = {"spec{extendedResourceName}"}, .on_item = [&](const Json& item) {
+                   resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
+                 }});
+    } catch (const ApiError& error) {
+      if (error.status() == 403) return;  // The agent itself never reads them.
+      throw;
+    }
+    resources.erase("");
+    view_.class_resources = std::move(resources);
+  }
+
+  Json review(const std::string& group, const std::string& kind, const Json& spec) {
+    Json request{{"apiVersion", group + "/v1"}, {"kind", kind}};
+    if (!spec.is_null()) request["spec"] = spec;
+    const auto path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind));
+    return member(parse_json(api_.send({"POST", path, to_text(request)}, patience()), "the answer"),
+                  "status");
+  }
+
+  bool allows(const std::string& verb, const std::string& resource, Json attributes) {
+    const auto parts = split(resource, '/');
+    attributes["verb"] = verb;
+    attributes["resource"] = parts[0];
+    if (parts.size() > 1) attributes["subresource"] = parts[1];
+    if (parts[0].starts_with("resource")) attributes["group"] = "resource.k8s.io";
+    const auto status = review("authorization.k8s.io", "SelfSubjectAccessReview",
+                               {{"resourceAttributes", attributes}});
+    return member(status, "allowed") == true;
+  }
+
+  bool ask(const Permission& permission, Json attributes = Json::object()) {
+    const bool allowed = allows(permission.verb, permission.resource, std::move(attributes));
+    if (!allowed) view_.denied.push_back(permission);
+    return allowed;
+  }
+
+  // From Kubernetes 1.36 each driver's entries need a permission of their own. Its associated-node
+  // form counts only for a service account's token that is bound to this node or to a pod on it.
+  bool ask_about_status(const std::string& verb, const std::string& needed_for, const Json& user) {
+    if (!ask({verb, "resourceclaims/status", needed_for})) return false;
+    if (view_.version < KubernetesVersion{1, 36, 0}) return true;
+    const bool bound = view_.user.starts_with("system:serviceaccount:") &&
+                       texts_of(member(user, "extra"), "authentication.kubernetes.io/node-name") ==
+                           std::vector{config_.node_name};
+    bool allowed = true;
+    for (const auto& driver : drivers_) {
+      if (bound && allows("associated-node:" + verb, "resourceclaims/driver", {{"name", driver}}))
+        continue;
+      if (allows("arbitrary-node:" + verb, "resourceclaims/driver", {{"name", driver}})) continue;
+      view_.denied.push_back(
+          {(bound ? "associated-node:" : "arbitrary-node:") + verb,
+           fmt::format("resourceclaims/driver for {}{}", driver,
+                       bound ? "" : " (associated-node needs a token that is bound to this node)"),
+           needed_for});
+      allowed = false;
+    }
+    return allowed;
+  }
+
+  // A kubelet may touch only what belongs to its node, which a question in general cannot show.
+  void review_permissions() {
+    const Json user = member(review("authentication.k8s.io", "SelfSubjectReview", {}), "userInfo");
+    view_.user = text_of(user, "username");
+    const bool kubelet = view_.user.starts_with("system:node:");
+    ask({"create", "events", "events about health"}, {{"namespace", "default"}});
+    if (!kubelet) ask({"get", "pods", "events on pods, and readings that come from them"});
+    if (config_.mode != Mode::dra) return;
+    if (!kubelet) ask({"get", "resourceclaims"});
+    if (config_.kubernetes.claim_status &&
+        ask_about_status("patch", "the devices in a claim's status", user)) {
+      ask_about_status("update", "the status of claims whose parameters are not compact JSON",
+                       user);
+    }
+    Json on_this_node;
+    on_this_node["fieldSelector"]["rawSelector"] = "spec.nodeName=" + config_.node_name;
+    ask({"watch", "resourceslices"}, on_this_node);
+    const bool has_slice = view_.slices && !view_.slices->empty();
+    if (kubelet && !has_slice) return;
+    for (const char* verb : {"update", "delete"}) {
+      ask({verb, "resourceslices"}, {{"name", has_slice ? view_.slices->front().slice.name : ""}});
+    }
+  }
+
+  const Config& config_;
+  const std::vector<std::string> drivers_;
+  ApiClient api_;
+  Cluster cluster_;
+  ClusterView& view_;
+};
+
+/// Those that have devices here, or else any one, with which the server can still be probed.
+std::vector<std::string> drivers_in(const NodeReport& report) {
+  std::vector<std::string> drivers;
+  for (const auto& device : report.devices) {
+    if (std::ranges::count(drivers, device.driver) == 0) drivers.push_back(device.driver);
+  }
+  for (const auto& backend : report.backends) {
+    if (drivers.empty() && !backend.driver.empty()) drivers.push_back(backend.driver);
+  }
+  return drivers;
+}
+
+bool may_not_read(const Secret& secret) {
+  return !secret.file.empty() && ::access(secret.file.c_str(), R_OK) != 0 && errno == EACCES;
+}
+
+}  // namespace
+
+ClusterView view_cluster(const Config& config, const NodeReport& report) {
+  if (config.mode == Mode::standalone) return {};
+  ClusterView view{.reach = Reach::no_credentials};
+  try {
+    auto access = find_cluster_access(config.kubernetes.kubeconfigs);
+    view.server = access.server;
+    view.reach = may_not_read(access.token) || may_not_read(access.key)
+                     ? Reach::unreadable_credentials
+                     : Reach::no_answer;
+    Inquiry(config, std::move(access), drivers_in(report), view).make();
+  } catch (const SystemError& error) {
+    if (error.code() == EACCES) view.reach = Reach::unreadable_credentials;
+    view.failure = error.what();
+  } catch (const Error& error) {
+    view.failure = error.what();
+  }
+  return view;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,202 @@
+#include "core/cli/inspection/node_inspector.hpp"
+
+#include <algorithm>
+
+#include "core/devices/inventory/validation.hpp"
+#include "core/devices/cluster/cluster.hpp"
+#include "core/frontends/kubelet/pod_resources.hpp"
+#include "core/status/sampler.hpp"
+#include "core/status/report/assembly.hpp"
+#include "core/status/report/exchange.hpp"
+#include "core/backend/supervisor/backend_files.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr auto longest_wait = 3s;
+
+NodeView ask_agent(const fs::path& state_dir) {
+  try {
+    auto report = ask_running_agent(state_dir);
+    return report ? NodeView{std::move(*report), AgentState::answering} : NodeView();
+  } catch (const SystemError& error) {
+    return {
+        {}, error.code() == EACCES ? AgentState::out_of_reach : AgentState::silent, error.what()};
+  } catch (const std::exception& error) {
+    return {{}, AgentState::silent, error.what()};
+  }
+}
+
+std::vector<Assignment> ask_kubelet(const Config& config) {
+  try {
+    if (config.mode == Mode::standalone) return {};
+    return PodLister(config.kubernetes.kubelet_dir).list(after(longest_wait)).assignments;
+  } catch (const Error& error) {
+    log::debug("{}", error.what());  // The records still name the pods.
+    return {};
+  }
+}
+
+TextMap read_node_labels(const Config& config) {
+  if (config.mode == Mode::standalone) return {};
+  ApiClient api(find_cluster_access(config.kubernetes.kubeconfigs), {});
+  return Cluster(api, config.node_name).node({after(longest_wait)}).labels;
+}
+
+const BackendReport* server_of(const NodeReport& report, const std::string& driver) {
+  const auto found = std::find_if(report.backends.begin(), report.backends.end(),
+                                  [&](const auto& backend) { return backend.driver == driver; });
+  return found == report.backends.end() ? nullptr : &*found;
+}
+
+KnownDevices as_found(const StoredDriver& stored, Survey survey) {
+  TextMap held;
+  for (const auto& record : stored.records) {
+    for (const auto& device : record.devices) held[device.name] = device.hardware_id;
+  }
+  auto devices = merged(stored.devices, survey.devices, held);
+  for (auto& known : devices) {
+    known.health = survey.health[known.device.hardware_id];
+    if (known.present) continue;
+    known.health.health = Health::unhealthy;
+    if (known.health.reason.empty()) known.health.reason = "the device has vanished";
+  }
+  return devices;
+}
+
+KnownDevices as_last_seen(KnownDevices devices, const std::string& problem) {
+  for (auto& known : devices) {
+    if (known.health.health < Health::unknown) known.health = {Health::unknown, problem};
+  }
+  return devices;
+}
+
+std::vector<Reading> measure(Backend& backend, const std::vector<Record>& records,
+                             Readiness& readiness) {
+  std::vector<Usage> usages;
+  for (const auto& record : records) {
+    for (const auto& device : record.devices) {
+      if (!device.admin && record.phase == Phase::prepared)
+        usages.push_back({device.hardware_id, record.claim.uid});
+    }
+  }
+  try {
+    std::vector<std::string> for_backend_check;
+    return usable_readings(backend.telemetry(usages), for_backend_check);
+  } catch (const Error& error) {
+    readiness.notes.push_back(
+        fmt::format("backend {} gives no readings: {}", backend.name(), error.what()));
+    return {};
+  }
+}
+
+}  // namespace
+
+Onlooker::Onlooker(Config config) : config_(std::move(config)) {
+  check_backend_names(config_, installed_backends(config_.backend_dir));
+}
+
+NodeView Onlooker::look(Backends backends) {
+  auto view = ask_agent(config_.state_dir);
+  if (view.agent == AgentState::answering) {
+    opened_.clear();
+    return view;
+  }
+  view.report = {config_.node_name, config_.mode, POLYDRA_VERSION};
+  view.stored = read_stored_state(config_.state_dir);
+  const auto assignments = ask_kubelet(config_);
+  for (const auto& name : installed_backends(config_.backend_dir)) {
+    if (backends == Backends::open && is_enabled(config_, name))
+      add_backend(view, name, assignments);
+  }
+  // Claims outlast their backend.
+  for (const auto& [driver, stored] : view.stored.drivers) {
+    if (server_of(view.report, driver) != nullptr) continue;
+    const Snapshot withdrawn{.offered = false, .devices = stored.devices};
+    add_driver(view.report, {stored.backend.name,
+                             driver,
+                             usual_resource(stored.backend.description, driver),
+                             withdrawn,
+                             stored.records,
+                             assignments,
+                             {}});
+  }
+  return view;
+}
+
+Onlooker::Opened& Onlooker::open(const std::string& name, BackendReport& report,
+                                 const NodeView& view) {
+  auto& opened = opened_[name];
+  const bool fresh = !opened.backend;
+  if (fresh) {
+    opened.backend = std::make_unique<InspectedBackend>(backend_file(config_.backend_dir, name),
+                                                        config_.timeouts);
+    opened.settings = settings_for(config_, name, (*opened.backend)->describe());
+  }
+  if (const auto* other = server_of(view.report, opened.settings.driver_name)) {
+    throw Error("backend {} has the same driver name, {}; set driver_name for one of them",
+                other->name, other->driver);
+  }
+  report.driver = opened.settings.driver_name;
+  report.version = (*opened.backend)->description().version;
+  if (fresh) (*opened.backend)->open(config_, opened.settings, Backend::Access::read_only);
+  return opened;
+}
+
+Survey Onlooker::survey(Backend& backend, Readiness& readiness) {
+  auto result = backend.survey({node_labels_});
+  if (result.wants_node_labels && !node_labels_) {
+    try {
+      node_labels_ = read_node_labels(config_);
+    } catch (const Error& error) {
+      node_labels_.emplace();
+      readiness.notes.push_back(fmt::format("backend {} had to do without the node's labels: {}",
+                                            backend.name(), error.what()));
+    }
+    result = backend.survey({node_labels_});
+  }
+  if (result.failure) throw Error("it cannot list its devices: {}", *result.failure);
+  return validated(std::move(result.survey), config_.host_root);
+}
+
+void Onlooker::add_backend(NodeView& view, const std::string& name,
+                           const std::vector<Assignment>& assignments) {
+  auto& readiness = view.report.readiness;
+  BackendReport report{name};
+  Snapshot snapshot;
+  std::vector<Reading> readings;
+  std::string resource_name;
+  try {
+    auto& [backend, settings] = open(name, report, view);
+    const auto& stored = view.stored.drivers[report.driver];
+    resource_name = usual_resource((*backend)->description(), report.driver);
+    const auto found = survey(**backend, readiness);
+    snapshot = {.devices = as_found(stored, found), .excluded = settings.exclude};
+    for (const auto& problems : {found.problems, snapshot.exclusion_problems()}) {
+      for (const auto& text : problems) readiness.notes.push_back("backend " + name + ": " + text);
+    }
+    readings = measure(**backend, stored.records, readiness);
+    report.up = true;
+  } catch (const ConfigError&) {
+    throw;
+  } catch (const Error& error) {
+    report.problem = fmt::format("backend {} is down: {}", name, error.what());
+    snapshot.excluded = opened_[name].settings.exclude;
+    opened_.erase(name);
+    for (const auto& [driver, stored] : view.stored.drivers) {
+      const bool was_its = stored.backend.name == name && server_of(view.report, driver) == nullptr;
+      if (report.driver.empty() ? !was_its : driver != report.driver) continue;
+      report.driver = driver;
+      resource_name = usual_resource(stored.backend.description, driver);
+      snapshot.devices = as_last_seen(stored.devices, report.problem);
+    }
+  }
+  spread_over_overlaps(snapshot.devices);
+  snapshot.widen_exclusion();
+  view.report.backends.push_back(report);
+  if (report.driver.empty()) return;
+  add_driver(view.report, {name, report.driver, resource_name, snapshot,
+                           view.stored.drivers[report.driver].records, assignments, readings});
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,359 @@
+#include "core/devices/cluster/cluster.hpp"
+
+#include <algorithm>
+
+#include "core/devices/cluster/claim_update.hpp"
+#include "core/base/timestamps.hpp"
+#include "core/base/backoff.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr const char* group_path = "/apis/resource.k8s.io";
+
+// Of tenants' objects, only what is needed is parsed. The API bounds these fields of a claim, but
+// not those of a pod.
+constexpr std::size_t pod_field_limit = mib;
+constexpr const char* pod_fields =
+    "metadata{uid} spec{nodeName resourceClaims containers{name resources{claims}} "
+    "initContainers{name resources{claims}}} "
+    "status{podIP resourceClaimStatuses extendedResourceClaimStatus}";
+constexpr const char* claim_fields =
+    "metadata{uid namespace name} status{reservedFor allocation{devices}}";
+constexpr const char* claim_status_fields =
+    "metadata{uid resourceVersion} status{devices allocation{devices{results}}}";
+
+std::string collection(const std::string& version, std::string_view resource) {
+  return fmt::format("{}/{}/{}", group_path, version, resource);
+}
+
+std::string claim_resource(const ClaimRef& ref) {
+  return fmt::format("namespaces/{}/resourceclaims/{}", url_encoded(ref.namespace_name),
+                     url_encoded(ref.name));
+}
+
+// From Kubernetes 1.36, validation checks the permission on resourceclaims/driver for each driver
+// whose entries change. A patch may change other drivers' bytes, so with such entries the refusal
+// may be about this claim alone.
+bool lacks_status_permission(const ApiError& refusal, const Json& claim,
+                             const std::string& driver) {
+  const auto is_ours = [&](const Json& entry) { return text_of(entry, "driver") == driver; };
+  return refusal.is_denied_by_authorizer() ||
+         (refusal.has_cause("FieldValueForbidden", "status.devices") &&
+          std::ranges::all_of(items_of(member(claim, "status"), "devices"), is_ours));
+}
+
+std::string discover_version(ApiClient& api, const Patience& patience) {
+  Json group;
+  try {
+    group = api.get(group_path, patience);
+  } catch (const ApiError& error) {
+    if (error.status() != 404) throw;
+  }
+  for (const char* wanted : {"v1", "v1beta2", "v1beta1"}) {
+    for (const auto& served : items_of(group, "versions")) {
+      if (text_of(served, "version") == wanted) return wanted;
+    }
+  }
+  throw Error(
+      "the API server serves none of resource.k8s.io v1, v1beta2 and v1beta1; DRA needs Kubernetes "
+      "1.34, or 1.32 with the DynamicResourceAllocation gate and the beta API turned on");
+}
+
+std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
+  if (!omitted_field(pod).empty()) return {};
+  const auto& spec = member(pod, "spec");
+  // A claim that was made from a template has its name in the status.
+  TextMap claim_names;
+  for (const auto& entry : items_of(spec, "resourceClaims"))
+    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
+  for (const auto& entry : items_of(member(pod, "status"), "resourceClaimStatuses"))
+    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
+  std::map<std::string, RequestsByContainer> requests;
+  for (const char* kind : {"initContainers", "containers"}) {
+    for (const auto& container : items_of(spec, kind)) {
+      for (const auto& use : items_of(member(container, "resources"), "claims")) {
+        requests[claim_names[text_of(use, "name")]][text_of(container, "name")].insert(
+            text_of(use, "request"));
+      }
+    }
+  }
+  // Only this says how the claim that the scheduler made from the pod's limits is divided.
+  const auto& extended = member(member(pod, "status"), "extendedResourceClaimStatus");
+  for (const auto& mapping : items_of(extended, "requestMappings")) {
+    requests[text_of(extended, "resourceClaimName")][text_of(mapping, "containerName")].insert(
+        text_of(mapping, "requestName"));
+  }
+  for (auto& claim : requests)
+    std::erase_if(claim.second, [](const auto& named) { return named.second.contains(""); });
+  return requests;
+}
+
+}  // namespace
+
+std::string Cluster::version(const Patience& patience) {
+  std::unique_lock lock(mutex_);
+  if (!version_.empty()) return version_;
+  lock.unlock();
+  auto found = discover_version(api_, patience);
+  lock.lock();
+  return version_ = std::move(found);
+}
+
+template <class Use>
+auto Cluster::with_version(const Patience& patience, const Use& use) {
+  const auto known = version(patience);
+  try {
+    return use(known);
+  } catch (const ApiError& error) {
+    if (error.status() != 404 || error.is_missing_object()) throw;
+    const std::lock_guard lock(mutex_);
+    version_.clear();
+  }
+  return use(version(patience));
+}
+
+std::optional<KubernetesVersion> Cluster::server_version(const Patience& patience) {
+  try {
+    return parse_kubernetes_version(text_of(api_.get("/version", patience), "gitVersion"));
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 404) throw;
+    return std::nullopt;
+  }
+}
+
+NodeInfo Cluster::node(const Patience& patience) {
+  try {
+    const auto object = api_.get("/api/v1/nodes/" + node_name_, patience);
+    const auto& metadata = member(object, "metadata");
+    NodeInfo node{text_of(metadata, "uid")};
+    for (const auto& [key, value] : members_of(metadata, "labels")) {
+      if (value.is_string()) node.labels[key] = value;
+    }
+    return node;
+  } catch (const ApiError& error) {
+    if (!error.is_missing_object()) throw;
+    throw Error("the cluster has no Node named {}; set node_name to this node's name", node_name_);
+  }
+}
+
+void Cluster::do_without(const std::string& loss, const ApiError& error) {
+  const auto status = error.status();
+  if (status >= 500 || status == 429 || status == 401) throw error;
+  const std::lock_guard lock(mutex_);
+  if (losses_.insert(loss).second) log::warn("{}: {}", loss, error.what());
+}
+
+bool Cluster::has_kubelet_credentials(const Patience& patience) {
+  std::unique_lock lock(mutex_);
+  if (kubelet_credentials_) return *kubelet_credentials_;
+  lock.unlock();
+  std::string user;
+  try {
+    const auto answer = parse_json(
+        api_.send({"POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+                   R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"},
+                  patience),
+        "the API server's answer");
+    user = text_of(member(member(answer, "status"), "userInfo"), "username");
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 404) throw;
+  }
+  lock.lock();
+  return kubelet_credentials_.emplace(user.starts_with("system:node:"));
+}
+
+PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
+                     const Patience& patience) {
+  try {
+    const auto object = api_.get(fmt::format("/api/v1/namespaces/{}/pods/{}",
+                                             url_encoded(namespace_name), url_encoded(name)),
+                                 patience, {pod_fields, pod_field_limit});
+    if (text_of(member(object, "spec"), "nodeName") != node_name_) return {.gone = true};
+    return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
+            requests_in_pod(object)};
+  } catch (const ApiError& error) {
+    // The node authorizer lets a kubelet read its own pods only, so it forbids one that is gone.
+    const bool gone =
+        error.is_missing_object() || (error.status() == 403 && has_kubelet_credentials(patience));
+    if (!gone) {
+      do_without(
+          "cannot get pods, so per-pod metrics are off and kubectl describe omits pods' health "
+          "Events; grant the RBAC permission, in the chart with rbac.readPods=true unless it is "
+          "hardened",
+          error);
+    }
+    return {.gone = gone};
+  }
+}
+
+// The patch comes first, since it needs no more than the permission that every role has.
+bool Cluster::write_status(const std::string& claim_path, const Json& claim,
+                           const std::string& patch, const std::string& driver,
+                           const Patience& patience) {
+  std::optional<std::string> update;
+  try {
+    api_.send({"PATCH", claim_path + "/status", patch}, patience);
+    return true;
+  } catch (const ApiError& error) {
+    if (error.status() != 403 && error.status() != 422) throw;
+    if (lacks_status_permission(error, claim, driver)) {
+      do_without(
+          "claims get no status.devices; grant the RBAC permissions that `polydra doctor` names, "
+          "or set kubernetes.claim_status = false",
+          error);
+      return false;
+    }
+    const auto stored =
+        api_.send({.method = "GET", .path = claim_path, .accept = protobuf_media_type + ", application/json"s}, patience);
+    update = claim_status_update(stored, patch, driver, node_name_);
+    if (!update) throw;
+  }
+  api_.send({.method = "PUT",
+             .path = claim_path + "/status",
+             .body = *update,
+             .content_type = protobuf_media_type},
+            patience);
+  return true;
+}
+
+bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
+                               const std::vector<DeviceStatus>& statuses,
+                               const Patience& patience) {
+  const std::pair scope(ref.namespace_name, driver);
+  std::unique_lock lock(mutex_);
+  std::erase_if(no_status_until_, [](const auto& hold) { return hold.second <= Clock::now(); });
+  if (no_status_until_.contains(scope)) return false;
+  lock.unlock();
+  for (bool writing = false;; writing = false) {
+    try {
+      const bool permitted = with_version(patience, [&](const std::string& served) {
+        const auto path = collection(served, claim_resource(ref));
+        const auto claim = api_.get(path, patience, {claim_status_fields});
+        const auto patch =
+            claim_status_patch(claim, driver, node_name_, statuses, std::time(nullptr));
+        writing = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
+        return !writing || write_status(path, claim, *patch, driver, patience);
+      });
+      lock.lock();
+      if (!permitted) no_status_until_[scope] = after(1h);
+      return permitted;
+    } catch (const ApiError& error) {
+      if (error.status() == 409 && pause_for(jittered(100ms), patience.stop)) continue;
+      // The kubelet's credentials lose sight of a claim with its last pod.
+      const bool gone = error.is_missing_object() || (error.status() == 403 && !writing);
+      if (gone || error.status() == 409) return true;
+      do_without(
+          "some claims get no status.devices, since the API server refuses both a patch and an "
+          "update of them; `polydra doctor` checks the RBAC permissions",
+          error);
+      return true;
+    }
+  }
+}
+
+bool Cluster::record(const Event& event, const Patience& patience) {
+  const auto time = format_timestamp(event.time);
+  Json json{{"apiVersion", "v1"},
+            {"kind", "Event"},
+            {"type", event.warning ? "Warning" : "Normal"},
+            {"reason", event.reason},
+            {"message", printable(event.message)},
+            {"firstTimestamp", time},
+            {"lastTimestamp", time},
+            {"count", 1}};
+  json["metadata"]["generateName"] = "polydra-";
+  // `kubectl describe node` finds events that have the node's name for its UID, as the kubelet's
+  // do.
+  json["involvedObject"] = {{"kind", "Node"}, {"name", node_name_}, {"uid", node_name_}};
+  json["source"] = {{"component", "polydra"}, {"host", node_name_}};
+  if (event.pod) {
+    const auto& [namespace_name, name] = *event.pod;
+    const auto found = pod(namespace_name, name, patience);
+    if (found.gone) return false;
+    json["involvedObject"] = {{"apiVersion", "v1"},
+                              {"kind", "Pod"},
+                              {"namespace", namespace_name},
+                              {"name", name},
+                              {"uid", found.uid}};
+  }
+  // A wait that the server asks for would hold up the Events of other namespaces.
+  api_.send({.method = "POST",
+             .path = fmt::format("/api/v1/namespaces/{}/events",
+                                 event.pod ? url_encoded(event.pod->namespace_name) : "default"),
+             .body = to_text(json),
+             .retried = false},
+            patience);
+  return true;
+}
+
+std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
+  try {
+    auto found = claim_from_json(with_version(patience, [&](const std::string& served) {
+      return api_.get(collection(served, claim_resource(ref)), patience, {claim_fields});
+    }));
+    if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
+    return found;
+  } catch (const ApiError& error) {
+    if (error.is_missing_object()) return std::nullopt;
+    throw;
+  }
+}
+
+std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const Patience& patience) {
+  std::optional<Claim> found;
+  with_version(patience, [&](const std::string& served) {
+    api_.list(collection(served, "resourceclaims"), patience,
+              {.selection = {claim_fields}, .on_item = [&](const Json& item) {
+                 if (text_of(member(item, "metadata"), "uid") == uid) found = claim_from_json(item);
+               }});
+  });
+  return found;
+}
+
+std::string Cluster::slices_path(const std::string& driver, const Patience& patience) {
+  return collection(version(patience), "resourceslices?fieldSelector=") +
+         url_encoded(fmt::format("spec.nodeName={},spec.driver={}", node_name_, driver));
+}
+
+std::vector<Slice> Cluster::slices(const std::string& driver, const Patience& patience) {
+  std::vector<Slice> found;
+  with_version(patience, [&](const std::string&) {
+    api_.list(slices_path(driver, patience), patience,
+              {.on_start = [&] { found.clear(); },
+               .on_item = [&](const Json& item) { found.push_back(slice_from_json(item)); }});
+  });
+  return found;
+}
+
+Slice Cluster::write(const Slice& slice, const SliceOwner& owner, Write mode,
+                     const Patience& patience) {
+  const auto answer = with_version(patience, [&](const std::string& served) {
+    const bool exists = !slice.uid.empty();
+    const auto path = collection(served, "resourceslices") + (exists ? "/" + slice.name : "") +
+                      (mode == Write::dry_run ? "?dryRun=All" : "");
+    return api_.send({exists ? "PUT" : "POST", path, slice_to_json(slice, owner, served)},
+                     patience);
+  });
+  return slice_from_json(parse_json(answer, "the API server's answer"));
+}
+
+void Cluster::remove(const Slice& slice, const Patience& patience) {
+  Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
+  options["preconditions"] = {{"uid", slice.uid}, {"resourceVersion", slice.resource_version}};
+  try {
+    with_version(patience, [&](const std::string& served) {
+      api_.send({"DELETE", collection(served, "resourceslices/" + slice.name), to_text(options)},
+                patience);
+    });
+  } catch (const ApiError& error) {
+    if (!error.is_missing_object()) throw;
+  }
+}
+
+}  // namespace polydra::core

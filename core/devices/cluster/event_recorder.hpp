@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+
+#include "core/devices/cluster/cluster.hpp"
+#include "core/base/backoff.hpp"
+#include "core/base/worker.hpp"
+
+namespace polydra::core {
+
+/// Posts Events off the caller's thread, and keeps the latest ones through an outage. An Event that
+/// fails waits behind those that have failed less often, so that it holds up no other.
+class EventRecorder {
+ public:
+  /// Without a cluster it drops them.
+  explicit EventRecorder(Cluster* cluster);
+
+  void record(Event event);
+
+  /// Why Events cannot be written at present. Empty unless one that has failed is still waiting.
+  /// From any thread.
+  [[nodiscard]] std::string problem() const;
+
+ private:
+  struct Waiting {
+    Event event;
+    TimePoint since = Clock::now();
+    int failures = 0;
+    /// Whether another Event has got through since this one first failed.
+    bool overtaken = false;
+    int failures_since_overtaken = 0;
+  };
+
+  TimePoint flush(const std::stop_token& stop);
+  void note_success();
+  void note_failure(Waiting waiting, const Error& error);
+  void enqueue(Waiting waiting);
+
+  Cluster* const cluster_;
+  mutable std::mutex mutex_;
+  /// The oldest first.
+  std::deque<Waiting> queue_;
+  std::string problem_;
+  /// Only an Event's first attempt is made sooner.
+  TimePoint retry_at_{};
+  Backoff retry_{100ms, 10s};
+  /// The HTTP statuses that the log has told of, with 0 for no answer.
+  std::set<long> warned_;
+
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/devices/cluster/cluster.hpp"
+#include "core/base/degradation.hpp"
+
+namespace polydra::core {
+
+/// This Node's labels, read only once someone wants them, and kept fresh from then on.
+class NodeLabels {
+ public:
+  /// Without a cluster there are none.
+  NodeLabels(Cluster* cluster, std::function<void()> on_change);
+
+  /// Nothing until they have been read.
+  std::optional<TextMap> get();
+  /// Like get, but starts reading them. The first call waits briefly for that.
+  std::optional<TextMap> want();
+  void stop() { worker_.stop(); }
+
+ private:
+  TimePoint refresh(const std::stop_token& stop);
+
+  Cluster* const cluster_;
+  std::function<void()> on_change_;
+  std::atomic<bool> wanted_ = false;
+  std::mutex mutex_;
+  std::condition_variable read_;
+  std::optional<TextMap> labels_;
+  Degradation unread_{"the reading of the node's labels"};
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,216 @@
+#include "core/devices/cluster/resource_json.hpp"
+
+#include "core/base/quantity.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr const char* manager_label = "app.kubernetes.io/managed-by";
+constexpr const char* manager = "polydra";
+
+std::string scalar_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
+std::int64_t number_of(const Json& object, std::string_view key) {
+  const auto& value = member(object, key);
+  return value.is_number_integer() ? value.get<std::int64_t>() : 0;
+}
+
+GivenValue to_value(const Json& json) {
+  using Shape = GivenValue::Shape;
+  if (json.is_object()) return {Shape::other, "an object"};
+  if (json.is_null()) return {Shape::other, "null"};
+  if (!json.is_array()) {
+    const auto type = json.is_string()    ? OptionType::string
+                      : json.is_boolean() ? OptionType::boolean
+                                          : OptionType::integer;
+    return {.text = scalar_text(json), .strict_type = type};
+  }
+  GivenValue list{Shape::list};
+  for (const auto& item : json) {
+    if (item.is_structured() || item.is_null()) return {Shape::other, "a list of other than text"};
+    list.items.push_back(scalar_text(item));
+  }
+  return list;
+}
+
+OpaqueConfig to_config(const Json& json) {
+  const auto& opaque = member(json, "opaque");
+  return {text_of(json, "source") == "FromClass", texts_of(json, "requests"),
+          text_of(opaque, "driver"), parameters_from_json(member(opaque, "parameters"))};
+}
+
+AllocatedDevice to_allocated(const Json& json) {
+  AllocatedDevice device{text_of(json, "request"),
+                         text_of(json, "driver"),
+                         text_of(json, "pool"),
+                         text_of(json, "device"),
+                         member(json, "adminAccess") == true,
+                         text_of(json, "shareID")};
+  for (const auto& [name, quantity] : members_of(json, "consumedCapacity")) {
+    device.share[name] = share_amount(scalar_text(quantity));
+  }
+  return device;
+}
+
+Attribute to_attribute(const Json& json) {
+  using Type = Attribute::Type;
+  if (json.contains("int")) return {Type::integer, scalar_text(json["int"])};
+  if (json.contains("bool")) return {Type::boolean, scalar_text(json["bool"])};
+  if (json.contains("version")) return {Type::version, scalar_text(json["version"])};
+  return {Type::string, text_of(json, "string")};
+}
+
+Json attribute_json(const Attribute& attribute) {
+  switch (attribute.type) {
+    case Attribute::Type::integer:
+      return {{"int", parse_int(attribute.text).value_or(0)}};
+    case Attribute::Type::boolean:
+      return {{"bool", attribute.text == "true"}};
+    case Attribute::Type::version:
+      return {{"version", attribute.text}};
+    case Attribute::Type::string:
+      break;
+  }
+  return {{"string", attribute.text}};
+}
+
+// Both a slice's totals and a device's consumption are lists of sets; only the name's key differs.
+Amounts to_counters(const Json::array_t& sets, const char* name_key) {
+  Amounts counters;
+  for (const auto& set : sets) {
+    for (const auto& [name, value] : members_of(set, "counters")) {
+      counters[text_of(set, name_key) + "/" + name] =
+          parse_quantity(text_of(value, "value")).value_or(-1);
+    }
+  }
+  return counters;
+}
+
+Json counters_json(const Amounts& counters, const char* name_key) {
+  Json sets;
+  for (const auto& [name, members] : by_set(counters)) {
+    auto& set = sets.emplace_back(Json{{name_key, name}});
+    for (const auto& [counter, value] : members)
+      set["counters"][counter]["value"] = format_quantity(value);
+  }
+  return sets;
+}
+
+SliceDevice to_slice_device(const Json& json) {
+  const auto& body = json.contains("basic") ? json["basic"] : json;
+  SliceDevice device{.name = text_of(json, "name"),
+                     .shareable = member(body, "allowMultipleAllocations") == true,
+                     .consumes = to_counters(items_of(body, "consumesCounters"), "counterSet")};
+  for (const auto& [name, value] : members_of(body, "attributes")) {
+    device.attributes[name] = to_attribute(value);
+  }
+  for (const auto& [name, value] : members_of(body, "capacity")) {
+    device.capacities[name] = parse_quantity(text_of(value, "value")).value_or(-1);
+  }
+  for (const auto& taint : items_of(body, "taints")) {
+    device.taints.push_back({text_of(taint, "key"), text_of(taint, "effect"),
+                             text_of(taint, "timeAdded"), text_of(taint, "value")});
+  }
+  return device;
+}
+
+Json device_json(const SliceDevice& device, const std::string& version) {
+  auto body = Json::object();
+  for (const auto& [name, value] : device.attributes)
+    body["attributes"][name] = attribute_json(value);
+  for (const auto& [name, value] : device.capacities) {
+    body["capacity"][name]["value"] = format_quantity(value);
+  }
+  for (const auto& taint : device.taints) {
+    auto& json = body["taints"].emplace_back(Json{{"key", taint.key}, {"effect", taint.effect}});
+    if (!taint.time_added.empty()) json["timeAdded"] = taint.time_added;
+    if (!taint.value.empty()) json["value"] = taint.value;
+  }
+  if (!device.consumes.empty())
+    body["consumesCounters"] = counters_json(device.consumes, "counterSet");
+  if (device.shareable) body["allowMultipleAllocations"] = true;
+  if (version == "v1beta1") return {{"name", device.name}, {"basic", std::move(body)}};
+  body["name"] = device.name;
+  return body;
+}
+
+}  // namespace
+
+std::optional<std::map<std::string, GivenValue>> parameters_from_json(const Json& object) {
+  if (!object.is_object()) return std::nullopt;
+  std::map<std::string, GivenValue> parameters;
+  for (const auto& [key, value] : object.get_ref<const Json::object_t&>())
+    parameters[key] = to_value(value);
+  return parameters;
+}
+
+std::string share_amount(const std::string& quantity) {
+  const auto amount = parse_quantity(quantity);
+  return amount ? std::to_string(*amount) : quantity;
+}
+
+Claim claim_from_json(const Json& object) {
+  const auto& metadata = member(object, "metadata");
+  const auto& status = member(object, "status");
+  const auto& devices = member(member(status, "allocation"), "devices");
+  Claim claim{{text_of(metadata, "uid"), text_of(metadata, "namespace"), text_of(metadata, "name")},
+              member(status, "allocation").is_object()};
+  for (const auto& result : items_of(devices, "results")) {
+    claim.devices.push_back(to_allocated(result));
+  }
+  for (const auto& config : items_of(devices, "config")) claim.configs.push_back(to_config(config));
+  for (const auto& consumer : items_of(status, "reservedFor")) {
+    if (text_of(consumer, "resource") == "pods") claim.pods.push_back(text_of(consumer, "name"));
+  }
+  return claim;
+}
+
+Slice slice_from_json(const Json& object) {
+  const auto& metadata = member(object, "metadata");
+  const auto& spec = member(object, "spec");
+  const auto& pool = member(spec, "pool");
+  Slice slice{text_of(metadata, "name"),
+              text_of(metadata, "uid"),
+              text_of(metadata, "resourceVersion"),
+              text_of(member(metadata, "labels"), manager_label) == manager,
+              {text_of(pool, "name"), number_of(pool, "generation"),
+               number_of(pool, "resourceSliceCount")}};
+  for (const auto& device : items_of(spec, "devices")) {
+    slice.devices.push_back(to_slice_device(device));
+  }
+  slice.counters = to_counters(items_of(spec, "sharedCounters"), "name");
+  return slice;
+}
+
+std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version) {
+  Json json{{"apiVersion", "resource.k8s.io/" + version}, {"kind", "ResourceSlice"}};
+  auto& metadata = json["metadata"];
+  metadata["name"] = slice.name;
+  metadata["labels"][manager_label] = manager;
+  if (!slice.uid.empty()) {
+    metadata["uid"] = slice.uid;
+    metadata["resourceVersion"] = slice.resource_version;
+  }
+  if (!owner.node_uid.empty()) {
+    metadata["ownerReferences"].push_back(Json{{"apiVersion", "v1"},
+                                               {"kind", "Node"},
+                                               {"name", owner.node_name},
+                                               {"uid", owner.node_uid},
+                                               {"controller", true}});
+  }
+  auto& spec = json["spec"];
+  spec["driver"] = owner.driver;
+  spec["nodeName"] = owner.node_name;
+  spec["pool"] = {{"name", slice.pool.name},
+                  {"generation", slice.pool.generation},
+                  {"resourceSliceCount", slice.pool.slice_count}};
+  for (const auto& device : slice.devices) spec["devices"].push_back(device_json(device, version));
+  if (!slice.counters.empty()) spec["sharedCounters"] = counters_json(slice.counters, "name");
+  return to_text(json);
+}
+
+}  // namespace polydra::core

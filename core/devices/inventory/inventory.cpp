@@ -1,0 +1,236 @@
+#include "core/devices/inventory/inventory.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/base/locks.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr auto longest_wait_for_names = 1s;
+
+HealthReports reports_in(const Survey& survey) {
+  HealthReports reports;
+  for (const auto& device : survey.devices) {
+    const auto given = survey.health.find(device.hardware_id);
+    reports[device.hardware_id] = given != survey.health.end() ? given->second : HealthReport{};
+  }
+  return reports;
+}
+
+// A reason may hold a reading that differs each time, which is not worth a write to the disk.
+bool same_but_for_reasons(const KnownDevices& a, const KnownDevices& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) {
+    return x.device == y.device && x.present == y.present && x.health.health == y.health.health;
+  });
+}
+
+}  // namespace
+
+Inventory::Inventory(DriverFiles files, Duration unknown_grace, Listener listener)
+    : files_(std::move(files)),
+      unknown_grace_(unknown_grace),
+      listener_(std::move(listener)),
+      unknown_from_(after(unknown_grace)) {
+  load_and_store();
+  const std::lock_guard lock(mutex_);
+  publish_snapshot();
+}
+
+std::shared_ptr<const Snapshot> Inventory::snapshot() {
+  const std::lock_guard lock(snapshot_mutex_);
+  return snapshot_;
+}
+
+std::shared_ptr<const Snapshot> Inventory::next(const std::shared_ptr<const Snapshot>& seen,
+                                                TimePoint deadline, const std::stop_token& stop) {
+  std::unique_lock lock(snapshot_mutex_);
+  replaced_.wait_until(lock, stop, deadline, [&] { return snapshot_ != seen; });
+  return snapshot_;
+}
+
+std::vector<Device> Inventory::worsened_by(const Survey& survey) {
+  const auto reports = reports_in(survey);
+  const std::lock_guard lock(mutex_);
+  std::vector<Device> worsened;
+  for (const auto& known : own_.devices) {
+    const auto report = reports.find(known.device.hardware_id);
+    if (report == reports.end() ? known.present : report->second.health > known.health.health) {
+      worsened.push_back(known.device);
+    }
+  }
+  return worsened;
+}
+
+bool Inventory::has_newcomers(const Survey& survey) {
+  std::set<std::string_view> known;
+  const std::lock_guard lock(mutex_);
+  for (const auto& one : own_.devices) known.insert(one.device.hardware_id);
+  return std::ranges::any_of(survey.devices,
+                             [&](const auto& found) { return !known.contains(found.hardware_id); });
+}
+
+void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+                      bool exclusion_breaks_set) {
+  // Another agent may have named a new device already, and a name should be stored before its use.
+  const bool binds_names = has_newcomers(survey);
+  if (binds_names) storing_.run(longest_wait_for_names);
+  std::unique_lock lock(mutex_);
+  own_.exclusion_breaks_set = exclusion_breaks_set;
+  merge(std::move(survey), ignored, held);
+  settle_health();
+  lock.unlock();
+  if (binds_names) storing_.run(longest_wait_for_names);
+  tick();
+}
+
+void Inventory::merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held) {
+  std::erase_if(survey.devices,
+                [&](const auto& found) { return ignored.contains(found.hardware_id); });
+  for (const auto& known : own_.devices) {
+    if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
+    // Its replacement waits too, or it would not be seen to have taken the slot.
+    std::erase_if(survey.devices, [&](const Device& found) {
+      return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
+             !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
+    });
+    survey.devices.push_back(known.device);
+    survey.health[known.device.hardware_id] = known.health;
+  }
+  own_.devices = merged(own_.devices, survey.devices, held);
+  own_.counters = survey.counters;
+  own_.settled = true;
+  reported_ = reports_in(survey);
+  reported_.merge(survey.health);  // The backend may know why a device is gone.
+  unknown_from_ = never;
+}
+
+void Inventory::offer(std::set<std::string> excluded) {
+  update([&] {
+    if (!std::exchange(own_.offered, true)) {
+      own_.settled = false;
+      unknown_from_ = after(unknown_grace_);
+    }
+    own_.excluded = std::move(excluded);
+  });
+}
+
+void Inventory::withdraw() {
+  update([&] {
+    own_.offered = false;
+    own_.settled = true;
+  });
+}
+
+void Inventory::backend_down(const std::string& reason) {
+  update([&] {
+    unknown_from_ = std::min(unknown_from_, after(unknown_grace_));
+    down_reason_ = reason;
+  });
+}
+
+void Inventory::block(TextMap reasons) {
+  update([&] { blocked_ = std::move(reasons); });
+}
+
+TimePoint Inventory::tick() {
+  return update([] {});
+}
+
+TimePoint Inventory::update(const std::function<void()>& change) {
+  const auto stamp = stamp_of(files_.devices());
+  const std::lock_guard lock(mutex_);
+  change();
+  auto due = settle_health();
+  if (Clock::now() < unknown_from_) due = std::min(due, unknown_from_);
+  publish_snapshot();
+  if (stamp != stored_stamp_ || !same_but_for_reasons(own_.devices, stored_)) storing_.request();
+  return due;
+}
+
+TimePoint Inventory::settle_health() {
+  const auto now = Clock::now();
+  auto due = never;
+  decltype(dampers_) dampers;
+  for (auto& known : own_.devices) {
+    const auto& id = known.device.hardware_id;
+    const auto report = reported_.find(id);
+    auto& damper = dampers.emplace(id, dampers_[id]).first->second;
+    if (!known.present) {
+      const bool explained = report != reported_.end() && !report->second.reason.empty();
+      damper.update(
+          known.health,
+          {Health::unhealthy, explained ? report->second.reason : "the device has vanished"}, now);
+    } else if (report != reported_.end()) {
+      due = std::min(due, damper.update(known.health, report->second, now));
+    }
+  }
+  dampers_ = std::move(dampers);
+  return due;
+}
+
+void Inventory::load_and_store() {
+  try {
+    const auto files_lock = FileLock::take(files_.files_lock());
+    take_stored_changes();
+    store();
+    unstored_.end();
+  } catch (const std::exception& error) {
+    unstored_.begin(fmt::format("device names and health are not stored: {}", error.what()));
+  }
+}
+
+void Inventory::take_stored_changes() {
+  auto stamp = stamp_of(files_.devices());
+  if (stamp == stored_stamp_) return;
+  const auto loaded = load_devices(files_);
+  stamp = stamp_of(files_.devices());
+  const std::lock_guard lock(mutex_);
+  stored_stamp_ = stamp;
+  const bool had_news = !same_but_for_reasons(own_.devices, stored_);
+  if (loaded) own_.devices = reconciled(own_.devices, *loaded);
+  // Two releases may describe a device differently, and must not keep correcting each other.
+  stored_ = loaded && !had_news ? own_.devices : loaded.value_or(KnownDevices());
+  settle_health();
+  publish_snapshot();
+}
+
+void Inventory::store() {
+  std::unique_lock lock(mutex_);
+  if (same_but_for_reasons(own_.devices, stored_)) return;
+  auto devices = own_.devices;
+  lock.unlock();
+  save_devices(files_, devices);
+  const auto stamp = stamp_of(files_.devices());
+  lock.lock();
+  stored_ = std::move(devices);
+  stored_stamp_ = stamp;
+}
+
+void Inventory::publish_snapshot() {
+  const bool overdue = own_.offered && Clock::now() >= unknown_from_;
+  own_.settled = own_.settled || overdue;
+  auto next = own_;
+  for (auto& known : next.devices) {
+    const auto block = blocked_.find(known.device.name);
+    if (overdue && known.health.health < Health::unknown) {
+      known.health = {Health::unknown, down_reason_};
+    } else if (block != blocked_.end() && known.health.health == Health::healthy) {
+      known.health = {Health::degraded, block->second};
+    }
+  }
+  spread_over_overlaps(next.devices);
+  next.widen_exclusion();
+  const auto before = snapshot();
+  if (before && *before == next) return;
+  const auto now = std::make_shared<const Snapshot>(std::move(next));
+  {
+    const std::lock_guard lock(snapshot_mutex_);
+    snapshot_ = now;
+  }
+  replaced_.notify_all();
+  if (before) listener_(*before, *now);
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+
+#include "core/devices/inventory/health_damper.hpp"
+#include "core/devices/inventory/snapshot.hpp"
+#include "core/base/background_job.hpp"
+#include "core/base/degradation.hpp"
+#include "core/base/log.hpp"
+
+namespace polydra::core {
+
+/// Owns one driver's knowledge of its devices, and hands out snapshots. For any thread.
+/// It is stored in the background, so that no disk can keep a change of health from being
+/// published.
+class Inventory {
+ public:
+  /// Called for each new snapshot, in order. Must not call back into the inventory's mutators.
+  using Listener = std::function<void(const Snapshot& before, const Snapshot& now)>;
+
+  Inventory(DriverFiles files, Duration unknown_grace, Listener listener);
+
+  std::shared_ptr<const Snapshot> snapshot();
+  /// The first snapshot other than `seen`; or `seen` itself, at the deadline or on a stop.
+  std::shared_ptr<const Snapshot> next(const std::shared_ptr<const Snapshot>& seen,
+                                       TimePoint deadline, const std::stop_token& stop);
+
+  /// The devices that this survey shows to be gone, or worse than the last one did.
+  std::vector<Device> worsened_by(const Survey& survey);
+  /// Takes a validated survey, except for what it says of the hardware ids in `ignored`.
+  void apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+             bool exclusion_breaks_set = false);
+
+  void offer(std::set<std::string> excluded);
+  void withdraw();
+  void backend_down(const std::string& reason);
+  /// By device name, why no one can have it yet although it may be healthy.
+  void block(TextMap reasons);
+
+  /// Acts on the passing of time and on others' changes to the file. Returns when it is next due.
+  TimePoint tick();
+  /// Waits until what has changed is stored. After that, only a mutator calls the listener.
+  void finish_storing() { storing_.finish(); }
+
+ private:
+  TimePoint update(const std::function<void()>& change);
+  bool has_newcomers(const Survey& survey);
+  void merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held);
+  TimePoint settle_health();
+  void publish_snapshot();
+
+  void load_and_store();
+  void take_stored_changes();
+  void store();
+
+  const DriverFiles files_;
+  const Duration unknown_grace_;
+  const Listener listener_;
+
+  std::mutex mutex_;
+  /// The snapshot before the backend's absence, blocks and overlaps are taken into account.
+  Snapshot own_;
+  HealthReports reported_;
+  std::map<std::string, HealthDamper> dampers_;
+  TimePoint unknown_from_;
+  std::string down_reason_ = "the backend has not started";
+  TextMap blocked_;
+  KnownDevices stored_;
+  std::optional<FileStamp> stored_stamp_;
+
+  /// Apart from the rest, so that a listener can read the snapshot.
+  std::mutex snapshot_mutex_;
+  std::condition_variable_any replaced_;
+  std::shared_ptr<const Snapshot> snapshot_;
+
+  Degradation unstored_{"the storing of device names and health"};
+  BackgroundJob storing_{[this] { load_and_store(); }};
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,142 @@
+#include "core/devices/inventory/snapshot.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+
+const KnownDevice* Snapshot::find(const std::string& name) const {
+  const auto found =
+      std::partition_point(devices.begin(), devices.end(), [&](const KnownDevice& known) {
+        return ::strverscmp(known.device.name.c_str(), name.c_str()) < 0;
+      });
+  return found != devices.end() && found->device.name == name ? &*found : nullptr;
+}
+
+bool Snapshot::is_excluded(const Device& device) const {
+  return excluded.contains(device.name) || excluded.contains(device.hardware_id) ||
+         excluded.contains(device.pci_address);
+}
+
+void Snapshot::widen_exclusion() {
+  if (excluded.empty()) return;
+  std::set<std::string> counters_lost;
+  std::set<std::string> groups_lost;
+  for (const auto& known : devices) {
+    if (known.device.secondary || !is_excluded(known.device)) continue;
+    for (const auto& consumed : known.device.consumes) counters_lost.insert(consumed.first);
+    for (const auto& [group, all_or_nothing] : known.device.groups) {
+      if (all_or_nothing) groups_lost.insert(group);
+    }
+  }
+  const auto has_any = [](const auto& map, const std::set<std::string>& keys) {
+    return std::any_of(map.begin(), map.end(),
+                       [&](const auto& entry) { return keys.contains(entry.first); });
+  };
+  for (const auto& known : devices) {
+    if ((known.device.secondary && has_any(known.device.consumes, counters_lost)) ||
+        has_any(known.device.groups, groups_lost)) {
+      excluded.insert(known.device.name);
+    }
+  }
+}
+
+std::vector<std::string> Snapshot::exclusion_problems() const {
+  if (excluded.empty() || devices.empty()) return {};
+  auto unmatched = excluded;
+  std::vector<std::string> names;
+  for (const auto& known : devices) {
+    const auto& device = known.device;
+    for (const auto& key : {device.name, device.hardware_id, device.pci_address})
+      unmatched.erase(key);
+    names.push_back(device.name);
+  }
+  std::vector<std::string> problems;
+  problems.reserve(unmatched.size() + 1);
+  for (const auto& entry : unmatched) {
+    problems.push_back(fmt::format("exclude has {}, which is no device; the nearest is {}",
+                                   quote(entry), nearest(entry, names)));
+  }
+  if (std::all_of(devices.begin(), devices.end(),
+                  [&](const auto& known) { return is_excluded(known.device); })) {
+    problems.emplace_back(
+        "exclude leaves no device; one member of an all-or-nothing group takes the rest with it");
+  }
+  return problems;
+}
+
+std::set<std::string> Snapshot::with_their_wholes(
+    const std::function<bool(const KnownDevice&)>& test) const {
+  std::set<std::string> names;
+  std::set<std::string> groups;
+  for (const auto& known : devices) {
+    if (!test(known)) continue;
+    names.insert(known.device.name);
+    for (const auto& [name, all_or_nothing] : known.device.groups) {
+      if (all_or_nothing) groups.insert(name);
+    }
+  }
+  for (const auto& known : devices) {
+    for (const auto& group : known.device.groups) {
+      if (groups.contains(group.first)) names.insert(known.device.name);
+    }
+  }
+  return names;
+}
+
+std::optional<Snapshot::Group> Snapshot::split_group(const std::vector<std::string>& names) const {
+  std::set<std::string> groups;
+  for (const auto& name : names) {
+    for (const auto& [group, all_or_nothing] : find(name)->device.groups) {
+      if (all_or_nothing) groups.insert(group);
+    }
+  }
+  const std::set<std::string> taken(names.begin(), names.end());
+  for (const auto& name : groups) {
+    Group group{name};
+    for (const auto& known : devices) {
+      if (known.device.groups.contains(name)) group.members.push_back(known.device.name);
+    }
+    if (!std::all_of(group.members.begin(), group.members.end(),
+                     [&](const auto& member) { return taken.contains(member); }))
+      return group;
+  }
+  return std::nullopt;
+}
+
+CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {
+  CounterUses uses;
+  if (keys.empty()) return uses;
+  for (const auto& key : keys) uses[key].total = counter_total(counters, key);
+  for (const auto& known : devices) {
+    for (const auto& [key, amount] : known.device.consumes) {
+      if (keys.contains(key)) uses[key].consumers[known.device.name] = amount;
+    }
+  }
+  return uses;
+}
+
+void spread_over_overlaps(KnownDevices& devices) {
+  HealthReports worst_by_counter;
+  for (const auto& [device, present, health, replaced] : devices) {
+    // A tray goes with any one of its chips, which says nothing of the others.
+    if (device.secondary && !present) continue;
+    for (const auto& consumed : device.consumes) {
+      auto& worst = worst_by_counter[consumed.first];
+      if (health.health <= worst.health) continue;
+      worst = {health.health, fmt::format("it overlaps {}: {}", device.name, health.reason)};
+    }
+  }
+  for (auto& known : devices) {
+    for (const auto& consumed : known.device.consumes) {
+      const auto& worst = worst_by_counter[consumed.first];
+      if (worst.health > known.health.health) known.health = worst;
+    }
+  }
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,171 @@
+#include "core/devices/inventory/validation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/devices/inventory/pci_attributes.hpp"
+#include "core/model/counters.hpp"
+#include "core/base/names.hpp"
+#include "core/base/text.hpp"
+#include "core/base/semver.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr std::size_t max_value_length = 64;
+constexpr std::size_t max_values_per_device = 32;
+constexpr std::size_t max_id_length = 256;
+
+// Mended, never dropped: devices that lost a counter would look independent of each other.
+Amounts publishable(const Amounts& counters) {
+  Amounts mended;
+  for (const auto& [set, members] : by_set(counters)) {
+    for (const auto& [name, amount] : members) {
+      const auto label = [](const std::string& text) {
+        return is_dns_label(text) ? text : with_digest(to_dns_label(text), text);
+      };
+      mended[label(set) + "/" + label(name)] = std::max<std::int64_t>(amount, 1);
+    }
+  }
+  return mended;
+}
+
+class DeviceChecker {
+ public:
+  DeviceChecker(Device& device, std::vector<std::string>& problems)
+      : device_(device), problems_(problems) {}
+
+  void check(const fs::path& host_root) {
+    check_name();
+    for (auto* text : {&device_.model, &device_.driver_version, &device_.firmware_version,
+                       &device_.resource_name}) {
+      *text = printable(*text, max_id_length);
+    }
+    check_pci_address();
+    keep_if(device_.attributes, [&](const auto& name, auto& value) { return mend(name, value); });
+    keep_if(device_.capacities, [&](const auto& name, std::int64_t value) {
+      return (is_qualified_name(name) && value >= 0) || drop("capacity", name, "is not valid");
+    });
+    device_.consumes = publishable(device_.consumes);
+    keep_if(device_.groups, [&](const auto& name, bool) {
+      return is_utf8(name) || drop("group", name, "is not UTF-8");
+    });
+    add_within_limit(pci_attributes(device_.pci_address, host_root));
+    add_version("driverVersion", device_.driver_version);
+    add_version("firmwareVersion", device_.firmware_version);
+  }
+
+ private:
+  template <class Map, class Test>
+  static void keep_if(Map& map, const Test& test) {
+    for (auto entry = map.begin(); entry != map.end();) {
+      entry = test(entry->first, entry->second) ? std::next(entry) : map.erase(entry);
+    }
+  }
+
+  void note(std::string_view kind, std::string_view name, std::string_view what) {
+    problems_.push_back(fmt::format("device {}: the {} {} {}", quote(device_.hardware_id), kind,
+                                    quote(name), what));
+  }
+
+  bool drop(std::string_view kind, std::string_view name, const std::string& why) {
+    note(kind, name, why + ", so it is left out");
+    return false;
+  }
+
+  void check_name() {
+    const auto label = to_dns_label(device_.name.empty() ? device_.hardware_id : device_.name);
+    if (!device_.name.empty() && label != device_.name) {
+      note("name", device_.name, "is not a DNS label, so it becomes " + label);
+    }
+    device_.name = label;
+  }
+
+  void check_pci_address() {
+    device_.pci_address = lower_case(device_.pci_address);
+    if (device_.pci_address.empty() || is_pci_address(device_.pci_address)) return;
+    drop("PCI address", std::exchange(device_.pci_address, {}), "is not like 0000:04:00.0");
+  }
+
+  bool mend(const std::string& name, Attribute& value) {
+    if (!is_qualified_name(name)) {
+      return drop("attribute", name, "is not an identifier of up to 32 bytes");
+    }
+    if (!is_utf8(value.text)) return drop("attribute", name, "is not UTF-8");
+    if (value.type == Attribute::Type::version) {
+      const auto version = to_semver(value.text);
+      if (!version) return drop("attribute", name, "is " + quote(value.text) + ", not a version");
+      if (*version != value.text) {
+        note("attribute", name,
+             fmt::format("is {}, so it becomes {}", quote(value.text), *version));
+      }
+      value.text = *version;
+    } else if (value.text.size() > max_value_length) {
+      note("attribute", name, fmt::format("is cut to {} bytes", max_value_length));
+      value.text.resize(shortened(value.text, max_value_length).size());
+    }
+    return true;
+  }
+
+  void add_within_limit(const std::map<std::string, Attribute>& standard) {
+    auto room = max_values_per_device - standard.size();
+    const auto fits = [&](const std::string& name, const auto&) {
+      if (standard.contains(name)) return false;
+      if (room == 0) return drop("value", name, "is beyond the 32 that a device may have");
+      --room;
+      return true;
+    };
+    keep_if(device_.capacities, fits);
+    keep_if(device_.attributes, fits);
+    device_.attributes.insert(standard.begin(), standard.end());
+  }
+
+  // Rollouts read these, so they are there even if the backend has not made attributes of them.
+  void add_version(const std::string& name, const std::string& text) {
+    if (text.empty() ||
+        device_.attributes.size() + device_.capacities.size() >= max_values_per_device)
+      return;
+    const auto version = to_semver(text);
+    device_.attributes.try_emplace(
+        name, version ? Attribute{Attribute::Type::version, *version}
+                      : Attribute{Attribute::Type::string,
+                                  std::string(shortened(text, max_value_length))});
+  }
+
+  Device& device_;
+  std::vector<std::string>& problems_;
+};
+
+}  // namespace
+
+Survey validated(Survey survey, const fs::path& host_root) {
+  auto& problems = survey.problems;
+  std::set<std::string> ids;
+  std::set<std::string> names;
+  for (auto& device : std::exchange(survey.devices, {})) {
+    const auto& id = device.hardware_id;
+    if (id.empty() || printable(id, max_id_length) != id) {
+      problems.push_back(fmt::format(
+          "the device {} is left out: its hardware id {} is not 1 to {} bytes of printable UTF-8",
+          quote(device.name), quote(id), max_id_length));
+    } else if (!ids.insert(id).second) {
+      problems.push_back(fmt::format("the device {} is left out: another has its hardware id {}",
+                                     quote(device.name), quote(id)));
+    } else {
+      DeviceChecker(device, problems).check(host_root);
+      if (!names.insert(device.name).second) {
+        problems.push_back(
+            fmt::format("device {}: another also wants the name {}, so one gets a suffix",
+                        quote(id), device.name));
+      }
+      survey.devices.push_back(std::move(device));
+    }
+  }
+  survey.counters = publishable(survey.counters);
+  for (auto& [id, report] : survey.health) report.reason = printable(report.reason, 500);
+  return survey;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/model/settings/config.hpp"
+#include "core/devices/inventory/snapshot.hpp"
+#include "core/devices/publish/scheduler_bugs.hpp"
+#include "core/devices/publish/slice_layout.hpp"
+
+namespace polydra::core {
+
+/// What the API server keeps. With a feature gate off it accepts a field and silently drops it.
+struct Features {
+  bool taints = true;
+  bool sharing = true;
+  CounterLayout counters = CounterLayout::own_slices;
+  std::optional<KubernetesVersion> version{};
+  /// Why no counters may be published although the server would keep them.
+  std::optional<SchedulerBug> counter_hazard{};
+};
+
+struct PoolSpec {
+  std::string driver;
+  std::string node_name;
+  OnUnhealthy on_unhealthy = OnUnhealthy::taint;
+};
+
+/// Names sort by index, which is the order of allocation, and are the same in every agent.
+std::string slice_name(const PoolSpec& pool, std::size_t index);
+
+struct DesiredPool {
+  /// Without a generation, which depends on what is published already.
+  std::vector<Slice> slices{};
+  /// What the operator would expect to be published, and is not.
+  std::vector<std::string> shortfalls{};
+};
+
+/// Whether devices that overlap are published without the counters that would say so.
+bool lacks_counters(const Features& features);
+
+/// `held` names the devices that claims have, and matters only where counters are lacking.
+DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
+                         const std::set<std::string>& held = {});
+
+}  // namespace polydra::core

@@ -1,0 +1,84 @@
+#include "core/devices/publish/slice_changes.hpp"
+
+#include <algorithm>
+
+namespace polydra::core {
+namespace {
+
+bool same_members(const Slice& a, const Slice& b) {
+  return a.counters == b.counters &&
+         std::equal(a.devices.begin(), a.devices.end(), b.devices.begin(), b.devices.end(),
+                    [](const auto& x, const auto& y) {
+                      return x.name == y.name && x.consumes == y.consumes;
+                    });
+}
+
+// Updates may be seen one by one as long as no device moves between slices, and no counter changes
+// in another slice than the devices that consume it.
+bool can_keep_generation(const Slices& actual, const std::vector<Slice>& desired) {
+  if (actual.size() != desired.size()) return false;
+  int regrouped = 0;
+  for (const auto& wanted : desired) {
+    const auto found = actual.find(wanted.name);
+    if (found == actual.end()) return false;
+    const auto& pool = found->second.pool;
+    if (pool.slice_count != wanted.pool.slice_count ||
+        pool.generation != actual.begin()->second.pool.generation) {
+      return false;
+    }
+    if (!same_members(found->second, wanted)) ++regrouped;
+  }
+  return regrouped <= 1;
+}
+
+void carry_over_taint_times(const Slices& actual, std::vector<Slice>& desired) {
+  std::map<std::string, const std::vector<Taint>*> published;
+  for (const auto& entry : actual) {
+    for (const auto& device : entry.second.devices) {
+      if (!device.taints.empty()) published[device.name] = &device.taints;
+    }
+  }
+  for (auto& slice : desired) {
+    for (auto& device : slice.devices) {
+      const auto old = published.find(device.name);
+      if (old != published.end() && *old->second == device.taints) device.taints = *old->second;
+    }
+  }
+}
+
+}  // namespace
+
+SliceChanges changes_between(const Slices& actual, std::vector<Slice> desired,
+                             std::int64_t last_generation) {
+  SliceChanges changes;
+  for (const auto& entry : actual) {
+    const auto& slice = entry.second;
+    last_generation = std::max(last_generation, slice.pool.generation);
+    const bool wanted = std::any_of(desired.begin(), desired.end(),
+                                    [&](const Slice& other) { return other.name == slice.name; });
+    // With nothing to offer ourselves, another driver of this name is none of our business.
+    if (!wanted && (slice.ours || !desired.empty())) changes.remove.push_back(slice);
+  }
+  if (desired.empty()) return changes;
+
+  const auto generation = can_keep_generation(actual, desired)
+                              ? actual.begin()->second.pool.generation
+                              : last_generation + 1;
+  carry_over_taint_times(actual, desired);
+  for (auto& slice : desired) {
+    slice.pool.generation = generation;
+    if (const auto found = actual.find(slice.name); found != actual.end()) {
+      const auto& published = found->second;
+      if (published.pool == slice.pool && published.devices == slice.devices &&
+          published.counters == slice.counters) {
+        continue;
+      }
+      slice.uid = published.uid;
+      slice.resource_version = published.resource_version;
+    }
+    changes.write.push_back(std::move(slice));
+  }
+  return changes;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,96 @@
+#include "core/devices/scan.hpp"
+
+#include <algorithm>
+
+#include "core/devices/inventory/validation.hpp"
+#include "core/base/locks.hpp"
+
+namespace polydra::core {
+namespace {
+
+// Health must be reported even when the state folder is unusable; claims report that themselves.
+template <class Read>
+auto or_nothing(const Read& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+bool exclusion_breaks_set(Backend& backend, const Survey& survey, const Snapshot& before) {
+  if (before.excluded.empty() || !backend.offers("affinity")) return false;
+  std::vector<std::string> rest;
+  bool excludes = false;
+  for (const auto& device : survey.devices) {
+    if (device.secondary) continue;
+    // A new device has only the name that it prefers, which is usually the one that it gets.
+    const auto known = std::ranges::find(before.devices, device.hardware_id,
+                                         [](const auto& one) { return one.device.hardware_id; });
+    if (before.is_excluded(known == before.devices.end() ? device : known->device)) {
+      excludes = true;
+    } else {
+      rest.push_back(device.hardware_id);
+    }
+  }
+  // An all-or-nothing group goes whole, and so leaves nothing to take by mistake.
+  const auto is_indivisible = [](const Device& device) {
+    return std::ranges::any_of(device.groups, [](const auto& group) { return group.second; });
+  };
+  return excludes && !rest.empty() && std::ranges::none_of(survey.devices, is_indivisible) &&
+         or_nothing([&] { return backend.affinity(rest); }) < 0;
+}
+
+}  // namespace
+
+SurveyOutcome survey_into_inventory(const SurveyTarget& target, Backend& backend,
+                                    NodeLabels& labels) {
+  const auto look = [&] {
+    const auto known = labels.get();
+    auto result = backend.survey({known});
+    // What it found without labels may be wrong, and should not be published even briefly.
+    if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
+      result = backend.survey({read});
+    }
+    result.survey = validated(std::move(result.survey), target.host_root);
+    return result;
+  };
+  auto result = look();
+
+  // A reset looks like a fault. So bad news counts only from a second look, taken while no agent
+  // can be preparing or unpreparing that device.
+  std::set<std::string> ignored;
+  const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
+  const auto suspects = may_reset && !result.failure ? target.inventory.worsened_by(result.survey)
+                                                     : std::vector<Device>();
+  if (auto lock = or_nothing([&] {
+        return suspects.empty() ? std::nullopt
+                                : std::optional(KeyLock(target.files.device_locks()));
+      })) {
+    std::set<std::string> quiet;
+    for (const auto& device : suspects) {
+      if (lock->try_add(device_keys(device.hardware_id, device.consumes)))
+        quiet.insert(device.hardware_id);
+    }
+    if (!quiet.empty()) result = look();
+    for (const auto& device : target.inventory.worsened_by(result.survey)) {
+      if (!quiet.contains(device.hardware_id)) ignored.insert(device.hardware_id);
+    }
+  }
+  SurveyOutcome outcome{result.failure, std::move(result.survey.problems),
+                        !result.survey.devices.empty(), !ignored.empty(),
+                        std::move(result.degradations)};
+  if (!result.failure) {
+    const bool broken = exclusion_breaks_set(backend, result.survey, *target.inventory.snapshot());
+    // Where the stored names are lost, only the records can give held devices their names back.
+    const auto timeout = target.inventory.snapshot()->devices.empty() ? 5s : 1s;
+    target.inventory.apply(std::move(result.survey), ignored,
+                            or_nothing([&] { return target.held_devices(timeout); }),
+                            broken);
+    for (auto& problem : target.inventory.snapshot()->exclusion_problems())
+      outcome.problems.push_back(std::move(problem));
+  }
+  return outcome;
+}
+
+}  // namespace polydra::core

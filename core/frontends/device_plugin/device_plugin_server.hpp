@@ -1,0 +1,45 @@
+#pragma once
+
+#include <shared_mutex>
+
+#include "core/frontends/device_plugin/allocator.hpp"
+#include "core/frontends/device_plugin/offers.hpp"
+#include "core/frontends/kubelet/grpc_server.hpp"
+
+namespace polydra::core {
+
+struct DevicePluginParts {
+  fs::path directory;
+  std::string resource;
+  /// Of the devices that name no resource of their own.
+  std::string usual_resource;
+  Allocator& allocator;
+  Inventory& inventory;
+  AcceptFailure& accept_failure;
+};
+
+/// Serves one resource to the kubelet for as long as it exists. Its end waits for calls in flight.
+class DevicePluginServer {
+ public:
+  /// Throws unless the kubelet has registered it.
+  explicit DevicePluginServer(DevicePluginParts parts);
+  ~DevicePluginServer();
+
+  /// False once the kubelet has restarted, and so forgotten it.
+  [[nodiscard]] bool is_registered() const;
+
+ private:
+  void register_with_kubelet() const;
+  void shut_down();
+
+  const DevicePluginParts parts_;
+  const fs::path socket_;
+  std::optional<FileStamp> kubelet_stamp_;
+  std::optional<FileStamp> own_stamp_;
+  std::stop_source stop_;
+  std::shared_mutex calls_;
+  std::shared_ptr<grpc::Service> service_;
+  std::optional<GrpcServer> server_;
+};
+
+}  // namespace polydra::core

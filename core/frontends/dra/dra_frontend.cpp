@@ -1,0 +1,87 @@
+#include "core/frontends/dra/dra_frontend.hpp"
+
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+std::set<std::string> devices_in(Ledger& ledger) {
+  std::set<std::string> names;
+  try {
+    for (const auto& record : ledger.glance()) {
+      for (const auto& device : record.devices) names.insert(device.name);
+    }
+  } catch (const Error&) {
+    return {};  // Health must be published all the same, and a prepare refuses what is in use.
+  }
+  return names;
+}
+
+}  // namespace
+
+DraOutlet::DraOutlet(const OutletParts& parts)
+    : context_(parts.context),
+      claims_(parts.claims),
+      registration_(context_.config.kubernetes.kubelet_dir),
+      publisher_({context_.driver, context_.config.node_name, context_.config.on_unhealthy},
+                 context_.inventory, *context_.cluster,
+                 {[this] { return registration_.is_current(); },
+                  [this] { return devices_in(context_.ledger); }}) {
+  const auto& kubernetes = context_.config.kubernetes;
+  for (const auto& path : {kubernetes.registrar_dir, kubernetes.plugins_dir / context_.driver}) {
+    parts.watcher.add(path, PathWatcher::Writes::ignore,
+                      [wake = parts.wake](const auto&) { wake(); });
+  }
+}
+
+bool DraOutlet::keep_open(bool needed) {
+  if (server_ && (!needed || !server_->sockets().is_intact())) {
+    server_.reset();
+    registration_.set(false);
+  }
+  if (needed && !server_) start_server();
+  return server_ && server_->sockets().sweep_others();
+}
+
+void DraOutlet::start_server() {
+  const auto& config = context_.config;
+  problem_.set(
+      fmt::format("the kubelet has not registered it; is {} the directory that the kubelet "
+                  "watches? If not, set "
+                  "kubernetes.kubelet_dir",
+                  config.kubernetes.registrar_dir.native()));
+  try {
+    server_.emplace(config.kubernetes,
+                    PluginParts{context_.driver, config.node_name, claims_, context_.inventory,
+                                [this](const auto& refusal) { on_registration(refusal); }},
+                    accept_failure_);
+    rival_socket_.set(std::nullopt);
+  } catch (const Error& error) {
+    const auto* rival = dynamic_cast<const RivalDriver*>(&error);
+    rival_socket_.set(rival != nullptr ? std::optional(rival->socket()) : std::nullopt);
+    problem_.set(error.what());
+    throw;
+  }
+}
+
+void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
+  if (refusal) {
+    log::warn("{}: the kubelet refuses it: {}", context_.driver, *refusal);
+    problem_.set("the kubelet refuses it: " + printable(*refusal));
+  } else {
+    log::info("{}: registered with the kubelet", context_.driver);
+    problem_.set(std::nullopt);
+  }
+  registration_.set(!refusal);
+  publisher_.wake();
+}
+
+std::vector<std::string> DraOutlet::problems() {
+  std::vector<std::string> problems;
+  for (const auto& problem : {accept_failure_.get(), problem_.get(), publisher_.problem()}) {
+    if (problem) problems.push_back(*problem);
+  }
+  return problems;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/claims/prepare/claim_service.hpp"
+#include "core/model/role.hpp"
+#include "core/base/path_watcher.hpp"
+
+namespace polydra::core {
+
+/// How one driver's devices reach containers: there is one kind for each mode.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  /// Does what each of two overlapping agents must, and returns whether the other is still there.
+  /// Called over and over, by one thread.
+  virtual bool keep_open(bool /*needed*/) { return false; }
+  /// Whether the kubelet can reach it for claims. If keep_open throws without that, it gets no
+  /// role.
+  [[nodiscard]] virtual bool is_open() const { return false; }
+  virtual void set_role(Role role) = 0;
+
+  // For any thread.
+  virtual void devices_changed() = 0;
+  /// The backend has looked at the machine again, so its edits may differ.
+  virtual void surveyed() {}
+  /// What keeps containers from getting the devices.
+  virtual std::vector<std::string> problems() = 0;
+  /// The socket of another driver that keeps it from opening, if any.
+  virtual std::optional<fs::path> rival_socket() { return std::nullopt; }
+
+  /// Ends all that only the lead may do.
+  virtual void stop_offering() = 0;
+  /// Ends the rest, once another agent can take the lead, and waits for the calls in flight.
+  virtual void close() {}
+};
+
+struct OutletParts {
+  const ClaimContext& context;
+  ClaimService& claims;
+  /// Stops before any outlet is destroyed.
+  PathWatcher& watcher;
+  /// Has keep_open called soon.
+  std::function<void()> wake;
+};
+
+}  // namespace polydra::core

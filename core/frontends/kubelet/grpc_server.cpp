@@ -1,0 +1,79 @@
+#include "core/frontends/kubelet/grpc_server.hpp"
+
+#include <fcntl.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "core/frontends/kubelet/sockets.hpp"
+#include "core/base/error.hpp"
+#include "core/base/log.hpp"
+
+namespace polydra::core {
+namespace {
+
+constexpr int max_request_size = 1 << 20;
+
+Fd listen_on(const fs::path& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.native().size() >= sizeof address.sun_path)
+    throw SystemError("listen on", path.native(), ENAMETOOLONG);
+  path.native().copy(address.sun_path, path.native().size());
+  remove_file(path);
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket || ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+      ::listen(socket.get(), SOMAXCONN) != 0) {
+    throw SystemError("listen on", path.native());
+  }
+  return socket;
+}
+
+std::unique_ptr<grpc::Server> build_server(
+    const std::vector<std::shared_ptr<grpc::Service>>& services) {
+  start_grpc();
+  grpc::ServerBuilder builder;
+  builder.SetMaxReceiveMessageSize(max_request_size);
+  // With the default of two, a thread is started for most calls and ended after them.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 3);
+  // Its pings measure a network, and these sockets have none.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  for (const auto& service : services) builder.RegisterService(service.get());
+  auto server = builder.BuildAndStart();
+  if (!server) throw Error("cannot start a gRPC server for the kubelet");
+  return server;
+}
+
+}  // namespace
+
+GrpcServer::GrpcServer(const std::vector<fs::path>& sockets,
+                       const std::vector<std::shared_ptr<grpc::Service>>& services,
+                       AcceptFailure& failure)
+    : failure_(failure) {
+  std::vector<Fd> listeners;
+  listeners.reserve(sockets.size());
+  for (const auto& path : sockets) listeners.push_back(listen_on(path));
+  server_ = build_server(services);
+  acceptor_.emplace(
+      std::move(listeners), [this](Fd connection) { serve(std::move(connection)); },
+      [this](int code) {
+        const SystemError error("accept", "the kubelet's connections", code);
+        if (!failure_.set(error.what())) log::warn("{}; retrying", error.what());
+      });
+}
+
+GrpcServer::~GrpcServer() {
+  acceptor_.reset();
+  failure_.set(std::nullopt);
+  server_->Shutdown(to_grpc_deadline(after(250ms)));
+}
+
+void GrpcServer::serve(Fd connection) {
+  if (failure_.set(std::nullopt)) log::info("the kubelet's connections are accepted again");
+  ::fcntl(connection.get(), F_SETFL, O_NONBLOCK);
+  grpc::AddInsecureChannelFromFd(server_.get(), connection.release());
+}
+
+}  // namespace polydra::core

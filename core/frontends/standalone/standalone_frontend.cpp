@@ -1,0 +1,97 @@
+#include "core/frontends/standalone/standalone_frontend.hpp"
+
+#include "core/claims/prepare/plan.hpp"
+#include "core/claims/prepare/steps.hpp"
+#include "core/base/names.hpp"
+#include "core/model/state/checksums.hpp"
+#include "core/base/text.hpp"
+
+namespace polydra::core {
+namespace {
+
+std::string kind_of(const Backend& backend, const std::string& driver) {
+  const auto& given = backend.description().cdi_kind;
+  auto kind = given.empty() ? driver + "/device" : given;
+  if (!is_cdi_id(kind + "=all")) {
+    throw Error("the CDI kind {} of backend {} is not like \"example.com/npu\"", quote(kind),
+                backend.name());
+  }
+  return kind;
+}
+
+}  // namespace
+
+fs::path standalone_spec(const fs::path& cdi_dir, const std::string& driver) {
+  return cdi_dir / fmt::format("polydra-{}.json", driver);
+}
+
+StandaloneOutlet::StandaloneOutlet(const OutletParts& parts)
+    : context_(parts.context), file_(standalone_spec(context_.config.cdi_dir, context_.driver)) {
+  parts.watcher.add(context_.config.cdi_dir, PathWatcher::Writes::report,
+                    [this](const auto& entry) {
+                      if (entry.empty() || entry == file_.filename()) worker_.wake();
+                    });
+  worker_.start("writing the CDI spec of " + context_.driver,
+                [this](const auto&) { return step(); });
+}
+
+void StandaloneOutlet::set_role(Role role) {
+  if (role_.exchange(role) != role) worker_.wake();
+}
+
+TimePoint StandaloneOutlet::step() {
+  if (role_ == Role::standby) problems_.set({});
+  if (role_ != Role::lead) return never;
+  try {
+    const auto snapshot = context_.inventory.snapshot();
+    if (!snapshot->offered) remove_file(file_);
+    // While the backend is down the last spec stands, since its devices most likely still work.
+    const auto backend = context_.backend.get();
+    if (!backend || !snapshot->offered) return never;
+    update(*snapshot, *backend);
+    problems_.set({});
+    return never;
+  } catch (const Error& error) {
+    problems_.set({fmt::format("its CDI spec is not current: {}", error.what())});
+    throw;
+  }
+}
+
+void StandaloneOutlet::update(const Snapshot& snapshot, Backend& backend) {
+  const auto kind = kind_of(backend, context_.driver);
+  const auto devices = devices_for(snapshot, backend);
+  if (devices.empty()) {  // A spec without devices is an error to every runtime.
+    if (!stamp_of(file_)) return;
+    remove_file(file_);
+    log::info("{}: {} has no usable device now", context_.driver, kind);
+    return;
+  }
+  const auto content = render_spec(kind, devices, NodeAccess::any_user);
+  if (read_state_bytes(file_) == content) return;
+  replace_file(file_, content, Sync::no, 0644);
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const auto& device : devices) names.push_back(device.name);
+  log::info("{}: {} now has {}", context_.driver, kind, printable(join(names), 400));
+}
+
+std::vector<CdiDevice> StandaloneOutlet::devices_for(const Snapshot& snapshot, Backend& backend) {
+  const DriverView view{context_.driver, context_.config.node_name, snapshot,
+                        backend.description().parameters};
+  std::vector<CdiDevice> devices;
+  std::vector<std::string> refusals;
+  for (const auto& set : named_sets(snapshot)) {
+    try {
+      const auto record = plan_record(own_claim(Mode::standalone, set.devices, view), view);
+      devices.push_back({set.name, flattened(render_now(context_, backend, record).edits)});
+    } catch (const Error& error) {
+      if (backend.process().death()) throw;
+      refusals.push_back(fmt::format("{}: its CDI spec leaves out {}: {}", context_.driver,
+                                     set.name, error.what()));
+    }
+  }
+  refusals_.now(refusals);
+  return devices;
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+
+#include "core/model/settings/config.hpp"
+#include "core/model/description.hpp"
+#include "core/base/sourced_error.hpp"
+
+namespace polydra::core {
+
+/// The operator's mistake, as opposed to the backend's.
+class ConfigError : public SourcedError {
+ public:
+  using SourcedError::SourcedError;
+};
+
+struct BackendSettings {
+  std::string driver_name;
+  /// Device names, hardware ids and PCI addresses.
+  std::set<std::string> exclude{};
+  /// Those that the backend described.
+  TextMap values{};
+  /// Each setting's final value and where it came from.
+  GivenValues effective{};
+};
+
+/// Those that every backend takes.
+const std::vector<Option>& common_settings();
+
+/// Needs no description, so a disabled backend is never even loaded. Throws ConfigError.
+bool is_enabled(const Config& config, const std::string& backend);
+
+/// The file, then the environment, then the flags. Throws ConfigError.
+BackendSettings settings_for(const Config& config, const std::string& backend,
+                             const Description& description);
+
+/// Throws ConfigError at a flag that none of the installed backends could own. Returns warnings
+/// about sections for other backends, which may yet be installed.
+std::vector<std::string> check_backend_names(const Config& config,
+                                             const std::vector<std::string>& installed);
+
+}  // namespace polydra::core

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/model/settings/backend_folders.hpp"
+#include "core/model/holding.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
+#include "core/config/values.hpp"
+#include "core/base/process.hpp"
+
+namespace polydra::core {
+
+enum class OnUnhealthy { taint, evict };
+
+struct KubernetesConfig {
+  /// Earlier files win. None means the pod's service account.
+  std::vector<fs::path> kubeconfigs{};
+  fs::path kubelet_dir{};
+  fs::path registrar_dir{};
+  fs::path plugins_dir{};
+  fs::path device_plugins_dir{};
+  /// 0 leaves pacing to the API server.
+  double api_qps = 0;
+  std::int64_t api_burst = 0;
+  bool claim_status = true;
+};
+
+struct Timeouts {
+  Duration call{};
+  Duration prepare{};
+  Duration unknown_grace{};
+};
+
+struct Config {
+  Mode mode = Mode::dra;
+  std::string node_name{};
+  BackendFolders backend_dir{};
+  fs::path host_root{};
+  fs::path state_dir{};
+  fs::path cdi_dir{};
+  OnUnhealthy on_unhealthy = OnUnhealthy::taint;
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  KubernetesConfig kubernetes{};
+  std::optional<Endpoint> listen{};
+  MetricsSecurity metrics_security{};
+  /// Zero for no readings.
+  Duration reading_interval{};
+  fs::path feature_dir{};
+  /// Empty for none.
+  fs::path probe_dir{};
+  Timeouts timeouts{};
+
+  std::map<std::string, BackendSection> backends{};
+  /// By flag, without its dashes.
+  GivenValues backend_flags{};
+  /// Each general key's final value and where it came from.
+  GivenValues effective{};
+};
+
+/// A device plugin can do without, and then lacks only Events, node labels and pods' addresses.
+inline bool uses_api_server(const Config& config) {
+  return config.mode == Mode::dra ||
+         (config.mode == Mode::device_plugin && (!config.kubernetes.kubeconfigs.empty() ||
+                                                 environment_variable("KUBERNETES_SERVICE_HOST")));
+}
+
+}  // namespace polydra::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/claims/context.hpp"
+#include "core/base/degradation.hpp"
+
+namespace polydra::core {
+
+/// Keeps one backend's feature file current. Left to itself, the file expires.
+class Labeller {
+ public:
+  explicit Labeller(const ClaimContext& context);
+
+  /// Only one agent at a time.
+  void set_active(bool active);
+  void wake() { worker_.wake(); }
+
+ private:
+  TimePoint step();
+  TextMap current_labels(const Snapshot& snapshot, Backend& backend);
+
+  const ClaimContext& context_;
+  std::atomic<bool> active_ = false;
+
+  // Only the worker's.
+  fs::path file_;
+  TextMap written_;
+  std::optional<FileStamp> stamp_;
+  TimePoint renew_at_{};
+  log::Complaints complaints_;
+  Degradation unwritten_{"the writing of node labels for " + context_.driver};
+  Worker worker_;
+};
+
+}  // namespace polydra::core

@@ -1,0 +1,188 @@
+"""The Debian packages, unpacked. tests/e2e/systemd installs them."""
+
+import os
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from harness.build import BUILD, SOURCE
+from harness.furiosa_host import FuriosaHost
+from harness.installation import Installation, Standalone
+from harness.tpu_host import TpuHost
+from harness.tt_host import TtHost
+from harness.waiting import wait_for
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    environment = {**os.environ, "BUILD": BUILD, "PACKAGE_DIR": folder}
+    output(SOURCE / "packaging/debian/build", env=environment)
+    return {file.name.split("_")[0]: file for file in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def usr(tmp_path_factory, packages):
+    folder = tmp_path_factory.mktemp("unpacked")
+    for package in packages.values():
+        output("dpkg-deb", "--extract", package, folder)
+    return Installation(folder / "usr")
+
+
+@pytest.fixture(scope="module")
+def commands(usr):
+    """Each command's words, with the subcommands and flags that its help lists."""
+
+    def walk(words):
+        text = output(usr.prefix / "bin/polydra", *words, "--help")
+        below = re.findall(r"^  (\S+)", text.partition("Subcommands:")[2].split("\n\n")[0], re.M)
+        yield words, (below, ",".join(re.findall(r"^  (-\S+)", text, re.M)).split(","))
+        for name in below:
+            yield from walk((*words, name))
+
+    found = dict(walk(()))
+    assert "--skip-cleanup" in found["claims", "forget"][1]
+    return found
+
+
+def files_of(package):
+    lines = output("dpkg-deb", "--contents", package).splitlines()
+    assert {line.split()[1] for line in lines} == {"root/root"}
+    return {line.split()[5].removeprefix(".") for line in lines}
+
+
+def test_each_package_has_its_files(packages):
+    assert set(packages) == {"polydra", "polydra-dev"}
+    agent, sdk = files_of(packages["polydra"]), files_of(packages["polydra-dev"])
+    backends = {name.removeprefix("/usr/lib/dra-backends/") for name in agent if ".so" in name}
+    assert backends == {"fake.so", "furiosa.so", "tpu.so", "tt.so", "tt/fabric.so"}
+    assert {"/etc/polydra/conf.d/", "/lib/systemd/system/polydra.service"} <= agent
+    assert {"/usr/include/polydra/backend.h", "/usr/lib/cmake/Polydra/PolydraConfig.cmake"} <= sdk
+    conffiles = output("dpkg-deb", "--info", packages["polydra"], "conffiles")
+    assert conffiles.split() == ["/etc/polydra/config.toml"]
+
+
+def test_the_dependencies_provide_every_library_that_is_loaded(packages, usr):
+    programs = [
+        f for f in usr.prefix.rglob("*") if f.is_file() and f.read_bytes()[:4] == b"\x7fELF"
+    ]
+    sections = output("readelf", "--dynamic", *programs)
+    assert "PATH)" not in sections
+    # tpu.so loads libcurl on demand.
+    needed = {"libcurl.so.4", *re.findall(r"Shared library: \[(.*)\]", sections)}
+
+    depends = output("dpkg-deb", "--field", packages["polydra"], "Depends")
+    wanted = {entry.split()[0] for entry in depends.split(",")}
+    installed = output(
+        "dpkg-query", "--show", "--showformat=${binary:Package} ${Package} ${Provides}\n"
+    )
+    names = [re.split("[ ,]+", line) for line in installed.splitlines()]
+    files = output("dpkg-query", "--listfiles", *(n[0] for n in names if wanted & set(n)))
+    assert needed - {Path(file).name for file in files.split()} == set()
+
+
+def test_the_agent_serves_every_vendor_and_a_backend_from_the_template(usr, root):
+    TpuHost(root / "host", "v6e", 4)
+    TtHost(root / "host")
+    FuriosaHost(root / "host", count=1)
+    (root / "host/dev/acme0").touch()
+    flags = ["--fake-chips=1", f"--fake-control-dir={root}/fake", f"--tpu-log-dir={root}/logs"]
+    with Standalone(usr, root, *flags) as standalone:
+        usr.shell(
+            """cc -shared -fPIC "$(pkg-config --variable=templatedir polydra)/acme.c" \
+                 $(pkg-config --cflags --libs polydra) -o acme.so
+               install -m 644 acme.so "$(pkg-config --variable=backenddir polydra)"
+            """,
+            root,
+        )
+        for driver, node in {
+            "fake.polydra.dev": "/dev/fake/0",
+            "tpu.google.com": "/dev/vfio/3",
+            "tenstorrent.com": "/dev/tenstorrent/0",
+            "npu.furiosa.ai": "/dev/rngd/npu0mgmt",
+            "acme.example.com": "/dev/acme0",
+        }.items():
+            assert node in wait_for(lambda d=driver: standalone.nodes(d), driver)["all"]
+    (usr.backend_dir / "acme.so").unlink()
+
+
+def test_the_man_page_has_every_command_and_flag(usr, commands):
+    page = usr.prefix / "share/man/man1/polydra.1.gz"
+    environment = {"PATH": os.environ["PATH"], "MANWIDTH": "200", "LC_ALL": "C"}
+    shown = subprocess.run(
+        ["man", "--warnings", "-l", page], env=environment, capture_output=True, text=True
+    )
+    assert (shown.returncode, shown.stderr) == (0, "")
+    tags = re.findall(r"^ {7}(-\S+(?: -\S+)*)", shown.stdout, re.M)
+    explained = set(re.split("[, ]+", " ".join(tags)))
+    for words, (below, flags) in commands.items():
+        assert below or f"\n   polydra {' '.join(words)} [" in shown.stdout
+        assert set(flags) <= explained
+
+
+def complete(usr, *words):
+    """What bash would offer for the last word."""
+    script = f"""
+        source share/bash-completion/completions/polydra
+        compopt() {{ echo files; }}
+        COMP_WORDS=(polydra {" ".join(map(repr, words))}) COMP_CWORD={len(words)}
+        $(complete -p polydra | cut -d' ' -f3)
+        echo "${{COMPREPLY[@]}}"
+    """
+    return usr.shell(script, usr.prefix).split()
+
+
+def test_bash_completes_every_command_and_flag(usr, commands):
+    for words, (below, flags) in commands.items():
+        assert complete(usr, *words, "") == (below or ["files"])
+        assert complete(usr, *words, "-") == flags
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        (["c"], {"claims", "config"}),
+        (["serve", "--mode", "d"], {"dra", "device-plugin"}),
+        (["serve", "--log-format", "="], {"text", "json"}),
+        (["serve", "--node-name", "=", "config", "--on-"], {"--on-unhealthy"}),
+        (["serve", "--config", ""], {"files"}),
+    ],
+)
+def test_bash_completes_values(usr, words, offered):
+    assert set(complete(usr, *words)) == offered
+
+
+def flattened(table, prefix=""):
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def test_the_config_shows_every_key_with_its_default(usr, root):
+    def effective(text):
+        (root / "config.toml").write_text(text)
+        places = f"--backend-dir {usr.backend_dir} --host-root . --state-dir state --kubeconfig ''"
+        return usr.shell(f"polydra config check --config config.toml {places}", root)
+
+    def values(text):
+        return dict(flattened(tomllib.loads(effective(text))))
+
+    shipped = (usr.prefix.parent / "etc/polydra/config.toml").read_text()
+    assert tomllib.loads(shipped) == {}
+    lines = re.findall(r"^#(\w.*)", shipped, re.M)
+    defaults = "\n".join(line for line in lines if not line.endswith("# example"))
+    assert values(defaults) == values("")
+
+    everything = "\n".join(lines)
+    assert " is not set" not in effective(everything)
+    missing = set(values(everything)) - {line.split()[0] for line in lines}
+    # Every backend has these, so the file shows them once.
+    assert {key.split(".")[-1] for key in missing} == {"enabled", "driver_name", "exclude"}

@@ -1,0 +1,23 @@
+polydra_add_backend(odd odd.c)
+polydra_add_backend(awkward awkward.cpp)
+polydra_add_backend(everything everything.cpp)
+polydra_add_backend(markup markup.cpp)
+
+polydra_add_backend(without_entry odd.c)
+target_compile_definitions(without_entry PRIVATE WITHOUT_ENTRY)
+polydra_add_backend(unresolved odd.c)
+target_compile_definitions(unresolved PRIVATE UNRESOLVED)
+add_library(helper SHARED helper.c)
+polydra_add_backend(with_helper odd.c)
+target_compile_definitions(with_helper PRIVATE UNRESOLVED)
+target_link_libraries(with_helper PRIVATE helper)
+set_target_properties(with_helper PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/helpers")
+set_target_properties(without_entry unresolved with_helper PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# These are loaded ahead of any sanitizer's runtime, so they cannot use one.
+foreach(library kill_at_step starved_node tt_driver_shim)
+  add_library(${library} MODULE ${library}.c)
+  set_target_properties(${library} PROPERTIES PREFIX "")
+  target_compile_options(${library} PRIVATE -fno-sanitize=all)
+  target_link_options(${library} PRIVATE -fno-sanitize=all)
+endforeach()

@@ -1,0 +1,132 @@
+// The files and answers that the TPU backend reads.
+#include <algorithm>
+
+#include "common/pci.hpp"
+#include "tpu/rules/checkpoint.hpp"
+#include "tpu/rules/facts.hpp"
+#include "tpu/rules/metadata.hpp"
+#include "unit/catch.hpp"
+#include "unit/backends/tpu/fixtures.hpp"
+
+namespace polydra::tpu::testing {
+namespace {
+
+using namespace std::string_literals;
+
+TEST_CASE("tpu: tpu-env is read however it was saved") {
+  const KeyValues expected{{"TOPOLOGY", "2x4"}};
+  for (const auto& text : {"TOPOLOGY: '2x4'\n"s, "TOPOLOGY: \"2x4\"\r\n"s, "TOPOLOGY:2x4"s,
+                           "\xEF\xBB\xBFTOPOLOGY: '2x4'"s, "\n\n  TOPOLOGY :\t' 2x4 '  \n\n"s,
+                           "# TOPOLOGY: 1x1\rTOPOLOGY: 2x4 # it's two hosts"s,
+                           "TOPOLOGY: '2x4' # 'was' 4x4"s, "---\nTOPOLOGY: 1x1\nTOPOLOGY: '2x4"s,
+                           "\xFF\xFET\0O\0P\0O\0L\0O\0G\0Y\0:\0 \0"s + "2\0x\0"s + "4\0"s}) {
+    INFO(text);
+    CHECK(parse_tpu_env(text) == expected);
+  }
+  CHECK(parse_tpu_env("URL: 'http://a:1/#b'").at("URL") == "http://a:1/#b");
+  CHECK(parse_tpu_env("TOPOLOGY: # none").at("TOPOLOGY").empty());
+}
+
+TEST_CASE("tpu: Cloud TPU types map to accelerator names") {
+  const KeyValues names{{"v2-8", "tpu-v2-device"},          {"v3-32", "tpu-v3-device"},
+                        {"V4-8", "tpu-v4-podslice"},        {"v5litepod-4", "tpu-v5-lite-podslice"},
+                        {"v5lite-4", "tpu-v5-lite-device"}, {"v5p-8", "tpu-v5p-slice"},
+                        {"V6E", "tpu-v6e-slice"},           {"tpu7x-8", "tpu7x"},
+                        {"tpu-v3-slice", "tpu-v3-slice"}};
+  for (const auto& entry : names) {
+    CHECK(facts_from_tpu_env({{"TYPE", entry.first}}).accelerator == entry.second);
+  }
+  CHECK(facts_from_tpu_env({{"ACCELERATOR_TYPE", "v5p-8"}, {"TYPE", "v4"}}).accelerator ==
+        "tpu-v5p-slice");
+  CHECK(facts_from_tpu_env({{"CHIPS_PER_HOST_BOUNDS", "2, 4, 1"}}).chip_count == "8");
+  CHECK(facts_from_tpu_env({{"ZONE", "a"}}) == Facts{});
+}
+
+TEST_CASE("tpu: each label falls back to GKE's") {
+  const auto facts = facts_from_labels(
+      parse_kube_labels("junk,tpu.google.com/topology=,cloud.google.com/gke-tpu-topology=4x4,a=b=c,"
+                        "cloud.google.com/gke-accelerator-count=8,tpu.google.com/chip-count=4\n"));
+  CHECK(facts == Facts{.chip_count = "4", .topology = "4x4"});
+}
+
+TEST_CASE("tpu: worker endpoints give every address or none") {
+  CHECK(parse_worker_endpoints("a:b:10.0.0.1, c:d:10.0.0.2\n") == "10.0.0.1,10.0.0.2");
+  CHECK(parse_worker_endpoints("a:b:10.0.0.1,c:d:").empty());
+  CHECK(parse_worker_endpoints("a:b:<html>").empty());
+  CHECK(parse_worker_endpoints("").empty());
+}
+
+TEST_CASE("tpu: there is a metadata server only on Google Cloud, or where one is named") {
+  CHECK_FALSE(metadata_host("", "Standard PC QEMU"));
+  CHECK(metadata_host("", "Google Compute Engine"));
+  CHECK(metadata_host("127.0.0.1:8080", "Google").value() == "127.0.0.1:8080");
+}
+
+TEST_CASE("tpu: a 404 is an answer, and silence is not") {
+  const auto sources = metadata_sources({{"instance/attributes/kube-labels", ""}});
+  CHECK(sources.at(0).facts.value() == Facts{});
+  CHECK_FALSE(sources.at(1).facts);
+}
+
+TEST_CASE("tpu: notices of maintenance and preemption") {
+  const auto upcoming = [](const char* body) {
+    return find_notice({{"instance/upcoming-maintenance", body}});
+  };
+  CHECK_FALSE(
+      find_notice({{"instance/preempted", "FALSE"}, {"instance/maintenance-event", "NONE"}}));
+  CHECK_THAT(find_notice({{"instance/preempted", "TRUE\n"}}).value(), mentions("preempting"));
+  CHECK(find_notice({{"instance/maintenance-event", "TERMINATE_ON_HOST_MAINTENANCE"}}));
+  CHECK_THAT(upcoming(R"({"maintenanceStatus":"PENDING","windowStartTime":"2030-01-02"})").value(),
+             mentions("2030-01-02"));
+  for (const char* body : {"", "NONE", "[1]", R"({"maintenanceStatus":7})", R"({"error":"no"})"}) {
+    CHECK_FALSE(upcoming(body));
+  }
+}
+
+TEST_CASE("tpu: an AER file gives its total") {
+  CHECK(common::parse_aer_total("Undefined 0\nDLP 2\nTOTAL_ERR_FATAL 3\n").value() == 3);
+  CHECK_FALSE(common::parse_aer_total("DLP 2\n"));
+  CHECK_FALSE(common::parse_aer_total("TOTAL_ERR_FATAL -1"));
+}
+
+std::string checkpoint_of(const std::string& rest) {
+  const auto checksum = checkpoint_checksum(R"({"checksum":0,)" + rest);
+  return R"({"checksum":)" + std::to_string(checksum) + "," + rest;
+}
+
+// The checksum was worked out apart from checkpoint_checksum.
+constexpr const char* one_claim =
+    R"({"checksum":142205210,"v1":{"preparedClaims":{"u":[{"Requests":["r"],"PoolName":"n",)"
+    R"("DeviceName":"0","CDIDeviceIDs":["k8s.tpu.google.com/tpu=common",)"
+    R"("k8s.tpu.google.com/tpu=u-0"]}]}}})";
+
+TEST_CASE("tpu: the checkpoint of Google's driver names claims, devices and spec files") {
+  const auto device = parse_checkpoint(one_claim).at("u").at(0);
+  CHECK(device.name == "0");
+  CHECK(device.request == "r");
+  CHECK(device.cdi_ids.at(0).shared);
+  CHECK(device.cdi_ids.at(0).spec_file == "k8s.tpu.google.com-tpu_common.yaml");
+  CHECK_FALSE(device.cdi_ids.at(1).shared);
+  CHECK(device.cdi_ids.at(1).spec_file == "k8s.tpu.google.com-tpu_u.yaml");
+  CHECK(parse_checkpoint(checkpoint_of(R"("v1":{}})") + "\n").empty());
+}
+
+TEST_CASE("tpu: a corrupt checkpoint is refused with the reason") {
+  std::string altered = one_claim;
+  std::ranges::replace(altered, 'r', 's');
+  CHECK_THROWS_WITH(parse_checkpoint(altered), mentions("checksum"));
+  CHECK_THROWS_WITH(parse_checkpoint(std::string(one_claim, 50)), mentions("not JSON"));
+  CHECK_THROWS_WITH(parse_checkpoint(""), mentions("not JSON"));
+  const auto deep = std::string(100'000, '[') + std::string(100'000, ']');
+  CHECK_THROWS_WITH(
+      parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":)" + deep + "}}}")),
+      mentions("version 1"));
+  CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v2":{}})")), mentions("version 1"));
+  CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":[{}]}}})")),
+                    mentions("DeviceName"));
+  CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"../u":[]}}})")),
+                    mentions("UID"));
+}
+
+}  // namespace
+}  // namespace polydra::tpu::testing

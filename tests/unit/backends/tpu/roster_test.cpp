@@ -1,0 +1,210 @@
+// Chips that come, go and fail.
+#include "tpu/rules/absentees.hpp"
+#include "tpu/rules/health.hpp"
+#include "tpu/rules/memory.hpp"
+#include "tpu/rules/subsets.hpp"
+#include "unit/catch.hpp"
+#include "unit/backends/tpu/fixtures.hpp"
+
+namespace polydra::tpu::testing {
+namespace {
+
+std::vector<int> present_indexes(const Machine& machine) {
+  std::vector<int> indexes;
+  for (const auto& place : machine.places) {
+    if (place.has_nodes()) indexes.push_back(place.index);
+  }
+  return indexes;
+}
+
+Source v4() { return settings({.accelerator = "tpu-v4-podslice"}); }
+
+TEST_CASE("tpu: chips are ordered by number, and keep their index when renumbered") {
+  auto hardware = host_of("v6e", 4, 8);
+  std::swap(hardware.chips[0].number, hardware.chips[3].number);
+  const auto roster = roster_of(hardware);
+  CHECK(roster.seats.front().id == hardware.chips[3].id);
+  CHECK(machine_of(host_of("v6e", 4), {}, roster).at_index(0)->seat.id == hardware.chips[3].id);
+}
+
+TEST_CASE("tpu: each chip has a UUID of its own") {
+  const auto uuid = chip_uuid("node-1", "0000:00:04.0");
+  // Claims may select by it, so it must not change between releases.
+  CHECK(uuid == "tpu-04dd4f20-1c3d-891c-ac04-b5dd5a72085d");
+  CHECK(uuid != chip_uuid("node-1", "0000:00:05.0"));
+  CHECK(uuid != chip_uuid("node-2", "0000:00:04.0"));
+}
+
+TEST_CASE("tpu: a lost chip changes nothing about the others") {
+  for (const auto& whole : {host_of("v4", 4), host_of("v4", 4, 8), bare_nodes({0, 1, 2, 3})}) {
+    for (const auto& remembered : {Roster{}, roster_of(whole)}) {
+      const auto machine = machine_of(without_chip(whole, 1), {v4()}, remembered);
+      CHECK(machine.slice.chip_count == 4);
+      CHECK(machine.slice.topology == "2x2");
+      CHECK(present_indexes(machine) == std::vector{0, 2, 3});
+    }
+  }
+  CHECK(present_indexes(machine_of(without_chip(host_of("tpu7x", 4), 1))) == std::vector{0, 2, 3});
+  const auto half = machine_of(host_of("v6e", 4), {}, roster_of(host_of("v6e", 8)));
+  CHECK(half.slice.topology == "2x4");
+}
+
+TEST_CASE("tpu: chips are not paired when there is no telling which one is missing") {
+  const auto machine = machine_of(bare_nodes({0, 4, 9}), {v4()});
+  CHECK_FALSE(why_unusable(machine, {0}));
+  CHECK(why_unusable(machine, {0, 1}));
+}
+
+TEST_CASE("tpu: three nodes made by hand are a host without a topology") {
+  const auto machine = machine_of(bare_nodes({0, 1, 2}), {v4()});
+  CHECK(machine.slice.chip_count == 3);
+  CHECK(host_variables(machine, "") == Variables{{"TPU_SKIP_MDS_QUERY", "true"}});
+  CHECK_FALSE(why_unusable(machine, {0, 1, 2}));
+}
+
+TEST_CASE("tpu: the roster follows a host that really changed") {
+  const auto eight = roster_of(host_of("v6e", 8));
+  CHECK(updated(eight, host_of("v6e", 4), 4, 0).seats.size() == 4);
+  CHECK(roster_of(host_of("v5p", 4), eight).seats.size() == 4);
+  CHECK(roster_of(host_of("v6e", 8), roster_of(host_of("v6e", 4))).seats.size() == 8);
+
+  auto repaired = host_of("v6e", 8);
+  repaired.chips[2].id = repaired.chips[2].pci_address = "0000:00:1f.0";
+  const auto roster = roster_of(repaired, eight);
+  CHECK(roster.seats.size() == 8);
+  CHECK(roster.seats.at(2).id == "0000:00:1f.0");
+}
+
+TEST_CASE("tpu: a node that outlived its chip is no new chip") {
+  CHECK(without_stale_nodes(bare_nodes({0}), roster_of(host_of("v4", 1))).chips.empty());
+  CHECK(without_stale_nodes(bare_nodes({0}), roster_of(bare_nodes({0}))).chips.size() == 1);
+}
+
+TEST_CASE("tpu: each fault is blamed on its chip alone") {
+  auto hardware = host_of("tpu7x", 4);
+  const auto before = roster_of(hardware);
+  auto& chip = hardware.chips[2];
+  const auto id = chip.id;
+  const auto expect = [&](Health health, const std::string& words) {
+    const auto ailments = diagnose(machine_of(hardware, {}, before), {.fatal_error_seconds = 60});
+    REQUIRE(ailments.size() == 1);
+    CHECK(ailments[0].chip_id == id);
+    CHECK(ailments[0].health == health);
+    CHECK_THAT(ailments[0].reason, mentions(words));
+  };
+
+  SECTION("gone") {
+    hardware = without_chip(hardware, 2);
+    expect(Health::unhealthy, "gone from the PCI bus");
+  }
+  SECTION("half gone") {
+    chip.functions = 1;
+    expect(Health::unhealthy, "a function of");
+  }
+  SECTION("unbound") {
+    chip.driver.clear();
+    expect(Health::unhealthy, "no kernel driver");
+  }
+  SECTION("taken by another driver") {
+    chip.driver = "pci-stub";
+    expect(Health::unhealthy, "pci-stub");
+  }
+  SECTION("without a node") {
+    chip.nodes.clear();
+    expect(Health::unhealthy, "/dev/vfio/4");
+  }
+  SECTION("fatal error") {
+    chip.fatal_errors = 1;
+    expect(Health::unhealthy, "AER");
+  }
+  SECTION("dead") {
+    chip.status = "DEAD";
+    expect(Health::unhealthy, "DEAD");
+  }
+  SECTION("lame") {
+    chip.status = "LAMED";
+    expect(Health::degraded, "LAMED");
+  }
+}
+
+TEST_CASE("tpu: what sysfs never showed means nothing") {
+  CHECK(diagnose(machine_of(bare_nodes({0, 1, 2, 3}), {v4()}), {}).empty());
+}
+
+TEST_CASE("tpu: a fatal error counts until the chip is quiet or probed afresh") {
+  auto hardware = host_of("v6e", 1);
+  Roster roster;
+  const auto is_sick = [&](std::optional<std::int64_t> errors, std::int64_t now) {
+    hardware.chips[0].fatal_errors = errors;
+    // Through the saved form, as after a restart.
+    roster = parse_memory(to_text({updated(roster, hardware, std::nullopt, now)})).roster;
+    return !diagnose(assemble({}, hardware, roster), {now, 60}).empty();
+  };
+  CHECK_FALSE(is_sick(3, 1000));
+  CHECK_FALSE(is_sick(std::nullopt, 1005));
+  CHECK(is_sick(4, 1010));
+  CHECK(is_sick(4, 1069));
+  CHECK_FALSE(is_sick(4, 1070));
+  CHECK(is_sick(5, 1080));
+  CHECK_FALSE(is_sick(0, 1081));
+}
+
+TEST_CASE("tpu: a notice, or an unseen part of an indivisible host, degrades every chip") {
+  const auto noticed = diagnose(machine_of(host_of("v6e", 4)), {.notice = "preempted"});
+  REQUIRE(noticed.size() == 4);
+  CHECK(noticed[3].health == Health::degraded);
+
+  const auto three = without_chip(host_of("v6e", 4), 3);
+  CHECK(diagnose(machine_of(three, {settings({.topology = "4x4"})}), {}).size() == 4);
+}
+
+TEST_CASE("tpu: a chip that never had a node is an absentee, and one that lost it is not") {
+  const auto whole = host_of("v6e", 4, 8);
+  CHECK(find_absentees(machine_of(without_chip(whole, 2), {}, roster_of(whole))).empty());
+
+  const auto unseen = machine_of(without_chip(whole, 2));
+  CHECK(find_absentees(unseen).at(0).name == "missing-2");
+  const auto ailments = diagnose(unseen, {});
+  REQUIRE(ailments.size() == 1);
+  CHECK(ailments[0].chip_id == find_absentees(unseen).at(0).id);
+
+  auto nodeless = whole;
+  nodeless.chips[2].nodes.clear();
+  const auto absentee = find_absentees(machine_of(nodeless)).at(0);
+  CHECK(absentee.name == "10");
+  CHECK(absentee.id == whole.chips[2].id);
+}
+
+TEST_CASE("tpu: sources have gone blank only if none of them describes the slice any more") {
+  const LastAnswers answers{{"first", {.topology = "4x4"}}};
+  CHECK(have_gone_blank({{"first", Facts{}}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", Facts{}}, {"second", Facts{.topology = "2x2"}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", std::nullopt}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(have_gone_blank({{"first", Facts{}}}, {}));
+}
+
+TEST_CASE("tpu: what a source last said stands in while it is silent") {
+  Memory memory{.roster = roster_of(host_of("tpu7x", 4))};
+  std::vector<Source> sources{{"server", Facts{.topology = "4x4x4"}}, {"labels", std::nullopt}};
+  recall(sources, memory.answers);
+  auto restarted = parse_memory(to_text(memory));
+  CHECK(restarted == memory);
+
+  sources[0].facts.reset();
+  recall(sources, restarted.answers);
+  CHECK(sources[0].facts.value().topology == "4x4x4");
+  CHECK_FALSE(sources[1].facts);
+}
+
+TEST_CASE("tpu: damaged memory is refused, and unknown members are not") {
+  for (const char* text : {"", "[]", R"({"chips":[{"id":3}],"answers":{}})",
+                           R"({"chips":[{"id":"a"},{"id":"a"}],"answers":{}})",
+                           R"({"chips":[{"id":"a","first_number":-1}],"answers":{}})",
+                           R"({"chips":[{"id":"a","first_number":4294967295}],"answers":{}})"}) {
+    CHECK_THROWS_AS(parse_memory(text), std::runtime_error);
+  }
+  CHECK(parse_memory(R"({"chips":[{"id":"a","new":1}],"answers":{}})").roster.seats.size() == 1);
+}
+
+}  // namespace
+}  // namespace polydra::tpu::testing

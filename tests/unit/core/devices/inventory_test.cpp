@@ -1,0 +1,114 @@
+#include "core/devices/inventory/health_damper.hpp"
+#include "core/devices/inventory/snapshot.hpp"
+#include "core/devices/inventory/validation.hpp"
+#include "core/base/text.hpp"
+#include "core/base/semver.hpp"
+#include "unit/catch.hpp"
+
+namespace polydra::core {
+namespace {
+
+/// Such as "chip-0=a chip-1=b?", where ? marks one that has vanished.
+std::string summary(const KnownDevices& devices) {
+  std::vector<std::string> parts;
+  for (const auto& known : devices) {
+    parts.push_back(known.device.name + "=" + known.device.hardware_id +
+                    (known.present ? "" : "?"));
+  }
+  return join(parts, " ");
+}
+
+Device card(const std::string& id, const std::string& name, const std::string& slot = "") {
+  return {.hardware_id = id, .name = name, .pci_address = slot};
+}
+
+TEST_CASE("names stay with the hardware") {
+  const auto known = merged({}, {card("a", "chip-2", "s0"), card("b", "chip-10", "s1")}, {});
+  CHECK(summary(known) == "chip-2=a chip-10=b");
+
+  SECTION("through a swap of numbers") {
+    CHECK(summary(merged(known, {card("a", "chip-10"), card("b", "chip-2")}, {})) ==
+          "chip-2=a chip-10=b");
+  }
+  SECTION("when the first vanishes and the second takes its number") {
+    CHECK(summary(merged(known, {card("b", "chip-2")}, {})) == "chip-2=a? chip-10=b");
+  }
+  SECTION("until another card takes the slot") {
+    CHECK(summary(merged(known, {card("c", "chip-2", "s0")}, {})) == "chip-2=c chip-10=b?");
+  }
+  SECTION("and even then while the old one is held") {
+    const auto now = merged(known, {card("c", "chip-2", "s0")}, {{"chip-2", "a"}});
+    CHECK_THAT(summary(now),
+               Catch::Matchers::Matches(R"(chip-2=a\? chip-2-[0-9a-f]{6}=c chip-10=b\?)"));
+    CHECK(merged(now, {card("c", "chip-2", "s0")}, {}).size() == 2);
+  }
+  SECTION("by the claims' records, if all else is lost") {
+    CHECK(merged({}, {card("a", "chip-10")}, {{"chip-2", "a"}}).at(0).device.name == "chip-2");
+  }
+}
+
+TEST_CASE("another process's names and forgetting are taken over") {
+  const auto ours =
+      merged(merged({}, {card("a", "x"), card("gone", "y")}, {}), {card("a", "x")}, {});
+  CHECK(summary(reconciled(ours, {{card("a", "theirs")}})) == "theirs=a");
+}
+
+TEST_CASE("overlapping devices share ill health and exclusion") {
+  Snapshot snapshot{.devices = {{{.hardware_id = "0", .name = "a", .consumes = {{"t/0", 1}}}},
+                                {{.hardware_id = "1", .name = "b", .consumes = {{"t/1", 1}}}},
+                                {{.hardware_id = "t",
+                                  .name = "tray",
+                                  .secondary = true,
+                                  .consumes = {{"t/0", 1}, {"t/1", 1}}}}}};
+  auto& devices = snapshot.devices;
+  SECTION("from a chip to its tray, and not on to its neighbour") {
+    devices[0].health = {Health::unhealthy, "hung"};
+    spread_over_overlaps(devices);
+    CHECK(devices[2].health == HealthReport{Health::unhealthy, "it overlaps a: hung"});
+    CHECK(devices[1].health.health == Health::healthy);
+  }
+  SECTION("a tray stays while a chip of it is missing, and goes when it is no longer offered") {
+    CHECK(summary(merged(devices, {devices[1].device}, {})) == "a=0? b=1 tray=t?");
+    CHECK(summary(merged(devices, {devices[0].device, devices[1].device}, {})) == "a=0 b=1");
+  }
+  SECTION("excluding a chip excludes its tray, and not the reverse") {
+    const auto given = GENERATE(as<std::string>(), "a", "tray");
+    snapshot.excluded = {given};
+    snapshot.widen_exclusion();
+    CHECK(snapshot.excluded == std::set<std::string>{given, "tray"});
+  }
+}
+
+TEST_CASE("a device that keeps relapsing has to stay well for longer, up to a limit") {
+  HealthDamper damper;
+  HealthReport shown;
+  TimePoint now;
+  const auto time_to_recover = [&] {
+    damper.update(shown, {Health::unhealthy}, now);
+    REQUIRE(shown.health == Health::unhealthy);
+    const auto start = now;
+    now = damper.update(shown, {}, now);
+    REQUIRE(shown.health == Health::unhealthy);
+    damper.update(shown, {}, now);
+    REQUIRE(shown.health == Health::healthy);
+    return (now - start) / 1ms;
+  };
+  for (const int expected : {250, 500, 1000, 2000, 4000, 5000, 5000})
+    CHECK(time_to_recover() == expected);
+  now += 2min;
+  CHECK(time_to_recover() == 250);
+}
+
+TEST_CASE("versions are brought to semver where their meaning is plain") {
+  const TextMap mended{
+      {"1.2.3", "1.2.3"},       {"v1.2", "1.2.0"},
+      {"19.6.0.1", "19.6.0+1"}, {"2025.04.0-dev2+0e9e56a", "2025.4.0-dev2+0e9e56a"},
+      {"1.0.0-01", "1.0.0-1"},  {"1.2.3.4+x", "1.2.3+4.x"}};
+  for (const auto& [given, expected] : mended) CHECK(to_semver(given) == expected);
+  for (const auto* hopeless : {"", "abc", "1..2", "1.2.3-", "1.2.3-a_b", "99999999999999999999"}) {
+    CHECK_FALSE(to_semver(hopeless));
+  }
+}
+
+}  // namespace
+}  // namespace polydra::core
