@@ -17,8 +17,8 @@ add_subdirectory(support/libraries)
 add_subdirectory(unit/sdk)
 add_subdirectory(fuzz)
 
-function(add_unit_tests name folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+function(add_unit_tests name directory)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*_test.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE polydra_catch_main ${ARGN})
   # Optimising tests takes longer than running them.

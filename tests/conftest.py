@@ -8,6 +8,6 @@ import pytest
 @pytest.fixture
 def root():
     """Unlike tmp_path, short enough for socket paths."""
-    folder = Path(tempfile.mkdtemp(prefix="polydra-", dir="/tmp"))
-    yield folder
-    shutil.rmtree(folder)
+    directory = Path(tempfile.mkdtemp(prefix="polydra-", dir="/tmp"))
+    yield directory
+    shutil.rmtree(directory)

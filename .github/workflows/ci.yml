@@ -22,7 +22,7 @@ jobs:
     container:
       image: debian:12
       # The test cluster makes namespaces and cgroups. It and the image builder mount overlays, which
-      # cannot lie on the container's own, so their folders are volumes.
+      # cannot lie on the container's own, so their directories are volumes.
       options: --privileged --init --cgroupns=host --volume /var/tmp --volume /var/lib/containers
     env:
       CCACHE_DIR: /var/cache/ccache

@@ -41,7 +41,7 @@ void HealthTimer::glance() const {
   try {
     if (has_news_()) host_.changed();
   } catch (const std::exception&) {
-    // The survey will meet the same trouble, and can report it.
+    // The scan will meet the same trouble, and can report it.
     host_.changed();
   }
 }

@@ -9,7 +9,7 @@
 namespace polydra::common {
 
 /// Glances at the chips at intervals, because sysfs raises no event when a value changes, and asks
-/// the host for a survey only if there is news. The ABI's poll_ms would survey every time.
+/// the host for a scan only if there is news. The ABI's poll_ms would scan every time.
 class HealthTimer {
  public:
   static void describe(Description out);

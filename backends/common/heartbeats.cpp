@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For a counter that may never move, and so is not worth all of the patience.
+/// For a counter that may never move, and so is not worth all of the timeout.
 constexpr auto glance = 300ms;
 constexpr std::int64_t all_ones = 0xFFFFFFFF;
 
@@ -35,7 +35,7 @@ std::set<std::string> Heartbeats::stalled(const std::map<std::string, std::files
   const auto is_decided = [&](const std::string& id) {
     const auto track = tracks_.find(id);
     return track == tracks_.end() || track->second.moved ||
-           track->second.still_for >= (should_beat(id, roster.seats()) ? patience_ : glance);
+           track->second.still_for >= (should_beat(id, roster.seats()) ? timeout_ : glance);
   };
   for (std::erase_if(undecided, is_decided); !undecided.empty();
        std::erase_if(undecided, is_decided)) {
@@ -45,7 +45,7 @@ std::set<std::string> Heartbeats::stalled(const std::map<std::string, std::files
 
   std::set<std::string> stalled;
   for (const auto& [id, track] : tracks_) {
-    if (track.still_for >= patience_ && should_beat(id, roster.seats())) stalled.insert(id);
+    if (track.still_for >= timeout_ && should_beat(id, roster.seats())) stalled.insert(id);
   }
   return stalled;
 }

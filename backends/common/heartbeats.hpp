@@ -17,10 +17,10 @@ class Heartbeats {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit Heartbeats(Clock::duration patience) : patience_(patience) {}
+  explicit Heartbeats(Clock::duration timeout) : timeout_(timeout) {}
 
   /// Takes each chip's counter file by hardware id, and returns the ids of the stalled ones. Chips
-  /// that are new to it are watched until they beat, for up to `patience` in all, so that even the
+  /// that are new to it are watched until they beat, for up to `timeout` in all, so that even the
   /// first answer after a restart is right.
   std::set<std::string> stalled(const std::map<std::string, std::filesystem::path>& files,
                                 Roster& roster);
@@ -35,7 +35,7 @@ class Heartbeats {
 
   void sample(const std::string& id, const std::filesystem::path& file, Roster& roster);
 
-  Clock::duration patience_;
+  Clock::duration timeout_;
   std::map<std::string, Track> tracks_;
 };
 

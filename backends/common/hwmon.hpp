@@ -19,9 +19,9 @@ struct Sensor {
 };
 
 /// Those that can be read now.
-std::vector<Sensor> read_sensors(const std::filesystem::path& pci_folder);
+std::vector<Sensor> read_sensors(const std::filesystem::path& pci_dir);
 
 /// Only the thermometers, because each reading may cost a trip to the device.
-std::vector<Sensor> read_temperatures(const std::filesystem::path& pci_folder);
+std::vector<Sensor> read_temperatures(const std::filesystem::path& pci_dir);
 
 }  // namespace polydra::common

@@ -24,18 +24,18 @@ std::optional<std::size_t> first_cpu(std::string_view mask) {
 
 }  // namespace
 
-Locality read_locality(const fs::path& host_root, const fs::path& pci_folder) {
+Locality read_locality(const fs::path& host_root, const fs::path& pci_dir) {
   Locality locality;
   std::error_code vanished;
-  for (const auto& part : fs::canonical(pci_folder, vanished).parent_path()) {
+  for (const auto& part : fs::canonical(pci_dir, vanished).parent_path()) {
     if (!is_pci_address(part.native())) continue;
     locality.root_port = part;
     break;
   }
   // Not the NUMA node: a socket may have several.
-  if (const auto cpu = first_cpu(read_attribute(pci_folder / "local_cpus").value_or(""))) {
-    const auto folder = host_root / "sys/devices/system/cpu" / ("cpu" + std::to_string(*cpu));
-    const auto socket = read_number(folder / "topology/physical_package_id");
+  if (const auto cpu = first_cpu(read_attribute(pci_dir / "local_cpus").value_or(""))) {
+    const auto directory = host_root / "sys/devices/system/cpu" / ("cpu" + std::to_string(*cpu));
+    const auto socket = read_number(directory / "topology/physical_package_id");
     if (socket >= 0) locality.socket = socket;
   }
   return locality;

@@ -15,7 +15,7 @@ struct Locality {
 };
 
 Locality read_locality(const std::filesystem::path& host_root,
-                       const std::filesystem::path& pci_folder);
+                       const std::filesystem::path& pci_dir);
 
 /// 30 below one bridge, 20 on one CPU socket, 10 across sockets, 0 if that is not known.
 inline std::int64_t nearness(const Locality& a, const Locality& b) {

@@ -26,8 +26,8 @@ class Meter {
   }
 
   /// The sensors that stand for the whole device get no part, so that one query fits all vendors.
-  void sensors(const std::filesystem::path& pci_folder, bool (*is_main)(const Sensor&)) const {
-    for (const auto& sensor : read_sensors(pci_folder)) {
+  void sensors(const std::filesystem::path& pci_dir, bool (*is_main)(const Sensor&)) const {
+    for (const auto& sensor : read_sensors(pci_dir)) {
       const std::string quantity(sensor.quantity);
       const std::string unit(sensor.unit);
       const auto part = is_main(sensor) ? "" : sensor.label;

@@ -80,22 +80,22 @@ std::optional<int> non_negative(std::optional<std::int64_t> number) {
 }
 
 PciFunction with_details(PciFunction function) {
-  const auto& folder = function.folder;
+  const auto& directory = function.directory;
   function.subsystem_device =
-      static_cast<std::uint16_t>(read_number(folder / "subsystem_device").value_or(0));
-  function.numa_node = non_negative(read_number(folder / "numa_node"));
-  function.iommu_group = number_after("", link_name(folder / "iommu_group"));
-  function.driver = link_name(folder / "driver");
-  function.fatal_errors = parse_aer_total(read_attribute(folder / "aer_dev_fatal").value_or(""));
+      static_cast<std::uint16_t>(read_number(directory / "subsystem_device").value_or(0));
+  function.numa_node = non_negative(read_number(directory / "numa_node"));
+  function.iommu_group = number_after("", link_name(directory / "iommu_group"));
+  function.driver = link_name(directory / "driver");
+  function.fatal_errors = parse_aer_total(read_attribute(directory / "aer_dev_fatal").value_or(""));
   return function;
 }
 
 // Resolving a path oneself takes a call for each of its parts, so the kernel is asked first.
-std::string real_name(const fs::path& folder) {
-  const Descriptor opened(::open(folder.c_str(), O_PATH | O_CLOEXEC));
+std::string real_name(const fs::path& directory) {
+  const Descriptor opened(::open(directory.c_str(), O_PATH | O_CLOEXEC));
   auto name = opened ? link_name(fmt::format("/proc/self/fd/{}", opened.get())) : "";
   std::error_code vanished;
-  return name.empty() ? fs::canonical(folder, vanished).filename().string() : name;
+  return name.empty() ? fs::canonical(directory, vanished).filename().string() : name;
 }
 
 }  // namespace
@@ -108,14 +108,14 @@ PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
   for (const auto& name : entry_names(bus / "devices")) {
     const auto address = parse_address(name);
     if (!address) continue;
-    const auto folder = bus / "devices" / name;
+    const auto directory = bus / "devices" / name;
     const std::unique_ptr<pci_dev, decltype(&pci_free_dev)> found(
         pci_get_dev(access.get(), address->domain, address->bus, address->slot, address->function),
         pci_free_dev);
     try {
       pci_fill_info(found.get(), PCI_FILL_IDENT);
     } catch (const std::runtime_error& error) {
-      if (read_number(folder / "vendor") == vendor) {
+      if (read_number(directory / "vendor") == vendor) {
         scan.problems.push_back(fmt::format(
             "PCI function {} cannot be identified: {}; see the kernel's log", name, error.what()));
       }
@@ -123,19 +123,19 @@ PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
     }
     if (found->vendor_id != vendor) continue;
     scan.functions.push_back(with_details(
-        {.address = name, .folder = folder, .vendor = vendor, .device = found->device_id}));
+        {.address = name, .directory = directory, .vendor = vendor, .device = found->device_id}));
   }
   return scan;
 }
 
-std::optional<PciFunction> read_pci_function(const fs::path& folder) {
-  const auto vendor = read_number(folder / "vendor");
-  const auto device = read_number(folder / "device");
+std::optional<PciFunction> read_pci_function(const fs::path& directory) {
+  const auto vendor = read_number(directory / "vendor");
+  const auto device = read_number(directory / "device");
   if (!vendor || !device) return std::nullopt;
-  auto name = folder.filename().string();
-  if (!parse_address(name)) name = real_name(folder);
+  auto name = directory.filename().string();
+  if (!parse_address(name)) name = real_name(directory);
   return with_details({.address = parse_address(name) ? name : "",
-                       .folder = folder,
+                       .directory = directory,
                        .vendor = static_cast<std::uint16_t>(*vendor),
                        .device = static_cast<std::uint16_t>(*device)});
 }

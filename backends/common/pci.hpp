@@ -12,8 +12,8 @@
 namespace polydra::common {
 
 struct PciFunction {
-  std::string address;  ///< "0000:04:00.0"; empty if its folder is not named so.
-  std::filesystem::path folder;
+  std::string address;  ///< "0000:04:00.0"; empty if its directory is not named so.
+  std::filesystem::path directory;
   std::uint16_t vendor = 0;
   std::uint16_t device = 0;
   std::uint16_t subsystem_device = 0;
@@ -31,8 +31,8 @@ struct PciScan {
 /// One vendor's functions on the bus. A machine without a PCI bus has none.
 PciScan scan_pci(const std::filesystem::path& host_root, std::uint16_t vendor);
 
-/// The function behind any path to its folder, such as a class device's "device" link.
-std::optional<PciFunction> read_pci_function(const std::filesystem::path& folder);
+/// The function behind any path to its directory, such as a class device's "device" link.
+std::optional<PciFunction> read_pci_function(const std::filesystem::path& directory);
 
 bool is_pci_address(std::string_view text);
 

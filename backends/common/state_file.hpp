@@ -8,7 +8,7 @@
 namespace polydra::common {
 
 /// A file that a backend keeps for its next start. It is written on another thread, so that a
-/// stalled disk keeps no survey from reporting health. For one thread at a time.
+/// stalled disk keeps no scan from reporting health. For one thread at a time.
 class StateFile {
  public:
   explicit StateFile(std::filesystem::path path) : path_(std::move(path)) {}

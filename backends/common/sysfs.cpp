@@ -29,7 +29,7 @@ std::string link_name(const fs::path& path) {
   return fs::read_symlink(path, not_a_link).filename();
 }
 
-bool is_folder(const fs::path& path) {
+bool is_dir(const fs::path& path) {
   std::error_code absent;
   return fs::is_directory(path, absent);
 }
@@ -40,10 +40,10 @@ bool is_node(const fs::path& path) {
   return fs::exists(status) && !fs::is_directory(status);
 }
 
-std::vector<std::string> entry_names(const fs::path& folder) {
+std::vector<std::string> entry_names(const fs::path& directory) {
   std::vector<std::string> names;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
     names.push_back(entry->path().filename());
   }
@@ -51,11 +51,11 @@ std::vector<std::string> entry_names(const fs::path& folder) {
   return names;
 }
 
-std::map<int, std::string> numbered_nodes(const fs::path& folder, std::string_view prefix) {
+std::map<int, std::string> numbered_nodes(const fs::path& directory, std::string_view prefix) {
   std::map<int, std::string> nodes;
-  for (const auto& name : entry_names(folder)) {
+  for (const auto& name : entry_names(directory)) {
     const auto number = number_after(prefix, name);
-    if (number && is_node(folder / name)) nodes.emplace(*number, name);
+    if (number && is_node(directory / name)) nodes.emplace(*number, name);
   }
   return nodes;
 }

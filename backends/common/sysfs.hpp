@@ -21,16 +21,16 @@ std::optional<std::int64_t> read_number(const std::filesystem::path& path);
 /// The last part of a symbolic link's target; empty if `path` is not a link.
 std::string link_name(const std::filesystem::path& path);
 
-bool is_folder(const std::filesystem::path& path);
+bool is_dir(const std::filesystem::path& path);
 
-/// Anything but a folder counts as a device node.
+/// Anything but a directory counts as a device node.
 bool is_node(const std::filesystem::path& path);
 
-/// The names in a folder, sorted.
-std::vector<std::string> entry_names(const std::filesystem::path& folder);
+/// The names in a directory, sorted.
+std::vector<std::string> entry_names(const std::filesystem::path& directory);
 
-/// The nodes "<prefix>N" in a folder, by N.
-std::map<int, std::string> numbered_nodes(const std::filesystem::path& folder,
+/// The nodes "<prefix>N" in a directory, by N.
+std::map<int, std::string> numbered_nodes(const std::filesystem::path& directory,
                                           std::string_view prefix);
 
 }  // namespace polydra::common

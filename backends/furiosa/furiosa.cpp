@@ -8,7 +8,7 @@
 #include "common/latest.hpp"
 #include "common/text.hpp"
 #include "furiosa/devices.hpp"
-#include "furiosa/surveyor.hpp"
+#include "furiosa/scanner.hpp"
 #include "furiosa/telemetry.hpp"
 
 namespace polydra::furiosa {
@@ -65,12 +65,12 @@ class Furiosa {
   explicit Furiosa(Host host)
       : host_(host),
         partitions_(read_partitions(host)),
-        surveyor_(host),
-        timer_(host, [this] { return surveyor_.has_news(); }),
+        scanner_(host),
+        timer_(host, [this] { return scanner_.has_news(); }),
         telemetry_(host) {}
 
   void enumerate(DeviceSink out) {
-    machine_.set(surveyor_.survey());
+    machine_.set(scanner_.scan());
     const auto machine = machine_.get();
     publish_devices(*machine, partitions_, out);
     timer_.run_while(!machine->cards.empty());
@@ -86,7 +86,7 @@ class Furiosa {
 
   void edits(const Claim& claim, EditSink out) const {
     const auto machine = machine_.get();
-    // Nodes may have been renumbered since the last survey.
+    // Nodes may have been renumbered since the last scan.
     const auto probes = probe_cards(host_);
     for (std::size_t i = 0; i < claim.devices.size(); ++i) {
       const auto unit = machine->at(claim.devices[i].hardware_id);
@@ -112,7 +112,7 @@ class Furiosa {
   const Host host_;
   const std::vector<Cores> partitions_;
   common::Latest<Machine> machine_;
-  Surveyor surveyor_;
+  DeviceScanner scanner_;
   common::HealthTimer timer_;
   Telemetry telemetry_;
 };

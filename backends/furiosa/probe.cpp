@@ -37,7 +37,7 @@ std::string Probe::read(const char* name, const std::string& of) const {
 }
 
 std::string Probe::node(const std::string& suffix) const {
-  return fmt::format("{}/npu{}{}", node_folder, number, suffix);
+  return fmt::format("{}/npu{}{}", node_dir, number, suffix);
 }
 
 std::optional<std::string> Probe::missing_node() const {
@@ -49,7 +49,7 @@ std::optional<std::string> Probe::missing_node() const {
 
 std::map<std::string, Probe> probe_cards(const Host& host) {
   std::map<int, std::set<std::string>> suffixes;
-  const auto nodes = host.machine_path(node_folder);
+  const auto nodes = host.machine_path(node_dir);
   for (const auto& name : common::entry_names(nodes)) {
     const auto parts = split_name("npu", name);
     if (parts && common::is_node(nodes / name)) suffixes[parts->first].insert(parts->second);

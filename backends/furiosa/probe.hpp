@@ -10,11 +10,11 @@
 
 namespace polydra::furiosa {
 
-inline constexpr const char* node_folder = "/dev/rngd";
+inline constexpr const char* node_dir = "/dev/rngd";
 
 struct Probe {
   int number = 0;                 ///< The N of npuN.
-  std::filesystem::path classes;  ///< Holds a folder for the card, and one for each core.
+  std::filesystem::path classes;  ///< Holds a directory for the card, and one for each core.
   std::string uuid;               ///< Empty unless the card gave a believable one.
   std::set<std::string> node_suffixes;
 
@@ -33,7 +33,7 @@ struct Probe {
 /// The cards that the driver is bound to, by PCI address.
 std::map<std::string, Probe> probe_cards(const Host& host);
 
-inline std::filesystem::path pci_folder(const Host& host, const std::string& address) {
+inline std::filesystem::path pci_dir(const Host& host, const std::string& address) {
   return host.machine_path("/sys/bus/pci/devices") / address;
 }
 

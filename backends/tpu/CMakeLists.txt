@@ -26,11 +26,11 @@ polydra_add_backend(tpu
   grpc_calls.cpp
   http_client.cpp
   listeners.cpp
-  log_folders.cpp
+  log_dirs.cpp
   metadata_watcher.cpp
   settings.cpp
   sources.cpp
-  surveyor.cpp
+  scanner.cpp
   takeover.cpp
   telemetry.cpp
   tpu.cpp

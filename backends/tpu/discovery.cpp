@@ -52,7 +52,7 @@ std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
     auto pci = common::read_pci_function(class_device / "device");
     if (!pci) {
       const auto parent = std::ranges::find_if(bus, [&](const PciFunction& function) {
-        return common::is_folder(function.folder / "accel" / name);
+        return common::is_dir(function.directory / "accel" / name);
       });
       if (parent != bus.end()) pci = *parent;
     }
@@ -69,10 +69,10 @@ std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
 }
 
 std::vector<PciFunction> group_members(const fs::path& root, const std::string& group) {
-  const auto folder = root / "sys/kernel/iommu_groups" / group / "devices";
+  const auto directory = root / "sys/kernel/iommu_groups" / group / "devices";
   std::vector<PciFunction> members;
-  for (const auto& name : common::entry_names(folder)) {
-    if (auto member = common::read_pci_function(folder / name)) members.push_back(*member);
+  for (const auto& name : common::entry_names(directory)) {
+    if (auto member = common::read_pci_function(directory / name)) members.push_back(*member);
   }
   return members;
 }
@@ -106,9 +106,9 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
 std::vector<std::string> unreadable_functions(const fs::path& root, const Nodes& accel_nodes,
                                               const Nodes& vfio_nodes) {
   std::vector<std::string> addresses;
-  const auto check = [&](const fs::path& folder, const std::string& address) {
-    if (common::is_pci_address(address) && common::is_folder(folder) &&
-        !common::read_pci_function(folder)) {
+  const auto check = [&](const fs::path& directory, const std::string& address) {
+    if (common::is_pci_address(address) && common::is_dir(directory) &&
+        !common::read_pci_function(directory)) {
       addresses.push_back(address);
     }
   };
@@ -117,8 +117,8 @@ std::vector<std::string> unreadable_functions(const fs::path& root, const Nodes&
     check(link, common::link_name(link));
   }
   for (const auto& node : vfio_nodes) {
-    const auto folder = root / "sys/kernel/iommu_groups" / node.second / "devices";
-    for (const auto& name : common::entry_names(folder)) check(folder / name, name);
+    const auto directory = root / "sys/kernel/iommu_groups" / node.second / "devices";
+    for (const auto& name : common::entry_names(directory)) check(directory / name, name);
   }
   return addresses;
 }
@@ -134,7 +134,7 @@ void drop_repeated_addresses(std::vector<Function>& functions) {
 
 /// The driver numbers a chip before its node is made.
 std::optional<int> accel_number(const PciFunction& function) {
-  const auto names = common::entry_names(function.folder / "accel");
+  const auto names = common::entry_names(function.directory / "accel");
   return names.empty() ? std::nullopt : common::number_after("accel", names.front());
 }
 

@@ -94,19 +94,19 @@ GrpcAnswer answer_of(Transfer& transfer, CURLcode result) {
 }  // namespace
 
 std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port,
-                                 const std::string& method, std::chrono::milliseconds patience) {
+                                 const std::string& method, std::chrono::milliseconds timeout) {
   if (calls.empty()) return {};
-  const auto deadline = Clock::now() + patience;
+  const auto deadline = Clock::now() + timeout;
   // libcurl takes 3 MB, which a node whose workloads serve nothing need never spend.
   if (!is_curl_loaded() && !any_listens(addresses_of(calls), port, deadline)) {
     return std::vector(calls.size(), GrpcAnswer{.failure = "nothing listens at port " + port});
   }
   const std::vector<std::string> headers{"content-type: application/grpc", "te: trailers",
-                                         fmt::format("grpc-timeout: {}m", patience.count())};
+                                         fmt::format("grpc-timeout: {}m", timeout.count())};
   std::deque<Transfer> transfers;
   Batch batch;
   for (const auto& call : calls) {
-    aim(transfers.emplace_back(headers, Transfer::Limits{patience, largest_answer}), call, port,
+    aim(transfers.emplace_back(headers, Transfer::Limits{timeout, largest_answer}), call, port,
         method);
     batch.add(transfers.back());
   }

@@ -18,10 +18,10 @@ struct GrpcAnswer {
   std::string failure{};  ///< Empty if the call succeeded.
 };
 
-/// Calls "/package.Service/Method" everywhere at once, and returns within `patience` whatever the
+/// Calls "/package.Service/Method" everywhere at once, and returns within `timeout` whatever the
 /// servers do. Answers are in the calls' order. Throws std::runtime_error only if libcurl cannot be
 /// used.
 std::vector<GrpcAnswer> call_all(const std::vector<GrpcCall>& calls, const std::string& port,
-                                 const std::string& method, std::chrono::milliseconds patience);
+                                 const std::string& method, std::chrono::milliseconds timeout);
 
 }  // namespace polydra::tpu

@@ -25,7 +25,7 @@ std::filesystem::path checked_log_dir(const std::string& text) {
   if (!path.has_filename()) path = path.parent_path();
   if (!path.is_absolute() || !path.has_filename()) {
     throw std::runtime_error(
-        fmt::format("the setting log_dir is {}; it must be the absolute path of a folder of its "
+        fmt::format("the setting log_dir is {}; it must be the absolute path of a directory of its "
                     "own, such as {}",
                     common::quote(text), container_log_dir));
   }
@@ -44,7 +44,7 @@ void describe_settings(Description out) {
                "false stops v4 and v5p cubes from routing around broken links"});
   out.setting({"env_file", Type::string, default_env_file, "Cloud TPU's tpu-env file"});
   out.setting({"log_dir", Type::string, container_log_dir,
-               "Where each claim gets a folder for libtpu's logs"});
+               "Where each claim gets a directory for libtpu's logs"});
   out.setting({"tune_network", Type::boolean, "true", "Set the TCP parameters that suit TPU work"});
   out.setting({"allow_unsafe_interrupts", Type::boolean, "true",
                "Let VFIO work without interrupt remapping, which TPU machines lack"});

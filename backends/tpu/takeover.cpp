@@ -65,7 +65,7 @@ fs::path Takeover::release_marker(const std::string& holder) const {
 
 void Takeover::take(const std::string& holder) {
   try {
-    if (!host_.read_only()) log_folders_.create(holder);
+    if (!host_.read_only()) log_dirs_.create(holder);
   } catch (const std::runtime_error& error) {
     // Its chips must stay held all the same.
     host_.warn(fmt::format("the containers of claim {} cannot restart: {}", holder, error.what()));

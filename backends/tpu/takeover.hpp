@@ -6,14 +6,14 @@
 #include <set>
 #include <string>
 
-#include "tpu/log_folders.hpp"
+#include "tpu/log_dirs.hpp"
 
 namespace polydra::tpu {
 
 /// The claims that Google's driver prepared. Its checkpoint is only ever read. Thread-safe.
 class Takeover {
  public:
-  Takeover(Host host, const LogFolders& log_folders) : host_(host), log_folders_(log_folders) {}
+  Takeover(Host host, const LogDirs& log_dirs) : host_(host), log_dirs_(log_dirs) {}
 
   /// Throws std::runtime_error if the checkpoint is corrupt.
   void adopt(AdoptionSink out);
@@ -29,7 +29,7 @@ class Takeover {
   void take(const std::string& holder);
 
   Host host_;
-  const LogFolders& log_folders_;
+  const LogDirs& log_dirs_;
   mutable std::mutex mutex_;
   std::set<std::string> adopted_;
 };

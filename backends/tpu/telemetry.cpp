@@ -14,7 +14,7 @@ namespace polydra::tpu {
 namespace {
 
 // Below the shortest deadline that a call can be given, so that no tenant gets the backend killed.
-constexpr std::chrono::milliseconds patience{700};
+constexpr std::chrono::milliseconds timeout{700};
 constexpr std::size_t most_pods_per_chip = 4;
 
 /// By address, the ids of its chips from the lowest index up.
@@ -88,7 +88,7 @@ void measure(const Machine& machine, const std::vector<Usage>& usages, const Set
     }
   }
   const auto answers =
-      call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, patience);
+      call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, timeout);
   auto answer = answers.begin();
   Findings findings;
   for (const auto& [address, chip_ids] : workloads) {

@@ -7,12 +7,12 @@
 
 #include "common/latest.hpp"
 #include "tpu/discovery.hpp"
-#include "tpu/log_folders.hpp"
+#include "tpu/log_dirs.hpp"
 #include "tpu/rules/absentees.hpp"
 #include "tpu/rules/edits.hpp"
 #include "tpu/rules/subsets.hpp"
+#include "tpu/scanner.hpp"
 #include "tpu/settings.hpp"
-#include "tpu/surveyor.hpp"
 #include "tpu/takeover.hpp"
 #include "tpu/telemetry.hpp"
 #include "tpu/tuning.hpp"
@@ -107,20 +107,20 @@ class Tpu {
   explicit Tpu(Host host)
       : host_(host),
         settings_(read_settings(host)),
-        surveyor_(host, settings_),
+        scanner_(host, settings_),
         tuning_(host, settings_),
-        log_folders_(settings_.log_dir),
-        takeover_(host, log_folders_) {}
+        log_dirs_(settings_.log_dir),
+        takeover_(host, log_dirs_) {}
 
   void enumerate(DeviceSink out) {
-    auto survey = surveyor_.survey();
-    const auto& machine = survey.machine;
+    auto scan = scanner_.scan();
+    const auto& machine = scan.machine;
     publish(machine, host_.node_name(), out);
-    for (const auto& problem : survey.problems) out.problem(problem);
+    for (const auto& problem : scan.problems) out.problem(problem);
     tuning_.apply(machine);
-    ailments_ = std::move(survey.ailments);
-    labels_.set(std::move(survey.labels));
-    machine_.set(std::move(survey.machine));
+    ailments_ = std::move(scan.ailments);
+    labels_.set(std::move(scan.labels));
+    machine_.set(std::move(scan.machine));
   }
 
   void health(HealthSink out) const {
@@ -139,7 +139,7 @@ class Tpu {
     const bool serves = settings_.runtime_metrics.value_or(claim.mode == Mode::device_plugin);
     publish(
         plan_edits(claim, *machine, hardware,
-                   {.log_folder = log_folders_.path_of(claim.holder),
+                   {.log_dir = log_dirs_.path_of(claim.holder),
                     .node_ip = settings_.node_ip,
                     .adopted = takeover_.is_adopted(claim.holder),
                     .metrics_port = serves ? std::optional(settings_.metrics_port) : std::nullopt}),
@@ -147,16 +147,16 @@ class Tpu {
   }
 
   void prepare(const Claim& claim) const {
-    if (!host_.read_only()) log_folders_.create(claim.holder);
+    if (!host_.read_only()) log_dirs_.create(claim.holder);
   }
 
   void unprepare(const Claim& claim) {
     if (host_.read_only()) return;
     takeover_.release(claim.holder);
     try {
-      log_folders_.remove(claim.holder);
+      log_dirs_.remove(claim.holder);
     } catch (const std::runtime_error& error) {
-      // Failing would let a tenant keep the chips from everyone by what it leaves in the folder.
+      // Failing would let a tenant keep the chips from everyone by what it leaves in the directory.
       host_.warn(fmt::format("the logs of claim {} are left for you to remove: {}", claim.holder,
                              error.what()));
     }
@@ -178,7 +178,7 @@ class Tpu {
   }
 
  private:
-  // Nodes may have been renumbered since the last survey.
+  // Nodes may have been renumbered since the last scan.
   [[nodiscard]] Hardware current_hardware(const Claim& claim, const Machine& machine) const {
     std::vector<const Chip*> chips;
     for (const auto& device : claim.devices) {
@@ -193,13 +193,13 @@ class Tpu {
   const std::filesystem::path root_ = host_.machine_path("/");
   const Settings settings_;
   // Only enumerate and health use these three, and never at once.
-  Surveyor surveyor_;
+  DeviceScanner scanner_;
   Tuning tuning_;
   std::vector<Ailment> ailments_;
 
-  LogFolders log_folders_;
+  LogDirs log_dirs_;
   Takeover takeover_;
-  /// Outlasts a failed survey, so that a bad label harms no running claim.
+  /// Outlasts a failed scan, so that a bad label harms no running claim.
   common::Latest<Machine> machine_;
   common::Latest<KeyValues> labels_;
 };

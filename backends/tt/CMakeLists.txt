@@ -10,7 +10,7 @@ polydra_add_backend(tt
   probe.cpp
   reset.cpp
   settings.cpp
-  surveyor.cpp
+  scanner.cpp
   tt.cpp)
 target_link_libraries(tt PRIVATE polydra_backend_common ${CMAKE_DL_LIBS})
 add_dependencies(tt tt_fabric)

@@ -34,10 +34,10 @@ std::optional<std::string> ask(const fs::path& file) {
 }
 
 void read_attributes(Probe& probe) {
-  const auto serial = ask(probe.folder / "tt_serial");
-  const auto asic_id = ask(probe.folder / "tt_asic_id");
-  const auto firmware = ask(probe.folder / "tt_fw_bundle_ver");
-  const auto heartbeat = ask(probe.folder / "tt_heartbeat");
+  const auto serial = ask(probe.directory / "tt_serial");
+  const auto asic_id = ask(probe.directory / "tt_asic_id");
+  const auto firmware = ask(probe.directory / "tt_fw_bundle_ver");
+  const auto heartbeat = ask(probe.directory / "tt_heartbeat");
   if (has_word_of_ones(serial.value_or("")) || asic_id == "FFFFFFFFFFFFFFFF" ||
       firmware == "255.255.255.255" || heartbeat == "4294967295") {
     probe.fault = "it reads all ones, so it has hung or lost its PCIe link; reset it";
@@ -56,14 +56,14 @@ void read_attributes(Probe& probe) {
 
 Probe probe_chip(const Host& host, const std::string& address) {
   Probe probe;
-  const auto function = pci_folder(host, address);
+  const auto function = pci_dir(host, address);
   for (const auto& name : common::entry_names(function / "tenstorrent")) {
     probe.number = common::number_after("tenstorrent!", name);
-    probe.folder = function / "tenstorrent" / name;
+    probe.directory = function / "tenstorrent" / name;
     if (probe.number) break;
   }
   if (!probe.number) {
-    probe.fault = common::is_folder(function)
+    probe.fault = common::is_dir(function)
                       ? "the tenstorrent driver is not bound to it; load tt-kmd"
                       : "it has left the PCI bus; see the kernel's log";
     return probe;

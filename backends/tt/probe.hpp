@@ -11,8 +11,8 @@
 namespace polydra::tt {
 
 struct Probe {
-  std::optional<int> number;     ///< The N of /dev/tenstorrent/N, while the driver is bound.
-  std::filesystem::path folder;  ///< Holds the tt_* attributes.
+  std::optional<int> number;        ///< The N of /dev/tenstorrent/N, while the driver is bound.
+  std::filesystem::path directory;  ///< Holds the tt_* attributes.
   bool has_node = false;
   /// These three are empty unless the chip gave a believable value.
   std::string asic_id;
@@ -25,7 +25,7 @@ struct Probe {
 
 Probe probe_chip(const Host& host, const std::string& address);
 
-inline std::filesystem::path pci_folder(const Host& host, const std::string& address) {
+inline std::filesystem::path pci_dir(const Host& host, const std::string& address) {
   return host.machine_path("/sys/bus/pci/devices") / address;
 }
 

@@ -155,7 +155,7 @@ void finish(const Chip& chip, const Host& host, Clock::time_point started) {
   const auto earliest = started + (chip.seat.device == wormhole ? wormhole_quiet_time : 0ms);
   std::this_thread::sleep_until(earliest);
   if (!wait_until(earliest + time_to_reset,
-                  [&] { return has_come_out_of_reset(pci_folder(host, address)); })) {
+                  [&] { return has_come_out_of_reset(pci_dir(host, address)); })) {
     throw std::runtime_error(fmt::format(
         "it did not come back within {} s; reset it with tt-smi, or power-cycle the host",
         time_to_reset.count()));

@@ -12,7 +12,7 @@
 #include "tt/devices.hpp"
 #include "tt/probe.hpp"
 #include "tt/reset.hpp"
-#include "tt/surveyor.hpp"
+#include "tt/scanner.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -25,7 +25,7 @@ std::string claim_variable(const std::string& device_name) {
   return fmt::format("TENSTORRENT_DEVICE_{}_RESOURCE_CLAIM", name);
 }
 
-/// Looked up afresh, because a reset may have renumbered it since the last survey.
+/// Looked up afresh, because a reset may have renumbered it since the last scan.
 std::string current_node(const Host& host, const Chip& chip) {
   const auto probe = probe_chip(host, chip.seat.address);
   const bool replaced = !probe.asic_id.empty() && !chip.seat.unique_id.empty() &&
@@ -48,14 +48,14 @@ void measure(const Host& host, const Chip& chip, ReadingSink out) {
   const common::Meter meter(out, chip.seat.hardware_id);
   meter.gauge("alive", "", probe.fault.empty());
   if (!probe.fault.empty()) return;
-  meter.sensors(pci_folder(host, chip.seat.address), is_main_sensor);
+  meter.sensors(pci_dir(host, chip.seat.address), is_main_sensor);
   for (const std::string clock : {"ai", "axi", "arc"}) {
-    if (const auto megahertz = common::read_number(probe.folder / ("tt_" + clock + "clk"))) {
+    if (const auto megahertz = common::read_number(probe.directory / ("tt_" + clock + "clk"))) {
       meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
     }
   }
-  meter.counter("heartbeats", common::read_number(probe.folder / "tt_heartbeat"));
-  meter.counter("thermal_trips", common::read_number(probe.folder / "tt_therm_trip_count"));
+  meter.counter("heartbeats", common::read_number(probe.directory / "tt_heartbeat"));
+  meter.counter("thermal_trips", common::read_number(probe.directory / "tt_therm_trip_count"));
 }
 
 class Tenstorrent {
@@ -74,11 +74,11 @@ class Tenstorrent {
   explicit Tenstorrent(Host host)
       : host_(host),
         settings_(read_settings(host)),
-        surveyor_(host, settings_),
-        timer_(host, [this] { return surveyor_.has_news(); }) {}
+        scanner_(host, settings_),
+        timer_(host, [this] { return scanner_.has_news(); }) {}
 
   void enumerate(DeviceSink out) {
-    machine_.set(surveyor_.survey());
+    machine_.set(scanner_.scan());
     const auto machine = machine_.get();
     publish_devices(*machine, out);
     timer_.run_while(!machine->functions.empty());
@@ -106,9 +106,9 @@ class Tenstorrent {
     }
     for (const auto& request : claim.requests()) {
       out.for_request(request.first);
-      for (const char* folder : {"/dev/hugepages", "/dev/hugepages-1G"}) {
-        if (!common::is_folder(host_.machine_path(folder))) continue;
-        out.mount({.path = folder, .host_path = folder, .options = "rbind,rw"});
+      for (const char* directory : {"/dev/hugepages", "/dev/hugepages-1G"}) {
+        if (!common::is_dir(host_.machine_path(directory))) continue;
+        out.mount({.path = directory, .host_path = directory, .options = "rbind,rw"});
       }
     }
   }
@@ -138,7 +138,7 @@ class Tenstorrent {
   const Host host_;
   const Settings settings_;
   common::Latest<Machine> machine_;
-  Surveyor surveyor_;
+  DeviceScanner scanner_;
   common::HealthTimer timer_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "core/config/values.hpp"
-#include "core/config/toml_file.hpp"
 #include "core/base/names.hpp"
 #include "core/base/process.hpp"
+#include "core/config/toml_file.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::controller {
 namespace {

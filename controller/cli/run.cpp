@@ -29,12 +29,12 @@ class Controller {
   explicit Controller(const Config& config)
       : config_(config),
         client_(core::find_cluster_access(config.kubeconfigs), {.connections = most_requests},
-                tally()) {
+                observer()) {
     if (config.wiring.enabled || config.tpu_limits.enabled)
-      webhooks_.emplace(config, tally(), caches_, metrics_);
+      webhooks_.emplace(config, observer(), caches_, metrics_);
     if (config.listen) {
       pages_.emplace(core::metrics_port_options(*config.listen, config.metrics_security,
-                                                config.kubeconfigs, tally()),
+                                                config.kubeconfigs, observer()),
                      pages());
     }
     log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
@@ -54,7 +54,7 @@ class Controller {
   }
 
  private:
-  core::ApiClient::Tally tally() {
+  core::ApiClient::RequestObserver observer() {
     return [this](const core::Request& request, long status) {
       metrics_.count(api_requests, core::request_labels(request.method, request.path, status));
     };

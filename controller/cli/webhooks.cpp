@@ -40,10 +40,10 @@ core::Route route_for(Webhook& webhook, Metrics& metrics) {
 
 }  // namespace
 
-Webhooks::Webhooks(const Config& config, core::ApiClient::Tally tally, Caches& caches,
+Webhooks::Webhooks(const Config& config, core::ApiClient::RequestObserver observer, Caches& caches,
                    Metrics& metrics)
     : metrics_(metrics),
-      client_(core::find_cluster_access(config.kubeconfigs), {}, std::move(tally)),
+      client_(core::find_cluster_access(config.kubeconfigs), {}, std::move(observer)),
       api_(
           client_, {}, [] {}, lookup_time),
       injector_(config.wiring.enabled

@@ -12,7 +12,8 @@ namespace polydra::controller {
 class Webhooks {
  public:
   /// With connections of its own, so that a burst of pods cannot hold up the leader's Lease.
-  Webhooks(const Config& config, core::ApiClient::Tally tally, Caches& caches, Metrics& metrics);
+  Webhooks(const Config& config, core::ApiClient::RequestObserver observer, Caches& caches,
+           Metrics& metrics);
 
   /// Empty once it can serve.
   [[nodiscard]] std::string problem() const { return keeper_.problem(); }

@@ -38,7 +38,7 @@ std::vector<HostMount> host_mounts(const AgentSpec& agent) {
         {.name = "kubelet-plugins", .path = paths.kubelet + "/plugins", .follows_host = true});
     mounts.push_back({"kubelet-registrar", paths.kubelet + "/plugins_registry"});
   } else {
-    mounts.push_back({"kubelet-device-plugins", device_plugins_folder});
+    mounts.push_back({"kubelet-device-plugins", device_plugins_dir});
   }
   // Its parent, so that it need not exist yet: /usr is often read-only.
   if (!paths.backends.empty())

@@ -5,7 +5,7 @@
 namespace polydra::controller {
 
 /// The kubelet has it here wherever its root is.
-inline constexpr const char* device_plugins_folder = "/var/lib/kubelet/device-plugins";
+inline constexpr const char* device_plugins_dir = "/var/lib/kubelet/device-plugins";
 
 /// Where a hardened agent sees the Secret with its certificate.
 inline constexpr const char* certificate_directory = "/etc/polydra-tls";

@@ -23,17 +23,17 @@ void append_table(const Json& table, const std::string& prefix, std::string& tex
 
 std::string last_name(const std::string& path) { return core::fs::path(path).filename(); }
 
-// The first folder with a name wins. So an image may replace a built-in backend, but whatever else
-// is installed on a node can only add to them.
-std::string backend_folders(const AgentSpec& agent) {
-  std::vector<std::string> folders;
-  folders.reserve(agent.backend_images.size() + 2);
+// The first directory with a name wins. So an image may replace a built-in backend, but whatever
+// else is installed on a node can only add to them.
+std::string backend_dirs(const AgentSpec& agent) {
+  std::vector<std::string> directories;
+  directories.reserve(agent.backend_images.size() + 2);
   for (const auto& image : agent.backend_images)
-    folders.push_back(fmt::format("/backends/{}/{}", image.name, last_name(image.path)));
-  folders.emplace_back("/usr/lib/dra-backends");
+    directories.push_back(fmt::format("/backends/{}/{}", image.name, last_name(image.path)));
+  directories.emplace_back("/usr/lib/dra-backends");
   if (!agent.paths.backends.empty())
-    folders.push_back("/host-backends/" + last_name(agent.paths.backends));
-  return join(folders, ":");
+    directories.push_back("/host-backends/" + last_name(agent.paths.backends));
+  return join(directories, ":");
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ std::string agent_toml(const AgentSpec& agent) {
   const auto& paths = agent.paths;
   auto config = agent.general;
   config.merge_patch({{"mode", agent.dra ? "dra" : "device-plugin"},
-                      {"backend_dir", backend_folders(agent)},
+                      {"backend_dir", backend_dirs(agent)},
                       {"host_root", "/host"},
                       {"state_dir", paths.state},
                       {"cdi_dir", paths.cdi},
@@ -57,7 +57,7 @@ std::string agent_toml(const AgentSpec& agent) {
                       {"metrics", {{"listen", agent.listen}}},
                       {"labels", {{"feature_dir", "/features"}}},
                       {"backends", agent.backends}});
-  if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_folder;
+  if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_dir;
   if (!agent.certificate_secret.empty()) {
     config["metrics"].update({{"tls_certificate", fmt::format("{}/tls.crt", certificate_directory)},
                               {"tls_key", fmt::format("{}/tls.key", certificate_directory)},

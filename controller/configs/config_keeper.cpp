@@ -8,7 +8,7 @@ namespace {
 constexpr Metric config_condition{"config_condition",
                                   "1 if an AcceleratorConfig has the condition."};
 
-// No error, since a node may have that backend in its own folder.
+// No error, since a node may have that backend in its own directory.
 void tell_of_unknown_backends(Events& events, const AcceleratorConfig& config,
                               const AgentSpec& agent) {
   if (!agent.backend_images.empty()) return;

@@ -66,7 +66,7 @@ Json agent_container(const AgentSpec& agent) {
   container["volumeMounts"].push_back({{"name", "tmp"}, {"mountPath", agent.needs.scratch()}});
   container.update(agent.container);
   container["env"] = env;
-  // To remove what pods of any user have left in their TPU log folders.
+  // To remove what pods of any user have left in their TPU log directories.
   const std::vector<std::string> for_logs{"DAC_OVERRIDE", "FOWNER"};
   container["securityContext"] = security_context(
       agent.needs.privileged, agent.needs.tpu_logs.empty() ? std::vector<std::string>() : for_logs);

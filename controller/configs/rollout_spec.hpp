@@ -11,7 +11,7 @@ inline const char* name_of(Part part) { return part == Part::driver ? "driver" :
 
 struct InstallerMount {
   std::string at;
-  /// Empty for a scratch folder.
+  /// Empty for a scratch directory.
   std::string host_path;
   bool read_only = false;
   bool created = false;

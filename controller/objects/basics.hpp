@@ -1,12 +1,12 @@
 // What the controller takes from the agent's code, under its own names.
 #pragma once
 
-#include "core/config/options.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/config/options.hpp"
 
 namespace polydra::controller {
 

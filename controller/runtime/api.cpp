@@ -27,7 +27,7 @@ Api::Api(core::ApiClient& client, std::stop_token stop, std::function<void()> be
       before_write_(std::move(before_write)),
       timeout_(timeout) {}
 
-core::Patience Api::patience() const { return {after(timeout_), stop_}; }
+core::CallContext Api::call() const { return {after(timeout_), stop_}; }
 
 std::optional<std::string> Api::api_version(const Resource& resource) {
   if (!resource.optional) return api_version_of(resource, resource.versions);
@@ -45,7 +45,7 @@ std::optional<std::string> Api::discover(const Resource& resource) {
   for (const auto& version : core::split(resource.versions, ' ')) {
     const auto candidate = api_version_of(resource, version);
     try {
-      const auto served = client_.get(root_of(candidate), patience());
+      const auto served = client_.get(root_of(candidate), call());
       for (const auto& one : items_of(served, "resources")) {
         if (text_of(one, "name") == resource.plural) return candidate;
       }
@@ -73,7 +73,7 @@ std::string Api::path(const Resource& resource, const ObjectName& name) {
 std::optional<Json> Api::find(const Resource& resource, const ObjectName& name) {
   if (name.name.empty()) throw Error("cannot look up a {} without a name", resource.kind);
   try {
-    return client_.get(path(resource, name), patience(), selection_for(resource));
+    return client_.get(path(resource, name), call(), selection_for(resource));
   } catch (const ApiError& error) {
     if (error.is_missing_object()) return std::nullopt;
     if (error.status() == 404) forget_version(resource);
@@ -100,7 +100,7 @@ Json Api::write(core::Request request, const core::Selection& selection) {
         fmt::format("{}fieldManager={}", request.path.find('?') == std::string::npos ? '?' : '&',
                     field_manager);
   }
-  return client_.fetch(std::move(request), patience(), selection);
+  return client_.fetch(std::move(request), call(), selection);
 }
 
 Json Api::create(const Resource& resource, Json object) {

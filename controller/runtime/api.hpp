@@ -58,7 +58,7 @@ class Api {
     const auto add = [&](const Json& object) {
       if (auto result = parse(object)) results.push_back(std::move(*result));
     };
-    client_.list(path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query), patience(),
+    client_.list(path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query), call(),
                  {selection_for(resource), [&] { results.clear(); }, add});
     return results;
   }
@@ -77,7 +77,7 @@ class Api {
   void post_once(const std::string& path, const Json& body);
 
  private:
-  [[nodiscard]] core::Patience patience() const;
+  [[nodiscard]] core::CallContext call() const;
   std::optional<std::string> discover(const Resource& resource);
   Json typed(const Resource& resource, Json object);
   Json write(core::Request request, const core::Selection& selection);

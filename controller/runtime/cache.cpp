@@ -1,7 +1,7 @@
 #include "controller/runtime/cache.hpp"
 
-#include "core/kube/watch.hpp"
 #include "core/base/backoff.hpp"
+#include "core/kube/watch.hpp"
 
 namespace polydra::controller {
 
@@ -50,7 +50,7 @@ std::string Watcher::served_path(const std::stop_token& stop) {
 
 void Watcher::start() {
   const core::WatchSpec spec{
-      .path = [this](const core::Patience& patience) { return served_path(patience.stop); },
+      .path = [this](const core::CallContext& call) { return served_path(call.stop); },
       .on_event =
           [this](const core::WatchEvent& event) {
             if (change(*event.object, event.type == core::WatchEvent::Type::deleted)) notify();

@@ -5,8 +5,8 @@
 #include <array>
 #include <random>
 
-#include "core/base/timestamps.hpp"
 #include "core/base/backoff.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -32,7 +32,7 @@ Election::Election(core::ApiClient& client, ObjectName lease, Duration duration)
 bool Election::run(const std::function<void()>& on_lead, const std::stop_token& stop) {
   Api api(
       client_, stop, [] {}, duration_ / 3);
-  log::Complaints complaints;
+  log::WarningDeduper complaints;
   bool has_led = false;
   do {
     const auto began = Clock::now();
@@ -50,7 +50,7 @@ bool Election::run(const std::function<void()>& on_lead, const std::stop_token& 
       if (stop.stop_requested() || (refusal != nullptr && refusal->status() == 409 && !has_led))
         continue;
       problem_.set(fmt::format("cannot hold the Lease {}: {}", lease_.key(), error.what()));
-      complaints.now(problem());
+      complaints.update(problem());
     }
     if (has_led && !leads()) return false;
   } while (core::pause_for(core::jittered(duration_ / 8), stop));

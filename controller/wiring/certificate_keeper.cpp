@@ -1,8 +1,8 @@
 #include "controller/wiring/certificate_keeper.hpp"
 
+#include "core/base/backoff.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/kube/watch.hpp"
-#include "core/base/backoff.hpp"
 
 namespace polydra::controller::wiring {
 namespace {
@@ -54,7 +54,7 @@ std::jthread CertificateKeeper::watch(const Resource& resource, const ObjectName
               field_query("metadata.name=" + name.name);
   return std::jthread([this, path = std::move(path)](const std::stop_token& stop) {
     core::watch_forever(client_,
-                        {.path = [&](const core::Patience&) { return path; },
+                        {.path = [&](const core::CallContext&) { return path; },
                          .on_event = [this](const core::WatchEvent&) { worker_.wake(); },
                          .on_gap = [this] { worker_.wake(); }},
                         stop);

@@ -15,9 +15,9 @@ Json::array_t alternatives_of(const Json& request) {
   return Json::array_t(1, request.contains("exactly") ? request["exactly"] : request);
 }
 
-class DeviceSurvey {
+class DeviceScan {
  public:
-  DeviceSurvey(const Pod& pod, const DeviceKind& kind, const Lookup& lookup, Notes& notes)
+  DeviceScan(const Pod& pod, const DeviceKind& kind, const Lookup& lookup, Notes& notes)
       : pod_(pod), kind_(kind), lookup_(lookup), notes_(notes) {}
 
   DeviceUse run() {
@@ -140,7 +140,7 @@ std::optional<std::int64_t> chips_in(const std::string& topology) {
 
 DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,
                           Notes& notes) {
-  return DeviceSurvey(pod, kind, lookup, notes).run();
+  return DeviceScan(pod, kind, lookup, notes).run();
 }
 
 bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string>& labels,

@@ -107,20 +107,20 @@ Profile parse_profile(const std::string& name, std::string_view text, const std:
   }
 }
 
-Profiles load_profiles(const core::fs::path& folder) {
+Profiles load_profiles(const core::fs::path& directory) {
   const TextMap shipped{
 #include "shipped_profiles.inc"
   };
   Profiles profiles;
   for (const auto& [name, text] : shipped) profiles.emplace(name, parse_profile(name, text, name));
-  if (folder.empty()) return profiles;
+  if (directory.empty()) return profiles;
 
-  if (!core::fs::is_directory(folder))
-    throw Error("wiring.profile_dir is {}, which is not a folder", folder.string());
-  for (const auto& entry : core::list_directory(folder)) {
+  if (!core::fs::is_directory(directory))
+    throw Error("wiring.profile_dir is {}, which is not a directory", directory.string());
+  for (const auto& entry : core::list_directory(directory)) {
     // The kubelet keeps a ConfigMap's versions under such names.
     if (entry.starts_with('.')) continue;
-    const auto file = (folder / entry).string();
+    const auto file = (directory / entry).string();
     const auto name = core::between(entry, "", ".yaml").value_or("");
     if (!is_profile_name(name))
       throw Error("{} must be named NAME.yaml, where NAME can be the value of a label", file);

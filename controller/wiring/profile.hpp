@@ -44,7 +44,7 @@ using Profiles = std::map<std::string, Profile>;
 /// Throws, naming `file`, at anything that it does not understand.
 Profile parse_profile(const std::string& name, std::string_view text, const std::string& file);
 
-/// The shipped ones, and over them each NAME.yaml of the folder, if one is given.
-Profiles load_profiles(const core::fs::path& folder);
+/// The shipped ones, and over them each NAME.yaml of the directory, if one is given.
+Profiles load_profiles(const core::fs::path& directory);
 
 }  // namespace polydra::controller::wiring

@@ -33,7 +33,7 @@ Settings wiring_settings(WiringSettings& settings) {
          settings.certificate_lifetime =
              std::chrono::seconds(core::as_int(value, key, 6, 315'360'000));
        }},
-      {"wiring.profile_dir", "", "A folder with more profiles, each a NAME.yaml",
+      {"wiring.profile_dir", "", "A directory with more profiles, each a NAME.yaml",
        [&](Value value, Key key) { settings.profile_dir = core::as_path_or(value, key, {}); }},
   };
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <future>
 
-#include "core/model/state/saved_backend.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
+#include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
 namespace {
@@ -14,7 +14,7 @@ constexpr auto longest_wait_for_descriptions = 1s;
 constexpr auto longest_drain = 5s;
 // Long enough for most copies to finish, so that half a file is rarely even looked at.
 constexpr auto settling_time = 50ms;
-constexpr auto slow_scan = 60s;
+constexpr auto slow_interval = 60s;
 constexpr auto listen_retry = 2s;
 
 Config with_state_dir(Config config) {
@@ -50,7 +50,7 @@ Agent::Agent(Config config, MetricsPort metrics_port)
                installed_backends(config_.backend_dir)),
       labels_(cluster(), [this] {
         const std::lock_guard lock(mutex_);
-        for (const auto& runner : runners_) runner.second->survey_soon();
+        for (const auto& runner : runners_) runner.second->scan_soon();
       }) {
   try {
     start_backends(metrics_port);
@@ -103,8 +103,8 @@ void Agent::start_backends(MetricsPort metrics_port) {
     if (const auto driver = runner->wait_until_described(deadline)) wanted[name] = *driver;
   }
   open_metrics_port(metrics_port);
-  for (const auto& folder : {config_.state_dir, config_.probe_dir}) {
-    if (!folder.empty()) report_servers_.emplace_back(folder, [this] { return report(); });
+  for (const auto& directory : {config_.state_dir, config_.probe_dir}) {
+    if (!directory.empty()) report_servers_.emplace_back(directory, [this] { return report(); });
   }
   // In the order of their names, so that the same backend wins a contested name on every node.
   for (const auto& [backend, driver] : wanted) {
@@ -116,23 +116,25 @@ void Agent::start_backends(MetricsPort metrics_port) {
   }
   drivers_.uninstall_unassigned();
   for (const auto& runner : runners_) runner.second->admit();
-  for (const auto& folder : config_.backend_dir.folders) {
-    watcher_.add(folder, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
+  for (const auto& directory : config_.backend_dir.directories) {
+    watcher_.add(directory, PathWatcher::Writes::report,
+                 [this](const auto&) { backend_watch_.wake(); });
   }
   assignments_.start();
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
-               [this](const auto&) { scanner_.wake(); });
-  scanner_.start("looking for backends", [this](const auto& stop) { return scan(stop); });
+               [this](const auto&) { backend_watch_.wake(); });
+  backend_watch_.start("looking for backends",
+                       [this](const auto& stop) { return follow_backend_files(stop); });
 }
 
 BackendRunner& Agent::add_runner(const std::string& name) {
   const std::lock_guard lock(mutex_);
-  scanned_[name] = stamp_of(backend_file(config_.backend_dir, name));
+  backend_stamps_[name] = stamp_of(backend_file(config_.backend_dir, name));
   return *(runners_[name] = std::make_unique<BackendRunner>(name, config_, drivers_, labels_));
 }
 
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.
-TimePoint Agent::scan(const std::stop_token& stop) {
+TimePoint Agent::follow_backend_files(const std::stop_token& stop) {
   pause_for(settling_time, stop);
   open_metrics_port(MetricsPort::optional);
   bool listening = !lacks_metrics_port_;
@@ -141,7 +143,7 @@ TimePoint Agent::scan(const std::stop_token& stop) {
     if (!runners_.contains(name)) add_runner(name).admit();
   }
   bool changed = false;
-  for (auto& [name, stamp] : scanned_) {
+  for (auto& [name, stamp] : backend_stamps_) {
     const auto file = backend_file(config_.backend_dir, name);
     follow_link(file);
     const auto now = stamp_of(file);
@@ -151,10 +153,10 @@ TimePoint Agent::scan(const std::stop_token& stop) {
   for (const auto& runner : runners_) {
     if (changed) runner.second->look_again();
   }
-  return after(listening ? slow_scan : listen_retry);
+  return after(listening ? slow_interval : listen_retry);
 }
 
-// The target of a symbolic link changes without an event in the link's folder.
+// The target of a symbolic link changes without an event in the link's directory.
 void Agent::follow_link(const fs::path& file) {
   constexpr int most_hops = 8;
   auto path = file;
@@ -162,7 +164,7 @@ void Agent::follow_link(const fs::path& file) {
   for (int hop = 0; hop < most_hops && fs::is_symlink(path, no_link); ++hop) {
     path = path.parent_path() / fs::read_symlink(path, no_link);
     if (!link_targets_.insert(path).second) continue;
-    watcher_.add(path, PathWatcher::Writes::report, [this](const auto&) { scanner_.wake(); });
+    watcher_.add(path, PathWatcher::Writes::report, [this](const auto&) { backend_watch_.wake(); });
   }
 }
 
@@ -210,7 +212,7 @@ NodeReport Agent::report() {
 }
 
 void Agent::shut_down() {
-  scanner_.stop();
+  backend_watch_.stop();
   status_server_.reset();
   report_servers_.clear();
   assignments_.stop();

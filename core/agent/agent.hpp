@@ -30,7 +30,7 @@ class Agent {
   std::unique_ptr<ClusterLink> link_to_cluster();
   void start_backends(MetricsPort metrics_port);
   void open_metrics_port(MetricsPort need);
-  TimePoint scan(const std::stop_token& stop);
+  TimePoint follow_backend_files(const std::stop_token& stop);
   void add_stalls(Readiness& readiness);
   void follow_link(const fs::path& file);
   BackendRunner& add_runner(const std::string& name);
@@ -42,7 +42,7 @@ class Agent {
   Degradation unlinked_{"the API server"};
   const std::unique_ptr<ClusterLink> link_;
   EventRecorder events_;
-  Assignments assignments_;
+  PodResourcesCache assignments_;
   DescriptorCheck descriptors_;
   Degradation polling_{"inotify"};
   PathWatcher watcher_;
@@ -51,9 +51,9 @@ class Agent {
 
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<BackendRunner>> runners_;
-  std::map<std::string, std::optional<FileStamp>> scanned_;
+  std::map<std::string, std::optional<FileStamp>> backend_stamps_;
   std::set<fs::path> link_targets_;
-  Worker scanner_;
+  Worker backend_watch_;
   std::atomic<bool> lacks_metrics_port_ = false;
   Degradation port_closed_{"the metrics port"};
   std::optional<StatusServer> status_server_;

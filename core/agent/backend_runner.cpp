@@ -9,7 +9,7 @@ namespace {
 constexpr Duration default_poll = 10s;
 constexpr Duration fastest_poll = 100ms;
 // Keeps a backend that announces changes without pause from taking a whole core.
-constexpr Duration pause_between_surveys = 10ms;
+constexpr Duration pause_between_scans = 10ms;
 constexpr Duration stable_after = 10s;
 constexpr std::size_t most_notes = 20;
 
@@ -42,12 +42,12 @@ void BackendRunner::admit() {
 void BackendRunner::look_again() {
   const std::lock_guard lock(mutex_);
   // Here, because the worker may be stuck in a call to the very library that was just replaced.
-  if (backend_ && stamp_of(current_file()) != stamp_) backend_->process().dismiss();
+  if (backend_ && stamp_of(current_file()) != stamp_) backend_->process().request_stop();
   retry_now_ = true;
   worker_.wake();
 }
 
-void BackendRunner::survey_soon() {
+void BackendRunner::scan_soon() {
   prompted_ = true;
   worker_.wake();
 }
@@ -93,7 +93,7 @@ void BackendRunner::follow_file() {
 }
 
 TimePoint BackendRunner::step(const std::stop_token& stop) {
-  if (!pause_for(surveyed_at_ + pause_between_surveys - Clock::now(), stop)) return never;
+  if (!pause_for(scanned_at_ + pause_between_scans - Clock::now(), stop)) return never;
   follow_file();
   std::error_code no_link;
   if (!stamp_ && !fs::is_symlink(file_, no_link)) {
@@ -107,10 +107,10 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
     if (!backend_) load(stop);
     if (!backend_ || !admitted_) return never;
     const std::stop_callback interrupt(stop,
-                                       [backend = backend_] { backend->process().dismiss(); });
+                                       [backend = backend_] { backend->process().request_stop(); });
     if (driver_ == nullptr) open();
-    const auto due = survey();
-    surveyed_at_ = Clock::now();
+    const auto due = scan();
+    scanned_at_ = Clock::now();
     return due;
   } catch (const ConfigError& error) {
     {
@@ -139,12 +139,11 @@ void BackendRunner::load(const std::stop_token& stop) {
     return;
   }
   require_trustworthy(file_);
-  const auto backend =
-      std::make_shared<Backend>(file_, config_.timeouts, [this] { survey_soon(); });
+  const auto backend = std::make_shared<Backend>(file_, config_.timeouts, [this] { scan_soon(); });
   std::unique_lock lock(mutex_);
   backend_ = backend;
   lock.unlock();
-  const std::stop_callback interrupt(stop, [&] { backend->process().dismiss(); });
+  const std::stop_callback interrupt(stop, [&] { backend->process().request_stop(); });
   settings_ = settings_for(config_, name_, backend->describe());
   lock.lock();
   wanted_driver_ = settings_->driver_name;
@@ -159,19 +158,19 @@ void BackendRunner::open() {
   try {
     make_directories(backend_state_dir(config_.state_dir, name_));
   } catch (const Error& error) {
-    log::warn("backend {} has no folder of its own: {}", name_, error.what());
+    log::warn("backend {} has no directory of its own: {}", name_, error.what());
   }
   backend_->open(config_, *settings_, Backend::Access::full);
   driver_ = &driver;
 }
 
-TimePoint BackendRunner::survey() {
-  auto outcome = driver_->survey(backend_, labels_, prompted_.exchange(false));
+TimePoint BackendRunner::scan() {
+  auto outcome = driver_->scan(backend_, labels_, prompted_.exchange(false));
   if (outcome.failure) {
     report_failure(fmt::format("backend {} cannot list its devices: {}", name_, *outcome.failure));
-    return after(resurvey_.next());
+    return after(rescan_.next());
   }
-  resurvey_.reset();
+  rescan_.reset();
   if (outcome.degradations.empty()) {
     slow_to_notice_.end();
   } else {
@@ -182,7 +181,7 @@ TimePoint BackendRunner::survey() {
   failures_.clear();
   set_status(std::nullopt);
   for (auto& problem : outcome.problems) problem = fmt::format("backend {}: {}", name_, problem);
-  problems_.now(outcome.problems);
+  problems_.update(outcome.problems);
   outcome.problems.resize(std::min(outcome.problems.size(), most_notes));
   notes_.set(std::move(outcome.problems));
   if (std::exchange(had_devices_, outcome.found_devices) != outcome.found_devices) {
@@ -202,7 +201,7 @@ void BackendRunner::report_failure(std::string problem) {
   const auto drivers = drivers_.of(name_);
   for (auto* driver : drivers) driver->backend_down(problem);
   // Before admission, a wrong setting is about to be the agent's last word.
-  if (admitted_ || !config_error_) failures_.now(problem);
+  if (admitted_ || !config_error_) failures_.update(problem);
   set_status(Status{problem, !drivers.empty() || config_error_ != nullptr});
   had_devices_.reset();
 }

@@ -5,7 +5,7 @@
 
 namespace polydra::core {
 
-/// Keeps one NAME.so running and surveyed, through crashes, replacement and removal.
+/// Keeps one NAME.so running and scanned, through crashes, replacement and removal.
 class BackendRunner {
  public:
   /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
@@ -16,9 +16,9 @@ class BackendRunner {
   std::optional<std::string> wait_until_described(TimePoint deadline);
   void admit();
 
-  /// The folder has changed: restarts if its own file has, and retries at once if it is failing.
+  /// The directory has changed: restarts if its own file has, and retries at once if it is failing.
   void look_again();
-  void survey_soon();
+  void scan_soon();
 
   struct Status {
     std::string problem;
@@ -26,7 +26,7 @@ class BackendRunner {
     bool blocks_readiness = true;
   };
   std::optional<Status> status();
-  /// What the last survey found wrong, short of failing.
+  /// What the last scan found wrong, short of failing.
   [[nodiscard]] std::vector<std::string> notes() const { return notes_.get(); }
   /// Nothing while it is removed or disabled.
   std::optional<BackendReport> report();
@@ -37,7 +37,7 @@ class BackendRunner {
   void follow_file();
   void load(const std::stop_token& stop);
   void open();
-  TimePoint survey();
+  TimePoint scan();
   void report_failure(std::string problem);
   void unload();
   void set_status(std::optional<Status> status);
@@ -57,13 +57,13 @@ class BackendRunner {
   std::optional<BackendSettings> settings_;
   Driver* driver_ = nullptr;
   Backoff restart_{100ms, 15s};
-  Backoff resurvey_{100ms, 10s};
+  Backoff rescan_{100ms, 10s};
   TimePoint restart_at_{};
-  TimePoint surveyed_at_{};
+  TimePoint scanned_at_{};
   TimePoint working_since_ = never;
   std::optional<bool> had_devices_;
-  log::Complaints failures_;
-  log::Complaints problems_;
+  log::WarningDeduper failures_;
+  log::WarningDeduper problems_;
   Degradation slow_to_notice_{"prompt notice of the changes of backend " + name_};
 
   // Written by the worker, under the mutex.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model/settings/config.hpp"
 #include "core/devices/cluster/cluster.hpp"
+#include "core/model/settings/config.hpp"
 #include "core/status/statistics.hpp"
 
 namespace polydra::core {

@@ -1,11 +1,11 @@
 #include "core/agent/driver.hpp"
 
+#include "core/base/text.hpp"
 #include "core/claims/repair/recovery.hpp"
 #include "core/frontends/device_plugin/device_plugin_frontend.hpp"
 #include "core/frontends/dra/dra_frontend.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
 #include "core/status/health_events.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -15,14 +15,14 @@ constexpr auto longest_wait_for_backend = 2s;
 constexpr auto usual_registration_time = 10s;
 // Another agent's death sends no event, and its sockets and its lead then fall to us.
 constexpr auto overlap_interval = 200ms;
-// Each survey of devices, and each change to the sockets, comes sooner.
+// Each scan of devices, and each change to the sockets, comes sooner.
 constexpr auto slow_interval = 60s;
 
-std::unique_ptr<Outlet> make_outlet(const OutletParts& parts) {
+std::unique_ptr<Frontend> make_frontend(const FrontendParts& parts) {
   const auto mode = parts.context.config.mode;
-  if (mode == Mode::standalone) return std::make_unique<StandaloneOutlet>(parts);
-  if (mode == Mode::device_plugin) return std::make_unique<DevicePluginOutlet>(parts);
-  return std::make_unique<DraOutlet>(parts);
+  if (mode == Mode::standalone) return std::make_unique<StandaloneFrontend>(parts);
+  if (mode == Mode::device_plugin) return std::make_unique<DevicePluginFrontend>(parts);
+  return std::make_unique<DraFrontend>(parts);
 }
 
 }  // namespace
@@ -53,7 +53,8 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
                    news_.wake();
                  }),
       service_(context_, claim_hooks()),
-      outlet_(make_outlet({context_, service_, environment.watcher, [this] { upkeep_.wake(); }})) {
+      frontend_(
+          make_frontend({context_, service_, environment.watcher, [this] { upkeep_.wake(); }})) {
   if (const auto saved = load_backend(files_)) {
     identity_.set({saved->name, usual_resource(saved->description, name_)});
     backend_.cleans_up = saved->description.calls.contains("unprepare");
@@ -63,7 +64,7 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
 }
 
-// Each changes the inventory, whose listener needs the outlet.
+// Each changes the inventory, whose listener needs the frontend.
 Driver::~Driver() {
   upkeep_.stop();
   janitor_.stop();
@@ -121,9 +122,12 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
   upkeep_.wake();
 }
 
-SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
-                             bool prompted) {
-  auto outcome = survey_into_inventory({environment_.config.host_root, files_, inventory_, [this](Duration timeout) { return ledger_.held_devices(timeout); }}, *backend, labels);
+ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
+                         bool prompted) {
+  auto outcome =
+      scan_into_inventory({environment_.config.host_root, files_, inventory_,
+                           [this](Duration timeout) { return ledger_.held_devices(timeout); }},
+                          *backend, labels);
   if (outcome.failure) return outcome;
   if (backend_.get() != backend) {
     if (adopted_with_.lock() != backend && environment_.config.mode == Mode::dra) {
@@ -140,7 +144,7 @@ SurveyOutcome Driver::survey(const std::shared_ptr<Backend>& backend, NodeLabels
   }
   // Nodes can be renumbered, and vendor files replaced, with no change to the inventory.
   if (prompted) spec_repair_.check_all();
-  outlet_->surveyed();
+  frontend_->scanned();
   // Most backends on a node have no hardware, and their polls should cost no more than they must.
   if (prompted || !inventory_.snapshot()->devices.empty()) upkeep_.wake();
   return outcome;
@@ -162,7 +166,7 @@ void Driver::uninstall() {
 std::vector<std::string> Driver::problems() {
   const auto snapshot = inventory_.snapshot();
   if (!snapshot->offered || snapshot->devices.empty()) return {};
-  auto problems = outlet_->problems();
+  auto problems = frontend_->problems();
   for (auto& problem : problems) problem = fmt::format("{}: {}", name_, problem);
   return problems;
 }
@@ -180,7 +184,7 @@ void Driver::add_to(NodeReport& report) {
   const auto sample = sampler_.latest();
   std::vector<Record> records;
   try {
-    records = ledger_.glance();
+    records = ledger_.all_or_cached();
   } catch (const Error& error) {
     report.readiness.notes.push_back(
         fmt::format("{}: its claims cannot be read: {}", name_, error.what()));
@@ -191,7 +195,7 @@ void Driver::add_to(NodeReport& report) {
                           records,          assignments, sample.readings,        users_.get()};
   add_driver(report, facts);
   add_troubles(report, facts, service_.failures(), janitor_.failures());
-  if (const auto socket = outlet_->rival_socket()) report.rival_sockets.push_back(*socket);
+  if (const auto socket = frontend_->rival_socket()) report.rival_sockets.push_back(*socket);
   for (auto& backend : report.backends) {
     if (backend.driver == name_) backend.readings_time = sample.time;
   }
@@ -199,9 +203,9 @@ void Driver::add_to(NodeReport& report) {
 
 void Driver::stop_serving() {
   upkeep_.stop();
-  outlet_->stop_offering();
+  frontend_->stop_offering();
   set_role(Role::none);
-  outlet_->close();
+  frontend_->close();
 }
 
 TimePoint Driver::keep_up() {
@@ -213,7 +217,7 @@ TimePoint Driver::keep_up() {
 TimePoint Driver::check_storage() {
   if (!stores_claims()) return never;
   if (const auto stuck = storage_.stall()) {
-    stalls_.now(fmt::format("{}: {}", name_, stuck->cause));
+    stalls_.update(fmt::format("{}: {}", name_, stuck->cause));
   } else {
     stalls_.clear();
   }
@@ -227,26 +231,26 @@ TimePoint Driver::keep_serving() {
   if (!recovered_) recover();
   bool overlapping = false;
   try {
-    overlapping = outlet_->keep_open(installed_ || may_have_records());
+    overlapping = frontend_->keep_open(installed_ || may_have_records());
   } catch (const Error&) {
     // Devices that no one will prepare must not be offered, least of all over a rival's.
-    if (!outlet_->is_open()) set_role(Role::none);
+    if (!frontend_->is_open()) set_role(Role::none);
     throw;
   }
   if (!lead_) {
-    lead_ = FileLock::try_take(files_.lead_lock());
+    lead_ = FileLock::try_take(files_.leader_lock());
     // It would let any container on the node take devices that are now Kubernetes' to give.
     if (lead_ && environment_.config.mode != Mode::standalone) {
       remove_file(standalone_spec(environment_.config.cdi_dir, name_));
     }
   }
-  set_role(lead_ ? Role::lead : Role::standby);
+  set_role(lead_ ? Role::leader : Role::standby);
 
   const auto troubles = problems();
   troubled_since_ = troubles.empty() ? never : std::min(troubled_since_, Clock::now());
   if (troubles.empty() || Clock::now() - troubled_since_ >= usual_registration_time)
-    unready_.now(troubles);
-  const bool draining = outlet_->is_open() && !installed_;
+    unready_.update(troubles);
+  const bool draining = frontend_->is_open() && !installed_;
   if (overlapping || !lead_) return after(overlap_interval);
   return after(draining || !troubles.empty() || !recovered_ ? 1s : slow_interval);
 }
@@ -258,13 +262,13 @@ void Driver::recover() {
   if (recovered_ && environment_.config.mode != Mode::dra) {
     unsolved = stranded_claims(context_);
   }
-  unrecovered_.now(unsolved);
+  unrecovered_.update(unsolved);
   collector_.wake();
 }
 
 void Driver::set_role(Role role) {
-  leading_ = role == Role::lead;
-  outlet_->set_role(role);
+  leading_ = role == Role::leader;
+  frontend_->set_role(role);
   spec_repair_.set_active(leading_);
   labeller_.set_active(leading_);
   news_.set_active(leading_);
@@ -272,7 +276,7 @@ void Driver::set_role(Role role) {
 }
 
 void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
-  outlet_->devices_changed();
+  frontend_->devices_changed();
   spec_repair_.check_all();
   if (before.devices.empty()) {
     sampler_.wake();
@@ -287,7 +291,7 @@ void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
                 {"device", known->device.name},
                 {"health", to_string(known->health.health)},
                 {"reason", known->health.reason}});
-    // Before serving there is no lead yet, and what the first survey finds is news too.
+    // Before serving there is no lead yet, and what the first scan finds is news too.
     if (leading_ || !before.settled) environment_.events.record(std::move(event));
   }
 }

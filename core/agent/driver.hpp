@@ -1,16 +1,16 @@
 #pragma once
 
-#include "core/devices/scan.hpp"
-#include "core/claims/repair/orphan_claims.hpp"
 #include "core/claims/repair/cleanup.hpp"
+#include "core/claims/repair/orphan_claims.hpp"
 #include "core/claims/repair/spec_repair.hpp"
 #include "core/claims/store/storage_check.hpp"
-#include "core/model/settings/backend_settings.hpp"
+#include "core/devices/scan.hpp"
 #include "core/frontends/frontend.hpp"
+#include "core/model/settings/backend_settings.hpp"
+#include "core/model/state/saved_backend.hpp"
+#include "core/status/claim_status_updater.hpp"
 #include "core/status/labeller.hpp"
 #include "core/status/sampler.hpp"
-#include "core/status/claim_status_updater.hpp"
-#include "core/model/state/saved_backend.hpp"
 #include "core/status/statistics.hpp"
 
 namespace polydra::core {
@@ -21,7 +21,7 @@ struct DriverEnvironment {
   /// Null where there is no API server.
   Cluster* cluster;
   EventRecorder& events;
-  Assignments& assignments;
+  PodResourcesCache& assignments;
   Statistics& statistics;
   /// Must stop before any driver is destroyed.
   PathWatcher& watcher;
@@ -42,7 +42,7 @@ class Driver {
 
   // From the thread that runs the backend.
   void install(const Backend& backend, const BackendSettings& settings);
-  SurveyOutcome survey(const std::shared_ptr<Backend>& backend, NodeLabels& labels, bool prompted);
+  ScanOutcome scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels, bool prompted);
   void backend_down(const std::string& reason);
   void uninstall();
 
@@ -97,19 +97,19 @@ class Driver {
   Guarded<UsersByClaim> users_;
   Sampler sampler_;
   Labeller labeller_;
-  TenantNews news_;
+  ClaimStatusUpdater news_;
   SpecRepair spec_repair_;
   Janitor janitor_;
   Collector collector_;
   ClaimService service_;
-  std::unique_ptr<Outlet> outlet_;
+  std::unique_ptr<Frontend> frontend_;
 
   // Only for upkeep_.
   bool recovered_ = false;
   TimePoint troubled_since_ = never;
-  log::Complaints unready_;
-  log::Complaints unrecovered_;
-  log::Complaints stalls_;
+  log::WarningDeduper unready_;
+  log::WarningDeduper unrecovered_;
+  log::WarningDeduper stalls_;
   std::optional<FileLock> lead_;
 };
 

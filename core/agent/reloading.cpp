@@ -3,12 +3,12 @@
 #include <future>
 
 #include "core/agent/cluster_link.hpp"
-#include "core/model/settings/path_problems.hpp"
-#include "core/frontends/standalone/standalone_frontend.hpp"
-#include "core/model/state/saved_backend.hpp"
-#include "core/status/status_server.hpp"
 #include "core/backend/supervisor/backend.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
+#include "core/frontends/standalone/standalone_frontend.hpp"
+#include "core/model/settings/path_problems.hpp"
+#include "core/model/state/saved_backend.hpp"
+#include "core/status/status_server.hpp"
 
 namespace polydra::core {
 namespace {

@@ -12,7 +12,8 @@ bool needs_restart(const Config& running, const Config& next);
 /// Touches nothing.
 void require_usable(const Config& running, const Config& next);
 
-/// Runtimes read several folders, so a standalone spec in a former cdi_dir would go on resolving.
+/// Runtimes read several directories, so a standalone spec in a former cdi_dir would go on
+/// resolving.
 void remove_stranded_specs(const Config& ended, const Config& running);
 
 }  // namespace polydra::core

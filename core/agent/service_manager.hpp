@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/status/report/report.hpp"
 #include "core/base/clock.hpp"
+#include "core/status/report/report.hpp"
 
 namespace polydra::core {
 

@@ -20,7 +20,7 @@ inline auto whole_seconds(Duration duration) {
 }
 
 /// When to give up: at the deadline, or when asked to stop.
-struct Patience {
+struct CallContext {
   TimePoint deadline;
   std::stop_token stop{};
 };

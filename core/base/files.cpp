@@ -92,9 +92,9 @@ void sync_data(const Fd& file, const fs::path& path) {
 }
 
 void sync_directory(const fs::path& directory) {
-  const Fd folder(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) throw SystemError("open", directory.native());
-  sync_file(folder, directory);
+  const Fd opened(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) throw SystemError("open", directory.native());
+  sync_file(opened, directory);
 }
 
 void make_directories(const fs::path& directory) {
@@ -104,9 +104,9 @@ void make_directories(const fs::path& directory) {
   const DiskWait waiting("create", directory.native());
   if (::mkdir(directory.c_str(), 0755) != 0) {
     if (errno == EEXIST) return;
-    throw SystemError("create the folder", directory.native());
+    throw SystemError("create the directory", directory.native());
   }
-  // A synced file is still lost with a folder that was not.
+  // A synced file is still lost with a directory that was not.
   sync_directory(directory / "..");
 }
 

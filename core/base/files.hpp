@@ -23,7 +23,7 @@ std::optional<std::string> read_file(const fs::path& path, std::size_t limit);
 /// Like read_file, for a file that has to exist.
 std::string read_required_file(const fs::path& path, std::size_t limit);
 
-/// Opens for reading and writing, creating the file and its folders as needed.
+/// Opens for reading and writing, creating the file and its directories as needed.
 Fd open_or_create(const fs::path& path, int extra_flags = 0, mode_t mode = 0600);
 
 void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const fs::path& path);
@@ -46,7 +46,7 @@ void make_directories(const fs::path& directory);
 /// Succeeds if there is no such file.
 void remove_file(const fs::path& path);
 
-/// Sorted names; none if the folder does not exist.
+/// Sorted names; none if the directory does not exist.
 std::vector<std::string> list_directory(const fs::path& directory);
 
 /// Throws if that cannot be told, as on a failing disk.

@@ -59,11 +59,11 @@ std::optional<FileLock> FileLock::try_take_until(const fs::path& path, TimePoint
   return lock;
 }
 
-FileLock FileLock::take(const fs::path& path, Duration patience) {
-  if (auto lock = try_take_until(path, after(patience))) return std::move(*lock);
+FileLock FileLock::take(const fs::path& path, Duration timeout) {
+  if (auto lock = try_take_until(path, after(timeout))) return std::move(*lock);
   if (const auto cause = DiskWait::stalled()) throw Error("{}", *cause);
   throw Error("another process has held {} for {} s; is another agent stopped or hung?",
-              path.native(), whole_seconds(patience));
+              path.native(), whole_seconds(timeout));
 }
 
 // Closing is not enough: a child that is being started holds a copy until it execs.

@@ -18,7 +18,7 @@ class FileLock {
   static std::optional<FileLock> try_take(const fs::path& path);
   static std::optional<FileLock> try_take_until(const fs::path& path, TimePoint deadline);
   /// For locks that are only ever held briefly; throws if this one is not.
-  static FileLock take(const fs::path& path, Duration patience = 10s);
+  static FileLock take(const fs::path& path, Duration timeout = 10s);
 
   FileLock(FileLock&&) = default;
   FileLock& operator=(FileLock&&) = default;

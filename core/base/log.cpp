@@ -78,7 +78,7 @@ void write(Level level, std::string_view message, const Fields& fields) {
   logger().log(native(level), line_for(level, printable(message, 4000), fields));
 }
 
-void Complaints::now(const std::vector<std::string>& problems) {
+void WarningDeduper::update(const std::vector<std::string>& problems) {
   constexpr std::size_t most_shown = 20;
   std::size_t fresh = 0;
   for (const auto& problem : problems) {

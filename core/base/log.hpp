@@ -40,10 +40,10 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
 }
 
 /// Warns of each problem when it appears, and not again while it lasts. For one thread.
-class Complaints {
+class WarningDeduper {
  public:
-  void now(const std::vector<std::string>& problems);
-  void now(const std::string& problem) { now(std::vector{problem}); }
+  void update(const std::vector<std::string>& problems);
+  void update(const std::string& problem) { update(std::vector{problem}); }
   void clear() { standing_.clear(); }
 
  private:

@@ -23,7 +23,7 @@ void Worker::wake() {
 
 void Worker::run(const std::string& name, const Step& step, const std::stop_token& stop) {
   Backoff retry(100ms, 10s);
-  log::Complaints complaints;
+  log::WarningDeduper complaints;
   while (!stop.stop_requested()) {
     TimePoint due;
     try {
@@ -32,7 +32,7 @@ void Worker::run(const std::string& name, const Step& step, const std::stop_toke
       complaints.clear();
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;
-      complaints.now(fmt::format("{}: {}; retrying", name, error.what()));
+      complaints.update(fmt::format("{}: {}; retrying", name, error.what()));
       due = after(retry.next());
     }
     std::unique_lock lock(mutex_);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/backend/supervisor/backend_slot.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
 #include "core/claims/store/kubelet_state.hpp"
 #include "core/claims/store/ledger.hpp"
-#include "core/devices/inventory/inventory.hpp"
 #include "core/devices/cluster/cluster.hpp"
-#include "core/backend/supervisor/backend_slot.hpp"
+#include "core/devices/inventory/inventory.hpp"
 
 namespace polydra::core {
 
@@ -27,9 +27,9 @@ struct ClaimContext {
     return lock.try_add({uid}) ? std::optional(std::move(lock)) : std::nullopt;
   }
 
-  [[nodiscard]] KeyLock lock(const std::string& uid, const Patience& patience) const {
+  [[nodiscard]] KeyLock lock(const std::string& uid, const CallContext& call) const {
     KeyLock lock(files.claim_locks());
-    if (lock.add({uid}, patience.deadline, patience.stop)) return lock;
+    if (lock.add({uid}, call.deadline, call.stop)) return lock;
     throw Error(
         "{}", stall_or("an earlier call for this claim is still running; the kubelet will retry"));
   }

@@ -1,13 +1,13 @@
-#include "core/cli/commands.hpp"
-#include "core/cli/json_output.hpp"
-#include "core/cli/terminal.hpp"
-#include "core/model/settings/keys.hpp"
-#include "core/model/settings/path_problems.hpp"
-#include "core/cli/inspection/inspected_backend.hpp"
-#include "core/kube/kubeconfig.hpp"
-#include "core/status/status_server.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/commands.hpp"
+#include "core/cli/inspection/inspected_backend.hpp"
+#include "core/cli/json_output.hpp"
+#include "core/cli/terminal.hpp"
+#include "core/kube/kubeconfig.hpp"
+#include "core/model/settings/keys.hpp"
+#include "core/model/settings/path_problems.hpp"
+#include "core/status/status_server.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,12 +1,12 @@
 // The commands that end in a list of findings.
+#include "core/base/error.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/conformance/suite.hpp"
+#include "core/cli/doctor/doctor.hpp"
 #include "core/cli/json_output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/cli/text_output.hpp"
 #include "core/model/settings/keys.hpp"
-#include "core/cli/conformance/suite.hpp"
-#include "core/cli/doctor/doctor.hpp"
-#include "core/base/error.hpp"
 
 namespace polydra::core {
 namespace {

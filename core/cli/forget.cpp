@@ -1,13 +1,13 @@
 // Both commands change stored state under its locks, so they work with or without a running agent.
 #include <algorithm>
 
+#include "core/base/text.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
 #include "core/claims/store/kubelet_state.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
 #include "core/devices/inventory/known_devices.hpp"
 #include "core/model/state/saved_backend.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/status/report/headline_readings.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/status/report/headline_readings.hpp"
 
 namespace polydra::core {
 namespace {

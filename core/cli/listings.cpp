@@ -2,10 +2,10 @@
 #include <poll.h>
 
 #include "core/cli/commands.hpp"
+#include "core/cli/inspection/node_inspector.hpp"
 #include "core/cli/json_output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/cli/text_output.hpp"
-#include "core/cli/inspection/node_inspector.hpp"
 #include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
@@ -69,17 +69,18 @@ bool wait_for_next_look() {
 }  // namespace
 
 int list_devices(const Config& config, Output output) {
-  device_screen(Onlooker(config).look(Onlooker::Backends::open), output, JsonLayout::indented)
+  device_screen(NodeInspector(config).look(NodeInspector::Backends::open), output,
+                JsonLayout::indented)
       .present();
   return 0;
 }
 
 int watch_devices(const Config& config, Output output) {
-  Onlooker onlooker(config);
+  NodeInspector inspector(config);
   std::optional<Screen> shown;
   do {
     auto screen =
-        device_screen(onlooker.look(Onlooker::Backends::open), output, JsonLayout::one_line);
+        device_screen(inspector.look(NodeInspector::Backends::open), output, JsonLayout::one_line);
     if (screen == shown) continue;
     if (output == Output::text && !clear_screen() && shown) show("\n");
     screen.present();
@@ -89,7 +90,7 @@ int watch_devices(const Config& config, Output output) {
 }
 
 int list_claims(const Config& config, Output output) {
-  auto view = Onlooker(config).look(Onlooker::Backends::leave);
+  auto view = NodeInspector(config).look(NodeInspector::Backends::leave);
   if (!view.stored.unreadable.empty()) throw Error("{}; run as root", view.stored.unreadable[0]);
   auto& claims = view.report.claims;
   std::sort(claims.begin(), claims.end(), [](const auto& a, const auto& b) {
@@ -118,9 +119,9 @@ int list_claims(const Config& config, Output output) {
 }
 
 int probe(const Config& config, bool for_readiness) {
-  const auto& folder = config.probe_dir.empty() ? config.state_dir : config.probe_dir;
-  const auto report = ask_running_agent(folder);
-  if (!report) throw Error("no agent answers in {}", folder.native());
+  const auto& directory = config.probe_dir.empty() ? config.state_dir : config.probe_dir;
+  const auto report = ask_running_agent(directory);
+  if (!report) throw Error("no agent answers in {}", directory.native());
   const auto& problems =
       for_readiness ? report->readiness.problems : report->readiness.restart_reasons;
   for (const auto& problem : problems) remark(problem);

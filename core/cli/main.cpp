@@ -1,13 +1,13 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/help.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/config/command_words.hpp"
 #include "core/model/settings/keys.hpp"
 #include "core/model/settings/load.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -165,18 +165,18 @@ class Parser {
         [this] { return (watch_ ? watch_devices : list_devices)(config(), output_); });
     devices.add_flag("-w,--watch", watch_, "Keep looking, and list them again at each change");
     add(devices, "forget", "Stop publishing a device that has vanished for good",
-        help::devices_forget, [this] { return forget_device(config(), subject_); })
-        .add_option("NAME", subject_, "As published, or DRIVER/NAME")
+        help::devices_forget, [this] { return forget_device(config(), driver_); })
+        .add_option("NAME", driver_, "As published, or DRIVER/NAME")
         ->required();
   }
 
   void add_claims() {
     auto& claims = add_report(app_, "claims", "List this node's claims, and why any is stuck",
                               help::claims, [this] { return list_claims(config(), output_); });
-    auto& forget = add(
-        claims, "forget", "Release a claim whose pods are gone, where the agent cannot tell",
-        help::claims_forget, [this] { return forget_claim(config(), subject_, skip_cleanup_); });
-    forget.add_option("UID", subject_, "The claim's UID")->required();
+    auto& forget =
+        add(claims, "forget", "Release a claim whose pods are gone, where the agent cannot tell",
+            help::claims_forget, [this] { return forget_claim(config(), driver_, skip_cleanup_); });
+    forget.add_option("UID", driver_, "The claim's UID")->required();
     forget.add_flag("--skip-cleanup", skip_cleanup_,
                     "Free its devices without the backend's cleanup");
   }
@@ -208,7 +208,7 @@ class Parser {
   std::map<const CLI::App*, std::function<int()>> actions_;
   CommandLine line_;
   Output output_ = Output::text;
-  std::string subject_;
+  std::string driver_;
   bool skip_cleanup_ = false;
   bool watch_ = false;
   bool ready_ = false;

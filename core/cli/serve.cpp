@@ -6,8 +6,8 @@
 #include "core/agent/agent.hpp"
 #include "core/agent/reloading.hpp"
 #include "core/agent/service_manager.hpp"
-#include "core/cli/commands.hpp"
 #include "core/base/memory.hpp"
+#include "core/cli/commands.hpp"
 
 namespace polydra::core {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "core/base/text.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/status/report/headline_readings.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -130,7 +130,8 @@ void require_shallow_toml(std::string_view content, const std::string& file) {
   }
 }
 
-void read_toml(std::string_view content, const std::string& file, const std::vector<std::string>& keys, GivenConfig& into) {
+void read_toml(std::string_view content, const std::string& file,
+               const std::vector<std::string>& keys, GivenConfig& into) {
   Reader(file, keys, {"backends"}, into).read(parse_toml(content, file), "");
 }
 

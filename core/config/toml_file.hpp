@@ -15,7 +15,8 @@ struct GivenConfig {
 void require_shallow_toml(std::string_view content, const std::string& file);
 
 /// Lays the file's values over those already given. Throws at bad syntax or an unknown key.
-void read_toml(std::string_view content, const std::string& file, const std::vector<std::string>& keys, GivenConfig& into);
+void read_toml(std::string_view content, const std::string& file,
+               const std::vector<std::string>& keys, GivenConfig& into);
 
 /// The same for another program's file, which has these dotted keys and no backends.
 GivenValues read_toml_keys(std::string_view content, const std::string& file,

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/devices/inventory/validation.hpp"
 #include "core/base/locks.hpp"
+#include "core/devices/inventory/validation.hpp"
 
 namespace polydra::core {
 namespace {
 
-// Health must be reported even when the state folder is unusable; claims report that themselves.
+// Health must be reported even when the state directory is unusable; claims report that themselves.
 template <class Read>
 auto or_nothing(const Read& read) -> decltype(read()) {
   try {
@@ -18,11 +18,11 @@ auto or_nothing(const Read& read) -> decltype(read()) {
   }
 }
 
-bool exclusion_breaks_set(Backend& backend, const Survey& survey, const Snapshot& before) {
+bool exclusion_breaks_set(Backend& backend, const Scan& scan, const Snapshot& before) {
   if (before.excluded.empty() || !backend.offers("affinity")) return false;
   std::vector<std::string> rest;
   bool excludes = false;
-  for (const auto& device : survey.devices) {
+  for (const auto& device : scan.devices) {
     if (device.secondary) continue;
     // A new device has only the name that it prefers, which is usually the one that it gets.
     const auto known = std::ranges::find(before.devices, device.hardware_id,
@@ -37,22 +37,21 @@ bool exclusion_breaks_set(Backend& backend, const Survey& survey, const Snapshot
   const auto is_indivisible = [](const Device& device) {
     return std::ranges::any_of(device.groups, [](const auto& group) { return group.second; });
   };
-  return excludes && !rest.empty() && std::ranges::none_of(survey.devices, is_indivisible) &&
+  return excludes && !rest.empty() && std::ranges::none_of(scan.devices, is_indivisible) &&
          or_nothing([&] { return backend.affinity(rest); }) < 0;
 }
 
 }  // namespace
 
-SurveyOutcome survey_into_inventory(const SurveyTarget& target, Backend& backend,
-                                    NodeLabels& labels) {
+ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, NodeLabels& labels) {
   const auto look = [&] {
     const auto known = labels.get();
-    auto result = backend.survey({known});
+    auto result = backend.scan({known});
     // What it found without labels may be wrong, and should not be published even briefly.
     if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
-      result = backend.survey({read});
+      result = backend.scan({read});
     }
-    result.survey = validated(std::move(result.survey), target.host_root);
+    result.scan = validated(std::move(result.scan), target.host_root);
     return result;
   };
   auto result = look();
@@ -61,7 +60,7 @@ SurveyOutcome survey_into_inventory(const SurveyTarget& target, Backend& backend
   // can be preparing or unpreparing that device.
   std::set<std::string> ignored;
   const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
-  const auto suspects = may_reset && !result.failure ? target.inventory.worsened_by(result.survey)
+  const auto suspects = may_reset && !result.failure ? target.inventory.worsened_by(result.scan)
                                                      : std::vector<Device>();
   if (auto lock = or_nothing([&] {
         return suspects.empty() ? std::nullopt
@@ -73,20 +72,18 @@ SurveyOutcome survey_into_inventory(const SurveyTarget& target, Backend& backend
         quiet.insert(device.hardware_id);
     }
     if (!quiet.empty()) result = look();
-    for (const auto& device : target.inventory.worsened_by(result.survey)) {
+    for (const auto& device : target.inventory.worsened_by(result.scan)) {
       if (!quiet.contains(device.hardware_id)) ignored.insert(device.hardware_id);
     }
   }
-  SurveyOutcome outcome{result.failure, std::move(result.survey.problems),
-                        !result.survey.devices.empty(), !ignored.empty(),
-                        std::move(result.degradations)};
+  ScanOutcome outcome{result.failure, std::move(result.scan.problems), !result.scan.devices.empty(),
+                      !ignored.empty(), std::move(result.degradations)};
   if (!result.failure) {
-    const bool broken = exclusion_breaks_set(backend, result.survey, *target.inventory.snapshot());
+    const bool broken = exclusion_breaks_set(backend, result.scan, *target.inventory.snapshot());
     // Where the stored names are lost, only the records can give held devices their names back.
     const auto timeout = target.inventory.snapshot()->devices.empty() ? 5s : 1s;
-    target.inventory.apply(std::move(result.survey), ignored,
-                            or_nothing([&] { return target.held_devices(timeout); }),
-                            broken);
+    target.inventory.apply(std::move(result.scan), ignored,
+                           or_nothing([&] { return target.held_devices(timeout); }), broken);
     for (auto& problem : target.inventory.snapshot()->exclusion_problems())
       outcome.problems.push_back(std::move(problem));
   }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "core/backend/supervisor/backend.hpp"
-#include "core/devices/inventory/inventory.hpp"
 #include "core/devices/cluster/node_labels.hpp"
+#include "core/devices/inventory/inventory.hpp"
 
 namespace polydra::core {
 
-struct SurveyOutcome {
+struct ScanOutcome {
   std::optional<std::string> failure{};
   std::vector<std::string> problems{};
   bool found_devices = false;
@@ -16,7 +16,7 @@ struct SurveyOutcome {
 };
 
 /// Where a scan's findings go.
-struct SurveyTarget {
+struct ScanTarget {
   const fs::path& host_root;
   const DriverFiles& files;
   Inventory& inventory;
@@ -25,7 +25,6 @@ struct SurveyTarget {
 };
 
 /// Asks the backend for its devices and their health, and gives them to the inventory.
-SurveyOutcome survey_into_inventory(const SurveyTarget& target, Backend& backend,
-                                    NodeLabels& labels);
+ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, NodeLabels& labels);
 
 }  // namespace polydra::core

@@ -1,15 +1,15 @@
 #pragma once
 
+#include "core/base/path_watcher.hpp"
 #include "core/claims/prepare/claim_service.hpp"
 #include "core/model/role.hpp"
-#include "core/base/path_watcher.hpp"
 
 namespace polydra::core {
 
 /// How one driver's devices reach containers: there is one kind for each mode.
-class Outlet {
+class Frontend {
  public:
-  virtual ~Outlet() = default;
+  virtual ~Frontend() = default;
 
   /// Does what each of two overlapping agents must, and returns whether the other is still there.
   /// Called over and over, by one thread.
@@ -22,7 +22,7 @@ class Outlet {
   // For any thread.
   virtual void devices_changed() = 0;
   /// The backend has looked at the machine again, so its edits may differ.
-  virtual void surveyed() {}
+  virtual void scanned() {}
   /// What keeps containers from getting the devices.
   virtual std::vector<std::string> problems() = 0;
   /// The socket of another driver that keeps it from opening, if any.
@@ -34,10 +34,10 @@ class Outlet {
   virtual void close() {}
 };
 
-struct OutletParts {
+struct FrontendParts {
   const ClaimContext& context;
   ClaimService& claims;
-  /// Stops before any outlet is destroyed.
+  /// Stops before any frontend is destroyed.
   PathWatcher& watcher;
   /// Has keep_open called soon.
   std::function<void()> wake;

@@ -103,7 +103,7 @@ bool KeyPairFiles::present_on(SSL* connection) {
       load_if_changed();
       complaints_.clear();
     } catch (const std::exception& error) {
-      complaints_.now(fmt::format("{}; the previous certificate stays in use", error.what()));
+      complaints_.update(fmt::format("{}; the previous certificate stays in use", error.what()));
     }
   }
   return SSL_use_cert_and_key(connection, pair_->leaf.get(), pair_->key.get(), pair_->chain.get(),

@@ -29,7 +29,7 @@ class KeyPairFiles {
   std::shared_ptr<const Pair> pair_;
   std::pair<std::optional<FileStamp>, std::optional<FileStamp>> stamps_;
   TimePoint next_look_{};
-  log::Complaints complaints_;
+  log::WarningDeduper complaints_;
 };
 
 }  // namespace polydra::core

@@ -7,11 +7,11 @@
 #include <boost/beast/http/status.hpp>
 #include <list>
 
-#include "core/http/client_socket.hpp"
-#include "core/http/request_parser.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/worker.hpp"
+#include "core/http/client_socket.hpp"
+#include "core/http/request_parser.hpp"
 
 namespace polydra::core {
 namespace {

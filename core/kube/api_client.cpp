@@ -60,27 +60,30 @@ bool ApiError::has_cause(const std::string& reason, const std::string& field) co
   return std::ranges::find(causes_, std::pair(reason, field)) != causes_.end();
 }
 
-ApiClient::ApiClient(ClusterAccess access, RateLimit limit, Tally tally)
-    : access_(std::move(access)), limit_(limit), tally_(std::move(tally)), credentials_(access_) {
+ApiClient::ApiClient(ClusterAccess access, RateLimit limit, RequestObserver observer)
+    : access_(std::move(access)),
+      limit_(limit),
+      observer_(std::move(observer)),
+      credentials_(access_) {
   if (access_.skip_tls_verify) {
     log::warn("the kubeconfig sets insecure-skip-tls-verify, so anyone could pose as {}",
               access_.server);
   }
 }
 
-std::string ApiClient::send(const Request& request, const Patience& patience) {
+std::string ApiClient::send(const Request& request, const CallContext& call) {
   bool renewed = false;
   for (int retries = 0;; ++retries) {
-    pace(patience);
-    const auto credentials = credentials_.current(patience.deadline, patience.stop);
+    pace(call);
+    const auto credentials = credentials_.current(call.deadline, call.stop);
     Response response;
     try {
-      response = exchange(request, *credentials, patience);
+      response = exchange(request, *credentials, call);
     } catch (const Error&) {
-      if (tally_) tally_(request, 0);
+      if (observer_) observer_(request, 0);
       throw;
     }
-    if (tally_) tally_(request, response.status);
+    if (observer_) observer_(request, response.status);
     log::debug("{} {}: {}", request.method, request.path, response.status);
     if (response.status >= 200 && response.status < 300) return std::move(response.body);
     if (response.status == 401 && !std::exchange(renewed, true)) {
@@ -90,14 +93,14 @@ std::string ApiClient::send(const Request& request, const Patience& patience) {
     const auto asked = retry_delay(response);
     // Never sooner than asked, and not all nodes at once.
     const auto delay = asked ? *asked * 3 / 4 + jittered(*asked) / 3 : Duration();
-    if (!asked || !request.retried || retries == max_retries || after(delay) >= patience.deadline ||
-        !pause_for(delay, patience.stop)) {
+    if (!asked || !request.retried || retries == max_retries || after(delay) >= call.deadline ||
+        !pause_for(delay, call.stop)) {
       throw ApiError(request, response);
     }
   }
 }
 
-Json ApiClient::fetch_through(JsonFilter& filter, Request request, const Patience& patience) {
+Json ApiClient::fetch_through(JsonFilter& filter, Request request, const CallContext& call) {
   std::optional<Json> answer;
   request.on_data = [&](std::string_view chunk) {
     for (auto& object : filter.feed(chunk)) {
@@ -105,21 +108,21 @@ Json ApiClient::fetch_through(JsonFilter& filter, Request request, const Patienc
     }
     return true;
   };
-  send(request, patience);
+  send(request, call);
   if (!answer) throw Error("{} is not a whole JSON object", the_answer);
   return std::move(*answer);
 }
 
-Json ApiClient::fetch(Request request, const Patience& patience, const Selection& selection) {
+Json ApiClient::fetch(Request request, const CallContext& call, const Selection& selection) {
   JsonFilter filter(Fields::parse(selection.fields), the_answer, selection.field_limit);
-  return fetch_through(filter, std::move(request), patience);
+  return fetch_through(filter, std::move(request), call);
 }
 
-Json ApiClient::get(const std::string& path, const Patience& patience, const Selection& selection) {
-  return fetch({"GET", path}, patience, selection);
+Json ApiClient::get(const std::string& path, const CallContext& call, const Selection& selection) {
+  return fetch({"GET", path}, call, selection);
 }
 
-std::string ApiClient::list(const std::string& path_and_query, const Patience& patience,
+std::string ApiClient::list(const std::string& path_and_query, const CallContext& call,
                             const ListReader& reader) {
   auto fields = Fields::parse("metadata{continue resourceVersion}");
   auto& items = fields.members["items"] = Fields::parse(reader.selection.fields);
@@ -137,7 +140,7 @@ std::string ApiClient::list(const std::string& path_and_query, const Patience& p
       page = fetch_through(
           filter,
           {"GET", token.empty() ? first_page : first_page + "&continue=" + url_encoded(token)},
-          patience);
+          call);
     } catch (const ApiError& error) {
       if (error.status() != 410 || token.empty()) throw;
       token.clear();
@@ -151,17 +154,16 @@ std::string ApiClient::list(const std::string& path_and_query, const Patience& p
 }
 
 Response ApiClient::exchange(const Request& request, const Credentials& credentials,
-                             const Patience& patience) {
-  auto connection = borrow(request, patience);
+                             const CallContext& call) {
+  auto connection = borrow(request, call);
   auto peers = generation();
   std::stop_source ended;
   const auto end = [&] { ended.request_stop(); };
-  const std::stop_callback when_stopped(patience.stop, end);
+  const std::stop_callback when_stopped(call.stop, end);
   const std::stop_callback when_interrupted(
       request.is_watch ? peers.get_token() : std::stop_token(), end);
   try {
-    auto response =
-        connection->perform(request, credentials, {patience.deadline, ended.get_token()});
+    auto response = connection->perform(request, credentials, {call.deadline, ended.get_token()});
     give_back(request, std::move(connection));
     return response;
   } catch (const ConnectionError& error) {
@@ -170,7 +172,7 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
     if (failed) discard_idle();
     give_back(request, nullptr);
     if (failed && dynamic_cast<const TimedOut*>(&error) != nullptr) peers.request_stop();
-    if (failed || patience.stop.stop_requested()) throw;
+    if (failed || call.stop.stop_requested()) throw;
     throw WatchInterrupted("the API server at {} has not answered a request in time",
                            access_.server);
   } catch (...) {
@@ -179,9 +181,9 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   }
 }
 
-std::unique_ptr<Connection> ApiClient::borrow(const Request& request, const Patience& patience) {
+std::unique_ptr<Connection> ApiClient::borrow(const Request& request, const CallContext& call) {
   std::unique_lock lock(mutex_);
-  if (!request.is_watch && !returned_.wait_until(lock, patience.stop, patience.deadline,
+  if (!request.is_watch && !returned_.wait_until(lock, call.stop, call.deadline,
                                                  [&] { return borrowed_ < limit_.connections; })) {
     throw Error("the API server at {} has yet to answer earlier requests", access_.server);
   }
@@ -213,16 +215,16 @@ void ApiClient::discard_idle() {
   lock.unlock();
 }
 
-void ApiClient::pace(const Patience& patience) {
+void ApiClient::pace(const CallContext& call) {
   if (limit_.per_second == 0) return;
   const auto cost = std::chrono::duration_cast<Duration>(1.0s / limit_.per_second);
   std::unique_lock lock(mutex_);
   const auto paid_until = std::max(paid_until_, Clock::now()) + cost;
   const auto turn = paid_until - cost * limit_.burst;
-  if (turn >= patience.deadline) throw Error("kubernetes.api_qps allows no request in time");
+  if (turn >= call.deadline) throw Error("kubernetes.api_qps allows no request in time");
   paid_until_ = paid_until;
   lock.unlock();
-  pause_for(turn - Clock::now(), patience.stop);
+  pause_for(turn - Clock::now(), call.stop);
 }
 
 std::string url_encoded(std::string_view text) {

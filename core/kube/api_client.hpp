@@ -3,9 +3,9 @@
 #include <condition_variable>
 #include <nlohmann/json_fwd.hpp>
 
+#include "core/base/error.hpp"
 #include "core/kube/connection.hpp"
 #include "core/kube/json_filter.hpp"
-#include "core/base/error.hpp"
 
 namespace polydra::core {
 
@@ -60,34 +60,34 @@ struct ListReader {
 class ApiClient {
  public:
   /// Told of each request that was sent, with the status, which is 0 if there was no answer.
-  using Tally = std::function<void(const Request&, long status)>;
+  using RequestObserver = std::function<void(const Request&, long status)>;
 
-  ApiClient(ClusterAccess access, RateLimit limit, Tally tally = {});
+  ApiClient(ClusterAccess access, RateLimit limit, RequestObserver observer = {});
 
   /// The response's body. Throws ApiError at any status but success.
-  std::string send(const Request& request, const Patience& patience);
+  std::string send(const Request& request, const CallContext& call);
   /// The response's object, of which only the selected fields are ever held.
-  nlohmann::json fetch(Request request, const Patience& patience, const Selection& selection = {});
-  nlohmann::json get(const std::string& path, const Patience& patience,
+  nlohmann::json fetch(Request request, const CallContext& call, const Selection& selection = {});
+  nlohmann::json get(const std::string& path, const CallContext& call,
                      const Selection& selection = {});
 
   /// Returns the list's resourceVersion.
-  std::string list(const std::string& path_and_query, const Patience& patience,
+  std::string list(const std::string& path_and_query, const CallContext& call,
                    const ListReader& reader);
 
  private:
-  nlohmann::json fetch_through(JsonFilter& filter, Request request, const Patience& patience);
+  nlohmann::json fetch_through(JsonFilter& filter, Request request, const CallContext& call);
   Response exchange(const Request& request, const Credentials& credentials,
-                    const Patience& patience);
-  std::unique_ptr<Connection> borrow(const Request& request, const Patience& patience);
+                    const CallContext& call);
+  std::unique_ptr<Connection> borrow(const Request& request, const CallContext& call);
   void give_back(const Request& request, std::unique_ptr<Connection> connection);
   std::stop_source generation();
   void discard_idle();
-  void pace(const Patience& patience);
+  void pace(const CallContext& call);
 
   const ClusterAccess access_;
   const RateLimit limit_;
-  const Tally tally_;
+  const RequestObserver observer_;
   CredentialSource credentials_;
 
   std::mutex mutex_;

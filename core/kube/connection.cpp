@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "core/http/proxy.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/http/proxy.hpp"
 
 namespace polydra::core {
 namespace {
@@ -160,7 +160,7 @@ Connection::Connection(const ClusterAccess& access) : access_(access) {
 Connection::~Connection() = default;
 
 Response Connection::perform(const Request& request, const Credentials& credentials,
-                             const Patience& patience) {
+                             const CallContext& call) {
   auto* easy = handles_->easy;
   // libcurl reconnects by itself when these differ from the open connection's.
   set_pem(easy, CURLOPT_CAINFO_BLOB, credentials.authority);
@@ -185,14 +185,14 @@ Response Connection::perform(const Request& request, const Credentials& credenti
   }
   const auto headers = to_list(lines);
   Transfer transfer{easy, request};
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(patience.deadline - Clock::now());
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(call.deadline - Clock::now());
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(easy, CURLOPT_URL, (handles_->base_url + request.path).c_str());
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, std::max<long>(left.count(), 1));
 
-  const auto result = handles_->run(request.silence_limit, patience.stop);
+  const auto result = handles_->run(request.silence_limit, call.stop);
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (result != CURLE_OK && !transfer.ended_by_reader) {
     // The detailed text has timings in it, which would make each retry look like a new problem.

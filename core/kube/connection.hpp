@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/kube/credentials.hpp"
 #include "core/base/error.hpp"
+#include "core/kube/credentials.hpp"
 
 namespace polydra::core {
 
@@ -54,8 +54,7 @@ class Connection {
   ~Connection();
 
   /// Throws only if there is no response at all.
-  Response perform(const Request& request, const Credentials& credentials,
-                   const Patience& patience);
+  Response perform(const Request& request, const Credentials& credentials, const CallContext& call);
 
  private:
   struct Handles;

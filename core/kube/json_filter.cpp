@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/kube/connection.hpp"
 #include "core/base/json.hpp"
+#include "core/kube/connection.hpp"
 
 namespace polydra::core {
 namespace {

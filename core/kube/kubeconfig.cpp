@@ -1,9 +1,9 @@
 #include "core/kube/kubeconfig.hpp"
 
+#include "core/base/error.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/base/formats/lookalikes.hpp"
 #include "core/base/formats/yaml.hpp"
-#include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 

@@ -1,9 +1,9 @@
 #include "core/kube/metrics_port.hpp"
 
+#include "core/base/text.hpp"
 #include "core/http/key_pair_files.hpp"
 #include "core/http/token_guard.hpp"
 #include "core/kube/token_review.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -36,7 +36,7 @@ void require_usable(const MetricsSecurity& security) { key_pair_of(security); }
 
 ServerOptions metrics_port_options(const Endpoint& endpoint, const MetricsSecurity& security,
                                    const std::vector<fs::path>& kubeconfigs,
-                                   ApiClient::Tally tally) {
+                                   ApiClient::RequestObserver observer) {
   // The port is shared so that two agents can overlap on the host's network.
   ServerOptions options{.endpoint = endpoint, .setting = "metrics.listen", .shares_port = true};
   if (const auto files = key_pair_of(security)) {
@@ -46,7 +46,7 @@ ServerOptions metrics_port_options(const Endpoint& endpoint, const MetricsSecuri
   }
   if (security.authentication == Authentication::kubernetes) {
     const auto reviewer =
-        std::make_shared<TokenReviewer>(find_cluster_access(kubeconfigs), std::move(tally));
+        std::make_shared<TokenReviewer>(find_cluster_access(kubeconfigs), std::move(observer));
     const auto guard = std::make_shared<TokenGuard>(
         [reviewer](const std::string& token) { return reviewer->review(token); });
     options.guard = [guard](const HttpRequest& request) {

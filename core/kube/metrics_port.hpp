@@ -15,9 +15,9 @@ Page readiness_page(const std::vector<std::string>& problems,
 /// Throws unless the settings fit together and their files can be used.
 void require_usable(const MetricsSecurity& security);
 
-/// Throws as require_usable does. The kubeconfigs and the tally serve to review tokens.
+/// Throws as require_usable does. The kubeconfigs and the observer serve to review tokens.
 ServerOptions metrics_port_options(const Endpoint& endpoint, const MetricsSecurity& security,
                                    const std::vector<fs::path>& kubeconfigs,
-                                   ApiClient::Tally tally);
+                                   ApiClient::RequestObserver observer);
 
 }  // namespace polydra::core

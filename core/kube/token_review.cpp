@@ -1,8 +1,8 @@
 #include "core/kube/token_review.hpp"
 
-#include "core/http/token_guard.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/http/token_guard.hpp"
 
 namespace polydra::core {
 namespace {
@@ -11,13 +11,13 @@ namespace {
 constexpr Duration review_time = 5s;
 
 Json status_of_review(ApiClient& api, const std::string& group, const std::string& kind, Json spec,
-                      const Patience& patience) {
+                      const CallContext& call) {
   const Json review{{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", std::move(spec)}};
   const Request request{.method = "POST",
                         .path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind)),
                         .body = to_text(review),
                         .retried = false};
-  const auto answer = api.send(request, patience);
+  const auto answer = api.send(request, call);
   try {
     return member(parse_json(answer, "the answer"), "status");
   } catch (const Error&) {
@@ -45,9 +45,9 @@ std::optional<Page> TokenReviewer::review(const std::string& token) {
 }
 
 std::optional<Page> TokenReviewer::ask(const std::string& token) {
-  const Patience patience{after(review_time)};
-  const auto identity = status_of_review(api_, "authentication.k8s.io", "TokenReview",
-                                         Json{{"token", token}}, patience);
+  const CallContext call{after(review_time)};
+  const auto identity =
+      status_of_review(api_, "authentication.k8s.io", "TokenReview", Json{{"token", token}}, call);
   if (member(identity, "authenticated") != true) {
     return unauthorized_page(
         "the API server does not accept the bearer token; send one that has not expired and whose "
@@ -61,7 +61,7 @@ std::optional<Page> TokenReviewer::ask(const std::string& token) {
                       {"extra", members_of(user, "extra")},
                       {"nonResourceAttributes", {{"verb", "get"}, {"path", "/metrics"}}}};
   const auto access =
-      status_of_review(api_, "authorization.k8s.io", "SubjectAccessReview", question, patience);
+      status_of_review(api_, "authorization.k8s.io", "SubjectAccessReview", question, call);
   if (member(access, "allowed") == true) return std::nullopt;
   return Page{.body = fmt::format("the user {} may not get /metrics; bind it to a ClusterRole with "
                                   "nonResourceURLs: [/metrics] and verbs: [get]\n",

@@ -9,8 +9,8 @@ namespace polydra::core {
 class TokenReviewer {
  public:
   /// With connections of its own, so that the port's clients cannot hold up a prepare or the Lease.
-  TokenReviewer(ClusterAccess access, ApiClient::Tally tally)
-      : api_(std::move(access), {}, std::move(tally)) {}
+  TokenReviewer(ClusterAccess access, ApiClient::RequestObserver observer)
+      : api_(std::move(access), {}, std::move(observer)) {}
 
   /// Returns a 401 or 403, a 503 if the API server cannot be asked, or nothing to allow.
   std::optional<Page> review(const std::string& token);

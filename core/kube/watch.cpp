@@ -92,7 +92,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
   // its future would stay silent.
   constexpr auto longest_resumed_outage = 2min;
   Backoff backoff(200ms, 10s);
-  log::Complaints complaints;
+  log::WarningDeduper complaints;
   std::string version;
   std::optional<TimePoint> failing_since;
   bool interrupted = false;
@@ -125,7 +125,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
           !std::exchange(interrupted, true)) {
         continue;
       }
-      if (!stop.stop_requested()) complaints.now(fmt::format("cannot watch: {}", error.what()));
+      if (!stop.stop_requested()) complaints.update(fmt::format("cannot watch: {}", error.what()));
       if (!allows_resuming(error)) version.clear();
       failing_since = failing_since.value_or(Clock::now());
       spec.on_failure();

@@ -26,7 +26,7 @@ class WatchDecoder {
 
 struct WatchSpec {
   /// With its query. Asked for on each attempt, since the served version may change.
-  std::function<std::string(const Patience&)> path;
+  std::function<std::string(const CallContext&)> path;
   std::function<void(const WatchEvent&)> on_event;
   /// Events may have been missed, or the server may be another by now.
   std::function<void()> on_gap;

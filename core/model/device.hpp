@@ -69,7 +69,7 @@ struct HealthReport {
 using HealthReports = std::map<std::string, HealthReport>;
 
 /// One look at a backend's hardware.
-struct Survey {
+struct Scan {
   std::vector<Device> devices{};
   /// Totals by "set/counter"; a counter that is not listed has 1.
   Amounts counters{};

@@ -43,11 +43,11 @@ struct Edits {
 };
 
 /// What containers need for one holder's devices.
-struct HoldingEdits {
+struct ClaimEdits {
   /// In the order of the holding's devices.
   std::vector<Edits> devices{};
   std::map<std::string, Edits> requests{};
-  bool operator==(const HoldingEdits&) const = default;
+  bool operator==(const ClaimEdits&) const = default;
 };
 
 }  // namespace polydra::core

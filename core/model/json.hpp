@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/model/claim_devices.hpp"
 #include "core/model/description.hpp"
-#include "core/model/holding.hpp"
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {

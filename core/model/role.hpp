@@ -3,6 +3,6 @@
 namespace polydra::core {
 
 /// Of two agents that overlap, only the lead offers a driver's devices.
-enum class Role { none, standby, lead };
+enum class Role { none, standby, leader };
 
 }  // namespace polydra::core

@@ -1,7 +1,7 @@
 #include "core/status/claim_status_updater.hpp"
 
-#include "core/status/health_events.hpp"
 #include "core/base/backoff.hpp"
+#include "core/status/health_events.hpp"
 
 namespace polydra::core {
 namespace {
@@ -35,8 +35,8 @@ bool same_but_for_reasons(const std::vector<DeviceStatus>& a, const std::vector<
 
 }  // namespace
 
-TenantNews::TenantNews(const Subject& subject, EventRecorder& events)
-    : subject_(subject),
+ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& subject, EventRecorder& events)
+    : driver_(subject),
       events_(events),
       at_start_(subject.context.inventory.snapshot()),
       users_(subject) {
@@ -47,16 +47,16 @@ TenantNews::TenantNews(const Subject& subject, EventRecorder& events)
                                       [this](const auto& stop) { return step(stop); }));
 }
 
-void TenantNews::set_active(bool active) {
+void ClaimStatusUpdater::set_active(bool active) {
   if (active_.exchange(active) != active) wake();
 }
 
-TimePoint TenantNews::step(const std::stop_token& stop) {
+TimePoint ClaimStatusUpdater::step(const std::stop_token& stop) {
   if (!active_ || !pause_for(quiet_after_prepare, stop)) return never;
-  const auto& context = subject_.context;
+  const auto& context = driver_.context;
   const auto snapshot = context.inventory.snapshot();
   if (!snapshot->settled || !snapshot->offered) return never;
-  const auto records = subject_.prepared_records();
+  const auto records = driver_.prepared_records();
   const auto inherited = inherited_among(records);
   // Without the API server no Event could be sent either, so all waits for the next attempt.
   users_.update(*snapshot, records, doubted_among(inherited), stop);
@@ -66,29 +66,30 @@ TimePoint TenantNews::step(const std::stop_token& stop) {
   return never;
 }
 
-std::vector<Record> TenantNews::inherited_among(const std::vector<Record>& records) const {
+std::vector<Record> ClaimStatusUpdater::inherited_among(const std::vector<Record>& records) const {
   std::vector<Record> inherited;
   if (!at_start_) return inherited;
   for (const auto& record : records) {
     std::error_code error;
     const auto written =
-        fs::last_write_time(subject_.context.ledger.file_of(record.claim.uid), error);
+        fs::last_write_time(driver_.context.ledger.file_of(record.claim.uid), error);
     if (!error && written < started_) inherited.push_back(record);
   }
   return inherited;
 }
 
-Health TenantNews::health_at_start(const std::string& device) const {
+Health ClaimStatusUpdater::health_at_start(const std::string& device) const {
   const auto* known = at_start_->find(device);
   const bool was_told = known != nullptr && known->health.health != Health::unknown;
   return was_told ? known->health.health : Health::healthy;
 }
 
 // An old record's pods are trusted only if the kubelet can contradict them and no news is owed.
-std::set<std::string> TenantNews::doubted_among(const std::vector<Record>& inherited) const {
+std::set<std::string> ClaimStatusUpdater::doubted_among(
+    const std::vector<Record>& inherited) const {
   std::set<std::string> doubted;
   if (inherited.empty()) return doubted;
-  const bool has_list = !subject_.assignments.listing().pods.empty();
+  const bool has_list = !driver_.assignments.listing().pods.empty();
   for (const auto& record : inherited) {
     for (const auto& device : record.devices) {
       if (!has_list || health_at_start(device.name) != Health::healthy)
@@ -98,18 +99,18 @@ std::set<std::string> TenantNews::doubted_among(const std::vector<Record>& inher
   return doubted;
 }
 
-void TenantNews::recall_what_was_told(const std::vector<Record>& inherited) {
+void ClaimStatusUpdater::recall_what_was_told(const std::vector<Record>& inherited) {
   if (!at_start_) return;
-  for (const auto& [name, holders] : subject_.holders(*at_start_, inherited)) {
+  for (const auto& [name, holders] : driver_.holders(*at_start_, inherited)) {
     for (const auto& holder : holders)
       told_[{holder.namespace_name, holder.pod, name}] = health_at_start(name);
   }
   at_start_.reset();
 }
 
-void TenantNews::tell_pods(const Snapshot& snapshot, const std::vector<Record>& records) {
+void ClaimStatusUpdater::tell_pods(const Snapshot& snapshot, const std::vector<Record>& records) {
   decltype(told_) told;
-  for (const auto& [name, holders] : subject_.holders(snapshot, records)) {
+  for (const auto& [name, holders] : driver_.holders(snapshot, records)) {
     const auto* known = snapshot.find(name);
     for (const auto& holder : holders) {
       const std::array key{holder.namespace_name, holder.pod, name};
@@ -118,7 +119,7 @@ void TenantNews::tell_pods(const Snapshot& snapshot, const std::vector<Record>& 
       // A backend's absence is the operator's trouble, and says nothing of the device.
       told[key] = known->health.health == Health::unknown ? before : known->health.health;
       if (told[key] == before) continue;
-      auto event = health_event(subject_.context.driver, *known);
+      auto event = health_event(driver_.context.driver, *known);
       event.pod = {holder.namespace_name, holder.pod};
       events_.record(std::move(event));
     }
@@ -126,8 +127,8 @@ void TenantNews::tell_pods(const Snapshot& snapshot, const std::vector<Record>& 
   told_ = std::move(told);
 }
 
-void TenantNews::update_claims(const Snapshot& snapshot, const std::vector<Record>& records,
-                               const std::stop_token& stop) {
+void ClaimStatusUpdater::update_claims(const Snapshot& snapshot, const std::vector<Record>& records,
+                                       const std::stop_token& stop) {
   std::set<std::string> current;
   for (const auto& record : records) current.insert(record.claim.uid);
   std::erase_if(written_, [&](const auto& entry) { return !current.contains(entry.first); });
@@ -135,8 +136,8 @@ void TenantNews::update_claims(const Snapshot& snapshot, const std::vector<Recor
     if (record.claim.name.empty() || stop.stop_requested()) continue;
     auto statuses = statuses_of(record, snapshot);
     if (same_but_for_reasons(statuses, written_[record.claim.uid])) continue;
-    if (subject_.context.cluster->describe_devices(record.claim, subject_.context.driver, statuses,
-                                                   {after(10s), stop})) {
+    if (driver_.context.cluster->describe_devices(record.claim, driver_.context.driver, statuses,
+                                                  {after(10s), stop})) {
       written_[record.claim.uid] = std::move(statuses);
     }
   }

@@ -1,16 +1,16 @@
 #pragma once
 
+#include "core/base/degradation.hpp"
 #include "core/devices/cluster/event_recorder.hpp"
 #include "core/status/user_tracker.hpp"
-#include "core/base/degradation.hpp"
 
 namespace polydra::core {
 
 /// Tells those who hold devices how they are: in their pod's Events, and in their claim's status.
 /// Well after the prepare, which never waits for this.
-class TenantNews {
+class ClaimStatusUpdater {
  public:
-  TenantNews(const Subject& subject, EventRecorder& events);
+  ClaimStatusUpdater(const DriverView& subject, EventRecorder& events);
 
   /// Only one agent at a time.
   void set_active(bool active);
@@ -26,7 +26,7 @@ class TenantNews {
   void update_claims(const Snapshot& snapshot, const std::vector<Record>& records,
                      const std::stop_token& stop);
 
-  const Subject subject_;
+  const DriverView driver_;
   EventRecorder& events_;
   std::atomic<bool> active_ = false;
 
@@ -40,7 +40,7 @@ class TenantNews {
   std::map<std::array<std::string, 3>, Health> told_;
   /// By claim UID.
   std::map<std::string, std::vector<DeviceStatus>> written_;
-  Degradation untold_{"the news of health for the tenants of " + subject_.context.driver};
+  Degradation untold_{"the news of health for the tenants of " + driver_.context.driver};
   Worker worker_;
 };
 

@@ -7,15 +7,15 @@
 namespace polydra::core {
 
 /// The driver that is being observed.
-struct Subject {
+struct DriverView {
   const ClaimContext& context;
-  const Assignments& assignments;
-  /// Written by TenantNews alone.
+  const PodResourcesCache& assignments;
+  /// Written by ClaimStatusUpdater alone.
   Guarded<UsersByClaim>& users;
 
   /// Never held up by the ledger's lock or its disk.
   [[nodiscard]] std::vector<Record> prepared_records() const {
-    auto records = context.ledger.glance();
+    auto records = context.ledger.all_or_cached();
     std::erase_if(records, [](const Record& record) { return record.phase != Phase::prepared; });
     return records;
   }

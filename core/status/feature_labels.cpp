@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/base/timestamps.hpp"
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/devices/inventory/snapshot.hpp"
 #include "core/devices/cluster/cluster.hpp"
+#include "core/devices/inventory/snapshot.hpp"
 
 namespace polydra::core {
 

@@ -23,15 +23,15 @@ void Labeller::set_active(bool active) {
 }
 
 TimePoint Labeller::step() {
-  const auto& folder = context_.config.feature_dir;
-  // Node Feature Discovery makes the folder, so without it there is no reader.
-  if (!active_ || !stamp_of(folder)) return never;
+  const auto& directory = context_.config.feature_dir;
+  // Node Feature Discovery makes the directory, so without it there is no reader.
+  if (!active_ || !stamp_of(directory)) return never;
   const auto snapshot = context_.inventory.snapshot();
   const auto backend = context_.backend.get();
   if (!snapshot->offered && !file_.empty()) remove_file(file_);
   if (!snapshot->offered || !backend) return never;
 
-  file_ = folder / ("polydra-" + backend->name());
+  file_ = directory / ("polydra-" + backend->name());
   const auto labels = current_labels(*snapshot, *backend);
   if (labels.empty()) {
     remove_file(file_);
@@ -39,7 +39,7 @@ TimePoint Labeller::step() {
   }
   if (labels != written_ || stamp_of(file_) != stamp_ || Clock::now() >= renew_at_) {
     // Every file there is read, unless its name starts with a dot.
-    const auto hidden = folder / ("." + file_.filename().native());
+    const auto hidden = directory / ("." + file_.filename().native());
     replace_file(hidden, render_feature_file(labels, std::time(nullptr) + lifetime.count()),
                  Sync::no, 0644);
     if (::rename(hidden.c_str(), file_.c_str()) != 0) throw SystemError("write", file_.native());
@@ -56,7 +56,7 @@ TextMap Labeller::current_labels(const Snapshot& snapshot, Backend& backend) {
   std::vector<std::string> problems;
   labels = valid_labels(labels, problems);
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend.name(), problem);
-  complaints_.now(problems);
+  complaints_.update(problems);
   return labels;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/claims/context.hpp"
 #include "core/base/degradation.hpp"
+#include "core/claims/context.hpp"
 
 namespace polydra::core {
 
@@ -26,7 +26,7 @@ class Labeller {
   TextMap written_;
   std::optional<FileStamp> stamp_;
   TimePoint renew_at_{};
-  log::Complaints complaints_;
+  log::WarningDeduper complaints_;
   Degradation unwritten_{"the writing of node labels for " + context_.driver};
   Worker worker_;
 };

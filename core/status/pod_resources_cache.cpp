@@ -15,20 +15,20 @@ constexpr auto usual_kubelet_restart = 30s;
 
 }  // namespace
 
-Assignments::Assignments(const Config& config, std::function<bool()> are_expected,
-                         std::function<void()> on_change)
+PodResourcesCache::PodResourcesCache(const Config& config, std::function<bool()> are_expected,
+                                     std::function<void()> on_change)
     : config_(config),
       lister_(config.kubernetes.kubelet_dir),
       are_expected_(std::move(are_expected)),
       on_change_(std::move(on_change)) {}
 
-void Assignments::start() {
+void PodResourcesCache::start() {
   if (config_.mode == Mode::standalone) return;
   worker_.start("asking the kubelet who has devices",
                 [this](const auto& stop) { return refresh(stop); });
 }
 
-TimePoint Assignments::refresh(const std::stop_token& stop) {
+TimePoint PodResourcesCache::refresh(const std::stop_token& stop) {
   if (!pause_for(settling_time, stop)) return never;
   PodListing found;
   try {

@@ -1,20 +1,20 @@
 #pragma once
 
-#include "core/model/settings/config.hpp"
-#include "core/frontends/kubelet/pod_resources.hpp"
-#include "core/model/assignment.hpp"
 #include "core/base/degradation.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/worker.hpp"
+#include "core/frontends/kubelet/pod_resources.hpp"
+#include "core/model/assignment.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 
 /// The kubelet's latest word on which container has which device. For any thread.
-class Assignments {
+class PodResourcesCache {
  public:
   /// The kubelet is asked only while `are_expected` says so.
-  Assignments(const Config& config, std::function<bool()> are_expected,
-              std::function<void()> on_change);
+  PodResourcesCache(const Config& config, std::function<bool()> are_expected,
+                    std::function<void()> on_change);
 
   void start();
   void stop() { worker_.stop(); }

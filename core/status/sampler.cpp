@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "core/base/names.hpp"
-#include "core/status/metrics.hpp"
 #include "core/base/backoff.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/status/metrics.hpp"
 
 namespace polydra::core {
 namespace {
@@ -34,7 +34,7 @@ std::vector<Reading> usable_readings(std::vector<Reading> readings,
   return readings;
 }
 
-Sampler::Sampler(const Subject& subject) : subject_(subject) {
+Sampler::Sampler(const DriverView& subject) : driver_(subject) {
   if (subject.context.config.reading_interval == Duration()) return;
   worker_.start("collecting the readings of " + subject.context.driver,
                 [this](const auto& stop) { return step(stop); });
@@ -48,7 +48,7 @@ Sample Sampler::latest() const {
 }
 
 TimePoint Sampler::step(const std::stop_token& stop) {
-  const auto& context = subject_.context;
+  const auto& context = driver_.context;
   if (Clock::now() < paused_until_) return paused_until_;
   const auto due = after(context.config.reading_interval);
   const auto backend = context.backend.get();
@@ -68,7 +68,7 @@ TimePoint Sampler::step(const std::stop_token& stop) {
     note_failure(*backend, error);
   }
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend->name(), problem);
-  complaints_.now(problems);
+  complaints_.update(problems);
   return due;
 }
 
@@ -89,8 +89,8 @@ void Sampler::note_failure(Backend& backend, const Error& error) {
 }
 
 std::vector<Usage> Sampler::usages(const std::stop_token& stop) {
-  const auto records = subject_.prepared_records();
-  auto holders = subject_.holders(*subject_.context.inventory.snapshot(), records);
+  const auto records = driver_.prepared_records();
+  auto holders = driver_.holders(*driver_.context.inventory.snapshot(), records);
   std::vector<Usage> usages;
   Addresses current;
   for (const auto& record : records) {
@@ -124,7 +124,7 @@ std::set<std::string> Sampler::addresses_of(const Record& record,
 }
 
 Sampler::Address Sampler::look_up(const Holder& holder, const std::stop_token& stop) {
-  auto* cluster = subject_.context.cluster;
+  auto* cluster = driver_.context.cluster;
   if (cluster == nullptr) return {"", never};
   try {
     const auto pod = cluster->pod(holder.namespace_name, holder.pod, {after(1s), stop});

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/status/driver_view.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/degradation.hpp"
+#include "core/status/driver_view.hpp"
 
 namespace polydra::core {
 
@@ -15,7 +15,7 @@ struct Sample {
 /// Collects one backend's readings at the set interval, so that no reader ever waits for it.
 class Sampler {
  public:
-  explicit Sampler(const Subject& subject);
+  explicit Sampler(const DriverView& subject);
 
   [[nodiscard]] Sample latest() const;
   void wake() { worker_.wake(); }
@@ -35,17 +35,17 @@ class Sampler {
                                      Addresses& current, const std::stop_token& stop);
   Address look_up(const Holder& holder, const std::stop_token& stop);
 
-  const Subject subject_;
+  const DriverView driver_;
   Guarded<std::pair<Sample, TimePoint>> latest_;
 
   // Only the worker's.
   Addresses addresses_;
-  log::Complaints complaints_;
+  log::WarningDeduper complaints_;
   Backoff after_death_{5min, 6h};
   TimePoint paused_until_{};
   /// The backend's process died during the previous attempt, in this call or another.
   bool was_suspected_ = false;
-  Degradation no_readings_{"the collecting of readings for " + subject_.context.driver};
+  Degradation no_readings_{"the collecting of readings for " + driver_.context.driver};
   Worker worker_;
 };
 

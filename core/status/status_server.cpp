@@ -1,8 +1,8 @@
 #include "core/status/status_server.hpp"
 
+#include "core/base/text.hpp"
 #include "core/kube/metrics_port.hpp"
 #include "core/status/page/status_page.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {

@@ -38,7 +38,7 @@ ClaimUsers UserTracker::users_of(const Sighting& seen, const Tracked& tracked) {
 void UserTracker::read_claim(const ClaimRef& ref, Tracked& tracked,
                              const std::stop_token& stop) const {
   try {
-    const auto claim = subject_.context.cluster->claim(ref, {after(10s), stop});
+    const auto claim = driver_.context.cluster->claim(ref, {after(10s), stop});
     tracked.reserved.clear();
     if (claim && claim->ref.uid == ref.uid)
       tracked.reserved.insert(claim->pods.begin(), claim->pods.end());
@@ -58,20 +58,20 @@ void UserTracker::read_pods(const Record& record, const Sighting& seen, Tracked&
   const auto& claim = record.claim;
   for (const auto& name : seen.users) {
     if (tracked.requests.contains(name)) continue;
-    auto pod = subject_.context.cluster->pod(claim.namespace_name, name, {after(10s), stop});
+    auto pod = driver_.context.cluster->pod(claim.namespace_name, name, {after(10s), stop});
     tracked.requests[name] = std::move(pod.requests[claim.name]);
   }
 }
 
 void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& records,
                          const std::set<std::string>& doubted, const std::stop_token& stop) {
-  auto listing = subject_.assignments.listing();
+  auto listing = driver_.assignments.listing();
   const bool has_list = !listing.pods.empty();
   std::map<std::string, Sighting> sightings;
   for (const auto& given : listing.assignments) {
     auto& seen = sightings[given.namespace_name + "/" + given.claim];
     seen.users.insert(given.pod);
-    seen.has_other_drivers |= given.provider != subject_.context.driver;
+    seen.has_other_drivers |= given.provider != driver_.context.driver;
   }
   decltype(tracked_) current;
   UsersByClaim users;
@@ -99,7 +99,7 @@ void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& re
     users[claim.uid] = users_of(seen, tracked);
   }
   tracked_ = std::move(current);
-  subject_.users.set(std::move(users));
+  driver_.users.set(std::move(users));
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -9,7 +9,7 @@ namespace polydra::core {
 /// so later ones are in no record. The API server is asked only when there is a reason to doubt.
 class UserTracker {
  public:
-  explicit UserTracker(const Subject& subject) : subject_(subject) {}
+  explicit UserTracker(const DriverView& subject) : driver_(subject) {}
 
   /// Brings the subject's users up to date. A claim in `doubted`, by UID, is read in any case.
   /// Throws if the API server fails, after doing what can be done without it.
@@ -46,7 +46,7 @@ class UserTracker {
   void read_pods(const Record& record, const Sighting& seen, Tracked& tracked,
                  const std::stop_token& stop) const;
 
-  const Subject subject_;
+  const DriverView driver_;
   /// By claim UID.
   std::map<std::string, Tracked> tracked_;
 };

@@ -1,5 +1,5 @@
 /* A complete Polydra backend, for chips with a node /dev/acmeN and files in /sys/class/acme/acmeN.
- * Copy this folder, and replace acme and example.com. polydra/backend.h explains each call. */
+ * Copy this directory, and replace acme and example.com. polydra/backend.h explains each call. */
 #define _POSIX_C_SOURCE 200809L
 #include <errno.h>
 #include <polydra/backend.h>

@@ -40,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", default=",".join(SECTIONS), metavar="SECTIONS", help="some of %(default)s")
     add("--samples", type=int, metavar="N", help=f"timed prepares of each; {Sizes.prepares}")
     add("--pod-starts", type=int, metavar="N", help=f"timed pod starts of each; {Sizes.pod_starts}")
-    add("--out", type=Path, default=BUILD / "bench", metavar="FOLDER", help="for JSON and SVG")
+    add("--out", type=Path, default=BUILD / "bench", metavar="DIRECTORY", help="for JSON and SVG")
     add("--smoke", action="store_true", help="so little of each that the figures mean nothing")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -108,8 +108,8 @@ class Driver:
         self._ended = threading.Event()
 
         self.api.create("/api/v1/nodes", {"metadata": {"name": name}})
-        for folder in (around.memory / name, around.disk / name):
-            folder.mkdir()
+        for directory in (around.memory / name, around.disk / name):
+            directory.mkdir()
         self.node = node = Node(around.memory / name, self.api, name)
         node.root = around.disk / name
         node.state_dir, node.kubelet_dir = node.root / "state", node.root / "kubelet"

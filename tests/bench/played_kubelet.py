@@ -19,8 +19,8 @@ class PlayedKubelet:
     def __init__(self, node: Node, driver: str) -> None:
         self._node, self._driver = node, driver
         self._pod_list = b""
-        for folder in ("pod-resources", "plugins_registry", "plugins"):
-            (node.kubelet_dir / folder).mkdir(parents=True)
+        for directory in ("pod-resources", "plugins_registry", "plugins"):
+            (node.kubelet_dir / directory).mkdir(parents=True)
         self._server = grpc.server(ThreadPoolExecutor(1))
         methods = {"List": grpc.unary_unary_rpc_method_handler(lambda *_: self._pod_list)}
         self._server.add_generic_rpc_handlers(

@@ -21,9 +21,9 @@ class Unconfined(Exception):
 
 def cluster_dir() -> Path:
     """Refuses unless this process is in the test cluster's namespaces."""
-    folder = os.environ.get("CLUSTER_DIR", "")
+    directory = os.environ.get("CLUSTER_DIR", "")
     init = Path("/proc/1/cmdline").read_text().split("\0")
-    if not folder or folder not in init or not any(w.endswith("testbed/init") for w in init):
+    if not directory or directory not in init or not any(w.endswith("testbed/init") for w in init):
         raise Unconfined("this is not the inside of tests/testbed/cluster; use tests/bench/run")
     for kind in ("net", "pid"):
         if not os.path.samefile(f"/proc/self/ns/{kind}", f"/proc/1/ns/{kind}"):
@@ -31,7 +31,7 @@ def cluster_dir() -> Path:
     routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
     if any(route.split()[1] == "00000000" for route in routes):
         raise Unconfined("the test cluster has a default route")
-    return Path(folder)
+    return Path(directory)
 
 
 @contextmanager

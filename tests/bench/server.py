@@ -46,16 +46,16 @@ def _request_from(event: Object) -> Request:
 
 
 class Server(ApiServer):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, *documented_flags())
-        self._folder = folder
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory, *documented_flags())
+        self._directory = directory
         policy = {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["ResponseStarted", "ResponseComplete"],
             "rules": [{"level": "Metadata", "userGroups": [f"system:serviceaccounts:{AUDITED}"]}],
         }
-        (folder / "audit.json").write_text(json.dumps(policy))
+        (directory / "audit.json").write_text(json.dumps(policy))
         plain = self._processes[-1].args
         assert isinstance(plain, list)
         self._command = [*plain, "--audit-policy-file=audit.json", "--audit-log-path=audit.log"]
@@ -80,7 +80,7 @@ class Server(ApiServer):
         self._processes[-1].wait()
         with self._log.open("a") as log:
             self._processes[-1] = subprocess.Popen(
-                self._command, cwd=self._folder, stdout=log, stderr=log
+                self._command, cwd=self._directory, stdout=log, stderr=log
             )
         self.wait_until_ready()
 
@@ -96,7 +96,7 @@ class Server(ApiServer):
 
     def requests(self, account: str, since: float = 0) -> list[Request]:
         user = f"system:serviceaccount:{AUDITED}:{account}"
-        whole_lines = (self._folder / "audit.log").read_text().split("\n")[:-1]
+        whole_lines = (self._directory / "audit.log").read_text().split("\n")[:-1]
         events = [json.loads(line) for line in whole_lines]
         requests = [_request_from(one) for one in events if one["user"]["username"] == user]
         return [one for one in requests if one.time >= since]

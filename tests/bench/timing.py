@@ -35,10 +35,10 @@ class _Helper:
 
 
 class Stopwatch:
-    def __init__(self, server: Server, folder: Path) -> None:
-        folder.mkdir()
-        self._folder, self._url = folder, server.url
-        self._empty_socket = str(folder / "empty.sock")
+    def __init__(self, server: Server, directory: Path) -> None:
+        directory.mkdir()
+        self._directory, self._url = directory, server.url
+        self._empty_socket = str(directory / "empty.sock")
         self._empty_server = _Helper("serve", self._empty_socket)
         self._empty_server.hear()
         self._client = _Helper(server.authority.certificate)
@@ -67,7 +67,7 @@ class Stopwatch:
 
     def synced_write(self, in_place: bool = False) -> float:
         verb = "overwrite" if in_place else "write"
-        return float(self._order(verb, folder=str(self._folder))["ms"])
+        return float(self._order(verb, directory=str(self._directory))["ms"])
 
     def close(self) -> None:
         self._client.kill()

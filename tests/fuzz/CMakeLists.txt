@@ -19,7 +19,7 @@ foreach(source IN LISTS fuzzers)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${library})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  # libFuzzer adds to the first folder, which must not be the source tree's.
+  # libFuzzer adds to the first directory, which must not be the source tree's.
   string(REPLACE "_fuzz" "" seeds "${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name}")
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}.corpus")
   if(NOT EXISTS "${seeds}")

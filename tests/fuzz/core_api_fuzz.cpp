@@ -1,12 +1,12 @@
 // What the API server sends, and through it tenants: a claim ends as a record or as an error.
 #include <cstdlib>
 
+#include "core/base/json.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/devices/cluster/claim_update.hpp"
 #include "core/devices/cluster/resource_json.hpp"
 #include "core/kube/watch.hpp"
-#include "core/base/json.hpp"
 
 using namespace polydra::core;
 
@@ -21,7 +21,7 @@ void prepare(Claim claim) {
                                            {"list", OptionType::list}};
   claim.ref.uid = "uid";
   const auto record = plan_record(claim, {"driver", "node", snapshot, options});
-  HoldingEdits edits;
+  ClaimEdits edits;
   for (const auto& device : record.devices) {
     edits.devices.push_back({.env = device.parameters});
     edits.requests[device.request] = {};

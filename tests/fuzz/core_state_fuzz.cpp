@@ -1,11 +1,11 @@
 // Records and the kubelet's checkpoint: nothing throws, and a record that is read can be rewritten.
 #include <cstdlib>
 
+#include "core/base/json.hpp"
 #include "core/claims/store/kubelet_state.hpp"
 #include "core/claims/store/plugin_checkpoint.hpp"
 #include "core/claims/store/record.hpp"
 #include "core/model/state/checksums.hpp"
-#include "core/base/json.hpp"
 
 using namespace polydra::core;
 
@@ -29,6 +29,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   parse_kubelet_state(to_text({{"Data", text}}), "driver");
   // Sealed here, since no fuzzer would get past the checksum.
   const auto json = Json::parse(text.substr(0, 2000), nullptr, false);
-  if (!json.is_discarded()) check_record(seal_text(to_text(json)));
+  if (!json.is_discarded()) check_record(add_checksum(to_text(json)));
   return 0;
 }

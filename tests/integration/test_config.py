@@ -32,9 +32,9 @@ users:
 def polydra(root):
     def run(content, *arguments, command=("config", "check"), **environment):
         (root / "c.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        folders = [f"--backend-dir={BACKENDS}", "--state-dir=state", "--host-root=host"]
+        directories = [f"--backend-dir={BACKENDS}", "--state-dir=state", "--host-root=host"]
         return subprocess.run(
-            [POLYDRA, *command, "--config", "c.toml", *folders, *arguments],
+            [POLYDRA, *command, "--config", "c.toml", *directories, *arguments],
             env=clean_environment(environment),
             cwd=root,
             capture_output=True,

@@ -86,7 +86,7 @@ BROKEN = [
     ("bad-overlaps", "devices", "consumes no counter.*two DNS labels.*whose total is 1"),
     ("health-by-name", "health", '"chip-0", which enumerate did not list'),
     ("no-reason", "health", "unhealthy without a reason"),
-    ("counts-surveys", "stable", 'changed its attribute "surveys"'),
+    ("counts-scans", "stable", 'changed its attribute "scans"'),
     ("id-of-process", "second-process", "is no longer listed.*is new"),
     ("needs-hardware", "no-hardware", "there is no /dev/odd"),
     ("relative-path", EDITS, '"dev/odd" is not an absolute path'),

@@ -201,11 +201,11 @@ def test_edits_that_would_void_a_spec_fail_the_claim_before_any_side_effect(node
 @pytest.mark.concurrency
 def test_dropping_replacing_and_removing_a_library_take_effect_at_once(node):
     """Within 2 s, although the library that is replaced hangs and its deadline is far off."""
-    patience = 10 if SANITIZED else 2
+    timeout = 10 if SANITIZED else 2
     node.start()
     library = node.backend_dir / "odd.so"
     shutil.copy(TEST_LIBRARIES / "odd.so", library)
-    wait_for(lambda: node.devices(ODD), timeout=patience)
+    wait_for(lambda: node.devices(ODD), timeout=timeout)
     claim = node.claim("chip-0", driver=ODD)
     devices = node.kubelet(ODD).prepare(claim)
 
@@ -216,11 +216,11 @@ def test_dropping_replacing_and_removing_a_library_take_effect_at_once(node):
     os.kill(node.agent.hosts()["odd"], signal.SIGSTOP)
     node.tell_odd("second-version")
     node.install("odd")
-    wait_for(lambda: node.attributes("chip-0", ODD).get("version"), timeout=patience)
+    wait_for(lambda: node.attributes("chip-0", ODD).get("version"), timeout=timeout)
     wait_for(lambda: "ODD_VERSION" in node.container(devices).env)
 
     library.unlink()
-    wait_for(lambda: not node.slices(ODD) and "odd" not in node.agent.hosts(), timeout=patience)
+    wait_for(lambda: not node.slices(ODD) and "odd" not in node.agent.hosts(), timeout=timeout)
     node.kubelet(ODD).unprepare(claim)
 
 

@@ -85,7 +85,7 @@ def test_a_chip_is_set_up_once_for_each_pod_and_cleaned_up_after_it(lone_node, m
     wait_until_equal(lone_node.leftovers, [])
 
 
-def test_pods_missing_from_a_folder_that_no_kubelet_uses_are_not_gone(lone_node, manager, plugin):
+def test_pods_missing_from_a_dir_that_no_kubelet_uses_are_not_gone(lone_node, manager, plugin):
     manager.pod_resources.unlink()
     plugin.allocate("chip-0", pod="pod")
     plugin.start("chip-0")
@@ -193,4 +193,4 @@ def test_an_overlapping_agent_is_ready_and_takes_over(lone_node, manager, plugin
     assert plugin.health() == plugin_health()
     old.kill()
     assert manager.next_plugin().health() == plugin_health()
-    assert len(list(manager.folder.glob("polydra-*"))) == 1
+    assert len(list(manager.directory.glob("polydra-*"))) == 1

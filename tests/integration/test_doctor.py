@@ -49,8 +49,8 @@ def test_a_sound_node_passes_every_check_and_nothing_changes(node, request):
     request.addfinalizer(lambda: node.api.delete(f"{classes}/{node.name}"))
     TtHost(node.host_root)
     node.install("tt")
-    folders = json.dumps([str(node.cdi_dir)])
-    config = f"version = 2\n{CRI}\nenable_cdi = true\ncdi_spec_dirs = {folders}"
+    directories = json.dumps([str(node.cdi_dir)])
+    config = f"version = 2\n{CRI}\nenable_cdi = true\ncdi_spec_dirs = {directories}"
     write(node.host_root, {CONTAINERD: config})
     set_status(node, nodeInfo={"containerRuntimeVersion": "containerd://1.7.24"})
     node.start()
@@ -246,8 +246,10 @@ def test_rivals_under_other_names_are_known_by_the_chips_address(node):
 
 def alone(root, *flags):
     """On a machine that has no API server."""
-    folders = f"--backend-dir={root}", f"--host-root={root}", f"--state-dir={root}/state"
-    return Findings(polydra("doctor", "-o", "json", *folders, f"--kubelet-dir={root}/k", *flags))
+    directories = f"--backend-dir={root}", f"--host-root={root}", f"--state-dir={root}/state"
+    return Findings(
+        polydra("doctor", "-o", "json", *directories, f"--kubelet-dir={root}/k", *flags)
+    )
 
 
 def test_standalone_mode_asks_nothing_of_kubernetes_and_minds_other_specs(root):
@@ -437,10 +439,10 @@ def test_the_node_names_the_runtime_even_where_its_files_are_out_of_sight(node):
     ids=range(7),
 )
 def test_imports_are_read_as_containerd_itself_reads_them(node, main, imported):
-    folder = node.root / "containerd"
+    directory = node.root / "containerd"
     files = {"main.toml": f"imports = ['more.toml']\n{main}", "more.toml": imported}
-    write(folder, files)
-    dump = ["containerd", "--config", folder / "main.toml", "config", "dump"]
+    write(directory, files)
+    dump = ["containerd", "--config", directory / "main.toml", "config", "dump"]
     enabled = (
         "enable_cdi = true"
         in subprocess.run(dump, capture_output=True, text=True, check=True).stdout

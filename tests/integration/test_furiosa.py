@@ -162,7 +162,7 @@ def test_a_counter_that_read_all_ones_for_a_while_is_not_taken_for_a_heartbeat(n
     serve(node, 2, partitions=[])
     # In all, longer than a heartbeat may stand still.
     for count in (0xFFFFFFFF, host.cards[0].heartbeat):
-        host.write(f"{host.class_folder(0)}/heartbeat", count)
+        host.write(f"{host.class_dir(0)}/heartbeat", count)
         time.sleep(2.5)
     assert node.taints(FURIOSA) == {}
 
@@ -199,7 +199,7 @@ def test_sizes_that_are_no_longer_offered_go_without_a_taint(node):
 def test_a_card_is_offered_once_it_is_enabled_and_a_warboy_never(node):
     host = FuriosaHost(node.host_root, "one-socket")
     host.unbind(0)
-    host.write(f"{host.pci_folder(1)}/device", "0x0000")
+    host.write(f"{host.pci_dir(1)}/device", "0x0000")
     node.install("furiosa")
     node.start().wait_for_log("card 0000:17:00.0 is not offered: no driver is bound")
     node.agent.wait_for_log("0000:43:00.0 is left out: its PCI device id 0000")

@@ -1,4 +1,4 @@
-"""No client of a port can exhaust or block its program. tests/unit/core/http has each limit alone."""
+"""No client of a port can exhaust or block its program. Unit tests check each limit alone."""
 
 import contextlib
 import re

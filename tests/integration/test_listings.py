@@ -235,7 +235,7 @@ def test_nothing_to_list_is_no_failure_but_a_wrong_flag_is(node):
     assert "the nearest is devices" in node.command("devcies").stderr
 
 
-def test_probe_reaches_the_agent_of_its_own_folder(node):
+def test_probe_reaches_the_agent_of_its_own_dir(node):
     node.install("fake", chips=1)
     own, other = (f"--probe-dir={node.root / name}" for name in ("own", "other"))
     node.watches_plugins = False

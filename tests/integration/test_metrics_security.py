@@ -30,8 +30,8 @@ def trust(authority):
 def secure(authority):
     """The settings, as a table."""
     return {
-        "tls_certificate": str(authority.folder / "first.crt"),
-        "tls_key": str(authority.folder / "first.key"),
+        "tls_certificate": str(authority.directory / "first.crt"),
+        "tls_key": str(authority.directory / "first.key"),
         "authentication": "kubernetes",
     }
 

@@ -135,10 +135,10 @@ def test_labels_follow_the_devices_and_expire(lone_node):
     lone_node.config["mode"] = "standalone"
     lone_node.install("fake", chips=2, partitions=2)
     lone_node.start().wait_until_ready()
-    folder = lone_node.host_root / FEATURES
-    assert not folder.exists()
-    folder.mkdir(parents=True)
-    file = folder / "polydra-fake"
+    directory = lone_node.host_root / FEATURES
+    assert not directory.exists()
+    directory.mkdir(parents=True)
+    file = directory / "polydra-fake"
     labels = wait_for(lambda: labels_in(file))
     assert labels["polydra.dev/fake.present"] == labels["fake.polydra.dev/present"] == "true"
     assert [
@@ -155,7 +155,7 @@ def test_labels_follow_the_devices_and_expire(lone_node):
     file.unlink()
     wait_for(file.exists)
     (lone_node.backend_dir / "fake.so").unlink()
-    wait_until_equal(lambda: list(folder.iterdir()), [])
+    wait_until_equal(lambda: list(directory.iterdir()), [])
 
 
 def test_labels_are_made_valid_or_dropped(awkward):

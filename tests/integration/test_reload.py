@@ -65,9 +65,9 @@ def machine(lone_node):
         ("[backends.fake]\nchipz = 2", "chipz"),
         ("[backends.fake]\nchips = -1", "backend fake would not start"),
         ('state_dir = "/proc/none"', "/proc/none"),
-        ('host_root = "typo"', "typo is not a folder"),
-        ('backend_dir = "typo"', "typo is not a folder"),
-        ('cdi_dir = "config.toml/cdi"', "config.toml is not a folder"),
+        ('host_root = "typo"', "typo is not a directory"),
+        ('backend_dir = "typo"', "typo is not a directory"),
+        ('cdi_dir = "config.toml/cdi"', "config.toml is not a directory"),
     ],
 )
 def test_a_bad_configuration_keeps_the_old_one(machine, text, cause):
@@ -83,7 +83,7 @@ def test_a_bad_configuration_keeps_the_old_one(machine, text, cause):
     wait_until_equal(lambda: machine.cdi_names(KIND), ["chip-0", "chip-1", "pair-0", "all"])
 
 
-def test_the_spec_moves_with_its_folder(machine):
+def test_the_spec_moves_with_its_dir(machine):
     old, machine.cdi_dir = machine.cdi_dir, machine.root / "other"
     machine.write_config()
     reload(machine)

@@ -22,7 +22,7 @@ def test_a_failure_at_the_second_device_undoes_the_first(node, kubelet, order, c
 
 
 def test_a_failed_spec_write_undoes_the_prepare(node, kubelet):
-    node.cdi_dir.write_text("not a folder")
+    node.cdi_dir.write_text("not a directory")
     claim = node.claim("chip-0")
     with pytest.raises(Refused, match=f"cannot write {node.cdi_dir}"):
         kubelet.prepare(claim)

@@ -21,7 +21,7 @@ def usage(node):
         total["kib"] += int(status["RssAnon"].split()[0])
         total["threads"] += int(status["Threads"])
         total["descriptors"] += len(os.listdir(f"/proc/{pid}/fd"))
-    files = [path for folder in (node.state_dir, node.cdi_dir) for path in folder.rglob("*")]
+    files = [path for directory in (node.state_dir, node.cdi_dir) for path in directory.rglob("*")]
     return total | {
         "files": len(files),
         "bytes": sum(f.stat().st_size for f in files if f.is_file()),

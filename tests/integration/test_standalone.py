@@ -94,8 +94,8 @@ def test_another_mode_removes_the_spec(fake):
     wait_until_equal(fake.specs, [])
 
 
-def test_an_unwritable_spec_folder_is_named(machine):
-    machine.cdi_dir.write_text("not a folder")
+def test_an_unwritable_spec_dir_is_named(machine):
+    machine.cdi_dir.write_text("not a directory")
     machine.install("fake", chips=1)
     agent = machine.start()
     wait_for(lambda: f"not current: cannot write {machine.cdi_dir}" in agent.probe("/readyz")[1])
@@ -103,7 +103,7 @@ def test_an_unwritable_spec_folder_is_named(machine):
     agent.wait_until_ready()
 
 
-def test_the_first_backend_folder_wins_and_a_later_one_may_appear(machine):
+def test_the_first_backend_dir_wins_and_a_later_one_may_appear(machine):
     first, second = machine.root / "first", machine.backend_dir
     machine.install("mine", "odd")
     machine.start("--backend-dir", f"{first}:{second}").wait_until_ready()

@@ -28,7 +28,7 @@ def overwrite_all(change):
     return harm
 
 
-def record_becomes_folder(node):
+def record_becomes_dir(node):
     (record,) = node.records()
     record.unlink()
     record.mkdir()
@@ -39,7 +39,7 @@ HARMS = {
     "zeroed": overwrite_all(lambda data: bytes(len(data))),
     "halved": overwrite_all(lambda data: data[: len(data.rstrip()) // 2]),
     "edited": overwrite_all(lambda data: data.replace(b"chip-0", b"chip-1")),
-    "folder": record_becomes_folder,
+    "directory": record_becomes_dir,
     "last line cut": overwrite_all(lambda data: data.rstrip()[:-5]),
     "deleted": lambda node: shutil.rmtree(node.state_dir),
 }

@@ -103,12 +103,12 @@ def test_tpu7x_chips_bring_both_groups_and_pair_up_within_a_numa_node(tpu):
 def test_logs_are_per_claim_and_outlast_the_release_of_others(node, tpu):
     tpu.serve()
     claim = tpu.claim("0")
-    folder = Path(node.container(tpu.kubelet.prepare(claim)).mounts["/tmp/tpu_logs"]["hostPath"])
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o1777
-    (folder / "tpu_driver.INFO").write_text("kept")
+    directory = Path(node.container(tpu.kubelet.prepare(claim)).mounts["/tmp/tpu_logs"]["hostPath"])
+    assert stat.S_IMODE(directory.stat().st_mode) == 0o1777
+    (directory / "tpu_driver.INFO").write_text("kept")
     for other in ("1", {"device": "0", "adminAccess": True}):
-        assert tpu.container(other).mounts["/tmp/tpu_logs"]["hostPath"] != str(folder)
-    assert (folder / "tpu_driver.INFO").read_text() == "kept"
+        assert tpu.container(other).mounts["/tmp/tpu_logs"]["hostPath"] != str(directory)
+    assert (directory / "tpu_driver.INFO").read_text() == "kept"
     tpu.kubelet.unprepare(claim)
     assert list(tpu.log_dir.iterdir()) == []
 
@@ -123,7 +123,7 @@ def test_systemds_cleaning_of_tmp_spares_the_log_directory(node, tpu):
     assert [*(node.root / "tmp").iterdir()] == [tpu.log_dir]
 
 
-def test_a_log_folder_that_is_a_link_is_refused(node, tpu):
+def test_a_log_dir_that_is_a_link_is_refused(node, tpu):
     (node.root / "elsewhere").mkdir()
     tpu.log_dir.symlink_to("elsewhere")
     tpu.serve()
@@ -132,7 +132,7 @@ def test_a_log_folder_that_is_a_link_is_refused(node, tpu):
     assert list((node.root / "elsewhere").iterdir()) == []
 
 
-def test_prepare_after_a_reboot_restores_the_spec_and_the_log_folder(node, tpu):
+def test_prepare_after_a_reboot_restores_the_spec_and_the_log_dir(node, tpu):
     tpu.serve()
     claim = tpu.claim()
     devices = tpu.kubelet.prepare(claim)

@@ -128,7 +128,7 @@ def test_a_replaced_card_does_not_inherit_the_old_ones_ids(node, host, fabric):
 
 
 def test_on_a_node_without_chips_the_agent_is_not_asked(node, host, fabric):
-    host.write(f"{host.pci_folder(0)}/device", "0xfaca")
+    host.write(f"{host.pci_dir(0)}/device", "0xfaca")
     for position in (1, 2, 3):
         host.lose(position)
     node.start().wait_for_log("faca is neither Wormhole nor Blackhole")

@@ -10,9 +10,9 @@
 #include <list>
 #include <thread>
 
-#include "core/kube/api_client.hpp"
 #include "core/base/fd.hpp"
 #include "core/base/text.hpp"
+#include "core/kube/api_client.hpp"
 
 namespace polydra::core {
 

@@ -41,13 +41,13 @@ DeviceEdits device_edits(const Claim& claim, const ClaimedDevice& device, const 
 }
 
 std::optional<Mount> log_mount(Mode mode, const ClaimedDevice& device, const EditContext& context) {
-  // Nobody would make a folder on the host, and a mount of ours would hide the user's own.
+  // Nobody would make a directory on the host, and a mount of ours would hide the user's own.
   if (mode == Mode::standalone) return std::nullopt;
-  // Admin access is never prepared, so it has no folder on the host.
+  // Admin access is never prepared, so it has no directory on the host.
   if (device.admin) {
     return Mount{container_log_dir, "tmpfs", "rw,nosuid,nodev,mode=1777", "tmpfs"};
   }
-  return Mount{container_log_dir, context.log_folder, "rw,nosuid,nodev,bind"};
+  return Mount{container_log_dir, context.log_dir, "rw,nosuid,nodev,bind"};
 }
 
 /// One for each device node, since each may have a process of its own.

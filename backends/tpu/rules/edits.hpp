@@ -33,7 +33,7 @@ struct Edits {
 };
 
 struct EditContext {
-  std::string log_folder;  ///< The claim's own, on the host.
+  std::string log_dir;  ///< The claim's own, on the host.
   std::string node_ip;
   bool adopted = false;                        ///< Google's driver prepared the claim.
   std::optional<std::int64_t> metrics_port{};  ///< Nothing if libtpu is not told to serve any.

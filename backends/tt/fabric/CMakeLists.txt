@@ -15,7 +15,7 @@ target_compile_options(tt_fabric_api PRIVATE -w)
 # gRPC's headers take far longer to compile than either file.
 set_target_properties(tt_fabric_api PROPERTIES UNITY_BUILD ON EXPORT_COMPILE_COMMANDS OFF)
 
-# In a subfolder, where the agent does not take it for a backend.
+# In a subdirectory, where the agent does not take it for a backend.
 add_library(tt_fabric MODULE client.cpp)
 target_include_directories(tt_fabric PRIVATE ../..)
 target_link_libraries(tt_fabric PRIVATE tt_fabric_api)

@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 constexpr auto wait_for_first_answer = 1500ms;
 constexpr auto time_between_calls = 2s;
 
-/// Beside the backend's real file, since the backend folder may hold only a link to it.
+/// Beside the backend's real file, since the backend directory may hold only a link to it.
 fs::path library_path() {
   static const char anchor = 0;
   Dl_info backend{};

@@ -33,7 +33,7 @@ bool CloudView::poll_one(Followed& followed, Stop stop) {
   } catch (const CloudError& error) {
     heed(error);
     if (!stop.stop_requested())
-      poll_complaints_.now(
+      poll_complaints_.update(
           fmt::format("node_pools: cannot poll an operation: {}; retrying", error.what()));
   }
   if (!operation.done && Clock::now() >= followed.give_up_at) {
@@ -60,7 +60,7 @@ bool CloudView::refresh(bool wanted, Stop stop) {
     failed_list_.renew(error.retry_after());
     is_up_ = false;
     if (!stop.stop_requested())
-      list_complaints_.now(
+      list_complaints_.update(
           fmt::format("node_pools: cannot list the pools: {}; retrying", error.what()));
   }
   return is_up_;

@@ -63,8 +63,8 @@ class CloudView {
   Hold unsettled_{100ms, 5s};
   Hold failed_list_{100ms, 1min};
   Hold throttle_{250ms, 1min};
-  log::Complaints list_complaints_;
-  log::Complaints poll_complaints_;
+  log::WarningDeduper list_complaints_;
+  log::WarningDeduper poll_complaints_;
 };
 
 }  // namespace polydra::controller::pools

@@ -2,14 +2,14 @@
 
 #include <polydra/backend.h>
 
-#include "core/model/holding.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 
 /// A holding as the ABI's dra_claim. Points into the holding.
 class ClaimView {
  public:
-  explicit ClaimView(const Holding& holding) {
+  explicit ClaimView(const ClaimDevices& holding) {
     for (const auto& device : holding.devices) {
       const auto flags = (device.admin ? DRA_CLAIMED_ADMIN : 0) |
                          (holding.with_others.contains(device.name) ? DRA_CLAIMED_OTHERS_HOLD : 0);

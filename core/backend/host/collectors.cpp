@@ -21,7 +21,7 @@ Health to_health(std::int32_t code) {
 
 Device& latest_device(const dra_device_sink* out) {
   auto& collector = owner_of<DeviceCollector>(out);
-  auto& devices = collector.survey.devices;
+  auto& devices = collector.scan.devices;
   return devices.empty() || collector.started > devices.size() ? collector.discarded
                                                                : devices.back();
 }
@@ -30,7 +30,7 @@ void add_device(const dra_device_sink* out, const dra_device* given) {
   auto& collector = owner_of<DeviceCollector>(out);
   if (++collector.started > max_devices_per_backend) return;
   const auto raw = full_size(given);
-  collector.survey.devices.push_back(
+  collector.scan.devices.push_back(
       {owned(raw.hardware_id), owned(raw.name), owned(raw.model), owned(raw.pci_address),
        owned(raw.driver_version), owned(raw.firmware_version), owned(raw.resource_name),
        (raw.flags & DRA_DEVICE_SECONDARY) != 0, (raw.flags & DRA_DEVICE_SHAREABLE) != 0});
@@ -129,11 +129,11 @@ dra_device_sink sink_into(DeviceCollector& collector) {
           },
       .counter =
           [](Out out, const char* set, const char* counter, std::int64_t total) {
-            owner_of<DeviceCollector>(out).survey.counters[counter_key(set, counter)] = total;
+            owner_of<DeviceCollector>(out).scan.counters[counter_key(set, counter)] = total;
           },
       .problem =
           [](Out out, const char* message) {
-            owner_of<DeviceCollector>(out).survey.problems.push_back(owned(message));
+            owner_of<DeviceCollector>(out).scan.problems.push_back(owned(message));
           },
   };
 }
@@ -190,17 +190,17 @@ dra_edit_sink sink_into(EditCollector& collector) {
   };
 }
 
-dra_adoption_sink sink_into(std::vector<Holding>& holdings) {
+dra_adoption_sink sink_into(std::vector<ClaimDevices>& holdings) {
   using Out = const dra_adoption_sink*;
-  using Holdings = std::vector<Holding>;
+  using UsageIndex = std::vector<ClaimDevices>;
   return {
       .struct_size = sizeof(dra_adoption_sink),
       .context = &holdings,
       .holder = [](Out out,
-                   const char* holder) { owner_of<Holdings>(out).push_back({owned(holder)}); },
+                   const char* holder) { owner_of<UsageIndex>(out).push_back({owned(holder)}); },
       .device =
           [](Out out, const char* name, const char* request, std::uint32_t flags) {
-            auto& all = owner_of<Holdings>(out);
+            auto& all = owner_of<UsageIndex>(out);
             if (all.empty()) return;
             all.back().devices.push_back({.name = owned(name),
                                           .request = owned(request),
@@ -208,7 +208,7 @@ dra_adoption_sink sink_into(std::vector<Holding>& holdings) {
           },
       .cdi_id =
           [](Out out, const char* id, const char* file_name, std::uint32_t flags) {
-            auto& all = owner_of<Holdings>(out);
+            auto& all = owner_of<UsageIndex>(out);
             if (all.empty() || all.back().devices.empty()) return;
             all.back().devices.back().adopted_ids.push_back(
                 {owned(id), owned(file_name), (flags & DRA_CDI_ID_SHARED) != 0});

@@ -36,18 +36,18 @@ std::string HostedBackend::answer(const Message& call) {
     case MessageKind::open:
       open(decode<OpenRequest>(call.payload));
       return {};
-    case MessageKind::survey:
-      return encode(survey(decode<SurveyRequest>(call.payload)));
+    case MessageKind::scan:
+      return encode(scan(decode<ScanRequest>(call.payload)));
     case MessageKind::edits:
-      return encode(edits(decode<Holding>(call.payload)));
+      return encode(edits(decode<ClaimDevices>(call.payload)));
     case MessageKind::prepare:
-      invoke("prepare", table_.prepare, ClaimView(decode<Holding>(call.payload)).get());
+      invoke("prepare", table_.prepare, ClaimView(decode<ClaimDevices>(call.payload)).get());
       return {};
     case MessageKind::unprepare:
-      invoke("unprepare", table_.unprepare, ClaimView(decode<Holding>(call.payload)).get());
+      invoke("unprepare", table_.unprepare, ClaimView(decode<ClaimDevices>(call.payload)).get());
       return {};
     case MessageKind::adopt:
-      return encode(collect<std::vector<Holding>>("adopt", table_.adopt));
+      return encode(collect<std::vector<ClaimDevices>>("adopt", table_.adopt));
     case MessageKind::telemetry:
       return encode(telemetry(decode<std::vector<Usage>>(call.payload)));
     case MessageKind::labels:
@@ -94,18 +94,18 @@ void HostedBackend::open(OpenRequest request) {
   opened_ = true;
 }
 
-SurveyResult HostedBackend::survey(SurveyRequest request) {
-  services_->begin_survey(std::move(request.node_labels));
-  SurveyResult result;
+ScanResult HostedBackend::scan(ScanRequest request) {
+  services_->begin_scan(std::move(request.node_labels));
+  ScanResult result;
   try {
     auto found = collect<DeviceCollector>("enumerate", table_.enumerate);
     if (found.started > max_devices_per_backend) {
-      found.survey.problems.push_back(
+      found.scan.problems.push_back(
           fmt::format("{} devices are over the limit of {}; the rest are left out", found.started,
                       max_devices_per_backend));
     }
-    result.survey = std::move(found.survey);
-    result.survey.health = collect<HealthReports>("health", table_.health);
+    result.scan = std::move(found.scan);
+    result.scan.health = collect<HealthReports>("health", table_.health);
   } catch (const Error& error) {
     result = {.failure = error.what()};
   }
@@ -114,7 +114,7 @@ SurveyResult HostedBackend::survey(SurveyRequest request) {
   return result;
 }
 
-HoldingEdits HostedBackend::edits(const Holding& holding) {
+ClaimEdits HostedBackend::edits(const ClaimDevices& holding) {
   EditCollector collector;
   collector.edits.devices.resize(holding.devices.size());
   for (const auto& device : holding.devices) collector.edits.requests.try_emplace(device.request);

@@ -18,8 +18,8 @@ class HostedBackend {
  private:
   Description describe();
   void open(OpenRequest request);
-  SurveyResult survey(SurveyRequest request);
-  HoldingEdits edits(const Holding& holding);
+  ScanResult scan(ScanRequest request);
+  ClaimEdits edits(const ClaimDevices& holding);
   std::vector<Reading> telemetry(const std::vector<Usage>& usages);
   std::int64_t affinity(const std::vector<std::string>& hardware_ids);
 

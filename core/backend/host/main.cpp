@@ -46,9 +46,9 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
 }
 
 /// A call wakes one waiting thread, which reads and answers it. One is always waiting.
-class Attendants {
+class CallDispatcher {
  public:
-  explicit Attendants(const char* file) : backend_(file, channel_) {
+  explicit CallDispatcher(const char* file) : backend_(file, channel_) {
     report_crashes_to(channel_);
     listen(EPOLL_CTL_ADD);
   }
@@ -92,7 +92,7 @@ class Attendants {
     const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
     const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
     serve(backend_, channel_, call);
-    if (call.kind == MessageKind::survey && !surveyed_.exchange(true)) release_startup_pages();
+    if (call.kind == MessageKind::scan && !scanned_.exchange(true)) release_startup_pages();
     return true;
   }
 
@@ -112,7 +112,7 @@ class Attendants {
   HostedBackend backend_;
   std::shared_mutex calls_;
   std::atomic<int> waiting_ = 0;
-  std::atomic<bool> surveyed_ = false;
+  std::atomic<bool> scanned_ = false;
 };
 
 }  // namespace
@@ -135,7 +135,7 @@ int main(int argc, char** argv) {
     if (!std::exchange(closed, true)) ::close(host_channel_fd);
   });
   try {
-    polydra::core::Attendants(argv[1]).run();
+    polydra::core::CallDispatcher(argv[1]).run();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "polydra-backend-host %s: %s\n", argv[1], error.what());
     return 1;

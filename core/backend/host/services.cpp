@@ -69,7 +69,7 @@ std::vector<std::string> HostServices::degradations() {
   return causes;
 }
 
-void HostServices::begin_survey(std::optional<TextMap> node_labels) {
+void HostServices::begin_scan(std::optional<TextMap> node_labels) {
   change_announced_ = false;
   listen_if_deaf();
   const std::lock_guard lock(mutex_);
@@ -89,7 +89,7 @@ void HostServices::log(std::int32_t level, const char* message) {
 }
 
 dra_status HostServices::give_node_labels(const dra_label_sink* out) {
-  // Only a survey's result tells the agent of this wish, and the backend may be asking between two.
+  // Only a scan's result tells the agent of this wish, and the backend may be asking between two.
   if (!wants_node_labels_.exchange(true)) announce_change();
   std::unique_lock lock(mutex_);
   const auto labels = node_labels_;

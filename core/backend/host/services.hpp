@@ -5,10 +5,10 @@
 #include <atomic>
 #include <set>
 
-#include "core/base/guarded.hpp"
-#include "core/base/path_watcher.hpp"
 #include "core/backend/protocol/channel.hpp"
 #include "core/backend/protocol/payloads.hpp"
+#include "core/base/guarded.hpp"
+#include "core/base/path_watcher.hpp"
 
 namespace polydra::core {
 
@@ -19,8 +19,8 @@ class HostServices {
 
   [[nodiscard]] dra_host* table() { return &table_; }
 
-  /// Changes from here on need another survey, so they are announced again.
-  void begin_survey(std::optional<TextMap> node_labels);
+  /// Changes from here on need another scan, so they are announced again.
+  void begin_scan(std::optional<TextMap> node_labels);
   [[nodiscard]] bool wants_node_labels() const { return wants_node_labels_; }
   /// Why changes to the hardware are noticed late.
   std::vector<std::string> degradations();

@@ -14,7 +14,7 @@
 namespace polydra::core {
 namespace {
 
-// Every pod's start announces network interfaces, which would only cause needless surveys.
+// Every pod's start announces network interfaces, which would only cause needless scans.
 bool concerns_hardware(std::string_view event) {
   using namespace std::string_view_literals;
   return event.find("\0SUBSYSTEM=pci\0"sv) != std::string_view::npos ||

@@ -19,7 +19,7 @@ enum class MessageKind : std::uint32_t {
   // Calls, from the agent.
   describe,
   open,
-  survey,
+  scan,
   edits,
   prepare,
   unprepare,

@@ -21,22 +21,22 @@ POLYDRA_PACKED(Attribute, type, text)
 POLYDRA_PACKED(Device, hardware_id, name, model, pci_address, driver_version, firmware_version,
                resource_name, secondary, shareable, attributes, capacities, consumes, groups)
 POLYDRA_PACKED(HealthReport, health, reason)
-POLYDRA_PACKED(Survey, devices, counters, health, problems)
-POLYDRA_PACKED(SurveyRequest, node_labels)
-POLYDRA_PACKED(SurveyResult, survey, failure, wants_node_labels, degradations)
+POLYDRA_PACKED(Scan, devices, counters, health, problems)
+POLYDRA_PACKED(ScanRequest, node_labels)
+POLYDRA_PACKED(ScanResult, scan, failure, wants_node_labels, degradations)
 POLYDRA_PACKED(Usage, hardware_id, holder, address)
 POLYDRA_PACKED(Reading, hardware_id, name, unit, part, value, counter)
 
 POLYDRA_PACKED(AdoptedId, id, file_name, shared)
 POLYDRA_PACKED(HeldDevice, name, hardware_id, request, admin, share_id, parameters, share, consumes,
                adopted_ids)
-POLYDRA_PACKED(Holding, holder, devices, with_others, mode)
+POLYDRA_PACKED(ClaimDevices, holder, devices, with_others, mode)
 
 POLYDRA_PACKED(NodeEdit, path, host_path, permissions)
 POLYDRA_PACKED(MountEdit, path, host_path, options, type)
 POLYDRA_PACKED(HookEdit, stage, path, args, env, timeout_seconds)
 POLYDRA_PACKED(Edits, nodes, mounts, env, hooks, omitted_env)
-POLYDRA_PACKED(HoldingEdits, devices, requests)
+POLYDRA_PACKED(ClaimEdits, devices, requests)
 
 template <class Payload>
 std::string encode(const Payload& payload) {
@@ -56,11 +56,11 @@ Payload decode(const std::string& bytes) {
 
 POLYDRA_PAYLOAD(Description)
 POLYDRA_PAYLOAD(OpenRequest)
-POLYDRA_PAYLOAD(SurveyRequest)
-POLYDRA_PAYLOAD(SurveyResult)
-POLYDRA_PAYLOAD(Holding)
-POLYDRA_PAYLOAD(HoldingEdits)
-POLYDRA_PAYLOAD(std::vector<Holding>)
+POLYDRA_PAYLOAD(ScanRequest)
+POLYDRA_PAYLOAD(ScanResult)
+POLYDRA_PAYLOAD(ClaimDevices)
+POLYDRA_PAYLOAD(ClaimEdits)
+POLYDRA_PAYLOAD(std::vector<ClaimDevices>)
 POLYDRA_PAYLOAD(std::vector<Usage>)
 POLYDRA_PAYLOAD(std::vector<Reading>)
 POLYDRA_PAYLOAD(TextMap)

@@ -1,9 +1,9 @@
 // What the messages between the agent and a host process carry.
 #pragma once
 
+#include "core/model/claim_devices.hpp"
 #include "core/model/description.hpp"
 #include "core/model/edits.hpp"
-#include "core/model/holding.hpp"
 
 namespace polydra::core {
 
@@ -18,13 +18,13 @@ struct OpenRequest {
   TextMap settings{};
 };
 
-struct SurveyRequest {
+struct ScanRequest {
   std::optional<TextMap> node_labels{};
 };
 
-struct SurveyResult {
-  Survey survey{};
-  /// Why there is no survey. Not an exception, because wanting labels may be the very reason.
+struct ScanResult {
+  Scan scan{};
+  /// Why there is no scan. Not an exception, because wanting labels may be the very reason.
   std::optional<std::string> failure{};
   /// The backend has asked for them, so the agent should keep them fresh.
   bool wants_node_labels = false;

@@ -1,8 +1,8 @@
 #include "core/backend/supervisor/backend.hpp"
 
 #include "core/base/names.hpp"
-#include "core/model/state/layout.hpp"
 #include "core/base/text.hpp"
+#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 namespace {
@@ -40,10 +40,10 @@ Description checked(Description description) {
 
 }  // namespace
 
-Backend::Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news)
+Backend::Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_change)
     : name_(library.stem()),
       timeouts_(timeouts),
-      process_(library, timeouts.call, std::move(on_news)) {}
+      process_(library, timeouts.call, std::move(on_change)) {}
 
 /// The right to call a backend that takes one call at a time.
 class Backend::Turn {
@@ -89,22 +89,24 @@ void Backend::open(const Config& config, const BackendSettings& settings, Access
 
 void Backend::open(const OpenRequest& request) { call(MessageKind::open, encode(request)); }
 
-SurveyResult Backend::survey(const SurveyRequest& request) {
+ScanResult Backend::scan(const ScanRequest& request) {
   const Turn turn(*this, after(timeouts_.call));
   if (!turn) return {.failure = "it takes one call at a time, and an earlier one has not returned"};
-  return decode<SurveyResult>(process_.call(MessageKind::survey, encode(request), timeouts_.call));
+  return decode<ScanResult>(process_.call(MessageKind::scan, encode(request), timeouts_.call));
 }
 
-HoldingEdits Backend::edits(const Holding& holding) {
-  return decode<HoldingEdits>(call(MessageKind::edits, encode(holding)));
+ClaimEdits Backend::edits(const ClaimDevices& holding) {
+  return decode<ClaimEdits>(call(MessageKind::edits, encode(holding)));
 }
 
-void Backend::prepare(const Holding& holding) { call(MessageKind::prepare, encode(holding)); }
+void Backend::prepare(const ClaimDevices& holding) { call(MessageKind::prepare, encode(holding)); }
 
-void Backend::unprepare(const Holding& holding) { call(MessageKind::unprepare, encode(holding)); }
+void Backend::unprepare(const ClaimDevices& holding) {
+  call(MessageKind::unprepare, encode(holding));
+}
 
-std::vector<Holding> Backend::adopt() {
-  return decode<std::vector<Holding>>(call(MessageKind::adopt));
+std::vector<ClaimDevices> Backend::adopt() {
+  return decode<std::vector<ClaimDevices>>(call(MessageKind::adopt));
 }
 
 std::vector<Reading> Backend::telemetry(const std::vector<Usage>& usages) {

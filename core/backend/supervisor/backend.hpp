@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/model/settings/backend_settings.hpp"
-#include "core/backend/supervisor/host_process.hpp"
 #include "core/backend/protocol/payloads.hpp"
+#include "core/backend/supervisor/host_process.hpp"
+#include "core/model/settings/backend_settings.hpp"
 
 namespace polydra::core {
 
@@ -10,7 +10,7 @@ namespace polydra::core {
 /// After describe and open, for any thread.
 class Backend {
  public:
-  Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_news);
+  Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_change);
 
   /// Loads the library and checks what it says of itself.
   const Description& describe();
@@ -19,11 +19,11 @@ class Backend {
   void open(const OpenRequest& request);
 
   /// Fails, without harm to the backend, if another call keeps it waiting for too long.
-  SurveyResult survey(const SurveyRequest& request);
-  HoldingEdits edits(const Holding& holding);
-  void prepare(const Holding& holding);
-  void unprepare(const Holding& holding);
-  std::vector<Holding> adopt();
+  ScanResult scan(const ScanRequest& request);
+  ClaimEdits edits(const ClaimDevices& holding);
+  void prepare(const ClaimDevices& holding);
+  void unprepare(const ClaimDevices& holding);
+  std::vector<ClaimDevices> adopt();
   std::vector<Reading> telemetry(const std::vector<Usage>& usages);
   TextMap labels();
   std::int64_t affinity(const std::vector<std::string>& hardware_ids);

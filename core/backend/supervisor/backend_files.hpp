@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/settings/backend_folders.hpp"
+#include "core/model/settings/backend_dirs.hpp"
 
 namespace polydra::core {
 

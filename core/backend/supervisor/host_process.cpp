@@ -36,13 +36,13 @@ bool changes_hardware(MessageKind kind) {
 }  // namespace
 
 HostProcess::HostProcess(const fs::path& library, Duration send_timeout,
-                         std::function<void()> on_news)
-    : HostProcess(library, std::move(on_news), socket_pair(send_timeout)) {}
+                         std::function<void()> on_change)
+    : HostProcess(library, std::move(on_change), socket_pair(send_timeout)) {}
 
-HostProcess::HostProcess(const fs::path& library, std::function<void()> on_news,
+HostProcess::HostProcess(const fs::path& library, std::function<void()> on_change,
                          std::pair<Fd, Fd> sockets)
     : name_(library.stem()),
-      on_news_(std::move(on_news)),
+      on_change_(std::move(on_change)),
       channel_(std::move(sockets.first)),
       pid_(spawn({{host_program(), library}}, sockets.second, host_channel_fd)),
       reader_([this] { read_messages(); }) {}
@@ -58,7 +58,7 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   try {
     const auto sent = channel_.send({kind, id, std::move(payload)});
     lock.lock();
-    if (sent == Channel::Sent::timed_out) condemn("stopped reading its calls, and was killed");
+    if (sent == Channel::Sent::timed_out) kill("stopped reading its calls, and was killed");
   } catch (const Error&) {
     lock.lock();
     pending_.erase(id);
@@ -66,11 +66,10 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   }
   const auto ended = [&] { return pending.answer || death_; };
   progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
-  if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) condemn("was stopped");
+  if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) kill("was stopped");
   if (!progress.wait_until(lock, deadline, ended)) {
-    condemn(
-        fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)),
-        {kind});
+    kill(fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)),
+         {kind});
   }
   if (changes_hardware(kind)) progress.wait(lock, [&] { return pending.answer || reaped_; });
   auto answer = std::move(pending.answer);
@@ -90,7 +89,7 @@ std::set<MessageKind> HostProcess::suspects() {
   return suspects_;
 }
 
-void HostProcess::dismiss() {
+void HostProcess::request_stop() {
   const std::lock_guard lock(mutex_);
   kill_at_ = std::min(kill_at_, after(1s));
   channel_.finish_sending();
@@ -98,14 +97,14 @@ void HostProcess::dismiss() {
 }
 
 void HostProcess::stop() {
-  dismiss();
+  request_stop();
   std::unique_lock lock(mutex_);
-  if (!progress_.wait_until(lock, kill_at_, [&] { return reaped_; })) condemn("was stopped");
+  if (!progress_.wait_until(lock, kill_at_, [&] { return reaped_; })) kill("was stopped");
   progress_.wait(lock, [&] { return reaped_; });
 }
 
 // With the mutex held. The reader does the killing, so that the pid cannot have been reused.
-void HostProcess::condemn(std::string reason, std::set<MessageKind> suspects) {
+void HostProcess::kill(std::string reason, std::set<MessageKind> suspects) {
   if (!death_) {
     death_ = std::move(reason);
     suspects_ = std::move(suspects);
@@ -124,19 +123,19 @@ void HostProcess::read_messages() {
     while (auto message = channel_.receive()) handle(std::move(*message));
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
-    condemn(error.what());
+    kill(error.what());
   }
   exit_ = kill_and_reap(pid_);
   const std::lock_guard lock(mutex_);
   reaped_ = true;
-  if (kill_at_ != never) condemn("was stopped");
+  if (kill_at_ != never) kill("was stopped");
   const auto calls = calls_at_death();
   std::vector<std::string> names;
   names.reserve(calls.size());
   for (const auto kind : calls) names.emplace_back(to_string(kind));
-  condemn(exit_.failure.value_or("exited") + (names.empty() ? "" : " in " + join(names, " or ")),
-          calls);
-  on_news_();
+  kill(exit_.failure.value_or("exited") + (names.empty() ? "" : " in " + join(names, " or ")),
+       calls);
+  on_change_();
 }
 
 // With the mutex held.
@@ -155,7 +154,7 @@ void HostProcess::handle(Message message) {
     log::write(static_cast<log::Level>(level),
                fmt::format("backend {}: {}", name_, message.payload));
   } else if (message.kind == MessageKind::changed) {
-    on_news_();
+    on_change_();
   } else if (message.kind == MessageKind::crashed) {
     const std::lock_guard lock(mutex_);
     crashed_call_ = message.id;

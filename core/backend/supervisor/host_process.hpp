@@ -6,9 +6,9 @@
 #include <set>
 #include <thread>
 
+#include "core/backend/protocol/channel.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/process.hpp"
-#include "core/backend/protocol/channel.hpp"
 
 namespace polydra::core {
 
@@ -16,9 +16,9 @@ namespace polydra::core {
 /// constructs it, so that thread must outlive it.
 class HostProcess {
  public:
-  /// `on_news` is called, from another thread, when the backend announces a change or dies.
+  /// `on_change` is called, from another thread, when the backend announces a change or dies.
   /// A process that takes no byte of a call for `send_timeout` is killed.
-  HostProcess(const fs::path& library, Duration send_timeout, std::function<void()> on_news);
+  HostProcess(const fs::path& library, Duration send_timeout, std::function<void()> on_change);
   ~HostProcess() { stop(); }
 
   /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
@@ -31,7 +31,7 @@ class HostProcess {
   std::set<MessageKind> suspects();
 
   /// Lets the backend finish and close, without waiting for that.
-  void dismiss();
+  void request_stop();
   /// Dismisses it, kills it if it lingers, and waits until it is gone.
   void stop();
 
@@ -47,15 +47,15 @@ class HostProcess {
     std::condition_variable progress{};
   };
 
-  HostProcess(const fs::path& library, std::function<void()> on_news, std::pair<Fd, Fd> sockets);
+  HostProcess(const fs::path& library, std::function<void()> on_change, std::pair<Fd, Fd> sockets);
   void read_messages();
   void handle(Message message);
   std::set<MessageKind> calls_at_death();
-  void condemn(std::string reason, std::set<MessageKind> suspects = {});
+  void kill(std::string reason, std::set<MessageKind> suspects = {});
   void wake_all();
 
   const std::string name_;
-  const std::function<void()> on_news_;
+  const std::function<void()> on_change_;
   Channel channel_;
   const pid_t pid_;
 

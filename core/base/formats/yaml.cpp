@@ -1,7 +1,7 @@
 #include "core/base/formats/yaml.hpp"
 
-#include "core/base/formats/yaml_tree.hpp"
 #include "core/base/error.hpp"
+#include "core/base/formats/yaml_tree.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {

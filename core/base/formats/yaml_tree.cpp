@@ -6,9 +6,9 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <map>
 
-#include "core/base/formats/lookalikes.hpp"
 #include "core/base/error.hpp"
 #include "core/base/files.hpp"
+#include "core/base/formats/lookalikes.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/claims/cdi/spec.hpp"
-#include "core/base/names.hpp"
 #include "core/base/error.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/cdi/spec.hpp"
 
 namespace polydra::core {
 namespace {
@@ -43,7 +43,7 @@ std::map<std::string, bool> adopted_files(const Record& record) {
 }
 
 // Each old id of a device gets all that the device needs, so a shared id need only resolve.
-TextMap render_adopted(const Record& record, const HoldingEdits& edits) {
+TextMap render_adopted(const Record& record, const ClaimEdits& edits) {
   std::map<std::string, std::pair<std::string, std::vector<CdiDevice>>> files;
   std::set<std::string> seen;
   for (std::size_t i = 0; i < record.devices.size(); ++i) {
@@ -118,7 +118,7 @@ std::vector<std::vector<std::string>> ClaimSpecs::ids(const Record& record) cons
   return all;
 }
 
-TextMap ClaimSpecs::render(const Record& record, const HoldingEdits& given) const {
+TextMap ClaimSpecs::render(const Record& record, const ClaimEdits& given) const {
   auto edits = given;
   for (auto& [request, request_edits] : edits.requests) {
     if (mode_of(record.claim.uid) != Mode::dra) break;

@@ -3,9 +3,9 @@
 #include <mutex>
 #include <set>
 
+#include "core/base/files.hpp"
 #include "core/claims/store/record.hpp"
 #include "core/model/edits.hpp"
-#include "core/base/files.hpp"
 
 namespace polydra::core {
 
@@ -21,7 +21,7 @@ class ClaimSpecs {
   [[nodiscard]] std::vector<std::vector<std::string>> ids(const Record& record) const;
 
   /// Content by file name. Throws at an edit that no runtime would take.
-  [[nodiscard]] TextMap render(const Record& record, const HoldingEdits& given) const;
+  [[nodiscard]] TextMap render(const Record& record, const ClaimEdits& given) const;
   /// Leaves alone what is right already. Returns whether anything was written.
   bool write(const Record& record, const TextMap& rendered);
   /// Except for files that other claims may share. Returns whether there was any.

@@ -162,7 +162,7 @@ Edits combined(Edits earlier, const Edits& later) {
   return earlier;
 }
 
-Edits flattened(const HoldingEdits& edits) {
+Edits flattened(const ClaimEdits& edits) {
   Edits all;
   for (const auto& device : edits.devices) all = combined(std::move(all), device);
   for (const auto& request : edits.requests) all = combined(std::move(all), request.second);

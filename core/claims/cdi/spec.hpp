@@ -23,6 +23,6 @@ std::vector<std::string> device_names_in(std::string_view spec);
 Edits combined(Edits earlier, const Edits& later);
 
 /// All that one container needs for the whole holding, with each node and mount once.
-Edits flattened(const HoldingEdits& edits);
+Edits flattened(const ClaimEdits& edits);
 
 }  // namespace polydra::core

@@ -2,10 +2,10 @@
 
 #include <future>
 
-#include "core/claims/prepare/preparation.hpp"
-#include "core/claims/prepare/steps.hpp"
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/prepare/preparation.hpp"
+#include "core/claims/prepare/steps.hpp"
 
 namespace polydra::core {
 namespace {
@@ -174,15 +174,15 @@ bool ClaimService::try_mark_released(const std::string& uid, TimePoint deadline)
 ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimePoint deadline) {
   if (!is_holder_id(ref.uid)) return {};  // No such claim was ever prepared.
   try {
-    const Patience patience{deadline, tasks_.stop_token()};
-    const auto lock = context_.lock(ref.uid, patience);
+    const CallContext call{deadline, tasks_.stop_token()};
+    const auto lock = context_.lock(ref.uid, call);
     // The kubelet has been refused by now, and may have had the claim prepared for another pod.
     if (!marked && Clock::now() >= deadline) throw Error("{}", context_.stall_or("timed out"));
     const auto record = context_.ledger.find(ref.uid);
     if (!record) {
       context_.specs.remove({ref});
     } else if (!marked || record->phase == Phase::released) {  // Or it has been prepared anew.
-      release(context_, *record, patience);
+      release(context_, *record, call);
     }
     if (marked || record) {
       log::write(log::Level::info,

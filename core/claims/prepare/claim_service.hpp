@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base/worker.hpp"
 #include "core/claims/context.hpp"
 #include "core/claims/prepare/failures.hpp"
-#include "core/base/worker.hpp"
 
 namespace polydra::core {
 

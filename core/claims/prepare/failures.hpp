@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "core/model/claim.hpp"
 #include "core/base/clock.hpp"
+#include "core/model/claim.hpp"
 
 namespace polydra::core {
 

@@ -34,7 +34,7 @@ std::vector<OpaqueConfig> joining_configs(const RequestsByContainer& containers,
   return configs;
 }
 
-std::vector<HoldingPart> parts_of(const Holding& holding) {
+std::vector<HoldingPart> parts_of(const ClaimDevices& holding) {
   // The empty name stands for the requests that are joined to none.
   std::map<std::string, std::vector<std::string>> members;
   for (const auto& device : holding.devices) {
@@ -61,9 +61,9 @@ std::vector<HoldingPart> parts_of(const Holding& holding) {
   return parts;
 }
 
-HoldingEdits edits_by_part(const Holding& holding,
-                           const std::function<HoldingEdits(const Holding&)>& ask) {
-  HoldingEdits all{std::vector<Edits>(holding.devices.size())};
+ClaimEdits edits_by_part(const ClaimDevices& holding,
+                         const std::function<ClaimEdits(const ClaimDevices&)>& ask) {
+  ClaimEdits all{std::vector<Edits>(holding.devices.size())};
   for (const auto& part : parts_of(holding)) {
     auto edits = ask(part.holding);
     for (std::size_t i = 0; i < part.positions.size(); ++i) {

@@ -7,8 +7,8 @@
 
 #include "core/model/assignment.hpp"
 #include "core/model/claim.hpp"
+#include "core/model/claim_devices.hpp"
 #include "core/model/edits.hpp"
-#include "core/model/holding.hpp"
 
 namespace polydra::core {
 
@@ -28,16 +28,16 @@ std::vector<OpaqueConfig> joining_configs(const RequestsByContainer& containers,
 
 /// The holding as one call to a backend sees it.
 struct HoldingPart {
-  Holding holding;
+  ClaimDevices holding;
   /// For each of its devices, the position in the whole holding if this part gives its edits.
   std::vector<std::optional<std::size_t>> positions{};
 };
 
 /// One part for all requests that stand alone, and one for each that is joined to others.
-std::vector<HoldingPart> parts_of(const Holding& holding);
+std::vector<HoldingPart> parts_of(const ClaimDevices& holding);
 
 /// Asks for the edits of each part, and puts them together.
-HoldingEdits edits_by_part(const Holding& holding,
-                           const std::function<HoldingEdits(const Holding&)>& ask);
+ClaimEdits edits_by_part(const ClaimDevices& holding,
+                         const std::function<ClaimEdits(const ClaimDevices&)>& ask);
 
 }  // namespace polydra::core

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/claims/prepare/joined_requests.hpp"
-#include "core/base/names.hpp"
 #include "core/base/error.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/prepare/joined_requests.hpp"
 
 namespace polydra::core {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "core/base/backoff.hpp"
 #include "core/claims/prepare/joined_requests.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
 #include "core/claims/prepare/unusable_sets.hpp"
-#include "core/base/backoff.hpp"
 
 namespace polydra::core {
 namespace {
@@ -17,27 +17,27 @@ constexpr auto short_wait = 3s;
 class Preparation {
  public:
   Preparation(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
-              const Patience& patience, const std::function<void()>& on_busy)
-      : context_(context), ref_(ref), claim_(claim), patience_(patience), on_busy_(on_busy) {}
+              const CallContext& call, const std::function<void()>& on_busy)
+      : context_(context), ref_(ref), claim_(claim), call_(call), on_busy_(on_busy) {}
 
   Record run() {
-    const auto lock = context_.lock(ref_.uid, patience_);
+    const auto lock = context_.lock(ref_.uid, call_);
     // The claim's unprepare may have come and gone while this call was waiting.
-    if (patience_.stop.stop_requested()) throw Error("the call was cancelled");
+    if (call_.stop.stop_requested()) throw Error("the call was cancelled");
     auto record = context_.ledger.find(ref_.uid);
     if (record && (record->phase == Phase::released || was_reallocated(*record))) {
       if (context_.backend.cleans_up) backend();
-      release(context_, *record, patience_);
+      release(context_, *record, call_);
       record.reset();
     }
     return record ? repeat(std::move(*record)) : first_time();
   }
 
  private:
-  [[nodiscard]] TimePoint soon() const { return std::min(patience_.deadline, after(short_wait)); }
+  [[nodiscard]] TimePoint soon() const { return std::min(call_.deadline, after(short_wait)); }
 
   Backend& backend() {
-    if (!backend_) backend_ = context_.backend.wait(soon(), patience_.stop);
+    if (!backend_) backend_ = context_.backend.wait(soon(), call_.stop);
     return *backend_;
   }
 
@@ -64,7 +64,7 @@ class Preparation {
     if (requests.size() < 2 || claim.pods.size() != 1 ||
         !std::ranges::all_of(requests, is_from_limits))
       return;
-    auto pod = context_.cluster->pod(ref_.namespace_name, claim.pods[0], patience_);
+    auto pod = context_.cluster->pod(ref_.namespace_name, claim.pods[0], call_);
     for (auto& config : joining_configs(pod.requests[ref_.name], context_.driver))
       claim.configs.push_back(std::move(config));
   }
@@ -73,14 +73,14 @@ class Preparation {
     const auto give_up = soon();
     for (Backoff retry(50ms, 1s);;) {
       try {
-        return context_.cluster->claim(ref_, patience_);
+        return context_.cluster->claim(ref_, call_);
       } catch (const Error& error) {
         // The server learns only after a moment that this node may read the claim.
         const auto* refusal = dynamic_cast<const ApiError*>(&error);
         const bool passing =
             refusal == nullptr || refusal->status() == 403 || refusal->status() >= 500;
         const auto delay = retry.next();
-        if (!passing || after(delay) >= give_up || !pause_for(delay, patience_.stop)) throw;
+        if (!passing || after(delay) >= give_up || !pause_for(delay, call_.stop)) throw;
       }
     }
   }
@@ -96,7 +96,7 @@ class Preparation {
     }
     try {
       const auto claim =
-          context_.cluster->claim(ref_, {std::min(patience_.deadline, after(1s)), patience_.stop});
+          context_.cluster->claim(ref_, {std::min(call_.deadline, after(1s)), call_.stop});
       return claim && claim->ref.uid == ref_.uid && claim->allocated &&
              !is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
     } catch (const Error&) {
@@ -112,16 +112,16 @@ class Preparation {
         plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, parameters});
     if (record.devices.empty()) return record;
     record.boot_id = context_.ledger.boot_id();
-    Rendition rendition;
+    RenderedSpecs rendered;
     try {
       require_offered_or_ask_backend(record, *snapshot);
-      rendition = reserve(record, *snapshot);
+      rendered = reserve(record, *snapshot);
     } catch (const Error& refusal) {
       if (mode_of(ref_.uid) != Mode::dra || !backend().offers("affinity")) throw;
       const auto score = [&](const std::vector<std::string>& ids) { return affinity_or_zero(ids); };
       throw Error("{}", explain_refusal(refusal.what(), record, *snapshot, score));
     }
-    undoing_on_failure([&] { finish(record, std::move(rendition)); });
+    undoing_on_failure([&] { finish(record, std::move(rendered)); });
     return record;
   }
 
@@ -144,7 +144,7 @@ class Preparation {
   }
 
   // The backend has done nothing yet, so a failure needs no cleanup.
-  Rendition reserve(const Record& record, const Snapshot& snapshot) {
+  RenderedSpecs reserve(const Record& record, const Snapshot& snapshot) {
     const auto sync = wait_for_devices(record, snapshot);
     try {
       sync();
@@ -163,7 +163,7 @@ class Preparation {
         return context_.ledger.reserve(record, counters);
       } catch (const DeviceBusy&) {
         if (first) on_busy_();
-        if (Clock::now() >= give_up || !pause_for(20ms, patience_.stop)) throw;
+        if (Clock::now() >= give_up || !pause_for(20ms, call_.stop)) throw;
       }
     }
   }
@@ -187,17 +187,17 @@ class Preparation {
     return record;
   }
 
-  void finish(const Record& record, Rendition rendition) {
-    if (set_up(context_, backend(), record, patience_)) {
+  void finish(const Record& record, RenderedSpecs rendered) {
+    if (set_up(context_, backend(), record, call_)) {
       // A reset may renumber nodes. Nothing is stored before this, since a retry trusts a spec.
       const auto afterwards = edits_now(context_, backend(), record);
-      if (afterwards != rendition.edits)
-        rendition.specs = specs_from(context_, backend(), record, afterwards);
+      if (afterwards != rendered.edits)
+        rendered.specs = specs_from(context_, backend(), record, afterwards);
     }
     if (!context_.ledger.mark_prepared(ref_.uid)) {
       throw Error("it was unprepared while the backend was still preparing it");
     }
-    context_.specs.write(record, rendition.specs);
+    context_.specs.write(record, rendered.specs);
   }
 
   void undoing_on_failure(const std::function<void()>& work) {
@@ -206,7 +206,7 @@ class Preparation {
     } catch (const std::exception& failure) {
       try {
         if (const auto record = context_.ledger.find(ref_.uid)) {
-          release(context_, *record, {after(short_wait), patience_.stop});
+          release(context_, *record, {after(short_wait), call_.stop});
         }
       } catch (const std::exception&) {
         throw Error("{}; its devices stay reserved until the backend has cleaned up",
@@ -219,7 +219,7 @@ class Preparation {
   const ClaimContext& context_;
   const ClaimRef& ref_;
   std::optional<Claim>& claim_;
-  const Patience& patience_;
+  const CallContext& call_;
   const std::function<void()>& on_busy_;
   std::shared_ptr<Backend> backend_;
 };
@@ -227,8 +227,8 @@ class Preparation {
 }  // namespace
 
 Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
-                     const Patience& patience, const std::function<void()>& on_busy) {
-  return Preparation(context, ref, claim, patience, on_busy).run();
+                     const CallContext& call, const std::function<void()>& on_busy) {
+  return Preparation(context, ref, claim, call, on_busy).run();
 }
 
 }  // namespace polydra::core

@@ -8,6 +8,6 @@ namespace polydra::core {
 /// claim's failure leaves half done is undone. `on_busy` is called if another claim is in the way.
 /// `claim` is given where it is the agent's own, and otherwise set once it has been read.
 Record prepare_claim(const ClaimContext& context, const ClaimRef& ref, std::optional<Claim>& claim,
-                     const Patience& patience, const std::function<void()>& on_busy);
+                     const CallContext& call, const std::function<void()>& on_busy);
 
 }  // namespace polydra::core

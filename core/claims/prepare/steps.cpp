@@ -8,12 +8,12 @@
 namespace polydra::core {
 namespace {
 
-Holding holding_of(const Record& record, const Snapshot& snapshot) {
+ClaimDevices devices_of(const Record& record, const Snapshot& snapshot) {
   return {record.claim.uid, with_hardware(record, snapshot).devices, {}, mode_of(record.claim.uid)};
 }
 
-Holding exclusive_part(const ClaimContext& context, const Record& record) {
-  auto holding = holding_of(record, *context.inventory.snapshot());
+ClaimDevices exclusive_part(const ClaimContext& context, const Record& record) {
+  auto holding = devices_of(record, *context.inventory.snapshot());
   std::erase_if(holding.devices, [](const HeldDevice& device) {
     return device.admin || device.hardware_id.empty();
   });
@@ -25,28 +25,28 @@ bool has_foreign_specs(const Record& record) {
   return !record.devices.empty() && !record.devices[0].adopted_ids.empty();
 }
 
-Company company_of(const ClaimContext& context, const Record& record) {
-  return context.ledger.company_of(record, counters_of(record, *context.inventory.snapshot()));
+OtherHolders other_holders(const ClaimContext& context, const Record& record) {
+  return context.ledger.other_holders(record, counters_of(record, *context.inventory.snapshot()));
 }
 
 // While this is held, no one else works on these devices and their health is not believed.
-KeyLock lock_devices(const ClaimContext& context, const Holding& holding,
-                     const Patience& patience) {
+KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& holding,
+                     const CallContext& call) {
   std::vector<std::string> keys;
   for (const auto& device : holding.devices) {
     for (auto& key : device_keys(device.hardware_id, device.consumes))
       keys.push_back(std::move(key));
   }
   KeyLock lock(context.files.device_locks());
-  if (lock.add(keys, patience.deadline, patience.stop)) return lock;
+  if (lock.add(keys, call.deadline, call.stop)) return lock;
   throw Error("{}", context.stall_or(
                         "the backend is still at work on one of its devices for another claim"));
 }
 
-template <class Call>
-auto blaming(const Backend& backend, std::string_view failed, const Call& call) {
+template <class Work>
+auto attributed_to(const Backend& backend, std::string_view failed, const Work& work) {
   try {
-    return call();
+    return work();
   } catch (const Error& error) {
     throw Error("backend {} {}: {}", backend.name(), failed, error.what());
   }
@@ -56,41 +56,41 @@ constexpr std::string_view refuses = "cannot give these devices";
 
 }  // namespace
 
-HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record) {
+ClaimEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
-  return edits_by_part(holding_of(record, *snapshot), [&](const Holding& part) {
-    return blaming(backend, refuses, [&] { return backend.edits(part); });
+  return edits_by_part(devices_of(record, *snapshot), [&](const ClaimDevices& part) {
+    return attributed_to(backend, refuses, [&] { return backend.edits(part); });
   });
 }
 
 TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
-                   const HoldingEdits& edits) {
-  return blaming(backend, refuses, [&] { return context.specs.render(record, edits); });
+                   const ClaimEdits& edits) {
+  return attributed_to(backend, refuses, [&] { return context.specs.render(record, edits); });
 }
 
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record) {
+RenderedSpecs render_now(const ClaimContext& context, Backend& backend, const Record& record) {
   auto edits = edits_now(context, backend, record);
   auto specs = specs_from(context, backend, record, edits);
   return {std::move(edits), std::move(specs)};
 }
 
 bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience) {
+            const CallContext& call) {
   auto holding = exclusive_part(context, record);
   if (holding.devices.empty() || !backend.offers("prepare")) return false;
-  const auto lock = lock_devices(context, holding, patience);
+  const auto lock = lock_devices(context, holding, call);
   const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
   if (std::any_of(holding.devices.begin(), holding.devices.end(), is_share)) {
-    holding.with_others = company_of(context, record).sharing;
+    holding.with_others = other_holders(context, record).sharing;
   }
-  blaming(backend, "failed to prepare", [&] { backend.prepare(holding); });
+  attributed_to(backend, "failed to prepare", [&] { backend.prepare(holding); });
   return true;
 }
 
-void release(const ClaimContext& context, const Record& record, const Patience& patience) {
+void release(const ClaimContext& context, const Record& record, const CallContext& call) {
   try {
     if (record.phase != Phase::released) context.ledger.mark_released(record.claim.uid);
   } catch (const Error&) {
@@ -99,14 +99,14 @@ void release(const ClaimContext& context, const Record& record, const Patience& 
   context.specs.remove(record);
   auto holding = exclusive_part(context, record);
   // Cleaning up after a stale record would pull the device from under its real holder.
-  const auto company = company_of(context, record);
+  const auto others = other_holders(context, record);
   std::erase_if(holding.devices,
-                [&](const auto& device) { return company.contested.contains(device.name); });
-  holding.with_others = company.sharing;
+                [&](const auto& device) { return others.contested.contains(device.name); });
+  holding.with_others = others.sharing;
   if (!holding.devices.empty() && context.backend.cleans_up) {
-    const auto backend = context.backend.wait(Clock::now(), patience.stop);
-    const auto lock = lock_devices(context, holding, patience);
-    blaming(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
+    const auto backend = context.backend.wait(Clock::now(), call.stop);
+    const auto lock = lock_devices(context, holding, call);
+    attributed_to(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
   }
   if (has_foreign_specs(record)) {
     context.specs.remove_shared(record, context.ledger.select([](const Record& other) {

@@ -6,28 +6,28 @@
 
 namespace polydra::core {
 
-struct Rendition {
-  HoldingEdits edits{};
+struct RenderedSpecs {
+  ClaimEdits edits{};
   /// Content by file name.
   TextMap specs{};
 };
 
 /// From the live backend. Throws if a device is missing, or the backend refuses the set.
-HoldingEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record);
+ClaimEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record);
 /// Throws at an edit that no runtime would take.
 TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
-                   const HoldingEdits& edits);
+                   const ClaimEdits& edits);
 /// Both of those.
-Rendition render_now(const ClaimContext& context, Backend& backend, const Record& record);
+RenderedSpecs render_now(const ClaimContext& context, Backend& backend, const Record& record);
 
 /// Has the backend prepare the devices, other than those held for admin access. False if there
 /// was nothing for it to do.
 bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
-            const Patience& patience);
+            const CallContext& call);
 
 /// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
 /// goes on holding its devices.
-void release(const ClaimContext& context, const Record& record, const Patience& patience);
+void release(const ClaimContext& context, const Record& record, const CallContext& call);
 
 /// Whether a record that says `reserved` was in fact answered for, its later line being lost.
 bool was_answered(const ClaimContext& context, const Record& record);

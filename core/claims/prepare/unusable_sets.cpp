@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/claims/prepare/joined_requests.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/prepare/joined_requests.hpp"
 
 namespace polydra::core {
 namespace {

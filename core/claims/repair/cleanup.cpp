@@ -1,7 +1,7 @@
 #include "core/claims/repair/cleanup.hpp"
 
-#include "core/claims/repair/recovery.hpp"
 #include "core/claims/prepare/steps.hpp"
+#include "core/claims/repair/recovery.hpp"
 
 namespace polydra::core {
 namespace {
@@ -38,7 +38,7 @@ TimePoint Janitor::step() {
   if (Clock::now() >= next_audit_) {
     context_.ledger.audit();
     const auto recovery = recover_from_specs(context_);
-    unrecovered_.now(recovery.problems);
+    unrecovered_.update(recovery.problems);
     if (recovery.found_any) on_change_();
     next_audit_ = after(audit_interval);
   }

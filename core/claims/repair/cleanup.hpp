@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/claims/context.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/worker.hpp"
+#include "core/claims/context.hpp"
 
 namespace polydra::core {
 
@@ -39,7 +39,7 @@ class Janitor {
   const std::function<void()> on_change_;
   TimePoint next_audit_;
   TextMap blocked_;
-  log::Complaints unrecovered_;
+  log::WarningDeduper unrecovered_;
 
   std::mutex mutex_;
   std::map<std::string, Leftover> leftovers_;

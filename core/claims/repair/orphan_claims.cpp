@@ -1,8 +1,8 @@
 #include "core/claims/repair/orphan_claims.hpp"
 
 #include "core/claims/prepare/plan.hpp"
-#include "core/claims/store/plugin_checkpoint.hpp"
 #include "core/claims/prepare/steps.hpp"
+#include "core/claims/store/plugin_checkpoint.hpp"
 
 namespace polydra::core {
 
@@ -55,21 +55,21 @@ TimePoint Collector::step(const std::stop_token& stop) {
           context_.driver, record.claim.label(), error.what(), record.claim.uid));
     }
   }
-  if (!stop.stop_requested()) complaints_.now(problems);
+  if (!stop.stop_requested()) complaints_.update(problems);
   if (problems.empty()) retry_.reset();
   return after(problems.empty() ? jittered(60s) : retry_.next());
 }
 
 void Collector::review(Record record, const std::optional<KubeletClaims>& kubelet,
-                       const Patience& patience) {
+                       const CallContext& call) {
   const auto uid = record.claim.uid;
   const bool named_by_kubelet = record.claim.name.empty() && kubelet && kubelet->contains(uid);
   const auto claim =
-      live_claim(named_by_kubelet ? kubelet->at(uid).ref : record.claim, record, patience);
+      live_claim(named_by_kubelet ? kubelet->at(uid).ref : record.claim, record, call);
   const bool needs_name = claim && record.claim.name.empty();
   if (claim && record.origin != Origin::recovered && !needs_name) return;
 
-  const auto lock = context_.lock(uid, {after(1s), patience.stop});
+  const auto lock = context_.lock(uid, {after(1s), call.stop});
   if (context_.ledger.find(uid) != record) return;
   if (!claim) {
     // Read again: the kubelet may have taken the claim up while the API server was being asked.
@@ -89,9 +89,9 @@ void Collector::review(Record record, const std::optional<KubeletClaims>& kubele
 
 /// Nothing if the claim is deleted, replaced, or no longer allocated as the record says.
 std::optional<Claim> Collector::live_claim(const ClaimRef& ref, const Record& record,
-                                           const Patience& patience) {
-  const auto claim = ref.name.empty() ? context_.cluster->claim_by_uid(ref.uid, patience)
-                                      : context_.cluster->claim(ref, patience);
+                                           const CallContext& call) {
+  const auto claim = ref.name.empty() ? context_.cluster->claim_by_uid(ref.uid, call)
+                                      : context_.cluster->claim(ref, call);
   const bool live =
       claim && is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
   return live ? claim : std::nullopt;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/claims/context.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/worker.hpp"
+#include "core/claims/context.hpp"
 
 namespace polydra::core {
 
@@ -23,14 +23,14 @@ class Collector {
  private:
   TimePoint step(const std::stop_token& stop);
   void release_after_plugin_pods();
-  void review(Record record, const std::optional<KubeletClaims>& kubelet, const Patience& patience);
+  void review(Record record, const std::optional<KubeletClaims>& kubelet, const CallContext& call);
   std::optional<Claim> live_claim(const ClaimRef& ref, const Record& record,
-                                  const Patience& patience);
+                                  const CallContext& call);
 
   const ClaimContext& context_;
   const std::function<void()> on_change_;
   Backoff retry_{500ms, 60s};
-  log::Complaints complaints_;
+  log::WarningDeduper complaints_;
   Worker worker_;
 };
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/claims/prepare/plan.hpp"
-#include "core/base/names.hpp"
-#include "core/model/state/checksums.hpp"
 #include "core/base/json.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/prepare/plan.hpp"
+#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 namespace {
@@ -67,7 +67,7 @@ bool is_spec_name(const std::string& name) {
          (name.ends_with(".json") || name.ends_with(".yaml"));
 }
 
-bool is_adoptable(const Holding& holding) {
+bool is_adoptable(const ClaimDevices& holding) {
   const auto valid_id = [](const AdoptedId& id) {
     return is_cdi_id(id.id) && is_spec_name(id.file_name);
   };
@@ -79,7 +79,7 @@ bool is_adoptable(const Holding& holding) {
          std::all_of(holding.devices.begin(), holding.devices.end(), valid_device);
 }
 
-void adopt(const ClaimContext& context, const Backend& backend, const Holding& holding) {
+void adopt(const ClaimContext& context, const Backend& backend, const ClaimDevices& holding) {
   const auto lock = context.lock(holding.holder, {after(5s)});
   const auto existing = context.ledger.find(holding.holder);
   if (existing && existing->origin != Origin::recovered) return;
@@ -147,7 +147,7 @@ std::vector<std::string> stranded_claims(const ClaimContext& context) {
 
 void adopt_holders(const ClaimContext& context, Backend& backend) {
   if (!backend.offers("adopt")) return;
-  std::vector<Holding> holdings;
+  std::vector<ClaimDevices> holdings;
   try {
     holdings = backend.adopt();
   } catch (const Error& error) {

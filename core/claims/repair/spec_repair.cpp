@@ -56,7 +56,7 @@ TimePoint SpecRepair::step() {
   }
   std::vector<std::string> problems;
   std::erase_if(suspect_, [&](const std::string& uid) { return repair(uid, problems); });
-  complaints_.now(problems);
+  complaints_.update(problems);
   if (suspect_.empty()) retry_.reset();
   return suspect_.empty() ? next_full_check_ : after(retry_.next());
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/claims/context.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/worker.hpp"
+#include "core/claims/context.hpp"
 
 namespace polydra::core {
 
@@ -15,7 +15,7 @@ class SpecRepair {
   /// Only one agent at a time, or two releases would keep correcting each other's specs.
   void set_active(bool active);
   void check_all();
-  /// For an entry of the spec folder; empty for all of them.
+  /// For an entry of the spec directory; empty for all of them.
   void file_changed(const std::string& name);
 
  private:
@@ -27,7 +27,7 @@ class SpecRepair {
   std::atomic<bool> active_ = false;
   TimePoint next_full_check_{};
   Backoff retry_{100ms, 10s};
-  log::Complaints complaints_;
+  log::WarningDeduper complaints_;
 
   std::mutex mutex_;
   bool all_wanted_ = true;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/claims/cdi/claim_specs.hpp"
-#include "core/base/names.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
+#include "core/base/names.hpp"
+#include "core/claims/cdi/claim_specs.hpp"
 
 namespace polydra::core {
 namespace {

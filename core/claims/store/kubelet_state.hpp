@@ -1,9 +1,9 @@
 // The kubelet's own checkpoint of the claims that its pods use. Only ever read.
 #pragma once
 
-#include "core/model/claim.hpp"
-#include "core/model/holding.hpp"
 #include "core/base/files.hpp"
+#include "core/model/claim.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "core/model/state/checksums.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 
@@ -80,21 +80,21 @@ fs::path Ledger::file_of(const std::string& uid) {
   return found == entries_.end() ? fs::path() : found->second.file;
 }
 
-Company Ledger::company_of(const Record& record, const CounterUses& counters) {
+OtherHolders Ledger::other_holders(const Record& record, const CounterUses& counters) {
   const Access access(*this);
-  Company company;
+  OtherHolders others;
   const auto own = entries_.find(record.claim.uid);
-  if (own == entries_.end() || holdings_.stands_alone(record)) return company;
-  holdings_.remove(own->second.record);
+  if (own == entries_.end() || usage_.stands_alone(record)) return others;
+  usage_.remove(own->second.record);
   for (const auto& device : record.devices) {
-    if (holdings_.conflict({record.claim, {device}}, counters)) {
-      company.contested.insert(device.name);
-    } else if (holdings_.is_held(device.name)) {
-      company.sharing.insert(device.name);
+    if (usage_.conflict({record.claim, {device}}, counters)) {
+      others.contested.insert(device.name);
+    } else if (usage_.is_held(device.name)) {
+      others.sharing.insert(device.name);
     }
   }
-  holdings_.add(own->second.record);
-  return company;
+  usage_.add(own->second.record);
+  return others;
 }
 
 void Ledger::catch_up() {
@@ -113,7 +113,7 @@ void Ledger::catch_up_within(Duration timeout) {
   if (const auto failure = catch_up_failure_.get()) std::rethrow_exception(failure);
 }
 
-std::vector<Record> Ledger::glance() {
+std::vector<Record> Ledger::all_or_cached() {
   catch_up_within(100ms);
   const std::lock_guard lock(entries_mutex_);
   std::vector<Record> records;
@@ -141,7 +141,7 @@ std::optional<Stall> Ledger::stall(Duration at_least) {
 PendingSync Ledger::reserve(const Record& record, const CounterUses& counters) {
   Entry entry{record, record_line(record)};
   Access access(*this);
-  if (const auto conflict = holdings_.conflict(record, counters)) throw explain(*conflict, record);
+  if (const auto conflict = usage_.conflict(record, counters)) throw explain(*conflict, record);
   access.announce_change();
   PendingSync sync;
   std::tie(entry.file, sync) = store_.add(entry.text);
@@ -338,14 +338,14 @@ void Ledger::remember(Entry entry) {
   const auto uid = entry.record.claim.uid;
   const std::lock_guard lock(entries_mutex_);
   forget(uid);
-  holdings_.add(entry.record);
+  usage_.add(entry.record);
   entries_.emplace(uid, std::move(entry));
 }
 
 // With `entries_mutex_` held.
 void Ledger::forget(const std::string& uid) {
   durable_releases_.erase(uid);
-  if (const auto node = entries_.extract(uid)) holdings_.remove(node.mapped().record);
+  if (const auto node = entries_.extract(uid)) usage_.remove(node.mapped().record);
 }
 
 DeviceBusy Ledger::explain(const Conflict& conflict, const Record& wanted) const {

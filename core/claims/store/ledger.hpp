@@ -3,14 +3,14 @@
 #include <functional>
 #include <mutex>
 
-#include "core/claims/store/holdings.hpp"
-#include "core/claims/store/ledger_lock.hpp"
-#include "core/claims/store/record_files.hpp"
-#include "core/model/state/layout.hpp"
 #include "core/base/background_job.hpp"
 #include "core/base/error.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/locks.hpp"
+#include "core/claims/store/ledger_lock.hpp"
+#include "core/claims/store/record_files.hpp"
+#include "core/claims/store/usage_index.hpp"
+#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 
@@ -20,7 +20,7 @@ class DeviceBusy : public Error {
 };
 
 /// Of a record's devices, by name, those that other records hold too.
-struct Company {
+struct OtherHolders {
   std::set<std::string> sharing{};
   /// Not by right: one of the two was recovered or adopted, and is probably stale.
   std::set<std::string> contested{};
@@ -40,11 +40,11 @@ class Ledger {
   bool empty();
   /// Empty if there is no such record.
   fs::path file_of(const std::string& uid);
-  Company company_of(const Record& record, const CounterUses& counters);
+  OtherHolders other_holders(const Record& record, const CounterUses& counters);
 
   // For readers that must not be held up. While the ledger is locked or its disk is stalled, these
   // give what this process last knew.
-  std::vector<Record> glance();
+  std::vector<Record> all_or_cached();
   /// The hardware id of each device that a record names, by that name.
   TextMap held_devices(Duration timeout);
   /// What has kept a call waiting for that long, if anything has. Never waits.
@@ -97,7 +97,7 @@ class Ledger {
   std::map<std::string, Entry> entries_;
   /// By UID. Under `entries_mutex_`.
   std::set<std::string> durable_releases_;
-  Holdings holdings_;
+  UsageIndex usage_;
   RecordFiles store_;
   /// What the lock file held when `entries_` was last current. Every change replaces it.
   std::optional<std::uint64_t> epoch_;

@@ -1,9 +1,9 @@
 #include "core/claims/store/plugin_checkpoint.hpp"
 
-#include "core/base/formats/base64.hpp"
-#include "core/base/names.hpp"
 #include "core/base/error.hpp"
+#include "core/base/formats/base64.hpp"
 #include "core/base/json.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::core {
 

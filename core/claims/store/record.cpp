@@ -1,11 +1,11 @@
 #include "core/claims/store/record.hpp"
 
-#include "core/model/json.hpp"
-#include "core/base/names.hpp"
-#include "core/model/state/checksums.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/json_writer.hpp"
+#include "core/base/names.hpp"
+#include "core/model/json.hpp"
+#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 
@@ -58,7 +58,7 @@ void write_device(JsonWriter& out, const HeldDevice& device) {
 
 std::string sealed_with_phase(JsonWriter& out, Phase phase, const std::string& boot_id) {
   out.key("phase").text(Json(phase).get<std::string>()).key("boot_id").text(boot_id);
-  return seal_text(out.close().take());
+  return add_checksum(out.close().take());
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ ParsedRecord parse_record(std::string_view content, const std::string& this_boot
     const auto line = content.substr(parsed.length, end - parsed.length);
     parsed.length = end + 1;
     try {
-      const auto json = unseal(line);
+      const auto json = verify_checksum(line);
       if (!parsed.record) parsed.record = parse_intent(json);
       apply_phase(json, *parsed.record);
     } catch (const std::exception& error) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/model/claim.hpp"
-#include "core/model/holding.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 

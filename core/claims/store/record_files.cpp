@@ -5,9 +5,9 @@
 
 #include <random>
 
-#include "core/model/state/checksums.hpp"
 #include "core/base/disk_wait.hpp"
 #include "core/base/error.hpp"
+#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 namespace {
@@ -17,7 +17,8 @@ constexpr std::size_t record_block = 4 * kib;
 constexpr std::size_t most_spares = 64;
 
 const std::string& spare_line() {
-  static const auto line = seal_text(fmt::format(R"({{"format":{},"spare":true}})", state_format));
+  static const auto line =
+      add_checksum(fmt::format(R"({{"format":{},"spare":true}})", state_format));
   return line;
 }
 
@@ -54,15 +55,15 @@ bool is_spare_record(std::string_view content) { return content.starts_with(spar
 // At random, so that a record that is restored from memory takes no other's place.
 fs::path RecordFiles::unused_path() const {
   thread_local std::mt19937_64 generator(std::random_device{}());
-  return folder_ / fmt::format("{:016x}.record", generator());
+  return directory_ / fmt::format("{:016x}.record", generator());
 }
 
 void RecordFiles::read_all(const std::function<void(const fs::path&, const std::string&)>& visit) {
-  const DiskWait waiting("read", folder_.native());
+  const DiskWait waiting("read", directory_.native());
   spares_.clear();
-  ++namings_;  // Another agent may have died between making a file and syncing the folder.
-  for (const auto& name : list_directory(folder_)) {
-    const auto path = folder_ / name;
+  ++namings_;  // Another agent may have died between making a file and syncing the directory.
+  for (const auto& name : list_directory(directory_)) {
+    const auto path = directory_ / name;
     std::error_code read_only;
     if (name.ends_with(".tmp")) fs::remove(path, read_only);
     const auto content = name.ends_with(".record") ? read_state_bytes(path) : std::nullopt;
@@ -117,7 +118,7 @@ RecordFiles::Vacated RecordFiles::vacate(const fs::path& path, Reuse reuse) {
   remove_file(path);
   ++namings_;
   return {[this, held] {
-    if (stamp_of(folder_)) sync_names();
+    if (stamp_of(directory_)) sync_names();
   }};
 }
 
@@ -132,7 +133,7 @@ PendingSync RecordFiles::sync_of(Fd file, const fs::path& path) {
 void RecordFiles::sync_names() {
   const auto namings = namings_.load();
   if (synced_namings_ >= namings) return;
-  sync_directory(folder_);
+  sync_directory(directory_);
   synced_namings_ = namings;
 }
 

@@ -17,11 +17,11 @@ enum class Reuse { no, yes };
 bool is_spare_record(std::string_view content);
 
 /// The files that hold one driver's records. Each is padded to a block and used again for a later
-/// record, because a sync is much shorter if it allocates nothing and changes no folder.
+/// record, because a sync is much shorter if it allocates nothing and changes no directory.
 /// The caller holds the ledger's lock, except while it runs a PendingSync.
 class RecordFiles {
  public:
-  explicit RecordFiles(fs::path folder) : folder_(std::move(folder)) {}
+  explicit RecordFiles(fs::path directory) : directory_(std::move(directory)) {}
 
   [[nodiscard]] fs::path unused_path() const;
 
@@ -46,9 +46,9 @@ class RecordFiles {
   PendingSync sync_of(Fd file, const fs::path& path);
   void sync_names();
 
-  const fs::path folder_;
+  const fs::path directory_;
   std::vector<fs::path> spares_;
-  /// Counts what may have changed the folder, and how much of that is durable.
+  /// Counts what may have changed the directory, and how much of that is durable.
   std::atomic<std::uint64_t> namings_ = 0;
   std::atomic<std::uint64_t> synced_namings_ = 0;
 };

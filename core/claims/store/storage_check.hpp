@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/claims/store/ledger.hpp"
 #include "core/base/background_job.hpp"
+#include "core/claims/store/ledger.hpp"
 
 namespace polydra::core {
 

@@ -4,14 +4,14 @@
 #include <array>
 #include <cmath>
 
+#include "core/base/error.hpp"
+#include "core/base/names.hpp"
+#include "core/base/text.hpp"
 #include "core/claims/cdi/spec.hpp"
 #include "core/devices/inventory/validation.hpp"
-#include "core/model/counters.hpp"
-#include "core/base/names.hpp"
 #include "core/devices/publish/slice_layout.hpp"
+#include "core/model/counters.hpp"
 #include "core/status/metrics.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -46,18 +46,18 @@ bool is_cdi_kind(const std::string& kind) {
          !is_digit(name[0]) && name.find('.') == std::string::npos;
 }
 
-std::map<std::string, const Device*> by_id(const Survey& survey) {
+std::map<std::string, const Device*> by_id(const Scan& scan) {
   std::map<std::string, const Device*> devices;
-  for (const auto& device : survey.devices) devices.emplace(device.hardware_id, &device);
+  for (const auto& device : scan.devices) devices.emplace(device.hardware_id, &device);
   return devices;
 }
 
-void judge_overlap(const Device& device, const Survey& survey, Faults& faults) {
+void judge_overlap(const Device& device, const Scan& scan, Faults& faults) {
   const auto id = quote(device.hardware_id);
-  const auto& totals = survey.counters;
+  const auto& totals = scan.counters;
   // An unhealthy one is published with its taint, which is all that a placeholder needs.
-  const auto health = survey.health.find(device.hardware_id);
-  const bool healthy = health == survey.health.end() || health->second.health == Health::healthy;
+  const auto health = scan.health.find(device.hardware_id);
+  const bool healthy = health == scan.health.end() || health->second.health == Health::healthy;
   if (device.secondary && device.consumes.empty() && healthy) {
     faults.error("device {} is secondary but consumes no counter, so it is never offered", id);
   }
@@ -73,7 +73,7 @@ void judge_overlap(const Device& device, const Survey& survey, Faults& faults) {
   }
 }
 
-void judge_layout(const Survey& mended, Faults& faults) {
+void judge_layout(const Scan& mended, Faults& faults) {
   std::vector<Offer> offers;
   offers.reserve(mended.devices.size());
   for (const auto& device : mended.devices) {
@@ -169,18 +169,18 @@ void judge_description(const Description& description, Faults& faults) {
   }
 }
 
-void judge_devices(const Survey& survey, const fs::path& host_root, Faults& faults) {
-  const auto mended = validated({survey.devices, survey.counters}, host_root);
+void judge_devices(const Scan& scan, const fs::path& host_root, Faults& faults) {
+  const auto mended = validated({scan.devices, scan.counters}, host_root);
   faults.errors.insert(faults.errors.end(), mended.problems.begin(), mended.problems.end());
   // The host process cuts the list, and says so last.
-  if (survey.devices.size() == max_devices_per_backend && !survey.problems.empty()) {
-    faults.error("{}", survey.problems.back());
+  if (scan.devices.size() == max_devices_per_backend && !scan.problems.empty()) {
+    faults.error("{}", scan.problems.back());
   } else {
-    for (const auto& problem : survey.problems) faults.warn("it reports: {}", problem);
+    for (const auto& problem : scan.problems) faults.warn("it reports: {}", problem);
   }
   std::map<std::string, bool> groups;
-  for (const auto& device : survey.devices) {
-    judge_overlap(device, survey, faults);
+  for (const auto& device : scan.devices) {
+    judge_overlap(device, scan, faults);
     if (!device.resource_name.empty() && !is_vendor_key(device.resource_name)) {
       faults.error("the resource_name {} is not like example.com/npu", quote(device.resource_name));
     }
@@ -194,9 +194,9 @@ void judge_devices(const Survey& survey, const fs::path& host_root, Faults& faul
   judge_layout(mended, faults);
 }
 
-void judge_health(const Survey& survey, Faults& faults) {
-  const auto devices = by_id(survey);
-  for (const auto& [id, report] : survey.health) {
+void judge_health(const Scan& scan, Faults& faults) {
+  const auto devices = by_id(scan);
+  for (const auto& [id, report] : scan.health) {
     if (!devices.contains(id)) {
       faults.error("it reports on {}, which enumerate did not list", quote(id));
     } else if (report.health != Health::healthy && report.reason.empty()) {
@@ -205,7 +205,7 @@ void judge_health(const Survey& survey, Faults& faults) {
   }
 }
 
-void judge_sameness(const Survey& first, const Survey& later, Faults& faults) {
+void judge_sameness(const Scan& first, const Scan& later, Faults& faults) {
   auto again = by_id(later);
   for (const auto& [id, device] : by_id(first)) {
     const auto found = again.extract(id);
@@ -220,13 +220,13 @@ void judge_sameness(const Survey& first, const Survey& later, Faults& faults) {
   if (first.counters != later.counters) faults.error("the totals of its counters have changed");
 }
 
-std::vector<Edits> parts_of(const HoldingEdits& edits) {
+std::vector<Edits> parts_of(const ClaimEdits& edits) {
   auto parts = edits.devices;
   for (const auto& request : edits.requests) parts.push_back(request.second);
   return parts;
 }
 
-void judge_edits(const HoldingEdits& edits, Faults& faults) {
+void judge_edits(const ClaimEdits& edits, Faults& faults) {
   bool gives_anything = false;
   for (const auto& part : parts_of(edits)) {
     gives_anything = gives_anything || !part.nodes.empty() || !part.mounts.empty() ||
@@ -240,7 +240,7 @@ void judge_edits(const HoldingEdits& edits, Faults& faults) {
   if (!gives_anything) faults.warn("a container would get no node, mount, variable or hook");
 }
 
-void judge_adoption(const std::vector<Holding>& holdings, Faults& faults) {
+void judge_adoption(const std::vector<ClaimDevices>& holdings, Faults& faults) {
   for (const auto& holding : holdings) {
     const auto holder = quote(holding.holder);
     if (!is_holder_id(holding.holder)) faults.error("{} is not a holder's id", holder);
@@ -259,8 +259,8 @@ void judge_adoption(const std::vector<Holding>& holdings, Faults& faults) {
   }
 }
 
-void judge_readings(const std::vector<Reading>& readings, const Survey& survey, Faults& faults) {
-  const auto devices = by_id(survey);
+void judge_readings(const std::vector<Reading>& readings, const Scan& scan, Faults& faults) {
+  const auto devices = by_id(scan);
   std::set<std::array<std::string, 4>> seen;
   for (const auto& reading : readings) {
     const auto name = quote(reading.name);

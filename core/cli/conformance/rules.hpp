@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "core/base/files.hpp"
+#include "core/model/claim_devices.hpp"
 #include "core/model/description.hpp"
 #include "core/model/edits.hpp"
-#include "core/model/holding.hpp"
-#include "core/base/files.hpp"
 
 namespace polydra::core {
 
@@ -32,17 +32,17 @@ struct Faults {
 
 void judge_description(const Description& description, Faults& faults);
 
-/// These three take surveys as the backend gave them.
-void judge_devices(const Survey& survey, const fs::path& host_root, Faults& faults);
-void judge_health(const Survey& survey, Faults& faults);
-void judge_sameness(const Survey& first, const Survey& later, Faults& faults);
+/// These three take scans as the backend gave them.
+void judge_devices(const Scan& scan, const fs::path& host_root, Faults& faults);
+void judge_health(const Scan& scan, Faults& faults);
+void judge_sameness(const Scan& first, const Scan& later, Faults& faults);
 
 /// The edits of the devices, then those of the requests.
-std::vector<Edits> parts_of(const HoldingEdits& edits);
-void judge_edits(const HoldingEdits& edits, Faults& faults);
+std::vector<Edits> parts_of(const ClaimEdits& edits);
+void judge_edits(const ClaimEdits& edits, Faults& faults);
 
-void judge_adoption(const std::vector<Holding>& holdings, Faults& faults);
-void judge_readings(const std::vector<Reading>& readings, const Survey& survey, Faults& faults);
+void judge_adoption(const std::vector<ClaimDevices>& holdings, Faults& faults);
+void judge_readings(const std::vector<Reading>& readings, const Scan& scan, Faults& faults);
 void judge_counters(const std::vector<Reading>& first, const std::vector<Reading>& later,
                     Faults& faults);
 void judge_labels(const TextMap& labels, Faults& faults);

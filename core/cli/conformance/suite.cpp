@@ -85,7 +85,7 @@ const std::vector<Check>& checks() {
       {"no-hardware", &Trial::no_hardware,
        "Finding no hardware is not a failure: one agent, with all of its backends, runs on every "
        "node.",
-       "Where a folder under host_root is missing, list nothing and return DRA_OK."},
+       "Where a directory under host_root is missing, list nothing and return DRA_OK."},
       {"edits-dra", &Trial::edits<Mode::dra>, edits_rule, edits_fix},
       {"edits-device-plugin", &Trial::edits<Mode::device_plugin>, edits_rule, edits_fix},
       {"edits-standalone", &Trial::edits<Mode::standalone>, edits_rule, edits_fix},

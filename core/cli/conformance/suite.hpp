@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model/settings/config.hpp"
 #include "core/cli/inspection/finding.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

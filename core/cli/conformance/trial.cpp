@@ -7,30 +7,31 @@
 #include <csignal>
 #include <future>
 
-#include "core/cli/conformance/exports.hpp"
-#include "core/devices/inventory/validation.hpp"
-#include "core/model/state/layout.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/process.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/conformance/exports.hpp"
+#include "core/devices/inventory/validation.hpp"
+#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 namespace {
 
 constexpr const char* entry_symbol = "dra_backend_entry";
 constexpr const char* absent_id = "no-such-device";
-constexpr const char* state_folder = "state_dir";
+constexpr const char* state_dir = "state_dir";
 constexpr const char* empty_root = "host_root";
 
-fs::path make_scratch_folder() {
+fs::path make_scratch_dir() {
   // A container's root is often read-only, but its /dev/shm is not.
   for (const auto& parent : {environment_variable("TMPDIR").value_or("/tmp"), {"/dev/shm"}}) {
     auto name = fs::absolute(parent).string() + "/polydra-check-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) continue;
-    for (const char* folder : {state_folder, empty_root}) make_directories(fs::path(name) / folder);
+    for (const char* directory : {state_dir, empty_root})
+      make_directories(fs::path(name) / directory);
     return name;
   }
-  throw Error("cannot create a scratch folder; set TMPDIR to a folder that you can write");
+  throw Error("cannot create a scratch directory; set TMPDIR to a directory that you can write");
 }
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
@@ -42,9 +43,9 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-Survey survey_of(Backend& backend) {
-  auto result = backend.survey({.node_labels = TextMap()});
-  if (!result.failure) return std::move(result.survey);
+Scan scan_of(Backend& backend) {
+  auto result = backend.scan({.node_labels = TextMap()});
+  if (!result.failure) return std::move(result.scan);
   throw Error("{}{}", *result.failure,
               result.wants_node_labels ? " (it asked for the node's labels, and got none)" : "");
 }
@@ -73,14 +74,15 @@ std::vector<std::string> texts_in(const Edits& edits) {
   return texts;
 }
 
-/// Whether `folder`, or a path in it, stands in the text as a path of its own.
-bool mentions(const std::string& text, const std::string& folder) {
+/// Whether `directory`, or a path in it, stands in the text as a path of its own.
+bool mentions(const std::string& text, const std::string& directory) {
   const auto in_name = [](char c) {
     return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
   };
   const auto padded = ' ' + text + ' ';
-  for (auto at = padded.find(folder); at != std::string::npos; at = padded.find(folder, at + 1)) {
-    if (!in_name(padded[at - 1]) && !in_name(padded[at + folder.size()])) return true;
+  for (auto at = padded.find(directory); at != std::string::npos;
+       at = padded.find(directory, at + 1)) {
+    if (!in_name(padded[at - 1]) && !in_name(padded[at + directory.size()])) return true;
   }
   return false;
 }
@@ -93,7 +95,7 @@ bool is_memory_device(const struct stat& status) {
 }  // namespace
 
 Trial::Trial(Config config, fs::path file)
-    : config_(std::move(config)), file_(std::move(file)), scratch_(make_scratch_folder()) {}
+    : config_(std::move(config)), file_(std::move(file)), scratch_(make_scratch_dir()) {}
 
 Trial::~Trial() {
   backend_.reset();
@@ -106,22 +108,22 @@ void Trial::open_at(Backend& backend, const fs::path& host_root) {
                 .driver_name = settings_.driver_name,
                 .node_name = config_.node_name,
                 .host_root = host_root,
-                .state_dir = scratch_ / state_folder,
+                .state_dir = scratch_ / state_dir,
                 .plugin_dir = config_.kubernetes.plugins_dir / settings_.driver_name,
                 .read_only = true,
                 .settings = settings_.values});
 }
 
-std::unique_ptr<InspectedBackend> Trial::start(const fs::path& host_root, Survey& survey) {
+std::unique_ptr<InspectedBackend> Trial::start(const fs::path& host_root, Scan& scan) {
   auto started = std::make_unique<InspectedBackend>(file_, config_.timeouts);
   (*started)->describe();
   open_at(**started, host_root);
-  survey = survey_of(**started);
+  scan = scan_of(**started);
   return started;
 }
 
 Backend& Trial::backend() {
-  if (Survey again; !backend_) backend_ = start(config_.host_root, again);
+  if (Scan again; !backend_) backend_ = start(config_.host_root, again);
   return **backend_;
 }
 
@@ -132,7 +134,7 @@ Backend& Trial::backend_with(const std::string& call) {
 
 void Trial::require_devices() const {
   if (!usable_.empty()) return;
-  throw Skipped("{}", survey_.devices.empty() ? "it found no devices" : "no device is healthy");
+  throw Skipped("{}", scan_.devices.empty() ? "it found no devices" : "no device is healthy");
 }
 
 void Trial::require_edits() const {
@@ -161,9 +163,9 @@ std::set<std::string> Trial::node_paths() const {
 }
 
 std::optional<std::string> Trial::finish(const std::string& check) {
-  for (const char* folder : {state_folder, empty_root}) {
-    for (const auto& name : list_directory(scratch_ / folder)) {
-      written_.emplace(fmt::format("{} in {}", quote(name), folder), check);
+  for (const char* directory : {state_dir, empty_root}) {
+    for (const auto& name : list_directory(scratch_ / directory)) {
+      written_.emplace(fmt::format("{} in {}", quote(name), directory), check);
     }
   }
   auto death = backend_ ? (*backend_)->process().death() : std::nullopt;
@@ -230,45 +232,45 @@ std::string Trial::open(Faults& /*faults*/) {
 }
 
 std::string Trial::enumerate(Faults& /*faults*/) {
-  survey_ = survey_of(backend());
-  auto published = validated(survey_, config_.host_root);
+  scan_ = scan_of(backend());
+  auto published = validated(scan_, config_.host_root);
   for (auto& device : published.devices) {
     if (published.health[device.hardware_id].health != Health::healthy) continue;
     usable_.push_back(std::move(device));
   }
-  if (!survey_.devices.empty()) return counted(survey_.devices.size(), "device");
+  if (!scan_.devices.empty()) return counted(scan_.devices.size(), "device");
   return "no devices; to check more, run this beside the hardware, or give --host-root a copy of "
          "its files";
 }
 
 std::string Trial::devices(Faults& faults) {
-  if (survey_.devices.empty() && survey_.problems.empty()) require_devices();
-  judge_devices(survey_, config_.host_root, faults);
+  if (scan_.devices.empty() && scan_.problems.empty()) require_devices();
+  judge_devices(scan_, config_.host_root, faults);
   return "the API server would take them as they are";
 }
 
 std::string Trial::health(Faults& faults) {
   backend_with("health");
-  if (survey_.devices.empty() && survey_.health.empty()) require_devices();
-  judge_health(survey_, faults);
-  return fmt::format("{} of {} healthy", usable_.size(), survey_.devices.size());
+  if (scan_.devices.empty() && scan_.health.empty()) require_devices();
+  judge_health(scan_, faults);
+  return fmt::format("{} of {} healthy", usable_.size(), scan_.devices.size());
 }
 
 std::string Trial::stable(Faults& faults) {
-  for (int round = 0; round < 3; ++round) judge_sameness(survey_, survey_of(backend()), faults);
+  for (int round = 0; round < 3; ++round) judge_sameness(scan_, scan_of(backend()), faults);
   return "the same in three more calls";
 }
 
 std::string Trial::second_process(Faults& faults) {
   backend();
-  Survey seen;
+  Scan seen;
   start(config_.host_root, seen);
-  judge_sameness(survey_, seen, faults);
+  judge_sameness(scan_, seen, faults);
   return "one started beside the first lists the same";
 }
 
 std::string Trial::no_hardware(Faults& /*faults*/) {
-  Survey seen;
+  Scan seen;
   start(scratch_ / empty_root, seen);
   if (seen.devices.empty()) return "with an empty host_root it lists nothing";
   return fmt::format("with an empty host_root it still lists {}",
@@ -307,7 +309,7 @@ std::string Trial::edits_in(Mode mode, Faults& faults) {
 void Trial::compare_edits(Backend& backend, std::string_view when, Faults& faults) const {
   for (const auto& accepted : accepted_) {
     const auto& claim = accepted.claim;
-    HoldingEdits again;
+    ClaimEdits again;
     if (const auto refusal = refusal_of(backend, [&] { again = backend.edits(claim.holding); })) {
       faults.error("{}, it refuses {}: {}", when, claim.label, *refusal);
     } else if (encode(again) != encode(accepted.edits)) {
@@ -319,7 +321,7 @@ void Trial::compare_edits(Backend& backend, std::string_view when, Faults& fault
 std::string Trial::edits_repeat(Faults& faults) {
   require_edits();
   compare_edits(backend(), "asked again", faults);
-  Survey seen;
+  Scan seen;
   if (faults.errors.empty()) {
     compare_edits(**start(config_.host_root, seen), "in a new process", faults);
   }
@@ -333,7 +335,7 @@ std::string Trial::edits_host_root(Faults& faults) {
   // Every path starts with "/", so the same machine is shown to it under another name.
   if (root == "/") {
     root = "/proc/self/root";
-    Survey seen;
+    Scan seen;
     const auto other = start(root, seen);
     for (auto& answer : answers) {
       const auto ask = [&] { answer.edits = (*other)->edits(answer.claim.holding); };
@@ -368,7 +370,8 @@ std::string Trial::edits_nodes(Faults& faults) {
         fs::symlink_status(config_.host_root / fs::path(path).relative_path(), error);
     struct stat own {};
     if (fs::is_symlink(status) || fs::is_directory(status)) {
-      faults.error("{} is a {}", quote(path), fs::is_symlink(status) ? "symbolic link" : "folder");
+      faults.error("{} is a {}", quote(path),
+                   fs::is_symlink(status) ? "symbolic link" : "directory");
     } else if (error && (::lstat(path.c_str(), &own) != 0 || !is_memory_device(own))) {
       faults.warn("{} is not there under {}: {}", quote(path), config_.host_root.native(),
                   error.message());
@@ -379,7 +382,7 @@ std::string Trial::edits_nodes(Faults& faults) {
 
 std::string Trial::unknown_device(Faults& /*faults*/) {
   auto& subject = backend();
-  const auto holding = holding_of({{absent_id, absent_id}}, description_, Mode::dra);
+  const auto holding = devices_of({{absent_id, absent_id}}, description_, Mode::dra);
   const auto refusal = refusal_of(subject, [&] { subject.edits(holding); });
   refusal_of(subject, [&] { subject.telemetry({{absent_id, holding.holder}}); });
   refusal_of(subject, [&] { subject.affinity({absent_id}); });
@@ -394,7 +397,7 @@ std::string Trial::prepare(Faults& /*faults*/) {
 // Only where the backend sees no hardware at all, so that nothing can be harmed.
 std::string Trial::unprepare(Faults& faults) {
   backend_with("unprepare");
-  Survey seen;
+  Scan seen;
   std::unique_ptr<InspectedBackend> idle;
   try {
     idle = start(scratch_ / empty_root, seen);
@@ -404,7 +407,7 @@ std::string Trial::unprepare(Faults& faults) {
   if (!seen.devices.empty()) {
     throw Skipped("it lists devices even with an empty host_root, so a call could reach them");
   }
-  const auto holding = holding_of({{absent_id, absent_id}}, description_, Mode::dra);
+  const auto holding = devices_of({{absent_id, absent_id}}, description_, Mode::dra);
   for (int round = 0; round < 2; ++round) {
     if (const auto refusal = refusal_of(**idle, [&] { (*idle)->unprepare(holding); })) {
       faults.error("for a device that has vanished, it says: {}", *refusal);
@@ -426,7 +429,7 @@ std::string Trial::telemetry(Faults& faults) {
   const auto idle = subject.telemetry({});
   const auto held = subject.telemetry(usages);
   if (idle.empty() && held.empty()) throw Skipped("it gave no readings");
-  for (const auto* readings : {&idle, &held}) judge_readings(*readings, survey_, faults);
+  for (const auto* readings : {&idle, &held}) judge_readings(*readings, scan_, faults);
   judge_counters(idle, held, faults);
   return counted(held.size(), "reading");
 }
@@ -463,7 +466,7 @@ std::string Trial::concurrency(Faults& faults) {
   const auto ids = primary_ids();
   using Job = std::function<void(Faults&)>;
   const Job edit = [&](Faults& own) { compare_edits(subject, "beside other calls", own); };
-  std::vector<Job> jobs{edit, edit, edit, [&](Faults&) { survey_of(subject); }};
+  std::vector<Job> jobs{edit, edit, edit, [&](Faults&) { scan_of(subject); }};
   if (subject.offers("telemetry")) jobs.emplace_back([&](Faults&) { subject.telemetry({}); });
   if (subject.offers("labels")) jobs.emplace_back([&](Faults&) { subject.labels(); });
   if (subject.offers("affinity") && !ids.empty()) {
@@ -492,7 +495,7 @@ std::string Trial::concurrency(Faults& faults) {
 }
 
 std::string Trial::devices_closed(Faults& faults) {
-  if (survey_.devices.empty()) require_devices();
+  if (scan_.devices.empty()) require_devices();
   std::error_code unknown;
   std::set<fs::path> nodes;
   for (const auto& path : node_paths()) {

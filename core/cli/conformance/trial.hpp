@@ -57,11 +57,11 @@ class Trial {
  private:
   struct Accepted {
     TrialClaim claim;
-    HoldingEdits edits;
+    ClaimEdits edits;
   };
 
-  /// Opened and surveyed.
-  std::unique_ptr<InspectedBackend> start(const fs::path& host_root, Survey& survey);
+  /// Opened and scanned.
+  std::unique_ptr<InspectedBackend> start(const fs::path& host_root, Scan& scan);
   void open_at(Backend& backend, const fs::path& host_root);
   Backend& backend();
   Backend& backend_with(const std::string& call);
@@ -81,11 +81,11 @@ class Trial {
   Description description_;
   BackendSettings settings_;
   /// As the backend gave it.
-  Survey survey_;
+  Scan scan_;
   /// The healthy devices, as they would be published.
   std::vector<Device> usable_;
   std::vector<Accepted> accepted_;
-  /// By path in the scratch folder, the check during which it appeared.
+  /// By path in the scratch directory, the check during which it appeared.
   TextMap written_;
 };
 

@@ -1,6 +1,6 @@
 // Chips that the backends say they serve, as sysfs shows them.
-#include "core/cli/doctor/evidence.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/doctor/evidence.hpp"
 
 namespace polydra::core {
 namespace {

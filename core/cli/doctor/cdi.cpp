@@ -1,8 +1,8 @@
 // Whether the container runtime will read the specs that the agent writes.
+#include "core/base/text.hpp"
 #include "core/cli/doctor/evidence.hpp"
 #include "core/cli/doctor/runtime_config.hpp"
 #include "core/cli/doctor/runtimes.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -16,7 +16,7 @@ std::optional<Release> release_of(const std::string& version) {
   return major && minor ? std::optional(Release(*major, *minor)) : std::nullopt;
 }
 
-fs::path plain(const fs::path& folder) { return plain_path(folder / ""); }
+fs::path plain(const fs::path& directory) { return plain_path(directory / ""); }
 
 /// One runtime's answer.
 class Verdict {
@@ -70,20 +70,21 @@ class Verdict {
     if (flag(names)) throw Error("its command line overrides its files");
   }
 
-  [[nodiscard]] Finding on_folders(const CdiSettings& settings, std::string_view key) const {
-    const auto folders =
+  [[nodiscard]] Finding on_dirs(const CdiSettings& settings, std::string_view key) const {
+    const auto directories =
         settings.spec_dirs.value_or(std::vector<std::string>{"/etc/cdi", "/var/run/cdi"});
     const auto own = plain(config_.cdi_dir);
-    const bool read = std::any_of(folders.begin(), folders.end(), [&](const fs::path& folder) {
-      return plain(folder) == own || plain(under(config_.host_root, folder)) == own;
-    });
+    const bool read =
+        std::any_of(directories.begin(), directories.end(), [&](const fs::path& directory) {
+          return plain(directory) == own || plain(under(config_.host_root, directory)) == own;
+        });
     if (!read) {
       return failure(
           fmt::format("{} reads CDI specs from {}, but cdi_dir is {}", title_,
-                      folders.empty() ? "nowhere" : join(folders, " and "),
+                      directories.empty() ? "nowhere" : join(directories, " and "),
                       config_.cdi_dir.native()),
           fmt::format(
-              "Set cdi_dir to a folder that it reads, or add that one to {} in {}.", key,
+              "Set cdi_dir to a directory that it reads, or add that one to {} in {}.", key,
               settings.spec_dirs ? lasting_place(settings.spec_dirs_in) : "its configuration"));
     }
     const auto started = runtime_.daemons.empty() ? 0 : runtime_.daemons[0].started;
@@ -141,7 +142,7 @@ class Verdict {
     }
     const bool known_new = release_ ? !is_before({2, 0}) : all.version >= 3;
     const auto& settings = known_new ? all.from_2_0 : all.up_to_1_7;
-    if (settings.enabled.value_or(known_new)) return on_folders(settings, "cdi_spec_dirs");
+    if (settings.enabled.value_or(known_new)) return on_dirs(settings, "cdi_spec_dirs");
 
     const auto& place = settings.enabled_in.empty() ? file : settings.enabled_in;
     auto finding = failure(
@@ -165,7 +166,7 @@ class Verdict {
   [[nodiscard]] Finding on_crio() const {
     require_no_flag({"--config", "-c", "--config-dir", "-d", "--cdi-spec-dirs"});
     require_sight_of("/etc/crio");
-    return on_folders(crio_settings(config_.host_root), "cdi_spec_dirs");
+    return on_dirs(crio_settings(config_.host_root), "cdi_spec_dirs");
   }
 
   [[nodiscard]] Finding on_podman() const {
@@ -177,7 +178,7 @@ class Verdict {
                      R"(Set cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"] under [engine] in )"
                      "/etc/containers/containers.conf.");
     }
-    return on_folders(settings, "cdi_spec_dirs");
+    return on_dirs(settings, "cdi_spec_dirs");
   }
 
   [[nodiscard]] Finding on_docker() const {
@@ -187,7 +188,7 @@ class Verdict {
     require_sight_of(file);
     const auto settings = docker_settings(config_.host_root, file);
     if (settings.enabled.value_or(release_ && !is_before({28, 2})))
-      return on_folders(settings, "cdi-spec-dirs");
+      return on_dirs(settings, "cdi-spec-dirs");
     const auto fix = fmt::format(R"(In {}, set "features": {{"cdi": true}}, and restart Docker.)",
                                  file.native());
     if (release_ || settings.enabled) return failure(title_ + " has CDI turned off", fix);

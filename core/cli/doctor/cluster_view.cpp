@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "core/devices/publish/features.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/devices/publish/features.hpp"
 
 namespace polydra::core {
 namespace {
 
 using Reach = ClusterView::Reach;
 
-Patience patience() { return {after(8s)}; }
+CallContext call() { return {after(8s)}; }
 
 class Inquiry {
  public:
@@ -26,14 +26,14 @@ class Inquiry {
   /// Throws if the server does not answer, or does not know us.
   void make() {
     const auto driver = drivers_.empty() ? "" : drivers_.front();
-    api_.send({"GET", "/apis"}, patience());
+    api_.send({"GET", "/apis"}, call());
     view_.reach = Reach::answered;
-    attempt([&] { view_.version = cluster_.server_version(patience()); });
+    attempt([&] { view_.version = cluster_.server_version(call()); });
     attempt([&] { read_node(); });
     if (!driver.empty()) attempt([&] { read_slices(driver); });
     if (view_.slices && config_.mode == Mode::dra) {
       attempt([&] {
-        view_.features = probe_features(cluster_, {driver, config_.node_name}, patience());
+        view_.features = probe_features(cluster_, {driver, config_.node_name}, call());
       });
       attempt([&] { read_classes(driver); });
     }
@@ -54,8 +54,8 @@ class Inquiry {
   }
 
   void read_node() {
-    cluster_.node(patience());  // For its words when there is no such Node.
-    const auto node = api_.get("/api/v1/nodes/" + config_.node_name, patience());
+    cluster_.node(call());  // For its words when there is no such Node.
+    const auto node = api_.get("/api/v1/nodes/" + config_.node_name, call());
     const auto& status = member(node, "status");
     view_.node = {text_of(member(status, "nodeInfo"), "containerRuntimeVersion")};
     for (const auto& [name, amount] : members_of(status, "allocatable")) {
@@ -66,13 +66,13 @@ class Inquiry {
   void read_slices(const std::string& driver) {
     std::vector<PublishedSlice> slices;
     try {
-      const auto own = cluster_.slices_path(driver, patience());
+      const auto own = cluster_.slices_path(driver, call());
       const auto all = fmt::format("{}?fieldSelector={}", own.substr(0, own.find('?')),
                                    url_encoded("spec.nodeName=" + config_.node_name));
       const auto add = [&](const Json& item) {
         slices.push_back({text_of(member(item, "spec"), "driver"), slice_from_json(item)});
       };
-      api_.list(all, patience(), {.on_start = [&] { slices.clear(); }, .on_item = add});
+      api_.list(all, call(), {.on_start = [&] { slices.clear(); }, .on_item = add});
       view_.slices = std::move(slices);
     } catch (const Error&) {
       if (config_.mode == Mode::dra) throw;
@@ -80,10 +80,10 @@ class Inquiry {
   }
 
   void read_classes(const std::string& driver) {
-    const auto slices = cluster_.slices_path(driver, patience());
+    const auto slices = cluster_.slices_path(driver, call());
     std::set<std::string> resources;
     try {
-      api_.list(slices.substr(0, slices.find("resourceslices?")) + "deviceclasses", patience(),
+      api_.list(slices.substr(0, slices.find("resourceslices?")) + "deviceclasses", call(),
                 {.selection = {"spec{extendedResourceName}"}, .on_item = [&](const Json& item) {
                    resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
                  }});
@@ -99,7 +99,7 @@ class Inquiry {
     Json request{{"apiVersion", group + "/v1"}, {"kind", kind}};
     if (!spec.is_null()) request["spec"] = spec;
     const auto path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind));
-    return member(parse_json(api_.send({"POST", path, to_text(request)}, patience()), "the answer"),
+    return member(parse_json(api_.send({"POST", path, to_text(request)}, call()), "the answer"),
                   "status");
   }
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/cli/doctor/evidence.hpp"
-#include "core/status/status_server.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/doctor/evidence.hpp"
+#include "core/status/status_server.hpp"
 
 namespace polydra::core {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::time_t seconds_until_stuck = 150;
 using Texts = std::vector<std::string>;
 
 Evidence gather(Config config) {
-  auto node = Onlooker(config).look(Onlooker::Backends::open);
+  auto node = NodeInspector(config).look(NodeInspector::Backends::open);
   if (node.agent == AgentState::answering) node.stored = read_stored_state(config.state_dir);
   config.mode = node.report.mode;
   config.node_name = node.report.node_name;
@@ -106,14 +106,14 @@ Findings check_agent(const Evidence& evidence) {
 
 Findings check_backends(const Evidence& evidence) {
   const auto& report = evidence.node.report;
-  const auto& folders = evidence.config.backend_dir;
+  const auto& directories = evidence.config.backend_dir;
   Findings findings;
   Texts working;
   for (const auto& backend : report.backends) {
     const auto fix = fmt::format(
         "Correct the cause; 'polydra backend check {}' says more. If this node has no use for it, "
         "set enabled = false in [backends.{}].",
-        backend_file(folders, backend.name).native(), backend.name);
+        backend_file(directories, backend.name).native(), backend.name);
     if (!backend.up) {
       findings.push_back(failure(backend.problem, fix));
     } else if (backend.restarts > 0) {
@@ -124,7 +124,7 @@ Findings check_backends(const Evidence& evidence) {
     if (backend.up) working.emplace_back(trimmed(backend.name + " " + backend.version));
   }
   if (report.backends.empty()) {
-    findings.push_back(failure("no backend is enabled in " + folders.native(),
+    findings.push_back(failure("no backend is enabled in " + directories.native(),
                                "Install NAME.so there, or set backend_dir to where they are."));
   }
   add_all(findings, Outcome::warning,
@@ -196,16 +196,16 @@ Findings check_state(const Evidence& evidence) {
   const auto& config = evidence.config;
   const auto& stored = evidence.node.stored;
   Findings findings;
-  for (const auto& [key, folder] :
+  for (const auto& [key, directory] :
        {std::pair("state_dir", config.state_dir), {"cdi_dir", config.cdi_dir}}) {
     struct statvfs disk {};
-    if (::statvfs(folder.c_str(), &disk) != 0) continue;
+    if (::statvfs(directory.c_str(), &disk) != 0) continue;
     const bool read_only = (disk.f_flag & ST_RDONLY) != 0;
     const bool full =
         (disk.f_blocks > 0 && disk.f_bfree == 0) || (disk.f_files > 0 && disk.f_ffree == 0);
     if (!read_only && !full) continue;
     findings.push_back(failure(
-        fmt::format("the disk of {} is {}", folder.native(), read_only ? "read-only" : "full"),
+        fmt::format("the disk of {} is {}", directory.native(), read_only ? "read-only" : "full"),
         fmt::format("No container gets a device until it can be written. Mend it, or set {}.",
                     key)));
   }
@@ -227,10 +227,10 @@ Findings check_registration(const Evidence& evidence) {
     return or_else(findings, skipped("standalone mode has no kubelet"));
   }
   if (evidence.node.agent != AgentState::answering) {
-    const auto& folder = config.mode == Mode::dra ? config.kubernetes.registrar_dir
-                                                  : config.kubernetes.device_plugins_dir;
-    if (stamp_of(folder) || errno != ENOENT) return {unchecked("only a running agent knows")};
-    return {failure("there is no " + folder.string() + ", where the kubelet looks for drivers",
+    const auto& directory = config.mode == Mode::dra ? config.kubernetes.registrar_dir
+                                                     : config.kubernetes.device_plugins_dir;
+    if (stamp_of(directory) || errno != ENOENT) return {unchecked("only a running agent knows")};
+    return {failure("there is no " + directory.string() + ", where the kubelet looks for drivers",
                     "Start the kubelet, or set kubernetes.kubelet_dir to its --root-dir. Without "
                     "Kubernetes, set mode = \"standalone\".")};
   }

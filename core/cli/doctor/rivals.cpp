@@ -1,8 +1,8 @@
 // Others that hand out the same chips.
-#include "core/cli/doctor/evidence.hpp"
-#include "core/frontends/dra/socket_slot.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/doctor/evidence.hpp"
+#include "core/frontends/dra/socket_slot.hpp"
 
 namespace polydra::core {
 namespace {
@@ -72,9 +72,10 @@ class Search {
     add_all(findings, Outcome::failed, plugins_,
             "Each would give a chip to a different holder. Take the device plugin's DaemonSet off "
             "this node and let its pods' work end, or disable our backend.");
-    add_all(findings, Outcome::failed, specs_,
-            "A runtime cannot resolve a name that two files in one folder define. Delete the other "
-            "file, and stop what writes it.");
+    add_all(
+        findings, Outcome::failed, specs_,
+        "A runtime cannot resolve a name that two files in one directory define. Delete the other "
+        "file, and stop what writes it.");
     add_all(findings, Outcome::warning, suspects_,
             "If that serves the same chips, remove it from this node, or disable our backend.");
     if (!unseen.empty()) findings.push_back(unchecked(join(unseen, "; ")));
@@ -85,21 +86,21 @@ class Search {
  private:
   void look_at_sockets() {
     for (const auto& driver : ours_.drivers) {
-      const auto folder = evidence_.config.kubernetes.plugins_dir / driver;
-      for (const auto& name : list_directory(folder)) {
+      const auto directory = evidence_.config.kubernetes.plugins_dir / driver;
+      for (const auto& name : list_directory(directory)) {
         if (!name.ends_with(".sock")) continue;
         // An agent's own are dra.sock and dra-N.sock, and it says when another has one of those.
         const auto slot = between(name, "dra", ".sock");
         if (slot && slot->size() <= 2 && is_served_by_agent(evidence_, driver) &&
-            !agent_complains_of(folder / name)) {
+            !agent_complains_of(directory / name)) {
           continue;
         }
-        if (::access((folder / name).c_str(), W_OK) != 0 && errno == EACCES) {
-          throw SystemError("reach", (folder / name).native());
+        if (::access((directory / name).c_str(), W_OK) != 0 && errno == EACCES) {
+          throw SystemError("reach", (directory / name).native());
         }
-        if (!is_served(folder / name)) continue;
+        if (!is_served(directory / name)) continue;
         drivers_.push_back(fmt::format("another DRA driver named {} is serving {}", driver,
-                                       (folder / name).native()));
+                                       (directory / name).native()));
       }
     }
   }
@@ -185,28 +186,28 @@ class Search {
     for (const auto& [resource, ids] : plugins) {
       if (!ids.empty()) judge_plugin(resource, ids);
     }
-    const auto& folder = evidence_.config.kubernetes.device_plugins_dir;
-    if (evidence_.config.mode != Mode::standalone && !stamp_of(folder)) {
-      throw SystemError("see", folder.native());
+    const auto& directory = evidence_.config.kubernetes.device_plugins_dir;
+    if (evidence_.config.mode != Mode::standalone && !stamp_of(directory)) {
+      throw SystemError("see", directory.native());
     }
   }
 
   // Specs are JSON or YAML, and in both the kind follows its key on the same line.
   void look_at_specs() {
     if (evidence_.config.mode != Mode::standalone) return;
-    const auto& own_folder = evidence_.config.cdi_dir;
-    for (const auto& folder : std::set{own_folder, evidence_.config.host_root / "etc/cdi"}) {
-      for (const auto& name : list_directory(folder)) {
+    const auto& own_dir = evidence_.config.cdi_dir;
+    for (const auto& directory : std::set{own_dir, evidence_.config.host_root / "etc/cdi"}) {
+      for (const auto& name : list_directory(directory)) {
         if (name.starts_with("polydra-") || !(name.ends_with(".json") || name.ends_with(".yaml"))) {
           continue;
         }
-        auto text = read_file(folder / name, 16 * mib).value_or("");
+        auto text = read_file(directory / name, 16 * mib).value_or("");
         std::erase_if(text, [](char c) { return c == ' ' || c == '"' || c == '\'' || c == '\r'; });
         text = replaced(replaced(text, ',', '\n'), '}', '\n') + '\n';
         for (const auto& kind : ours_.cdi_kinds) {
           if (text.find("kind:" + kind + '\n') == std::string::npos) continue;
-          (folder == own_folder ? specs_ : suspects_)
-              .push_back(fmt::format("{} also defines {}", (folder / name).native(), kind));
+          (directory == own_dir ? specs_ : suspects_)
+              .push_back(fmt::format("{} also defines {}", (directory / name).native(), kind));
         }
       }
     }

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "core/config/toml_file.hpp"
-#include "core/base/formats/yaml.hpp"
 #include "core/base/error.hpp"
+#include "core/base/formats/yaml.hpp"
 #include "core/base/json.hpp"
+#include "core/config/toml_file.hpp"
 
 namespace polydra::core {
 namespace {
@@ -41,11 +41,11 @@ std::vector<std::string> texts_in(Table list) {
 std::vector<fs::path> matching(const fs::path& root, const fs::path& pattern) {
   std::vector<fs::path> found{"/"};
   for (const auto& part : pattern.relative_path()) {
-    for (const auto& folder : std::exchange(found, {})) {
+    for (const auto& directory : std::exchange(found, {})) {
       std::error_code unknown;
-      if (!fs::is_directory(under(root, folder), unknown)) continue;
-      for (const auto& name : list_directory(under(root, folder))) {
-        if (::fnmatch(part.c_str(), name.c_str(), 0) == 0) found.push_back(folder / name);
+      if (!fs::is_directory(under(root, directory), unknown)) continue;
+      for (const auto& name : list_directory(under(root, directory))) {
+        if (::fnmatch(part.c_str(), name.c_str(), 0) == 0) found.push_back(directory / name);
       }
     }
   }
@@ -64,7 +64,8 @@ void take(CdiSettings& settings, Table table, const fs::path& file) {
       return Table(item)["append"].value_or(false);
     });
     if (!appends || !settings.spec_dirs) settings.spec_dirs.emplace();
-    for (auto& folder : texts_in(table["cdi_spec_dirs"])) settings.spec_dirs->push_back(folder);
+    for (auto& directory : texts_in(table["cdi_spec_dirs"]))
+      settings.spec_dirs->push_back(directory);
     settings.spec_dirs_in = file;
   }
 }

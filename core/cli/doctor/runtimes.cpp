@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/cli/doctor/runtime_config.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/doctor/runtime_config.hpp"
 
 namespace polydra::core {
 namespace {

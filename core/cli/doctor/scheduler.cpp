@@ -1,6 +1,6 @@
 // What keeps the scheduler from giving pods this node's devices, or from doing so correctly.
-#include "core/cli/doctor/evidence.hpp"
 #include "core/base/text.hpp"
+#include "core/cli/doctor/evidence.hpp"
 
 namespace polydra::core {
 namespace {

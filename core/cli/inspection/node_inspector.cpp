@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/devices/inventory/validation.hpp"
+#include "core/backend/supervisor/backend_files.hpp"
 #include "core/devices/cluster/cluster.hpp"
+#include "core/devices/inventory/validation.hpp"
 #include "core/frontends/kubelet/pod_resources.hpp"
-#include "core/status/sampler.hpp"
 #include "core/status/report/assembly.hpp"
 #include "core/status/report/exchange.hpp"
-#include "core/backend/supervisor/backend_files.hpp"
+#include "core/status/sampler.hpp"
 
 namespace polydra::core {
 namespace {
@@ -49,14 +49,14 @@ const BackendReport* server_of(const NodeReport& report, const std::string& driv
   return found == report.backends.end() ? nullptr : &*found;
 }
 
-KnownDevices as_found(const StoredDriver& stored, Survey survey) {
+KnownDevices as_found(const StoredDriver& stored, Scan scan) {
   TextMap held;
   for (const auto& record : stored.records) {
     for (const auto& device : record.devices) held[device.name] = device.hardware_id;
   }
-  auto devices = merged(stored.devices, survey.devices, held);
+  auto devices = merged(stored.devices, scan.devices, held);
   for (auto& known : devices) {
-    known.health = survey.health[known.device.hardware_id];
+    known.health = scan.health[known.device.hardware_id];
     if (known.present) continue;
     known.health.health = Health::unhealthy;
     if (known.health.reason.empty()) known.health.reason = "the device has vanished";
@@ -92,11 +92,11 @@ std::vector<Reading> measure(Backend& backend, const std::vector<Record>& record
 
 }  // namespace
 
-Onlooker::Onlooker(Config config) : config_(std::move(config)) {
+NodeInspector::NodeInspector(Config config) : config_(std::move(config)) {
   check_backend_names(config_, installed_backends(config_.backend_dir));
 }
 
-NodeView Onlooker::look(Backends backends) {
+NodeView NodeInspector::look(Backends backends) {
   auto view = ask_agent(config_.state_dir);
   if (view.agent == AgentState::answering) {
     opened_.clear();
@@ -124,8 +124,8 @@ NodeView Onlooker::look(Backends backends) {
   return view;
 }
 
-Onlooker::Opened& Onlooker::open(const std::string& name, BackendReport& report,
-                                 const NodeView& view) {
+NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendReport& report,
+                                           const NodeView& view) {
   auto& opened = opened_[name];
   const bool fresh = !opened.backend;
   if (fresh) {
@@ -143,8 +143,8 @@ Onlooker::Opened& Onlooker::open(const std::string& name, BackendReport& report,
   return opened;
 }
 
-Survey Onlooker::survey(Backend& backend, Readiness& readiness) {
-  auto result = backend.survey({node_labels_});
+Scan NodeInspector::scan(Backend& backend, Readiness& readiness) {
+  auto result = backend.scan({node_labels_});
   if (result.wants_node_labels && !node_labels_) {
     try {
       node_labels_ = read_node_labels(config_);
@@ -153,14 +153,14 @@ Survey Onlooker::survey(Backend& backend, Readiness& readiness) {
       readiness.notes.push_back(fmt::format("backend {} had to do without the node's labels: {}",
                                             backend.name(), error.what()));
     }
-    result = backend.survey({node_labels_});
+    result = backend.scan({node_labels_});
   }
   if (result.failure) throw Error("it cannot list its devices: {}", *result.failure);
-  return validated(std::move(result.survey), config_.host_root);
+  return validated(std::move(result.scan), config_.host_root);
 }
 
-void Onlooker::add_backend(NodeView& view, const std::string& name,
-                           const std::vector<Assignment>& assignments) {
+void NodeInspector::add_backend(NodeView& view, const std::string& name,
+                                const std::vector<Assignment>& assignments) {
   auto& readiness = view.report.readiness;
   BackendReport report{name};
   Snapshot snapshot;
@@ -170,7 +170,7 @@ void Onlooker::add_backend(NodeView& view, const std::string& name,
     auto& [backend, settings] = open(name, report, view);
     const auto& stored = view.stored.drivers[report.driver];
     resource_name = usual_resource((*backend)->description(), report.driver);
-    const auto found = survey(**backend, readiness);
+    const auto found = scan(**backend, readiness);
     snapshot = {.devices = as_found(stored, found), .excluded = settings.exclude};
     for (const auto& problems : {found.problems, snapshot.exclusion_problems()}) {
       for (const auto& text : problems) readiness.notes.push_back("backend " + name + ": " + text);

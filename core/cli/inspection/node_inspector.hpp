@@ -20,10 +20,10 @@ struct NodeView {
 
 /// Gets the running agent's report, or else makes the same one and changes nothing on the way.
 /// For one thread, which its backends' processes die with.
-class Onlooker {
+class NodeInspector {
  public:
   /// Throws ConfigError at a flag that is no backend's.
-  explicit Onlooker(Config config);
+  explicit NodeInspector(Config config);
 
   /// Without backends, devices are left out and the hardware is left alone.
   enum class Backends { open, leave };
@@ -39,7 +39,7 @@ class Onlooker {
   void add_backend(NodeView& view, const std::string& name,
                    const std::vector<Assignment>& assignments);
   Opened& open(const std::string& name, BackendReport& report, const NodeView& view);
-  Survey survey(Backend& backend, Readiness& readiness);
+  Scan scan(Backend& backend, Readiness& readiness);
 
   const Config config_;
   /// Kept from one look to the next, since some health and readings come from the difference.

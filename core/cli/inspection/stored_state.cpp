@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/claims/store/record_files.hpp"
 #include "core/model/json.hpp"
 #include "core/model/state/checksums.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 
@@ -40,10 +40,10 @@ void peek(StoredState& state, const fs::path& file,
 
 void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& driver) {
   peek(state, files.backend(), [&](const std::string& content) {
-    driver.backend = unseal(trimmed(content)).get<SavedBackend>();
+    driver.backend = verify_checksum(trimmed(content)).get<SavedBackend>();
   });
   peek(state, files.devices(), [&](const std::string& content) {
-    driver.devices = unseal(trimmed(content)).at("devices").get<KnownDevices>();
+    driver.devices = verify_checksum(trimmed(content)).at("devices").get<KnownDevices>();
   });
   for (const auto& name : list_directory(files.records())) {
     if (!name.ends_with(".record")) continue;

@@ -20,7 +20,7 @@ struct StoredState {
   std::map<std::string, StoredDriver> drivers{};
   /// By UID, when each record last changed.
   std::map<std::string, std::time_t> changed{};
-  /// Why a file or folder could not be read.
+  /// Why a file or directory could not be read.
   std::vector<std::string> unreadable{};
   /// Each names a file and what is wrong with it.
   std::vector<std::string> damaged{};

@@ -1,8 +1,8 @@
 #include "core/devices/cluster/claim_status.hpp"
 
-#include "core/base/timestamps.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 namespace {

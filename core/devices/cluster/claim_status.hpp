@@ -4,8 +4,8 @@
 #include <ctime>
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/model/device.hpp"
 #include "core/config/options.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

@@ -1,8 +1,8 @@
 #include "core/devices/cluster/claim_update.hpp"
 
 #include "claim_update.pb.h"
-#include "core/base/timestamps.hpp"
 #include "core/base/json.hpp"
+#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/devices/cluster/claim_update.hpp"
-#include "core/base/timestamps.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/base/timestamps.hpp"
+#include "core/devices/cluster/claim_update.hpp"
 
 namespace polydra::core {
 namespace {
@@ -48,10 +48,10 @@ bool lacks_status_permission(const ApiError& refusal, const Json& claim,
           std::ranges::all_of(items_of(member(claim, "status"), "devices"), is_ours));
 }
 
-std::string discover_version(ApiClient& api, const Patience& patience) {
+std::string discover_version(ApiClient& api, const CallContext& call) {
   Json group;
   try {
-    group = api.get(group_path, patience);
+    group = api.get(group_path, call);
   } catch (const ApiError& error) {
     if (error.status() != 404) throw;
   }
@@ -96,18 +96,18 @@ std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
 
 }  // namespace
 
-std::string Cluster::version(const Patience& patience) {
+std::string Cluster::version(const CallContext& call) {
   std::unique_lock lock(mutex_);
   if (!version_.empty()) return version_;
   lock.unlock();
-  auto found = discover_version(api_, patience);
+  auto found = discover_version(api_, call);
   lock.lock();
   return version_ = std::move(found);
 }
 
 template <class Use>
-auto Cluster::with_version(const Patience& patience, const Use& use) {
-  const auto known = version(patience);
+auto Cluster::with_version(const CallContext& call, const Use& use) {
+  const auto known = version(call);
   try {
     return use(known);
   } catch (const ApiError& error) {
@@ -115,21 +115,21 @@ auto Cluster::with_version(const Patience& patience, const Use& use) {
     const std::lock_guard lock(mutex_);
     version_.clear();
   }
-  return use(version(patience));
+  return use(version(call));
 }
 
-std::optional<KubernetesVersion> Cluster::server_version(const Patience& patience) {
+std::optional<KubernetesVersion> Cluster::server_version(const CallContext& call) {
   try {
-    return parse_kubernetes_version(text_of(api_.get("/version", patience), "gitVersion"));
+    return parse_kubernetes_version(text_of(api_.get("/version", call), "gitVersion"));
   } catch (const ApiError& error) {
     if (error.status() != 403 && error.status() != 404) throw;
     return std::nullopt;
   }
 }
 
-NodeInfo Cluster::node(const Patience& patience) {
+NodeInfo Cluster::node(const CallContext& call) {
   try {
-    const auto object = api_.get("/api/v1/nodes/" + node_name_, patience);
+    const auto object = api_.get("/api/v1/nodes/" + node_name_, call);
     const auto& metadata = member(object, "metadata");
     NodeInfo node{text_of(metadata, "uid")};
     for (const auto& [key, value] : members_of(metadata, "labels")) {
@@ -142,14 +142,14 @@ NodeInfo Cluster::node(const Patience& patience) {
   }
 }
 
-void Cluster::do_without(const std::string& loss, const ApiError& error) {
+void Cluster::warn_once_of_loss(const std::string& loss, const ApiError& error) {
   const auto status = error.status();
   if (status >= 500 || status == 429 || status == 401) throw error;
   const std::lock_guard lock(mutex_);
   if (losses_.insert(loss).second) log::warn("{}: {}", loss, error.what());
 }
 
-bool Cluster::has_kubelet_credentials(const Patience& patience) {
+bool Cluster::has_kubelet_credentials(const CallContext& call) {
   std::unique_lock lock(mutex_);
   if (kubelet_credentials_) return *kubelet_credentials_;
   lock.unlock();
@@ -158,7 +158,7 @@ bool Cluster::has_kubelet_credentials(const Patience& patience) {
     const auto answer = parse_json(
         api_.send({"POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
                    R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"},
-                  patience),
+                  call),
         "the API server's answer");
     user = text_of(member(member(answer, "status"), "userInfo"), "username");
   } catch (const ApiError& error) {
@@ -169,20 +169,20 @@ bool Cluster::has_kubelet_credentials(const Patience& patience) {
 }
 
 PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
-                     const Patience& patience) {
+                     const CallContext& call) {
   try {
     const auto object = api_.get(fmt::format("/api/v1/namespaces/{}/pods/{}",
                                              url_encoded(namespace_name), url_encoded(name)),
-                                 patience, {pod_fields, pod_field_limit});
+                                 call, {pod_fields, pod_field_limit});
     if (text_of(member(object, "spec"), "nodeName") != node_name_) return {.gone = true};
     return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
             requests_in_pod(object)};
   } catch (const ApiError& error) {
     // The node authorizer lets a kubelet read its own pods only, so it forbids one that is gone.
     const bool gone =
-        error.is_missing_object() || (error.status() == 403 && has_kubelet_credentials(patience));
+        error.is_missing_object() || (error.status() == 403 && has_kubelet_credentials(call));
     if (!gone) {
-      do_without(
+      warn_once_of_loss(
           "cannot get pods, so per-pod metrics are off and kubectl describe omits pods' health "
           "Events; grant the RBAC permission, in the chart with rbac.readPods=true unless it is "
           "hardened",
@@ -195,22 +195,24 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
 // The patch comes first, since it needs no more than the permission that every role has.
 bool Cluster::write_status(const std::string& claim_path, const Json& claim,
                            const std::string& patch, const std::string& driver,
-                           const Patience& patience) {
+                           const CallContext& call) {
   std::optional<std::string> update;
   try {
-    api_.send({"PATCH", claim_path + "/status", patch}, patience);
+    api_.send({"PATCH", claim_path + "/status", patch}, call);
     return true;
   } catch (const ApiError& error) {
     if (error.status() != 403 && error.status() != 422) throw;
     if (lacks_status_permission(error, claim, driver)) {
-      do_without(
+      warn_once_of_loss(
           "claims get no status.devices; grant the RBAC permissions that `polydra doctor` names, "
           "or set kubernetes.claim_status = false",
           error);
       return false;
     }
-    const auto stored =
-        api_.send({.method = "GET", .path = claim_path, .accept = protobuf_media_type + ", application/json"s}, patience);
+    const auto stored = api_.send({.method = "GET",
+                                   .path = claim_path,
+                                   .accept = protobuf_media_type + ", application/json"s},
+                                  call);
     update = claim_status_update(stored, patch, driver, node_name_);
     if (!update) throw;
   }
@@ -218,13 +220,12 @@ bool Cluster::write_status(const std::string& claim_path, const Json& claim,
              .path = claim_path + "/status",
              .body = *update,
              .content_type = protobuf_media_type},
-            patience);
+            call);
   return true;
 }
 
 bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
-                               const std::vector<DeviceStatus>& statuses,
-                               const Patience& patience) {
+                               const std::vector<DeviceStatus>& statuses, const CallContext& call) {
   const std::pair scope(ref.namespace_name, driver);
   std::unique_lock lock(mutex_);
   std::erase_if(no_status_until_, [](const auto& hold) { return hold.second <= Clock::now(); });
@@ -232,23 +233,23 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
   lock.unlock();
   for (bool writing = false;; writing = false) {
     try {
-      const bool permitted = with_version(patience, [&](const std::string& served) {
+      const bool permitted = with_version(call, [&](const std::string& served) {
         const auto path = collection(served, claim_resource(ref));
-        const auto claim = api_.get(path, patience, {claim_status_fields});
+        const auto claim = api_.get(path, call, {claim_status_fields});
         const auto patch =
             claim_status_patch(claim, driver, node_name_, statuses, std::time(nullptr));
         writing = patch && text_of(member(claim, "metadata"), "uid") == ref.uid;
-        return !writing || write_status(path, claim, *patch, driver, patience);
+        return !writing || write_status(path, claim, *patch, driver, call);
       });
       lock.lock();
       if (!permitted) no_status_until_[scope] = after(1h);
       return permitted;
     } catch (const ApiError& error) {
-      if (error.status() == 409 && pause_for(jittered(100ms), patience.stop)) continue;
+      if (error.status() == 409 && pause_for(jittered(100ms), call.stop)) continue;
       // The kubelet's credentials lose sight of a claim with its last pod.
       const bool gone = error.is_missing_object() || (error.status() == 403 && !writing);
       if (gone || error.status() == 409) return true;
-      do_without(
+      warn_once_of_loss(
           "some claims get no status.devices, since the API server refuses both a patch and an "
           "update of them; `polydra doctor` checks the RBAC permissions",
           error);
@@ -257,7 +258,7 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
   }
 }
 
-bool Cluster::record(const Event& event, const Patience& patience) {
+bool Cluster::record(const Event& event, const CallContext& call) {
   const auto time = format_timestamp(event.time);
   Json json{{"apiVersion", "v1"},
             {"kind", "Event"},
@@ -274,7 +275,7 @@ bool Cluster::record(const Event& event, const Patience& patience) {
   json["source"] = {{"component", "polydra"}, {"host", node_name_}};
   if (event.pod) {
     const auto& [namespace_name, name] = *event.pod;
-    const auto found = pod(namespace_name, name, patience);
+    const auto found = pod(namespace_name, name, call);
     if (found.gone) return false;
     json["involvedObject"] = {{"apiVersion", "v1"},
                               {"kind", "Pod"},
@@ -288,14 +289,14 @@ bool Cluster::record(const Event& event, const Patience& patience) {
                                  event.pod ? url_encoded(event.pod->namespace_name) : "default"),
              .body = to_text(json),
              .retried = false},
-            patience);
+            call);
   return true;
 }
 
-std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patience) {
+std::optional<Claim> Cluster::claim(const ClaimRef& ref, const CallContext& call) {
   try {
-    auto found = claim_from_json(with_version(patience, [&](const std::string& served) {
-      return api_.get(collection(served, claim_resource(ref)), patience, {claim_fields});
+    auto found = claim_from_json(with_version(call, [&](const std::string& served) {
+      return api_.get(collection(served, claim_resource(ref)), call, {claim_fields});
     }));
     if (found.ref.uid.empty()) throw Error("the API server's answer is not a ResourceClaim");
     return found;
@@ -305,10 +306,10 @@ std::optional<Claim> Cluster::claim(const ClaimRef& ref, const Patience& patienc
   }
 }
 
-std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const Patience& patience) {
+std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const CallContext& call) {
   std::optional<Claim> found;
-  with_version(patience, [&](const std::string& served) {
-    api_.list(collection(served, "resourceclaims"), patience,
+  with_version(call, [&](const std::string& served) {
+    api_.list(collection(served, "resourceclaims"), call,
               {.selection = {claim_fields}, .on_item = [&](const Json& item) {
                  if (text_of(member(item, "metadata"), "uid") == uid) found = claim_from_json(item);
                }});
@@ -316,15 +317,15 @@ std::optional<Claim> Cluster::claim_by_uid(const std::string& uid, const Patienc
   return found;
 }
 
-std::string Cluster::slices_path(const std::string& driver, const Patience& patience) {
-  return collection(version(patience), "resourceslices?fieldSelector=") +
+std::string Cluster::slices_path(const std::string& driver, const CallContext& call) {
+  return collection(version(call), "resourceslices?fieldSelector=") +
          url_encoded(fmt::format("spec.nodeName={},spec.driver={}", node_name_, driver));
 }
 
-std::vector<Slice> Cluster::slices(const std::string& driver, const Patience& patience) {
+std::vector<Slice> Cluster::slices(const std::string& driver, const CallContext& call) {
   std::vector<Slice> found;
-  with_version(patience, [&](const std::string&) {
-    api_.list(slices_path(driver, patience), patience,
+  with_version(call, [&](const std::string&) {
+    api_.list(slices_path(driver, call), call,
               {.on_start = [&] { found.clear(); },
                .on_item = [&](const Json& item) { found.push_back(slice_from_json(item)); }});
   });
@@ -332,24 +333,23 @@ std::vector<Slice> Cluster::slices(const std::string& driver, const Patience& pa
 }
 
 Slice Cluster::write(const Slice& slice, const SliceOwner& owner, Write mode,
-                     const Patience& patience) {
-  const auto answer = with_version(patience, [&](const std::string& served) {
+                     const CallContext& call) {
+  const auto answer = with_version(call, [&](const std::string& served) {
     const bool exists = !slice.uid.empty();
     const auto path = collection(served, "resourceslices") + (exists ? "/" + slice.name : "") +
                       (mode == Write::dry_run ? "?dryRun=All" : "");
-    return api_.send({exists ? "PUT" : "POST", path, slice_to_json(slice, owner, served)},
-                     patience);
+    return api_.send({exists ? "PUT" : "POST", path, slice_to_json(slice, owner, served)}, call);
   });
   return slice_from_json(parse_json(answer, "the API server's answer"));
 }
 
-void Cluster::remove(const Slice& slice, const Patience& patience) {
+void Cluster::remove(const Slice& slice, const CallContext& call) {
   Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
   options["preconditions"] = {{"uid", slice.uid}, {"resourceVersion", slice.resource_version}};
   try {
-    with_version(patience, [&](const std::string& served) {
+    with_version(call, [&](const std::string& served) {
       api_.send({"DELETE", collection(served, "resourceslices/" + slice.name), to_text(options)},
-                patience);
+                call);
     });
   } catch (const ApiError& error) {
     if (!error.is_missing_object()) throw;

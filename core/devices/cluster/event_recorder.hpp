@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "core/devices/cluster/cluster.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/worker.hpp"
+#include "core/devices/cluster/cluster.hpp"
 
 namespace polydra::core {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/devices/cluster/cluster.hpp"
 #include "core/base/degradation.hpp"
+#include "core/devices/cluster/cluster.hpp"
 
 namespace polydra::core {
 

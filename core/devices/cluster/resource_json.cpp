@@ -1,7 +1,7 @@
 #include "core/devices/cluster/resource_json.hpp"
 
-#include "core/base/quantity.hpp"
 #include "core/base/json.hpp"
+#include "core/base/quantity.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {

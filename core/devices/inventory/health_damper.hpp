@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model/device.hpp"
 #include "core/base/clock.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

@@ -10,11 +10,11 @@ namespace {
 
 constexpr auto longest_wait_for_names = 1s;
 
-HealthReports reports_in(const Survey& survey) {
+HealthReports reports_in(const Scan& scan) {
   HealthReports reports;
-  for (const auto& device : survey.devices) {
-    const auto given = survey.health.find(device.hardware_id);
-    reports[device.hardware_id] = given != survey.health.end() ? given->second : HealthReport{};
+  for (const auto& device : scan.devices) {
+    const auto given = scan.health.find(device.hardware_id);
+    reports[device.hardware_id] = given != scan.health.end() ? given->second : HealthReport{};
   }
   return reports;
 }
@@ -50,8 +50,8 @@ std::shared_ptr<const Snapshot> Inventory::next(const std::shared_ptr<const Snap
   return snapshot_;
 }
 
-std::vector<Device> Inventory::worsened_by(const Survey& survey) {
-  const auto reports = reports_in(survey);
+std::vector<Device> Inventory::worsened_by(const Scan& scan) {
+  const auto reports = reports_in(scan);
   const std::lock_guard lock(mutex_);
   std::vector<Device> worsened;
   for (const auto& known : own_.devices) {
@@ -63,46 +63,46 @@ std::vector<Device> Inventory::worsened_by(const Survey& survey) {
   return worsened;
 }
 
-bool Inventory::has_newcomers(const Survey& survey) {
+bool Inventory::has_newcomers(const Scan& scan) {
   std::set<std::string_view> known;
   const std::lock_guard lock(mutex_);
   for (const auto& one : own_.devices) known.insert(one.device.hardware_id);
-  return std::ranges::any_of(survey.devices,
+  return std::ranges::any_of(scan.devices,
                              [&](const auto& found) { return !known.contains(found.hardware_id); });
 }
 
-void Inventory::apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+void Inventory::apply(Scan scan, const std::set<std::string>& ignored, const TextMap& held,
                       bool exclusion_breaks_set) {
   // Another agent may have named a new device already, and a name should be stored before its use.
-  const bool binds_names = has_newcomers(survey);
+  const bool binds_names = has_newcomers(scan);
   if (binds_names) storing_.run(longest_wait_for_names);
   std::unique_lock lock(mutex_);
   own_.exclusion_breaks_set = exclusion_breaks_set;
-  merge(std::move(survey), ignored, held);
+  merge(std::move(scan), ignored, held);
   settle_health();
   lock.unlock();
   if (binds_names) storing_.run(longest_wait_for_names);
   tick();
 }
 
-void Inventory::merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held) {
-  std::erase_if(survey.devices,
+void Inventory::merge(Scan scan, const std::set<std::string>& ignored, const TextMap& held) {
+  std::erase_if(scan.devices,
                 [&](const auto& found) { return ignored.contains(found.hardware_id); });
   for (const auto& known : own_.devices) {
     if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
     // Its replacement waits too, or it would not be seen to have taken the slot.
-    std::erase_if(survey.devices, [&](const Device& found) {
+    std::erase_if(scan.devices, [&](const Device& found) {
       return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
              !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
     });
-    survey.devices.push_back(known.device);
-    survey.health[known.device.hardware_id] = known.health;
+    scan.devices.push_back(known.device);
+    scan.health[known.device.hardware_id] = known.health;
   }
-  own_.devices = merged(own_.devices, survey.devices, held);
-  own_.counters = survey.counters;
+  own_.devices = merged(own_.devices, scan.devices, held);
+  own_.counters = scan.counters;
   own_.settled = true;
-  reported_ = reports_in(survey);
-  reported_.merge(survey.health);  // The backend may know why a device is gone.
+  reported_ = reports_in(scan);
+  reported_.merge(scan.health);  // The backend may know why a device is gone.
   unknown_from_ = never;
 }
 

@@ -4,11 +4,11 @@
 #include <functional>
 #include <memory>
 
-#include "core/devices/inventory/health_damper.hpp"
-#include "core/devices/inventory/snapshot.hpp"
 #include "core/base/background_job.hpp"
 #include "core/base/degradation.hpp"
 #include "core/base/log.hpp"
+#include "core/devices/inventory/health_damper.hpp"
+#include "core/devices/inventory/snapshot.hpp"
 
 namespace polydra::core {
 
@@ -27,10 +27,10 @@ class Inventory {
   std::shared_ptr<const Snapshot> next(const std::shared_ptr<const Snapshot>& seen,
                                        TimePoint deadline, const std::stop_token& stop);
 
-  /// The devices that this survey shows to be gone, or worse than the last one did.
-  std::vector<Device> worsened_by(const Survey& survey);
-  /// Takes a validated survey, except for what it says of the hardware ids in `ignored`.
-  void apply(Survey survey, const std::set<std::string>& ignored, const TextMap& held,
+  /// The devices that this scan shows to be gone, or worse than the last one did.
+  std::vector<Device> worsened_by(const Scan& scan);
+  /// Takes a validated scan, except for what it says of the hardware ids in `ignored`.
+  void apply(Scan scan, const std::set<std::string>& ignored, const TextMap& held,
              bool exclusion_breaks_set = false);
 
   void offer(std::set<std::string> excluded);
@@ -46,8 +46,8 @@ class Inventory {
 
  private:
   TimePoint update(const std::function<void()>& change);
-  bool has_newcomers(const Survey& survey);
-  void merge(Survey survey, const std::set<std::string>& ignored, const TextMap& held);
+  bool has_newcomers(const Scan& scan);
+  void merge(Scan scan, const std::set<std::string>& ignored, const TextMap& held);
   TimePoint settle_health();
   void publish_snapshot();
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/model/json.hpp"
 #include "core/base/names.hpp"
+#include "core/model/json.hpp"
 #include "core/model/state/checksums.hpp"
 
 namespace polydra::core {

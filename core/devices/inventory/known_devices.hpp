@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "core/model/device.hpp"
 #include "core/config/options.hpp"
+#include "core/model/device.hpp"
 #include "core/model/state/layout.hpp"
 
 namespace polydra::core {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model/device.hpp"
 #include "core/base/files.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

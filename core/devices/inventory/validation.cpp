@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/names.hpp"
+#include "core/base/semver.hpp"
+#include "core/base/text.hpp"
 #include "core/devices/inventory/pci_attributes.hpp"
 #include "core/model/counters.hpp"
-#include "core/base/names.hpp"
-#include "core/base/text.hpp"
-#include "core/base/semver.hpp"
 
 namespace polydra::core {
 namespace {
@@ -140,11 +140,11 @@ class DeviceChecker {
 
 }  // namespace
 
-Survey validated(Survey survey, const fs::path& host_root) {
-  auto& problems = survey.problems;
+Scan validated(Scan scan, const fs::path& host_root) {
+  auto& problems = scan.problems;
   std::set<std::string> ids;
   std::set<std::string> names;
-  for (auto& device : std::exchange(survey.devices, {})) {
+  for (auto& device : std::exchange(scan.devices, {})) {
     const auto& id = device.hardware_id;
     if (id.empty() || printable(id, max_id_length) != id) {
       problems.push_back(fmt::format(
@@ -160,12 +160,12 @@ Survey validated(Survey survey, const fs::path& host_root) {
             fmt::format("device {}: another also wants the name {}, so one gets a suffix",
                         quote(id), device.name));
       }
-      survey.devices.push_back(std::move(device));
+      scan.devices.push_back(std::move(device));
     }
   }
-  survey.counters = publishable(survey.counters);
-  for (auto& [id, report] : survey.health) report.reason = printable(report.reason, 500);
-  return survey;
+  scan.counters = publishable(scan.counters);
+  for (auto& [id, report] : scan.health) report.reason = printable(report.reason, 500);
+  return scan;
 }
 
 }  // namespace polydra::core

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/model/settings/config.hpp"
 #include "core/devices/inventory/snapshot.hpp"
 #include "core/devices/publish/scheduler_bugs.hpp"
 #include "core/devices/publish/slice_layout.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

@@ -30,7 +30,7 @@ bool needs_features(const Snapshot& snapshot) {
           (snapshot.exclusion_breaks_set || std::ranges::any_of(snapshot.devices, needs_one)));
 }
 
-Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience) {
+Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContext& call) {
   const Amounts counters{{"probe/probe", 1}};
   Slice probe{.name = slice_name(pool, probe_index),
               .pool = {pool.node_name, 1, 1},
@@ -39,12 +39,12 @@ Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& 
                            .shareable = true,
                            .consumes = counters}},
               .counters = counters};
-  const auto version = cluster.server_version(patience);
+  const auto version = cluster.server_version(call);
   const auto try_out = [&](CounterLayout layout) {
     Features features{.counters = layout, .version = version};
     note_dropped(
         features, probe,
-        cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, patience));
+        cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, call));
     // The layout with devices ended before the first release that can crash.
     if (features.counters != CounterLayout::dropped &&
         (version || layout == CounterLayout::own_slices))

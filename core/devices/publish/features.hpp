@@ -11,7 +11,7 @@ bool has_counters(const Snapshot& snapshot);
 bool needs_features(const Snapshot& snapshot);
 
 /// Asks the server by dry runs, since a real write would offer an unhealthy device for a moment.
-Features probe_features(Cluster& cluster, const PoolSpec& pool, const Patience& patience);
+Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContext& call);
 
 /// Takes from `features` whatever the server has dropped from a slice. Returns whether it has.
 bool note_dropped(Features& features, const Slice& sent, const Slice& stored);

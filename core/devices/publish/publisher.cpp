@@ -49,13 +49,13 @@ TimePoint Publisher::step(const std::stop_token& stop) {
   take_news(stop);
   const auto snapshot = inventory_.snapshot();
   const Role role = role_;
-  if (role != Role::lead || !snapshot->settled) {
+  if (role != Role::leader || !snapshot->settled) {
     keep_watching(false);
     actual_.reset();
   }
   if (role == Role::none || !snapshot->settled) return never;
   try {
-    if (role == Role::lead) {
+    if (role == Role::leader) {
       const bool published = reconcile(*snapshot, {after(30s), stop});
       set_problem(published ? std::optional<std::string>()
                             : "its devices are not offered until the kubelet has registered it");
@@ -96,12 +96,12 @@ void Publisher::take_news(const std::stop_token& stop) {
   }
 }
 
-void Publisher::learn_features(const Snapshot& snapshot, const Patience& patience) {
+void Publisher::learn_features(const Snapshot& snapshot, const CallContext& call) {
   if (features_ && Clock::now() >= version_check_due_ &&
-      cluster_.server_version(patience) != features_->version) {
+      cluster_.server_version(call) != features_->version) {
     features_.reset();
   }
-  if (!features_ && needs_features(snapshot)) features_ = probe_features(cluster_, pool_, patience);
+  if (!features_ && needs_features(snapshot)) features_ = probe_features(cluster_, pool_, call);
   if (!has_counters(snapshot)) {
     version_check_due_ = never;
   } else if (version_check_due_ == never || Clock::now() >= version_check_due_) {
@@ -109,9 +109,9 @@ void Publisher::learn_features(const Snapshot& snapshot, const Patience& patienc
   }
 }
 
-bool Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
+bool Publisher::reconcile(const Snapshot& snapshot, const CallContext& call) {
   keep_watching(snapshot.offered && !snapshot.devices.empty());
-  learn_features(snapshot, patience);
+  learn_features(snapshot, call);
   const auto features = features_.value_or(Features());
   // That a claim has let go shows at the next check of the version, which is due whenever this
   // matters.
@@ -122,7 +122,7 @@ bool Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
     if (told_shortfalls_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
   }
   if (!actual_) {
-    const auto listed = cluster_.slices(pool_.driver, patience);
+    const auto listed = cluster_.slices(pool_.driver, call);
     actual_.emplace();
     for (const auto& slice : listed) actual_->emplace(slice.name, slice);
   }
@@ -131,21 +131,21 @@ bool Publisher::reconcile(const Snapshot& snapshot, const Patience& patience) {
       std::ranges::any_of(changes.write, [](const Slice& slice) { return slice.uid.empty(); });
   if (creates && !sources_.is_registered()) return false;
   for (const auto& slice : changes.remove) {
-    cluster_.remove(slice, patience);
+    cluster_.remove(slice, call);
     own_changes_.insert(slice.uid + "/");
     actual_->erase(slice.name);
   }
   // Slices vanish with their Node, which may have come back with another UID.
   if (creates || (!changes.write.empty() && node_uid_.empty())) {
-    node_uid_ = cluster_.node(patience).uid;
+    node_uid_ = cluster_.node(call).uid;
   }
-  for (const auto& slice : changes.write) write(slice, patience);
+  for (const auto& slice : changes.write) write(slice, call);
   return true;
 }
 
-void Publisher::write(const Slice& slice, const Patience& patience) {
-  auto stored = cluster_.write(slice, {pool_.driver, pool_.node_name, node_uid_},
-                               Cluster::Write::real, patience);
+void Publisher::write(const Slice& slice, const CallContext& call) {
+  auto stored =
+      cluster_.write(slice, {pool_.driver, pool_.node_name, node_uid_}, Cluster::Write::real, call);
   own_changes_.insert(stored.uid + "/" + stored.resource_version);
   last_generation_ = std::max(last_generation_, slice.pool.generation);
   // Servers may differ in their gates during an upgrade, so the probe's answer is not final.
@@ -162,8 +162,7 @@ void Publisher::keep_watching(bool wanted) {
   if (!wanted) watch_ = {};
   if (!wanted || watch_.joinable()) return;
   const WatchSpec spec{
-      .path =
-          [this](const Patience& patience) { return cluster_.slices_path(pool_.driver, patience); },
+      .path = [this](const CallContext& call) { return cluster_.slices_path(pool_.driver, call); },
       .on_event =
           [this](const WatchEvent& event) {
             const std::lock_guard lock(mutex_);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/devices/inventory/inventory.hpp"
-#include "core/devices/cluster/cluster.hpp"
-#include "core/kube/watch.hpp"
-#include "core/model/role.hpp"
-#include "core/devices/publish/desired_slices.hpp"
-#include "core/devices/publish/slice_changes.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/worker.hpp"
+#include "core/devices/cluster/cluster.hpp"
+#include "core/devices/inventory/inventory.hpp"
+#include "core/devices/publish/desired_slices.hpp"
+#include "core/devices/publish/slice_changes.hpp"
+#include "core/kube/watch.hpp"
+#include "core/model/role.hpp"
 
 namespace polydra::core {
 
@@ -38,11 +38,11 @@ class Publisher {
  private:
   TimePoint step(const std::stop_token& stop);
   /// False if it has to wait for the kubelet.
-  bool reconcile(const Snapshot& snapshot, const Patience& patience);
-  void learn_features(const Snapshot& snapshot, const Patience& patience);
+  bool reconcile(const Snapshot& snapshot, const CallContext& call);
+  void learn_features(const Snapshot& snapshot, const CallContext& call);
   void take_news(const std::stop_token& stop);
   void keep_watching(bool wanted);
-  void write(const Slice& slice, const Patience& patience);
+  void write(const Slice& slice, const CallContext& call);
   void set_problem(std::optional<std::string> problem);
 
   const PoolSpec pool_;

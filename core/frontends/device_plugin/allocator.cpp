@@ -4,8 +4,8 @@
 
 #include "core/claims/cdi/spec.hpp"
 #include "core/claims/prepare/plan.hpp"
-#include "core/claims/store/plugin_checkpoint.hpp"
 #include "core/claims/prepare/steps.hpp"
+#include "core/claims/store/plugin_checkpoint.hpp"
 
 namespace polydra::core {
 namespace {
@@ -30,7 +30,7 @@ bool overlaps(const Record& record, const Claim& claim) {
 
 }  // namespace
 
-std::vector<std::string> Allocator::prefer(const Wish& wish) {
+std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& wish) {
   try {
     const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
     const auto affinity = [&](const std::vector<std::string>& ids) {

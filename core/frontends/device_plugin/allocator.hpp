@@ -20,7 +20,7 @@ class Allocator {
       : context_(context), claims_(claims) {}
 
   /// Empty leaves the choice to the kubelet.
-  std::vector<std::string> prefer(const Wish& wish);
+  std::vector<std::string> prefer(const PreferredAllocationRequest& wish);
 
   /// No side effects. Throws if these devices cannot be had together.
   Allocation allocate(const std::vector<std::string>& devices);

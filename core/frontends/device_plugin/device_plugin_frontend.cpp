@@ -2,7 +2,7 @@
 
 namespace polydra::core {
 
-DevicePluginOutlet::DevicePluginOutlet(const OutletParts& parts)
+DevicePluginFrontend::DevicePluginFrontend(const FrontendParts& parts)
     : context_(parts.context), allocator_(parts.context, parts.claims) {
   // Our own sockets come and go with each failed attempt, which must not cause the next.
   parts.watcher.add(context_.config.kubernetes.device_plugins_dir, PathWatcher::Writes::ignore,
@@ -12,27 +12,27 @@ DevicePluginOutlet::DevicePluginOutlet(const OutletParts& parts)
   worker_.start("serving " + context_.driver, [this](const auto&) { return step(); });
 }
 
-void DevicePluginOutlet::set_role(Role role) {
+void DevicePluginFrontend::set_role(Role role) {
   if (role_.exchange(role) != role) worker_.wake();
 }
 
-std::vector<std::string> DevicePluginOutlet::problems() {
+std::vector<std::string> DevicePluginFrontend::problems() {
   auto problems = problems_.get();
   if (auto failure = accept_failure_.get()) problems.push_back(std::move(*failure));
   return problems;
 }
 
-void DevicePluginOutlet::stop_offering() {
+void DevicePluginFrontend::stop_offering() {
   worker_.stop();
   servers_.clear();
 }
 
-TimePoint DevicePluginOutlet::step() {
+TimePoint DevicePluginFrontend::step() {
   if (const auto backend = context_.backend.get()) {
     usual_resource_ = usual_resource(backend->description(), context_.driver);
   }
   if (role_ == Role::standby) problems_.set({});
-  if (role_ != Role::lead || usual_resource_.empty()) return never;
+  if (role_ != Role::leader || usual_resource_.empty()) return never;
 
   const auto offers = plugin_offers(*context_.inventory.snapshot(), usual_resource_);
   std::erase_if(servers_, [&](const auto& entry) {
@@ -51,7 +51,7 @@ TimePoint DevicePluginOutlet::step() {
   return problems.empty() ? never : after(retry_.next());
 }
 
-void DevicePluginOutlet::serve(const std::string& resource) {
+void DevicePluginFrontend::serve(const std::string& resource) {
   servers_.try_emplace(resource, DevicePluginParts{context_.config.kubernetes.device_plugins_dir,
                                                    resource, usual_resource_, allocator_,
                                                    context_.inventory, accept_failure_});

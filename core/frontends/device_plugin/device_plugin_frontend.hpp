@@ -1,20 +1,20 @@
 #pragma once
 
-#include "core/frontends/device_plugin/device_plugin_server.hpp"
-#include "core/frontends/frontend.hpp"
 #include "core/base/backoff.hpp"
 #include "core/base/guarded.hpp"
+#include "core/frontends/device_plugin/device_plugin_server.hpp"
+#include "core/frontends/frontend.hpp"
 
 namespace polydra::core {
 
 /// Keeps a device plugin registered for each of the driver's resource names.
-class DevicePluginOutlet final : public Outlet {
+class DevicePluginFrontend final : public Frontend {
  public:
-  explicit DevicePluginOutlet(const OutletParts& parts);
+  explicit DevicePluginFrontend(const FrontendParts& parts);
 
   void set_role(Role role) override;
   void devices_changed() override { worker_.wake(); }
-  void surveyed() override { worker_.wake(); }
+  void scanned() override { worker_.wake(); }
   std::vector<std::string> problems() override;
   void stop_offering() override;
 

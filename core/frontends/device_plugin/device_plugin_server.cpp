@@ -5,8 +5,8 @@
 
 #include <random>
 
-#include "core/frontends/kubelet/sockets.hpp"
 #include "core/base/text.hpp"
+#include "core/frontends/kubelet/sockets.hpp"
 #include "device_plugin.grpc.pb.h"
 
 namespace polydra::core {
@@ -99,9 +99,10 @@ class DevicePlugin final : public api::DevicePlugin::Service {
                                       api::DeviceSets* response) override {
     return answer("choose", [&] {
       for (const auto& container : request->containers()) {
-        const Wish wish{{container.available().begin(), container.available().end()},
-                        {container.required().begin(), container.required().end()},
-                        static_cast<std::size_t>(std::max(container.size(), 0))};
+        const PreferredAllocationRequest wish{
+            {container.available().begin(), container.available().end()},
+            {container.required().begin(), container.required().end()},
+            static_cast<std::size_t>(std::max(container.size(), 0))};
         auto& chosen = *response->add_containers();
         for (const auto& name : parts_.allocator.prefer(wish)) chosen.add_ids(name);
       }
@@ -162,7 +163,7 @@ DevicePluginServer::DevicePluginServer(DevicePluginParts parts)
   if (!kubelet_stamp_) {
     throw Error(
         "no kubelet listens in {}; if one is running, set kubernetes.device_plugins_dir, which for "
-        "most is /var/lib/kubelet/device-plugins whatever their root folder",
+        "most is /var/lib/kubelet/device-plugins whatever their root directory",
         parts_.directory.native());
   }
   for (const auto& name : list_directory(parts_.directory)) {

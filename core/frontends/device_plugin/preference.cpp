@@ -47,7 +47,8 @@ std::vector<Choice> choices_among(const std::vector<const Device*>& devices, std
 
 }  // namespace
 
-std::vector<std::string> preferred_devices(const Snapshot& snapshot, const Wish& wish,
+std::vector<std::string> preferred_devices(const Snapshot& snapshot,
+                                           const PreferredAllocationRequest& wish,
                                            const Affinity& affinity, TimePoint deadline) {
   std::vector<const Device*> required;
   std::vector<const Device*> optional;

@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "core/devices/inventory/snapshot.hpp"
 #include "core/base/clock.hpp"
+#include "core/devices/inventory/snapshot.hpp"
 
 namespace polydra::core {
 
-struct Wish {
+struct PreferredAllocationRequest {
   std::set<std::string> available{};
   std::set<std::string> required{};
   std::size_t size = 0;
@@ -18,7 +18,8 @@ using Affinity = std::function<std::int64_t(const std::vector<std::string>&)>;
 
 /// The set with the highest affinity, then on the fewest NUMA nodes, then the first by name; none
 /// if no set works. Where there are too many to try, groups and neighbours come first.
-std::vector<std::string> preferred_devices(const Snapshot& snapshot, const Wish& wish,
+std::vector<std::string> preferred_devices(const Snapshot& snapshot,
+                                           const PreferredAllocationRequest& wish,
                                            const Affinity& affinity, TimePoint deadline);
 
 }  // namespace polydra::core

@@ -8,7 +8,7 @@ namespace {
 std::set<std::string> devices_in(Ledger& ledger) {
   std::set<std::string> names;
   try {
-    for (const auto& record : ledger.glance()) {
+    for (const auto& record : ledger.all_or_cached()) {
       for (const auto& device : record.devices) names.insert(device.name);
     }
   } catch (const Error&) {
@@ -19,7 +19,7 @@ std::set<std::string> devices_in(Ledger& ledger) {
 
 }  // namespace
 
-DraOutlet::DraOutlet(const OutletParts& parts)
+DraFrontend::DraFrontend(const FrontendParts& parts)
     : context_(parts.context),
       claims_(parts.claims),
       registration_(context_.config.kubernetes.kubelet_dir),
@@ -34,7 +34,7 @@ DraOutlet::DraOutlet(const OutletParts& parts)
   }
 }
 
-bool DraOutlet::keep_open(bool needed) {
+bool DraFrontend::keep_open(bool needed) {
   if (server_ && (!needed || !server_->sockets().is_intact())) {
     server_.reset();
     registration_.set(false);
@@ -43,7 +43,7 @@ bool DraOutlet::keep_open(bool needed) {
   return server_ && server_->sockets().sweep_others();
 }
 
-void DraOutlet::start_server() {
+void DraFrontend::start_server() {
   const auto& config = context_.config;
   problem_.set(
       fmt::format("the kubelet has not registered it; is {} the directory that the kubelet "
@@ -64,7 +64,7 @@ void DraOutlet::start_server() {
   }
 }
 
-void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
+void DraFrontend::on_registration(const std::optional<std::string>& refusal) {
   if (refusal) {
     log::warn("{}: the kubelet refuses it: {}", context_.driver, *refusal);
     problem_.set("the kubelet refuses it: " + printable(*refusal));
@@ -76,7 +76,7 @@ void DraOutlet::on_registration(const std::optional<std::string>& refusal) {
   publisher_.wake();
 }
 
-std::vector<std::string> DraOutlet::problems() {
+std::vector<std::string> DraFrontend::problems() {
   std::vector<std::string> problems;
   for (const auto& problem : {accept_failure_.get(), problem_.get(), publisher_.problem()}) {
     if (problem) problems.push_back(*problem);

@@ -1,17 +1,17 @@
 #pragma once
 
+#include "core/base/guarded.hpp"
+#include "core/devices/publish/publisher.hpp"
 #include "core/frontends/dra/plugin_server.hpp"
 #include "core/frontends/dra/registration.hpp"
 #include "core/frontends/frontend.hpp"
-#include "core/devices/publish/publisher.hpp"
-#include "core/base/guarded.hpp"
 
 namespace polydra::core {
 
 /// Publishes ResourceSlices, and prepares the claims that the kubelet brings.
-class DraOutlet final : public Outlet {
+class DraFrontend final : public Frontend {
  public:
-  explicit DraOutlet(const OutletParts& parts);
+  explicit DraFrontend(const FrontendParts& parts);
 
   bool keep_open(bool needed) override;
   [[nodiscard]] bool is_open() const override { return server_.has_value(); }

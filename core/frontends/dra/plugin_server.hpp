@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/frontends/kubelet/grpc_server.hpp"
 #include "core/frontends/dra/services.hpp"
 #include "core/frontends/dra/socket_slot.hpp"
+#include "core/frontends/kubelet/grpc_server.hpp"
 
 namespace polydra::core {
 

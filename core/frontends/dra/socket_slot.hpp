@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/model/settings/config.hpp"
 #include "core/base/error.hpp"
 #include "core/base/locks.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

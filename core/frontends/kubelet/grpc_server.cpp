@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "core/frontends/kubelet/sockets.hpp"
 #include "core/base/error.hpp"
 #include "core/base/log.hpp"
+#include "core/frontends/kubelet/sockets.hpp"
 
 namespace polydra::core {
 namespace {

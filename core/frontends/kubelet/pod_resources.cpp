@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/frontends/kubelet/sockets.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/frontends/kubelet/sockets.hpp"
 #include "pod_resources.grpc.pb.h"
 
 namespace polydra::core {

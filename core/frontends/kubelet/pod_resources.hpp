@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "core/model/assignment.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/files.hpp"
+#include "core/model/assignment.hpp"
 
 namespace grpc {
 class Channel;

@@ -1,10 +1,10 @@
 #include "core/frontends/standalone/standalone_frontend.hpp"
 
+#include "core/base/names.hpp"
+#include "core/base/text.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
-#include "core/base/names.hpp"
 #include "core/model/state/checksums.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -25,7 +25,7 @@ fs::path standalone_spec(const fs::path& cdi_dir, const std::string& driver) {
   return cdi_dir / fmt::format("polydra-{}.json", driver);
 }
 
-StandaloneOutlet::StandaloneOutlet(const OutletParts& parts)
+StandaloneFrontend::StandaloneFrontend(const FrontendParts& parts)
     : context_(parts.context), file_(standalone_spec(context_.config.cdi_dir, context_.driver)) {
   parts.watcher.add(context_.config.cdi_dir, PathWatcher::Writes::report,
                     [this](const auto& entry) {
@@ -35,13 +35,13 @@ StandaloneOutlet::StandaloneOutlet(const OutletParts& parts)
                 [this](const auto&) { return step(); });
 }
 
-void StandaloneOutlet::set_role(Role role) {
+void StandaloneFrontend::set_role(Role role) {
   if (role_.exchange(role) != role) worker_.wake();
 }
 
-TimePoint StandaloneOutlet::step() {
+TimePoint StandaloneFrontend::step() {
   if (role_ == Role::standby) problems_.set({});
-  if (role_ != Role::lead) return never;
+  if (role_ != Role::leader) return never;
   try {
     const auto snapshot = context_.inventory.snapshot();
     if (!snapshot->offered) remove_file(file_);
@@ -57,7 +57,7 @@ TimePoint StandaloneOutlet::step() {
   }
 }
 
-void StandaloneOutlet::update(const Snapshot& snapshot, Backend& backend) {
+void StandaloneFrontend::update(const Snapshot& snapshot, Backend& backend) {
   const auto kind = kind_of(backend, context_.driver);
   const auto devices = devices_for(snapshot, backend);
   if (devices.empty()) {  // A spec without devices is an error to every runtime.
@@ -75,7 +75,7 @@ void StandaloneOutlet::update(const Snapshot& snapshot, Backend& backend) {
   log::info("{}: {} now has {}", context_.driver, kind, printable(join(names), 400));
 }
 
-std::vector<CdiDevice> StandaloneOutlet::devices_for(const Snapshot& snapshot, Backend& backend) {
+std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot, Backend& backend) {
   const DriverView view{context_.driver, context_.config.node_name, snapshot,
                         backend.description().parameters};
   std::vector<CdiDevice> devices;
@@ -90,7 +90,7 @@ std::vector<CdiDevice> StandaloneOutlet::devices_for(const Snapshot& snapshot, B
                                      set.name, error.what()));
     }
   }
-  refusals_.now(refusals);
+  refusals_.update(refusals);
   return devices;
 }
 

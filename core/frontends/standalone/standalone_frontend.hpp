@@ -1,22 +1,22 @@
 #pragma once
 
+#include "core/base/guarded.hpp"
 #include "core/claims/cdi/named_sets.hpp"
 #include "core/claims/cdi/spec.hpp"
 #include "core/frontends/frontend.hpp"
-#include "core/base/guarded.hpp"
 
 namespace polydra::core {
 
 fs::path standalone_spec(const fs::path& cdi_dir, const std::string& driver);
 
 /// Keeps one CDI spec of all the driver's devices current, for a runtime without Kubernetes.
-class StandaloneOutlet final : public Outlet {
+class StandaloneFrontend final : public Frontend {
  public:
-  explicit StandaloneOutlet(const OutletParts& parts);
+  explicit StandaloneFrontend(const FrontendParts& parts);
 
   void set_role(Role role) override;
   void devices_changed() override { worker_.wake(); }
-  void surveyed() override { worker_.wake(); }
+  void scanned() override { worker_.wake(); }
   std::vector<std::string> problems() override { return problems_.get(); }
   void stop_offering() override { worker_.stop(); }
 
@@ -29,7 +29,7 @@ class StandaloneOutlet final : public Outlet {
   const fs::path file_;
   std::atomic<Role> role_ = Role::none;
   Guarded<std::vector<std::string>> problems_{{"its CDI spec is not written yet"}};
-  log::Complaints refusals_;
+  log::WarningDeduper refusals_;
   Worker worker_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/model/settings/keys.hpp"
 #include "core/base/names.hpp"
 #include "core/base/process.hpp"
 #include "core/base/text.hpp"
+#include "core/model/settings/keys.hpp"
 
 namespace polydra::core {
 namespace {

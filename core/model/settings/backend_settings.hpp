@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "core/model/settings/config.hpp"
-#include "core/model/description.hpp"
 #include "core/base/sourced_error.hpp"
+#include "core/model/description.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/model/settings/backend_folders.hpp"
-#include "core/model/holding.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
-#include "core/config/values.hpp"
 #include "core/base/process.hpp"
+#include "core/config/values.hpp"
+#include "core/model/claim_devices.hpp"
+#include "core/model/settings/backend_dirs.hpp"
 
 namespace polydra::core {
 
@@ -34,7 +34,7 @@ struct Timeouts {
 struct Config {
   Mode mode = Mode::dra;
   std::string node_name{};
-  BackendFolders backend_dir{};
+  BackendDirs backend_dir{};
   fs::path host_root{};
   fs::path state_dir{};
   fs::path cdi_dir{};

@@ -1,9 +1,9 @@
 #include "core/model/settings/keys.hpp"
 
-#include "core/config/values.hpp"
-#include "core/base/names.hpp"
 #include "core/base/error.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::core {
 namespace {
@@ -32,7 +32,7 @@ const std::vector<Key>& general_keys() {
        "Where NAME.so is the backend NAME; several are joined by colons",
        [](Config& c, Value v, Name n) {
          c.backend_dir = {as_paths(v, n)};
-         if (c.backend_dir.folders.empty()) refuse(v, n, "a path, written out");
+         if (c.backend_dir.directories.empty()) refuse(v, n, "a path, written out");
        }},
       {"host_root", "/", "Where the machine's dev, sys, proc and etc are seen",
        [](Config& c, Value v, Name n) { c.host_root = as_path(v, n); }},
@@ -41,7 +41,7 @@ const std::vector<Key>& general_keys() {
       {"cdi_dir", "/var/run/cdi", "Where the container runtime reads CDI specs",
        [](Config& c, Value v, Name n) { c.cdi_dir = as_path(v, n); }, "cdi-root"},
       {"probe_dir", "",
-       "A folder of this agent alone, where polydra probe reaches it; empty for off",
+       "A directory of this agent alone, where polydra probe reaches it; empty for off",
        [](Config& c, Value v, Name n) { c.probe_dir = as_path_or(v, n, {}); }},
       {"on_unhealthy", "taint", "taint keeps new pods off a bad device; evict also ends its pods",
        [](Config& c, Value v, Name n) {
@@ -53,20 +53,20 @@ const std::vector<Key>& general_keys() {
        [](Config& c, Value v, Name n) { c.log_format = as_log_format(v, n); }, "logging-format"},
       {"kubernetes.kubeconfig", "", "By default KUBECONFIG, then the pod's service account",
        [](Config& c, Value v, Name n) { c.kubernetes.kubeconfigs = as_paths(v, n); }, "kubeconfig"},
-      {"kubernetes.kubelet_dir", "/var/lib/kubelet", "The kubelet's root folder",
+      {"kubernetes.kubelet_dir", "/var/lib/kubelet", "The kubelet's root directory",
        [](Config& c, Value v, Name n) { c.kubernetes.kubelet_dir = as_path(v, n); }, "kubelet-dir"},
-      {"kubernetes.registrar_dir", "", "By default plugins_registry, in the kubelet's folder",
+      {"kubernetes.registrar_dir", "", "By default plugins_registry, in the kubelet's directory",
        [](Config& c, Value v, Name n) {
          c.kubernetes.registrar_dir =
              as_path_or(v, n, c.kubernetes.kubelet_dir / "plugins_registry");
        },
        "kubelet-registrar-directory-path"},
-      {"kubernetes.plugins_dir", "", "By default plugins, in the kubelet's folder",
+      {"kubernetes.plugins_dir", "", "By default plugins, in the kubelet's directory",
        [](Config& c, Value v, Name n) {
          c.kubernetes.plugins_dir = as_path_or(v, n, c.kubernetes.kubelet_dir / "plugins");
        },
        "kubelet-plugins-directory-path"},
-      {"kubernetes.device_plugins_dir", "", "By default device-plugins, in the kubelet's folder",
+      {"kubernetes.device_plugins_dir", "", "By default device-plugins, in the kubelet's directory",
        [](Config& c, Value v, Name n) {
          c.kubernetes.device_plugins_dir =
              as_path_or(v, n, c.kubernetes.kubelet_dir / "device-plugins");

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "core/model/settings/keys.hpp"
 #include "core/base/error.hpp"
 #include "core/base/process.hpp"
+#include "core/model/settings/keys.hpp"
 
 namespace polydra::core {
 namespace {
@@ -35,7 +35,8 @@ void read_files(const std::optional<std::string>& named, GivenConfig& into) {
   const auto drop_ins = file.parent_path() / "conf.d";
   for (const auto& name : list_directory(drop_ins)) {
     if (name.starts_with('.') || !name.ends_with(".toml")) continue;
-    read_toml(read_required_file(drop_ins / name, max_config_size), drop_ins / name, general_key_names(), into);
+    read_toml(read_required_file(drop_ins / name, max_config_size), drop_ins / name,
+              general_key_names(), into);
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace polydra::core {
 
-/// The folders that are most likely mistyped, each with why. Touches nothing.
+/// The directories that are most likely mistyped, each with why. Touches nothing.
 std::vector<std::string> path_problems(const Config& config);
 
 }  // namespace polydra::core

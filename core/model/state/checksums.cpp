@@ -20,9 +20,11 @@ std::string checksum_prefix(std::string_view bytes) {
 
 }  // namespace
 
-std::string seal_text(std::string_view json) { return checksum_prefix(json).append(json) + '\n'; }
+std::string add_checksum(std::string_view json) {
+  return checksum_prefix(json).append(json) + '\n';
+}
 
-Json unseal(std::string_view line) {
+Json verify_checksum(std::string_view line) {
   const auto text = line.substr(std::min<std::size_t>(9, line.size()));
   if (!line.starts_with(checksum_prefix(text))) throw Error("its checksum does not match");
   auto value = parse_json(text, "it");
@@ -46,7 +48,7 @@ void set_aside(const fs::path& file, const fs::path& damaged_dir, std::string_vi
 
 void write_state(const fs::path& file, Json value) {
   value["format"] = state_format;
-  replace_file(file, seal_text(to_text(value)), Sync::yes);
+  replace_file(file, add_checksum(to_text(value)), Sync::yes);
 }
 
 bool read_state(const fs::path& file, const fs::path& damaged_dir,
@@ -54,7 +56,7 @@ bool read_state(const fs::path& file, const fs::path& damaged_dir,
   const auto content = read_state_bytes(file);
   if (!content) return false;
   try {
-    take(unseal(trimmed(*content)));
+    take(verify_checksum(trimmed(*content)));
     return true;
   } catch (const std::exception& error) {
     set_aside(file, damaged_dir, error.what());

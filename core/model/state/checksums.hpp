@@ -13,11 +13,11 @@ inline constexpr int state_format = 1;
 inline constexpr std::size_t max_state_file_size = 64 * mib;
 
 /// With its newline.
-std::string seal_text(std::string_view json);
+std::string add_checksum(std::string_view json);
 
 /// Takes a line without its newline. Throws unless it is an intact JSON object in a format that
 /// this release knows.
-nlohmann::json unseal(std::string_view line);
+nlohmann::json verify_checksum(std::string_view line);
 
 /// Nothing if there is no such file, and empty if the disk or something else has ruined it. Throws
 /// where the fault is not the file's, such as a lack of descriptors.

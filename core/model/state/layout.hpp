@@ -35,7 +35,7 @@ class DriverFiles {
   /// By device, while a backend prepares or unprepares it.
   [[nodiscard]] const fs::path& device_locks() const { return device_locks_; }
   /// Held by the one agent that publishes.
-  [[nodiscard]] fs::path lead_lock() const { return root_ / "lead.lock"; }
+  [[nodiscard]] fs::path leader_lock() const { return root_ / "lead.lock"; }
 
  private:
   fs::path root_;

@@ -1,12 +1,12 @@
 #include "core/model/state/saved_backend.hpp"
 
-#include "core/model/json.hpp"
-#include "core/base/names.hpp"
-#include "core/model/state/checksums.hpp"
 #include "core/base/error.hpp"
 #include "core/base/locks.hpp"
 #include "core/base/log.hpp"
+#include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/model/json.hpp"
+#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/devices/inventory/pci_attributes.hpp"
 #include "core/base/text.hpp"
+#include "core/devices/inventory/pci_attributes.hpp"
 
 namespace polydra::core {
 namespace {

@@ -8,11 +8,11 @@
 #include <array>
 #include <random>
 
-#include "core/model/json.hpp"
-#include "core/model/state/layout.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
+#include "core/model/json.hpp"
+#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 
@@ -39,13 +39,13 @@ void limit_wait(const Fd& socket, int option, std::time_t seconds) {
   ::setsockopt(socket.get(), SOL_SOCKET, option, &limit, sizeof limit);
 }
 
-/// Binds or connects, by way of the folder's descriptor: an address holds only 107 bytes.
+/// Binds or connects, by way of the directory's descriptor: an address holds only 107 bytes.
 template <class Call>
 bool reach(const Fd& socket, const fs::path& path, const Call& call) {
-  const Fd folder(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return false;
+  const Fd directory(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return false;
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native())
+  fmt::format("/proc/self/fd/{}/{}", directory.get(), path.filename().native())
       .copy(address.sun_path, sizeof address.sun_path - 1);
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
@@ -104,7 +104,7 @@ void ReportServer::listen() {
   const auto& socket = listeners.emplace_back(open_socket(SOCK_NONBLOCK));
   const auto path = report_socket(state_dir_);
   const auto staging = state_dir_ / fmt::format(".report-{:x}.sock", std::random_device{}());
-  // For everyone who may enter the folder: the status page says as much to all of the machine.
+  // For everyone who may enter the directory: the status page says as much to all of the machine.
   if (!reach(socket, staging, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0 ||
       ::chmod(staging.c_str(), 0666) != 0 || ::rename(staging.c_str(), path.c_str()) != 0) {
     const int cause = errno;

@@ -4,10 +4,10 @@
 
 #include <functional>
 
-#include "core/status/report/report.hpp"
 #include "core/base/acceptor.hpp"
 #include "core/base/degradation.hpp"
 #include "core/base/files.hpp"
+#include "core/status/report/report.hpp"
 
 namespace polydra::core {
 

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "core/model/holding.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 

@@ -70,7 +70,7 @@ typedef struct dra_host {
   const char* driver_name;  /* The one in force: the operator may have changed it. */
   const char* node_name;
   const char* host_root;  /* Where the machine's dev, sys, proc and etc are. Never put in edits. */
-  const char* state_dir;  /* The backend's own folder. It outlasts reboots. */
+  const char* state_dir;  /* The backend's own directory. It outlasts reboots. */
   const char* plugin_dir; /* Where a vendor's own driver of this name kept its state. */
 
   void (*log)(const struct dra_host* host, int32_t level, const char* message);

@@ -45,10 +45,10 @@ Json to_json(const dra::PrepareResult& result) {
 }
 
 /// A new file whose content and name both outlast a loss of power.
-Json write_record(const std::string& folder) {
-  const auto path = folder + "/record";
+Json write_record(const std::string& directory) {
+  const auto path = directory + "/record";
   const std::string record(record_size, 'x');
-  const Fd directory(::open(folder.c_str(), O_RDONLY | O_DIRECTORY));
+  const Fd directory(::open(directory.c_str(), O_RDONLY | O_DIRECTORY));
   const auto time = milliseconds_of([&] {
     const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600));
     if (!file || ::write(file.get(), record.data(), record.size()) != std::ssize(record) ||
@@ -61,8 +61,8 @@ Json write_record(const std::string& folder) {
 }
 
 /// The least that outlasts a loss of power: a block of a file that is there already.
-Json overwrite_record(const std::string& folder) {
-  const auto path = folder + "/reused";
+Json overwrite_record(const std::string& directory) {
+  const auto path = directory + "/reused";
   const std::string block(block_size, 'x');
   const auto time = milliseconds_of([&] {
     const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT, 0600));
@@ -84,8 +84,8 @@ class Stopwatch {
     if (verb == "prepare") return call(&Plugin::Stub::NodePrepareResources, order);
     if (verb == "unprepare") return call(&Plugin::Stub::NodeUnprepareResources, order);
     if (verb == "get") return get(order);
-    if (verb == "write") return write_record(text_of(order, "folder"));
-    if (verb == "overwrite") return overwrite_record(text_of(order, "folder"));
+    if (verb == "write") return write_record(text_of(order, "directory"));
+    if (verb == "overwrite") return overwrite_record(text_of(order, "directory"));
     throw Error("there is no order {}", verb);
   }
 

@@ -17,10 +17,10 @@ from harness.waiting import wait_for
 def registry(request, tmp_path_factory):
     """On the cluster's own loopback, holding the image."""
     request.getfixturevalue("api")
-    address, folder = os.environ["REGISTRY"], tmp_path_factory.mktemp("registry")
-    (folder / "config.yml").write_text(
+    address, directory = os.environ["REGISTRY"], tmp_path_factory.mktemp("registry")
+    (directory / "config.yml").write_text(
         f"version: 0.1\nhttp: {{addr: '{address}'}}\n"
-        f"storage: {{filesystem: {{rootdirectory: {folder}}}}}\n"
+        f"storage: {{filesystem: {{rootdirectory: {directory}}}}}\n"
     )
 
     def listens():
@@ -28,8 +28,8 @@ def registry(request, tmp_path_factory):
             host, port = address.split(":")
             return probe.connect_ex((host, int(port))) == 0
 
-    with (folder / "log").open("w") as log:
-        command = ["docker-registry", "serve", folder / "config.yml"]
+    with (directory / "log").open("w") as log:
+        command = ["docker-registry", "serve", directory / "config.yml"]
         server = subprocess.Popen(command, stdout=log, stderr=log)
     try:
         wait_for(listens, "the registry")

@@ -27,17 +27,17 @@ def test_every_section_runs(root):
 
 
 def stand_ins(root):
-    folders = {path: root / path.strip("/").replace("/", "-") for path in COVERED}
-    for folder in folders.values():
-        folder.mkdir()
-    return folders
+    directories = {path: root / path.strip("/").replace("/", "-") for path in COVERED}
+    for directory in directories.values():
+        directory.mkdir()
+    return directories
 
 
 @pytest.mark.parametrize("path", COVERED)
 def test_no_driver_starts_without_each_cover(root, path):
     for flawed in ({}, {path: path}):
-        (folder := root / str(len(flawed))).mkdir()
-        others = {name: one for name, one in stand_ins(folder).items() if name != path}
+        (directory := root / str(len(flawed))).mkdir()
+        others = {name: one for name, one in stand_ins(directory).items() if name != path}
         with pytest.raises(Unconfined, match=f"{path} is not covered"):
             Sandbox(["true"], LOOPBACK, flawed | others, root / "log")
 

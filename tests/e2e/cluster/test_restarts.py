@@ -154,7 +154,7 @@ def test_a_container_follows_its_chip_through_renumbering_and_never_gets_another
     wait_until_equal(node.specs, [])
 
 
-def test_a_wrong_kubelet_folder_is_not_ready_and_the_right_one_is(node):
+def test_a_wrong_kubelet_dir_is_not_ready_and_the_right_one_is(node):
     node.install("fake", chips=1)
     node.start(f"--kubelet-dir={node.root}/wrong")
     wait_for(lambda: "not offered until the kubelet" in node.agent.probe("/readyz")[1])

@@ -20,7 +20,7 @@ def commands_under(heading):
 @pytest.fixture
 def follow(node, root):
     """Runs a part of the manual, beside an installed agent that sees the cluster's own /dev."""
-    sdk = Installation.in_folder(root)
+    sdk = Installation.in_dir(root)
     node.backend_dir, node.host_root = sdk.backend_dir, Path("/")
     # They would look at this machine's real hardware.
     node.config["backends"] = {name: {"enabled": False} for name in ("tpu", "tt", "furiosa")}

@@ -1,4 +1,4 @@
-"""`make demo` under systemd on cgroup v2, as on a fresh Debian 12. tests/e2e/demo/run starts this."""
+"""`make demo` under systemd on cgroup v2, as on a fresh Debian 12. The script `run` starts this."""
 
 import os
 import re

@@ -21,18 +21,18 @@ def output(*command, **options):
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("packages")
-    environment = {**os.environ, "BUILD": BUILD, "PACKAGE_DIR": folder}
+    directory = tmp_path_factory.mktemp("packages")
+    environment = {**os.environ, "BUILD": BUILD, "PACKAGE_DIR": directory}
     output(SOURCE / "packaging/debian/build", env=environment)
-    return {file.name.split("_")[0]: file for file in folder.iterdir()}
+    return {file.name.split("_")[0]: file for file in directory.iterdir()}
 
 
 @pytest.fixture(scope="module")
 def usr(tmp_path_factory, packages):
-    folder = tmp_path_factory.mktemp("unpacked")
+    directory = tmp_path_factory.mktemp("unpacked")
     for package in packages.values():
-        output("dpkg-deb", "--extract", package, folder)
-    return Installation(folder / "usr")
+        output("dpkg-deb", "--extract", package, directory)
+    return Installation(directory / "usr")
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ CMAKE = "cmake -B build -G Ninja && cmake --build build && cmake --install build
 
 @pytest.fixture(scope="module")
 def sdk(tmp_path_factory):
-    return Installation.in_folder(tmp_path_factory.mktemp("sdk"))
+    return Installation.in_dir(tmp_path_factory.mktemp("sdk"))
 
 
 @pytest.fixture(scope="module")

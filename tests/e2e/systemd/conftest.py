@@ -23,8 +23,8 @@ def pytest_runtest_logreport(report):
         print(f"\n{report.capstdout}", flush=True)
 
 
-def shell(script, folder):
-    subprocess.run(["bash", "-ec", script], cwd=folder, check=True)
+def shell(script, directory):
+    subprocess.run(["bash", "-ec", script], cwd=directory, check=True)
 
 
 def add_hosts_around_a_power_cut(share):
@@ -48,7 +48,7 @@ def packages():
 
 @pytest.fixture(scope="session")
 def share(tmp_path_factory, packages):
-    """All that the machine needs from outside. It sees this folder as /mnt."""
+    """All that the machine needs from outside. It sees this directory as /mnt."""
     share = tmp_path_factory.mktemp("share")
     shutil.copytree(packages, share / "current")
     shell(f"VERSION=999 PACKAGE_DIR=newer {SOURCE}/packaging/debian/build", share)

@@ -19,7 +19,7 @@ import pytest
 from harness.api import Api
 from harness.kubelet import Kubelet
 from harness.node import FAKE, Node
-from harness.vm import PATIENCE
+from harness.vm import TIMEOUT
 from harness.volatile_disk import VolatileDisk
 from harness.waiting import wait_for, wait_until_equal
 
@@ -93,7 +93,7 @@ class RemoteKubelet(Kubelet):
         self.version = "v1"
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
         self.channel = grpc.insecure_channel(address, options)
-        grpc.channel_ready_future(self.channel).result(PATIENCE)
+        grpc.channel_ready_future(self.channel).result(TIMEOUT)
 
 
 def start_dra(machine, service):
@@ -172,7 +172,7 @@ def cut_during_calls(machine, kubelet, calls):
             wait_for(
                 lambda: calls.answers >= enough or any(one.done() for one in callers),
                 "answers",
-                PATIENCE,
+                TIMEOUT,
             )
             time.sleep(chance.uniform(0, 0.1))  # So that a cut does not always follow an answer.
         finally:
@@ -203,7 +203,7 @@ def check_promises(machine, kubelet, calls):
     wait_until_equal(
         lambda: calls.unprepared & {one["uid"] for one in machine.listing("claims")},
         set(),
-        PATIENCE // 3,
+        TIMEOUT // 3,
     )
 
     for claim, answer in calls.prepared.items():
@@ -216,7 +216,7 @@ def check_promises(machine, kubelet, calls):
     assert sorted(setups) == sorted(expected), "each chip is set up once, for its holder"
 
 
-@pytest.mark.timeout(PATIENCE * (CUTS + 2))
+@pytest.mark.timeout(TIMEOUT * (CUTS + 2))
 def test_power_cuts_lose_no_answered_claim_and_share_no_device(service, machine, calls):
     kubelet = start_dra(machine, service)
     for number in range(CUTS):
@@ -226,7 +226,7 @@ def test_power_cuts_lose_no_answered_claim_and_share_no_device(service, machine,
         kubelet = start_dra(machine, service)
         check_promises(machine, kubelet, calls)
     kubelet.unprepare(*calls.prepared)
-    wait_until_equal(lambda: machine.listing("claims"), [], PATIENCE // 3)
+    wait_until_equal(lambda: machine.listing("claims"), [], TIMEOUT // 3)
 
 
 def test_without_its_syncs_the_agent_would_lose_claims(service, machine, calls):

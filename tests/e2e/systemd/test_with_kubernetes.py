@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import yaml
-from harness.vm import PATIENCE
+from harness.vm import TIMEOUT
 from harness.waiting import wait_for
 
 KUBELET_DIR = "/srv/kubelet"
@@ -36,8 +36,8 @@ def kubectl(*arguments, objects=()):
 
 
 def wait(condition, name):
-    kubectl("wait", "--for=create", name, f"--timeout={PATIENCE}s")
-    kubectl("wait", f"--for={condition}", name, f"--timeout={PATIENCE}s")
+    kubectl("wait", "--for=create", name, f"--timeout={TIMEOUT}s")
+    kubectl("wait", f"--for={condition}", name, f"--timeout={TIMEOUT}s")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -113,7 +113,7 @@ def test_dra_on_the_kubelets_credentials_through_an_upgrade(vm, service, vendors
     assert len(before.split()) == 2 * len(drivers) + 1
     service.install("newer")
     assert vm.run(held) == before
-    kubectl("delete", "pod", "dra", f"--timeout={PATIENCE}s")
+    kubectl("delete", "pod", "dra", f"--timeout={TIMEOUT}s")
     vm.wait_until(f'test -z "$({held})"')
     service.purge()
 
@@ -145,6 +145,6 @@ def test_device_plugin_with_credentials_from_an_exec_plugin(vm, service, share):
     vm.write("/run/polydra/fake/chip-1", "unhealthy")
     wait(r"jsonpath={.status.allocatable.polydra\.dev/fake}=1", "node/node-2")
     events = ["get", "events", "-A", "--field-selector=source=polydra", "-o=yaml"]
-    wait_for(lambda: "chip-1" in kubectl(*events), "an event, sent as that user", PATIENCE)
+    wait_for(lambda: "chip-1" in kubectl(*events), "an event, sent as that user", TIMEOUT)
     assert vm.exists("/var/cache/polydra/cache")
-    kubectl("delete", "pod", "plugin", f"--timeout={PATIENCE}s")
+    kubectl("delete", "pod", "plugin", f"--timeout={TIMEOUT}s")

@@ -21,7 +21,7 @@ class AcmeHost(SimulatedHost):
         self._remove(f"sys/class/acme/acme{number}")
 
     def write(self, number: int, **files: str) -> None:
-        folder = self.path(f"sys/class/acme/acme{number}")
-        folder.mkdir(parents=True, exist_ok=True)
+        directory = self.path(f"sys/class/acme/acme{number}")
+        directory.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
-            (folder / name).write_text(f"{text}\n")
+            (directory / name).write_text(f"{text}\n")

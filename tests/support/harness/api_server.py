@@ -51,10 +51,10 @@ def inline(path: Path) -> str:
 class Authority:
     """Issues certificates, each in one file together with its key."""
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        self.folder = folder
-        self.certificate = folder / "ca.crt"
+    def __init__(self, directory: Path) -> None:
+        directory.mkdir(exist_ok=True)
+        self.directory = directory
+        self.certificate = directory / "ca.crt"
         self._request("/CN=test-ca", "-keyout", "ca.key", "-out", "ca.crt")
 
     def issue(self, name: str, group: str = "system:masters") -> Path:
@@ -64,7 +64,7 @@ class Authority:
             *("-addext", "subjectAltName=IP:127.0.0.1,DNS:api.test"),
             *("-addext", "basicConstraints=CA:false"),
         )
-        pem = self.folder / f"{name}.pem"
+        pem = self.directory / f"{name}.pem"
         pem.write_text("".join(pem.with_suffix(part).read_text() for part in (".crt", ".key")))
         return pem
 
@@ -72,25 +72,25 @@ class Authority:
         command = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256"
         subprocess.run(
             [*command.split(), "-subj", subject, *arguments],
-            cwd=self.folder,
+            cwd=self.directory,
             check=True,
             capture_output=True,
         )
 
 
 class ApiServer:
-    def __init__(self, folder: Path, gates: str = "", apis: str = "") -> None:
-        self.authority = Authority(folder)
+    def __init__(self, directory: Path, gates: str = "", apis: str = "") -> None:
+        self.authority = Authority(directory)
         self.serving = self.authority.issue("server")
         admin = self.authority.issue("admin")
         self.token = "admin-token"
-        (folder / "tokens.csv").write_text(f"{self.token},token-user,1,system:masters\n")
+        (directory / "tokens.csv").write_text(f"{self.token},token-user,1,system:masters\n")
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
         self.api = Api(
             write_kubeconfig(
-                folder / "admin.conf",
-                {"server": self.url, "certificate-authority-data": inline(folder / "ca.crt")},
+                directory / "admin.conf",
+                {"server": self.url, "certificate-authority-data": inline(directory / "ca.crt")},
                 {
                     "client-certificate-data": inline(admin.with_suffix(".crt")),
                     "client-key-data": inline(admin.with_suffix(".key")),
@@ -112,10 +112,10 @@ class ApiServer:
             --service-account-issuer=https://api.test --service-account-key-file=server.crt
             --service-account-signing-key-file=server.key""",
         ]
-        self._log = folder / "log"
+        self._log = directory / "log"
         with self._log.open("w") as log:
             self._processes = [
-                subprocess.Popen(command.split(), cwd=folder, stdout=log, stderr=log)
+                subprocess.Popen(command.split(), cwd=directory, stdout=log, stderr=log)
                 for command in commands
             ]
 

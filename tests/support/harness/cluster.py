@@ -129,7 +129,7 @@ class ClusterNode(Node):
         self.api.ensure(f"{RESOURCE}/deviceclasses", {"metadata": {"name": name}, "spec": spec})
 
     def apply_example(self, name: str) -> None:
-        """A file or folder of packaging/examples."""
+        """A file or directory of packaging/examples."""
         path = SOURCE / "packaging/examples" / name
         subprocess.run(["kubectl", "apply", "-f", path], check=True, stdout=subprocess.DEVNULL)
 

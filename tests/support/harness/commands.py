@@ -76,9 +76,9 @@ class Findings:
         )
 
 
-def tree(folders: Iterable[Path]) -> dict[Path, tuple[int, int]]:
-    """Differs after anything in the folders was created, removed, replaced or written."""
-    paths = [path for folder in folders for path in (folder, *folder.rglob("*"))]
+def tree(directories: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    """Differs after anything in the directories was created, removed, replaced or written."""
+    paths = [path for directory in directories for path in (directory, *directory.rglob("*"))]
     return {
         path: (path.lstat().st_ino, path.lstat().st_ctime_ns)
         for path in paths

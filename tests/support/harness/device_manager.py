@@ -18,7 +18,7 @@ from .kubelet import call, open_channel
 class Plugin:
     def __init__(self, manager: "DeviceManager", request: Any) -> None:
         self.manager, self.request = manager, request
-        self.channel = open_channel(manager.folder / request.endpoint)
+        self.channel = open_channel(manager.directory / request.endpoint)
 
     def _ask(self, method: str, request: Any, response: Any) -> Any:
         return call(self.channel, f"/v1beta1.DevicePlugin/{method}", request, response)
@@ -57,10 +57,10 @@ class Plugin:
 
 class DeviceManager:
     def __init__(self, kubelet_dir: Path) -> None:
-        self.folder, self.pods = kubelet_dir / "device-plugins", kubelet_dir / "pods"
+        self.directory, self.pods = kubelet_dir / "device-plugins", kubelet_dir / "pods"
         self.pod_resources = kubelet_dir / "pod-resources/kubelet.sock"
-        for folder in (self.folder, self.pods, self.pod_resources.parent):
-            folder.mkdir(parents=True)
+        for directory in (self.directory, self.pods, self.pod_resources.parent):
+            directory.mkdir(parents=True)
         self.refusal = ""
         self._entries: list[dict[str, Any]] = []
         self._registered: queue.Queue[Any] = queue.Queue()
@@ -69,7 +69,7 @@ class DeviceManager:
     def start(self) -> None:
         """Like the kubelet, first deletes every socket."""
         self.stop()
-        for socket in self.folder.glob("*.sock"):
+        for socket in self.directory.glob("*.sock"):
             socket.unlink(missing_ok=True)
         handler = grpc.unary_unary_rpc_method_handler(
             self._register, api.RegisterRequest.FromString, api.Empty.SerializeToString
@@ -78,7 +78,7 @@ class DeviceManager:
             "v1beta1.Registration", {"Register": handler}
         )
         self._server = grpc.server(ThreadPoolExecutor(2), [service])
-        self._server.add_insecure_port(f"unix:{self.folder}/kubelet.sock")
+        self._server.add_insecure_port(f"unix:{self.directory}/kubelet.sock")
         self._server.add_insecure_port(f"unix:{self.pod_resources}")
         self._server.start()
 
@@ -108,7 +108,7 @@ class DeviceManager:
             {"PodUID": pod, "ResourceName": resource, "DeviceIDs": {"-1": ids}, "AllocResp": kept}
         )
         checkpoint = {"Data": {"PodDeviceEntries": self._entries}, "Checksum": 0}
-        (self.folder / "kubelet_internal_checkpoint").write_text(json.dumps(checkpoint))
+        (self.directory / "kubelet_internal_checkpoint").write_text(json.dumps(checkpoint))
 
     def remove_pod(self, pod: str) -> None:
         shutil.rmtree(self.pods / pod)

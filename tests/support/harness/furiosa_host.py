@@ -1,4 +1,4 @@
-"""Builds a simulated FuriosaAI host in a folder, to be used as Polydra's host_root.
+"""Builds a simulated FuriosaAI host in a directory, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
 privileges. Addresses, clocks and versions are those of two real servers. Root ports, most ids and
@@ -115,17 +115,17 @@ class FuriosaHost(SimulatedHost):
         draft.rename(path)
 
     def address(self, position: int) -> str:
-        return self.pci_folder(position).rpartition("/")[2]
+        return self.pci_dir(position).rpartition("/")[2]
 
     def nodes(self, position: int) -> list[str]:
         number = self.cards[position].number
         return [f"/dev/rngd/npu{number}{suffix}" for suffix in SHARED_NODES + CORE_NODES]
 
-    def pci_folder(self, position: int) -> str:
+    def pci_dir(self, position: int) -> str:
         route = [f"{self.domain:04x}:{hop}" for hop in self.cards[position].route.split("/")]
         return "/".join([f"sys/devices/pci{route[0][:7]}", *route])
 
-    def class_folder(self, position: int, suffix: str = "mgmt") -> str:
+    def class_dir(self, position: int, suffix: str = "mgmt") -> str:
         return f"sys/devices/virtual/rngd_mgmt/rngd!npu{self.cards[position].number}{suffix}"
 
     def beat(self) -> None:
@@ -133,7 +133,7 @@ class FuriosaHost(SimulatedHost):
             for position, card in enumerate(self.cards):
                 if card.beats:
                     card.heartbeat += 1
-                    self.write(f"{self.class_folder(position)}/heartbeat", card.heartbeat)
+                    self.write(f"{self.class_dir(position)}/heartbeat", card.heartbeat)
                     self._count_cycles(position)
 
     def beating(self) -> AbstractContextManager[None]:
@@ -145,13 +145,13 @@ class FuriosaHost(SimulatedHost):
         busy = self.cards[position].busy_cores = tuple(cores)
         for core in busy:
             self.write(
-                f"{self.class_folder(position, f'pe{core}')}/alloc_status",
+                f"{self.class_dir(position, f'pe{core}')}/alloc_status",
                 *("dram_capacity: 0x170000000", "dram_usage: 0x40000000"),
                 *("shared_capacity: 0xc000000", "shared_usage: 0x0"),
             )
         self._count_cycles(position)
         occupancy = [int(core in busy) for core in range(CORES)]
-        self.write(f"{self.class_folder(position)}/pe_occupancy", *occupancy)
+        self.write(f"{self.class_dir(position)}/pe_occupancy", *occupancy)
 
     def stall(self, position: int) -> None:
         with self._lock:
@@ -160,13 +160,13 @@ class FuriosaHost(SimulatedHost):
     def kill(self, position: int) -> None:
         """The driver calls it dead, and no longer gives what it has to ask the card for."""
         self.stall(position)
-        self.write(f"{self.class_folder(position)}/device_state", 1)
+        self.write(f"{self.class_dir(position)}/device_state", 1)
         for name in ("device_uuid", "device_sn", "fw_version"):
-            self.write(f"{self.class_folder(position)}/{name}")
+            self.write(f"{self.class_dir(position)}/{name}")
 
     def throttle(self, position: int, reasons: int) -> None:
         text = f"Throttle reason = {reasons:#010x}"
-        self.write(f"{self.class_folder(position)}/throttle_reason", text)
+        self.write(f"{self.class_dir(position)}/throttle_reason", text)
 
     def remove_node(self, position: int, suffix: str = "mgmt") -> None:
         self._remove(f"dev/rngd/npu{self.cards[position].number}{suffix}")
@@ -176,18 +176,18 @@ class FuriosaHost(SimulatedHost):
         self.stall(position)
         for node in self.nodes(position):
             self._remove(node)
-        for folder in self._class_folders(position):
-            self._remove(f"sys/class/rngd_mgmt/{Path(folder).name}")
-            self._remove(folder)
+        for directory in self._class_dirs(position):
+            self._remove(f"sys/class/rngd_mgmt/{Path(directory).name}")
+            self._remove(directory)
         self._remove(f"sys/bus/pci/drivers/furiosa_rngd/{self.address(position)}")
         for name in ("driver", "hwmon"):
-            self._remove(f"{self.pci_folder(position)}/{name}")
+            self._remove(f"{self.pci_dir(position)}/{name}")
 
     def lose(self, position: int) -> None:
         """Takes the card off the bus."""
         self.unbind(position)
         self._on_bus(position).unlink(missing_ok=True)
-        self._remove(self.pci_folder(position))
+        self._remove(self.pci_dir(position))
 
     def restore(self, position: int) -> None:
         """Undoes any fault."""
@@ -215,13 +215,13 @@ class FuriosaHost(SimulatedHost):
         cycles = card.heartbeat * card.hertz // 10
         for core in card.busy_cores:
             counts = (f"CycleCount: {cycles:#x}", f"TaskCycleCount: {cycles * 3 // 4:#x}")
-            self.write(f"{self.class_folder(position, f'pe{core}')}/metrics", *counts)
+            self.write(f"{self.class_dir(position, f'pe{core}')}/metrics", *counts)
 
     def _on_bus(self, position: int) -> Path:
         return self.path(f"sys/bus/pci/devices/{self.address(position)}")
 
-    def _class_folders(self, position: int) -> list[str]:
-        return [self.class_folder(position, suffix) for suffix in (*CORE_NODES[:CORES], "mgmt")]
+    def _class_dirs(self, position: int) -> list[str]:
+        return [self.class_dir(position, suffix) for suffix in (*CORE_NODES[:CORES], "mgmt")]
 
     def _plug(self, position: int) -> None:
         socket = self.cards[position].socket
@@ -237,12 +237,12 @@ class FuriosaHost(SimulatedHost):
             "current_link_speed": "32.0 GT/s PCIe",
             "current_link_width": 16,
         }.items():
-            self.write(f"{self.pci_folder(position)}/{name}", value)
-        self._link(f"sys/bus/pci/devices/{self.address(position)}", self.pci_folder(position))
+            self.write(f"{self.pci_dir(position)}/{name}", value)
+        self._link(f"sys/bus/pci/devices/{self.address(position)}", self.pci_dir(position))
 
     def _bind(self, position: int) -> None:
-        card, pci = self.cards[position], self.pci_folder(position)
-        mgmt = self.class_folder(position)
+        card, pci = self.cards[position], self.pci_dir(position)
+        mgmt = self.class_dir(position)
         self._link(f"sys/bus/pci/drivers/furiosa_rngd/{self.address(position)}", pci)
         self._link(f"{pci}/driver", "sys/bus/pci/drivers/furiosa_rngd")
         for name, value in {
@@ -271,10 +271,10 @@ class FuriosaHost(SimulatedHost):
         self.write(f"{mgmt}/pe_occupancy", *[0] * CORES)
         self.write(f"{mgmt}/npu_clocks", *[card.hertz] * CORES)
         self.throttle(position, card.throttle)
-        for folder in self._class_folders(position):
-            for name in ("metrics", "alloc_status") if folder != mgmt else ():
-                self.write(f"{folder}/{name}")
-            self._link(f"sys/class/rngd_mgmt/{Path(folder).name}", folder)
+        for directory in self._class_dirs(position):
+            for name in ("metrics", "alloc_status") if directory != mgmt else ():
+                self.write(f"{directory}/{name}")
+            self._link(f"sys/class/rngd_mgmt/{Path(directory).name}", directory)
         self.path("dev/rngd").mkdir(parents=True, exist_ok=True)
         for node in map(self.path, reversed(self.nodes(position))):
             if not node.exists():
@@ -283,13 +283,13 @@ class FuriosaHost(SimulatedHost):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the folder to build it in")
+    parser.add_argument("root", type=Path, help="the directory to build it in")
     parser.add_argument("--server", choices=SERVERS, default="two-sockets")
     parser.add_argument("--count", type=int, help="of cards, if not all of the server's")
     parser.add_argument("--product", choices=PRODUCTS, default="rngd")
     arguments = parser.parse_args()
     if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another folder")
+        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     FuriosaHost(arguments.root, arguments.server, arguments.count, product=arguments.product)
 
 

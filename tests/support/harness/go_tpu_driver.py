@@ -49,8 +49,8 @@ class GoTpuDriver:
         self.checkpoint: Path = node.kubelet_dir / "plugins" / TPU / "checkpoint.json"
         self._prepared: dict[str, list[Object]] = {}
         logs = node.root / "tpu_logs"
-        for folder in (self.checkpoint.parent, node.cdi_dir, logs):
-            folder.mkdir(parents=True, exist_ok=True)
+        for directory in (self.checkpoint.parent, node.cdi_dir, logs):
+            directory.mkdir(parents=True, exist_ok=True)
         options = ["rw", "nosuid", "nodev", "bind"]
         mount = {"hostPath": str(logs), "containerPath": "/tmp/tpu_logs", "options": options}
         env = [f"{name}={value}" for name, value in VARIABLES.items()]

@@ -1,4 +1,4 @@
-"""Polydra as users have it: in a folder that has nothing to do with the checkout."""
+"""Polydra as users have it: in a directory that has nothing to do with the checkout."""
 
 import json
 import os
@@ -16,11 +16,11 @@ class Installation:
     prefix: Path
 
     @staticmethod
-    def in_folder(folder: Path) -> "Installation":
+    def in_dir(directory: Path) -> "Installation":
         """Installed under one name and then moved, so that no recorded path can work."""
-        command = ["cmake", "--install", str(BUILD), "--prefix", str(folder / "first")]
+        command = ["cmake", "--install", str(BUILD), "--prefix", str(directory / "first")]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return Installation((folder / "first").rename(folder / "prefix"))
+        return Installation((directory / "first").rename(directory / "prefix"))
 
     @property
     def backend_dir(self) -> Path:
@@ -37,10 +37,10 @@ class Installation:
             "PKG_CONFIG_PATH": f"{self.prefix}/lib/pkgconfig:{self.prefix}/share/pkgconfig",
         }
 
-    def shell(self, script: str, folder: Path, **environment: str) -> str:
+    def shell(self, script: str, directory: Path, **environment: str) -> str:
         done = subprocess.run(
             ["bash", "-ec", script],
-            cwd=folder,
+            cwd=directory,
             env={**self.environment(), **environment},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -65,10 +65,10 @@ class MetadataServer:
             return self.status, "simulated failure"
         if flavor != "Google":
             return HTTPStatus.FORBIDDEN, "the header Metadata-Flavor: Google is missing"
-        folder, _, name = path.partition("?")[0].rpartition("/")
-        folders = {
+        directory, _, name = path.partition("?")[0].rpartition("/")
+        directories = {
             f"{PREFIX}instance/attributes": self.attributes,
             f"{PREFIX}instance": self.instance,
         }
-        value = folders.get(folder, {}).get(name)
+        value = directories.get(directory, {}).get(name)
         return (HTTPStatus.NOT_FOUND, "not found") if value is None else (HTTPStatus.OK, value)

@@ -1,4 +1,4 @@
-"""A node's folders, configuration and objects in the API, and the agents that run on it."""
+"""A node's directories, configuration and objects in the API, and the agents that run on it."""
 
 import json
 import shutil
@@ -51,8 +51,8 @@ class Node:
         self.host_root, self.backend_dir = root / "host", root / "backends"
         self.state_dir, self.control_dir = root / "state", root / "control"
         self.cdi_dir, self.kubelet_dir = root / "cdi", root / "kubelet"
-        for folder in (self.host_root, self.backend_dir, self.control_dir):
-            folder.mkdir(mode=0o755)
+        for directory in (self.host_root, self.backend_dir, self.control_dir):
+            directory.mkdir(mode=0o755)
         self.config: Object = {
             "kubernetes": {"kubeconfig": str(api.kubeconfig)},
             "timeouts": {},

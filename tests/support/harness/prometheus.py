@@ -19,7 +19,7 @@ RULE_FILES = [MONITORING / "alerts.yaml", MONITORING / "vendor-names.yaml"]
 class Prometheus:
     """Attaches the labels that the chart's PodMonitor would."""
 
-    def __init__(self, folder: Path, agent_port: int, node_name: str) -> None:
+    def __init__(self, directory: Path, agent_port: int, node_name: str) -> None:
         self.port = free_port()
         labels = {"node": node_name, "namespace": "polydra", "pod": "agent", "container": "agent"}
         target = {"targets": [f"127.0.0.1:{agent_port}"], "labels": labels}
@@ -30,13 +30,13 @@ class Prometheus:
                 {"job_name": "any", "honor_labels": True, "static_configs": [target]}
             ],
         }
-        (folder / "prometheus.yaml").write_text(json.dumps(config))
-        with (folder / "prometheus.log").open("w") as log:
+        (directory / "prometheus.yaml").write_text(json.dumps(config))
+        with (directory / "prometheus.log").open("w") as log:
             self._process = subprocess.Popen(
                 [
                     "prometheus",
-                    f"--config.file={folder}/prometheus.yaml",
-                    f"--storage.tsdb.path={folder}/prometheus",
+                    f"--config.file={directory}/prometheus.yaml",
+                    f"--storage.tsdb.path={directory}/prometheus",
                     f"--web.listen-address=127.0.0.1:{self.port}",
                 ],
                 stdout=log,

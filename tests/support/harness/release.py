@@ -29,15 +29,15 @@ def kubelet_dir() -> Path:
 def push_busybox_with(name: str, files: dict[str, bytes]) -> str:
     """Returns the name of a new image in the registry. The files are executable."""
     image = f"{os.environ['REGISTRY']}/{name}:test"
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as directory:
         for path, content in {"/bin/busybox": Path("/bin/busybox").read_bytes(), **files}.items():
-            file = Path(folder + path)
+            file = Path(directory + path)
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
             file.chmod(0o755)
-        run("chroot", folder, "/bin/busybox", "--install", "-s", "/bin")
+        run("chroot", directory, "/bin/busybox", "--install", "-s", "/bin")
         container = run("buildah", "from", "scratch").strip()
-        run("buildah", "copy", container, folder, "/")
+        run("buildah", "copy", container, directory, "/")
     run("buildah", "commit", "--rm", container, image)
     run("buildah", "push", image)
     return image
@@ -136,8 +136,8 @@ class Release:
     def close(self) -> None:
         self.uninstall()
         self.api.delete(f"{IN_NAMESPACE}/events")
-        for folder in (STATE, HOST_BACKENDS, FEATURES, FAKE_CONTROL.parent):
-            for path in folder.glob("*"):
+        for directory in (STATE, HOST_BACKENDS, FEATURES, FAKE_CONTROL.parent):
+            for path in directory.glob("*"):
                 if path.is_dir():
                     shutil.rmtree(path)
                 else:

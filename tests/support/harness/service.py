@@ -14,8 +14,8 @@ class Service:
         self.vm = vm
         self.forget_journal()
 
-    def install(self, folder: str = "current") -> str:
-        return self.vm.run(f"{APT} install /mnt/{folder}/polydra_*.deb")
+    def install(self, directory: str = "current") -> str:
+        return self.vm.run(f"{APT} install /mnt/{directory}/polydra_*.deb")
 
     def remove(self) -> None:
         self.vm.run(f"{APT} remove polydra")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class SimulatedHost:
-    """Files and relative links in a folder that stands for a machine's root."""
+    """Files and relative links in a directory that stands for a machine's root."""
 
     root: Path
 

@@ -1,4 +1,4 @@
-"""A node whose disk stalls, or whose kernel runs short. See tests/support/libraries/starved_node.c."""
+"""A node whose disk stalls, or whose kernel runs short. See libraries/starved_node.c."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,17 +9,17 @@ from .build import TEST_LIBRARIES
 
 class Starvation:
     def __init__(self, root: Path) -> None:
-        self._folder = root / "starvation"
-        self._folder.mkdir()
+        self._directory = root / "starvation"
+        self._directory.mkdir()
         self.environment = {
             "LD_PRELOAD": str(TEST_LIBRARIES / "starved_node.so"),
-            "STARVED_NODE": str(self._folder),
+            "STARVED_NODE": str(self._directory),
         }
 
     @contextmanager
     def of(self, fault: str) -> Iterator[None]:
-        (self._folder / fault).touch()
+        (self._directory / fault).touch()
         try:
             yield
         finally:
-            (self._folder / fault).unlink()
+            (self._directory / fault).unlink()

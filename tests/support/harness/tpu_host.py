@@ -1,4 +1,4 @@
-"""Builds a simulated TPU host in a folder, to be used as Polydra's host_root.
+"""Builds a simulated TPU host in a directory, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
 privileges. Its DMI names no cloud, so nothing that reads it looks for a metadata server.
@@ -145,12 +145,12 @@ class TpuHost(SimulatedHost):
         for function in self.chips[position]:
             self._remove(f"sys/bus/pci/devices/{function.address}")
             self._remove(f"sys/kernel/iommu_groups/{function.number}")
-            self._remove(self._folder(function))
+            self._remove(self._directory(function))
 
     def fail_queries(self, position: int) -> None:
         """Leaves the chip on the bus, but with nothing to read in any of its attributes."""
         for function in self.chips[position]:
-            for attribute in self.path(self._folder(function)).iterdir():
+            for attribute in self.path(self._directory(function)).iterdir():
                 if attribute.is_file():
                     attribute.write_text("")
 
@@ -186,16 +186,16 @@ class TpuHost(SimulatedHost):
         self._bind(function)
 
     @staticmethod
-    def _folder(function: Function) -> str:
+    def _directory(function: Function) -> str:
         return f"sys/devices/pci{function.address[:7]}/{function.address}"
 
     def _class_device(self, function: Function) -> str:
-        return f"{self._folder(function)}/accel/accel{function.number}"
+        return f"{self._directory(function)}/accel/accel{function.number}"
 
     def _plug(self, function: Function) -> None:
         if not self._sysfs:
             return
-        folder = self._folder(function)
+        directory = self._directory(function)
         attributes = {
             "vendor": f"{function.vendor:#06x}",
             "device": f"{function.model.device:#06x}",
@@ -206,49 +206,49 @@ class TpuHost(SimulatedHost):
             "numa_node": str(function.numa_node),
         }
         for name, value in attributes.items():
-            self.write(f"{folder}/{name}", value + "\n")
+            self.write(f"{directory}/{name}", value + "\n")
         for kind, total in (("fatal", "FATAL"), ("nonfatal", "NONFATAL"), ("correctable", "COR")):
             self._write_errors(function, kind, total, 0)
         if function.model.vfio:
             group = f"sys/kernel/iommu_groups/{function.number}"
-            self._link(f"{group}/devices/{function.address}", folder)
-            self._link(f"{folder}/iommu_group", group)
-        self._link(f"sys/bus/pci/devices/{function.address}", folder)
+            self._link(f"{group}/devices/{function.address}", directory)
+            self._link(f"{directory}/iommu_group", group)
+        self._link(f"sys/bus/pci/devices/{function.address}", directory)
 
     def _bind(self, function: Function) -> None:
         if self._sysfs:
-            folder = self._folder(function)
+            directory = self._directory(function)
             driver = f"sys/bus/pci/drivers/{function.driver}"
-            self._link(f"{driver}/{function.address}", folder)
-            self._link(f"{folder}/driver", driver)
+            self._link(f"{driver}/{function.address}", directory)
+            self._link(f"{directory}/driver", driver)
             if not function.model.vfio:
                 class_device = self._class_device(function)
                 self.write(f"{class_device}/status", "ALIVE\n")
-                self._link(f"{class_device}/device", folder)
+                self._link(f"{class_device}/device", directory)
                 self._link(f"sys/class/accel/accel{function.number}", class_device)
         self.write(function.node, "")
 
     def _unbind(self, function: Function) -> None:
         self._remove(f"sys/bus/pci/drivers/{function.driver}/{function.address}")
-        self._remove(f"{self._folder(function)}/driver")
+        self._remove(f"{self._directory(function)}/driver")
         if not function.model.vfio:
             self._remove(f"sys/class/accel/accel{function.number}")
-            self._remove(f"{self._folder(function)}/accel")
+            self._remove(f"{self._directory(function)}/accel")
 
     def _write_errors(self, function: Function, kind: str, total: str, count: int) -> None:
         text = f"Undefined 0\nDLP {count}\nTOTAL_ERR_{total} {count}\n"
-        self.write(f"{self._folder(function)}/aer_dev_{kind}", text)
+        self.write(f"{self._directory(function)}/aer_dev_{kind}", text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the folder to build it in")
+    parser.add_argument("root", type=Path, help="the directory to build it in")
     parser.add_argument("--chip", choices=MODELS, default="v6e")
     parser.add_argument("--count", type=int, default=4)
     parser.add_argument("--first-number", type=int, default=0, help="of the first device node")
     arguments = parser.parse_args()
     if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another folder")
+        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     TpuHost(arguments.root, arguments.chip, arguments.count, first_number=arguments.first_number)
 
 

@@ -1,4 +1,4 @@
-"""Builds a simulated Tenstorrent host in a folder, to be used as Polydra's host_root.
+"""Builds a simulated Tenstorrent host in a directory, to be used as Polydra's host_root.
 
 Device nodes are plain files and sysfs is a tree of files and relative links, so it takes no
 privileges. The p150a's readings are those of a real card, and the n300's serials and numbering are
@@ -66,8 +66,8 @@ class TtHost(SimulatedHost):
         while any(self._on_bus(position).exists() for position in range(len(self.chips))):
             self.domain += 1
         self.write("sys/module/tenstorrent/version", "2.9.1-pre")
-        for folder in ("dev/hugepages", "dev/hugepages-1G"):
-            self.path(folder).mkdir(parents=True, exist_ok=True)
+        for directory in ("dev/hugepages", "dev/hugepages-1G"):
+            self.path(directory).mkdir(parents=True, exist_ok=True)
         # As on a real machine, the whole bus is there before the first node.
         for step in (self._plug, self._bind):
             for position in range(len(self.chips)):
@@ -87,20 +87,20 @@ class TtHost(SimulatedHost):
     def node(self, position: int) -> str:
         return f"/dev/tenstorrent/{self.chips[position].number}"
 
-    def pci_folder(self, position: int) -> str:
+    def pci_dir(self, position: int) -> str:
         complex_ = f"{self.domain:04x}:{self.chips[position].bus & 0xF0:02x}"
         port = f"{complex_}:{0x10 + self.chips[position].bus % 16:02x}.1"
         return f"sys/devices/pci{complex_}/{port}/{self.address(position)}"
 
-    def class_folder(self, position: int) -> str:
-        return f"{self.pci_folder(position)}/tenstorrent/tenstorrent!{self.chips[position].number}"
+    def class_dir(self, position: int) -> str:
+        return f"{self.pci_dir(position)}/tenstorrent/tenstorrent!{self.chips[position].number}"
 
     def beat(self) -> None:
         with self._lock:
             for position, chip in enumerate(self.chips):
                 if chip.beats:
                     chip.heartbeat += 1
-                    self.write(f"{self.class_folder(position)}/tt_heartbeat", chip.heartbeat)
+                    self.write(f"{self.class_dir(position)}/tt_heartbeat", chip.heartbeat)
 
     def beating(self) -> AbstractContextManager[None]:
         """Heartbeats count at 10 Hz meanwhile."""
@@ -116,7 +116,7 @@ class TtHost(SimulatedHost):
         ones = {"tt_serial": "F" * 16, "tt_asic_id": "F" * 16, "tt_card_type": "unknown"}
         for name in self._attributes(position):
             usual = "255.255.255.255" if name.endswith("_ver") else 0xFFFFFFFF
-            self.write(f"{self.class_folder(position)}/{name}", ones.get(name, usual))
+            self.write(f"{self.class_dir(position)}/{name}", ones.get(name, usual))
         self.set_temperature(position, 65535.999)
 
     def hold_in_reset(self, position: int) -> None:
@@ -124,28 +124,28 @@ class TtHost(SimulatedHost):
         self.stall(position)
         self.set_reset_marker(position, True)
         for name in self._attributes(position):
-            draft = self.path(f"{self.class_folder(position)}/.{name}")
+            draft = self.path(f"{self.class_dir(position)}/.{name}")
             draft.symlink_to(".")
             draft.rename(draft.with_name(name))
 
     def fail_init(self, position: int) -> None:
         """Leaves the node, but no attributes and no sensors."""
         self.stall(position)
-        self._remove(f"{self.pci_folder(position)}/hwmon")
+        self._remove(f"{self.pci_dir(position)}/hwmon")
         for name in self._attributes(position):
-            self._remove(f"{self.class_folder(position)}/{name}")
+            self._remove(f"{self.class_dir(position)}/{name}")
 
     def set_temperature(self, position: int, celsius: float) -> None:
-        self.write(f"{self.pci_folder(position)}/hwmon/hwmon4/temp1_input", round(celsius * 1000))
+        self.write(f"{self.pci_dir(position)}/hwmon/hwmon4/temp1_input", round(celsius * 1000))
 
     def set_holders(self, position: int, *pids: int) -> None:
         """Who has the node open. One in another PID namespace shows as 0."""
-        self.write(f"{self._proc_folder(position)}/pids", "\n".join(map(str, pids)))
+        self.write(f"{self._proc_dir(position)}/pids", "\n".join(map(str, pids)))
 
     def set_reset_marker(self, position: int, marked: bool) -> None:
         command = 0x06 | (RESET_MARKER if marked else 0)
         header = b"\x52\x1e" + self.board.device.to_bytes(2, "little") + bytes([command])
-        self.path(f"{self.pci_folder(position)}/config").write_bytes(header.ljust(64, b"\0"))
+        self.path(f"{self.pci_dir(position)}/config").write_bytes(header.ljust(64, b"\0"))
 
     def remove_node(self, position: int) -> None:
         self._remove(self.node(position))
@@ -154,17 +154,17 @@ class TtHost(SimulatedHost):
         self.stall(position)
         self.remove_node(position)
         self._remove(self._by_id(position))
-        self._remove(self._proc_folder(position))
+        self._remove(self._proc_dir(position))
         self._remove(f"sys/class/tenstorrent/tenstorrent!{self.chips[position].number}")
         self._remove(f"sys/bus/pci/drivers/tenstorrent/{self.address(position)}")
         for name in ("driver", "tenstorrent", "hwmon"):
-            self._remove(f"{self.pci_folder(position)}/{name}")
+            self._remove(f"{self.pci_dir(position)}/{name}")
 
     def lose(self, position: int) -> None:
         """Takes the chip off the bus."""
         self.unbind(position)
         self._on_bus(position).unlink(missing_ok=True)
-        self._remove(self.pci_folder(position))
+        self._remove(self.pci_dir(position))
 
     def restore(self, position: int) -> None:
         """Undoes any fault."""
@@ -236,7 +236,7 @@ class TtHost(SimulatedHost):
     def _on_bus(self, position: int) -> Path:
         return self.path(f"sys/bus/pci/devices/{self.address(position)}")
 
-    def _proc_folder(self, position: int) -> str:
+    def _proc_dir(self, position: int) -> str:
         return f"proc/driver/tenstorrent/{self.chips[position].number}"
 
     def _by_id(self, position: int) -> str:
@@ -255,22 +255,22 @@ class TtHost(SimulatedHost):
             "current_link_speed": "32.0 GT/s PCIe",
             "current_link_width": galaxy_width if self.board.tray_buses else 16,
         }.items():
-            self.write(f"{self.pci_folder(position)}/{name}", value)
+            self.write(f"{self.pci_dir(position)}/{name}", value)
         self.set_reset_marker(position, False)
-        self._link(f"sys/bus/pci/devices/{self.address(position)}", self.pci_folder(position))
+        self._link(f"sys/bus/pci/devices/{self.address(position)}", self.pci_dir(position))
 
     def _bind(self, position: int) -> None:
-        pci, folder = self.pci_folder(position), self.class_folder(position)
+        pci, directory = self.pci_dir(position), self.class_dir(position)
         number = self.chips[position].number
         self._link(f"sys/bus/pci/drivers/tenstorrent/{self.address(position)}", pci)
         self._link(f"{pci}/driver", "sys/bus/pci/drivers/tenstorrent")
-        self.write(f"{folder}/dev", f"510:{number}")
+        self.write(f"{directory}/dev", f"510:{number}")
         for name, value in self._attributes(position).items():
-            self.write(f"{folder}/{name}", value)
+            self.write(f"{directory}/{name}", value)
         for name, value in self._sensors().items():
             self.write(f"{pci}/hwmon/hwmon4/{name}", value)
-        self._link(f"{folder}/device", pci)
-        self._link(f"sys/class/tenstorrent/tenstorrent!{number}", folder)
+        self._link(f"{directory}/device", pci)
+        self._link(f"sys/class/tenstorrent/tenstorrent!{number}", directory)
         self.set_holders(position)
         self._link(self._by_id(position), self.node(position))
         if not self.path(self.node(position)).exists():
@@ -279,12 +279,12 @@ class TtHost(SimulatedHost):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the folder to build it in")
+    parser.add_argument("root", type=Path, help="the directory to build it in")
     parser.add_argument("--board", choices=BOARDS, default="p150a")
     parser.add_argument("--count", type=int, default=1, help="of boards")
     arguments = parser.parse_args()
     if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another folder")
+        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     TtHost(arguments.root, arguments.board, arguments.count)
 
 

@@ -13,7 +13,7 @@ from .api import Object
 from .waiting import wait_for
 
 # For anything that the emulator does, on a busy machine.
-PATIENCE = 600
+TIMEOUT = 600
 # The address under which the machine reaches the loopback of the tests' network namespace.
 OUTSIDE = "10.0.2.2"
 NEEDLESS_UNITS = [
@@ -33,7 +33,7 @@ class JsonSocket:
     def __init__(self, path: Path) -> None:
         connection = socket.socket(socket.AF_UNIX)
         wait_for(lambda: connection.connect_ex(str(path)) == 0, f"qemu to serve {path}")
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         self._stream = connection.makefile("rw")
         self._id = 0
 
@@ -121,7 +121,7 @@ class Vm:
             ip link set eth0 up
             ip route add default via {OUTSIDE}""")
 
-    def attempt(self, script: str, timeout: float = PATIENCE) -> Outcome:
+    def attempt(self, script: str, timeout: float = TIMEOUT) -> Outcome:
         """Runs bash as root. The output includes errors."""
         arguments = {"arg": ["-ec", f"exec 2>&1\n{script}"], "capture-output": True}
         pid = self._agent.call("guest-exec", path="/bin/bash", **arguments)["pid"]
@@ -140,7 +140,7 @@ class Vm:
         return outcome.output
 
     def wait_until(self, condition: str) -> None:
-        self.run(f"timeout {PATIENCE // 3} bash -c {shlex.quote(_until(condition))}")
+        self.run(f"timeout {TIMEOUT // 3} bash -c {shlex.quote(_until(condition))}")
 
     def write(self, path: str, text: str, mode: str = "644") -> None:
         self.run(f"printf %s {shlex.quote(text)} | install -D -m {mode} /dev/stdin {path}")

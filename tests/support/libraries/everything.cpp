@@ -68,7 +68,7 @@ class Everything {
     out.label("greeting", host_.setting("greeting").value_or("unset"));
     out.label("who", host_.backend_name() + " " + host_.driver_name() + " " + host_.node_name());
     out.label("dev", host_.machine_path("/dev"));
-    out.label("folders", host_.state_dir().string() + " " + host_.plugin_dir().string());
+    out.label("directories", host_.state_dir().string() + " " + host_.plugin_dir().string());
     out.label("readOnly", host_.read_only() ? "yes" : "no");
     const auto node = host_.node_labels();
     out.label("zone", node ? node->at("zone") : "unknown");

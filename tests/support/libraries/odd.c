@@ -48,10 +48,10 @@ static int told(const char* word) { return told_about(word, ""); }
 
 static int is_ours(const char* id) { return strcmp(id, "a") == 0 || strcmp(id, "b") == 0; }
 
-/* Opens a file below one of the host's folders, and leaves closing it to the caller. */
-static int open_below(const char* folder, const char* name, int flags) {
+/* Opens a file below one of the host's directories, and leaves closing it to the caller. */
+static int open_below(const char* directory, const char* name, int flags) {
   char path[4096];
-  snprintf(path, sizeof path, "%s/%s", folder, name);
+  snprintf(path, sizeof path, "%s/%s", directory, name);
   return open(path, flags | O_CLOEXEC, 0600);
 }
 
@@ -176,10 +176,10 @@ static void add_many(const dra_device_sink* out, int count, size_t value_size) {
 }
 
 static void add_unsteady(const dra_device_sink* out) {
-  static int surveys;
+  static int scans;
   char id[32];
   snprintf(id, sizeof id, "process-%d", (int)getpid());
-  if (told("counts-surveys")) out->int_attribute(out, "surveys", ++surveys);
+  if (told("counts-scans")) out->int_attribute(out, "scans", ++scans);
   if (told("id-of-process")) add(out, id, "chip-2", 0);
 }
 

@@ -1,5 +1,5 @@
 /* Preloaded into the agent and its backends' hosts. Each fault lasts for as long as a file of its
- * name is in the folder $STARVED_NODE:
+ * name is in the directory $STARVED_NODE:
  *
  *   stalled-syncs          fsync and fdatasync wait
  *   stalled-writes         pwrite waits too

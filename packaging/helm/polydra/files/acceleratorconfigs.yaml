@@ -267,11 +267,11 @@ spec:
                             properties:
                               mountPath: *absolute
                               hostPath:
-                                description: Without one, a scratch folder.
+                                description: Without one, a scratch directory.
                                 type: string
                                 pattern: ^/
                               readOnly: {type: boolean}
-                              create: {description: Make the folder if the node lacks it., type: boolean}
+                              create: {description: Make the directory if the node lacks it., type: boolean}
                         init: &init
                           description: Runs first, unprivileged, with the same mounts.
                           type: object

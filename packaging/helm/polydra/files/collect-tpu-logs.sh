@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints libtpu's log of every claim, for as long as the claim has its folder.
+# Prints libtpu's log of every claim, for as long as the claim has its directory.
 trap 'exit 0' TERM
 
 follow() {
@@ -11,12 +11,12 @@ follow() {
 followed=
 while true; do
   present=
-  for folder in /tmp/tpu_logs/*/; do
-    [ -d "$folder" ] || continue
-    present="$present $folder"
+  for directory in /tmp/tpu_logs/*/; do
+    [ -d "$directory" ] || continue
+    present="$present $directory"
     case $followed in
-      *"$folder"*) ;;
-      *) follow "$folder" & ;;
+      *"$directory"*) ;;
+      *) follow "$directory" & ;;
     esac
   done
   followed=$present

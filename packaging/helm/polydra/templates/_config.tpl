@@ -20,14 +20,14 @@
 {{- $plan := include "polydra.plan" . | fromJson -}}
 {{- $paths := .Values.hostPaths -}}
 
-{{- /* The first folder with a name wins. So an image may replace a built-in backend, but whatever
+{{- /* The first directory with a name wins. So an image may replace a built-in backend, but whatever
 else is installed on a node can only add to them. */ -}}
-{{- $folders := list -}}
+{{- $directories := list -}}
 {{- range .Values.backendImages -}}
-  {{- $folders = append $folders (printf "/backends/%s/%s" .name (base (.path | default "dra-backends"))) -}}
+  {{- $directories = append $directories (printf "/backends/%s/%s" .name (base (.path | default "dra-backends"))) -}}
 {{- end -}}
-{{- $folders = append $folders "/usr/lib/dra-backends" -}}
-{{- with $paths.backends }}{{ $folders = append $folders (printf "/host-backends/%s" (base .)) }}{{ end -}}
+{{- $directories = append $directories "/usr/lib/dra-backends" -}}
+{{- with $paths.backends }}{{ $directories = append $directories (printf "/host-backends/%s" (base .)) }}{{ end -}}
 
 {{- $kubernetes := dict "kubelet_dir" $plan.kubeletDir "claim_status" .Values.rbac.writeClaimStatus -}}
 {{- if $plan.dra -}}
@@ -37,7 +37,7 @@ else is installed on a node can only add to them. */ -}}
 {{- end -}}
 {{- $own := dict
   "mode" .Values.mode
-  "backend_dir" (join ":" $folders)
+  "backend_dir" (join ":" $directories)
   "host_root" "/host"
   "state_dir" $paths.state
   "cdi_dir" $paths.cdi

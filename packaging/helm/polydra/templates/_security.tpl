@@ -15,7 +15,7 @@
 
 {{- define "polydra.agentSecurityContext" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
-{{- /* To remove what pods of any user have left in their TPU log folders. */ -}}
+{{- /* To remove what pods of any user have left in their TPU log directories. */ -}}
 {{- $capabilities := $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list -}}
 {{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
 {{- include "polydra.securityContext" (dict "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}

@@ -36,7 +36,7 @@ spec:
       enableServiceLinks: false
       hostNetwork: {{ $plan.hostNetwork }}
       dnsPolicy: {{ $plan.hostNetwork | ternary "Default" "ClusterFirst" }}
-      {{- /* SELinux keeps an ordinary container from the kubelet's folders. */}}
+      {{- /* SELinux keeps an ordinary container from the kubelet's directories. */}}
       securityContext:
         {{- mergeOverwrite (dict "seLinuxOptions" (dict "type" "spc_t")) ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
       nodeSelector:

@@ -22,7 +22,7 @@ class Simulation {
  public:
   Simulation(const std::string& vendor, const std::vector<std::string>& arguments,
              const TextMap& settings = {}, bool read_only = false)
-      : root_(make_folder()),
+      : root_(make_dir()),
         backend(fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
                     "lib/dra-backends" / (vendor + ".so"),
                 {.call = 30s, .prepare = 30s}, [this] { ++announcements; }) {
@@ -34,7 +34,7 @@ class Simulation {
                         .settings = settings};
     request.settings.merge(defaults_of(backend.describe().settings));
     backend.open(request);
-    survey();
+    scan();
   }
   ~Simulation() {
     backend.process().stop();
@@ -49,11 +49,11 @@ class Simulation {
     output_of(command, after(30s), {});
   }
 
-  void survey(const std::optional<TextMap>& node_labels = TextMap()) {
-    const auto result = backend.survey({node_labels});
+  void scan(const std::optional<TextMap>& node_labels = TextMap()) {
+    const auto result = backend.scan({node_labels});
     REQUIRE(result.failure.value_or("").empty());
     groups.clear();
-    for (const auto& device : result.survey.devices) {
+    for (const auto& device : result.scan.devices) {
       ids_[device.name] = device.hardware_id;
       for (const auto& group : device.groups) groups[group.first].insert(device.name);
     }
@@ -83,7 +83,7 @@ class Simulation {
   }
 
  private:
-  static fs::path make_folder() {
+  static fs::path make_dir() {
     std::string name = fs::temp_directory_path() / "polydra-XXXXXX";
     REQUIRE(::mkdtemp(name.data()) != nullptr);
     return name;
@@ -134,7 +134,7 @@ TEST_CASE("tt labels a Galaxy, and prefers chips of one tray") {
 TEST_CASE("tt labels a host of different cards as mixed") {
   Simulation host("tt", {"--board=p150a"});
   host.add("tt", {"--board=n150"});
-  host.survey();
+  host.scan();
   const auto labels = host.backend.labels();
   CHECK(labels.at("tenstorrent.com/accelerator.family") == "mixed");
   CHECK(labels.at("tenstorrent.com/accelerator.families") == "blackhole.wormhole");
@@ -146,7 +146,7 @@ TEST_CASE("a read-only run of tt neither resets nor writes") {
   // A reset could only fail here, since the nodes are plain files.
   const bool read_only = GENERATE(true, false);
   Simulation host("tt", {}, {{"reset", "always"}}, read_only);
-  const Holding holding{"holder", {{.name = "tt-0", .hardware_id = host.id("tt-0")}}};
+  const ClaimDevices holding{"holder", {{.name = "tt-0", .hardware_id = host.id("tt-0")}}};
   if (read_only) {
     CHECK_NOTHROW(host.backend.prepare(holding));
   } else {
@@ -218,7 +218,7 @@ TEST_CASE("furiosa scores the links that the vendor's tool reported for that ser
   CHECK(host.affinity({"npu0-cores-0-3", "npu0-cores-4-5"}) == 70);
   CHECK(host.affinity({"npu0-cores-0-3", "npu0-cores-2"}) < 0);
   host.write("sys/bus/pci/devices/0000:81:00.0/local_cpus", "00000000,00000000");
-  host.survey();
+  host.scan();
   CHECK(host.affinity({"npu0", "npu3"}) == 0);
 }
 
@@ -235,7 +235,7 @@ TEST_CASE("furiosa labels versions, and firmware only where the cards agree") {
                    {"furiosa.ai/driver.version.metadata", "0e9e56a"}};
   CHECK(host.backend.labels().at("furiosa.ai/firmware.version") == "2026.2.2");
   host.write("sys/class/rngd_mgmt/rngd!npu1mgmt/fw_version", "2026.2.3, c96cc0d");
-  host.survey();
+  host.scan();
   CHECK(host.backend.labels() == expected);
 }
 
@@ -266,7 +266,7 @@ TEST_CASE("tpu scores only blocks, and the first ones highest") {
   CHECK(host.affinity({"0", "1", "2"}) < 0);
   CHECK(host.affinity({"0", "0"}) < 0);
   fs::remove(host.path("dev/vfio/7"));
-  host.survey();
+  host.scan();
   CHECK(host.affinity({"6", "7"}) < 0);
 }
 
@@ -293,14 +293,14 @@ TEST_CASE("tpu labels the node without feeding on its own labels, or taking over
 
   // The setting has been removed, but the node still has the labels.
   Simulation host("tpu", {});
-  host.survey(own);
+  host.scan(own);
   auto labels = host.backend.labels();
   CHECK(host.groups.contains("pair-0"));
   CHECK_FALSE(labels.contains(domain + "topology"));
 
   auto with_operators = labels;
   with_operators[domain + "topology"] = "4x8";
-  host.survey(with_operators);
+  host.scan(with_operators);
   CHECK(host.groups.contains("host"));
   CHECK(host.backend.labels() == labels);
 }
@@ -321,7 +321,7 @@ TEST_CASE("fake chips are busy while held, and prefer their neighbours") {
 TEST_CASE("a change that raises no event is announced, and nothing else is") {
   const bool is_tt = GENERATE(true, false);
   Simulation host(is_tt ? "tt" : "furiosa", {}, {{"health_interval_ms", "100"}});
-  host.survey();
+  host.scan();
   const int before = host.announcements;
   // There is no condition to wait on for something that must not happen.
   std::this_thread::sleep_for(500ms);

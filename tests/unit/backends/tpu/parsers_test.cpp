@@ -5,8 +5,8 @@
 #include "tpu/rules/checkpoint.hpp"
 #include "tpu/rules/facts.hpp"
 #include "tpu/rules/metadata.hpp"
-#include "unit/catch.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
+#include "unit/catch.hpp"
 
 namespace polydra::tpu::testing {
 namespace {

@@ -3,8 +3,8 @@
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/memory.hpp"
 #include "tpu/rules/subsets.hpp"
-#include "unit/catch.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
+#include "unit/catch.hpp"
 
 namespace polydra::tpu::testing {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "tpu/rules/metadata.hpp"
 #include "tpu/rules/subsets.hpp"
-#include "unit/catch.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
+#include "unit/catch.hpp"
 
 namespace polydra::tpu::testing {
 namespace {
@@ -230,7 +230,7 @@ TEST_CASE("tpu: matching on pair or quad selects exactly the usable sets") {
 TEST_CASE("tpu: edits are per request") {
   const auto hardware = host_of("v6e", 8);
   const auto machine = machine_of(hardware);
-  EditContext context{.log_folder = "/logs/uid-1"};
+  EditContext context{.log_dir = "/logs/uid-1"};
   const auto plan = [&](const Claim& claim) {
     return plan_edits(claim, machine, hardware, context);
   };
@@ -254,7 +254,7 @@ TEST_CASE("tpu: edits are per request") {
     context.adopted = true;
     CHECK(plan(claim).requests.at("a").variables.at("TPU_TOPOLOGY") == "2x4");
   }
-  SECTION("standalone is never prepared, so it gets no log folder, nor advice about claims") {
+  SECTION("standalone is never prepared, so it gets no log directory, nor advice about claims") {
     auto claim = claim_of(machine, {{"a", {2, 3}}});
     claim.mode = Mode::standalone;
     CHECK_FALSE(plan(claim).requests.at("a").logs);

@@ -22,10 +22,11 @@ struct Running {
                   true,
                   {{"greeting", "hi"}}});
   }
-  Backend backend{fs::read_symlink("/proc/self/exe").parent_path() / "support/libraries/everything.so",
-                  {10s, 10s, 10s},
-                  [] {}};
-  Holding holding{
+  Backend backend{
+      fs::read_symlink("/proc/self/exe").parent_path() / "support/libraries/everything.so",
+      {10s, 10s, 10s},
+      [] {}};
+  ClaimDevices holding{
       "uid", {{"chip", "id", "request", true, "share", {{"turbo", "true"}}, {{"memory", "64"}}}}};
 };
 
@@ -43,9 +44,9 @@ TEST_CASE_METHOD(Running, "a backend describes itself") {
   CHECK(description.calls.size() == 7);
 }
 
-TEST_CASE_METHOD(Running, "a survey carries all that a backend says of a device") {
+TEST_CASE_METHOD(Running, "a scan carries all that a backend says of a device") {
   using Type = Attribute::Type;
-  const auto survey = backend.survey({}).survey;
+  const auto scan = backend.scan({}).scan;
   const Device expected{"id",
                         "name",
                         "model",
@@ -62,10 +63,10 @@ TEST_CASE_METHOD(Running, "a survey carries all that a backend says of a device"
                         {{"memory", 1024}},
                         {{"board/lanes", 8}},
                         {{"pair", false}, {"ring", true}}};
-  CHECK(survey.devices == std::vector{expected});
-  CHECK(survey.counters == Amounts{{"board/lanes", 16}});
-  CHECK(survey.health == HealthReports{{"id", {Health::degraded, "warm"}}});
-  CHECK(survey.problems == std::vector<std::string>{"slot 3 is unreadable"});
+  CHECK(scan.devices == std::vector{expected});
+  CHECK(scan.counters == Amounts{{"board/lanes", 16}});
+  CHECK(scan.health == HealthReports{{"id", {Health::degraded, "warm"}}});
+  CHECK(scan.problems == std::vector<std::string>{"slot 3 is unreadable"});
 }
 
 TEST_CASE_METHOD(Running, "edits see the whole claim, and come back by device and by request") {
@@ -88,8 +89,9 @@ TEST_CASE_METHOD(Running, "exceptions stop at the ABI and become reasons") {
 }
 
 TEST_CASE("a host that stops reading in the middle of a call is killed, and that is the reason") {
-  HostProcess host(fs::read_symlink("/proc/self/exe").parent_path() / "support/libraries/everything.so",
-                   50ms, [] {});
+  HostProcess host(
+      fs::read_symlink("/proc/self/exe").parent_path() / "support/libraries/everything.so", 50ms,
+      [] {});
   host.call(MessageKind::describe, "", 10s);
   ::kill(host.pid(), SIGSTOP);
   CHECK_THROWS_WITH(host.call(MessageKind::edits, std::string(8 * mib, 'x'), 10s),
@@ -107,10 +109,10 @@ TEST_CASE_METHOD(Running, "a backend can ask the host where and who it is") {
   CHECK(backend.labels() == TextMap{{"greeting", "hi"},
                                     {"who", "everything renamed.example.com node-1"},
                                     {"dev", "/host/dev"},
-                                    {"folders", "/state /plugin"},
+                                    {"directories", "/state /plugin"},
                                     {"readOnly", "yes"},
                                     {"zone", "unknown"}});
-  CHECK(backend.survey({TextMap{{"zone", "b"}}}).wants_node_labels);
+  CHECK(backend.scan({TextMap{{"zone", "b"}}}).wants_node_labels);
   CHECK(backend.labels().at("zone") == "b");
 }
 

@@ -1,9 +1,9 @@
 #include <rapidcheck.h>
 
+#include "core/backend/protocol/payloads.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/json_writer.hpp"
-#include "core/backend/protocol/payloads.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {
@@ -21,7 +21,7 @@ TEST_CASE("the JSON writer gives what the library gives, for any bytes") {
   }));
 }
 
-HoldingEdits every_edit() {
+ClaimEdits every_edit() {
   const Edits edits{{{"/a", "/b", "rw"}},
                     {{"/c", "/d", "ro", "tmpfs"}},
                     {{"A", std::string("\0\xff", 2)}, {"B", ""}},
@@ -32,30 +32,31 @@ HoldingEdits every_edit() {
 
 TEST_CASE("a payload arrives as it was sent, and a part of one is refused") {
   const auto bytes = encode(every_edit());
-  CHECK(decode<HoldingEdits>(bytes) == every_edit());
+  CHECK(decode<ClaimEdits>(bytes) == every_edit());
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    REQUIRE_THROWS_AS(decode<HoldingEdits>(bytes.substr(0, size)), Error);
+    REQUIRE_THROWS_AS(decode<ClaimEdits>(bytes.substr(0, size)), Error);
   }
 }
 
 TEST_CASE("a host of another release may know more members, or fewer") {
-  auto bytes = encode(Holding{"holder", {}, {"chip"}, Mode::standalone});
+  auto bytes = encode(ClaimDevices{"holder", {}, {"chip"}, Mode::standalone});
   SECTION("more") {
     bytes += "new!";
     bytes[0] = static_cast<char>(bytes[0] + 4);
-    CHECK(decode<Holding>(bytes).mode == Mode::standalone);
+    CHECK(decode<ClaimDevices>(bytes).mode == Mode::standalone);
   }
   SECTION("fewer") {
     bytes.resize(bytes.size() - sizeof(Mode));
     bytes[0] = static_cast<char>(bytes[0] - sizeof(Mode));
-    CHECK(decode<Holding>(bytes).mode == Mode::dra);
+    CHECK(decode<ClaimDevices>(bytes).mode == Mode::dra);
   }
-  CHECK(decode<Holding>(bytes).with_others.contains("chip"));
+  CHECK(decode<ClaimDevices>(bytes).with_others.contains("chip"));
 }
 
 TEST_CASE("a value that its enum lacks is refused") {
-  CHECK_THROWS_AS(decode<Holding>(encode(Holding{.mode = static_cast<Mode>(GENERATE(-1, 3))})),
-                  Error);
+  CHECK_THROWS_AS(
+      decode<ClaimDevices>(encode(ClaimDevices{.mode = static_cast<Mode>(GENERATE(-1, 3))})),
+      Error);
 }
 
 }  // namespace

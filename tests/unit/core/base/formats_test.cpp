@@ -1,7 +1,7 @@
 // YAML and base64, as people write, paste and save them.
+#include "core/base/error.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/base/formats/yaml.hpp"
-#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "unit/catch.hpp"
 

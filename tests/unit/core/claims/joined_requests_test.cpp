@@ -23,13 +23,13 @@ TEST_CASE("a request is joined to the fewest others that any container has it wi
 
 TEST_CASE("a joined request is described with the others' devices, which keep their own edits") {
   const TextMap joined{{with_requests_key, "main,absent"}};
-  const Holding holding{"uid",
-                        {{.name = "b", .request = "rest", .parameters = joined},
-                         {.name = "a", .request = "main"},
-                         {.name = "c", .request = "rest", .parameters = joined},
-                         {.name = "d", .request = "other"}}};
-  const auto edits = edits_by_part(holding, [](const Holding& part) {
-    HoldingEdits given;
+  const ClaimDevices holding{"uid",
+                             {{.name = "b", .request = "rest", .parameters = joined},
+                              {.name = "a", .request = "main"},
+                              {.name = "c", .request = "rest", .parameters = joined},
+                              {.name = "d", .request = "other"}}};
+  const auto edits = edits_by_part(holding, [](const ClaimDevices& part) {
+    ClaimEdits given;
     for (const auto& device : part.devices) {
       CHECK(device.parameters.empty());
       given.devices.push_back({.env = {{device.name, device.request}}});

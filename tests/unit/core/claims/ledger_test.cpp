@@ -14,7 +14,7 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-/// Two agents' views of one state folder.
+/// Two agents' views of one state directory.
 struct Ledgers {
   Ledgers() {
     log::set_level(log::Level::error);
@@ -281,7 +281,7 @@ TEST_CASE_METHOD(Ledgers, "damage to a file that was used again brings no earlie
 
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
   agents[0]->reserve(record_of("kept", 0), {})();
-  SECTION("the whole folder, at its next use") {
+  SECTION("the whole directory, at its next use") {
     fs::remove_all(root);
     CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {})(), DeviceBusy);
   }

@@ -1,9 +1,9 @@
 // What keeps readers going, and names the cause, when the ledger's lock or its disk is stuck.
 #include <latch>
 
-#include "core/claims/store/ledger.hpp"
 #include "core/base/degradation.hpp"
 #include "core/base/log.hpp"
+#include "core/claims/store/ledger.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {
@@ -11,24 +11,24 @@ namespace {
 
 using Catch::Matchers::StartsWith;
 
-struct StateFolder {
-  StateFolder() {
+struct StateDir {
+  StateDir() {
     log::set_level(log::Level::error);
     std::string pattern = fs::temp_directory_path() / "polydra-XXXXXX";
     path = ::mkdtemp(pattern.data());
   }
-  ~StateFolder() { fs::remove_all(path); }
+  ~StateDir() { fs::remove_all(path); }
   fs::path path;
 };
 
-TEST_CASE_METHOD(StateFolder, "a ledger that another process has locked gives what it last knew") {
+TEST_CASE_METHOD(StateDir, "a ledger that another process has locked gives what it last knew") {
   const DriverFiles files(path, "driver");
   Ledger ledger(files, "boot");
   ledger.put({.claim = {"uid"}, .devices = {{"chip-0", "serial"}}});
   CHECK_FALSE(ledger.stall(0s));
 
   auto frozen_agent = FileLock::try_take(files.ledger_lock());
-  CHECK(ledger.glance().size() == 1);
+  CHECK(ledger.all_or_cached().size() == 1);
   CHECK(ledger.held_devices(10ms) == TextMap{{"chip-0", "serial"}});
   const auto stall = ledger.stall(0s).value();
   CHECK_THAT(stall.cause, StartsWith("the claim ledger is locked: another process holds"));
@@ -39,15 +39,14 @@ TEST_CASE_METHOD(StateFolder, "a ledger that another process has locked gives wh
   CHECK_FALSE(ledger.stall());
 }
 
-TEST_CASE_METHOD(StateFolder, "a release whose caller has been refused is not made") {
+TEST_CASE_METHOD(StateDir, "a release whose caller has been refused is not made") {
   Ledger ledger({path, "driver"}, "boot");
   ledger.put({.claim = {"uid"}, .devices = {{"chip-0", "serial"}}});
   CHECK_THROWS_AS(ledger.mark_released("uid", Clock::now()), Error);
   CHECK(ledger.find("uid").value().phase != Phase::released);
 }
 
-TEST_CASE_METHOD(StateFolder,
-                 "a lock that no disk and no other process explains is our own fault") {
+TEST_CASE_METHOD(StateDir, "a lock that no disk and no other process explains is our own fault") {
   LedgerLock lock(path / "lock");
   const std::lock_guard held(lock);
   CHECK_FALSE(lock.stall(1h));

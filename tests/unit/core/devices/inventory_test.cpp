@@ -1,8 +1,8 @@
+#include "core/base/semver.hpp"
+#include "core/base/text.hpp"
 #include "core/devices/inventory/health_damper.hpp"
 #include "core/devices/inventory/snapshot.hpp"
 #include "core/devices/inventory/validation.hpp"
-#include "core/base/text.hpp"
-#include "core/base/semver.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {

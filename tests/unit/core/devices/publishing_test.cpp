@@ -1,9 +1,9 @@
+#include "core/base/json.hpp"
+#include "core/base/names.hpp"
 #include "core/base/quantity.hpp"
 #include "core/devices/cluster/resource_json.hpp"
-#include "core/base/names.hpp"
 #include "core/devices/publish/desired_slices.hpp"
 #include "core/devices/publish/slice_changes.hpp"
-#include "core/base/json.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {

@@ -19,8 +19,8 @@ Snapshot machine(const std::vector<int>& numa_nodes) {
   return {.devices = merged({}, devices, {})};
 }
 
-Wish any(const Snapshot& snapshot, std::size_t size) {
-  Wish wish{.size = size};
+PreferredAllocationRequest any(const Snapshot& snapshot, std::size_t size) {
+  PreferredAllocationRequest wish{.size = size};
   for (const auto& known : snapshot.devices) wish.available.insert(known.device.name);
   return wish;
 }

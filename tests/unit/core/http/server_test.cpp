@@ -47,9 +47,9 @@ class Client {
   }
 
   /// Whether the server sends something, or closes, within that time.
-  bool hears(std::chrono::milliseconds patience = 30s) {
+  bool hears(std::chrono::milliseconds timeout = 30s) {
     pollfd wanted{socket_.get(), POLLIN, 0};
-    return ::poll(&wanted, 1, static_cast<int>(patience.count())) == 1;
+    return ::poll(&wanted, 1, static_cast<int>(timeout.count())) == 1;
   }
 
   /// All that comes until the server closes.

@@ -1,8 +1,8 @@
 // Decisions of the API client that should match those of Kubernetes' own client.
 #include "core/kube/api_client.hpp"
 
-#include "core/http/proxy.hpp"
 #include "core/base/json.hpp"
+#include "core/http/proxy.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {

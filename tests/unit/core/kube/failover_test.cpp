@@ -47,7 +47,7 @@ struct SilentWatch {
   ApiClient api{server.access(), {}};
 
   std::jthread start(Duration silence_limit) {
-    const WatchSpec spec{.path = [](const Patience&) { return "/things?"; },
+    const WatchSpec spec{.path = [](const CallContext&) { return "/things?"; },
                          .on_event = [this](const WatchEvent&) { ++events; },
                          .on_gap = [] {},
                          .on_failure = [this] { ++failures; },

@@ -1,7 +1,7 @@
 #include "core/kube/json_filter.hpp"
 
-#include "core/kube/watch.hpp"
 #include "core/base/json.hpp"
+#include "core/kube/watch.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {

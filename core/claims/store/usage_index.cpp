@@ -1,4 +1,4 @@
-#include "core/claims/store/holdings.hpp"
+#include "core/claims/store/usage_index.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace polydra::core {
 
-std::vector<std::pair<std::string, Holdings::Use>> Holdings::uses_in(const Record& record) {
+std::vector<std::pair<std::string, UsageIndex::Use>> UsageIndex::uses_in(const Record& record) {
   std::vector<std::pair<std::string, Use>> uses;
   for (const auto& device : record.devices) {
     if (device.admin) continue;
@@ -22,24 +22,24 @@ std::vector<std::pair<std::string, Holdings::Use>> Holdings::uses_in(const Recor
   return uses;
 }
 
-const std::set<Holdings::Use>& Holdings::uses_of(const std::string& key) const {
+const std::set<UsageIndex::Use>& UsageIndex::uses_of(const std::string& key) const {
   static const std::set<Use> none;
   const auto found = uses_.find(key);
   return found == uses_.end() ? none : found->second;
 }
 
-void Holdings::add(const Record& record) {
+void UsageIndex::add(const Record& record) {
   for (const auto& [key, use] : uses_in(record)) uses_[key].insert(use);
 }
 
-void Holdings::remove(const Record& record) {
+void UsageIndex::remove(const Record& record) {
   for (const auto& [key, use] : uses_in(record)) {
     uses_[key].erase(use);
     if (uses_[key].empty()) uses_.erase(key);
   }
 }
 
-bool Holdings::stands_alone(const Record& record) const {
+bool UsageIndex::stands_alone(const Record& record) const {
   const auto is_own = [&](const std::string& key) {
     const auto& uses = uses_of(key);
     return std::all_of(uses.begin(), uses.end(),
@@ -51,8 +51,8 @@ bool Holdings::stands_alone(const Record& record) const {
   });
 }
 
-std::optional<Conflict> Holdings::conflict(const Record& record,
-                                           const CounterUses& counters) const {
+std::optional<Conflict> UsageIndex::conflict(const Record& record,
+                                             const CounterUses& counters) const {
   std::map<std::string, Amounts> consumed;
   for (const auto& [key, wanted] : uses_in(record)) {
     if (const auto name = between(key, "counter:", "")) {
@@ -68,8 +68,8 @@ std::optional<Conflict> Holdings::conflict(const Record& record,
 }
 
 // `consumed` is by device, since a shared device consumes once however many hold it.
-std::optional<Conflict> Holdings::overdraft(const std::string& key, const Use& wanted,
-                                            const CounterUse& counter, Amounts& consumed) const {
+std::optional<Conflict> UsageIndex::overdraft(const std::string& key, const Use& wanted,
+                                              const CounterUse& counter, Amounts& consumed) const {
   Conflict blamed{wanted.device, wanted.device, wanted.uid};
   const auto count = [&](const Use& held, std::int64_t amount) {
     consumed[held.device] = amount;

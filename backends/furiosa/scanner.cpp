@@ -1,4 +1,4 @@
-#include "furiosa/surveyor.hpp"
+#include "furiosa/scanner.hpp"
 
 #include <fmt/core.h>
 
@@ -26,11 +26,11 @@ std::optional<Probe> probe_at(const std::string& address,
 }
 
 std::map<std::string, Found> find_functions(const Host& host, std::vector<std::string>& problems) {
-  auto scan = common::scan_pci(host.machine_path("/"), pci_vendor);
-  problems = std::move(scan.problems);
+  auto pci = common::scan_pci(host.machine_path("/"), pci_vendor);
+  problems = std::move(pci.problems);
   const auto probes = probe_cards(host);
   std::map<std::string, Found> found;
-  for (const auto& function : scan.functions) {
+  for (const auto& function : pci.functions) {
     if (function.device != rngd && function.device != rngd_plus) {
       problems.push_back(
           fmt::format("{} is left out: its PCI device id {:04x} is neither RNGD nor RNGD+",
@@ -72,7 +72,7 @@ Card locate(const Host& host, const common::Seat& seat, const Found& found) {
   return {.seat = seat,
           .index = found.probe ? found.probe->number : seat.number,
           .numa_node = found.function.numa_node,
-          .locality = common::read_locality(host.machine_path("/"), found.function.folder)};
+          .locality = common::read_locality(host.machine_path("/"), found.function.directory)};
 }
 
 void inspect(Card& card, const std::optional<Probe>& probe) {
@@ -91,12 +91,12 @@ void inspect(Card& card, const std::optional<Probe>& probe) {
 
 }  // namespace
 
-Surveyor::Surveyor(Host host)
+DeviceScanner::DeviceScanner(Host host)
     : host_(host), roster_(host.state_dir(), host.read_only()), heartbeats_(stalled_after) {
-  host_.watch(host_.machine_path(node_folder));
+  host_.watch(host_.machine_path(node_dir));
 }
 
-Machine Surveyor::survey() {
+Machine DeviceScanner::scan() {
   const std::lock_guard lock(mutex_);
   Machine machine;
   auto found = find_functions(host_, machine.problems);
@@ -126,12 +126,12 @@ Machine Surveyor::survey() {
   return machine;
 }
 
-bool Surveyor::has_news() {
+bool DeviceScanner::has_news() {
   const std::lock_guard lock(mutex_);
-  // The host watches the nodes' folder, but a card that has lost those can lose more unseen.
+  // The host watches the nodes' directory, but a card that has lost those can lose more unseen.
   for (const auto& [address, probe] : probes_) {
     if (probe && !probe->missing_node()) continue;
-    if (!common::is_folder(pci_folder(host_, address))) return true;
+    if (!common::is_dir(pci_dir(host_, address))) return true;
     if (probe_at(address, probe_cards(host_)) != probe) return true;
   }
   auto cards = cards_;
@@ -139,7 +139,7 @@ bool Surveyor::has_news() {
   return !std::ranges::equal(cards, cards_, {}, &Card::reason, &Card::reason);
 }
 
-void Surveyor::judge(std::vector<Card>& cards) {
+void DeviceScanner::judge(std::vector<Card>& cards) {
   std::map<std::string, std::filesystem::path> hearts;
   for (auto& card : cards) {
     const auto& probe = probes_[card.seat.address];

@@ -1,4 +1,4 @@
-#include "tpu/surveyor.hpp"
+#include "tpu/scanner.hpp"
 
 #include <fmt/core.h>
 
@@ -21,7 +21,7 @@ std::int64_t unix_seconds() {
 
 }  // namespace
 
-Surveyor::Surveyor(Host host, const Settings& settings)
+DeviceScanner::DeviceScanner(Host host, const Settings& settings)
     : host_(host),
       settings_(settings),
       sources_(host, settings),
@@ -31,19 +31,19 @@ Surveyor::Surveyor(Host host, const Settings& settings)
   load_memory();
 }
 
-Survey Surveyor::survey() {
+Scan DeviceScanner::scan() {
   const bool expect_chips = !memory_.roster.seats.empty();
   const auto hardware =
       without_stale_nodes(discover(host_.machine_path("/"), expect_chips), memory_.roster);
-  Survey survey{.problems = hardware.problems};
+  Scan scan{.problems = hardware.problems};
   const auto now = unix_seconds();
   Circumstances circumstances{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
   if (std::ranges::all_of(hardware.chips, [](const Chip& chip) { return chip.nodes.empty(); })) {
     // There is nothing to describe, but there may be a loss to explain.
-    survey.ailments = diagnose(
+    scan.ailments = diagnose(
         {.places = places_of(hardware, memory_.roster, 0), .unreadable = hardware.unreadable},
         circumstances);
-    return survey;
+    return scan;
   }
   watch_chips(hardware);
 
@@ -53,20 +53,20 @@ Survey Surveyor::survey() {
   const auto consensus = merge(findings.sources);
   auto roster =
       updated(memory_.roster, hardware, common::number_after("", consensus.chip_count.value), now);
-  survey.machine = assemble(consensus, hardware, roster);
+  scan.machine = assemble(consensus, hardware, roster);
   memory_.roster = std::move(roster);
-  save_memory(survey.problems);
-  announce(consensus, survey.machine.slice);
+  save_memory(scan.problems);
+  announce(consensus, scan.machine.slice);
 
-  survey.labels = labels_for(survey.machine.slice, consensus, findings.labelled);
+  scan.labels = labels_for(scan.machine.slice, consensus, findings.labelled);
   circumstances.notice = findings.notice;
-  survey.ailments = diagnose(survey.machine, circumstances);
-  std::ranges::copy(findings.problems, std::back_inserter(survey.problems));
-  std::ranges::copy(survey.machine.slice.problems, std::back_inserter(survey.problems));
-  return survey;
+  scan.ailments = diagnose(scan.machine, circumstances);
+  std::ranges::copy(findings.problems, std::back_inserter(scan.problems));
+  std::ranges::copy(scan.machine.slice.problems, std::back_inserter(scan.problems));
+  return scan;
 }
 
-void Surveyor::load_memory() {
+void DeviceScanner::load_memory() {
   try {
     if (const auto text = common::read_file(memory_file_.path())) memory_ = parse_memory(*text);
   } catch (const std::runtime_error& error) {
@@ -76,14 +76,14 @@ void Surveyor::load_memory() {
   memory_file_.assume(to_text(memory_));
 }
 
-void Surveyor::save_memory(std::vector<std::string>& problems) {
+void DeviceScanner::save_memory(std::vector<std::string>& problems) {
   if (host_.read_only()) return;
   if (const auto cause = memory_file_.store(to_text(memory_)))
     problems.push_back(
         fmt::format("{}; until state_dir is writable, a restart forgets lost chips", *cause));
 }
 
-void Surveyor::watch_chips(const Hardware& hardware) const {
+void DeviceScanner::watch_chips(const Hardware& hardware) const {
   const auto bus = host_.machine_path("/sys/bus/pci/devices");
   host_.watch(bus);
   for (const auto& chip : hardware.chips) {
@@ -91,7 +91,7 @@ void Surveyor::watch_chips(const Hardware& hardware) const {
   }
 }
 
-void Surveyor::announce(const Consensus& consensus, const Slice& slice) {
+void DeviceScanner::announce(const Consensus& consensus, const Slice& slice) {
   const auto origin = [](const Statement& statement, const char* otherwise) {
     return statement.value.empty() ? otherwise : "from " + statement.source;
   };

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "core/model/device.hpp"
 #include "core/config/options.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 
@@ -36,7 +36,7 @@ inline const char* to_string(Mode mode) {
   return mode == Mode::dra ? "dra" : mode == Mode::standalone ? "standalone" : "device-plugin";
 }
 
-struct Holding {
+struct ClaimDevices {
   std::string holder;
   std::vector<HeldDevice> devices{};
   /// The names of those that others hold shares of too.

@@ -1,4 +1,4 @@
-#include "tt/surveyor.hpp"
+#include "tt/scanner.hpp"
 
 #include <fmt/core.h>
 
@@ -23,10 +23,10 @@ struct Found {
 };
 
 std::map<std::string, Found> find_functions(const Host& host, Machine& machine) {
-  auto scan = common::scan_pci(host.machine_path("/"), pci_vendor);
-  machine.problems = std::move(scan.problems);
+  auto pci = common::scan_pci(host.machine_path("/"), pci_vendor);
+  machine.problems = std::move(pci.problems);
   std::map<std::string, Found> found;
-  for (const auto& function : scan.functions) {
+  for (const auto& function : pci.functions) {
     machine.functions.push_back(
         {function.device, find_board(function.device, function.subsystem_device)});
     if (function.device == wormhole || function.device == blackhole) {
@@ -68,7 +68,7 @@ std::vector<Chip> seated_chips(const Host& host, const std::vector<common::Seat>
     if (chip.on_bus) {
       const auto& one = found.at(seat.address);
       chip.numa_node = one.function.numa_node;
-      chip.locality = common::read_locality(host.machine_path("/"), one.function.folder);
+      chip.locality = common::read_locality(host.machine_path("/"), one.function.directory);
       chip.reason = one.probe.fault;
       assemblies_on_bus.insert(chip.assembly_id());
     } else {
@@ -99,7 +99,7 @@ void report_what_is_not_offered(const std::map<std::string, Found>& found, Machi
 
 }  // namespace
 
-Surveyor::Surveyor(Host host, Settings settings)
+DeviceScanner::DeviceScanner(Host host, Settings settings)
     : host_(host),
       settings_(std::move(settings)),
       roster_(host.state_dir(), host.read_only()),
@@ -107,7 +107,7 @@ Surveyor::Surveyor(Host host, Settings settings)
   host_.watch(host_.machine_path("/dev/tenstorrent"));
 }
 
-Machine Surveyor::survey() {
+Machine DeviceScanner::scan() {
   const std::lock_guard lock(mutex_);
   Machine machine;
   const auto found = find_functions(host_, machine);
@@ -131,7 +131,7 @@ Machine Surveyor::survey() {
   return machine;
 }
 
-bool Surveyor::has_news() {
+bool DeviceScanner::has_news() {
   const std::lock_guard lock(mutex_);
   for (const auto& [address, probe] : probes_) {
     if (probe_chip(host_, address) != probe) return true;
@@ -142,14 +142,14 @@ bool Surveyor::has_news() {
 }
 
 /// Judges anew each chip that answered its probe.
-void Surveyor::check_vital_signs(std::vector<Chip>& chips) {
+void DeviceScanner::check_vital_signs(std::vector<Chip>& chips) {
   std::map<std::string, std::filesystem::path> hearts;
   for (auto& chip : chips) {
     const auto probe = probes_.find(chip.seat.address);
     if (probe == probes_.end() || !probe->second.fault.empty()) continue;
     chip.health = Health::healthy;
     chip.reason.clear();
-    hearts[chip.seat.hardware_id] = probe->second.folder / "tt_heartbeat";
+    hearts[chip.seat.hardware_id] = probe->second.directory / "tt_heartbeat";
     check_temperature(chip);
   }
   const auto stalled = heartbeats_.stalled(hearts, roster_);
@@ -160,9 +160,9 @@ void Surveyor::check_vital_signs(std::vector<Chip>& chips) {
   }
 }
 
-void Surveyor::check_temperature(Chip& chip) {
+void DeviceScanner::check_temperature(Chip& chip) {
   const bool was_too_hot = too_hot_.erase(chip.seat.hardware_id) > 0;
-  for (const auto& sensor : common::read_temperatures(pci_folder(host_, chip.seat.address))) {
+  for (const auto& sensor : common::read_temperatures(pci_dir(host_, chip.seat.address))) {
     if (sensor.value > hottest_believed) {
       chip.health = Health::unhealthy;
       chip.reason = "its thermometer reads all ones, so it has hung; reset it";
@@ -178,7 +178,7 @@ void Surveyor::check_temperature(Chip& chip) {
   }
 }
 
-void Surveyor::add_wiring(Machine& machine, bool chip_replaced) {
+void DeviceScanner::add_wiring(Machine& machine, bool chip_replaced) {
   try {
     if (!fabric_) fabric_.emplace(host_, settings_.fabric_address);
   } catch (const std::runtime_error& error) {

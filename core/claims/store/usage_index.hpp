@@ -16,7 +16,7 @@ struct Conflict {
 };
 
 /// Who holds what, indexed so that a check costs the same however many claims there are.
-class Holdings {
+class UsageIndex {
  public:
   void add(const Record& record);
   void remove(const Record& record);

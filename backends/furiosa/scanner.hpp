@@ -10,12 +10,12 @@
 namespace polydra::furiosa {
 
 /// Finds the cards and judges their health, with what it remembers of earlier looks. Thread-safe.
-class Surveyor {
+class DeviceScanner {
  public:
-  explicit Surveyor(Host host);
+  explicit DeviceScanner(Host host);
 
-  Machine survey();
-  /// Whether a card's health is not what the last survey found. Much cheaper than one.
+  Machine scan();
+  /// Whether a card's health is not what the last scan found. Much cheaper than one.
   bool has_news();
 
  private:
@@ -23,7 +23,7 @@ class Surveyor {
 
   Host host_;
   std::mutex mutex_;
-  /// These two are as of the last survey. Probes are by address.
+  /// These two are as of the last scan. Probes are by address.
   std::map<std::string, std::optional<Probe>> probes_;
   std::vector<Card> cards_;
   common::Roster roster_;

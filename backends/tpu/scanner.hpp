@@ -15,7 +15,7 @@
 
 namespace polydra::tpu {
 
-struct Survey {
+struct Scan {
   Machine machine;  ///< Without places on a node that has no chips.
   std::vector<Ailment> ailments;
   std::vector<std::string> problems;
@@ -23,12 +23,12 @@ struct Survey {
 };
 
 /// Puts the hardware, the sources and what it remembers together. For one thread at a time.
-class Surveyor {
+class DeviceScanner {
  public:
-  Surveyor(Host host, const Settings& settings);
+  DeviceScanner(Host host, const Settings& settings);
 
   /// Throws std::runtime_error if there are chips that cannot be described.
-  Survey survey();
+  Scan scan();
 
  private:
   void load_memory();

@@ -8,12 +8,12 @@
 
 namespace polydra::tpu {
 
-/// A folder per holder for libtpu's logs. They usually lie in /tmp, where anyone can plant a link
-/// that the runtime would then mount into a container, so nothing found there is trusted.
+/// A directory per holder for libtpu's logs. They usually lie in /tmp, where anyone can plant a
+/// link that the runtime would then mount into a container, so nothing found there is trusted.
 /// Calls are repeatable and thread-safe, and throw std::runtime_error.
-class LogFolders {
+class LogDirs {
  public:
-  explicit LogFolders(std::filesystem::path parent);
+  explicit LogDirs(std::filesystem::path parent);
 
   [[nodiscard]] std::filesystem::path path_of(const std::string& holder) const;
   void create(const std::string& holder) const;

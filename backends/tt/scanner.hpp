@@ -11,12 +11,12 @@
 namespace polydra::tt {
 
 /// Finds the chips and judges their health, with what it remembers of earlier looks. Thread-safe.
-class Surveyor {
+class DeviceScanner {
  public:
-  Surveyor(Host host, Settings settings);
+  DeviceScanner(Host host, Settings settings);
 
-  Machine survey();
-  /// Whether a chip's health or identity is not what the last survey found. Much cheaper than one.
+  Machine scan();
+  /// Whether a chip's health or identity is not what the last scan found. Much cheaper than one.
   bool has_news();
 
  private:
@@ -27,7 +27,7 @@ class Surveyor {
   Host host_;
   Settings settings_;
   std::mutex mutex_;
-  /// These two are as of the last survey. Probes are by address.
+  /// These two are as of the last scan. Probes are by address.
   std::map<std::string, Probe> probes_;
   std::vector<Chip> chips_;
   common::Roster roster_;
