@@ -192,15 +192,15 @@ dra_edit_sink sink_into(EditCollector& collector) {
 
 dra_adoption_sink sink_into(std::vector<ClaimDevices>& holdings) {
   using Out = const dra_adoption_sink*;
-  using UsageIndex = std::vector<ClaimDevices>;
+  using Adopted = std::vector<ClaimDevices>;
   return {
       .struct_size = sizeof(dra_adoption_sink),
       .context = &holdings,
       .holder = [](Out out,
-                   const char* holder) { owner_of<UsageIndex>(out).push_back({owned(holder)}); },
+                   const char* holder) { owner_of<Adopted>(out).push_back({owned(holder)}); },
       .device =
           [](Out out, const char* name, const char* request, std::uint32_t flags) {
-            auto& all = owner_of<UsageIndex>(out);
+            auto& all = owner_of<Adopted>(out);
             if (all.empty()) return;
             all.back().devices.push_back({.name = owned(name),
                                           .request = owned(request),
@@ -208,7 +208,7 @@ dra_adoption_sink sink_into(std::vector<ClaimDevices>& holdings) {
           },
       .cdi_id =
           [](Out out, const char* id, const char* file_name, std::uint32_t flags) {
-            auto& all = owner_of<UsageIndex>(out);
+            auto& all = owner_of<Adopted>(out);
             if (all.empty() || all.back().devices.empty()) return;
             all.back().devices.back().adopted_ids.push_back(
                 {owned(id), owned(file_name), (flags & DRA_CDI_ID_SHARED) != 0});

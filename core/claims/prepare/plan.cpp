@@ -57,7 +57,7 @@ TextMap parameters_for(const AllocatedDevice& device, const Claim& claim,
 }
 
 HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
-                       const DriverView& view) {
+                       const PlanInputs& view) {
   if (allocated.pool != view.node_name) {
     throw Error("device {} is in the pool {}, and this node's pool is {}", quote(allocated.device),
                 quote(allocated.pool), view.node_name);
@@ -85,7 +85,7 @@ HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
 
 }  // namespace
 
-Record plan_record(const Claim& claim, const DriverView& view) {
+Record plan_record(const Claim& claim, const PlanInputs& view) {
   Record record{.claim = claim.ref, .pods = claim.pods};
   std::set<std::string> exclusive;
   for (const auto& allocated : claim.devices) {
@@ -98,7 +98,7 @@ Record plan_record(const Claim& claim, const DriverView& view) {
   return record;
 }
 
-Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& view) {
+Claim own_claim(Mode mode, std::vector<std::string> devices, const PlanInputs& view) {
   if (devices.empty()) throw Error("no device is asked for");
   std::sort(devices.begin(), devices.end(),
             [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });

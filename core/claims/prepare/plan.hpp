@@ -6,7 +6,7 @@
 
 namespace polydra::core {
 
-struct DriverView {
+struct PlanInputs {
   const std::string& driver;
   const std::string& node_name;
   const Snapshot& snapshot;
@@ -15,10 +15,10 @@ struct DriverView {
 
 /// The claim's devices of this driver, with their hardware ids and parameters. Throws at a device
 /// that is not this node's, and at a parameter that is unknown or of the wrong type.
-Record plan_record(const Claim& claim, const DriverView& view);
+Record plan_record(const Claim& claim, const PlanInputs& view);
 
 /// Stands in for a ResourceClaim in the modes that have none. The same devices give the same UID.
-Claim own_claim(Mode mode, std::vector<std::string> devices, const DriverView& view);
+Claim own_claim(Mode mode, std::vector<std::string> devices, const PlanInputs& view);
 
 /// Throws unless a new claim may have these devices: none excluded, no all-or-nothing group split.
 void require_offered(const Record& record, const Snapshot& snapshot);

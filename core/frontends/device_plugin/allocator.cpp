@@ -47,7 +47,7 @@ std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& wis
 Allocation Allocator::allocate(const std::vector<std::string>& devices) {
   const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
   const auto snapshot = context_.inventory.snapshot();
-  const DriverView view{context_.driver, context_.config.node_name, *snapshot,
+  const PlanInputs view{context_.driver, context_.config.node_name, *snapshot,
                         backend->description().parameters};
   const auto record = plan_record(own_claim(Mode::device_plugin, devices, view), view);
   require_offered(record, *snapshot);

@@ -76,7 +76,7 @@ void StandaloneFrontend::update(const Snapshot& snapshot, Backend& backend) {
 }
 
 std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot, Backend& backend) {
-  const DriverView view{context_.driver, context_.config.node_name, snapshot,
+  const PlanInputs view{context_.driver, context_.config.node_name, snapshot,
                         backend.description().parameters};
   std::vector<CdiDevice> devices;
   std::vector<std::string> refusals;

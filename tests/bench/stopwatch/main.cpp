@@ -48,11 +48,11 @@ Json to_json(const dra::PrepareResult& result) {
 Json write_record(const std::string& directory) {
   const auto path = directory + "/record";
   const std::string record(record_size, 'x');
-  const Fd directory(::open(directory.c_str(), O_RDONLY | O_DIRECTORY));
+  const Fd opened(::open(directory.c_str(), O_RDONLY | O_DIRECTORY));
   const auto time = milliseconds_of([&] {
     const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600));
     if (!file || ::write(file.get(), record.data(), record.size()) != std::ssize(record) ||
-        ::fsync(file.get()) != 0 || ::fsync(directory.get()) != 0) {
+        ::fsync(file.get()) != 0 || ::fsync(opened.get()) != 0) {
       throw SystemError("write", path);
     }
   });
