@@ -6,7 +6,6 @@
 #include "core/agent/agent.hpp"
 #include "core/agent/reloading.hpp"
 #include "core/agent/service_manager.hpp"
-#include "core/base/memory.hpp"
 #include "core/cli/commands.hpp"
 
 namespace polydra::core {
@@ -17,8 +16,6 @@ constexpr auto longest_shutdown = 20s;
 // Not 1, which tells a service manager that starting again would not help.
 constexpr int retry_status = 3;
 constexpr auto longest_wait_for_specs = 30s;
-// By then connections are made and backends have answered.
-constexpr auto startup_time = 1s;
 constexpr auto kubeconfig_retry = 2s;
 
 void apply_logging(const Config& config) {
@@ -73,11 +70,9 @@ class Service {
   int next_signal() {
     while (true) {
       Duration wait = manager_.heartbeat().value_or(24h);
-      if (starting_) wait = std::min<Duration>(wait, startup_time);
       if (agent_->lacks_api_server()) wait = std::min<Duration>(wait, kubeconfig_retry);
       const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
       if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
-      if (std::exchange(starting_, false)) release_startup_pages();
       if (agent_->lacks_api_server()) take_up_kubeconfig();
       show_life();
     }
@@ -161,7 +156,6 @@ class Service {
   Config config_;
   const ServiceManager manager_;
   sigset_t signals_{};
-  bool starting_ = true;
   std::optional<Agent> agent_;
 };
 

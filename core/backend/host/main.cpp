@@ -14,7 +14,6 @@
 #include "core/backend/host/crash_report.hpp"
 #include "core/backend/host/hosted_backend.hpp"
 #include "core/base/error.hpp"
-#include "core/base/memory.hpp"
 
 namespace polydra::core {
 namespace {
@@ -92,7 +91,6 @@ class CallDispatcher {
     const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
     const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
     serve(backend_, channel_, call);
-    if (call.kind == MessageKind::scan && !scanned_.exchange(true)) release_startup_pages();
     return true;
   }
 
@@ -112,7 +110,6 @@ class CallDispatcher {
   HostedBackend backend_;
   std::shared_mutex calls_;
   std::atomic<int> waiting_ = 0;
-  std::atomic<bool> scanned_ = false;
 };
 
 }  // namespace

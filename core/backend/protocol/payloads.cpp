@@ -1,53 +1,40 @@
 #include "core/backend/protocol/payloads.hpp"
 
-#include "core/backend/protocol/packing.hpp"
+#include "core/base/error.hpp"
+#include "core/model/json.hpp"
 
 namespace polydra::core {
 
-constexpr OptionType last_of(OptionType /*any*/) { return OptionType::list; }
-constexpr Attribute::Type last_of(Attribute::Type /*any*/) { return Attribute::Type::version; }
-constexpr Health last_of(Health /*any*/) { return Health::unhealthy; }
-constexpr Mode last_of(Mode /*any*/) { return Mode::standalone; }
+POLYDRA_DEFINE_JSON(OpenRequest, backend_name, driver_name, node_name, host_root, state_dir,
+                    plugin_dir, read_only, settings)
 
-// New members go at the end.
-POLYDRA_PACKED(Option, name, type, default_value, help)
-POLYDRA_PACKED(PciId, vendor, device)
-POLYDRA_PACKED(Description, driver_name, version, cdi_kind, resource_name, concurrent, poll_ms,
-               settings, parameters, pci_ids, calls)
-POLYDRA_PACKED(OpenRequest, backend_name, driver_name, node_name, host_root, state_dir, plugin_dir,
-               read_only, settings)
+POLYDRA_DEFINE_JSON(Scan, devices, counters, health, problems)
+POLYDRA_DEFINE_JSON(ScanRequest, node_labels)
+POLYDRA_DEFINE_JSON(ScanResult, scan, failure, wants_node_labels, degradations)
+POLYDRA_DEFINE_JSON(Usage, hardware_id, holder, address)
 
-POLYDRA_PACKED(Attribute, type, text)
-POLYDRA_PACKED(Device, hardware_id, name, model, pci_address, driver_version, firmware_version,
-               resource_name, secondary, shareable, attributes, capacities, consumes, groups)
-POLYDRA_PACKED(HealthReport, health, reason)
-POLYDRA_PACKED(Scan, devices, counters, health, problems)
-POLYDRA_PACKED(ScanRequest, node_labels)
-POLYDRA_PACKED(ScanResult, scan, failure, wants_node_labels, degradations)
-POLYDRA_PACKED(Usage, hardware_id, holder, address)
-POLYDRA_PACKED(Reading, hardware_id, name, unit, part, value, counter)
-
-POLYDRA_PACKED(AdoptedId, id, file_name, shared)
-POLYDRA_PACKED(HeldDevice, name, hardware_id, request, admin, share_id, parameters, share, consumes,
-               adopted_ids)
-POLYDRA_PACKED(ClaimDevices, holder, devices, with_others, mode)
-
-POLYDRA_PACKED(NodeEdit, path, host_path, permissions)
-POLYDRA_PACKED(MountEdit, path, host_path, options, type)
-POLYDRA_PACKED(HookEdit, stage, path, args, env, timeout_seconds)
-POLYDRA_PACKED(Edits, nodes, mounts, env, hooks, omitted_env)
-POLYDRA_PACKED(ClaimEdits, devices, requests)
+POLYDRA_DEFINE_JSON(ClaimDevices, holder, devices, with_others, mode)
+POLYDRA_DEFINE_JSON(NodeEdit, path, host_path, permissions)
+POLYDRA_DEFINE_JSON(MountEdit, path, host_path, options, type)
+POLYDRA_DEFINE_JSON(HookEdit, stage, path, args, env, timeout_seconds)
+POLYDRA_DEFINE_JSON(Edits, nodes, mounts, env, hooks, omitted_env)
+POLYDRA_DEFINE_JSON(ClaimEdits, devices, requests)
 
 template <class Payload>
 std::string encode(const Payload& payload) {
-  Packer packer;
-  packer.put(payload);
-  return packer.take();
+  std::string bytes;
+  nlohmann::json::to_msgpack(nlohmann::json(payload), bytes);
+  return bytes;
 }
 
 template <class Payload>
 Payload decode(const std::string& bytes) {
-  return Unpacker(bytes).next<Payload>();
+  try {
+    return nlohmann::json::from_msgpack(bytes).get<Payload>();
+  } catch (const nlohmann::json::exception& error) {
+    throw Error("a message between the agent and a backend's process is malformed: {}",
+                error.what());
+  }
 }
 
 #define POLYDRA_PAYLOAD(Type)               \

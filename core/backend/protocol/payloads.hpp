@@ -32,8 +32,9 @@ struct ScanResult {
   std::vector<std::string> degradations{};
 };
 
-/// A backend's bytes are passed on as they are, for the agent to judge.
-/// Both exist for the types listed in payloads.cpp.
+/// Payloads are MessagePack, which unlike JSON carries a backend's bytes as they are, for the agent
+/// to validate. Members go by name, so the agent and the host program may be of different releases.
+/// Both functions exist for the types that payloads.cpp lists.
 template <class Payload>
 std::string encode(const Payload& payload);
 

@@ -6,7 +6,6 @@
 
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
-#include "core/base/json_writer.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {
@@ -54,89 +53,84 @@ std::string to_yaml_safe_text(std::string text) {
   return safe + '\n';
 }
 
+/// Also finds the lowest version of CDI that can express the spec, so that old runtimes accept it.
 class Renderer {
  public:
   explicit Renderer(NodeAccess access) : access_(access) {}
 
-  std::string spec(const std::string& kind, const std::vector<CdiDevice>& devices) {
-    out_.open('{').key("kind").text(kind);
-    out_.array("devices", devices, [this](const auto& one) { device(one); });
-    return out_.key("cdiVersion").text(fmt::format("0.{}.0", minor_version_)).close().take();
+  Json spec(const std::string& kind, const std::vector<CdiDevice>& devices) {
+    Json spec{{"kind", kind}};
+    for (const auto& one : devices) spec["devices"].push_back(device(one));
+    spec["cdiVersion"] = fmt::format("0.{}.0", minor_version_);
+    return spec;
   }
 
  private:
   void needs(int minor_version) { minor_version_ = std::max(minor_version_, minor_version); }
 
-  void device(const CdiDevice& device) {
+  Json device(const CdiDevice& device) {
     if (is_digit(device.name.at(0))) needs(5);
-    const auto& edits = device.edits;
-    out_.open('{').key("name").text(device.name).key("containerEdits").open('{');
-    out_.array("env", edits.env,
-               [this](const auto& entry) { variable(entry.first, entry.second); });
-    out_.array("deviceNodes", edits.nodes, [this](const auto& edit) { node(edit); });
-    out_.array("mounts", edits.mounts, [this](const auto& edit) { mount(edit); });
-    out_.array("hooks", edits.hooks, [this](const auto& edit) { hook(edit); });
-    // A device without any edit voids the file.
-    if (edits.env.empty() && edits.nodes.empty() && edits.mounts.empty() && edits.hooks.empty()) {
-      out_.key("env").open('[').text("POLYDRA=1").close();
+    Json edits;
+    for (const auto& [name, value] : device.edits.env) {
+      if (name.find('=') != std::string::npos)
+        throw Error("{} is not a valid name for a variable", quote(name));
+      edits["env"].push_back(checked_variable(name + "=" + value));
     }
-    out_.close().close();
+    for (const auto& edit : device.edits.nodes) edits["deviceNodes"].push_back(node(edit));
+    for (const auto& edit : device.edits.mounts) edits["mounts"].push_back(mount(edit));
+    for (const auto& edit : device.edits.hooks) edits["hooks"].push_back(hook(edit));
+    // Runtimes ignore the whole file if one device has no edit.
+    if (edits.empty()) edits["env"].push_back("POLYDRA=1");
+    return {{"name", device.name}, {"containerEdits", std::move(edits)}};
   }
 
-  void variable(const std::string& name, const std::string& value) {
-    if (name.find('=') != std::string::npos) throw Error("{} is no variable's name", quote(name));
-    out_.text(checked_variable(name + "=" + value));
-  }
-
-  // No type or numbers: the runtime reads them from the node, as it is when the container starts.
-  void node(const NodeEdit& edit) {
-    out_.open('{').key("path").text(checked_path(edit.path, "device node"));
+  // The type and numbers are left out, so that the runtime reads them when the container starts.
+  Json node(const NodeEdit& edit) {
+    Json node{{"path", checked_path(edit.path, "device node")}};
     if (!edit.host_path.empty() && edit.host_path != edit.path) {
-      out_.key("hostPath").text(checked_path(edit.host_path, "device node"));
+      node["hostPath"] = checked_path(edit.host_path, "device node");
       needs(5);
     }
     if (edit.permissions.find_first_not_of("rwm") != std::string::npos) {
       throw Error("the permissions {} of {} are not of \"rwm\"", quote(edit.permissions),
                   edit.path);
     }
-    if (!edit.permissions.empty()) out_.key("permissions").text(edit.permissions);
-    if (access_ == NodeAccess::any_user) out_.key("fileMode").number(0666);
-    out_.close();
+    if (!edit.permissions.empty()) node["permissions"] = edit.permissions;
+    if (access_ == NodeAccess::any_user) node["fileMode"] = 0666;
+    return node;
   }
 
-  void mount(const MountEdit& edit) {
-    out_.open('{').key("containerPath").text(checked_path(edit.path, "mount point"));
+  Json mount(const MountEdit& edit) {
+    Json mount{{"containerPath", checked_path(edit.path, "mount point")}};
     auto options =
         edit.options.empty() ? std::vector<std::string>() : split(checked_text(edit.options), ',');
     if (edit.type.empty()) {
-      out_.key("hostPath").text(checked_path(edit.host_path, "mount source"));
+      mount["hostPath"] = checked_path(edit.host_path, "mount source");
       const bool binds = std::any_of(options.begin(), options.end(), [](const auto& option) {
         return option == "bind" || option == "rbind";
       });
       if (!binds) options.emplace_back("bind");
     } else {
-      out_.key("hostPath").text(checked_text(edit.host_path.empty() ? edit.type : edit.host_path));
-      out_.key("type").text(checked_text(edit.type));
+      mount["hostPath"] = checked_text(edit.host_path.empty() ? edit.type : edit.host_path);
+      mount["type"] = checked_text(edit.type);
       needs(4);
     }
-    out_.array("options", options, [this](const auto& option) { out_.text(option); });
-    out_.close();
+    if (!options.empty()) mount["options"] = options;
+    return mount;
   }
 
-  void hook(const HookEdit& edit) {
+  static Json hook(const HookEdit& edit) {
     if (std::count(hook_stages.begin(), hook_stages.end(), edit.stage) == 0) {
       throw Error("{} is not an OCI hook's name", quote(edit.stage));
     }
-    out_.open('{').key("hookName").text(edit.stage);
-    out_.key("path").text(checked_path(edit.path, "hook"));
-    out_.array("args", edit.args, [this](const auto& one) { out_.text(checked_text(one)); });
-    out_.array("env", edit.env, [this](const auto& one) { out_.text(checked_variable(one)); });
-    if (edit.timeout_seconds > 0) out_.key("timeout").number(edit.timeout_seconds);
-    out_.close();
+    Json hook{{"hookName", edit.stage}, {"path", checked_path(edit.path, "hook")}};
+    for (const auto& argument : edit.args) hook["args"].push_back(checked_text(argument));
+    for (const auto& variable : edit.env) hook["env"].push_back(checked_variable(variable));
+    if (edit.timeout_seconds > 0) hook["timeout"] = edit.timeout_seconds;
+    return hook;
   }
 
   const NodeAccess access_;
-  JsonWriter out_{JsonWriter::Layout::indented};
   int minor_version_ = 3;
 };
 
@@ -144,7 +138,8 @@ class Renderer {
 
 std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices,
                         NodeAccess access) {
-  return to_yaml_safe_text(Renderer(access).spec(kind, devices));
+  return to_yaml_safe_text(
+      Renderer(access).spec(kind, devices).dump(1, ' ', false, Json::error_handler_t::replace));
 }
 
 std::vector<std::string> device_names_in(std::string_view spec) {
