@@ -124,10 +124,16 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
 
 ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
                          bool prompted) {
-  auto outcome =
-      scan_into_inventory({environment_.config.host_root, files_, inventory_,
-                           [this](Duration timeout) { return ledger_.held_devices(timeout); }},
-                          *backend, labels);
+  auto outcome = scan_into_inventory({environment_.config.host_root, files_, inventory_,
+                                      [this](Duration timeout) {
+                                        TextMap held;
+                                        for (const auto& record : ledger_.all_or_cached(timeout)) {
+                                          for (const auto& device : record.devices)
+                                            held[device.name] = device.hardware_id;
+                                        }
+                                        return held;
+                                      }},
+                                     *backend, labels);
   if (outcome.failure) return outcome;
   if (backend_.get() != backend) {
     if (adopted_with_.lock() != backend && environment_.config.mode == Mode::dra) {

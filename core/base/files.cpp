@@ -65,10 +65,10 @@ void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const 
 
 fs::path staging_path(const fs::path& path) { return path.native() + ".tmp"; }
 
-Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode) {
+void replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode) {
   const DiskWait waiting("write", path.native());
   const auto staging = staging_path(path);
-  auto file = open_or_create(staging, O_TRUNC, mode);
+  const auto file = open_or_create(staging, O_TRUNC, mode);
   try {
     write_at(file, content, 0, path);
     if (sync == Sync::yes) sync_file(file, path);
@@ -78,7 +78,6 @@ Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_
     throw;
   }
   if (sync == Sync::yes) sync_directory(path.parent_path());
-  return file;
 }
 
 void sync_file(const Fd& file, const fs::path& path) {

@@ -31,8 +31,8 @@ void write_at(const Fd& file, std::string_view bytes, std::size_t offset, const 
 enum class Sync { no, yes };
 
 /// Readers see the old content or the new, never a part. The caller keeps other writers of this
-/// path away. Returns the file, for a caller that syncs it later.
-Fd replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode = 0600);
+/// path away.
+void replace_file(const fs::path& path, std::string_view content, Sync sync, mode_t mode = 0600);
 
 /// Where replace_file puts the content first, and a killed process may leave it.
 fs::path staging_path(const fs::path& path);

@@ -48,9 +48,6 @@ def test_a_kill_at_any_step_of_prepare(node, kubelet, afterwards):
     at_rest = node.leftovers()
     for step in each_step():
         claim = node.claim("chip-0", "chip-1")
-        if afterwards == "unprepare":  # The others reuse a file from their second step on.
-            for spare in set(node.state_dir.glob("drivers/*/claims/*")) - set(node.records()):
-                spare.unlink()
         died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.prepare(claim))
         kubelet = node.kubelet()
         if afterwards == "retry":
@@ -93,18 +90,10 @@ def test_no_chip_is_touched_unless_its_record_is_synced(node):
     node.start(LD_PRELOAD=str(TEST_LIBRARIES / "kill_at_step.so"), KILL_AT_STEP=str(trigger))
     kubelet, claim = node.kubelet(), node.claim("chip-0")
     trigger.write_text("-1")
-    for in_a_spare_file in (False, True):
-        if in_a_spare_file:
-            trigger.unlink()
-            kubelet.prepare(claim)
-            kubelet.unprepare(claim)
-            (node.control_dir / "setup").rmdir()
-            trigger.write_text("-1")
-        with pytest.raises(Refused, match="cannot sync .*: Input/output error"):
-            kubelet.prepare(claim)
-        assert node.leftovers() == []
-        assert not (node.control_dir / "setup").exists()
-        assert not list(node.state_dir.glob("drivers/*/claims/*")), "a bad file is not used again"
+    with pytest.raises(Refused, match="cannot sync .*: Input/output error"):
+        kubelet.prepare(claim)
+    assert node.leftovers() == []
+    assert not (node.control_dir / "setup").exists()
     trigger.unlink()
     kubelet.prepare(claim)
     trigger.write_text("-1")

@@ -5,7 +5,7 @@ import subprocess
 from harness.build import SOURCE
 
 
-def test_the_demo_fails_for_a_record_or_a_spec_but_not_for_a_spare_file(node, kubelet):
+def test_the_demo_fails_for_a_record_or_a_spec(node, kubelet):
     def check():
         command = [SOURCE / "tests/testbed/leftovers", node.state_dir, node.cdi_dir]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
@@ -16,9 +16,6 @@ def test_the_demo_fails_for_a_record_or_a_spec_but_not_for_a_spare_file(node, ku
     assert check() == (1, 2)
     kubelet.unprepare(claim)
     node.agent.stop()
-    (spare,) = node.state_dir.glob("drivers/*/claims/*")
     assert check() == (0, 0)
     (node.cdi_dir / "stray.json").touch()
     assert check() == (1, 1)
-    spare.write_text("")
-    assert check() == (1, 2)

@@ -117,14 +117,14 @@ def test_a_release_that_a_power_loss_brings_back_harms_no_later_holder(node, kub
     old, new = node.claim("chip-0"), node.claim("chip-0")
     kubelet.prepare(old)
     (record,) = node.records()
-    released = record.read_bytes().rstrip() + b"\n" + sealed(b'{"phase": "released"}')
+    released = record.read_bytes() + sealed(b'{"phase": "released"}')
     kubelet.unprepare(old)
     kubelet.prepare(new)
     node.agent.kill()
-    record.with_name("other.record").write_bytes(released)
+    record.write_bytes(released)
     node.start().wait_for_log(f"cleaned up after claim default/{old.name}")
     assert node.setups() == {"chip-0": [new.uid]}
-    assert node.records() == [record]
+    assert [path.stem for path in node.records()] == [new.uid]
 
 
 def test_a_recovered_admin_claim_holds_nothing(node, kubelet):

@@ -143,19 +143,20 @@ class Preparation {
     }
   }
 
-  // The backend has done nothing yet, so a failure needs no cleanup.
   RenderedSpecs reserve(const Record& record, const Snapshot& snapshot) {
-    const auto sync = wait_for_devices(record, snapshot);
+    wait_for_devices(record, snapshot);
     try {
-      sync();
+      // The record must be on the disk before the backend acts, or a power cut could leave a
+      // device set up for a claim that no one knows of.
+      context_.ledger.sync(ref_.uid);
       return render_now(context_, backend(), record);
     } catch (const Error&) {
-      context_.ledger.erase(ref_.uid, Reuse::no);  // The file itself may be what has failed.
+      context_.ledger.erase(ref_.uid);  // The backend has done nothing, so no cleanup is owed.
       throw;
     }
   }
 
-  PendingSync wait_for_devices(const Record& record, const Snapshot& snapshot) {
+  void wait_for_devices(const Record& record, const Snapshot& snapshot) {
     const auto counters = counters_of(record, snapshot);
     const auto give_up = soon();
     for (bool first = true;; first = false) {

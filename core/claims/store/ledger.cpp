@@ -4,11 +4,10 @@
 
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
-#include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 
-/// The ledger to oneself, and up to date.
+/// Holds the ledger's lock, having first read whatever other processes have changed.
 class Ledger::Access {
  public:
   explicit Access(Ledger& ledger) : ledger_(ledger), lock_(ledger.lock_) {
@@ -25,7 +24,7 @@ class Ledger::Access {
     }
   }
 
-  /// Before the change, so that others look again even if this process dies halfway.
+  /// Call this before a change, so that other processes reload even if this one dies halfway.
   void announce_change() {
     thread_local std::mt19937_64 generator(std::random_device{}());
     const std::uint64_t epoch = generator();
@@ -47,8 +46,8 @@ class Ledger::Access {
 Ledger::Ledger(DriverFiles files, std::string boot_id)
     : files_(std::move(files)),
       boot_id_(std::move(boot_id)),
-      lock_(files_.ledger_lock()),
-      store_(files_.records()) {}
+      store_(files_),
+      lock_(files_.ledger_lock()) {}
 
 std::optional<Record> Ledger::find(const std::string& uid) {
   const Access access(*this);
@@ -72,12 +71,6 @@ std::vector<Record> Ledger::select(const std::function<bool(const Record&)>& tes
 bool Ledger::empty() {
   const Access access(*this);
   return entries_.empty();
-}
-
-fs::path Ledger::file_of(const std::string& uid) {
-  const Access access(*this);
-  const auto found = entries_.find(uid);
-  return found == entries_.end() ? fs::path() : found->second.file;
 }
 
 OtherHolders Ledger::other_holders(const Record& record, const CounterUses& counters) {
@@ -108,28 +101,14 @@ void Ledger::catch_up() {
   }
 }
 
-void Ledger::catch_up_within(Duration timeout) {
+std::vector<Record> Ledger::all_or_cached(Duration timeout) {
   catching_up_.run(timeout);
   if (const auto failure = catch_up_failure_.get()) std::rethrow_exception(failure);
-}
-
-std::vector<Record> Ledger::all_or_cached() {
-  catch_up_within(100ms);
   const std::lock_guard lock(entries_mutex_);
   std::vector<Record> records;
   records.reserve(entries_.size());
   for (const auto& entry : entries_) records.push_back(entry.second.record);
   return records;
-}
-
-TextMap Ledger::held_devices(Duration timeout) {
-  catch_up_within(timeout);
-  const std::lock_guard lock(entries_mutex_);
-  TextMap held;
-  for (const auto& [uid, entry] : entries_) {
-    for (const auto& device : entry.record.devices) held[device.name] = device.hardware_id;
-  }
-  return held;
 }
 
 std::optional<Stall> Ledger::stall(Duration at_least) {
@@ -138,15 +117,13 @@ std::optional<Stall> Ledger::stall(Duration at_least) {
   return std::nullopt;
 }
 
-PendingSync Ledger::reserve(const Record& record, const CounterUses& counters) {
-  Entry entry{record, record_line(record)};
+void Ledger::reserve(const Record& record, const CounterUses& counters) {
+  const auto text = record_line(record);
   Access access(*this);
   if (const auto conflict = usage_.conflict(record, counters)) throw explain(*conflict, record);
   access.announce_change();
-  PendingSync sync;
-  std::tie(entry.file, sync) = store_.add(entry.text);
-  remember(std::move(entry));
-  return sync;
+  store_.write(record.claim.uid, text, Sync::no);
+  remember({record, text});
 }
 
 void Ledger::put(const Record& record) {
@@ -154,10 +131,9 @@ void Ledger::put(const Record& record) {
   const auto old = entries_.find(record.claim.uid);
   if (old != entries_.end() && old->second.record.phase == Phase::released) return;
   const auto text = record_line(record);
-  const auto file = old != entries_.end() ? old->second.file : store_.unused_path();
-  remember({record, text, file});
+  remember({record, text});
   access.announce_change();
-  RecordFiles::replace(file, text);
+  store_.write(record.claim.uid, text, Sync::yes);
 }
 
 bool Ledger::mark_prepared(const std::string& uid) {
@@ -180,11 +156,11 @@ bool Ledger::mark_released(const std::string& uid, TimePoint deadline) {
   return true;
 }
 
-// Not synced: a phase is lost only with the boot that it speaks of.
+// This needs no sync, because a phase is lost only together with the boot that it describes.
 void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
   access.announce_change();
   const auto line = phase_line(phase, boot_id_);
-  RecordFiles::append(entry.file, entry.text, line);
+  store_.append(entry.record.claim.uid, entry.text, line);
   const std::lock_guard lock(entries_mutex_);
   entry.text += line;
   entry.record.phase = phase;
@@ -192,44 +168,40 @@ void Ledger::append_phase(Access& access, Entry& entry, Phase phase) {
 }
 
 void Ledger::sync(const std::string& uid) {
-  PendingSync pending;
-  std::string synced;
-  {
-    const Access access(*this);
-    const auto found = entries_.find(uid);
-    if (found == entries_.end()) return;
-    pending = store_.sync_of(found->second.file);
-    synced = found->second.text;
-  }
-  pending();
-  const std::lock_guard lock(entries_mutex_);
-  const auto found = entries_.find(uid);
-  if (found != entries_.end() && found->second.text == synced &&
-      found->second.record.phase == Phase::released)
-    durable_releases_.insert(uid);
+  store_.sync(uid);
+  store_.sync_names();
 }
 
 void Ledger::sync_release(const std::string& uid) {
+  const auto released_text = [&]() -> std::optional<std::string> {
+    const auto found = entries_.find(uid);
+    if (found == entries_.end() || found->second.record.phase != Phase::released) return {};
+    return found->second.text;
+  };
+  std::unique_lock lock(entries_mutex_);
+  const auto synced = released_text();
+  lock.unlock();
   try {
-    sync(uid);
+    if (synced) store_.sync(uid);
   } catch (const Error&) {
-    // Erasing then syncs, and says why if it cannot.
+    return;
   }
+  lock.lock();
+  if (synced && synced == released_text()) entries_.at(uid).is_release_durable = true;
 }
 
-void Ledger::erase(const std::string& uid, Reuse reuse) {
-  PendingSync sync;
+void Ledger::erase(const std::string& uid) {
   {
     Access access(*this);
-    const auto found = entries_.find(uid);
-    if (found == entries_.end()) return;
+    if (!entries_.contains(uid)) return;
     access.announce_change();
-    auto vacated = store_.vacate(found->second.file, reuse);
+    store_.remove(uid);
     const std::lock_guard lock(entries_mutex_);
-    if (!vacated.is_spare || !durable_releases_.contains(uid)) sync = std::move(vacated.sync);
+    const bool would_return_as_released = entries_.at(uid).is_release_durable;
     forget(uid);
+    if (would_return_as_released) return;
   }
-  if (sync) sync();
+  store_.sync_names();
 }
 
 void Ledger::audit() {
@@ -237,114 +209,47 @@ void Ledger::audit() {
   reload(true, [&] { access.announce_change(); });
 }
 
-/// What the files hold.
-struct Ledger::Stored {
-  std::map<std::string, Entry> entries;
-  /// The files that had to be set aside, each with its claim's UID if that could still be read.
-  std::map<fs::path, std::string> damaged;
-  std::vector<fs::path> outdated;
-
-  // Another agent may have used the file for another claim since.
-  [[nodiscard]] bool may_be_damaged(const Entry& entry) const {
-    const auto found = damaged.find(entry.file);
-    return found != damaged.end() &&
-           (found->second.empty() || found->second == entry.record.claim.uid);
-  }
-
-  // A claim that was released and prepared anew has two files, if the power took the erasing.
-  void add(Entry entry) {
-    const auto other = entries.find(entry.record.claim.uid);
-    if (other == entries.end()) {
-      entries.emplace(std::string(entry.record.claim.uid), std::move(entry));
-      return;
-    }
-    if (other->second.record.phase == Phase::released) std::swap(other->second, entry);
-    outdated.push_back(entry.file);
-  }
-};
-
-Ledger::Stored Ledger::read_stored() {
-  std::map<std::string_view, const Entry*> by_file;
-  for (const auto& [uid, entry] : entries_) by_file[entry.file.native()] = &entry;
-  Stored stored;
-  store_.read_all([&](const fs::path& file, const std::string& content) {
-    const auto lines = std::string_view(content).substr(0, content.rfind('\n') + 1);
-    const auto known = by_file.find(file.native());
-    if (known != by_file.end() && known->second->text == lines) return stored.add(*known->second);
-    const auto parsed = parse_record(content, boot_id_);
-    if (parsed.damage) {
-      set_aside(file, files_.damaged(), *parsed.damage);
-      stored.damaged[file] = parsed.record ? parsed.record->claim.uid : "";
-    }
-    if (!parsed.record) return;
-    stored.add(
-        {*parsed.record, parsed.damage ? record_line(*parsed.record) : std::string(lines), file});
-  });
-  return stored;
-}
-
+// `keep_missing` says that no other agent has been at work, so memory is at least as new as the
+// files, and a file that is gone was not erased by an agent.
 void Ledger::reload(bool keep_missing, const std::function<void()>& before_writing) {
-  const auto stored = read_stored();
-  std::vector<std::string> erased;
-  for (const auto& [uid, entry] : entries_) {
-    if (!keep_missing && !stored.entries.contains(uid) && !stored.may_be_damaged(entry))
-      erased.push_back(uid);
-  }
-  for (const auto& uid : erased) {
+  const auto stored = store_.load(boot_id_, before_writing);
+  for (auto entry = entries_.begin(); !keep_missing && entry != entries_.end();) {
+    const auto uid = (entry++)->first;
     const std::lock_guard lock(entries_mutex_);
-    forget(uid);
+    if (!stored.records.contains(uid) && !stored.damaged.contains(uid)) forget(uid);
   }
-  for (const auto& [uid, entry] : stored.entries) {
+  for (const auto& [uid, file] : stored.records) {
     const auto known = entries_.find(uid);
-    // Memory is at least as new as the file when no other agent has been at work.
-    const bool is_news =
-        known == entries_.end() || (entry.text != known->second.text &&
-                                    (!keep_missing || entry.text.starts_with(known->second.text)));
-    if (is_news) remember(entry);
+    const bool is_newer =
+        known == entries_.end() || (file.text != known->second.text &&
+                                    (!keep_missing || file.text.starts_with(known->second.text)));
+    if (is_newer) remember(file);
   }
-  for (auto& entry : entries_) restore(entry.second, stored, before_writing);
-  for (const auto& file : stored.outdated) {
+  for (const auto& [uid, entry] : entries_) {
+    const auto file = stored.records.find(uid);
+    if (file != stored.records.end() && file->second.text == entry.text &&
+        !stored.damaged.contains(uid))
+      continue;
     try {
       before_writing();
-      store_.vacate(file).sync();
+      store_.write(uid, entry.text, Sync::yes);
+      log::warn("restored the record of claim {}", entry.record.claim.label());
     } catch (const Error& error) {
-      log::warn("an outdated record is left in place: {}", error.what());
+      log::warn("the record of claim {} is held only in memory: {}", uid, error.what());
     }
   }
 }
 
-void Ledger::restore(Entry& entry, const Stored& stored,
-                     const std::function<void()>& before_writing) {
-  const auto& claim = entry.record.claim;
-  const auto found = stored.entries.find(claim.uid);
-  std::unique_lock lock(entries_mutex_);
-  if (found != stored.entries.end()) {
-    entry.file = found->second.file;
-    if (found->second.text == entry.text && !stored.may_be_damaged(entry)) return;
-  } else if (!stored.may_be_damaged(entry)) {
-    entry.file = store_.unused_path();
-  }
-  lock.unlock();
-  try {
-    before_writing();
-    RecordFiles::replace(entry.file, entry.text);
-    log::warn("restored the record of claim {}", claim.label());
-  } catch (const Error& error) {
-    log::warn("the record of claim {} is held only in memory: {}", claim.uid, error.what());
-  }
-}
-
-void Ledger::remember(Entry entry) {
-  const auto uid = entry.record.claim.uid;
+void Ledger::remember(StoredRecord stored) {
+  const auto uid = stored.record.claim.uid;
   const std::lock_guard lock(entries_mutex_);
   forget(uid);
-  usage_.add(entry.record);
-  entries_.emplace(uid, std::move(entry));
+  usage_.add(stored.record);
+  entries_.emplace(uid, Entry{std::move(stored)});
 }
 
-// With `entries_mutex_` held.
+// The caller holds `entries_mutex_`.
 void Ledger::forget(const std::string& uid) {
-  durable_releases_.erase(uid);
   if (const auto node = entries_.extract(uid)) usage_.remove(node.mapped().record);
 }
 

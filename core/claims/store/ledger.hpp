@@ -10,7 +10,6 @@
 #include "core/claims/store/ledger_lock.hpp"
 #include "core/claims/store/record_files.hpp"
 #include "core/claims/store/usage_index.hpp"
-#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 
@@ -19,86 +18,77 @@ class DeviceBusy : public Error {
   using Error::Error;
 };
 
-/// Of a record's devices, by name, those that other records hold too.
+/// The names of those of a record's devices that other records hold too.
 struct OtherHolders {
+  /// These are shared, as their backend allows.
   std::set<std::string> sharing{};
-  /// Not by right: one of the two was recovered or adopted, and is probably stale.
+  /// These cannot be shared. One of the records was recovered or adopted, and is probably stale.
   std::set<std::string> contested{};
 };
 
-/// One driver's records, a file each. Any thread and any number of processes may use it at once:
+/// One driver's records of claims. Any thread and any number of processes may use it at once:
 /// every call takes a short lock, and first catches up with what other processes did.
 class Ledger {
  public:
   Ledger(DriverFiles files, std::string boot_id);
 
   [[nodiscard]] const std::string& boot_id() const { return boot_id_; }
+  [[nodiscard]] fs::path file_of(const std::string& uid) const { return store_.path_of(uid); }
 
   std::optional<Record> find(const std::string& uid);
   std::vector<Record> all();
   std::vector<Record> select(const std::function<bool(const Record&)>& test);
   bool empty();
-  /// Empty if there is no such record.
-  fs::path file_of(const std::string& uid);
   OtherHolders other_holders(const Record& record, const CounterUses& counters);
 
-  // For readers that must not be held up. While the ledger is locked or its disk is stalled, these
-  // give what this process last knew.
-  std::vector<Record> all_or_cached();
-  /// The hardware id of each device that a record names, by that name.
-  TextMap held_devices(Duration timeout);
+  /// For readers that must not be held up. If the ledger is still locked or its disk stalled after
+  /// the timeout, this returns what this process last knew.
+  std::vector<Record> all_or_cached(Duration timeout = 100ms);
   /// What has kept a call waiting for that long, if anything has. Never waits.
   std::optional<Stall> stall(Duration at_least = stall_threshold);
 
-  /// Adds a new record, or throws DeviceBusy naming the holder.
-  [[nodiscard]] PendingSync reserve(const Record& record, const CounterUses& counters);
-  /// Adds or replaces a record durably, whatever else is held: it states a fact. So it counts in
-  /// this process even if writing it throws. A record that has been released stays as it is.
+  /// Adds a new record, or throws DeviceBusy naming the holder. The caller must `sync` the record
+  /// before a backend acts on it; that is a separate step so that it holds no lock.
+  void reserve(const Record& record, const CounterUses& counters);
+  /// Adds or replaces a record durably, even if its devices are held: the claim is known to be in
+  /// use. It therefore counts in this process even if writing fails. A released record is kept.
   void put(const Record& record);
-  /// In this boot. False if there is no such record, or it has been released.
+  /// Notes this boot's id too. Returns false if there is no such record, or it has been released.
   bool mark_prepared(const std::string& uid);
-  /// False if there is no such record. Throws if its turn comes only after the deadline.
+  /// Returns false if there is no such record. Throws if the lock comes only after the deadline.
   bool mark_released(const std::string& uid, TimePoint deadline = never);
-  /// Makes the record durable as it stands, if there is one.
+  /// Makes a new record durable: its content and its name.
   void sync(const std::string& uid);
-  /// Makes a release durable if the disk allows, which spares `erase` its wait for the disk.
+  /// Makes a release durable if the disk allows. Otherwise `erase` syncs, or says why it cannot.
   void sync_release(const std::string& uid);
-  /// A loss of power brings the record back at most as released.
-  void erase(const std::string& uid, Reuse reuse = Reuse::yes);
+  /// A loss of power can bring the record back, but only as released.
+  void erase(const std::string& uid);
 
   /// Rewrites the files that something other than an agent has damaged or deleted.
   void audit();
 
  private:
-  struct Entry {
-    Record record;
-    /// The file's whole lines.
-    std::string text;
-    fs::path file{};
+  struct Entry : StoredRecord {
+    bool is_release_durable = false;
   };
-  struct Stored;
   class Access;
 
   void catch_up();
-  void catch_up_within(Duration timeout);
   void reload(bool keep_missing, const std::function<void()>& before_writing);
-  Stored read_stored();
-  void restore(Entry& entry, const Stored& stored, const std::function<void()>& before_writing);
-  void remember(Entry entry);
+  void remember(StoredRecord stored);
   void forget(const std::string& uid);
   void append_phase(Access& access, Entry& entry, Phase phase);
   [[nodiscard]] DeviceBusy explain(const Conflict& conflict, const Record& wanted) const;
 
   const DriverFiles files_;
   const std::string boot_id_;
+  const RecordFiles store_;
   LedgerLock lock_;
-  /// Never held while waiting for anything. Changing `entries_` takes both; reading it, either.
+  /// Changing `entries_` takes both locks, and reading it takes either. This one is never held
+  /// while waiting for anything.
   std::mutex entries_mutex_;
   std::map<std::string, Entry> entries_;
-  /// By UID. Under `entries_mutex_`.
-  std::set<std::string> durable_releases_;
   UsageIndex usage_;
-  RecordFiles store_;
   /// What the lock file held when `entries_` was last current. Every change replaces it.
   std::optional<std::uint64_t> epoch_;
   Guarded<std::exception_ptr> catch_up_failure_;

@@ -1,56 +1,61 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 
-#include "core/base/files.hpp"
+#include "core/claims/store/record.hpp"
+#include "core/model/state/layout.hpp"
 
 namespace polydra::core {
 
-/// Makes a change durable. It is apart from the change so that it can wait for the disk without the
-/// ledger's lock.
-using PendingSync = std::function<void()>;
-
-enum class Reuse { no, yes };
-
-/// Whether this is the content of a file that holds no record, and waits for the next.
+/// Releases up to 0.1.1 left such files in place of erased records. They hold no record.
 bool is_spare_record(std::string_view content);
 
-/// The files that hold one driver's records. Each is padded to a block and used again for a later
-/// record, because a sync is much shorter if it allocates nothing and changes no directory.
-/// The caller holds the ledger's lock, except while it runs a PendingSync.
+/// A record together with the whole lines that its file holds, or should hold.
+struct StoredRecord {
+  Record record;
+  std::string text;
+};
+
+/// What a directory of records held. Both members are keyed by the claim's UID.
+struct StoredRecords {
+  std::map<std::string, StoredRecord> records;
+  /// The claims whose file had to be set aside.
+  std::set<std::string> damaged;
+};
+
+/// The files that hold one driver's records: `<uid>.record` for each claim. The caller holds the
+/// ledger's lock, except for `sync` and `sync_names`.
 class RecordFiles {
  public:
-  explicit RecordFiles(fs::path directory) : directory_(std::move(directory)) {}
+  explicit RecordFiles(const DriverFiles& files)
+      : directory_(files.records()), damaged_dir_(files.damaged()) {}
 
-  [[nodiscard]] fs::path unused_path() const;
+  [[nodiscard]] fs::path path_of(const std::string& uid) const {
+    return directory_ / (uid + ".record");
+  }
 
-  /// Visits each file but the spares, which it notes. The content is empty if it is unreadable.
-  void read_all(const std::function<void(const fs::path&, const std::string& content)>& visit);
+  /// Reads every record, and sets damaged files aside. It also migrates what an earlier release
+  /// has left, which may be running beside this one, and calls `before_writing` first if so.
+  [[nodiscard]] StoredRecords load(const std::string& boot_id,
+                                   const std::function<void()>& before_writing) const;
 
-  std::pair<fs::path, PendingSync> add(std::string_view text);
-  /// Durably.
-  static void replace(const fs::path& path, std::string_view text);
-  /// Adds a line to the file that should hold `text`, and mends it if it does not.
-  static void append(const fs::path& path, const std::string& text, std::string_view line);
-  PendingSync sync_of(const fs::path& path);
+  void write(const std::string& uid, std::string_view text, Sync sync) const;
+  /// Adds a line to the file that should hold `text`. A file that is missing or cut short is
+  /// written anew.
+  void append(const std::string& uid, const std::string& text, std::string_view line) const;
+  void remove(const std::string& uid) const { remove_file(path_of(uid)); }
 
-  struct Vacated {
-    PendingSync sync;
-    /// Otherwise it was removed.
-    bool is_spare = false;
-  };
-  Vacated vacate(const fs::path& path, Reuse reuse = Reuse::yes);
+  /// Makes the file's content durable.
+  void sync(const std::string& uid) const;
+  /// Makes the creation and removal of files durable.
+  void sync_names() const;
 
  private:
-  PendingSync sync_of(Fd file, const fs::path& path);
-  void sync_names();
+  void migrate(const std::map<std::string, fs::path>& misnamed,
+               const std::vector<fs::path>& obsolete) const;
 
   const fs::path directory_;
-  std::vector<fs::path> spares_;
-  /// Counts what may have changed the directory, and how much of that is durable.
-  std::atomic<std::uint64_t> namings_ = 0;
-  std::atomic<std::uint64_t> synced_namings_ = 0;
+  const fs::path damaged_dir_;
 };
 
 }  // namespace polydra::core

@@ -107,8 +107,7 @@ def test_dra_on_the_kubelets_credentials_through_an_upgrade(vm, service, vendors
     )
     assert seen == ["/dev/fake/0", "/dev/vfio/0", "/dev/tenstorrent/0", "/dev/rngd/npu0mgmt"]
 
-    files = "find /var/lib/polydra/drivers/*/claims /run/cdi /tmp/tpu_logs -type f"
-    held = f"{files} | xargs -r grep -L 'spare.:true' | sort"  # A spare file holds no record.
+    held = "find /var/lib/polydra/drivers/*/claims /run/cdi /tmp/tpu_logs -type f | sort"
     before = vm.run(held)
     assert len(before.split()) == 2 * len(drivers) + 1
     service.install("newer")

@@ -233,8 +233,7 @@ class Node:
         return sorted(self.cdi_dir.glob("*"))
 
     def records(self) -> list[Path]:
-        """Without the spare files, which wait for a later record."""
-        return sorted(filter(_holds_record, self.state_dir.glob("drivers/*/claims/*")))
+        return sorted(self.state_dir.glob("drivers/*/claims/*"))
 
     def setups(self) -> dict[str, list[str]]:
         """For whom, and how often, the fake backend has set up each chip."""
@@ -279,13 +278,6 @@ class Node:
             container.mounts.update((m["containerPath"], m) for m in edits.get("mounts", []))
             container.hooks += edits.get("hooks", [])
         return container
-
-
-def _holds_record(path: Path) -> bool:
-    try:
-        return path.is_dir() or b'"spare":true}' not in path.read_bytes()[:40]
-    except FileNotFoundError:
-        return False
 
 
 def _replace(path: Path, text: str) -> None:

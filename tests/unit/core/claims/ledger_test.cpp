@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "core/base/log.hpp"
+#include "core/model/state/checksums.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {
@@ -103,9 +104,9 @@ struct Step : rc::state::Command<Model, Ledgers> {
   void act(const Model& before, Ledgers& real) const {
     auto& ledger = *real.agents.at(agent);
     const bool exists = before.contains(uid);
-    if (kind == reserve && is_free(before)) ledger.reserve(record_of(uid, device, admin), {})();
+    if (kind == reserve && is_free(before)) ledger.reserve(record_of(uid, device, admin), {});
     if (kind == reserve && !is_free(before)) {
-      RC_ASSERT_THROWS_AS(ledger.reserve(record_of(uid, device, admin), {})(), DeviceBusy);
+      RC_ASSERT_THROWS_AS(ledger.reserve(record_of(uid, device, admin), {}), DeviceBusy);
     }
     if (kind == prepare) {
       RC_ASSERT(ledger.mark_prepared(uid) == (exists && before.at(uid).phase != Phase::released));
@@ -149,17 +150,17 @@ TEST_CASE("two agents' ledgers follow the model through any history") {
 }
 
 TEST_CASE_METHOD(Ledgers, "a refusal names the holder, and the device that is in the way") {
-  agents[0]->reserve(record_of("first", 4), {})();
-  CHECK_THROWS_WITH(agents[1]->reserve(record_of("second", 1), {})(),
+  agents[0]->reserve(record_of("first", 4), {});
+  CHECK_THROWS_WITH(agents[1]->reserve(record_of("second", 1), {}),
                     ContainsSubstring("d1 overlaps d4, which is held by claim ns/name-first"));
 }
 
 TEST_CASE_METHOD(Ledgers, "a device reserved before it had partitions still blocks them") {
   auto whole = record_of("whole", 4);
   whole.devices[0].consumes.clear();
-  agents[0]->reserve(whole, {})();
+  agents[0]->reserve(whole, {});
   CHECK_THROWS_AS(
-      agents[0]->reserve(record_of("part", 0), {{"set/0", {1, {{"d4", 1}, {"d0", 1}}}}})(),
+      agents[0]->reserve(record_of("part", 0), {{"set/0", {1, {{"d4", 1}, {"d0", 1}}}}}),
       DeviceBusy);
 }
 
@@ -168,15 +169,15 @@ TEST_CASE_METHOD(Ledgers, "a counter admits consumers up to its total") {
   const auto consumer = [](const std::string& uid) {
     return Record{{uid}, {{.name = uid, .hardware_id = uid, .consumes = {{"set/0", 1}}}}};
   };
-  agents[0]->reserve(consumer("a"), two)();
-  agents[0]->reserve(consumer("b"), two)();
-  CHECK_THROWS_AS(agents[0]->reserve(consumer("c"), two)(), DeviceBusy);
+  agents[0]->reserve(consumer("a"), two);
+  agents[0]->reserve(consumer("b"), two);
+  CHECK_THROWS_AS(agents[0]->reserve(consumer("c"), two), DeviceBusy);
 }
 
 TEST_CASE_METHOD(Ledgers,
                  "changing any one byte of a record harms no other, and frees no device quietly") {
-  agents[0]->reserve(record_of("good", 0), {})();
-  agents[0]->reserve(record_of("hit", 1), {})();
+  agents[0]->reserve(record_of("good", 0), {});
+  agents[0]->reserve(record_of("hit", 1), {});
   agents[0]->mark_prepared("hit");
   const auto intact = lines_of("hit");
   const auto path = file("hit");
@@ -193,35 +194,36 @@ TEST_CASE_METHOD(Ledgers,
   }
 }
 
-TEST_CASE_METHOD(Ledgers, "a record's file serves the next, and keeps nothing of it") {
-  agents[0]->reserve(record_of("first", 4), {})();
-  const auto path = file("first");
-  agents[0]->erase("first");
-  CHECK(read_required_file(path, mib).find("first") == std::string::npos);
-  SECTION("as it was left") {
-    agents[1]->reserve(record_of("second", 0), {})();
-    CHECK(file("second") == path);
-  }
-  SECTION("unless it was deleted") {
-    fs::remove(path);
-    agents[0]->reserve(record_of("second", 0), {})();
-  }
-  SECTION("or cut short") {
-    fs::resize_file(path, 3);
-    agents[0]->reserve(record_of("second", 0), {})();
-  }
-  restart(0);
-  CHECK(agents[0]->all() == std::vector{record_of("second", 0)});
-  CHECK(file_count() == 1);
+TEST_CASE_METHOD(Ledgers, "a record's file is named after its claim, and goes with it") {
+  agents[0]->reserve(record_of("first", 4), {});
+  CHECK(list_directory(files().records()) == std::vector<std::string>{"first.record"});
+  agents[1]->erase("first");
+  CHECK(file_count() == 0);
 }
 
-TEST_CASE_METHOD(Ledgers, "no more than 64 spare files are kept") {
-  for (int i = 0; i < 70; ++i) agents[0]->put(record_of(std::to_string(i), 0, true));
-  for (int i = 0; i < 70; ++i) agents[0]->erase(std::to_string(i));
-  CHECK(file_count() == 64);
+TEST_CASE_METHOD(Ledgers, "the files of an earlier release are migrated, whatever their names") {
+  const auto as_released = [&](const std::string& name, std::string text) {
+    text.resize(4096, ' ');
+    replace_file(files().records() / (name + ".record"), text, Sync::no);
+  };
+  as_released("00c0ffee", record_line(record_of("a", 0)));
+  as_released("a", add_checksum(R"({"format":1,"spare":true})"));
+  as_released("b", record_line(record_of("c", 2)));
+  as_released("c", record_line(record_of("b", 1)));
+  std::vector expected{record_of("a", 0), record_of("b", 1), record_of("c", 2)};
+  CHECK(agents[0]->all() == expected);
+  CHECK(list_directory(files().records()) ==
+        std::vector<std::string>{"a.record", "b.record", "c.record"});
+
+  agents[0]->mark_prepared("a");
+  agents[0]->erase("c");
+  expected[0].phase = Phase::prepared;
+  expected.pop_back();
+  CHECK(agents[1]->all() == expected);
+  CHECK(!fs::exists(files().damaged()));
 }
 
-TEST_CASE_METHOD(Ledgers, "a record keeps every member, at any size around a block's") {
+TEST_CASE_METHOD(Ledgers, "a record keeps every member") {
   Record record{{"big", "ns", "name"},
                 {{"d",
                   "id",
@@ -236,11 +238,7 @@ TEST_CASE_METHOD(Ledgers, "a record keeps every member, at any size around a blo
                 Origin::adopted,
                 Phase::reserved,
                 "boot"};
-  record.devices[0].parameters["fill"].resize(
-      4096 - record_line(record).size() + GENERATE(-200, -20, 0, 1, 5000), 'x');
-  agents[0]->reserve(record_of("small", 0), {})();
-  agents[0]->erase("small");
-  agents[0]->reserve(record, {})();
+  agents[0]->reserve(record, {});
   CHECK(agents[1]->find("big") == record);
   agents[1]->mark_prepared("big");
   record.phase = Phase::prepared;
@@ -252,11 +250,11 @@ TEST_CASE_METHOD(Ledgers, "a record keeps every member, at any size around a blo
 
 TEST_CASE_METHOD(Ledgers,
                  "a released record that outlived its erasing yields to the claim's new one") {
-  agents[0]->reserve(record_of("again", 0), {})();
+  agents[0]->reserve(record_of("again", 0), {});
   agents[0]->mark_released("again");
   const auto released = lines_of("again");
   agents[0]->erase("again");
-  agents[0]->reserve(record_of("again", 1), {})();
+  agents[0]->reserve(record_of("again", 1), {});
   std::ofstream(files().records() / GENERATE("+first.record", "~last.record")) << released;
   restart(0);
   CHECK(agents[0]->all() == std::vector{record_of("again", 1)});
@@ -264,36 +262,20 @@ TEST_CASE_METHOD(Ledgers,
   CHECK(agents[1]->empty());
 }
 
-TEST_CASE_METHOD(Ledgers, "damage to a file that was used again brings no earlier record back") {
-  agents[0]->reserve(record_of("earlier", 0), {})();
-  const auto reused = file("earlier");
-  agents[1]->erase("earlier");
-  agents[1]->reserve(record_of("later", 1), {})();
-  REQUIRE(file("later") == reused);
-  const auto lines = lines_of("later");
-  std::ofstream(reused) << lines << "00000000 {}\n";
-  const auto records = agents[0]->all();
-  REQUIRE(records.size() == 1);
-  CHECK(records[0].claim.uid == "later");
-  restart(1);
-  CHECK(agents[1]->all() == records);
-}
-
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
-  agents[0]->reserve(record_of("kept", 0), {})();
+  agents[0]->reserve(record_of("kept", 0), {});
   SECTION("the whole directory, at its next use") {
     fs::remove_all(root);
-    CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {})(), DeviceBusy);
+    CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {}), DeviceBusy);
   }
   SECTION("one record, at its audit") {
     fs::remove(file("kept"));
     agents[0]->audit();
   }
-  SECTION("one whose file another agent has taken since") {
-    const auto path = file("kept");
-    std::ofstream(path) << record_line(record_of("other", 1));
+  SECTION("one whose file an agent of an earlier release has reused") {
+    std::ofstream(file("kept")) << record_line(record_of("other", 1));
     agents[0]->audit();
-    CHECK(file("other") == path);
+    CHECK(agents[1]->find("other") == record_of("other", 1));
   }
   CHECK(agents[1]->find("kept") == record_of("kept", 0));
 }

@@ -29,7 +29,6 @@ TEST_CASE_METHOD(StateDir, "a ledger that another process has locked gives what 
 
   auto frozen_agent = FileLock::try_take(files.ledger_lock());
   CHECK(ledger.all_or_cached().size() == 1);
-  CHECK(ledger.held_devices(10ms) == TextMap{{"chip-0", "serial"}});
   const auto stall = ledger.stall(0s).value();
   CHECK_THAT(stall.cause, StartsWith("the claim ledger is locked: another process holds"));
   CHECK_FALSE(stall.restart_helps);
