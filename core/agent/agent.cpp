@@ -53,6 +53,12 @@ Agent::Agent(Config config, MetricsPort metrics_port)
         for (const auto& runner : runners_) runner.second->scan_soon();
       }) {
   try {
+    watching_ = std::jthread([this](const std::stop_token& stop) {
+      name_thread("watch files");
+      const std::stop_callback interrupt(stop, [this] { watcher_.interrupt(); });
+      // Events come in bursts, and waking this thread for each would slow whoever causes them.
+      while (pause_for(2ms, stop)) watcher_.wait();
+    });
     start_backends(metrics_port);
   } catch (...) {
     shut_down();
@@ -118,13 +124,13 @@ void Agent::start_backends(MetricsPort metrics_port) {
   for (const auto& runner : runners_) runner.second->admit();
   for (const auto& directory : config_.backend_dir.directories) {
     watcher_.add(directory, PathWatcher::Writes::report,
-                 [this](const auto&) { backend_watch_.wake(); });
+                 [this](const auto&) { backend_watch_.wake(settling_time); });
   }
   assignments_.start();
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
-               [this](const auto&) { backend_watch_.wake(); });
+               [this](const auto&) { backend_watch_.wake(settling_time); });
   backend_watch_.start("looking for backends",
-                       [this](const auto& stop) { return follow_backend_files(stop); });
+                       [this](const auto&) { return follow_backend_files(); });
 }
 
 BackendRunner& Agent::add_runner(const std::string& name) {
@@ -134,8 +140,7 @@ BackendRunner& Agent::add_runner(const std::string& name) {
 }
 
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.
-TimePoint Agent::follow_backend_files(const std::stop_token& stop) {
-  pause_for(settling_time, stop);
+TimePoint Agent::follow_backend_files() {
   open_metrics_port(MetricsPort::optional);
   bool listening = !lacks_metrics_port_;
   for (auto& server : report_servers_) listening = server.keep_listening() && listening;
@@ -164,7 +169,8 @@ void Agent::follow_link(const fs::path& file) {
   for (int hop = 0; hop < most_hops && fs::is_symlink(path, no_link); ++hop) {
     path = path.parent_path() / fs::read_symlink(path, no_link);
     if (!link_targets_.insert(path).second) continue;
-    watcher_.add(path, PathWatcher::Writes::report, [this](const auto&) { backend_watch_.wake(); });
+    watcher_.add(path, PathWatcher::Writes::report,
+                 [this](const auto&) { backend_watch_.wake(settling_time); });
   }
 }
 
@@ -216,7 +222,7 @@ void Agent::shut_down() {
   status_server_.reset();
   report_servers_.clear();
   assignments_.stop();
-  watcher_.stop();
+  watching_ = {};
   labels_.stop();
   const auto drivers = drivers_.all();
   std::vector<std::future<void>> drained;

@@ -30,7 +30,7 @@ class Agent {
   std::unique_ptr<ClusterLink> link_to_cluster();
   void start_backends(MetricsPort metrics_port);
   void open_metrics_port(MetricsPort need);
-  TimePoint follow_backend_files(const std::stop_token& stop);
+  TimePoint follow_backend_files();
   void add_stalls(Readiness& readiness);
   void follow_link(const fs::path& file);
   BackendRunner& add_runner(const std::string& name);
@@ -48,6 +48,7 @@ class Agent {
   PathWatcher watcher_;
   Drivers drivers_;
   NodeLabels labels_;
+  std::jthread watching_;
 
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<BackendRunner>> runners_;

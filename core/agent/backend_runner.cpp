@@ -23,8 +23,12 @@ BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& dr
       drivers_(drivers),
       labels_(labels),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
-  worker_.start(
-      "backend " + name_, [this](const auto& stop) { return step(stop); }, [this] { unload(); });
+  worker_.start("backend " + name_, [this](const auto& stop) { return step(stop); });
+}
+
+BackendRunner::~BackendRunner() {
+  worker_.stop();
+  unload();
 }
 
 std::optional<std::string> BackendRunner::wait_until_described(TimePoint deadline) {
@@ -93,7 +97,7 @@ void BackendRunner::follow_file() {
 }
 
 TimePoint BackendRunner::step(const std::stop_token& stop) {
-  if (!pause_for(scanned_at_ + pause_between_scans - Clock::now(), stop)) return never;
+  if (Clock::now() < scanned_at_ + pause_between_scans) return scanned_at_ + pause_between_scans;
   follow_file();
   std::error_code no_link;
   if (!stamp_ && !fs::is_symlink(file_, no_link)) {

@@ -11,6 +11,7 @@ class BackendRunner {
   /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
   /// before it has touched anything.
   BackendRunner(std::string name, const Config& config, Drivers& drivers, NodeLabels& labels);
+  ~BackendRunner();
 
   /// The driver name that it wants, if it has said by the deadline. Throws ConfigError.
   std::optional<std::string> wait_until_described(TimePoint deadline);

@@ -7,6 +7,7 @@
 
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 
@@ -21,6 +22,7 @@ Acceptor::Acceptor(std::vector<Fd> listeners, std::function<void(Fd)> on_connect
 }
 
 void Acceptor::run(const std::stop_token& stop) {
+  name_thread("accept");
   const std::stop_callback interrupt(stop, [this] { ::eventfd_write(stop_.get(), 1); });
   std::vector<pollfd> sources{{stop_.get(), POLLIN, 0}};
   for (const auto& listener : listeners_) sources.push_back({listener.get(), POLLIN, 0});

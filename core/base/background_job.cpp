@@ -9,7 +9,7 @@ void BackgroundJob::run(Duration timeout) {
   if (done_ == requested_) {
     began_ = Clock::now();
     try {
-      thread_ = std::jthread([this] { work(); });
+      runs_.run([this] { work(); });
     } catch (const std::system_error&) {
       return;  // The node is out of threads, which callers survive as they do a stall.
     }
@@ -17,11 +17,6 @@ void BackgroundJob::run(Duration timeout) {
   const auto ticket = ++requested_;
   if (timeout > Duration())
     ended_.wait_until(lock, began_ + timeout, [&] { return done_ >= ticket; });
-}
-
-void BackgroundJob::finish() {
-  std::unique_lock lock(mutex_);
-  ended_.wait(lock, [&] { return done_ == requested_; });
 }
 
 void BackgroundJob::work() {

@@ -4,18 +4,16 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
-#include <thread>
 
-#include "core/base/clock.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 
 /// A job that a disk or a lock may hold up indefinitely, for callers that must not be held up with
-/// it. It runs once at a time, and has a thread only while it runs. It must not throw.
+/// it. It runs once at a time, and must not throw.
 class BackgroundJob {
  public:
   explicit BackgroundJob(std::function<void()> job) : job_(std::move(job)) {}
-  ~BackgroundJob() { finish(); }
 
   /// Requests that come during a run cause one more run.
   void request() { run({}); }
@@ -23,7 +21,7 @@ class BackgroundJob {
   /// callers wait for a job that is stuck.
   void run(Duration timeout);
   /// Waits for every run that has been requested.
-  void finish();
+  void finish() { runs_.wait(); }
 
  private:
   void work();
@@ -34,7 +32,7 @@ class BackgroundJob {
   std::uint64_t requested_ = 0;
   std::uint64_t done_ = 0;
   TimePoint began_{};
-  std::jthread thread_;
+  Tasks runs_{"disk"};
 };
 
 }  // namespace polydra::core

@@ -1,6 +1,5 @@
 #include "core/base/path_watcher.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 
@@ -28,19 +27,21 @@ std::string inotify_shortage(std::string_view thing, std::string_view limit, int
 PathWatcher::PathWatcher(ShortageListener on_shortage)
     : on_shortage_(std::move(on_shortage)), wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw SystemError("watch", "files");
-  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
 void PathWatcher::add(const fs::path& path, Writes writes, Callback callback) {
   auto normal = fs::absolute(path).lexically_normal();
   if (!normal.has_filename()) normal = normal.parent_path();
   const std::lock_guard lock(mutex_);
+  const bool had_instance = static_cast<bool>(inotify_);
   auto& watch = watches_.emplace_back(Watch{std::move(normal), writes, std::move(callback)});
   arm(watch);
   if (watch.shortage) watch.seen = stamps_of(watch);
   announce_shortage();
-  ::eventfd_write(wake_.get(), 1);
+  if (watch.shortage || !had_instance) interrupt();
 }
+
+void PathWatcher::interrupt() { ::eventfd_write(wake_.get(), 1); }
 
 // From the root down, so that a directory created meanwhile is either found or reported.
 void PathWatcher::arm(Watch& watch) {
@@ -66,27 +67,23 @@ void PathWatcher::arm(Watch& watch) {
   watch.own = add_watch(watch.path, naming | IN_ATTRIB | writes);
 }
 
-void PathWatcher::run(const std::stop_token& stop) {
-  const std::stop_callback interrupt(stop, [this] { ::eventfd_write(wake_.get(), 1); });
-  for (auto next_poll = after(polling_interval); !stop.stop_requested();) {
-    std::unique_lock lock(mutex_);
-    std::array<pollfd, 2> sources{{{inotify_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-    const int timeout_ms = announced_ ? static_cast<int>(polling_interval.count()) : -1;
-    lock.unlock();
-    ::poll(sources.data(), sources.size(), timeout_ms);
-    eventfd_t wakes = 0;
-    if (sources[1].revents != 0) ::eventfd_read(wake_.get(), &wakes);
-    lock.lock();
-    if (sources[0].revents != 0) read_events();
-    if (announced_ && Clock::now() >= next_poll) {
-      poll_unarmed();
-      next_poll = after(polling_interval);
-    }
-    announce_shortage();
-    lock.unlock();
-    // Events come in bursts, and waking this thread for each would slow whoever causes them.
-    if (sources[0].revents != 0) std::this_thread::sleep_for(2ms);
+void PathWatcher::wait(std::span<pollfd> others) {
+  std::unique_lock lock(mutex_);
+  std::vector<pollfd> sources{{inotify_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}};
+  sources.insert(sources.end(), others.begin(), others.end());
+  const int timeout_ms = announced_ ? static_cast<int>(polling_interval.count()) : -1;
+  lock.unlock();
+  ::poll(sources.data(), sources.size(), timeout_ms);
+  std::copy(sources.begin() + 2, sources.end(), others.begin());
+  eventfd_t wakes = 0;
+  if (sources[1].revents != 0) ::eventfd_read(wake_.get(), &wakes);
+  lock.lock();
+  if (sources[0].revents != 0) read_events();
+  if (announced_ && Clock::now() >= next_poll_) {
+    poll_unarmed();
+    next_poll_ = after(polling_interval);
   }
+  announce_shortage();
 }
 
 void PathWatcher::read_events() {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <poll.h>
+
 #include <functional>
 #include <map>
 #include <mutex>
-#include <thread>
+#include <span>
 #include <vector>
 
+#include "core/base/clock.hpp"
 #include "core/base/files.hpp"
 
 struct inotify_event;
@@ -13,7 +16,7 @@ struct inotify_event;
 namespace polydra::core {
 
 /// Reports changes to paths and to the entries directly in them. A path may be missing, be removed
-/// and come back. Callbacks run on the watcher's thread, and must be quick.
+/// and come back. Callbacks run within `wait`, and must be quick.
 ///
 /// A path that the kernel has no inotify instance or watch left for is polled, until it has.
 class PathWatcher {
@@ -25,12 +28,14 @@ class PathWatcher {
   enum class Writes { ignore, report };
 
   explicit PathWatcher(ShortageListener on_shortage);
-  ~PathWatcher() { stop(); }
 
+  /// For any thread.
   void add(const fs::path& path, Writes writes, Callback callback);
 
-  /// No callback runs once this returns.
-  void stop() { thread_ = {}; }
+  /// Waits until a path changes, one of the other descriptors is ready or `interrupt` is called,
+  /// and reports the changes. One thread calls this in a loop.
+  void wait(std::span<pollfd> others = {});
+  void interrupt();
 
  private:
   /// By entry, with the path's own under the empty name.
@@ -51,7 +56,6 @@ class PathWatcher {
 
   static Stamps stamps_of(const Watch& watch);
   void arm(Watch& watch);
-  void run(const std::stop_token& stop);
   void read_events();
   void handle(const inotify_event& event);
   void poll_unarmed();
@@ -63,7 +67,7 @@ class PathWatcher {
   Fd inotify_;
   std::vector<Watch> watches_;
   std::optional<std::string> announced_;
-  std::jthread thread_;
+  TimePoint next_poll_{};
 };
 
 }  // namespace polydra::core

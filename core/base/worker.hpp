@@ -1,64 +1,80 @@
+// Background work. All of it runs on one pool of threads for the process, which grows while work
+// is in progress and shrinks to one thread at rest. So a job that blocks delays no other job, and
+// a job that waits for its next turn costs no thread.
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
 
+#include "core/base/backoff.hpp"
 #include "core/base/clock.hpp"
+#include "core/base/log.hpp"
 
 namespace polydra::core {
 
-/// A thread that runs one step over and over: when woken, and when the step said it is next due.
-/// A step that throws is reported once and retried with back-off.
+/// Names the calling thread for `top -H` and debuggers. Linux keeps the first 15 bytes.
+void name_thread(const std::string& name);
+
+/// Runs each of its jobs once, all at the same time. A job may outlive whoever asked for it, but
+/// not this object, and must not throw.
+class Tasks {
+ public:
+  explicit Tasks(std::string name = "task") : name_(std::move(name)) {}
+  /// Asks the jobs to stop, and waits for them.
+  ~Tasks();
+
+  /// Throws std::system_error if the job needs a new thread and the node has none left.
+  void run(std::function<void()> job);
+  /// Returns once no job is running.
+  void wait();
+
+  [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
+  void request_stop() { stop_.request_stop(); }
+
+ private:
+  const std::string name_;
+  std::stop_source stop_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::size_t running_ = 0;
+};
+
+/// Runs one step over and over, never twice at once: when woken, and when the step said that it is
+/// next due. A step that throws is reported once and retried with back-off.
 class Worker {
  public:
   using Step = std::function<TimePoint(const std::stop_token&)>;
 
-  /// Apart from construction, so that a step never meets a half-built owner.
-  /// `last` runs on the same thread once it has been asked to stop.
-  void start(
-      std::string name, Step step, std::function<void()> last = [] {});
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { stop(); }
+
+  /// This is apart from construction so that a step never meets a half-built owner.
+  void start(std::string name, Step step);
+  /// Asks a running step to stop, and waits for it. No step runs afterwards.
   void stop();
 
-  /// From any thread, at any time. Wakes that come during a step cause one more step.
-  void wake();
+  /// Has a step begin within the delay, even if one is running now. A delay lets one step serve a
+  /// burst of wakes. For any thread, at any time.
+  void wake(Duration delay = {});
 
  private:
-  void run(const std::string& name, const Step& step, const std::stop_token& stop);
+  friend class Scheduler;
+  TimePoint run_step();
 
-  std::mutex mutex_;
-  std::condition_variable_any woken_;
-  bool wanted_ = false;
-  std::jthread thread_;
-};
-
-/// A thread for each job at once, which may outlive whoever asked for the job but not this object.
-/// Threads linger for the next job, and the last one stays.
-class Tasks {
- public:
-  /// Asks the jobs to stop, and waits for them.
-  ~Tasks();
-
-  void run(std::function<void()> job);
-  [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
-
-  void request_stop() { stop_.request_stop(); }
-
- private:
-  static constexpr auto linger = 2s;
-  void attend();
-
+  std::string name_;
+  Step step_;
   std::stop_source stop_;
-  std::mutex mutex_;
-  std::condition_variable offered_;
-  std::condition_variable ended_;
-  std::deque<std::function<void()>> jobs_;
-  std::size_t threads_ = 0;
-  std::size_t waiting_ = 0;
-  bool ending_ = false;
+  Backoff retry_{100ms, 10s};
+  log::WarningDeduper failures_;
+
+  // The scheduler's mutex guards these.
+  TimePoint due_ = never;
+  bool running_ = false;
 };
 
 }  // namespace polydra::core

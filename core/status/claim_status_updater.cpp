@@ -1,6 +1,5 @@
 #include "core/status/claim_status_updater.hpp"
 
-#include "core/base/backoff.hpp"
 #include "core/status/health_events.hpp"
 
 namespace polydra::core {
@@ -47,12 +46,14 @@ ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& subject, EventRecorder&
                                       [this](const auto& stop) { return step(stop); }));
 }
 
+void ClaimStatusUpdater::wake() { worker_.wake(quiet_after_prepare); }
+
 void ClaimStatusUpdater::set_active(bool active) {
   if (active_.exchange(active) != active) wake();
 }
 
 TimePoint ClaimStatusUpdater::step(const std::stop_token& stop) {
-  if (!active_ || !pause_for(quiet_after_prepare, stop)) return never;
+  if (!active_) return never;
   const auto& context = driver_.context;
   const auto snapshot = context.inventory.snapshot();
   if (!snapshot->settled || !snapshot->offered) return never;

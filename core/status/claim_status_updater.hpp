@@ -14,7 +14,7 @@ class ClaimStatusUpdater {
 
   /// Only one agent at a time.
   void set_active(bool active);
-  void wake() { worker_.wake(); }
+  void wake();
 
  private:
   TimePoint step(const std::stop_token& stop);

@@ -1,6 +1,5 @@
 #include "core/status/pod_resources_cache.hpp"
 
-#include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
 
 namespace polydra::core {
@@ -24,12 +23,12 @@ PodResourcesCache::PodResourcesCache(const Config& config, std::function<bool()>
 
 void PodResourcesCache::start() {
   if (config_.mode == Mode::standalone) return;
-  worker_.start("asking the kubelet who has devices",
-                [this](const auto& stop) { return refresh(stop); });
+  worker_.start("asking the kubelet who has devices", [this](const auto&) { return refresh(); });
 }
 
-TimePoint PodResourcesCache::refresh(const std::stop_token& stop) {
-  if (!pause_for(settling_time, stop)) return never;
+void PodResourcesCache::refresh_soon() { worker_.wake(settling_time); }
+
+TimePoint PodResourcesCache::refresh() {
   PodListing found;
   try {
     if (are_expected_()) found = lister_.list(after(2s));

@@ -22,10 +22,10 @@ class PodResourcesCache {
   /// Empty once the kubelet has not answered for a minute.
   [[nodiscard]] PodListing listing() const { return latest_.get(); }
   [[nodiscard]] std::vector<Assignment> get() const { return listing().assignments; }
-  void refresh_soon() { worker_.wake(); }
+  void refresh_soon();
 
  private:
-  TimePoint refresh(const std::stop_token& stop);
+  TimePoint refresh();
 
   const Config& config_;
   PodLister lister_;

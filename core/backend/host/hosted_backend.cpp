@@ -85,7 +85,7 @@ Description HostedBackend::describe() {
 }
 
 void HostedBackend::open(OpenRequest request) {
-  auto* host = services_.emplace(channel_, std::move(request)).table();
+  auto* host = services_.emplace(channel_, changes_, std::move(request)).table();
   if (table_.open != nullptr) {
     require_ok("open", table_.open(host, &self_));
   } else {
@@ -110,7 +110,7 @@ ScanResult HostedBackend::scan(ScanRequest request) {
     result = {.failure = error.what()};
   }
   result.wants_node_labels = services_->wants_node_labels();
-  result.degradations = services_->degradations();
+  result.degradations = changes_.degradations();
   return result;
 }
 

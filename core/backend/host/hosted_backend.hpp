@@ -9,7 +9,8 @@ namespace polydra::core {
 /// Turns the agent's calls into the ABI's. The agent orders them as the ABI demands.
 class HostedBackend {
  public:
-  HostedBackend(fs::path file, Channel& channel) : file_(std::move(file)), channel_(channel) {}
+  HostedBackend(fs::path file, Channel& channel, ChangeWatch& changes)
+      : file_(std::move(file)), channel_(channel), changes_(changes) {}
 
   /// The result's payload. Throws with the backend's reason.
   std::string answer(const Message& call);
@@ -31,6 +32,7 @@ class HostedBackend {
 
   fs::path file_;
   Channel& channel_;
+  ChangeWatch& changes_;
   dra_backend table_{};
   std::optional<HostServices> services_;
   void* self_ = nullptr;

@@ -2,18 +2,16 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 
 #include <csignal>
 #include <cstdio>
-#include <shared_mutex>
-#include <thread>
 
 #include "core/backend/host/crash_report.hpp"
 #include "core/backend/host/hosted_backend.hpp"
 #include "core/base/error.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 namespace {
@@ -44,73 +42,39 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
   }
 }
 
-/// A call wakes one waiting thread, which reads and answers it. One is always waiting.
-class CallDispatcher {
- public:
-  explicit CallDispatcher(const char* file) : backend_(file, channel_) {
-    report_crashes_to(channel_);
-    listen(EPOLL_CTL_ADD);
-  }
-
-  [[noreturn]] void run() {
-    while (true) attend(forever);
-  }
-
- private:
-  static constexpr int forever = -1;
-  static constexpr int linger_ms = 2000;
-  static constexpr int most_staying = 4;
-
-  void listen(int operation) {
-    epoll_event once{EPOLLIN | EPOLLONESHOT};
-    if (::epoll_ctl(arrivals_.get(), operation, host_channel_fd, &once) != 0) {
-      throw SystemError("wait for", "the agent's calls");
-    }
-  }
-
-  void start_helper() {
-    std::thread([this] {
-      while (attend(waiting_ < most_staying ? forever : linger_ms)) {
+/// The main thread reads the agent's calls and watches for changes. Calls run on other threads, so
+/// that a slow one delays no other.
+[[noreturn]] void serve_backend(const char* file) {
+  Channel channel{Fd(host_channel_fd)};
+  report_crashes_to(channel);
+  ChangeWatch changes(channel);
+  HostedBackend backend(file, channel, changes);
+  Tasks calls("backend call");
+  try {
+    while (true) {
+      changes.wait_for_call();
+      auto call = channel.receive();
+      if (!call) break;
+      // These two set up what all later calls read. A vendor's library may also tie children or
+      // thread-local state to the thread that opens it, so that thread must never end.
+      if (call->kind == MessageKind::describe || call->kind == MessageKind::open) {
+        serve(backend, channel, *call);
+      } else {
+        calls.run([&, call = std::move(*call)] { serve(backend, channel, call); });
       }
-    }).detach();
+    }
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "polydra-backend-host %s: %s\n", file, error.what());
+    std::_Exit(1);
   }
-
-  /// False if no call came in time, and this thread is not needed.
-  bool attend(int patience_ms) {
-    ++waiting_;
-    epoll_event event{};
-    const int ready = ::epoll_wait(arrivals_.get(), &event, 1, patience_ms);
-    const bool interrupted = ready < 0 && errno == EINTR;
-    const bool is_last = --waiting_ == 0;
-    if (ready == 0 || interrupted) return is_last || interrupted;
-    const auto call = next_call();
-    listen(EPOLL_CTL_MOD);
-    if (is_last) start_helper();
-    // Describing and opening set up what all later calls read.
-    const bool alone = call.kind == MessageKind::describe || call.kind == MessageKind::open;
-    const auto exclusive = alone ? std::unique_lock(calls_) : std::unique_lock<std::shared_mutex>();
-    const auto shared = alone ? std::shared_lock<std::shared_mutex>() : std::shared_lock(calls_);
-    serve(backend_, channel_, call);
-    return true;
-  }
-
-  Message next_call() {
-    if (auto call = channel_.receive()) return std::move(*call);
-    // The agent wants this host gone. SIGALRM ends it if a call, or close, will not return.
-    const itimerval grace{.it_value = {.tv_usec = 800'000}};
-    ::setitimer(ITIMER_REAL, &grace, nullptr);
-    calls_.lock();
-    backend_.close();
-    std::fflush(nullptr);
-    std::_Exit(0);  // A vendor's exit handlers are one more place to hang.
-  }
-
-  Channel channel_{Fd(host_channel_fd)};
-  Fd arrivals_{::epoll_create1(EPOLL_CLOEXEC)};
-  HostedBackend backend_;
-  std::shared_mutex calls_;
-  std::atomic<int> waiting_ = 0;
-};
+  // The agent wants this process gone. SIGALRM ends it if a call, or close, does not return.
+  const itimerval grace{.it_value = {.tv_usec = 800'000}};
+  ::setitimer(ITIMER_REAL, &grace, nullptr);
+  calls.wait();
+  backend.close();
+  std::fflush(nullptr);
+  std::_Exit(0);  // A vendor's exit handlers are one more place to hang.
+}
 
 }  // namespace
 }  // namespace polydra::core
@@ -132,7 +96,7 @@ int main(int argc, char** argv) {
     if (!std::exchange(closed, true)) ::close(host_channel_fd);
   });
   try {
-    polydra::core::CallDispatcher(argv[1]).run();
+    polydra::core::serve_backend(argv[1]);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "polydra-backend-host %s: %s\n", argv[1], error.what());
     return 1;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "core/backend/host/abi_values.hpp"
-#include "core/backend/host/uevents.hpp"
 
 namespace polydra::core {
 namespace {
@@ -14,8 +13,9 @@ thread_local std::string last_error;
 
 }  // namespace
 
-HostServices::HostServices(Channel& channel, OpenRequest request)
+HostServices::HostServices(Channel& channel, ChangeWatch& changes, OpenRequest request)
     : channel_(channel),
+      changes_(changes),
       request_(std::move(request)),
       table_{
           .struct_size = sizeof(dra_host),
@@ -41,37 +41,14 @@ HostServices::HostServices(Channel& channel, OpenRequest request)
               },
           .watch = [](const dra_host* host, const char* path,
                       std::uint32_t flags) { owner_of<HostServices>(host).watch(path, flags); },
-          .changed = [](const dra_host* host) { owner_of<HostServices>(host).announce_change(); },
+          .changed = [](const dra_host* host) { owner_of<HostServices>(host).changes_.announce(); },
       } {
-  listen_if_deaf();
-}
-
-void HostServices::listen_if_deaf() {
-  const std::lock_guard lock(mutex_);
-  if (request_.read_only || hears_uevents_) return;
-  try {
-    listen_for_uevents([this] { announce_change(); });
-    hears_uevents_ = true;
-    uevent_failure_.reset();
-  } catch (const std::exception& error) {
-    uevent_failure_ = fmt::format(
-        "hot-plug is noticed only at the next poll: {}; allow the agent netlink sockets",
-        error.what());
-  }
-}
-
-std::vector<std::string> HostServices::degradations() {
-  std::vector<std::string> causes;
-  const std::lock_guard lock(mutex_);
-  for (const auto& cause : {watch_shortage_.get(), uevent_failure_}) {
-    if (cause) causes.push_back(*cause);
-  }
-  return causes;
+  if (!request_.read_only) changes_.listen_for_uevents();
 }
 
 void HostServices::begin_scan(std::optional<TextMap> node_labels) {
-  change_announced_ = false;
-  listen_if_deaf();
+  changes_.begin_scan();
+  if (!request_.read_only) changes_.listen_for_uevents();
   const std::lock_guard lock(mutex_);
   node_labels_ = std::move(node_labels);
 }
@@ -89,8 +66,8 @@ void HostServices::log(std::int32_t level, const char* message) {
 }
 
 dra_status HostServices::give_node_labels(const dra_label_sink* out) {
-  // Only a scan's result tells the agent of this wish, and the backend may be asking between two.
-  if (!wants_node_labels_.exchange(true)) announce_change();
+  // Only a scan's result tells the agent of this, and the backend may be asking between two scans.
+  if (!wants_node_labels_.exchange(true)) changes_.announce();
   std::unique_lock lock(mutex_);
   const auto labels = node_labels_;
   lock.unlock();
@@ -101,25 +78,13 @@ dra_status HostServices::give_node_labels(const dra_label_sink* out) {
 }
 
 void HostServices::watch(const char* path, std::uint32_t flags) {
-  const std::lock_guard lock(mutex_);
-  if (request_.read_only || owned(path).empty() || !watched_.emplace(path, flags).second) return;
+  if (request_.read_only || owned(path).empty()) return;
+  using Writes = PathWatcher::Writes;
   try {
-    if (!watcher_) {
-      watcher_.emplace([this](const auto& shortage) {
-        watch_shortage_.set(shortage);
-        announce_change();
-      });
-    }
-    using Writes = PathWatcher::Writes;
-    watcher_->add(path, (flags & DRA_WATCH_WRITES) != 0 ? Writes::report : Writes::ignore,
-                  [this](const std::string&) { announce_change(); });
+    changes_.watch(path, (flags & DRA_WATCH_WRITES) != 0 ? Writes::report : Writes::ignore);
   } catch (const std::exception& error) {
     log(DRA_LOG_WARNING, fmt::format("{}; only polling {}", error.what(), path).c_str());
   }
-}
-
-void HostServices::announce_change() {
-  if (!change_announced_.exchange(true)) channel_.send({MessageKind::changed});
 }
 
 }  // namespace polydra::core

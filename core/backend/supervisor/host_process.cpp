@@ -3,10 +3,12 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <future>
 
 #include "core/base/error.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 namespace {
@@ -41,11 +43,23 @@ HostProcess::HostProcess(const fs::path& library, Duration send_timeout,
 
 HostProcess::HostProcess(const fs::path& library, std::function<void()> on_change,
                          std::pair<Fd, Fd> sockets)
-    : name_(library.stem()),
-      on_change_(std::move(on_change)),
-      channel_(std::move(sockets.first)),
-      pid_(spawn({{host_program(), library}}, sockets.second, host_channel_fd)),
-      reader_([this] { read_messages(); }) {}
+    : name_(library.stem()), on_change_(std::move(on_change)), channel_(std::move(sockets.first)) {
+  // The kernel kills the process when the thread that started it ends, so the reader starts it.
+  std::packaged_task<pid_t()> start([&] {
+    return spawn({{host_program(), library}}, sockets.second, host_channel_fd);
+  });
+  auto started = start.get_future().share();
+  reader_ = std::jthread([this, start = std::move(start), started]() mutable {
+    name_thread("read " + name_);
+    start();
+    try {
+      read_messages(started.get());
+    } catch (const Error&) {
+      // The process could not be started, which the constructor reports.
+    }
+  });
+  pid_ = started.get();
+}
 
 std::string HostProcess::call(MessageKind kind, std::string payload, Duration limit) {
   const auto deadline = after(limit);
@@ -118,14 +132,14 @@ void HostProcess::wake_all() {
   for (auto& entry : pending_) entry.second.progress.notify_one();
 }
 
-void HostProcess::read_messages() {
+void HostProcess::read_messages(pid_t pid) {
   try {
     while (auto message = channel_.receive()) handle(std::move(*message));
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     kill(error.what());
   }
-  exit_ = kill_and_reap(pid_);
+  exit_ = kill_and_reap(pid);
   const std::lock_guard lock(mutex_);
   reaped_ = true;
   if (kill_at_ != never) kill("was stopped");

@@ -12,8 +12,7 @@
 
 namespace polydra::core {
 
-/// One polydra-backend-host process, and the calls in flight to it. It dies with the thread that
-/// constructs it, so that thread must outlive it.
+/// One polydra-backend-host process, and the calls in flight to it.
 class HostProcess {
  public:
   /// `on_change` is called, from another thread, when the backend announces a change or dies.
@@ -32,7 +31,7 @@ class HostProcess {
 
   /// Lets the backend finish and close, without waiting for that.
   void request_stop();
-  /// Dismisses it, kills it if it lingers, and waits until it is gone.
+  /// Requests a stop, kills the process if it lingers, and waits until it is gone.
   void stop();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
@@ -48,7 +47,7 @@ class HostProcess {
   };
 
   HostProcess(const fs::path& library, std::function<void()> on_change, std::pair<Fd, Fd> sockets);
-  void read_messages();
+  void read_messages(pid_t pid);
   void handle(Message message);
   std::set<MessageKind> calls_at_death();
   void kill(std::string reason, std::set<MessageKind> suspects = {});
@@ -57,7 +56,7 @@ class HostProcess {
   const std::string name_;
   const std::function<void()> on_change_;
   Channel channel_;
-  const pid_t pid_;
+  pid_t pid_ = 0;
 
   std::mutex mutex_;
   std::condition_variable progress_;
@@ -66,7 +65,7 @@ class HostProcess {
   std::optional<std::string> death_;
   std::set<MessageKind> suspects_;
   std::optional<std::uint64_t> crashed_call_;
-  /// Set once it is dismissed.
+  /// Set once a stop has been requested.
   TimePoint kill_at_ = never;
   bool reaped_ = false;
   Exit exit_;

@@ -175,8 +175,10 @@ void Publisher::keep_watching(bool wanted) {
             missed_events_ = true;
             worker_.wake();
           }};
-  watch_ = std::jthread(
-      [this, spec](const std::stop_token& stop) { watch_forever(cluster_.api(), spec, stop); });
+  watch_ = std::jthread([this, spec](const std::stop_token& stop) {
+    name_thread("watch slices");
+    watch_forever(cluster_.api(), spec, stop);
+  });
 }
 
 }  // namespace polydra::core
