@@ -32,20 +32,20 @@ Agent::Agent(Config config, MetricsPort metrics_port)
     : config_(with_state_dir(std::move(config))),
       link_(link_to_cluster()),
       events_(cluster()),
-      assignments_(
+      pod_resources_(
           config_,
           [this] {
             const auto all = drivers_.all();
             return config_.mode == Mode::device_plugin ||
                    std::any_of(all.begin(), all.end(),
-                               [](Driver* driver) { return driver->may_have_records(); });
+                               [](Driver* driver) { return driver->claims().may_have_records(); });
           },
           [this] {
             for (auto* driver : drivers_.all()) driver->holders_changed();
           }),
       watcher_(
           [this](const auto& shortage) { shortage ? polling_.begin(*shortage) : polling_.end(); }),
-      drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, assignments_,
+      drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, pod_resources_,
                 statistics_, watcher_},
                installed_backends(config_.backend_dir)),
       labels_(cluster(), [this] {
@@ -126,7 +126,7 @@ void Agent::start_backends(MetricsPort metrics_port) {
     watcher_.add(directory, PathWatcher::Writes::report,
                  [this](const auto&) { backend_watch_.wake(settling_time); });
   }
-  assignments_.start();
+  pod_resources_.start();
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
                [this](const auto&) { backend_watch_.wake(settling_time); });
   backend_watch_.start("looking for backends",
@@ -221,7 +221,7 @@ void Agent::shut_down() {
   backend_watch_.stop();
   status_server_.reset();
   report_servers_.clear();
-  assignments_.stop();
+  pod_resources_.stop();
   watching_ = {};
   labels_.stop();
   const auto drivers = drivers_.all();

@@ -42,7 +42,7 @@ class Agent {
   Degradation unlinked_{"the API server"};
   const std::unique_ptr<ClusterLink> link_;
   EventRecorder events_;
-  PodResourcesCache assignments_;
+  PodResourcesCache pod_resources_;
   DescriptorCheck descriptors_;
   Degradation polling_{"inotify"};
   PathWatcher watcher_;

@@ -1,7 +1,6 @@
 #include "core/agent/driver.hpp"
 
 #include "core/base/text.hpp"
-#include "core/claims/repair/recovery.hpp"
 #include "core/frontends/device_plugin/device_plugin_frontend.hpp"
 #include "core/frontends/dra/dra_frontend.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
@@ -13,7 +12,7 @@ namespace {
 // Adoption should precede registration, but a backend that hangs must not keep pods Terminating.
 constexpr auto longest_wait_for_backend = 2s;
 constexpr auto usual_registration_time = 10s;
-// Another agent's death sends no event, and its sockets and its lead then fall to us.
+// Another agent's death sends no event, and its sockets and its leader lock then fall to this one.
 constexpr auto overlap_interval = 200ms;
 // Each scan of devices, and each change to the sockets, comes sooner.
 constexpr auto slow_interval = 60s;
@@ -31,67 +30,43 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
     : name_(std::move(name)),
       environment_(environment),
       files_(environment.config.state_dir, name_),
-      ledger_(files_, environment.boot_id),
-      specs_(environment.config.cdi_dir, name_, environment.config.node_name),
       inventory_(files_, environment.config.timeouts.unknown_grace,
                  [this](const auto& before, const auto& now) { on_inventory_change(before, now); }),
-      context_{environment.config, name_, files_, ledger_, specs_, inventory_, backend_,
-               environment.cluster},
-      sampler_({context_, environment.assignments, users_}),
+      context_{environment.config, name_, files_, inventory_, backend_, environment.cluster},
+      claims_(context_, environment.boot_id, claim_hooks()),
+      sampler_({context_, claims_, environment.pod_resources, users_}),
       labeller_(context_),
-      news_({context_, environment.assignments, users_}, environment.events),
-      spec_repair_(context_),
-      janitor_(context_,
-               [this] {
-                 spec_repair_.check_all();
-                 upkeep_.wake();
-               }),
-      collector_(context_,
-                 [this] {
-                   spec_repair_.check_all();
-                   janitor_.wake();
-                   news_.wake();
-                 }),
-      service_(context_, claim_hooks()),
+      claim_status_({context_, claims_, environment.pod_resources, users_}, environment.events),
       frontend_(
-          make_frontend({context_, service_, environment.watcher, [this] { upkeep_.wake(); }})) {
+          make_frontend({context_, claims_, environment.watcher, [this] { upkeep_.wake(); }})) {
   if (const auto saved = load_backend(files_)) {
     identity_.set({saved->name, usual_resource(saved->description, name_)});
     backend_.cleans_up = saved->description.calls.contains("unprepare");
   }
-  janitor_.start();
+  claims_.start_repairs();
   watch_paths();
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
 }
 
-// Each changes the inventory, whose listener needs the frontend.
+// These three can change the inventory, whose listener uses the members that are destroyed first.
 Driver::~Driver() {
   upkeep_.stop();
-  janitor_.stop();
+  claims_.stop_repairs();
   inventory_.finish_storing();
 }
 
-bool Driver::may_have_records() {
-  try {
-    return !ledger_.empty();
-  } catch (const Error&) {
-    return true;
-  }
-}
-
-ClaimService::Hooks Driver::claim_hooks() {
-  return {.on_leftovers = [this] { janitor_.wake(); },
-          .on_busy =
-              [this] {
-                collector_.wake();
-                janitor_.wake();
-              },
-          .on_answer =
+Claims::Hooks Driver::claim_hooks() {
+  return {.on_answer =
               [this](Verb verb, Duration duration, bool failed) {
                 environment_.statistics.count_call(last_backend(), verb == Verb::prepare, duration,
                                                    failed);
-                environment_.assignments.refresh_soon();
-                news_.wake();
+                environment_.pod_resources.refresh_soon();
+                claim_status_.wake();
+              },
+          .on_repair =
+              [this] {
+                upkeep_.wake();
+                claim_status_.wake();
               }};
 }
 
@@ -100,15 +75,15 @@ void Driver::watch_paths() {
   const auto& config = environment_.config;
   auto& watcher = environment_.watcher;
   watcher.add(config.cdi_dir, Writes::report,
-              [this](const auto& entry) { spec_repair_.file_changed(entry); });
+              [this](const auto& entry) { claims_.spec_file_changed(entry); });
   watcher.add(files_.devices(), Writes::ignore, [this](const auto&) { upkeep_.wake(); });
   watcher.add(config.feature_dir, Writes::ignore, [this](const auto& entry) {
     if (entry.empty() || entry.starts_with("polydra-")) labeller_.wake();
   });
   if (config.mode != Mode::device_plugin) return;
   watcher.add(config.kubernetes.kubelet_dir / "pods", Writes::ignore, [this](const auto&) {
-    collector_.wake();
-    environment_.assignments.refresh_soon();
+    claims_.pods_changed();
+    environment_.pod_resources.refresh_soon();
   });
 }
 
@@ -124,32 +99,24 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
 
 ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
                          bool prompted) {
-  auto outcome = scan_into_inventory({environment_.config.host_root, files_, inventory_,
-                                      [this](Duration timeout) {
-                                        TextMap held;
-                                        for (const auto& record : ledger_.all_or_cached(timeout)) {
-                                          for (const auto& device : record.devices)
-                                            held[device.name] = device.hardware_id;
-                                        }
-                                        return held;
-                                      }},
-                                     *backend, labels);
+  auto outcome = scan_into_inventory(context_, *backend, labels, [this](Duration timeout) {
+    return claims_.held_devices(timeout);
+  });
   if (outcome.failure) return outcome;
   if (backend_.get() != backend) {
     if (adopted_with_.lock() != backend && environment_.config.mode == Mode::dra) {
-      adopt_holders(context_, *backend);
+      claims_.adopt(*backend);
     }
     adopted_with_ = backend;
     backend_.fill(backend);
     heard_from_backend_ = true;
-    janitor_.wake();
-    collector_.wake();
+    claims_.backend_ready();
     sampler_.wake();
     labeller_.wake();
     prompted = true;
   }
   // Nodes can be renumbered, and vendor files replaced, with no change to the inventory.
-  if (prompted) spec_repair_.check_all();
+  if (prompted) claims_.devices_changed();
   frontend_->scanned();
   // Most backends on a node have no hardware, and their polls should cost no more than they must.
   if (prompted || !inventory_.snapshot()->devices.empty()) upkeep_.wake();
@@ -183,24 +150,26 @@ bool Driver::stores_claims() {
          !snapshot->devices.empty();
 }
 
-std::optional<Stall> Driver::stall() { return stores_claims() ? storage_.stall() : std::nullopt; }
+std::optional<Stall> Driver::stall() {
+  return stores_claims() ? claims_.storage().stall() : std::nullopt;
+}
 
 void Driver::add_to(NodeReport& report) {
   const auto identity = identity_.get();
   const auto sample = sampler_.latest();
   std::vector<Record> records;
   try {
-    records = ledger_.all_or_cached();
+    records = claims_.cached_records();
   } catch (const Error& error) {
     report.readiness.notes.push_back(
         fmt::format("{}: its claims cannot be read: {}", name_, error.what()));
   }
   const auto snapshot = inventory_.snapshot();
-  const auto assignments = environment_.assignments.get();
+  const auto assignments = environment_.pod_resources.get();
   const DriverFacts facts{identity.backend, name_,       identity.resource_name, *snapshot,
                           records,          assignments, sample.readings,        users_.get()};
   add_driver(report, facts);
-  add_troubles(report, facts, service_.failures(), janitor_.failures());
+  add_troubles(report, facts, claims_.prepare_failures(), claims_.cleanup_failures());
   if (const auto socket = frontend_->rival_socket()) report.rival_sockets.push_back(*socket);
   for (auto& backend : report.backends) {
     if (backend.driver == name_) backend.readings_time = sample.time;
@@ -222,12 +191,19 @@ TimePoint Driver::keep_up() {
 
 TimePoint Driver::check_storage() {
   if (!stores_claims()) return never;
-  if (const auto stuck = storage_.stall()) {
+  if (const auto stuck = claims_.storage().stall()) {
     stalls_.update(fmt::format("{}: {}", name_, stuck->cause));
   } else {
     stalls_.clear();
   }
-  return storage_.tick();
+  return claims_.storage().tick();
+}
+
+// Most backends on a node have no hardware. Their drivers do not register until devices appear,
+// which saves a gRPC server each, and leaves the name to any other driver.
+bool Driver::is_needed_by_kubelet() {
+  const bool is_idle = backend_.get() && inventory_.snapshot()->devices.empty();
+  return (installed_ && !is_idle) || claims_.may_have_records();
 }
 
 TimePoint Driver::keep_serving() {
@@ -237,59 +213,55 @@ TimePoint Driver::keep_serving() {
   if (!recovered_) recover();
   bool overlapping = false;
   try {
-    overlapping = frontend_->keep_open(installed_ || may_have_records());
+    overlapping = frontend_->keep_open(is_needed_by_kubelet());
   } catch (const Error&) {
     // Devices that no one will prepare must not be offered, least of all over a rival's.
     if (!frontend_->is_open()) set_role(Role::none);
     throw;
   }
-  if (!lead_) {
-    lead_ = FileLock::try_take(files_.leader_lock());
+  if (!leader_lock_) {
+    leader_lock_ = FileLock::try_take(files_.leader_lock());
     // It would let any container on the node take devices that are now Kubernetes' to give.
-    if (lead_ && environment_.config.mode != Mode::standalone) {
+    if (leader_lock_ && environment_.config.mode != Mode::standalone) {
       remove_file(standalone_spec(environment_.config.cdi_dir, name_));
     }
   }
-  set_role(lead_ ? Role::leader : Role::standby);
+  set_role(leader_lock_ ? Role::leader : Role::standby);
 
   const auto troubles = problems();
   troubled_since_ = troubles.empty() ? never : std::min(troubled_since_, Clock::now());
   if (troubles.empty() || Clock::now() - troubled_since_ >= usual_registration_time)
     unready_.update(troubles);
   const bool draining = frontend_->is_open() && !installed_;
-  if (overlapping || !lead_) return after(overlap_interval);
+  if (overlapping || !leader_lock_) return after(overlap_interval);
   return after(draining || !troubles.empty() || !recovered_ ? 1s : slow_interval);
 }
 
 // A problem here must not keep us from serving: deleting pods may be what frees the disk.
 void Driver::recover() {
-  auto unsolved = recover_all(context_).problems;
+  auto unsolved = claims_.recover();
   recovered_ = unsolved.empty();
   if (recovered_ && environment_.config.mode != Mode::dra) {
-    unsolved = stranded_claims(context_);
+    unsolved = claims_.stranded_claims();
   }
   unrecovered_.update(unsolved);
-  collector_.wake();
 }
 
 void Driver::set_role(Role role) {
   leading_ = role == Role::leader;
   frontend_->set_role(role);
-  spec_repair_.set_active(leading_);
+  claims_.set_leader(leading_);
   labeller_.set_active(leading_);
-  news_.set_active(leading_);
-  if (!leading_) lead_.reset();
+  claim_status_.set_active(leading_);
+  if (!leading_) leader_lock_.reset();
 }
 
 void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
   frontend_->devices_changed();
-  spec_repair_.check_all();
-  if (before.devices.empty()) {
-    sampler_.wake();
-    janitor_.wake();
-  }
+  claims_.devices_changed();
+  if (before.devices.empty()) sampler_.wake();
   labeller_.wake();
-  news_.wake();
+  claim_status_.wake();
   for (const auto& [known, others] : health_changes(before, now)) {
     auto event = health_event(name_, *known, others);
     log::write(event.warning ? log::Level::warning : log::Level::info, event.message,
@@ -297,7 +269,7 @@ void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
                 {"device", known->device.name},
                 {"health", to_string(known->health.health)},
                 {"reason", known->health.reason}});
-    // Before serving there is no lead yet, and what the first scan finds is news too.
+    // Before serving there is no leader yet, and what the first scan finds is news too.
     if (leading_ || !before.settled) environment_.events.record(std::move(event));
   }
 }

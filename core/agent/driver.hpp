@@ -1,9 +1,6 @@
 #pragma once
 
-#include "core/claims/repair/cleanup.hpp"
-#include "core/claims/repair/orphan_claims.hpp"
-#include "core/claims/repair/spec_repair.hpp"
-#include "core/claims/store/storage_check.hpp"
+#include "core/claims/claims.hpp"
 #include "core/devices/scan.hpp"
 #include "core/frontends/frontend.hpp"
 #include "core/model/settings/backend_settings.hpp"
@@ -21,7 +18,7 @@ struct DriverEnvironment {
   /// Null where there is no API server.
   Cluster* cluster;
   EventRecorder& events;
-  PodResourcesCache& assignments;
+  PodResourcesCache& pod_resources;
   Statistics& statistics;
   /// Must stop before any driver is destroyed.
   PathWatcher& watcher;
@@ -36,11 +33,9 @@ class Driver {
 
   /// The backend that last had this name, in this run or an earlier one; empty if none.
   [[nodiscard]] std::string last_backend() const { return identity_.get().backend; }
-  std::vector<Record> records() { return ledger_.all(); }
-  /// True also if the ledger cannot be read.
-  bool may_have_records();
+  [[nodiscard]] const Claims& claims() const { return claims_; }
 
-  // From the thread that runs the backend.
+  // Only the backend's runner calls these.
   void install(const Backend& backend, const BackendSettings& settings);
   ScanOutcome scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels, bool prompted);
   void backend_down(const std::string& reason);
@@ -52,12 +47,12 @@ class Driver {
   std::optional<Stall> stall();
   /// Adds its devices and claims, and completes its backend's entry.
   void add_to(NodeReport& report);
-  void holders_changed() { news_.wake(); }
+  void holders_changed() { claim_status_.wake(); }
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.
   void stop_serving();
   /// Makes those calls give up.
-  void abandon_work() { service_.abandon(); }
+  void abandon_work() { claims_.service().abandon(); }
 
  private:
   struct Identity {
@@ -65,7 +60,8 @@ class Driver {
     std::string resource_name{};
   };
 
-  ClaimService::Hooks claim_hooks();
+  Claims::Hooks claim_hooks();
+  bool is_needed_by_kubelet();
   void watch_paths();
   bool stores_claims();
   TimePoint keep_up();
@@ -79,7 +75,7 @@ class Driver {
   const DriverEnvironment& environment_;
   const DriverFiles files_;
   const TimePoint started_ = Clock::now();
-  /// Only for the thread that runs the backend.
+  /// Only for the backend's runner.
   std::weak_ptr<Backend> adopted_with_;
 
   std::atomic<bool> installed_ = true;
@@ -88,20 +84,14 @@ class Driver {
   Guarded<Identity> identity_;
   Worker upkeep_;
 
-  Ledger ledger_;
-  StorageCheck storage_{files_, ledger_};
-  ClaimSpecs specs_;
   Inventory inventory_;
   BackendSlot backend_;
-  const ClaimContext context_;
+  const DriverContext context_;
+  Claims claims_;
   Guarded<UsersByClaim> users_;
   Sampler sampler_;
   Labeller labeller_;
-  ClaimStatusUpdater news_;
-  SpecRepair spec_repair_;
-  Janitor janitor_;
-  Collector collector_;
-  ClaimService service_;
+  ClaimStatusUpdater claim_status_;
   std::unique_ptr<Frontend> frontend_;
 
   // Only for upkeep_.
@@ -110,7 +100,7 @@ class Driver {
   log::WarningDeduper unready_;
   log::WarningDeduper unrecovered_;
   log::WarningDeduper stalls_;
-  std::optional<FileLock> lead_;
+  std::optional<FileLock> leader_lock_;
 };
 
 }  // namespace polydra::core

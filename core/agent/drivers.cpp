@@ -19,10 +19,11 @@ Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
   // Each name has its own ledger, so under a new one the backend's held devices would look free.
   for (const auto& [name, other] : entries_) {
     if (name == driver || !other.driver || other.driver->last_backend() != backend) continue;
-    const auto records = other.driver->records();
+    const auto records = other.driver->claims().records();
     if (records.empty()) continue;
     throw Error(
-        "it cannot become {} while it has claims as {}, such as {}; set backends.{}.driver_name "
+        "its driver name cannot change to {} while claims are prepared under the old name {}, such "
+        "as {}; set backends.{}.driver_name "
         "to the old name until their pods are gone",
         driver, name, records[0].claim.label(), backend);
   }

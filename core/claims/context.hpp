@@ -1,25 +1,35 @@
+// For this directory alone. Other layers go through `Claims`, and so cannot change the ledger.
 #pragma once
 
-#include "core/backend/supervisor/backend_slot.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
 #include "core/claims/store/kubelet_state.hpp"
 #include "core/claims/store/ledger.hpp"
-#include "core/devices/cluster/cluster.hpp"
-#include "core/devices/inventory/inventory.hpp"
+#include "core/devices/driver_context.hpp"
 
 namespace polydra::core {
 
-/// What the work on one driver's claims draws on. Each part guards its own state.
+/// What claims need from the API server. `Cluster` describes each call.
+class ClaimReader {
+ public:
+  virtual ~ClaimReader() = default;
+  virtual std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) = 0;
+  virtual std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) = 0;
+  /// Which of the claim's requests each container of that pod uses.
+  virtual RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& pod,
+                                              const CallContext& call) = 0;
+};
+
+/// What the work on one driver's claims draws on. Each member guards its own state.
 struct ClaimContext {
   const Config& config;
   const std::string& driver;
   const DriverFiles& files;
-  Ledger& ledger;
-  ClaimSpecs& specs;
   Inventory& inventory;
   BackendSlot& backend;
+  Ledger& ledger;
+  ClaimSpecs& specs;
   /// Null where there is no API server, which is never in DRA mode.
-  Cluster* cluster;
+  ClaimReader* api;
 
   /// Nothing if another thread or process is at work on the claim.
   [[nodiscard]] std::optional<KeyLock> try_lock(const std::string& uid) const {
@@ -34,8 +44,7 @@ struct ClaimContext {
         "{}", stall_or("an earlier call for this claim is still running; the kubelet will retry"));
   }
 
-  /// Why work is overdue: the disk or the ledger's lock if either is stuck, or else the usual
-  /// cause.
+  /// Says why work is overdue: that the disk or the ledger's lock is stuck, if either is.
   [[nodiscard]] std::string stall_or(std::string usual_cause) const {
     auto stall = ledger.stall(1s);
     return stall ? std::move(stall->cause) : std::move(usual_cause);

@@ -43,7 +43,8 @@ bool exclusion_breaks_set(Backend& backend, const Scan& scan, const Snapshot& be
 
 }  // namespace
 
-ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, NodeLabels& labels) {
+ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, NodeLabels& labels,
+                                const HeldDevices& held_devices) {
   const auto look = [&] {
     const auto known = labels.get();
     auto result = backend.scan({known});
@@ -51,7 +52,7 @@ ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, Node
     if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
       result = backend.scan({read});
     }
-    result.scan = validated(std::move(result.scan), target.host_root);
+    result.scan = validated(std::move(result.scan), context.config.host_root);
     return result;
   };
   auto result = look();
@@ -60,11 +61,11 @@ ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, Node
   // can be preparing or unpreparing that device.
   std::set<std::string> ignored;
   const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
-  const auto suspects = may_reset && !result.failure ? target.inventory.worsened_by(result.scan)
+  const auto suspects = may_reset && !result.failure ? context.inventory.worsened_by(result.scan)
                                                      : std::vector<Device>();
   if (auto lock = or_nothing([&] {
         return suspects.empty() ? std::nullopt
-                                : std::optional(KeyLock(target.files.device_locks()));
+                                : std::optional(KeyLock(context.files.device_locks()));
       })) {
     std::set<std::string> quiet;
     for (const auto& device : suspects) {
@@ -72,19 +73,19 @@ ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, Node
         quiet.insert(device.hardware_id);
     }
     if (!quiet.empty()) result = look();
-    for (const auto& device : target.inventory.worsened_by(result.scan)) {
+    for (const auto& device : context.inventory.worsened_by(result.scan)) {
       if (!quiet.contains(device.hardware_id)) ignored.insert(device.hardware_id);
     }
   }
   ScanOutcome outcome{result.failure, std::move(result.scan.problems), !result.scan.devices.empty(),
                       !ignored.empty(), std::move(result.degradations)};
   if (!result.failure) {
-    const bool broken = exclusion_breaks_set(backend, result.scan, *target.inventory.snapshot());
+    const bool broken = exclusion_breaks_set(backend, result.scan, *context.inventory.snapshot());
     // Where the stored names are lost, only the records can give held devices their names back.
-    const auto timeout = target.inventory.snapshot()->devices.empty() ? 5s : 1s;
-    target.inventory.apply(std::move(result.scan), ignored,
-                           or_nothing([&] { return target.held_devices(timeout); }), broken);
-    for (auto& problem : target.inventory.snapshot()->exclusion_problems())
+    const auto timeout = context.inventory.snapshot()->devices.empty() ? 5s : 1s;
+    context.inventory.apply(std::move(result.scan), ignored,
+                            or_nothing([&] { return held_devices(timeout); }), broken);
+    for (auto& problem : context.inventory.snapshot()->exclusion_problems())
       outcome.problems.push_back(std::move(problem));
   }
   return outcome;

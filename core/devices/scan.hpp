@@ -2,7 +2,7 @@
 
 #include "core/backend/supervisor/backend.hpp"
 #include "core/devices/cluster/node_labels.hpp"
-#include "core/devices/inventory/inventory.hpp"
+#include "core/devices/driver_context.hpp"
 
 namespace polydra::core {
 
@@ -15,16 +15,12 @@ struct ScanOutcome {
   std::vector<std::string> degradations{};
 };
 
-/// Where a scan's findings go.
-struct ScanTarget {
-  const fs::path& host_root;
-  const DriverFiles& files;
-  Inventory& inventory;
-  /// The hardware id of each device that a claim holds, by name. It may wait up to the timeout.
-  std::function<TextMap(Duration timeout)> held_devices;
-};
+/// Returns the hardware id of each device that a claim holds, by the device's name. It may wait for
+/// the ledger up to the timeout.
+using HeldDevices = std::function<TextMap(Duration timeout)>;
 
 /// Asks the backend for its devices and their health, and gives them to the inventory.
-ScanOutcome scan_into_inventory(const ScanTarget& target, Backend& backend, NodeLabels& labels);
+ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, NodeLabels& labels,
+                                const HeldDevices& held_devices);
 
 }  // namespace polydra::core

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/path_watcher.hpp"
-#include "core/claims/prepare/claim_service.hpp"
+#include "core/claims/claims.hpp"
 #include "core/model/role.hpp"
 
 namespace polydra::core {
@@ -28,15 +28,15 @@ class Frontend {
   /// The socket of another driver that keeps it from opening, if any.
   virtual std::optional<fs::path> rival_socket() { return std::nullopt; }
 
-  /// Ends all that only the lead may do.
+  /// Ends all that only the leader may do.
   virtual void stop_offering() = 0;
-  /// Ends the rest, once another agent can take the lead, and waits for the calls in flight.
+  /// Ends the rest, once another agent can become the leader, and waits for the calls in flight.
   virtual void close() {}
 };
 
 struct FrontendParts {
-  const ClaimContext& context;
-  ClaimService& claims;
+  const DriverContext& context;
+  Claims& claims;
   /// Stops before any frontend is destroyed.
   PathWatcher& watcher;
   /// Has keep_open called soon.

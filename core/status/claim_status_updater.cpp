@@ -34,15 +34,15 @@ bool same_but_for_reasons(const std::vector<DeviceStatus>& a, const std::vector<
 
 }  // namespace
 
-ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& subject, EventRecorder& events)
-    : driver_(subject),
+ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& driver, EventRecorder& events)
+    : driver_(driver),
       events_(events),
-      at_start_(subject.context.inventory.snapshot()),
-      users_(subject) {
-  if (subject.context.cluster == nullptr) return;
-  worker_.start("describing the devices of " + subject.context.driver + " in their claims",
+      at_start_(driver.context.inventory.snapshot()),
+      users_(driver) {
+  if (driver.context.cluster == nullptr) return;
+  worker_.start("describing the devices of " + driver.context.driver + " in their claims",
                 untold_.while_failing("pods and claims are not told of the health of devices of " +
-                                          subject.context.driver,
+                                          driver.context.driver,
                                       [this](const auto& stop) { return step(stop); }));
 }
 
@@ -72,8 +72,7 @@ std::vector<Record> ClaimStatusUpdater::inherited_among(const std::vector<Record
   if (!at_start_) return inherited;
   for (const auto& record : records) {
     std::error_code error;
-    const auto written =
-        fs::last_write_time(driver_.context.ledger.file_of(record.claim.uid), error);
+    const auto written = fs::last_write_time(driver_.claims.record_file(record.claim.uid), error);
     if (!error && written < started_) inherited.push_back(record);
   }
   return inherited;
@@ -90,7 +89,7 @@ std::set<std::string> ClaimStatusUpdater::doubted_among(
     const std::vector<Record>& inherited) const {
   std::set<std::string> doubted;
   if (inherited.empty()) return doubted;
-  const bool has_list = !driver_.assignments.listing().pods.empty();
+  const bool has_list = !driver_.pod_resources.listing().pods.empty();
   for (const auto& record : inherited) {
     for (const auto& device : record.devices) {
       if (!has_list || health_at_start(device.name) != Health::healthy)

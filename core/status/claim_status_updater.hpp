@@ -10,7 +10,7 @@ namespace polydra::core {
 /// Well after the prepare, which never waits for this.
 class ClaimStatusUpdater {
  public:
-  ClaimStatusUpdater(const DriverView& subject, EventRecorder& events);
+  ClaimStatusUpdater(const DriverView& driver, EventRecorder& events);
 
   /// Only one agent at a time.
   void set_active(bool active);

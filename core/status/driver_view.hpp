@@ -1,21 +1,22 @@
 #pragma once
 
-#include "core/claims/context.hpp"
+#include "core/claims/claims.hpp"
 #include "core/status/pod_resources_cache.hpp"
 #include "core/status/report/assembly.hpp"
 
 namespace polydra::core {
 
-/// The driver that is being observed.
+/// What the status jobs may read of a driver.
 struct DriverView {
-  const ClaimContext& context;
-  const PodResourcesCache& assignments;
+  const DriverContext& context;
+  const Claims& claims;
+  const PodResourcesCache& pod_resources;
   /// Written by ClaimStatusUpdater alone.
   Guarded<UsersByClaim>& users;
 
   /// Never held up by the ledger's lock or its disk.
   [[nodiscard]] std::vector<Record> prepared_records() const {
-    auto records = context.ledger.all_or_cached();
+    auto records = claims.cached_records();
     std::erase_if(records, [](const Record& record) { return record.phase != Phase::prepared; });
     return records;
   }
@@ -26,7 +27,7 @@ struct DriverView {
     const auto backend = context.backend.get();
     const auto resource = backend ? usual_resource(backend->description(), context.driver) : "";
     return holders_of(
-        {"", context.driver, resource, snapshot, records, assignments.get(), {}, users.get()});
+        {"", context.driver, resource, snapshot, records, pod_resources.get(), {}, users.get()});
   }
 };
 

@@ -11,7 +11,7 @@ constexpr auto look_interval = 60s;
 
 }  // namespace
 
-Labeller::Labeller(const ClaimContext& context) : context_(context) {
+Labeller::Labeller(const DriverContext& context) : context_(context) {
   worker_.start("writing the node labels of " + context.driver,
                 unwritten_.while_failing(
                     "the node labels of " + context.driver + " are not written to feature_dir",
@@ -50,13 +50,13 @@ TimePoint Labeller::step() {
   return after(look_interval);
 }
 
-TextMap Labeller::current_labels(const Snapshot& snapshot, Backend& backend) {
+TextMap Labeller::current_labels(const Snapshot& snapshot, BackendApi& backend) {
   auto labels = common_labels(backend.name(), snapshot);
   if (!labels.empty() && backend.offers("labels")) labels.merge(backend.labels());
   std::vector<std::string> problems;
   labels = valid_labels(labels, problems);
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend.name(), problem);
-  complaints_.update(problems);
+  warnings_.update(problems);
   return labels;
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "core/base/degradation.hpp"
-#include "core/claims/context.hpp"
+#include "core/devices/driver_context.hpp"
 
 namespace polydra::core {
 
 /// Keeps one backend's feature file current. Left to itself, the file expires.
 class Labeller {
  public:
-  explicit Labeller(const ClaimContext& context);
+  explicit Labeller(const DriverContext& context);
 
   /// Only one agent at a time.
   void set_active(bool active);
@@ -16,9 +16,9 @@ class Labeller {
 
  private:
   TimePoint step();
-  TextMap current_labels(const Snapshot& snapshot, Backend& backend);
+  TextMap current_labels(const Snapshot& snapshot, BackendApi& backend);
 
-  const ClaimContext& context_;
+  const DriverContext& context_;
   std::atomic<bool> active_ = false;
 
   // Only the worker's.
@@ -26,7 +26,7 @@ class Labeller {
   TextMap written_;
   std::optional<FileStamp> stamp_;
   TimePoint renew_at_{};
-  log::WarningDeduper complaints_;
+  log::WarningDeduper warnings_;
   Degradation unwritten_{"the writing of node labels for " + context_.driver};
   Worker worker_;
 };

@@ -34,9 +34,9 @@ std::vector<Reading> usable_readings(std::vector<Reading> readings,
   return readings;
 }
 
-Sampler::Sampler(const DriverView& subject) : driver_(subject) {
-  if (subject.context.config.reading_interval == Duration()) return;
-  worker_.start("collecting the readings of " + subject.context.driver,
+Sampler::Sampler(const DriverView& driver) : driver_(driver) {
+  if (driver.context.config.reading_interval == Duration()) return;
+  worker_.start("collecting the readings of " + driver.context.driver,
                 [this](const auto& stop) { return step(stop); });
 }
 
@@ -68,14 +68,14 @@ TimePoint Sampler::step(const std::stop_token& stop) {
     note_failure(*backend, error);
   }
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend->name(), problem);
-  complaints_.update(problems);
+  warnings_.update(problems);
   return due;
 }
 
 // Claims need the backend more than readings do. Its runner tells of any other death.
-void Sampler::note_failure(Backend& backend, const Error& error) {
-  const auto death = backend.process().death();
-  const auto suspects = backend.process().suspects();
+void Sampler::note_failure(BackendApi& backend, const Error& error) {
+  const auto death = backend.exit_reason();
+  const auto suspects = backend.suspects();
   const bool is_suspect = suspects.contains(MessageKind::telemetry);
   const bool is_suspect_again = std::exchange(was_suspected_, is_suspect) && is_suspect;
   if (!death) {

@@ -15,7 +15,7 @@ struct Sample {
 /// Collects one backend's readings at the set interval, so that no reader ever waits for it.
 class Sampler {
  public:
-  explicit Sampler(const DriverView& subject);
+  explicit Sampler(const DriverView& driver);
 
   [[nodiscard]] Sample latest() const;
   void wake() { worker_.wake(); }
@@ -29,7 +29,7 @@ class Sampler {
   using Addresses = std::map<std::string, Address>;
 
   TimePoint step(const std::stop_token& stop);
-  void note_failure(Backend& backend, const Error& error);
+  void note_failure(BackendApi& backend, const Error& error);
   std::vector<Usage> usages(const std::stop_token& stop);
   std::set<std::string> addresses_of(const Record& record, const std::vector<Holder>& holders,
                                      Addresses& current, const std::stop_token& stop);
@@ -40,7 +40,7 @@ class Sampler {
 
   // Only the worker's.
   Addresses addresses_;
-  log::WarningDeduper complaints_;
+  log::WarningDeduper warnings_;
   Backoff after_death_{5min, 6h};
   TimePoint paused_until_{};
   /// The backend's process died during the previous attempt, in this call or another.

@@ -65,7 +65,7 @@ void UserTracker::read_pods(const Record& record, const Sighting& seen, Tracked&
 
 void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& records,
                          const std::set<std::string>& doubted, const std::stop_token& stop) {
-  auto listing = driver_.assignments.listing();
+  auto listing = driver_.pod_resources.listing();
   const bool has_list = !listing.pods.empty();
   std::map<std::string, Sighting> sightings;
   for (const auto& given : listing.assignments) {

@@ -9,7 +9,7 @@ namespace polydra::core {
 /// so later ones are in no record. The API server is asked only when there is a reason to doubt.
 class UserTracker {
  public:
-  explicit UserTracker(const DriverView& subject) : driver_(subject) {}
+  explicit UserTracker(const DriverView& driver) : driver_(driver) {}
 
   /// Brings the subject's users up to date. A claim in `doubted`, by UID, is read in any case.
   /// Throws if the API server fails, after doing what can be done without it.

@@ -250,7 +250,7 @@ def test_a_backend_keeps_its_driver_name_while_it_has_claims(node, kubelet):
     claim = node.claim("chip-0")
     kubelet.prepare(claim)
     node.install("fake", driver_name="new.example.com")
-    node.restart().wait_for_log(f"cannot become new.example.com .* such as default/{claim.name}")
+    node.restart().wait_for_log(f"cannot change to new.example.com .* such as default/{claim.name}")
     assert node.slices("new.example.com") == []
     node.install("fake", driver_name=FAKE)
     node.restart()

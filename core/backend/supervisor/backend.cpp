@@ -95,14 +95,14 @@ ScanResult Backend::scan(const ScanRequest& request) {
   return decode<ScanResult>(process_.call(MessageKind::scan, encode(request), timeouts_.call));
 }
 
-ClaimEdits Backend::edits(const ClaimDevices& holding) {
-  return decode<ClaimEdits>(call(MessageKind::edits, encode(holding)));
+ClaimEdits Backend::edits(const ClaimDevices& devices) {
+  return decode<ClaimEdits>(call(MessageKind::edits, encode(devices)));
 }
 
-void Backend::prepare(const ClaimDevices& holding) { call(MessageKind::prepare, encode(holding)); }
+void Backend::prepare(const ClaimDevices& devices) { call(MessageKind::prepare, encode(devices)); }
 
-void Backend::unprepare(const ClaimDevices& holding) {
-  call(MessageKind::unprepare, encode(holding));
+void Backend::unprepare(const ClaimDevices& devices) {
+  call(MessageKind::unprepare, encode(devices));
 }
 
 std::vector<ClaimDevices> Backend::adopt() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend/protocol/payloads.hpp"
+#include "core/backend/backend_api.hpp"
 #include "core/backend/supervisor/host_process.hpp"
 #include "core/model/settings/backend_settings.hpp"
 
@@ -8,7 +8,7 @@ namespace polydra::core {
 
 /// A backend's calls, each with its deadline, and one at a time unless it allows more.
 /// After describe and open, for any thread.
-class Backend {
+class Backend final : public BackendApi {
  public:
   Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_change);
 
@@ -20,19 +20,18 @@ class Backend {
 
   /// Fails, without harm to the backend, if another call keeps it waiting for too long.
   ScanResult scan(const ScanRequest& request);
-  ClaimEdits edits(const ClaimDevices& holding);
-  void prepare(const ClaimDevices& holding);
-  void unprepare(const ClaimDevices& holding);
-  std::vector<ClaimDevices> adopt();
-  std::vector<Reading> telemetry(const std::vector<Usage>& usages);
-  TextMap labels();
-  std::int64_t affinity(const std::vector<std::string>& hardware_ids);
+  ClaimEdits edits(const ClaimDevices& devices) override;
+  void prepare(const ClaimDevices& devices) override;
+  void unprepare(const ClaimDevices& devices) override;
+  std::vector<ClaimDevices> adopt() override;
+  std::vector<Reading> telemetry(const std::vector<Usage>& usages) override;
+  TextMap labels() override;
+  std::int64_t affinity(const std::vector<std::string>& hardware_ids) override;
 
-  [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] const Description& description() const { return description_; }
-  [[nodiscard]] bool offers(const std::string& call) const {
-    return description_.calls.contains(call);
-  }
+  [[nodiscard]] const std::string& name() const override { return name_; }
+  [[nodiscard]] const Description& description() const override { return description_; }
+  std::optional<std::string> exit_reason() override { return process_.exit_reason(); }
+  std::set<MessageKind> suspects() override { return process_.suspects(); }
   HostProcess& process() { return process_; }
 
  private:

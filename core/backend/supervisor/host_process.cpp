@@ -78,7 +78,7 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
     pending_.erase(id);
     throw;
   }
-  const auto ended = [&] { return pending.answer || death_; };
+  const auto ended = [&] { return pending.answer || exit_reason_; };
   progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
   if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) kill("was stopped");
   if (!progress.wait_until(lock, deadline, ended)) {
@@ -88,14 +88,14 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   if (changes_hardware(kind)) progress.wait(lock, [&] { return pending.answer || reaped_; });
   auto answer = std::move(pending.answer);
   pending_.erase(id);
-  if (!answer) throw Error("its process {}", *death_);
+  if (!answer) throw Error("its process {}", *exit_reason_);
   if (answer->kind == MessageKind::failure) throw Error("{}", answer->payload);
   return std::move(answer->payload);
 }
 
-std::optional<std::string> HostProcess::death() {
+std::optional<std::string> HostProcess::exit_reason() {
   const std::lock_guard lock(mutex_);
-  return death_;
+  return exit_reason_;
 }
 
 std::set<MessageKind> HostProcess::suspects() {
@@ -119,8 +119,8 @@ void HostProcess::stop() {
 
 // With the mutex held. The reader does the killing, so that the pid cannot have been reused.
 void HostProcess::kill(std::string reason, std::set<MessageKind> suspects) {
-  if (!death_) {
-    death_ = std::move(reason);
+  if (!exit_reason_) {
+    exit_reason_ = std::move(reason);
     suspects_ = std::move(suspects);
   }
   channel_.break_off();

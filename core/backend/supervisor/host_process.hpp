@@ -25,7 +25,7 @@ class HostProcess {
   std::string call(MessageKind kind, std::string payload, Duration limit);
 
   /// Why the process is dead or dying, if it is.
-  std::optional<std::string> death();
+  std::optional<std::string> exit_reason();
   /// The calls that it may have died of: the one that crashed or hung, or else all in flight.
   std::set<MessageKind> suspects();
 
@@ -62,7 +62,7 @@ class HostProcess {
   std::condition_variable progress_;
   std::map<std::uint64_t, Pending> pending_;
   std::uint64_t last_id_ = 0;
-  std::optional<std::string> death_;
+  std::optional<std::string> exit_reason_;
   std::set<MessageKind> suspects_;
   std::optional<std::uint64_t> crashed_call_;
   /// Set once a stop has been requested.

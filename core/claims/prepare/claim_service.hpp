@@ -47,7 +47,7 @@ class ClaimService {
   ClaimOutcome prepare_own(const Claim& claim, TimePoint caller_deadline);
   ClaimOutcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
 
-  std::vector<Failure> failures() { return failures_.current(); }
+  std::vector<Failure> failures() const { return failures_.current(); }
 
   /// Ends every wait that is not for the backend itself.
   void abandon() { tasks_.request_stop(); }
@@ -65,8 +65,8 @@ class ClaimService {
 
   const ClaimContext& context_;
   const Hooks hooks_;
-  Failures failures_;
-  Tasks tasks_;
+  mutable Failures failures_;
+  Tasks tasks_{"claim"};
 };
 
 }  // namespace polydra::core

@@ -36,7 +36,7 @@ class Preparation {
  private:
   [[nodiscard]] TimePoint soon() const { return std::min(call_.deadline, after(short_wait)); }
 
-  Backend& backend() {
+  BackendApi& backend() {
     if (!backend_) backend_ = context_.backend.wait(soon(), call_.stop);
     return *backend_;
   }
@@ -64,8 +64,8 @@ class Preparation {
     if (requests.size() < 2 || claim.pods.size() != 1 ||
         !std::ranges::all_of(requests, is_from_limits))
       return;
-    auto pod = context_.cluster->pod(ref_.namespace_name, claim.pods[0], call_);
-    for (auto& config : joining_configs(pod.requests[ref_.name], context_.driver))
+    const auto by_container = context_.api->requests_in_pod(ref_, claim.pods[0], call_);
+    for (auto& config : joining_configs(by_container, context_.driver))
       claim.configs.push_back(std::move(config));
   }
 
@@ -73,7 +73,7 @@ class Preparation {
     const auto give_up = soon();
     for (Backoff retry(50ms, 1s);;) {
       try {
-        return context_.cluster->claim(ref_, call_);
+        return context_.api->claim(ref_, call_);
       } catch (const Error& error) {
         // The server learns only after a moment that this node may read the claim.
         const auto* refusal = dynamic_cast<const ApiError*>(&error);
@@ -96,7 +96,7 @@ class Preparation {
     }
     try {
       const auto claim =
-          context_.cluster->claim(ref_, {std::min(call_.deadline, after(1s)), call_.stop});
+          context_.api->claim(ref_, {std::min(call_.deadline, after(1s)), call_.stop});
       return claim && claim->ref.uid == ref_.uid && claim->allocated &&
              !is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
     } catch (const Error&) {
@@ -222,7 +222,7 @@ class Preparation {
   std::optional<Claim>& claim_;
   const CallContext& call_;
   const std::function<void()>& on_busy_;
-  std::shared_ptr<Backend> backend_;
+  std::shared_ptr<BackendApi> backend_;
 };
 
 }  // namespace

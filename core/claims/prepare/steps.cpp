@@ -13,12 +13,12 @@ ClaimDevices devices_of(const Record& record, const Snapshot& snapshot) {
 }
 
 ClaimDevices exclusive_part(const ClaimContext& context, const Record& record) {
-  auto holding = devices_of(record, *context.inventory.snapshot());
-  std::erase_if(holding.devices, [](const HeldDevice& device) {
+  auto held = devices_of(record, *context.inventory.snapshot());
+  std::erase_if(held.devices, [](const HeldDevice& device) {
     return device.admin || device.hardware_id.empty();
   });
-  for (auto& device : holding.devices) device.parameters.erase(with_requests_key);
-  return holding;
+  for (auto& device : held.devices) device.parameters.erase(with_requests_key);
+  return held;
 }
 
 bool has_foreign_specs(const Record& record) {
@@ -30,10 +30,10 @@ OtherHolders other_holders(const ClaimContext& context, const Record& record) {
 }
 
 // While this is held, no one else works on these devices and their health is not believed.
-KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& holding,
+KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& held,
                      const CallContext& call) {
   std::vector<std::string> keys;
-  for (const auto& device : holding.devices) {
+  for (const auto& device : held.devices) {
     for (auto& key : device_keys(device.hardware_id, device.consumes))
       keys.push_back(std::move(key));
   }
@@ -44,7 +44,7 @@ KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& holding,
 }
 
 template <class Work>
-auto attributed_to(const Backend& backend, std::string_view failed, const Work& work) {
+auto attributed_to(const BackendApi& backend, std::string_view failed, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
@@ -56,7 +56,7 @@ constexpr std::string_view refuses = "cannot give these devices";
 
 }  // namespace
 
-ClaimEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record) {
+ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
@@ -66,27 +66,27 @@ ClaimEdits edits_now(const ClaimContext& context, Backend& backend, const Record
   });
 }
 
-TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
+TextMap specs_from(const ClaimContext& context, const BackendApi& backend, const Record& record,
                    const ClaimEdits& edits) {
   return attributed_to(backend, refuses, [&] { return context.specs.render(record, edits); });
 }
 
-RenderedSpecs render_now(const ClaimContext& context, Backend& backend, const Record& record) {
+RenderedSpecs render_now(const ClaimContext& context, BackendApi& backend, const Record& record) {
   auto edits = edits_now(context, backend, record);
   auto specs = specs_from(context, backend, record, edits);
   return {std::move(edits), std::move(specs)};
 }
 
-bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
+bool set_up(const ClaimContext& context, BackendApi& backend, const Record& record,
             const CallContext& call) {
-  auto holding = exclusive_part(context, record);
-  if (holding.devices.empty() || !backend.offers("prepare")) return false;
-  const auto lock = lock_devices(context, holding, call);
+  auto held = exclusive_part(context, record);
+  if (held.devices.empty() || !backend.offers("prepare")) return false;
+  const auto lock = lock_devices(context, held, call);
   const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
-  if (std::any_of(holding.devices.begin(), holding.devices.end(), is_share)) {
-    holding.with_others = other_holders(context, record).sharing;
+  if (std::any_of(held.devices.begin(), held.devices.end(), is_share)) {
+    held.with_others = other_holders(context, record).sharing;
   }
-  attributed_to(backend, "failed to prepare", [&] { backend.prepare(holding); });
+  attributed_to(backend, "failed to prepare", [&] { backend.prepare(held); });
   return true;
 }
 
@@ -97,16 +97,16 @@ void release(const ClaimContext& context, const Record& record, const CallContex
     // A full disk must not stop the very thing that frees space on it.
   }
   context.specs.remove(record);
-  auto holding = exclusive_part(context, record);
+  auto held = exclusive_part(context, record);
   // Cleaning up after a stale record would pull the device from under its real holder.
   const auto others = other_holders(context, record);
-  std::erase_if(holding.devices,
+  std::erase_if(held.devices,
                 [&](const auto& device) { return others.contested.contains(device.name); });
-  holding.with_others = others.sharing;
-  if (!holding.devices.empty() && context.backend.cleans_up) {
+  held.with_others = others.sharing;
+  if (!held.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), call.stop);
-    const auto lock = lock_devices(context, holding, call);
-    attributed_to(*backend, "failed to clean up", [&] { backend->unprepare(holding); });
+    const auto lock = lock_devices(context, held, call);
+    attributed_to(*backend, "failed to clean up", [&] { backend->unprepare(held); });
   }
   if (has_foreign_specs(record)) {
     context.specs.remove_shared(record, context.ledger.select([](const Record& other) {
@@ -122,7 +122,7 @@ bool was_answered(const ClaimContext& context, const Record& record) {
   return kubelet && lists_devices(*kubelet, record.claim.uid);
 }
 
-Record complete(const ClaimContext& context, const Backend& backend, const Record& recovered,
+Record complete(const ClaimContext& context, const BackendApi& backend, const Record& recovered,
                 const Claim& claim) {
   auto record =
       plan_record(claim, {context.driver, context.config.node_name, *context.inventory.snapshot(),

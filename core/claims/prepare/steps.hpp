@@ -12,28 +12,30 @@ struct RenderedSpecs {
   TextMap specs{};
 };
 
-/// From the live backend. Throws if a device is missing, or the backend refuses the set.
-ClaimEdits edits_now(const ClaimContext& context, Backend& backend, const Record& record);
+/// Asks the backend for the edits as the machine is now. Throws if a device is missing, or the
+/// backend refuses the set.
+ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record);
 /// Throws at an edit that no runtime would take.
-TextMap specs_from(const ClaimContext& context, const Backend& backend, const Record& record,
+TextMap specs_from(const ClaimContext& context, const BackendApi& backend, const Record& record,
                    const ClaimEdits& edits);
-/// Both of those.
-RenderedSpecs render_now(const ClaimContext& context, Backend& backend, const Record& record);
+/// Asks for the edits and renders the specs, and throws as those two steps do.
+RenderedSpecs render_now(const ClaimContext& context, BackendApi& backend, const Record& record);
 
 /// Has the backend prepare the devices, other than those held for admin access. False if there
 /// was nothing for it to do.
-bool set_up(const ClaimContext& context, Backend& backend, const Record& record,
+bool set_up(const ClaimContext& context, BackendApi& backend, const Record& record,
             const CallContext& call);
 
 /// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
 /// goes on holding its devices.
 void release(const ClaimContext& context, const Record& record, const CallContext& call);
 
-/// Whether a record that says `reserved` was in fact answered for, its later line being lost.
+/// Whether the kubelet got an answer for a record that still says `reserved`, which happens when
+/// the line that says `prepared` has been lost.
 bool was_answered(const ClaimContext& context, const Record& record);
 
 /// Replaces a recovered record by the whole one that its claim gives.
-Record complete(const ClaimContext& context, const Backend& backend, const Record& recovered,
+Record complete(const ClaimContext& context, const BackendApi& backend, const Record& recovered,
                 const Claim& claim);
 
 }  // namespace polydra::core

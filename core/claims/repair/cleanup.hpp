@@ -8,43 +8,38 @@ namespace polydra::core {
 
 /// Finishes what a crash or a failing backend left unfinished, whether or not the kubelet ever asks
 /// again: undoes prepares that were never answered, and does the cleanup that is owed.
-class Janitor {
+class Cleanup {
  public:
-  /// `on_change` is called when it has added or erased a record.
-  Janitor(const ClaimContext& context, std::function<void()> on_change);
-  ~Janitor() { stop(); }
+  /// Each attempt runs in `attempts`, which must be destroyed first, so that a backend that hangs
+  /// on one claim delays no other. `on_change` is called when a record was added or finished.
+  Cleanup(const ClaimContext& context, Tasks& attempts, std::function<void()> on_change);
 
-  void start();
-  /// It changes the inventory no more once this returns.
-  void stop() { worker_.stop(); }
-
-  void wake() { worker_.wake(); }
-  /// By UID, why its cleanup fails.
-  TextMap failures();
+  /// Starts the attempts that are due, and returns when to look again. For one thread at a time.
+  TimePoint step(TimePoint now);
+  /// Why the cleanup of each claim fails, by UID. For any thread.
+  TextMap failures() const;
 
  private:
-  struct Leftover {
-    TimePoint noticed = Clock::now();
+  struct Unfinished {
+    TimePoint noticed{};
     TimePoint next_attempt{};
     Backoff retry{500ms, 30s};
     bool running = false;
     std::string failure{};
   };
 
-  TimePoint step();
   void attempt(const std::string& uid);
   void finish(const std::string& uid);
 
   const ClaimContext& context_;
+  Tasks& attempts_;
   const std::function<void()> on_change_;
   TimePoint next_audit_;
   TextMap blocked_;
   log::WarningDeduper unrecovered_;
 
-  std::mutex mutex_;
-  std::map<std::string, Leftover> leftovers_;
-  Worker worker_;
-  Tasks tasks_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Unfinished> unfinished_;
 };
 
 }  // namespace polydra::core

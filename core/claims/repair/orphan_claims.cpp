@@ -12,13 +12,7 @@ bool kubelet_is_done(const Record& record, const std::string& this_boot,
          (kubelet && !kubelet->contains(record.claim.uid));
 }
 
-Collector::Collector(const ClaimContext& context, std::function<void()> on_change)
-    : context_(context), on_change_(std::move(on_change)) {
-  worker_.start("reviewing the claims of " + context.driver,
-                [this](const auto& stop) { return step(stop); });
-}
-
-void Collector::release_after_plugin_pods() {
+void OrphanClaimGc::release_after_plugin_pods() {
   const auto is_over = [&](const std::optional<Record>& record) {
     return record && plugin_pod_is_gone(*record, context_.config.kubernetes);
   };
@@ -34,11 +28,11 @@ void Collector::release_after_plugin_pods() {
   }
 }
 
-TimePoint Collector::step(const std::stop_token& stop) {
+TimePoint OrphanClaimGc::step(const std::stop_token& stop) {
   release_after_plugin_pods();
   const auto kubelet = context_.ledger.empty() ? std::nullopt : context_.kubelet_claims();
   const auto doubtful = context_.ledger.select([&](const Record& record) {
-    return context_.cluster != nullptr && !is_device_plugin_holder(record.claim.uid) &&
+    return context_.api != nullptr && !is_device_plugin_holder(record.claim.uid) &&
            record.phase != Phase::released &&
            (record.origin == Origin::recovered ||
             kubelet_is_done(record, context_.ledger.boot_id(), kubelet));
@@ -55,13 +49,13 @@ TimePoint Collector::step(const std::stop_token& stop) {
           context_.driver, record.claim.label(), error.what(), record.claim.uid));
     }
   }
-  if (!stop.stop_requested()) complaints_.update(problems);
+  if (!stop.stop_requested()) warnings_.update(problems);
   if (problems.empty()) retry_.reset();
   return after(problems.empty() ? jittered(60s) : retry_.next());
 }
 
-void Collector::review(Record record, const std::optional<KubeletClaims>& kubelet,
-                       const CallContext& call) {
+void OrphanClaimGc::review(Record record, const std::optional<KubeletClaims>& kubelet,
+                           const CallContext& call) {
   const auto uid = record.claim.uid;
   const bool named_by_kubelet = record.claim.name.empty() && kubelet && kubelet->contains(uid);
   const auto claim =
@@ -88,10 +82,10 @@ void Collector::review(Record record, const std::optional<KubeletClaims>& kubele
 }
 
 /// Nothing if the claim is deleted, replaced, or no longer allocated as the record says.
-std::optional<Claim> Collector::live_claim(const ClaimRef& ref, const Record& record,
-                                           const CallContext& call) {
-  const auto claim = ref.name.empty() ? context_.cluster->claim_by_uid(ref.uid, call)
-                                      : context_.cluster->claim(ref, call);
+std::optional<Claim> OrphanClaimGc::live_claim(const ClaimRef& ref, const Record& record,
+                                               const CallContext& call) {
+  const auto claim =
+      ref.name.empty() ? context_.api->claim_by_uid(ref.uid, call) : context_.api->claim(ref, call);
   const bool live =
       claim && is_allocated_as(*claim, record, context_.driver, context_.config.node_name);
   return live ? claim : std::nullopt;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/backoff.hpp"
-#include "core/base/worker.hpp"
+#include "core/base/log.hpp"
 #include "core/claims/context.hpp"
 
 namespace polydra::core {
@@ -10,18 +10,19 @@ namespace polydra::core {
 bool kubelet_is_done(const Record& record, const std::string& this_boot,
                      const std::optional<KubeletClaims>& kubelet);
 
-/// Holds records against the API server: releases those whose claim and pod are both gone for
-/// certain, and completes recovered ones. A device plugin's go with their pod. Asks about no record
-/// that is in ordinary use.
-class Collector {
+/// Checks records against the API server: releases those whose claim and pod are both certainly
+/// gone, and completes recovered ones. A device plugin's records go with their pod. It makes no
+/// request about a record that is in ordinary use.
+class OrphanClaimGc {
  public:
   /// `on_change` is called when it has released or completed a record.
-  Collector(const ClaimContext& context, std::function<void()> on_change);
+  OrphanClaimGc(const ClaimContext& context, std::function<void()> on_change)
+      : context_(context), on_change_(std::move(on_change)) {}
 
-  void wake() { worker_.wake(); }
+  /// Returns when to look again. For one thread at a time.
+  TimePoint step(const std::stop_token& stop);
 
  private:
-  TimePoint step(const std::stop_token& stop);
   void release_after_plugin_pods();
   void review(Record record, const std::optional<KubeletClaims>& kubelet, const CallContext& call);
   std::optional<Claim> live_claim(const ClaimRef& ref, const Record& record,
@@ -30,8 +31,7 @@ class Collector {
   const ClaimContext& context_;
   const std::function<void()> on_change_;
   Backoff retry_{500ms, 60s};
-  log::WarningDeduper complaints_;
-  Worker worker_;
+  log::WarningDeduper warnings_;
 };
 
 }  // namespace polydra::core

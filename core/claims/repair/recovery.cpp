@@ -67,7 +67,7 @@ bool is_spec_name(const std::string& name) {
          (name.ends_with(".json") || name.ends_with(".yaml"));
 }
 
-bool is_adoptable(const ClaimDevices& holding) {
+bool is_adoptable(const ClaimDevices& held) {
   const auto valid_id = [](const AdoptedId& id) {
     return is_cdi_id(id.id) && is_spec_name(id.file_name);
   };
@@ -75,17 +75,17 @@ bool is_adoptable(const ClaimDevices& holding) {
     return is_dns_label(device.name) && is_utf8(device.request) && !device.adopted_ids.empty() &&
            std::all_of(device.adopted_ids.begin(), device.adopted_ids.end(), valid_id);
   };
-  return is_holder_id(holding.holder) && !holding.devices.empty() &&
-         std::all_of(holding.devices.begin(), holding.devices.end(), valid_device);
+  return is_holder_id(held.holder) && !held.devices.empty() &&
+         std::all_of(held.devices.begin(), held.devices.end(), valid_device);
 }
 
-void adopt(const ClaimContext& context, const Backend& backend, const ClaimDevices& holding) {
-  const auto lock = context.lock(holding.holder, {after(5s)});
-  const auto existing = context.ledger.find(holding.holder);
+void adopt(const ClaimContext& context, const BackendApi& backend, const ClaimDevices& held) {
+  const auto lock = context.lock(held.holder, {after(5s)});
+  const auto existing = context.ledger.find(held.holder);
   if (existing && existing->origin != Origin::recovered) return;
-  Record record{.claim = {holding.holder}, .devices = holding.devices, .origin = Origin::adopted};
+  Record record{.claim = {held.holder}, .devices = held.devices, .origin = Origin::adopted};
   const auto kubelet = context.kubelet_claims();
-  if (kubelet && kubelet->contains(holding.holder)) record.claim = kubelet->at(holding.holder).ref;
+  if (kubelet && kubelet->contains(held.holder)) record.claim = kubelet->at(held.holder).ref;
   for (auto& device : record.devices) {
     device.request = device.request.substr(0, device.request.find('/'));
     device.parameters = defaults_of(backend.description().parameters);
@@ -133,28 +133,16 @@ Recovery recover_all(const ClaimContext& context) {
   return recovery;
 }
 
-std::vector<std::string> stranded_claims(const ClaimContext& context) {
-  std::vector<std::string> warnings;
-  for (const auto& record : context.ledger.all()) {
-    if (record.phase == Phase::released || is_device_plugin_holder(record.claim.uid)) continue;
-    warnings.push_back(
-        fmt::format("{}: claim {} was prepared in dra mode, and its pods can end only in that "
-                    "mode; if they are gone, run polydra claims forget {}",
-                    context.driver, record.claim.label(), record.claim.uid));
-  }
-  return warnings;
-}
-
-void adopt_holders(const ClaimContext& context, Backend& backend) {
+void adopt_holders(const ClaimContext& context, BackendApi& backend) {
   if (!backend.offers("adopt")) return;
-  std::vector<ClaimDevices> holdings;
+  std::vector<ClaimDevices> adoptable;
   try {
-    holdings = backend.adopt();
+    adoptable = backend.adopt();
   } catch (const Error& error) {
-    if (backend.process().death()) throw;
+    if (backend.exit_reason()) throw;
     log::warn("{}: nothing is adopted from the previous driver: {}", context.driver, error.what());
   }
-  if (holdings.empty()) return;
+  if (adoptable.empty()) return;
 
   // The old driver's state stays where it is, and must not bring a released claim back.
   std::set<std::string> imported;
@@ -162,13 +150,13 @@ void adopt_holders(const ClaimContext& context, Backend& backend) {
   read_state(context.files.adopted(), context.files.damaged(),
              [&](const Json& json) { json.at("holders").get_to(imported); });
   const auto imported_before = imported.size();
-  for (const auto& holding : holdings) {
-    if (!is_adoptable(holding)) {
+  for (const auto& held : adoptable) {
+    if (!is_adoptable(held)) {
       log::warn(
           "{}: the previous driver's claim {} is not adopted: its names or CDI ids are not valid",
-          context.driver, quote(holding.holder));
-    } else if (imported.insert(holding.holder).second) {
-      adopt(context, backend, holding);
+          context.driver, quote(held.holder));
+    } else if (imported.insert(held.holder).second) {
+      adopt(context, backend, held);
     }
   }
   if (imported.size() > imported_before)

@@ -5,20 +5,7 @@
 
 namespace polydra::core {
 
-SpecRepair::SpecRepair(const ClaimContext& context) : context_(context) {
-  worker_.start("repairing the specs of " + context.driver, [this](const auto& stop) {
-    // Our own writes wake it too, and the kubelet is waiting for those.
-    return pause_for(20ms, stop) ? step() : never;
-  });
-}
-
-void SpecRepair::set_active(bool active) {
-  if (active_.exchange(active) != active) check_all();
-}
-
-void SpecRepair::check_all() { file_changed(""); }
-
-void SpecRepair::file_changed(const std::string& name) {
+bool SpecRepair::note_change(const std::string& name) {
   const auto uid = context_.specs.uid_of(name);
   const std::lock_guard lock(mutex_);
   if (name.empty() || adopted_files_.contains(name)) {
@@ -26,22 +13,20 @@ void SpecRepair::file_changed(const std::string& name) {
   } else if (uid && !name.ends_with(".tmp")) {
     touched_.insert(*uid);
   } else {
-    return;
+    return false;
   }
-  worker_.wake();
+  return true;
 }
 
-TimePoint SpecRepair::step() {
+TimePoint SpecRepair::step(TimePoint now) {
   std::unique_lock lock(mutex_);
   const auto touched = std::exchange(touched_, {});
   if (std::exchange(all_wanted_, false)) next_full_check_ = {};
   lock.unlock();
   for (const auto& uid : touched) {
-    if (!context_.specs.is_as_written(uid) && active_) suspect_.insert(uid);
+    if (!context_.specs.is_as_written(uid)) suspect_.insert(uid);
   }
-  if (!active_) return never;
-
-  if (Clock::now() >= next_full_check_) {
+  if (now >= next_full_check_) {
     std::set<std::string> adopted_files;
     for (const auto& record : context_.ledger.all()) {
       suspect_.insert(record.claim.uid);
@@ -49,16 +34,16 @@ TimePoint SpecRepair::step() {
         for (const auto& id : device.adopted_ids) adopted_files.insert(id.file_name);
       }
     }
-    next_full_check_ = after(5min);
+    next_full_check_ = now + 5min;
     lock.lock();
     adopted_files_ = std::move(adopted_files);
     lock.unlock();
   }
   std::vector<std::string> problems;
   std::erase_if(suspect_, [&](const std::string& uid) { return repair(uid, problems); });
-  complaints_.update(problems);
+  warnings_.update(problems);
   if (suspect_.empty()) retry_.reset();
-  return suspect_.empty() ? next_full_check_ : after(retry_.next());
+  return suspect_.empty() ? next_full_check_ : now + retry_.next();
 }
 
 bool SpecRepair::repair(const std::string& uid, std::vector<std::string>& problems) {

@@ -56,7 +56,7 @@ std::optional<std::string> refusal_of(Backend& backend, const std::function<void
     call();
     return std::nullopt;
   } catch (const Error& error) {
-    if (backend.process().death()) throw;
+    if (backend.exit_reason()) throw;
     return error.what();
   }
 }
@@ -168,7 +168,7 @@ std::optional<std::string> Trial::finish(const std::string& check) {
       written_.emplace(fmt::format("{} in {}", quote(name), directory), check);
     }
   }
-  auto death = backend_ ? (*backend_)->process().death() : std::nullopt;
+  auto death = backend_ ? (*backend_)->exit_reason() : std::nullopt;
   if (death) backend_.reset();
   return death;
 }

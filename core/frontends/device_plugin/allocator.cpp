@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "core/claims/cdi/spec.hpp"
 #include "core/claims/prepare/plan.hpp"
-#include "core/claims/prepare/steps.hpp"
 #include "core/claims/store/plugin_checkpoint.hpp"
 
 namespace polydra::core {
@@ -30,13 +28,14 @@ bool overlaps(const Record& record, const Claim& claim) {
 
 }  // namespace
 
-std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& wish) {
+std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& request) {
   try {
     const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
     const auto affinity = [&](const std::vector<std::string>& ids) {
       return backend->offers("affinity") ? backend->affinity(ids) : 0;
     };
-    return preferred_devices(*context_.inventory.snapshot(), wish, affinity, after(longest_choice));
+    return preferred_devices(*context_.inventory.snapshot(), request, affinity,
+                             after(longest_choice));
   } catch (const Error& error) {
     log::warn("{}: leaving the choice of devices to the kubelet: {}", context_.driver,
               error.what());
@@ -51,10 +50,10 @@ Allocation Allocator::allocate(const std::vector<std::string>& devices) {
                         backend->description().parameters};
   const auto record = plan_record(own_claim(Mode::device_plugin, devices, view), view);
   require_offered(record, *snapshot);
-  auto edits = flattened(render_now(context_, *backend, record).edits);
+  auto edits = claims_.edits_for(*backend, record);
   if (!needs_cdi(edits)) return {std::move(edits)};
   Allocation allocation;
-  for (const auto& ids : context_.specs.ids(record)) {
+  for (const auto& ids : claims_.cdi_ids(record)) {
     for (const auto& id : ids) {
       if (std::count(allocation.cdi_ids.begin(), allocation.cdi_ids.end(), id) == 0) {
         allocation.cdi_ids.push_back(id);
@@ -79,7 +78,7 @@ std::optional<std::string> Allocator::start(const std::string& resource,
     answer = std::move(grant.answer);
   }
   release_earlier_holders(claim, deadline);
-  const auto outcome = claims_.prepare_own(claim, deadline);
+  const auto outcome = claims_.service().prepare_own(claim, deadline);
   if (!outcome.error.empty()) throw Error("{}", outcome.error);
   return answer;
 }
@@ -87,14 +86,13 @@ std::optional<std::string> Allocator::start(const std::string& resource,
 // That the kubelet gives devices to another container is its only word that the last one is done.
 void Allocator::release_earlier_holders(const Claim& claim, TimePoint deadline) {
   std::vector<ClaimRef> earlier;
-  for (const auto& record : context_.ledger.select([&](const Record& other) {
-         return is_device_plugin_holder(other.claim.uid) && overlaps(other, claim);
-       })) {
+  for (const auto& record : claims_.records()) {
+    if (!is_device_plugin_holder(record.claim.uid) || !overlaps(record, claim)) continue;
     // In doubt it is the same pod, whose devices must not be reset.
     const bool other_pod = !record.pods.empty() && !claim.pods.empty() && record.pods != claim.pods;
     if (other_pod || record.claim.uid != claim.ref.uid) earlier.push_back(record.claim);
   }
-  claims_.unprepare(earlier, deadline);
+  claims_.service().unprepare(earlier, deadline);
 }
 
 }  // namespace polydra::core

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/claims/prepare/claim_service.hpp"
+#include "core/claims/claims.hpp"
 #include "core/frontends/device_plugin/preference.hpp"
 
 namespace polydra::core {
@@ -16,11 +16,10 @@ struct Allocation {
 /// starts.
 class Allocator {
  public:
-  Allocator(const ClaimContext& context, ClaimService& claims)
-      : context_(context), claims_(claims) {}
+  Allocator(const DriverContext& context, Claims& claims) : context_(context), claims_(claims) {}
 
   /// Empty leaves the choice to the kubelet.
-  std::vector<std::string> prefer(const PreferredAllocationRequest& wish);
+  std::vector<std::string> prefer(const PreferredAllocationRequest& request);
 
   /// No side effects. Throws if these devices cannot be had together.
   Allocation allocate(const std::vector<std::string>& devices);
@@ -33,8 +32,8 @@ class Allocator {
  private:
   void release_earlier_holders(const Claim& claim, TimePoint deadline);
 
-  const ClaimContext& context_;
-  ClaimService& claims_;
+  const DriverContext& context_;
+  Claims& claims_;
 };
 
 }  // namespace polydra::core

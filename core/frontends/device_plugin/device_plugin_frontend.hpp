@@ -22,7 +22,7 @@ class DevicePluginFrontend final : public Frontend {
   TimePoint step();
   void serve(const std::string& resource);
 
-  const ClaimContext& context_;
+  const DriverContext& context_;
   Allocator allocator_;
   std::atomic<Role> role_ = Role::none;
   Guarded<std::vector<std::string>> problems_{{"it is not registered with the kubelet yet"}};

@@ -5,12 +5,10 @@
 namespace polydra::core {
 namespace {
 
-std::set<std::string> devices_in(Ledger& ledger) {
+std::set<std::string> devices_in(const Claims& claims) {
   std::set<std::string> names;
   try {
-    for (const auto& record : ledger.all_or_cached()) {
-      for (const auto& device : record.devices) names.insert(device.name);
-    }
+    for (const auto& device : claims.held_devices()) names.insert(device.first);
   } catch (const Error&) {
     return {};  // Health must be published all the same, and a prepare refuses what is in use.
   }
@@ -23,10 +21,10 @@ DraFrontend::DraFrontend(const FrontendParts& parts)
     : context_(parts.context),
       claims_(parts.claims),
       registration_(context_.config.kubernetes.kubelet_dir),
-      publisher_({context_.driver, context_.config.node_name, context_.config.on_unhealthy},
-                 context_.inventory, *context_.cluster,
-                 {[this] { return registration_.is_current(); },
-                  [this] { return devices_in(context_.ledger); }}) {
+      publisher_(
+          {context_.driver, context_.config.node_name, context_.config.on_unhealthy},
+          context_.inventory, *context_.cluster,
+          {[this] { return registration_.is_current(); }, [this] { return devices_in(claims_); }}) {
   const auto& kubernetes = context_.config.kubernetes;
   for (const auto& path : {kubernetes.registrar_dir, kubernetes.plugins_dir / context_.driver}) {
     parts.watcher.add(path, PathWatcher::Writes::ignore,
@@ -51,10 +49,11 @@ void DraFrontend::start_server() {
                   "kubernetes.kubelet_dir",
                   config.kubernetes.registrar_dir.native()));
   try {
-    server_.emplace(config.kubernetes,
-                    PluginParts{context_.driver, config.node_name, claims_, context_.inventory,
-                                [this](const auto& refusal) { on_registration(refusal); }},
-                    accept_failure_);
+    server_.emplace(
+        config.kubernetes,
+        PluginParts{context_.driver, config.node_name, claims_.service(), context_.inventory,
+                    [this](const auto& refusal) { on_registration(refusal); }},
+        accept_failure_);
     rival_socket_.set(std::nullopt);
   } catch (const Error& error) {
     const auto* rival = dynamic_cast<const RivalDriver*>(&error);

@@ -26,8 +26,8 @@ class DraFrontend final : public Frontend {
   void start_server();
   void on_registration(const std::optional<std::string>& refusal);
 
-  const ClaimContext& context_;
-  ClaimService& claims_;
+  const DriverContext& context_;
+  Claims& claims_;
   Guarded<std::optional<std::string>> problem_{"it is not serving the kubelet yet"};
   Guarded<std::optional<fs::path>> rival_socket_;
   KubeletRegistration registration_;

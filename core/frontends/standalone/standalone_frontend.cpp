@@ -3,13 +3,12 @@
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/claims/prepare/plan.hpp"
-#include "core/claims/prepare/steps.hpp"
 #include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 namespace {
 
-std::string kind_of(const Backend& backend, const std::string& driver) {
+std::string kind_of(const BackendApi& backend, const std::string& driver) {
   const auto& given = backend.description().cdi_kind;
   auto kind = given.empty() ? driver + "/device" : given;
   if (!is_cdi_id(kind + "=all")) {
@@ -26,7 +25,9 @@ fs::path standalone_spec(const fs::path& cdi_dir, const std::string& driver) {
 }
 
 StandaloneFrontend::StandaloneFrontend(const FrontendParts& parts)
-    : context_(parts.context), file_(standalone_spec(context_.config.cdi_dir, context_.driver)) {
+    : context_(parts.context),
+      claims_(parts.claims),
+      file_(standalone_spec(context_.config.cdi_dir, context_.driver)) {
   parts.watcher.add(context_.config.cdi_dir, PathWatcher::Writes::report,
                     [this](const auto& entry) {
                       if (entry.empty() || entry == file_.filename()) worker_.wake();
@@ -57,7 +58,7 @@ TimePoint StandaloneFrontend::step() {
   }
 }
 
-void StandaloneFrontend::update(const Snapshot& snapshot, Backend& backend) {
+void StandaloneFrontend::update(const Snapshot& snapshot, BackendApi& backend) {
   const auto kind = kind_of(backend, context_.driver);
   const auto devices = devices_for(snapshot, backend);
   if (devices.empty()) {  // A spec without devices is an error to every runtime.
@@ -75,7 +76,8 @@ void StandaloneFrontend::update(const Snapshot& snapshot, Backend& backend) {
   log::info("{}: {} now has {}", context_.driver, kind, printable(join(names), 400));
 }
 
-std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot, Backend& backend) {
+std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot,
+                                                       BackendApi& backend) {
   const PlanInputs view{context_.driver, context_.config.node_name, snapshot,
                         backend.description().parameters};
   std::vector<CdiDevice> devices;
@@ -83,9 +85,9 @@ std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot,
   for (const auto& set : named_sets(snapshot)) {
     try {
       const auto record = plan_record(own_claim(Mode::standalone, set.devices, view), view);
-      devices.push_back({set.name, flattened(render_now(context_, backend, record).edits)});
+      devices.push_back({set.name, claims_.edits_for(backend, record)});
     } catch (const Error& error) {
-      if (backend.process().death()) throw;
+      if (backend.exit_reason()) throw;
       refusals.push_back(fmt::format("{}: its CDI spec leaves out {}: {}", context_.driver,
                                      set.name, error.what()));
     }

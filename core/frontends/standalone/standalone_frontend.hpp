@@ -22,10 +22,11 @@ class StandaloneFrontend final : public Frontend {
 
  private:
   TimePoint step();
-  void update(const Snapshot& snapshot, Backend& backend);
-  std::vector<CdiDevice> devices_for(const Snapshot& snapshot, Backend& backend);
+  void update(const Snapshot& snapshot, BackendApi& backend);
+  std::vector<CdiDevice> devices_for(const Snapshot& snapshot, BackendApi& backend);
 
-  const ClaimContext& context_;
+  const DriverContext& context_;
+  const Claims& claims_;
   const fs::path file_;
   std::atomic<Role> role_ = Role::none;
   Guarded<std::vector<std::string>> problems_{{"its CDI spec is not written yet"}};

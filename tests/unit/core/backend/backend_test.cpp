@@ -85,7 +85,7 @@ TEST_CASE_METHOD(Running, "edits see the whole claim, and come back by device an
 TEST_CASE_METHOD(Running, "exceptions stop at the ABI and become reasons") {
   CHECK_THROWS_WITH(backend.prepare(holding), "no uid");
   CHECK_THROWS_WITH(backend.unprepare(holding), ContainsSubstring("not a std::exception"));
-  CHECK_FALSE(backend.process().death());
+  CHECK_FALSE(backend.exit_reason());
 }
 
 TEST_CASE("a host that stops reading in the middle of a call is killed, and that is the reason") {

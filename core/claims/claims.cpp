@@ -1,0 +1,134 @@
+#include "core/claims/claims.hpp"
+
+#include "core/claims/cdi/spec.hpp"
+#include "core/claims/prepare/steps.hpp"
+#include "core/claims/repair/recovery.hpp"
+
+namespace polydra::core {
+namespace {
+
+// A prepare's own write of a spec is reported too, and one look can serve a burst of them.
+constexpr auto spec_settling_time = 20ms;
+
+class ClusterClaimReader final : public ClaimReader {
+ public:
+  explicit ClusterClaimReader(Cluster& cluster) : cluster_(cluster) {}
+
+  std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) override {
+    return cluster_.claim(ref, call);
+  }
+  std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) override {
+    return cluster_.claim_by_uid(uid, call);
+  }
+  RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& pod,
+                                      const CallContext& call) override {
+    return cluster_.pod(ref.namespace_name, pod, call).requests[ref.name];
+  }
+
+ private:
+  Cluster& cluster_;
+};
+
+}  // namespace
+
+Claims::Claims(const DriverContext& driver, std::string boot_id, Hooks hooks)
+    : hooks_(std::move(hooks)),
+      api_(driver.cluster != nullptr ? std::make_unique<ClusterClaimReader>(*driver.cluster)
+                                     : nullptr),
+      ledger_(driver.files, std::move(boot_id)),
+      specs_(driver.config.cdi_dir, driver.driver, driver.config.node_name),
+      context_{driver.config,  driver.driver, driver.files, driver.inventory,
+               driver.backend, ledger_,       specs_,       api_.get()},
+      storage_(driver.files, ledger_),
+      cleanup_(context_, cleanup_attempts_, [this] { record_repaired(); }),
+      orphans_(context_, [this] { record_repaired(); }),
+      spec_repair_(context_),
+      service_(context_, {.on_leftovers = [this] { cleanup_job_.wake(); },
+                          .on_busy =
+                              [this] {
+                                orphans_job_.wake();
+                                cleanup_job_.wake();
+                              },
+                          .on_answer = hooks_.on_answer}) {}
+
+bool Claims::may_have_records() const {
+  try {
+    return !ledger_.empty();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+TextMap Claims::held_devices(Duration timeout) const {
+  TextMap held;
+  for (const auto& record : ledger_.all_or_cached(timeout)) {
+    for (const auto& device : record.devices) held[device.name] = device.hardware_id;
+  }
+  return held;
+}
+
+Edits Claims::edits_for(BackendApi& backend, const Record& record) const {
+  return flattened(render_now(context_, backend, record).edits);
+}
+
+void Claims::start_repairs() {
+  const auto& driver = context_.driver;
+  cleanup_job_.start("cleaning up after the claims of " + driver,
+                     [this](const auto&) { return cleanup_.step(Clock::now()); });
+  orphans_job_.start("looking for orphaned claims of " + driver,
+                     [this](const auto& stop) { return orphans_.step(stop); });
+  specs_job_.start("repairing the CDI specs of " + driver, [this](const auto&) {
+    return is_leader_ ? spec_repair_.step(Clock::now()) : never;
+  });
+}
+
+void Claims::stop_repairs() {
+  for (auto* job : {&cleanup_job_, &orphans_job_, &specs_job_}) job->stop();
+  cleanup_attempts_.request_stop();
+  cleanup_attempts_.wait();
+}
+
+std::vector<std::string> Claims::recover() {
+  auto problems = recover_all(context_).problems;
+  orphans_job_.wake();
+  return problems;
+}
+
+std::vector<std::string> Claims::stranded_claims() const {
+  std::vector<std::string> warnings;
+  for (const auto& record : ledger_.all()) {
+    if (record.phase == Phase::released || is_device_plugin_holder(record.claim.uid)) continue;
+    warnings.push_back(
+        fmt::format("{}: claim {} was prepared in dra mode, and its pods can end only in that "
+                    "mode; if they are gone, run polydra claims forget {}",
+                    context_.driver, record.claim.label(), record.claim.uid));
+  }
+  return warnings;
+}
+
+void Claims::adopt(BackendApi& backend) { adopt_holders(context_, backend); }
+
+void Claims::set_leader(bool is_leader) {
+  if (is_leader_.exchange(is_leader) != is_leader) spec_file_changed("");
+}
+
+void Claims::backend_ready() {
+  orphans_job_.wake();
+  devices_changed();
+}
+
+void Claims::devices_changed() {
+  cleanup_job_.wake();
+  spec_file_changed("");
+}
+
+void Claims::spec_file_changed(const std::string& name) {
+  if (is_leader_ && spec_repair_.note_change(name)) specs_job_.wake(spec_settling_time);
+}
+
+void Claims::record_repaired() {
+  devices_changed();
+  hooks_.on_repair();
+}
+
+}  // namespace polydra::core
