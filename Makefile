@@ -5,7 +5,7 @@ NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)" \
   "XDG_CACHE_HOME=$(XDG_CACHE_HOME)" "POLYDRA_TOOLS=$(POLYDRA_TOOLS)")
 
-.PHONY: build build-tests cluster-tools demo test bench package image-build image-push test-systemd test-demo clean
+.PHONY: build build-tests cluster-tools demo check test bench package image-build image-push test-systemd test-demo clean
 # Two runs of apt cannot overlap, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -25,6 +25,9 @@ build-tests:
 	@tests/setup/install-packages build test
 	cmake -S . -B $(BUILD) -G Ninja $(CCACHE) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
 	$(NINJA)
+
+check: build-tests
+	tests/run $(BUILD) unit
 
 test: build-tests
 	tests/run $(BUILD)

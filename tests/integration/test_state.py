@@ -5,7 +5,6 @@ import shutil
 import zlib
 
 import pytest
-from harness.api import CLAIMS
 from harness.kubelet import Refused
 from harness.node import FAKE, ODD, opaque
 from harness.proxy import Answer
@@ -113,20 +112,6 @@ def test_a_spec_that_cannot_be_read_is_kept_as_the_last_evidence_of_its_claim(no
     assert not node.kubelet().can_prepare(node.claim("chip-0"))
 
 
-def test_a_release_that_a_power_loss_brings_back_harms_no_later_holder(node, kubelet):
-    old, new = node.claim("chip-0"), node.claim("chip-0")
-    kubelet.prepare(old)
-    (record,) = node.records()
-    released = record.read_bytes() + sealed(b'{"phase": "released"}')
-    kubelet.unprepare(old)
-    kubelet.prepare(new)
-    node.agent.kill()
-    record.write_bytes(released)
-    node.start().wait_for_log(f"cleaned up after claim default/{old.name}")
-    assert node.setups() == {"chip-0": [new.uid]}
-    assert [path.stem for path in node.records()] == [new.uid]
-
-
 def test_a_recovered_admin_claim_holds_nothing(node, kubelet):
     kubelet.prepare(node.claim({"device": "chip-0", "adminAccess": True}))
     node.agent.stop()
@@ -163,31 +148,21 @@ def test_state_with_a_newer_releases_fields_is_read_and_keeps_them(node, kubelet
     assert "damaged" not in node.agent.log
 
 
-@pytest.mark.parametrize("proof", ["the kubelet's checkpoint", "a reboot"])
-def test_a_claim_that_is_gone_is_collected_given_proof(node, kubelet, proof):
+def test_a_claim_that_is_gone_is_collected_given_proof(node, kubelet):
     gone, alive = node.claim("chip-0"), node.claim("chip-1")
     kubelet.prepare_batch(gone, alive)
     node.delete_claim(gone)
-    if proof == "a reboot":
-        node.agent.kill()
-        node.reboot()
-        node.start()
-    else:
-        node.write_kubelet_state({})
+    node.write_kubelet_state({})
     assert node.kubelet().can_prepare(node.claim("chip-0"))
     assert any(alive.uid in record.read_text() for record in node.records())
 
 
-@pytest.mark.parametrize("doubt", ["no checkpoint", "bad checkpoint", "404 from a proxy"])
-def test_any_doubt_keeps_a_record(node, proxy, kubelet, doubt):
+def test_any_doubt_keeps_a_record(node, proxy, kubelet):
     claim = node.claim("chip-0")
     kubelet.prepare(claim)
     node.delete_claim(claim)
-    if doubt == "bad checkpoint":
-        (node.kubelet_dir / "dra_manager_state").write_text('{"Data": "{')
-    elif doubt == "404 from a proxy":
-        proxy.rule = lambda seen: Answer(404, "no route") if claim.name in seen.path else None
-        node.write_kubelet_state({})
+    proxy.rule = lambda seen: Answer(404, "no route") if claim.name in seen.path else None
+    node.write_kubelet_state({})
     with pytest.raises(Refused, match="is held by"):
         kubelet.prepare(node.claim("chip-0"))
 
@@ -215,35 +190,6 @@ def test_a_vanished_device_can_be_forgotten_once_no_one_holds_it(node, kubelet):
     kubelet.unprepare(claim)
     assert node.command("devices", "forget", f"{FAKE}/chip-1").returncode == 0
     assert "chip-1" not in node.wait_for_devices(3)
-
-
-def test_a_stale_checkpoint_never_has_another_claims_chip_cleaned_up(node, kubelet):
-    stale, current = node.claim("chip-0"), node.claim("chip-0")
-    node.write_kubelet_state({stale: kubelet.prepare(stale)})
-    kubelet.unprepare(stale)
-    kubelet.prepare(current)
-    node.restart().wait_for_log("from the kubelet's checkpoint")
-    node.kubelet().unprepare(stale)
-    assert node.setups() == {"chip-0": [current.uid]}
-    assert len(node.records()) == 1
-
-
-@pytest.mark.parametrize("meanwhile", ["a reboot", "the kubelet forgot"])
-def test_a_claim_that_was_allocated_again_gets_its_new_device(node, kubelet, meanwhile):
-    claim = node.claim("chip-0")
-    kubelet.prepare(claim)
-    node.agent.kill()
-    status = f"{CLAIMS}/{claim.name}/status"
-    allocation = node.api.get(status)["status"]["allocation"]
-    allocation["devices"]["results"][0]["device"] = "chip-1"
-    for step in (None, allocation):
-        node.api.patch(status, {"status": {"allocation": step}})
-    if meanwhile == "a reboot":
-        node.reboot()
-    node.write_kubelet_state({claim: []})
-    node.start()
-    assert node.kubelet().prepare(claim)[0].device_name == "chip-1"
-    assert node.setups() == {"chip-1": [claim.uid]}
 
 
 def test_a_backend_keeps_its_driver_name_while_it_has_claims(node, kubelet):

@@ -6,9 +6,9 @@
 #include <array>
 #include <fstream>
 
-#include "core/base/log.hpp"
 #include "core/model/state/checksums.hpp"
 #include "unit/catch.hpp"
+#include "unit/temporary_dir.hpp"
 
 namespace polydra::core {
 namespace {
@@ -18,13 +18,9 @@ using Catch::Matchers::ContainsSubstring;
 /// Two agents' views of one state directory.
 struct Ledgers {
   Ledgers() {
-    log::set_level(log::Level::error);
-    std::string pattern = fs::temp_directory_path() / "polydra-XXXXXX";
-    root = ::mkdtemp(pattern.data());
     for (int agent : {0, 1}) restart(agent);
   }
-  ~Ledgers() { fs::remove_all(root); }
-  [[nodiscard]] DriverFiles files() const { return {root, "driver"}; }
+  [[nodiscard]] DriverFiles files() const { return {root.path, "driver"}; }
   [[nodiscard]] fs::path file(const std::string& uid) const {
     return Ledger(files(), "boot").file_of(uid);
   }
@@ -35,7 +31,7 @@ struct Ledgers {
   }
   void restart(int agent) { agents.at(agent) = std::make_unique<Ledger>(files(), "boot"); }
 
-  fs::path root;
+  const TemporaryDir root;
   std::array<std::unique_ptr<Ledger>, 2> agents;
 };
 
@@ -265,7 +261,7 @@ TEST_CASE_METHOD(Ledgers,
 TEST_CASE_METHOD(Ledgers, "a running agent restores state that was deleted under it") {
   agents[0]->reserve(record_of("kept", 0), {});
   SECTION("the whole directory, at its next use") {
-    fs::remove_all(root);
+    fs::remove_all(root.path);
     CHECK_THROWS_AS(agents[0]->reserve(record_of("other", 0), {}), DeviceBusy);
   }
   SECTION("one record, at its audit") {

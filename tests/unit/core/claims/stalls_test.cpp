@@ -5,23 +5,14 @@
 #include "core/base/log.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "unit/catch.hpp"
+#include "unit/temporary_dir.hpp"
 
 namespace polydra::core {
 namespace {
 
 using Catch::Matchers::StartsWith;
 
-struct StateDir {
-  StateDir() {
-    log::set_level(log::Level::error);
-    std::string pattern = fs::temp_directory_path() / "polydra-XXXXXX";
-    path = ::mkdtemp(pattern.data());
-  }
-  ~StateDir() { fs::remove_all(path); }
-  fs::path path;
-};
-
-TEST_CASE_METHOD(StateDir, "a ledger that another process has locked gives what it last knew") {
+TEST_CASE_METHOD(TemporaryDir, "a ledger that another process has locked gives what it last knew") {
   const DriverFiles files(path, "driver");
   Ledger ledger(files, "boot");
   ledger.put({.claim = {"uid"}, .devices = {{"chip-0", "serial"}}});
@@ -38,14 +29,15 @@ TEST_CASE_METHOD(StateDir, "a ledger that another process has locked gives what 
   CHECK_FALSE(ledger.stall());
 }
 
-TEST_CASE_METHOD(StateDir, "a release whose caller has been refused is not made") {
+TEST_CASE_METHOD(TemporaryDir, "a release whose caller has been refused is not made") {
   Ledger ledger({path, "driver"}, "boot");
   ledger.put({.claim = {"uid"}, .devices = {{"chip-0", "serial"}}});
   CHECK_THROWS_AS(ledger.mark_released("uid", Clock::now()), Error);
   CHECK(ledger.find("uid").value().phase != Phase::released);
 }
 
-TEST_CASE_METHOD(StateDir, "a lock that no disk and no other process explains is our own fault") {
+TEST_CASE_METHOD(TemporaryDir,
+                 "a lock that no disk and no other process explains is our own fault") {
   LedgerLock lock(path / "lock");
   const std::lock_guard held(lock);
   CHECK_FALSE(lock.stall(1h));
