@@ -43,7 +43,7 @@ Worker::Step Degradation::while_failing(std::string loss, Worker::Step step) {
     try {
       const auto due = step(stop);
       retry.reset();
-      end();
+      if (!stop.stop_requested()) end();
       return due;
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) begin(fmt::format("{}: {}", loss, error.what()));

@@ -40,8 +40,8 @@ ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& driver, EventRecorder& 
       at_start_(driver.context.inventory.snapshot()),
       users_(driver) {
   if (driver.context.cluster == nullptr) return;
-  worker_.start("describing the devices of " + driver.context.driver + " in their claims",
-                untold_.while_failing("pods and claims are not told of the health of devices of " +
+  worker_.start("updating claim status for " + driver.context.driver,
+                untold_.while_failing("cannot update claim status and pod Events for " +
                                           driver.context.driver,
                                       [this](const auto& stop) { return step(stop); }));
 }

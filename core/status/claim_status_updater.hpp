@@ -40,7 +40,7 @@ class ClaimStatusUpdater {
   std::map<std::array<std::string, 3>, Health> told_;
   /// By claim UID.
   std::map<std::string, std::vector<DeviceStatus>> written_;
-  Degradation untold_{"the news of health for the tenants of " + driver_.context.driver};
+  Degradation untold_{"the updating of claim status and pod Events for " + driver_.context.driver};
   Worker worker_;
 };
 

@@ -36,6 +36,7 @@ TimePoint PodResourcesCache::refresh() {
     failing_since_ = never;
     unlisted_.end();
   } catch (const Error& error) {
+    log::debug("cannot list the containers that have devices: {}", error.what());
     failing_since_ = std::min(failing_since_, Clock::now());
     if (Clock::now() - failing_since_ >= usual_kubelet_restart) {
       unlisted_.begin(fmt::format("devices are shown without their containers: {}", error.what()));

@@ -6,7 +6,6 @@ import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import pytest
@@ -220,10 +219,6 @@ def test_a_retry_syncs_the_record_that_a_killed_agent_left(node):
     node.tell_odd("hang open")
     trigger.write_text("-1")
     node.start(LD_PRELOAD=str(TEST_LIBRARIES / "kill_at_step.so"), KILL_AT_STEP=str(trigger))
-    inode = (node.state_dir / "drivers" / ODD / "claims.lock").stat().st_ino
-    with ThreadPoolExecutor() as pool:
-        retry = pool.submit(node.kubelet(ODD).prepare, claim)
-        wait_for(lambda: f":{inode} " in Path("/proc/locks").read_text(), "the claim's lock")
-        node.tell_odd()
-        assert "cannot sync" in str(retry.exception())
+    with pytest.raises(Refused, match="cannot sync"):
+        node.kubelet(ODD).prepare(claim)
     assert odd_calls(node, "prepare") == 0

@@ -90,7 +90,8 @@ def test_pods_missing_from_a_dir_that_no_kubelet_uses_are_not_gone(lone_node, ma
     plugin.allocate("chip-0", pod="pod")
     plugin.start("chip-0")
     manager.remove_pod("pod")
-    lone_node.restart().wait_for_log("without their containers")
+    lone_node.config["log"] = {"level": "debug"}
+    lone_node.restart().wait_for_log("cannot list the containers")
     assert list(lone_node.setups()) == ["chip-0"]
     manager.start()
     (manager.pods / "another").mkdir()

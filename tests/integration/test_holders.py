@@ -44,6 +44,7 @@ def test_a_claims_later_pod_is_told_and_shown_without_claim_status(node):
 
 
 def test_containers_are_still_shown_while_the_kubelet_restarts(node):
+    node.config["log"] = {"level": "debug"}
     played = PlayedKubelet(node, FAKE)
     node.install("fake", chips=2)
     agent = node.start()
@@ -56,7 +57,7 @@ def test_containers_are_still_shown_while_the_kubelet_restarts(node):
     finally:
         played.close()
     node.kubelet().prepare(node.claim("chip-1"))
-    agent.wait_for_log("without their containers")
+    agent.wait_for_log("cannot list the containers")
     assert agent.metric("polydra_device_allocation_info", container="main") == [1]
 
 

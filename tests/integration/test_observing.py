@@ -222,7 +222,7 @@ def test_a_status_write_that_fails_is_retried_and_holds_up_no_prepare(node, prox
     proxy.rule = lambda seen: Answer(500, "busy") if seen.method == "PATCH" else None
     claim = node.claim("chip-0")
     kubelet.prepare(claim)
-    node.agent.wait_for_log("in their claims: the API server answered 500")
+    node.agent.wait_for_log("cannot update claim status .*: the API server answered 500")
     kubelet.prepare(node.claim("chip-1"))
     proxy.rule = lambda _: None
     wait_for(lambda: conditions(node, claim))

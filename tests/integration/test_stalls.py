@@ -106,8 +106,7 @@ def test_a_backend_with_files_of_its_own_finds_new_chips_while_the_disk_stalls(n
     node.agent.wait_for_log("no devices; idle")
     with starvation.of("stalled-syncs"):
         host = TtHost(node.host_root)
-        node.kubelet("tenstorrent.com")
-        node.wait_for_devices(len(host.chips), "tenstorrent.com")
+        wait_for(lambda: len(node.agent.metric("polydra_device_info")) == len(host.chips))
         assert not (node.state_dir / "backends/tt/slots.tsv").exists()
     wait_for((node.state_dir / "backends/tt/slots.tsv").exists)
     assert node.agent.metric("polydra_backend_restarts_total") == [0]
