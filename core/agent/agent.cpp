@@ -154,9 +154,10 @@ TimePoint Agent::follow_backend_files() {
     const auto now = stamp_of(file);
     changed = std::exchange(stamp, now) != now || changed;
   }
-  // All of them, since one's removal may free the driver name that another is waiting for.
+  // Every runner is told, since one backend's removal may free the driver name that another is
+  // waiting for.
   for (const auto& runner : runners_) {
-    if (changed) runner.second->look_again();
+    if (changed) runner.second->recheck_file();
   }
   return after(listening ? slow_interval : listen_retry);
 }

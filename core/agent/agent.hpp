@@ -14,15 +14,17 @@ namespace polydra::core {
 class Agent {
  public:
   enum class MetricsPort { optional, required };
-  /// Throws if the configuration is wrong. A backend, kubelet or API server that is away is not.
+  /// Throws if the configuration is wrong. A backend, kubelet or API server that is down is no
+  /// error.
   explicit Agent(Config config, MetricsPort metrics_port = MetricsPort::optional);
   ~Agent();
 
-  // Neither waits for a backend, the kubelet, the API server or the disk.
+  // Neither of these waits for a backend, the kubelet, the API server or the disk.
   Readiness readiness();
   NodeReport report();
 
-  /// A device plugin runs on without its kubeconfig. Only a new agent can take that up.
+  /// A device plugin runs on without its kubeconfig. Only a new Agent can use one that appears
+  /// later.
   [[nodiscard]] bool lacks_api_server() const { return !link_ && uses_api_server(config_); }
   [[nodiscard]] bool lacks_metrics_port() const { return lacks_metrics_port_; }
 

@@ -43,9 +43,10 @@ void BackendRunner::admit() {
   worker_.wake();
 }
 
-void BackendRunner::look_again() {
+void BackendRunner::recheck_file() {
   const std::lock_guard lock(mutex_);
-  // Here, because the worker may be stuck in a call to the very library that was just replaced.
+  // This cannot be left to the worker, which may be stuck in a call to the very library that was
+  // just replaced.
   if (backend_ && stamp_of(current_file()) != stamp_) backend_->process().request_stop();
   retry_now_ = true;
   worker_.wake();
@@ -204,7 +205,7 @@ void BackendRunner::report_failure(std::string problem) {
     problem = fmt::format("{}. That may be why {}", *stall, problem);
   const auto drivers = drivers_.of(name_);
   for (auto* driver : drivers) driver->backend_down(problem);
-  // Before admission, a wrong setting is about to be the agent's last word.
+  // Before admission, the agent exits with a wrong setting's error, so it is not logged twice.
   if (admitted_ || !config_error_) failures_.update(problem);
   set_status(Status{problem, !drivers.empty() || config_error_ != nullptr});
   had_devices_.reset();

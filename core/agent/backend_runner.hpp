@@ -18,7 +18,7 @@ class BackendRunner {
   void admit();
 
   /// The directory has changed: restarts if its own file has, and retries at once if it is failing.
-  void look_again();
+  void recheck_file();
   void scan_soon();
 
   struct Status {
@@ -29,7 +29,7 @@ class BackendRunner {
   std::optional<Status> status();
   /// What the last scan found wrong, short of failing.
   [[nodiscard]] std::vector<std::string> notes() const { return notes_.get(); }
-  /// Nothing while it is removed or disabled.
+  /// Returns nothing while it is removed or disabled.
   std::optional<BackendReport> report();
 
  private:
@@ -53,7 +53,7 @@ class BackendRunner {
   std::atomic<bool> prompted_ = false;
   Guarded<std::vector<std::string>> notes_;
 
-  // Only the worker's.
+  // Only the worker uses these.
   fs::path file_;
   std::optional<BackendSettings> settings_;
   Driver* driver_ = nullptr;

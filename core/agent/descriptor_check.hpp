@@ -9,7 +9,7 @@ namespace polydra::core {
 /// Service managers set a low soft limit for the sake of programs that use select().
 void raise_descriptor_limit();
 
-/// Whether the process can still open a file or accept a connection. For any thread.
+/// Whether the process can still open a file or accept a connection. It is thread-safe.
 class DescriptorCheck {
  public:
   /// Tries now. A restart helps once every try for 20 s has failed.

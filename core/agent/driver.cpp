@@ -14,7 +14,7 @@ constexpr auto longest_wait_for_backend = 2s;
 constexpr auto usual_registration_time = 10s;
 // Another agent's death sends no event, and its sockets and its leader lock then fall to this one.
 constexpr auto overlap_interval = 200ms;
-// Each scan of devices, and each change to the sockets, comes sooner.
+// This is a fallback: each scan of devices and each change to the sockets wakes the job too.
 constexpr auto slow_interval = 60s;
 
 std::unique_ptr<Frontend> make_frontend(const FrontendParts& parts) {
@@ -221,20 +221,20 @@ TimePoint Driver::keep_serving() {
   }
   if (!leader_lock_) {
     leader_lock_ = FileLock::try_take(files_.leader_lock());
-    // It would let any container on the node take devices that are now Kubernetes' to give.
+    // A standalone spec would let any container take devices that Kubernetes now allocates.
     if (leader_lock_ && environment_.config.mode != Mode::standalone) {
       remove_file(standalone_spec(environment_.config.cdi_dir, name_));
     }
   }
   set_role(leader_lock_ ? Role::leader : Role::standby);
 
-  const auto troubles = problems();
-  troubled_since_ = troubles.empty() ? never : std::min(troubled_since_, Clock::now());
-  if (troubles.empty() || Clock::now() - troubled_since_ >= usual_registration_time)
-    unready_.update(troubles);
+  const auto causes = problems();
+  unready_since_ = causes.empty() ? never : std::min(unready_since_, Clock::now());
+  if (causes.empty() || Clock::now() - unready_since_ >= usual_registration_time)
+    unready_.update(causes);
   const bool draining = frontend_->is_open() && !installed_;
   if (overlapping || !leader_lock_) return after(overlap_interval);
-  return after(draining || !troubles.empty() || !recovered_ ? 1s : slow_interval);
+  return after(draining || !causes.empty() || !recovered_ ? 1s : slow_interval);
 }
 
 // A problem here must not keep us from serving: deleting pods may be what frees the disk.
@@ -269,7 +269,7 @@ void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
                 {"device", known->device.name},
                 {"health", to_string(known->health.health)},
                 {"reason", known->health.reason}});
-    // Before serving there is no leader yet, and what the first scan finds is news too.
+    // There is no leader before the first scan, whose findings need Events too.
     if (leading_ || !before.settled) environment_.events.record(std::move(event));
   }
 }

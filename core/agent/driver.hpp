@@ -51,7 +51,7 @@ class Driver {
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.
   void stop_serving();
-  /// Makes those calls give up.
+  /// Makes the kubelet's calls in flight give up.
   void abandon_work() { claims_.service().abandon(); }
 
  private:
@@ -94,9 +94,9 @@ class Driver {
   ClaimStatusUpdater claim_status_;
   std::unique_ptr<Frontend> frontend_;
 
-  // Only for upkeep_.
+  // Only the upkeep job uses these.
   bool recovered_ = false;
-  TimePoint troubled_since_ = never;
+  TimePoint unready_since_ = never;
   log::WarningDeduper unready_;
   log::WarningDeduper unrecovered_;
   log::WarningDeduper stalls_;

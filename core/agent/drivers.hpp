@@ -4,10 +4,11 @@
 
 namespace polydra::core {
 
-/// Every driver that the agent knows, and which backend has each name. For any thread.
+/// Every driver that the agent knows, and which backend has each name. It is thread-safe.
 class Drivers {
  public:
-  /// Starts with those that have state. Each stays its previous backend's, if that is installed.
+  /// Starts with the drivers that have state. Each stays its previous backend's, if that is
+  /// installed.
   Drivers(DriverEnvironment environment, const std::vector<std::string>& installed);
 
   /// Gives the name to the backend, in place of any other that it had. Throws if it is taken.

@@ -70,7 +70,7 @@ void require_usable(const Config& running, const Config& next) {
   check_metrics_security(next);
   const auto installed = installed_backends(next.backend_dir);
   check_backend_names(next, installed);
-  // Side by side, so that hung backends cost one deadline between them.
+  // They run in parallel, so that hung backends cost one deadline between them.
   std::vector<std::future<void>> trials;
   trials.reserve(installed.size());
   for (const auto& name : installed) {

@@ -5,7 +5,7 @@
 
 namespace polydra::core {
 
-/// Whether they differ in more than logging, which can change without any interruption.
+/// Whether the two differ in more than logging, which can change without any interruption.
 bool needs_restart(const Config& running, const Config& next);
 
 /// Throws at whatever would keep the agent, or a backend that starts today, from starting with it.

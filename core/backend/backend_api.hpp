@@ -52,7 +52,7 @@ class BackendSlot {
     reason_ = std::move(reason);
   }
 
-  /// Null while it is down.
+  /// Returns null while it is down.
   std::shared_ptr<BackendApi> get() {
     const std::lock_guard lock(mutex_);
     return is_working() ? backend_ : nullptr;

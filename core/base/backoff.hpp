@@ -12,7 +12,7 @@ Duration jittered(Duration delay);
 /// From nothing up to the limit, for when a whole fleet is set off by the same event.
 Duration random_up_to(Duration limit);
 
-/// False if the wait was cut short by a request to stop.
+/// Returns false if the wait was cut short by a request to stop.
 bool pause_for(Duration delay, const std::stop_token& stop);
 
 class Backoff {

@@ -8,8 +8,8 @@
 namespace polydra::core {
 
 /// The loss of one optional feature: something that the agent needs only for speed, metrics, labels
-/// or Events. The log tells when it begins and ends, and `doctor` lists it meanwhile. For any
-/// thread.
+/// or Events. The log tells when it begins and ends, and `doctor` lists it meanwhile. It is
+/// thread-safe.
 class Degradation {
  public:
   /// `feature` completes "... is back".
@@ -21,7 +21,7 @@ class Degradation {
   /// Names what is lost, the cause and the fix. Only the first description is logged.
   void begin(std::string description);
   void end();
-  /// Ends it without a word, when the feature is no longer wanted.
+  /// Ends it without logging, when the feature is no longer wanted.
   bool dismiss();
 
   /// A step that, when `step` throws, begins this with "`loss`: the error" and tries again later.

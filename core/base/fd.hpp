@@ -20,7 +20,7 @@ class Fd {
   }
 
   [[nodiscard]] int get() const { return fd_; }
-  /// For an owner that will close it.
+  /// Hands the descriptor to another owner, which will close it.
   [[nodiscard]] int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;
 
-/// Nothing if there is no such file. Throws if it is unreadable or longer than `limit`.
+/// Returns nothing if there is no such file. Throws if it is unreadable or longer than `limit`.
 std::optional<std::string> read_file(const fs::path& path, std::size_t limit);
 
 /// Like read_file, for a file that has to exist.

@@ -13,23 +13,23 @@ inline constexpr int max_json_depth = 64;
 /// Throws, naming `what`, unless the text is JSON of at most max_json_depth levels.
 Json parse_json(std::string_view text, std::string_view what);
 
-/// Like that, but what lies deeper becomes null. For the API server's objects, of which one
-/// tenant's must not hide all others.
+/// Like parse_json, but what lies deeper becomes null. It is for the API server's objects, of which
+/// one tenant's must not hide all others.
 Json parse_pruned_json(std::string_view text, std::string_view what);
 
-/// Null if `object` is not an object or lacks the member, so that look-ups can be chained.
+/// Returns null if `object` is not an object or lacks the member, so that look-ups can be chained.
 const Json& member(const Json& object, std::string_view key);
 
-/// Empty unless the member is a string.
+/// Returns empty unless the member is a string.
 std::string text_of(const Json& object, std::string_view key);
 
-/// Empty unless the member is an array.
+/// Returns empty unless the member is an array.
 const Json::array_t& items_of(const Json& object, std::string_view key);
 
 /// The strings in an array member.
 std::vector<std::string> texts_of(const Json& object, std::string_view key);
 
-/// Empty unless the member is an object.
+/// Returns empty unless the member is an object.
 const Json::object_t& members_of(const Json& object, std::string_view key);
 
 /// Compact. Bytes that are not UTF-8 are replaced rather than thrown at.

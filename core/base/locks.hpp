@@ -14,7 +14,7 @@ namespace polydra::core {
 /// A lock on a whole file. It can be taken on a read-only disk, if the file exists.
 class FileLock {
  public:
-  /// Nothing if someone else holds it.
+  /// Returns nothing if someone else holds it.
   static std::optional<FileLock> try_take(const fs::path& path);
   static std::optional<FileLock> try_take_until(const fs::path& path, TimePoint deadline);
   /// For locks that are only ever held briefly; throws if this one is not.

@@ -39,7 +39,7 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Warns of each problem when it appears, and not again while it lasts. For one thread.
+/// Warns of each problem when it appears, and not again while it lasts. It is not thread-safe.
 class WarningDeduper {
  public:
   void update(const std::vector<std::string>& problems);

@@ -43,7 +43,8 @@ void PathWatcher::add(const fs::path& path, Writes writes, Callback callback) {
 
 void PathWatcher::interrupt() { ::eventfd_write(wake_.get(), 1); }
 
-// From the root down, so that a directory created meanwhile is either found or reported.
+// Watches are added from the root down, so that a directory created meanwhile is either found or
+// reported.
 void PathWatcher::arm(Watch& watch) {
   if (!inotify_) inotify_ = Fd(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
   if (!inotify_) {

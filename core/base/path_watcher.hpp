@@ -50,7 +50,7 @@ class PathWatcher {
     std::map<int, std::string> ancestors{};
     /// What the kernel lacked when the watch was last armed, if anything.
     std::optional<std::string> shortage{};
-    /// While it is polled.
+    /// What the last poll saw, while the path is polled.
     Stamps seen{};
   };
 

@@ -24,7 +24,7 @@ pid_t spawn(const Command& command, const Fd& channel, int as);
 struct Exit {
   /// How it ended, unless with status 0.
   std::optional<std::string> failure{};
-  /// The one that it died of, or 0.
+  /// The signal that it died of, or 0.
   int signal = 0;
 };
 
@@ -43,7 +43,7 @@ Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_to
 /// The command's standard output. Throws if it fails, overruns the deadline or prints too much.
 std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop);
 
-/// Nothing if the variable is unset or empty, since charts pass unset values as empty ones.
+/// Returns nothing if the variable is unset or empty, since charts pass unset values as empty ones.
 std::optional<std::string> environment_variable(const std::string& name);
 
 }  // namespace polydra::core

@@ -43,7 +43,7 @@ Claims::Claims(const DriverContext& driver, std::string boot_id, Hooks hooks)
       cleanup_(context_, cleanup_attempts_, [this] { record_repaired(); }),
       orphans_(context_, [this] { record_repaired(); }),
       spec_repair_(context_),
-      service_(context_, {.on_leftovers = [this] { cleanup_job_.wake(); },
+      service_(context_, {.on_unfinished = [this] { cleanup_job_.wake(); },
                           .on_busy =
                               [this] {
                                 orphans_job_.wake();

@@ -29,7 +29,7 @@ class Claims {
   [[nodiscard]] std::vector<Record> records() const { return ledger_.all(); }
   /// Returns what was last known if the ledger is locked or its disk is stalled.
   [[nodiscard]] std::vector<Record> cached_records() const { return ledger_.all_or_cached(); }
-  /// True also if the ledger cannot be read.
+  /// Returns true also if the ledger cannot be read.
   [[nodiscard]] bool may_have_records() const;
   /// The hardware id of each device that a record holds, by the device's name.
   [[nodiscard]] TextMap held_devices(Duration timeout = 100ms) const;

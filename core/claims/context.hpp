@@ -31,7 +31,7 @@ struct ClaimContext {
   /// Null where there is no API server, which is never in DRA mode.
   ClaimReader* api;
 
-  /// Nothing if another thread or process is at work on the claim.
+  /// Returns nothing if another thread or process is at work on the claim.
   [[nodiscard]] std::optional<KeyLock> try_lock(const std::string& uid) const {
     KeyLock lock(files.claim_locks());
     return lock.try_add({uid}) ? std::optional(std::move(lock)) : std::nullopt;

@@ -55,7 +55,8 @@ class Service {
   }
 
  private:
-  // The kubelet's is written only when the node joins, and the service manager can wait for that.
+  // The kubelet's kubeconfig is written only when the node joins, and the service manager can wait
+  // for that.
   [[nodiscard]] std::optional<fs::path> awaited_kubeconfig() const {
     const auto& files = config_.kubernetes.kubeconfigs;
     const bool awaited = manager_.heartbeat() && config_.mode == Mode::dra && !files.empty() &&
@@ -63,7 +64,7 @@ class Service {
     return awaited ? std::optional(files[0]) : std::nullopt;
   }
 
-  void show_life() {
+  void feed_watchdog() {
     if (manager_.heartbeat()) ServiceManager::alive(agent_->report());
   }
 
@@ -73,12 +74,12 @@ class Service {
       if (agent_->lacks_api_server()) wait = std::min<Duration>(wait, kubeconfig_retry);
       const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
       if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
-      if (agent_->lacks_api_server()) take_up_kubeconfig();
-      show_life();
+      if (agent_->lacks_api_server()) retry_kubeconfig();
+      feed_watchdog();
     }
   }
 
-  void take_up_kubeconfig() {
+  void retry_kubeconfig() {
     try {
       Statistics unused;
       const ClusterLink trial(config_, unused);
@@ -95,10 +96,10 @@ class Service {
     if (!manager_.heartbeat()) return;
     const auto deadline = after(config_.mode == Mode::standalone ? longest_wait_for_specs : 0s);
     while (Clock::now() < deadline && !agent_->readiness().problems.empty()) {
-      show_life();
+      feed_watchdog();
       pause_for(20ms, {});
     }
-    show_life();
+    feed_watchdog();
     ServiceManager::ready();
   }
 
@@ -140,7 +141,7 @@ class Service {
     if (!needs_restart(config_, next)) return next;
     auto trial = std::async(std::launch::async, [&] { require_usable(config_, next); });
     while (trial.wait_for(manager_.heartbeat().value_or(1h)) != std::future_status::ready)
-      show_life();
+      feed_watchdog();
     trial.get();
     return next;
   }

@@ -48,7 +48,7 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
   const auto look = [&] {
     const auto known = labels.get();
     auto result = backend.scan({known});
-    // What it found without labels may be wrong, and should not be published even briefly.
+    // What a backend finds without labels may be wrong, and should not be published even briefly.
     if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
       result = backend.scan({read});
     }
@@ -57,8 +57,8 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
   };
   auto result = look();
 
-  // A reset looks like a fault. So bad news counts only from a second look, taken while no agent
-  // can be preparing or unpreparing that device.
+  // A reset looks like a fault. So a fault counts only if a second scan shows it, taken while no
+  // agent can be preparing or unpreparing that device.
   std::set<std::string> ignored;
   const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
   const auto suspects = may_reset && !result.failure ? context.inventory.worsened_by(result.scan)

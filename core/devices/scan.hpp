@@ -10,7 +10,7 @@ struct ScanOutcome {
   std::optional<std::string> failure{};
   std::vector<std::string> problems{};
   bool found_devices = false;
-  /// Some device was being prepared or unprepared, so its bad news has to be checked again.
+  /// Some device was being prepared or unprepared, so its fault has to be checked again.
   bool deferred = false;
   std::vector<std::string> degradations{};
 };

@@ -11,8 +11,8 @@ class Frontend {
  public:
   virtual ~Frontend() = default;
 
-  /// Does what each of two overlapping agents must, and returns whether the other is still there.
-  /// Called over and over, by one thread.
+  /// Opens or closes the sockets, which both of two overlapping agents serve. Returns whether
+  /// another agent is there. Called over and over, by one thread.
   virtual bool keep_open(bool /*needed*/) { return false; }
   /// Whether the kubelet can reach it for claims. If keep_open throws without that, it gets no
   /// role.
@@ -28,7 +28,7 @@ class Frontend {
   /// The socket of another driver that keeps it from opening, if any.
   virtual std::optional<fs::path> rival_socket() { return std::nullopt; }
 
-  /// Ends all that only the leader may do.
+  /// Stops what only the leader may do.
   virtual void stop_offering() = 0;
   /// Ends the rest, once another agent can become the leader, and waits for the calls in flight.
   virtual void close() {}

@@ -8,7 +8,7 @@
 
 namespace polydra::core {
 
-/// The kubelet's word that a container has a device.
+/// One device of one container, as the kubelet's pod-resources API lists it.
 struct Assignment {
   /// A DRA driver's name, or a device plugin's resource name.
   std::string provider;
@@ -22,7 +22,7 @@ struct Assignment {
   auto operator<=>(const Assignment&) const = default;
 };
 
-/// One answer of the kubelet's.
+/// One answer of the kubelet's pod-resources API.
 struct PodListing {
   std::vector<Assignment> assignments{};
   /// Every pod of the node, with or without devices: names by namespace.

@@ -29,10 +29,10 @@ struct AllocatedDevice {
 
 struct OpaqueConfig {
   bool from_class = false;
-  /// Empty for all of them.
+  /// The requests that it applies to; empty for all of them.
   std::vector<std::string> requests{};
   std::string driver{};
-  /// Nothing if they are not a JSON object.
+  /// Nothing if the parameters are not a JSON object.
   std::optional<std::map<std::string, GivenValue>> parameters{};
 };
 

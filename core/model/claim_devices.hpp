@@ -1,4 +1,4 @@
-// Devices in someone's hands, as backends are told of them.
+// The devices of a claim, as backends are told of them.
 #pragma once
 
 #include <set>
@@ -39,7 +39,7 @@ inline const char* to_string(Mode mode) {
 struct ClaimDevices {
   std::string holder;
   std::vector<HeldDevice> devices{};
-  /// The names of those that others hold shares of too.
+  /// The names of the devices of which other claims hold shares too.
   std::set<std::string> with_others{};
   Mode mode = Mode::dra;
 };

@@ -27,7 +27,7 @@ struct Description {
   std::set<std::string> calls{};
 };
 
-/// As a device plugin, of the devices that name no resource of their own.
+/// The device-plugin resource name of the devices that name none of their own.
 inline std::string usual_resource(const Description& description, const std::string& driver) {
   return description.resource_name.empty() ? driver + "/device" : description.resource_name;
 }

@@ -20,7 +20,7 @@ struct Attribute {
 
 struct Device {
   std::string hardware_id;
-  /// From a backend, the one it prefers; from the inventory, the one that is published.
+  /// In a scan, the name that the backend prefers; in the inventory, the published name.
   std::string name{};
   std::string model{};
   std::string pci_address{};

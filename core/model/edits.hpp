@@ -37,14 +37,14 @@ struct Edits {
   std::vector<MountEdit> mounts{};
   TextMap env{};
   std::vector<HookEdit> hooks{};
-  /// Of the variables that the agent adds itself. A final * matches any ending.
+  /// Patterns for the agent's own variables that must be left out. A final * matches any ending.
   std::vector<std::string> omitted_env{};
   bool operator==(const Edits&) const = default;
 };
 
 /// What containers need for one holder's devices.
 struct ClaimEdits {
-  /// In the order of the holding's devices.
+  /// In the order of the claim's devices.
   std::vector<Edits> devices{};
   std::map<std::string, Edits> requests{};
   bool operator==(const ClaimEdits&) const = default;

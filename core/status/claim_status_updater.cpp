@@ -41,9 +41,9 @@ ClaimStatusUpdater::ClaimStatusUpdater(const DriverView& driver, EventRecorder& 
       users_(driver) {
   if (driver.context.cluster == nullptr) return;
   worker_.start("updating claim status for " + driver.context.driver,
-                untold_.while_failing("cannot update claim status and pod Events for " +
-                                          driver.context.driver,
-                                      [this](const auto& stop) { return step(stop); }));
+                not_updated_.while_failing(
+                    "cannot update claim status and pod Events for " + driver.context.driver,
+                    [this](const auto& stop) { return step(stop); }));
 }
 
 void ClaimStatusUpdater::wake() { worker_.wake(quiet_after_prepare); }
@@ -61,8 +61,8 @@ TimePoint ClaimStatusUpdater::step(const std::stop_token& stop) {
   const auto inherited = inherited_among(records);
   // Without the API server no Event could be sent either, so all waits for the next attempt.
   users_.update(*snapshot, records, doubted_among(inherited), stop);
-  recall_what_was_told(inherited);
-  tell_pods(*snapshot, records);
+  restore_reported_health(inherited);
+  record_pod_events(*snapshot, records);
   if (context.config.kubernetes.claim_status) update_claims(*snapshot, records, stop);
   return never;
 }
@@ -84,7 +84,8 @@ Health ClaimStatusUpdater::health_at_start(const std::string& device) const {
   return was_told ? known->health.health : Health::healthy;
 }
 
-// An old record's pods are trusted only if the kubelet can contradict them and no news is owed.
+// The pods in an old record may be out of date. They are taken as they are only if the kubelet's
+// list would show that, and no Event is owed to them.
 std::set<std::string> ClaimStatusUpdater::doubted_among(
     const std::vector<Record>& inherited) const {
   std::set<std::string> doubted;
@@ -99,23 +100,24 @@ std::set<std::string> ClaimStatusUpdater::doubted_among(
   return doubted;
 }
 
-void ClaimStatusUpdater::recall_what_was_told(const std::vector<Record>& inherited) {
+void ClaimStatusUpdater::restore_reported_health(const std::vector<Record>& inherited) {
   if (!at_start_) return;
   for (const auto& [name, holders] : driver_.holders(*at_start_, inherited)) {
     for (const auto& holder : holders)
-      told_[{holder.namespace_name, holder.pod, name}] = health_at_start(name);
+      reported_[{holder.namespace_name, holder.pod, name}] = health_at_start(name);
   }
   at_start_.reset();
 }
 
-void ClaimStatusUpdater::tell_pods(const Snapshot& snapshot, const std::vector<Record>& records) {
-  decltype(told_) told;
+void ClaimStatusUpdater::record_pod_events(const Snapshot& snapshot,
+                                           const std::vector<Record>& records) {
+  decltype(reported_) told;
   for (const auto& [name, holders] : driver_.holders(snapshot, records)) {
     const auto* known = snapshot.find(name);
     for (const auto& holder : holders) {
       const std::array key{holder.namespace_name, holder.pod, name};
       if (known == nullptr || holder.pod.empty() || told.contains(key)) continue;
-      const auto before = told_.contains(key) ? told_.at(key) : Health::healthy;
+      const auto before = reported_.contains(key) ? reported_.at(key) : Health::healthy;
       // A backend's absence is the operator's trouble, and says nothing of the device.
       told[key] = known->health.health == Health::unknown ? before : known->health.health;
       if (told[key] == before) continue;
@@ -124,7 +126,7 @@ void ClaimStatusUpdater::tell_pods(const Snapshot& snapshot, const std::vector<R
       events_.record(std::move(event));
     }
   }
-  told_ = std::move(told);
+  reported_ = std::move(told);
 }
 
 void ClaimStatusUpdater::update_claims(const Snapshot& snapshot, const std::vector<Record>& records,

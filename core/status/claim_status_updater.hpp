@@ -6,13 +6,13 @@
 
 namespace polydra::core {
 
-/// Tells those who hold devices how they are: in their pod's Events, and in their claim's status.
-/// Well after the prepare, which never waits for this.
+/// Reports the health of devices to their users, in the pod's Events and the claim's status.
+/// It runs a second after a prepare, which never waits for it.
 class ClaimStatusUpdater {
  public:
   ClaimStatusUpdater(const DriverView& driver, EventRecorder& events);
 
-  /// Only one agent at a time.
+  /// Only the leader is active.
   void set_active(bool active);
   void wake();
 
@@ -21,8 +21,8 @@ class ClaimStatusUpdater {
   [[nodiscard]] std::vector<Record> inherited_among(const std::vector<Record>& records) const;
   [[nodiscard]] Health health_at_start(const std::string& device) const;
   [[nodiscard]] std::set<std::string> doubted_among(const std::vector<Record>& inherited) const;
-  void recall_what_was_told(const std::vector<Record>& inherited);
-  void tell_pods(const Snapshot& snapshot, const std::vector<Record>& records);
+  void restore_reported_health(const std::vector<Record>& inherited);
+  void record_pod_events(const Snapshot& snapshot, const std::vector<Record>& records);
   void update_claims(const Snapshot& snapshot, const std::vector<Record>& records,
                      const std::stop_token& stop);
 
@@ -32,15 +32,17 @@ class ClaimStatusUpdater {
 
   const fs::file_time_type started_ = fs::file_time_type::clock::now();
 
-  // Only the worker's.
-  /// As the last agent stored it, and so told the pods. Null once that is in `told_`.
+  // Only the worker uses these.
+  /// The health that the previous agent stored, and so had reported. Null once it is in
+  /// `reported_`.
   std::shared_ptr<const Snapshot> at_start_;
   UserTracker users_;
   /// What each pod was last told of each device, by namespace, pod and device.
-  std::map<std::array<std::string, 3>, Health> told_;
+  std::map<std::array<std::string, 3>, Health> reported_;
   /// By claim UID.
   std::map<std::string, std::vector<DeviceStatus>> written_;
-  Degradation untold_{"the updating of claim status and pod Events for " + driver_.context.driver};
+  Degradation not_updated_{"the updating of claim status and pod Events for " +
+                           driver_.context.driver};
   Worker worker_;
 };
 

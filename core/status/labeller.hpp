@@ -10,7 +10,7 @@ class Labeller {
  public:
   explicit Labeller(const DriverContext& context);
 
-  /// Only one agent at a time.
+  /// Only the leader is active.
   void set_active(bool active);
   void wake() { worker_.wake(); }
 
@@ -21,7 +21,7 @@ class Labeller {
   const DriverContext& context_;
   std::atomic<bool> active_ = false;
 
-  // Only the worker's.
+  // Only the worker uses these.
   fs::path file_;
   TextMap written_;
   std::optional<FileStamp> stamp_;

@@ -9,7 +9,7 @@
 
 namespace polydra::core {
 
-/// The kubelet's latest word on which container has which device. For any thread.
+/// The kubelet's latest list of which container has which device. It is thread-safe.
 class PodResourcesCache {
  public:
   /// The kubelet is asked only while `are_expected` says so.
@@ -19,7 +19,7 @@ class PodResourcesCache {
   void start();
   void stop() { worker_.stop(); }
 
-  /// Empty once the kubelet has not answered for a minute.
+  /// Returns empty once the kubelet has not answered for a minute.
   [[nodiscard]] PodListing listing() const { return latest_.get(); }
   [[nodiscard]] std::vector<Assignment> get() const { return listing().assignments; }
   void refresh_soon();

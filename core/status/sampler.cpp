@@ -81,7 +81,7 @@ void Sampler::note_failure(BackendApi& backend, const Error& error) {
   if (!death) {
     no_readings_.begin(fmt::format("backend {}: no readings: {}", backend.name(), error.what()));
   } else if (is_suspect_again || (is_suspect && suspects.size() == 1)) {
-    const auto pause = after_death_.next();
+    const auto pause = after_crash_.next();
     paused_until_ = after(pause);
     no_readings_.begin(fmt::format("backend {}: no readings for {} s, since its process {}",
                                    backend.name(), whole_seconds(pause), *death));

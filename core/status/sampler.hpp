@@ -8,7 +8,7 @@ namespace polydra::core {
 
 struct Sample {
   std::vector<Reading> readings{};
-  /// Of the last success, which outlasts its readings; 0 if there was none.
+  /// The time of the last success, which is kept after its readings expire; 0 if there was none.
   std::time_t time = 0;
 };
 
@@ -38,10 +38,10 @@ class Sampler {
   const DriverView driver_;
   Guarded<std::pair<Sample, TimePoint>> latest_;
 
-  // Only the worker's.
+  // Only the worker uses these.
   Addresses addresses_;
   log::WarningDeduper warnings_;
-  Backoff after_death_{5min, 6h};
+  Backoff after_crash_{5min, 6h};
   TimePoint paused_until_{};
   /// The backend's process died during the previous attempt, in this call or another.
   bool was_suspected_ = false;
@@ -49,7 +49,8 @@ class Sampler {
   Worker worker_;
 };
 
-/// Those that can be a metric: with a usable name and unit, a finite value, and no twin.
+/// Returns the readings that can be metrics: with a usable name and unit, a finite value, and no
+/// duplicate.
 std::vector<Reading> usable_readings(std::vector<Reading> readings,
                                      std::vector<std::string>& problems);
 

@@ -4,27 +4,27 @@
 
 namespace polydra::core {
 
-UserTracker::Signs UserTracker::signs_of(const Record& record, const Snapshot& snapshot,
-                                         const Sighting& seen, const Tracked& tracked) {
-  Signs signs;
+UserTracker::Triggers UserTracker::triggers_of(const Record& record, const Snapshot& snapshot,
+                                               const KubeletView& seen, const Tracked& tracked) {
+  Triggers triggers;
   for (const auto& held : record.devices) {
     const auto* known = snapshot.find(held.name);
     if (known != nullptr && known->health.health != Health::healthy)
-      signs.ailments[held.name] = known->health.health;
+      triggers.unhealthy[held.name] = known->health.health;
   }
-  if (seen.neighbours == nullptr) return signs;
+  if (seen.neighbours == nullptr) return triggers;
   // Any new pod may use the claim from an init container, and must hear of a fault.
-  for (const auto& pod : signs.ailments.empty() ? seen.users : *seen.neighbours) {
-    if (!tracked.reserved.contains(pod)) signs.pods.insert(pod);
+  for (const auto& pod : triggers.unhealthy.empty() ? seen.users : *seen.neighbours) {
+    if (!tracked.reserved.contains(pod)) triggers.pods.insert(pod);
   }
   for (const auto& pod : tracked.reserved) {
-    if (!seen.neighbours->contains(pod)) signs.pods.insert(pod);
+    if (!seen.neighbours->contains(pod)) triggers.pods.insert(pod);
   }
-  return signs;
+  return triggers;
 }
 
 // A reservation outlasts its pod by a moment, and the kubelet's list may not have a new pod yet.
-ClaimUsers UserTracker::users_of(const Sighting& seen, const Tracked& tracked) {
+ClaimUsers UserTracker::users_of(const KubeletView& seen, const Tracked& tracked) {
   auto users = tracked.requests;
   for (const auto& pod : seen.users) users.try_emplace(pod);
   for (const auto& pod : tracked.reserved) {
@@ -48,7 +48,7 @@ void UserTracker::read_claim(const ClaimRef& ref, Tracked& tracked,
   }
 }
 
-void UserTracker::read_pods(const Record& record, const Sighting& seen, Tracked& tracked,
+void UserTracker::read_pods(const Record& record, const KubeletView& seen, Tracked& tracked,
                             const std::stop_token& stop) const {
   const bool divisible =
       seen.has_other_drivers || std::ranges::any_of(record.devices, [&](const HeldDevice& device) {
@@ -67,9 +67,9 @@ void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& re
                          const std::set<std::string>& doubted, const std::stop_token& stop) {
   auto listing = driver_.pod_resources.listing();
   const bool has_list = !listing.pods.empty();
-  std::map<std::string, Sighting> sightings;
+  std::map<std::string, KubeletView> views;
   for (const auto& given : listing.assignments) {
-    auto& seen = sightings[given.namespace_name + "/" + given.claim];
+    auto& seen = views[given.namespace_name + "/" + given.claim];
     seen.users.insert(given.pod);
     seen.has_other_drivers |= given.provider != driver_.context.driver;
   }
@@ -79,7 +79,7 @@ void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& re
   for (const auto& record : records) {
     const auto& claim = record.claim;
     if (claim.name.empty()) continue;
-    auto& seen = sightings[claim.label()];
+    auto& seen = views[claim.label()];
     if (has_list) seen.neighbours = &listing.pods[claim.namespace_name];
     auto& tracked = current[claim.uid] = tracked_.contains(claim.uid)
                                              ? std::move(tracked_[claim.uid])
@@ -87,10 +87,10 @@ void UserTracker::update(const Snapshot& snapshot, const std::vector<Record>& re
     std::erase_if(tracked.requests,
                   [&](const auto& user) { return !seen.users.contains(user.first); });
     try {
-      const bool changed = signs_of(record, snapshot, seen, tracked) != tracked.signs;
+      const bool changed = triggers_of(record, snapshot, seen, tracked) != tracked.triggers;
       if (!failure && (changed || doubted.contains(claim.uid))) {
         read_claim(claim, tracked, stop);
-        tracked.signs = signs_of(record, snapshot, seen, tracked);
+        tracked.triggers = triggers_of(record, snapshot, seen, tracked);
       }
       if (!failure) read_pods(record, seen, tracked, stop);
     } catch (const Error&) {

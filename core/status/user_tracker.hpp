@@ -11,39 +11,39 @@ class UserTracker {
  public:
   explicit UserTracker(const DriverView& driver) : driver_(driver) {}
 
-  /// Brings the subject's users up to date. A claim in `doubted`, by UID, is read in any case.
+  /// Brings the driver's `users` up to date. A claim in `doubted`, by UID, is read in any case.
   /// Throws if the API server fails, after doing what can be done without it.
   void update(const Snapshot& snapshot, const std::vector<Record>& records,
               const std::set<std::string>& doubted, const std::stop_token& stop);
 
  private:
   /// A claim is read again when this changes.
-  struct Signs {
-    /// Of those of its devices that are not healthy.
-    std::map<std::string, Health> ailments{};
+  struct Triggers {
+    /// The health of those of its devices that are not healthy.
+    std::map<std::string, Health> unhealthy{};
     /// Pods that may have come or gone.
     std::set<std::string> pods{};
-    bool operator==(const Signs&) const = default;
+    bool operator==(const Triggers&) const = default;
   };
   struct Tracked {
     std::set<std::string> reserved{};
-    Signs signs{};
-    /// Of the pods that have been read.
+    Triggers triggers{};
+    /// The requests of the pods that have been read.
     ClaimUsers requests{};
   };
   /// What the kubelet says that bears on one claim.
-  struct Sighting {
+  struct KubeletView {
     std::set<std::string> users{};
     bool has_other_drivers = false;
     /// All pods of its namespace; null if there is no list.
     const std::set<std::string>* neighbours = nullptr;
   };
 
-  static Signs signs_of(const Record& record, const Snapshot& snapshot, const Sighting& seen,
-                        const Tracked& tracked);
-  static ClaimUsers users_of(const Sighting& seen, const Tracked& tracked);
+  static Triggers triggers_of(const Record& record, const Snapshot& snapshot,
+                              const KubeletView& seen, const Tracked& tracked);
+  static ClaimUsers users_of(const KubeletView& seen, const Tracked& tracked);
   void read_claim(const ClaimRef& ref, Tracked& tracked, const std::stop_token& stop) const;
-  void read_pods(const Record& record, const Sighting& seen, Tracked& tracked,
+  void read_pods(const Record& record, const KubeletView& seen, Tracked& tracked,
                  const std::stop_token& stop) const;
 
   const DriverView driver_;

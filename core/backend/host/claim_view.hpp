@@ -6,7 +6,7 @@
 
 namespace polydra::core {
 
-/// A holding as the ABI's dra_claim. Points into the holding.
+/// Presents a claim's devices as the ABI's dra_claim, which points into them.
 class ClaimView {
  public:
   explicit ClaimView(const ClaimDevices& holding) {

@@ -18,7 +18,7 @@ thread_local std::uint64_t current_call = 0;
 
 void on_crash(int signal, siginfo_t* details, void* /*context*/) {
   if (current_call != 0 && ::getpid() == crash_reporting.host)
-    crash_reporting.channel->send_last_word(MessageKind::crashed, current_call);
+    crash_reporting.channel->send_from_signal_handler(MessageKind::crashed, current_call);
   ::sigaction(signal, &crash_reporting.previous_actions.at(signal), nullptr);
   // A fault happens again on return, with its address intact for the core dump.
   if (details->si_code <= 0) ::raise(signal);

@@ -9,7 +9,7 @@
 
 namespace polydra::core {
 
-/// What stands behind the dra_host that a backend is given.
+/// Implements the dra_host that a backend is given.
 class HostServices {
  public:
   HostServices(Channel& channel, ChangeWatch& changes, OpenRequest request);

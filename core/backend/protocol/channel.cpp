@@ -45,7 +45,7 @@ Channel::Sent Channel::send(const Message& message) {
   return timed_out_ ? Sent::timed_out : Sent::whole;
 }
 
-void Channel::send_last_word(MessageKind kind, std::uint64_t id) {
+void Channel::send_from_signal_handler(MessageKind kind, std::uint64_t id) {
   const Header header{0, kind, id};
   if (const std::unique_lock lock(sending_, std::try_to_lock); lock)
     ::send(socket_.get(), &header, sizeof header, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -64,7 +64,7 @@ std::optional<Message> Channel::receive() {
 
 void Channel::finish_sending() { ::shutdown(socket_.get(), SHUT_WR); }
 
-void Channel::break_off() { ::shutdown(socket_.get(), SHUT_RDWR); }
+void Channel::shut_down() { ::shutdown(socket_.get(), SHUT_RDWR); }
 
 bool Channel::read_exactly(void* destination, std::size_t size) {
   for (std::size_t done = 0; done < size;) {

@@ -30,7 +30,7 @@ enum class MessageKind : std::uint32_t {
   // Answers, with the call's id.
   result,
   failure,
-  // Unasked, from the host. A log message's id is its level.
+  // Notifications, from the host. A log message's id is its level.
   log,
   changed,
   // The process is dying in the call with this id.
@@ -54,15 +54,16 @@ class Channel {
   /// sent in part, so no other is sent after it.
   Sent send(const Message& message);
   /// For a signal handler: sends an empty message, unless that would mean waiting.
-  void send_last_word(MessageKind kind, std::uint64_t id);
+  void send_from_signal_handler(MessageKind kind, std::uint64_t id);
 
-  /// From one thread. Nothing once the other side is gone. Throws if it sent nonsense.
+  /// For one thread. Returns nothing once the other side is gone, and throws at a malformed
+  /// message.
   std::optional<Message> receive();
 
   /// The other side reads to the end of what was sent, and can still answer.
   void finish_sending();
   /// Also ends a receive or send that is waiting.
-  void break_off();
+  void shut_down();
 
  private:
   bool read_exactly(void* destination, std::size_t size);

@@ -24,9 +24,10 @@ struct ScanRequest {
 
 struct ScanResult {
   Scan scan{};
-  /// Why there is no scan. Not an exception, because wanting labels may be the very reason.
+  /// Why the scan failed. It is not thrown, because the agent must still learn that the backend
+  /// wants labels.
   std::optional<std::string> failure{};
-  /// The backend has asked for them, so the agent should keep them fresh.
+  /// The backend has asked for the node's labels, so the agent should keep them fresh.
   bool wants_node_labels = false;
   /// Why the host notices changes to the hardware later than it should.
   std::vector<std::string> degradations{};

@@ -27,7 +27,7 @@ void check_options(std::vector<Option>& options, std::string_view kind,
 }
 
 Description checked(Description description) {
-  // CDI kinds are built from it, and file names.
+  // CDI kinds and file names are built from the driver name.
   if (!is_driver_name(description.driver_name)) {
     throw Error("its driver name {} is not a lower-case DNS name of up to 63 bytes",
                 quote(description.driver_name));

@@ -7,7 +7,7 @@
 namespace polydra::core {
 
 /// A backend's calls, each with its deadline, and one at a time unless it allows more.
-/// After describe and open, for any thread.
+/// It is thread-safe once describe and open have returned.
 class Backend final : public BackendApi {
  public:
   Backend(const fs::path& library, const Timeouts& timeouts, std::function<void()> on_change);

@@ -117,13 +117,13 @@ void HostProcess::stop() {
   progress_.wait(lock, [&] { return reaped_; });
 }
 
-// With the mutex held. The reader does the killing, so that the pid cannot have been reused.
+// The caller holds the mutex. The reader does the killing, so that the pid cannot have been reused.
 void HostProcess::kill(std::string reason, std::set<MessageKind> suspects) {
   if (!exit_reason_) {
     exit_reason_ = std::move(reason);
     suspects_ = std::move(suspects);
   }
-  channel_.break_off();
+  channel_.shut_down();
   wake_all();
 }
 
@@ -152,7 +152,7 @@ void HostProcess::read_messages(pid_t pid) {
   on_change_();
 }
 
-// With the mutex held.
+// The caller holds the mutex.
 std::set<MessageKind> HostProcess::calls_at_death() {
   std::set<MessageKind> calls;
   for (const auto& [id, pending] : pending_) {

@@ -35,14 +35,14 @@ class HostProcess {
   void stop();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  /// Only after stop.
+  /// This is valid only after `stop`.
   [[nodiscard]] const Exit& exit() const { return exit_; }
 
  private:
   struct Pending {
     MessageKind kind{};
     std::optional<Message> answer{};
-    /// Its own, so that an answer wakes no other caller.
+    /// Each call has its own, so that an answer wakes no other caller.
     std::condition_variable progress{};
   };
 

@@ -19,7 +19,8 @@ std::uint64_t value_of(const std::vector<DynamicEntry>& entries, std::int64_t ta
   return found == entries.end() ? 0 : found->d_un.d_val;
 }
 
-// From the segments, as the dynamic linker does, since a library need not have a section table.
+// This reads the segments, as the dynamic linker does, since a library need not have a section
+// table.
 std::vector<char> string_table(const Fd& file, const std::vector<Segment>& segments,
                                const std::vector<DynamicEntry>& entries) {
   const auto address = value_of(entries, DT_STRTAB);

@@ -13,7 +13,8 @@ struct Linkage {
   std::vector<fs::path> run_path{};
 };
 
-/// Empty if the file is not a whole ELF file for this machine's word size, and so cannot be loaded.
+/// Returns empty if the file is not a whole ELF file for this machine's word size, and so cannot be
+/// loaded.
 Linkage linkage_of(const fs::path& library);
 
 /// A table in an ELF file. It is empty unless all of its items are there.

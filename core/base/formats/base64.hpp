@@ -8,7 +8,8 @@ namespace polydra::core {
 
 std::string to_base64(std::string_view bytes);
 
-/// Nothing if the text is not base64. ASCII white space is skipped, and padding is optional.
+/// Returns nothing if the text is not base64. ASCII white space is skipped, and padding is
+/// optional.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace polydra::core

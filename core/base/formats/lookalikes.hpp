@@ -15,7 +15,7 @@ struct Lookalike {
   std::string advice;
 };
 
-/// Null if the character is none of them.
+/// Returns null if the character is none of them.
 const Lookalike* find_lookalike(std::uint32_t code);
 
 /// The first one in the text, or null.

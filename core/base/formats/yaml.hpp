@@ -24,7 +24,7 @@ class Yaml {
   /// The first of those, or an absent value.
   static Yaml parse(std::string_view content, const std::string& file);
 
-  /// False if it is absent or null.
+  /// Returns false if it is absent or null.
   [[nodiscard]] bool exists() const;
   [[nodiscard]] const std::string& file() const { return file_; }
   /// "FILE:LINE".

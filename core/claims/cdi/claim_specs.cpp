@@ -68,7 +68,7 @@ void add_unless_omitted(Edits& edits, const std::string& name, const std::string
   edits.env.emplace(name, value);
 }
 
-/// For a caller that writes the spec again unless it is right.
+/// An unreadable spec counts as missing, which is safe only for a caller that then rewrites it.
 std::optional<std::string> read_if_possible(const fs::path& path) {
   try {
     return read_file(path, max_spec_size);
@@ -143,12 +143,12 @@ bool ClaimSpecs::write(const Record& record, const TextMap& rendered) {
     const bool shared = adopted.contains(name) && adopted.at(name);
     std::unique_lock lock(mutex_);
     written_[record.claim.uid] = stable_hash(content);
-    // It also keeps this process's writers of a shared file apart.
+    // The mutex also keeps this process's writers of a shared file apart.
     if (!shared) lock.unlock();
     const auto path = directory_ / name;
     const auto current = read_if_possible(path);
     if (current == content || (shared && !current.value_or("").empty())) continue;
-    // Not synced: after a power loss the kubelet prepares again, which rewrites it.
+    // A spec needs no sync: after a power loss the kubelet prepares again, which rewrites it.
     replace_file(path, content, Sync::no, 0644);
     changed = true;
   }

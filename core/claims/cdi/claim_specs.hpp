@@ -24,7 +24,8 @@ class ClaimSpecs {
   [[nodiscard]] TextMap render(const Record& record, const ClaimEdits& given) const;
   /// Leaves alone what is right already. Returns whether anything was written.
   bool write(const Record& record, const TextMap& rendered);
-  /// Except for files that other claims may share. Returns whether there was any.
+  /// Removes the claim's specs, except those that other claims may share. Returns whether there was
+  /// any.
   bool remove(const Record& record);
   void remove_shared(const Record& record, const std::vector<Record>& others);
 
@@ -32,7 +33,7 @@ class ClaimSpecs {
   /// Whether the claim's spec is just as this process wrote it.
   bool is_as_written(const std::string& uid);
 
-  /// Whose spec a file is, or would have become.
+  /// The UID of the claim whose spec, or whose spec's staging file, has this name.
   [[nodiscard]] std::optional<std::string> uid_of(const std::string& file_name) const;
   [[nodiscard]] fs::path path_of(const std::string& uid) const;
   /// The devices in a claim's spec, by name and kind of access; none if it is not a spec.

@@ -22,7 +22,7 @@ std::vector<std::string> device_names_in(std::string_view spec);
 /// Both sets of edits; `later` wins where they set the same variable.
 Edits combined(Edits earlier, const Edits& later);
 
-/// All that one container needs for the whole holding, with each node and mount once.
+/// All that one container needs for all of the claim's devices, with each node and mount once.
 Edits flattened(const ClaimEdits& edits);
 
 }  // namespace polydra::core

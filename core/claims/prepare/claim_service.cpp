@@ -28,7 +28,7 @@ log::Fields fields_of(const std::string& driver, const ClaimRef& ref) {
       {"driver", driver}, {"namespace", ref.namespace_name}, {"claim", ref.name}, {"uid", ref.uid}};
 }
 
-// They come from tenants, and go into a file name and a URL.
+// These names come from tenants, and go into a file name and a URL.
 void require_valid(const ClaimRef& ref) {
   if (!is_holder_id(ref.uid) || mode_of(ref.uid) != Mode::dra)
     throw Error("{} is not a valid UID", quote(ref.uid));
@@ -124,7 +124,7 @@ ClaimOutcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim>
         fields);
     return outcome;
   } catch (const std::exception& error) {
-    hooks_.on_leftovers();
+    hooks_.on_unfinished();
     return fail(Verb::prepare, claim.value_or(Claim{ref}), error.what());
   }
 }
@@ -139,8 +139,8 @@ ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
   for (const auto& ref : claims) {
     const auto marked = std::make_shared<std::atomic<bool>>(false);
     running.emplace_back(marked, start(tasks_, [this, ref, marked, deadline] {
-                           // Without waiting for the claim's lock, which a hung prepare may hold.
-                           // That prepare then finds the mark and undoes its work.
+                           // The mark does not wait for the claim's lock, which a hung prepare may
+                           // hold. That prepare then finds the mark and undoes its work.
                            *marked = try_mark_released(ref.uid, deadline - margin);
                            if (*marked) context_.ledger.sync_release(ref.uid);
                            return unprepare_one(ref, *marked, deadline - margin);
@@ -154,7 +154,7 @@ ClaimOutcomes ClaimService::unprepare(const std::vector<ClaimRef>& claims,
       outcomes[claims[i].uid] = outcome.get();
     } else {
       outcomes[claims[i].uid] = *marked ? ClaimOutcome() : time_out(Verb::unprepare, claims[i]);
-      hooks_.on_leftovers();
+      hooks_.on_unfinished();
     }
     const bool failed = !outcomes[claims[i].uid].error.empty();
     if (!failed) failures_.erase(claims[i].uid);
@@ -191,7 +191,7 @@ ClaimOutcome ClaimService::unprepare_one(const ClaimRef& ref, bool marked, TimeP
     }
     return {};
   } catch (const std::exception& error) {
-    hooks_.on_leftovers();
+    hooks_.on_unfinished();
     if (!marked) return fail(Verb::unprepare, {ref}, error.what());
     log::warn("{}: released claim {} ({}), but its devices wait for cleanup: {}", context_.driver,
               ref.label(), ref.uid, error.what());

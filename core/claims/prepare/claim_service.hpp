@@ -30,10 +30,10 @@ class ClaimService {
  public:
   struct Hooks {
     /// Work may have been left unfinished.
-    std::function<void()> on_leftovers;
+    std::function<void()> on_unfinished;
     /// A claim is waiting for devices that another holds.
     std::function<void()> on_busy;
-    /// For each claim.
+    /// Called for each claim of a call.
     std::function<void(Verb, Duration, bool failed)> on_answer;
   };
 
@@ -43,7 +43,7 @@ class ClaimService {
   /// Work that has not begun is dropped once `is_cancelled` says so.
   ClaimOutcomes prepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline,
                         const std::function<bool()>& is_cancelled);
-  /// For a claim that is the agent's own, and so not in the API.
+  /// Prepares a claim that the agent made up itself, and so is not in the API.
   ClaimOutcome prepare_own(const Claim& claim, TimePoint caller_deadline);
   ClaimOutcomes unprepare(const std::vector<ClaimRef>& claims, TimePoint caller_deadline);
 

@@ -16,10 +16,10 @@ bool Failures::add(Failure failure) {
   expire();
   const auto uid = failure.claim.ref.uid;
   const auto earlier = by_uid_.find(uid);
-  const bool news = earlier == by_uid_.end() || earlier->second.cause != failure.cause;
+  const bool is_new = earlier == by_uid_.end() || earlier->second.cause != failure.cause;
   if (earlier != by_uid_.end() || by_uid_.size() < most_kept)
     by_uid_.insert_or_assign(uid, std::move(failure));
-  return news;
+  return is_new;
 }
 
 void Failures::erase(const std::string& uid) {

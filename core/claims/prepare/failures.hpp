@@ -8,16 +8,16 @@
 namespace polydra::core {
 
 struct Failure {
-  /// Only its `ref` if it could not be read.
+  /// This has only its `ref` if the claim could not be read.
   Claim claim;
   std::string cause;
   TimePoint time = Clock::now();
 };
 
-/// The claims whose last prepare failed, which is why their pods are stuck. For any thread.
+/// The claims whose last prepare failed, which is why their pods are stuck. It is thread-safe.
 class Failures {
  public:
-  /// Returns whether this is news, rather than the same failure again.
+  /// Returns whether this is a new failure, rather than the same failure again.
   bool add(Failure failure);
   void erase(const std::string& uid);
   std::vector<Failure> current();

@@ -22,14 +22,14 @@ inline constexpr const char* with_requests_key = "polydra.dev/with_requests";
 /// those.
 bool is_from_limits(const std::string& request);
 
-/// That parameter for each request that no container has alone.
+/// Returns a config with that parameter for each request that no container has alone.
 std::vector<OpaqueConfig> joining_configs(const RequestsByContainer& containers,
                                           const std::string& driver);
 
-/// The holding as one call to a backend sees it.
+/// The part of a claim's devices that one call to a backend sees.
 struct HoldingPart {
   ClaimDevices holding;
-  /// For each of its devices, the position in the whole holding if this part gives its edits.
+  /// For each of its devices, the position in the whole claim if this part gives its edits.
   std::vector<std::optional<std::size_t>> positions{};
 };
 

@@ -86,7 +86,8 @@ class Preparation {
   }
 
   // A claim keeps its UID from one allocation to the next, and the unprepare between them may have
-  // been missed. Asked only if no container can be using the record, and an outage is no obstacle.
+  // been missed. The API server is asked only if no container can be using the record, and an
+  // outage counts as no.
   bool was_reallocated(const Record& record) {
     if (claim_) return false;
     const auto kubelet = context_.kubelet_claims();

@@ -29,7 +29,7 @@ OtherHolders other_holders(const ClaimContext& context, const Record& record) {
   return context.ledger.other_holders(record, counters_of(record, *context.inventory.snapshot()));
 }
 
-// While this is held, no one else works on these devices and their health is not believed.
+// While this is held, no one else works on these devices, and a scan ignores their faults.
 KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& held,
                      const CallContext& call) {
   std::vector<std::string> keys;

@@ -16,7 +16,7 @@ class Cleanup {
 
   /// Starts the attempts that are due, and returns when to look again. For one thread at a time.
   TimePoint step(TimePoint now);
-  /// Why the cleanup of each claim fails, by UID. For any thread.
+  /// Why the cleanup of each claim fails, by UID. It is thread-safe.
   TextMap failures() const;
 
  private:

@@ -81,7 +81,7 @@ void OrphanClaimGc::review(Record record, const std::optional<KubeletClaims>& ku
   on_change_();
 }
 
-/// Nothing if the claim is deleted, replaced, or no longer allocated as the record says.
+/// Returns nothing if the claim is deleted, replaced, or no longer allocated as the record says.
 std::optional<Claim> OrphanClaimGc::live_claim(const ClaimRef& ref, const Record& record,
                                                const CallContext& call) {
   const auto claim =

@@ -13,13 +13,13 @@ class SpecRepair {
   explicit SpecRepair(const ClaimContext& context) : context_(context) {}
 
   /// Notes that this entry of the spec directory has changed, or with an empty name that any spec
-  /// may be out of date. Returns whether that calls for a step. For any thread.
+  /// may be out of date. Returns whether that calls for a step. It is thread-safe.
   bool note_change(const std::string& name);
   /// Returns when to look again. For one thread at a time.
   TimePoint step(TimePoint now);
 
  private:
-  /// False if it should be tried again.
+  /// Returns false if it should be tried again.
   bool repair(const std::string& uid, std::vector<std::string>& problems);
 
   const ClaimContext& context_;

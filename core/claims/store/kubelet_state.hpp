@@ -26,7 +26,7 @@ inline fs::path kubelet_state_file(const fs::path& kubelet_dir) {
   return kubelet_dir / "dra_manager_state";
 }
 
-/// Nothing if the content is in any way unexpected, since absence from it lets devices go.
+/// Returns nothing if the content is in any way unexpected, since absence from it lets devices go.
 std::optional<KubeletClaims> parse_kubelet_state(std::string_view content,
                                                  const std::string& driver);
 

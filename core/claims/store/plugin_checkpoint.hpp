@@ -15,7 +15,7 @@ struct PluginGrant {
   std::string answer{};
 };
 
-/// Nothing if the content is in any way unexpected, since absence from it lets devices go.
+/// Returns nothing if the content is in any way unexpected, since absence from it lets devices go.
 std::optional<std::vector<PluginGrant>> parse_plugin_checkpoint(std::string_view content);
 std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesConfig& config);
 

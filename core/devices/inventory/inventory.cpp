@@ -63,7 +63,7 @@ std::vector<Device> Inventory::worsened_by(const Scan& scan) {
   return worsened;
 }
 
-bool Inventory::has_newcomers(const Scan& scan) {
+bool Inventory::has_new_devices(const Scan& scan) {
   std::set<std::string_view> known;
   const std::lock_guard lock(mutex_);
   for (const auto& one : own_.devices) known.insert(one.device.hardware_id);
@@ -74,7 +74,7 @@ bool Inventory::has_newcomers(const Scan& scan) {
 void Inventory::apply(Scan scan, const std::set<std::string>& ignored, const TextMap& held,
                       bool exclusion_breaks_set) {
   // Another agent may have named a new device already, and a name should be stored before its use.
-  const bool binds_names = has_newcomers(scan);
+  const bool binds_names = has_new_devices(scan);
   if (binds_names) storing_.run(longest_wait_for_names);
   std::unique_lock lock(mutex_);
   own_.exclusion_breaks_set = exclusion_breaks_set;
@@ -90,7 +90,8 @@ void Inventory::merge(Scan scan, const std::set<std::string>& ignored, const Tex
                 [&](const auto& found) { return ignored.contains(found.hardware_id); });
   for (const auto& known : own_.devices) {
     if (!known.present || !ignored.contains(known.device.hardware_id)) continue;
-    // Its replacement waits too, or it would not be seen to have taken the slot.
+    // A new device in the same PCI slot is ignored too, so that it is later seen as the
+    // replacement.
     std::erase_if(scan.devices, [&](const Device& found) {
       return !found.pci_address.empty() && found.pci_address == known.device.pci_address &&
              !reported_.contains(found.hardware_id) && !ignored.contains(found.hardware_id);
@@ -188,10 +189,10 @@ void Inventory::take_stored_changes() {
   stamp = stamp_of(files_.devices());
   const std::lock_guard lock(mutex_);
   stored_stamp_ = stamp;
-  const bool had_news = !same_but_for_reasons(own_.devices, stored_);
+  const bool had_changes = !same_but_for_reasons(own_.devices, stored_);
   if (loaded) own_.devices = reconciled(own_.devices, *loaded);
   // Two releases may describe a device differently, and must not keep correcting each other.
-  stored_ = loaded && !had_news ? own_.devices : loaded.value_or(KnownDevices());
+  stored_ = loaded && !had_changes ? own_.devices : loaded.value_or(KnownDevices());
   settle_health();
   publish_snapshot();
 }

@@ -12,7 +12,7 @@
 
 namespace polydra::core {
 
-/// Owns one driver's knowledge of its devices, and hands out snapshots. For any thread.
+/// Owns one driver's knowledge of its devices, and hands out snapshots. It is thread-safe.
 /// It is stored in the background, so that no disk can keep a change of health from being
 /// published.
 class Inventory {
@@ -46,7 +46,7 @@ class Inventory {
 
  private:
   TimePoint update(const std::function<void()>& change);
-  bool has_newcomers(const Scan& scan);
+  bool has_new_devices(const Scan& scan);
   void merge(Scan scan, const std::set<std::string>& ignored, const TextMap& held);
   TimePoint settle_health();
   void publish_snapshot();

@@ -46,7 +46,7 @@ void Publisher::set_problem(std::optional<std::string> problem) {
 }
 
 TimePoint Publisher::step(const std::stop_token& stop) {
-  take_news(stop);
+  take_watch_events(stop);
   const auto snapshot = inventory_.snapshot();
   const Role role = role_;
   if (role != Role::leader || !snapshot->settled) {
@@ -68,8 +68,8 @@ TimePoint Publisher::step(const std::stop_token& stop) {
     actual_.reset();
     const auto* refusal = dynamic_cast<const ApiError*>(&error);
     if (refusal != nullptr && (refusal->status() == 409 || refusal->is_missing_object())) {
-      last_contest_ = Clock::now();
-      return after(contest_.next());
+      last_conflict_ = Clock::now();
+      return after(conflict_retry_.next());
     }
     if (refusal != nullptr && refusal->status() == 422) features_.reset();
     set_problem(fmt::format("its devices are not published: {}", error.what()));
@@ -79,7 +79,7 @@ TimePoint Publisher::step(const std::stop_token& stop) {
 
 // The watch only says that someone else was at work; the list that follows says what they did.
 // Merging its events with our own writes instead would lose a deletion that overtakes a write.
-void Publisher::take_news(const std::stop_token& stop) {
+void Publisher::take_watch_events(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto events = std::exchange(events_, {});
   const bool missed = std::exchange(missed_events_, false);
@@ -89,10 +89,10 @@ void Publisher::take_news(const std::stop_token& stop) {
   if (missed) features_.reset();
   if (missed || foreign) actual_.reset();
   if (own_changes_.size() > most_remembered) own_changes_.clear();
-  if (Clock::now() - last_contest_ > 5s) contest_.reset();
+  if (Clock::now() - last_conflict_ > 5s) conflict_retry_.reset();
   if (foreign) {
-    pause_for(contest_.next(), stop);
-    last_contest_ = Clock::now();
+    pause_for(conflict_retry_.next(), stop);
+    last_conflict_ = Clock::now();
   }
 }
 
@@ -113,13 +113,13 @@ bool Publisher::reconcile(const Snapshot& snapshot, const CallContext& call) {
   keep_watching(snapshot.offered && !snapshot.devices.empty());
   learn_features(snapshot, call);
   const auto features = features_.value_or(Features());
-  // That a claim has let go shows at the next check of the version, which is due whenever this
+  // A claim's release shows at the next check of the version, which is scheduled whenever this
   // matters.
   const auto held = has_counters(snapshot) && lacks_counters(features) ? sources_.held_devices()
                                                                        : std::set<std::string>();
   auto [desired, shortfalls] = desired_pool(snapshot, pool_, features, held);
   for (const auto& shortfall : shortfalls) {
-    if (told_shortfalls_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
+    if (logged_shortfalls_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
   }
   if (!actual_) {
     const auto listed = cluster_.slices(pool_.driver, call);

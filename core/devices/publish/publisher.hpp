@@ -37,10 +37,10 @@ class Publisher {
 
  private:
   TimePoint step(const std::stop_token& stop);
-  /// False if it has to wait for the kubelet.
+  /// Returns false if it has to wait for the kubelet.
   bool reconcile(const Snapshot& snapshot, const CallContext& call);
   void learn_features(const Snapshot& snapshot, const CallContext& call);
-  void take_news(const std::stop_token& stop);
+  void take_watch_events(const std::stop_token& stop);
   void keep_watching(bool wanted);
   void write(const Slice& slice, const CallContext& call);
   void set_problem(std::optional<std::string> problem);
@@ -51,7 +51,7 @@ class Publisher {
   const Sources sources_;
   std::atomic<Role> role_ = Role::none;
 
-  // Only the worker's.
+  // Only the worker uses these.
   /// What we sent, not what came back, so that a server that alters slices causes no loop.
   std::optional<Slices> actual_;
   /// "uid/resourceVersion" of our writes and "uid/" of our deletions, until the watch shows them.
@@ -60,9 +60,9 @@ class Publisher {
   TimePoint version_check_due_ = never;
   std::int64_t last_generation_ = 0;
   std::string node_uid_;
-  Backoff contest_{2ms, 1s};
-  TimePoint last_contest_{};
-  std::set<std::string> told_shortfalls_;
+  Backoff conflict_retry_{2ms, 1s};
+  TimePoint last_conflict_{};
+  std::set<std::string> logged_shortfalls_;
 
   std::mutex mutex_;
   std::vector<WatchEvent> events_;

@@ -83,7 +83,7 @@ std::optional<std::string> Allocator::start(const std::string& resource,
   return answer;
 }
 
-// That the kubelet gives devices to another container is its only word that the last one is done.
+// The kubelet never says that a container is done with its devices; it only gives them to another.
 void Allocator::release_earlier_holders(const Claim& claim, TimePoint deadline) {
   std::vector<ClaimRef> earlier;
   for (const auto& record : claims_.records()) {

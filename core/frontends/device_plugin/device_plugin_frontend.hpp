@@ -28,7 +28,7 @@ class DevicePluginFrontend final : public Frontend {
   Guarded<std::vector<std::string>> problems_{{"it is not registered with the kubelet yet"}};
   AcceptFailure accept_failure_;
 
-  // Only the worker's.
+  // Only the worker uses these.
   std::string usual_resource_;
   std::map<std::string, DevicePluginServer> servers_;
   Backoff retry_{50ms, 5s};

@@ -99,12 +99,12 @@ class DevicePlugin final : public api::DevicePlugin::Service {
                                       api::DeviceSets* response) override {
     return answer("choose", [&] {
       for (const auto& container : request->containers()) {
-        const PreferredAllocationRequest wish{
+        const PreferredAllocationRequest wanted{
             {container.available().begin(), container.available().end()},
             {container.required().begin(), container.required().end()},
             static_cast<std::size_t>(std::max(container.size(), 0))};
         auto& chosen = *response->add_containers();
-        for (const auto& name : parts_.allocator.prefer(wish)) chosen.add_ids(name);
+        for (const auto& name : parts_.allocator.prefer(wanted)) chosen.add_ids(name);
       }
     });
   }

@@ -11,21 +11,22 @@ namespace polydra::core {
 struct DevicePluginParts {
   fs::path directory;
   std::string resource;
-  /// Of the devices that name no resource of their own.
+  /// The resource name of the devices that name none of their own.
   std::string usual_resource;
   Allocator& allocator;
   Inventory& inventory;
   AcceptFailure& accept_failure;
 };
 
-/// Serves one resource to the kubelet for as long as it exists. Its end waits for calls in flight.
+/// Serves one resource to the kubelet for as long as it exists. Its destructor waits for calls in
+/// flight.
 class DevicePluginServer {
  public:
   /// Throws unless the kubelet has registered it.
   explicit DevicePluginServer(DevicePluginParts parts);
   ~DevicePluginServer();
 
-  /// False once the kubelet has restarted, and so forgotten it.
+  /// Returns false once the kubelet has restarted, and so forgotten it.
   [[nodiscard]] bool is_registered() const;
 
  private:

@@ -7,7 +7,7 @@ namespace polydra::core {
 
 struct PluginOffer {
   std::string name;
-  /// The kubelet knows no other reason to give a device to no one.
+  /// The device plugin API has no other way to keep a device from being allocated.
   bool healthy = false;
   std::optional<std::int64_t> numa_node{};
   bool operator==(const PluginOffer&) const = default;

@@ -23,7 +23,7 @@ bool advance(Choice& choice, std::size_t total) {
   return false;
 }
 
-/// The most promising first.
+/// Returns the candidate sets, the most promising first.
 std::vector<Choice> choices_among(const std::vector<const Device*>& devices, std::size_t count) {
   std::vector<Choice> choices;
   std::set<Choice> seen;
@@ -48,23 +48,23 @@ std::vector<Choice> choices_among(const std::vector<const Device*>& devices, std
 }  // namespace
 
 std::vector<std::string> preferred_devices(const Snapshot& snapshot,
-                                           const PreferredAllocationRequest& wish,
+                                           const PreferredAllocationRequest& wanted,
                                            const Affinity& affinity, TimePoint deadline) {
   std::vector<const Device*> required;
   std::vector<const Device*> optional;
   for (const auto& known : snapshot.devices) {
-    if (wish.required.contains(known.device.name)) {
+    if (wanted.required.contains(known.device.name)) {
       required.push_back(&known.device);
-    } else if (wish.available.contains(known.device.name)) {
+    } else if (wanted.available.contains(known.device.name)) {
       optional.push_back(&known.device);
     }
   }
-  if (wish.size < required.size() || wish.size > required.size() + optional.size()) return {};
+  if (wanted.size < required.size() || wanted.size > required.size() + optional.size()) return {};
 
   // Lower is better.
   std::optional<std::tuple<std::int64_t, std::size_t, Choice>> best_rank;
   std::vector<std::string> best;
-  for (const auto& choice : choices_among(optional, wish.size - required.size())) {
+  for (const auto& choice : choices_among(optional, wanted.size - required.size())) {
     if (Clock::now() >= deadline) break;
     auto devices = required;
     for (const auto position : choice) devices.push_back(optional[position]);

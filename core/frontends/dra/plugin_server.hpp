@@ -6,7 +6,8 @@
 
 namespace polydra::core {
 
-/// Serves one driver to the kubelet for as long as it exists. Its end waits for calls in flight.
+/// Serves one driver to the kubelet for as long as it exists. Its destructor waits for calls in
+/// flight.
 class PluginServer {
  public:
   PluginServer(const KubernetesConfig& config, const PluginParts& parts,

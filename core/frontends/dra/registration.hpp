@@ -6,7 +6,7 @@
 
 namespace polydra::core {
 
-/// Whether the kubelet that is running now has registered a driver. For any thread.
+/// Whether the kubelet that is running now has registered a driver. It is thread-safe.
 ///
 /// A kubelet that starts knows no driver and does not say so. But it makes its pod-resources socket
 /// anew before it deletes the node's ResourceSlices, so that socket's age tells one run from the

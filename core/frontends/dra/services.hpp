@@ -17,7 +17,7 @@ struct PluginParts {
   std::string node_name;
   ClaimService& claims;
   Inventory& inventory;
-  /// With the kubelet's reason if it refuses the driver, and nothing if it takes it.
+  /// Called with the kubelet's reason if it refuses the driver, and with nothing if it accepts it.
   std::function<void(std::optional<std::string>)> on_registration;
 };
 

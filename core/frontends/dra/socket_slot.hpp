@@ -39,7 +39,7 @@ class SocketSlot {
   void reveal();
   void withdraw();
 
-  /// False if either socket has been deleted or replaced.
+  /// Returns false if either socket has been deleted or replaced.
   [[nodiscard]] bool is_intact() const;
   /// Removes the sockets of agents that were killed. Returns whether another is alive.
   [[nodiscard]] bool sweep_others() const;

@@ -12,7 +12,8 @@ class Channel;
 
 namespace polydra::core {
 
-/// Asks the kubelet which container has which device, of every driver and plugin. For one thread.
+/// Asks the kubelet which container has which device, of every driver and plugin. It is not
+/// thread-safe.
 class PodLister {
  public:
   explicit PodLister(const fs::path& kubelet_dir)

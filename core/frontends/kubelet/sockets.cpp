@@ -14,7 +14,8 @@ void start_grpc() {
   std::call_once(once, [] {
     // Debian builds Abseil with this debugging aid on, which records every lock that gRPC takes.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-    // For good, so that gRPC's threads are not torn down and rebuilt as drivers come and go.
+    // This is never undone, so that gRPC's threads are not torn down and rebuilt as drivers come
+    // and go.
     grpc_init();
   });
 }
@@ -22,7 +23,7 @@ void start_grpc() {
 std::shared_ptr<grpc::Channel> open_channel(const fs::path& socket) {
   start_grpc();
   grpc::ChannelArguments arguments;
-  // Or a new channel would inherit the back-off of one that failed.
+  // Without this, a new channel would inherit the back-off of one that failed.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");

@@ -12,15 +12,15 @@ namespace polydra::core {
 inline constexpr int state_format = 1;
 inline constexpr std::size_t max_state_file_size = 64 * mib;
 
-/// With its newline.
+/// Returns the whole line: the checksum, the JSON and a newline.
 std::string add_checksum(std::string_view json);
 
 /// Takes a line without its newline. Throws unless it is an intact JSON object in a format that
 /// this release knows.
 nlohmann::json verify_checksum(std::string_view line);
 
-/// Nothing if there is no such file, and empty if the disk or something else has ruined it. Throws
-/// where the fault is not the file's, such as a lack of descriptors.
+/// Returns nothing if there is no such file, and empty if the disk or something else has ruined it.
+/// Throws where the fault is not the file's, such as a lack of descriptors.
 std::optional<std::string> read_state_bytes(const fs::path& file);
 
 /// Moves a damaged file out of the way, keeping it for whoever investigates, and says so.

@@ -26,15 +26,15 @@ class DriverFiles {
   [[nodiscard]] fs::path records() const { return root_ / "claims"; }
   [[nodiscard]] fs::path damaged() const { return root_ / "damaged"; }
 
-  /// Briefly, around a change to the ledger. Its content tells agents of each other's changes.
+  /// Held briefly, around each use of the ledger. Its content tells agents of each other's changes.
   [[nodiscard]] const fs::path& ledger_lock() const { return ledger_lock_; }
-  /// Briefly, around a change to any of the first three files.
+  /// Held briefly, around a change to `backend`, `devices` or `adopted`.
   [[nodiscard]] fs::path files_lock() const { return root_ / "files.lock"; }
-  /// By UID, for all the work on one claim.
+  /// Has a lock for each UID, which is held for all the work on that claim.
   [[nodiscard]] const fs::path& claim_locks() const { return claim_locks_; }
-  /// By device, while a backend prepares or unprepares it.
+  /// Has a lock for each device, which is held while a backend prepares or unprepares it.
   [[nodiscard]] const fs::path& device_locks() const { return device_locks_; }
-  /// Held by the one agent that publishes.
+  /// Held by the leader, which is the one agent that publishes.
   [[nodiscard]] fs::path leader_lock() const { return root_ / "lead.lock"; }
 
  private:

@@ -25,7 +25,8 @@ std::optional<SavedBackend> load_backend(const DriverFiles& files) {
 
 void save_backend(const DriverFiles& files, const SavedBackend& backend) {
   try {
-    // Without the lock, so that a stalled disk does not hold up the restart of a backend.
+    // This reads without the lock, so that a stalled disk does not hold up the restart of a
+    // backend.
     if (nlohmann::json(load_backend(files)) == nlohmann::json(backend)) return;
     const auto lock = FileLock::take(files.files_lock());
     write_state(files.backend(), backend);
@@ -42,7 +43,7 @@ std::vector<std::string> stored_drivers(const fs::path& state_dir) {
 
 std::string read_boot_id(const fs::path& host_root) {
   const fs::path file = "proc/sys/kernel/random/boot_id";
-  // The id is the kernel's, so a host_root without proc loses nothing by our own.
+  // The id is the kernel's, so the agent's own /proc serves where host_root has none.
   const auto below_root = read_file(host_root / file, kib);
   return printable(trimmed(below_root ? *below_root : read_required_file("/" / file, kib)));
 }
