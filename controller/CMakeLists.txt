@@ -7,7 +7,7 @@ list(FILTER controller_sources EXCLUDE REGEX "/controller/cli/")
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_kube
-  PRIVATE CURL::libcurl OpenSSL::SSL PkgConfig::prometheus PkgConfig::re2)
+  PRIVATE OpenSSL::SSL PkgConfig::prometheus PkgConfig::re2)
 allow_includes(polydra_controller "${CMAKE_CURRENT_SOURCE_DIR}" base config http kube)
 
 # The shipped profiles are compiled in, as the entries of a map.

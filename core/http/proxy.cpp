@@ -78,8 +78,8 @@ bool is_exempted_by(const std::string& rule, const HostAndPort& server) {
 }
 
 bool is_exempt(const HostAndPort& server, const std::string& no_proxy) {
-  const auto rules = split(lower_case(no_proxy) + ",127.0.0.0/8,::1", ',');
-  return server.host == "localhost" || std::ranges::any_of(rules, [&](const std::string& rule) {
+  const auto rules = split(lower_case(no_proxy), ',');
+  return is_loopback(server.host) || std::ranges::any_of(rules, [&](const std::string& rule) {
            return is_exempted_by(std::string(trimmed(rule)), server);
          });
 }
@@ -100,6 +100,11 @@ std::string in_either_case(const std::string& name) {
 }
 
 }  // namespace
+
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || is_in_network(host, "127.0.0.0/8") ||
+         is_in_network(host, "::1/128");
+}
 
 ProxyVariables proxy_variables_from_environment() {
   return {in_either_case("HTTPS_PROXY"), in_either_case("HTTP_PROXY"), in_either_case("NO_PROXY")};

@@ -6,13 +6,16 @@
 
 namespace polydra::core {
 
+/// Takes a host name or an IP address, without brackets or a port.
+bool is_loopback(const std::string& host);
+
 struct ProxyVariables {
   std::string https_proxy{};
   std::string http_proxy{};
   std::string no_proxy{};
 };
 
-/// Each in upper case, or else in lower case. ALL_PROXY is not among them.
+/// Reads each variable in upper case, or else in lower case. ALL_PROXY is ignored.
 ProxyVariables proxy_variables_from_environment();
 
 /// The proxy's URL as libcurl needs it, or empty for a direct connection. A kubeconfig's

@@ -6,6 +6,7 @@
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/http/proxy.hpp"
 
 namespace polydra::core {
 namespace {
@@ -45,6 +46,15 @@ std::string explain(const Request& request, const Response& response) {
 std::optional<Duration> retry_delay(const Response& response) {
   if (response.status == 429) return response.retry_after.value_or(1s);
   return response.status >= 500 ? response.retry_after : std::nullopt;
+}
+
+ClientOptions client_options(const ClusterAccess& access) {
+  return {.peer = "the API server",
+          .url = access.server,
+          .proxy = proxy_for(access.server, access.proxy_url, proxy_variables_from_environment()),
+          .tls_server_name = access.tls_server_name,
+          .skip_tls_verify = access.skip_tls_verify,
+          .trusts_system_authorities = access.authority.empty()};
 }
 
 }  // namespace
@@ -163,7 +173,7 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   const std::stop_callback when_interrupted(
       request.is_watch ? peers.get_token() : std::stop_token(), end);
   try {
-    auto response = connection->perform(request, credentials, {call.deadline, ended.get_token()});
+    auto response = connection->perform(request, {call.deadline, ended.get_token()}, credentials);
     give_back(request, std::move(connection));
     return response;
   } catch (const ConnectionError& error) {
@@ -181,21 +191,21 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   }
 }
 
-std::unique_ptr<Connection> ApiClient::borrow(const Request& request, const CallContext& call) {
+std::unique_ptr<HttpClient> ApiClient::borrow(const Request& request, const CallContext& call) {
   std::unique_lock lock(mutex_);
   if (!request.is_watch && !returned_.wait_until(lock, call.stop, call.deadline,
                                                  [&] { return borrowed_ < limit_.connections; })) {
     throw Error("the API server at {} has yet to answer earlier requests", access_.server);
   }
   auto& idle = request.is_watch ? between_watches_ : idle_;
-  if (idle.empty()) idle.push_back(std::make_unique<Connection>(access_));
+  if (idle.empty()) idle.push_back(std::make_unique<HttpClient>(client_options(access_)));
   auto connection = std::move(idle.back());
   idle.pop_back();
   if (!request.is_watch) ++borrowed_;
   return connection;
 }
 
-void ApiClient::give_back(const Request& request, std::unique_ptr<Connection> connection) {
+void ApiClient::give_back(const Request& request, std::unique_ptr<HttpClient> connection) {
   const std::lock_guard lock(mutex_);
   if (connection) (request.is_watch ? between_watches_ : idle_).push_back(std::move(connection));
   if (request.is_watch) return;

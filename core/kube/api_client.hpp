@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "core/base/error.hpp"
-#include "core/kube/connection.hpp"
+#include "core/kube/credentials.hpp"
 #include "core/kube/json_filter.hpp"
 
 namespace polydra::core {
@@ -79,8 +79,8 @@ class ApiClient {
   nlohmann::json fetch_through(JsonFilter& filter, Request request, const CallContext& call);
   Response exchange(const Request& request, const Credentials& credentials,
                     const CallContext& call);
-  std::unique_ptr<Connection> borrow(const Request& request, const CallContext& call);
-  void give_back(const Request& request, std::unique_ptr<Connection> connection);
+  std::unique_ptr<HttpClient> borrow(const Request& request, const CallContext& call);
+  void give_back(const Request& request, std::unique_ptr<HttpClient> connection);
   std::stop_source generation();
   void discard_idle();
   void pace(const CallContext& call);
@@ -92,9 +92,9 @@ class ApiClient {
 
   std::mutex mutex_;
   std::condition_variable_any returned_;
-  std::vector<std::unique_ptr<Connection>> idle_;
+  std::vector<std::unique_ptr<HttpClient>> idle_;
   /// Kept apart, so that a watch never takes the open connection that a pod's start would use.
-  std::vector<std::unique_ptr<Connection>> between_watches_;
+  std::vector<std::unique_ptr<HttpClient>> between_watches_;
   /// Shared by all requests since the last timeout. The next timeout among them stops it.
   std::stop_source generation_;
   std::size_t borrowed_ = 0;

@@ -4,17 +4,10 @@
 #include <memory>
 #include <mutex>
 
+#include "core/http/client.hpp"
 #include "core/kube/kubeconfig.hpp"
 
 namespace polydra::core {
-
-struct Credentials {
-  std::string authority{};
-  std::string token{};
-  std::string certificate{};
-  std::string key{};
-  bool operator==(const Credentials&) const = default;
-};
 
 /// Keeps credentials current as files rotate and an exec plugin's answers expire.
 class CredentialSource {
@@ -23,7 +16,7 @@ class CredentialSource {
 
   std::shared_ptr<const Credentials> current(TimePoint deadline, const std::stop_token& stop);
 
-  /// The server refused these, so the next call looks again.
+  /// The server refused these, so the next call reads the files or runs the plugin again.
   void reject(const std::shared_ptr<const Credentials>& refused);
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/json.hpp"
-#include "core/kube/connection.hpp"
+#include "core/http/client.hpp"
 
 namespace polydra::core {
 namespace {

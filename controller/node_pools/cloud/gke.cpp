@@ -1,16 +1,87 @@
 #include "controller/node_pools/cloud/gke.hpp"
 
-#include "controller/node_pools/cloud/metadata.hpp"
 #include "core/kube/api_client.hpp"
 
 namespace polydra::controller::pools {
 namespace {
 
+constexpr const char* user_agent = "polydra-controller";
 constexpr Metric cloud_requests{"node_pool_cloud_requests_total",
                                 "Requests to GKE, by HTTP status; 0 is no answer."};
 
+/// Google Cloud's metadata server, which is never reached through a proxy. For one thread.
+class MetadataServer {
+ public:
+  explicit MetadataServer(const std::string& host)
+      : http_({.peer = "the metadata server", .url = "http://" + host, .program = user_agent}) {}
+
+  /// Reads a path such as "instance/zone".
+  std::string value(const std::string& path, const std::stop_token& stop) {
+    const auto answer = http_.perform({.method = "GET",
+                                       .path = "/computeMetadata/v1/" + path,
+                                       .accept = "*/*",
+                                       .headers = {"Metadata-Flavor: Google"}},
+                                      {after(10s), stop});
+    const auto text = core::trimmed(answer.body);
+    if (answer.status != 200 || text.empty()) {
+      throw Error("the metadata server gives no {}: status {}, {}", path, answer.status,
+                  quote(core::printable(text, 200)));
+    }
+    return std::string(text);
+  }
+
+  /// The access token is cached, and renewed before it expires.
+  const std::string& token(const std::stop_token& stop) {
+    if (Clock::now() < renew_at_) return token_;
+    try {
+      renew_token(stop);
+    } catch (const Error& error) {
+      if (Clock::now() >= expires_at_)
+        throw Error("cannot get a token; check Workload Identity: {}", error.what());
+      log::warn("node_pools: keeping the old token for now: {}", error.what());
+      renew_at_ = std::min(after(10s), expires_at_);
+    }
+    return token_;
+  }
+
+  void forget_token() { renew_at_ = expires_at_ = {}; }
+
+ private:
+  void renew_token(const std::stop_token& stop) {
+    const auto asked = Clock::now();
+    const auto answer = core::parse_json(value("instance/service-accounts/default/token", stop),
+                                         "the metadata server's token");
+    auto token = text_of(answer, "access_token");
+    // The token goes into a header, where a line break would start another.
+    if (token.empty() ||
+        std::any_of(token.begin(), token.end(), [](char c) { return c <= ' ' || c > '~'; }))
+      throw Error("the metadata server's answer holds no usable access_token");
+    const Duration life = std::chrono::seconds(
+        std::clamp<std::int64_t>(int_of(answer, "expires_in").value_or(0), 0, 86'400));
+    token_ = std::move(token);
+    expires_at_ = asked + life;
+    renew_at_ = expires_at_ - std::min<Duration>(life / 2, 3min);
+  }
+
+  core::HttpClient http_;
+  std::string token_;
+  TimePoint renew_at_{};
+  TimePoint expires_at_{};
+};
+
+core::ClientOptions gke_client_options(const NodePoolSettings& settings) {
+  core::ClientOptions options{.peer = "GKE",
+                              .url = settings.endpoint,
+                              .trusts_system_authorities = settings.ca_file.empty(),
+                              .ca_file = settings.ca_file,
+                              .program = user_agent};
+  // Over plain HTTP, a proxy would see the token.
+  if (settings.endpoint.starts_with("https:")) options.proxy.reset();
+  return options;
+}
+
 struct GkeAnswer {
-  HttpAnswer http;
+  core::Response http;
   /// Null unless the body is a JSON object.
   Json json;
 
@@ -18,7 +89,7 @@ struct GkeAnswer {
   [[nodiscard]] bool says(std::string_view words) const {
     return http.body.find(words) != std::string::npos;
   }
-  /// GKE's own word, as opposed to a proxy's.
+  /// Only a 404 from GKE itself counts, and not one from a proxy.
   [[nodiscard]] bool is_missing() const { return http.status == 404 && error().is_object(); }
   [[nodiscard]] bool is_duplicate() const {
     return (http.status == 409 || http.status == 400) &&
@@ -26,7 +97,7 @@ struct GkeAnswer {
             core::lower_case(text_of(error(), "message")).starts_with("already exists"));
   }
 
-  [[nodiscard]] CloudError::Kind trouble() const {
+  [[nodiscard]] CloudError::Kind error_kind() const {
     if (http.status == 429) return CloudError::Kind::throttled;
     if (http.status >= 500 || http.status == 408 || http.status < 300)
       return CloudError::Kind::uncertain;
@@ -39,11 +110,11 @@ struct GkeAnswer {
   [[nodiscard]] const Json& result() const {
     if (http.status == 200 && json.is_object()) return json;
     const auto message = text_of(error(), "message");
-    throw CloudError(trouble(),
+    throw CloudError(error_kind(),
                      fmt::format("GKE answered {}: {}", http.status,
                                  message.empty() ? quote(core::printable(http.body, 200))
                                                  : core::printable(message, 700)),
-                     http.retry_after);
+                     std::min<Duration>(http.retry_after.value_or(0s), 10min));
   }
 };
 
@@ -63,7 +134,7 @@ Operation parse_operation(const Json& json, Operation::Kind kind, const std::str
   if (!operation.done) return operation;
   const auto& error = member(json, "error");
   operation.error = text_of(error, "message");
-  // The field that held the error before there was one of that name.
+  // Older operations have their error in the deprecated field statusMessage.
   if (operation.error.empty()) operation.error = text_of(json, "statusMessage");
   if (const auto code = int_of(error, "code").value_or(0); operation.error.empty() && code != 0)
     operation.error = fmt::format("error code {}", code);
@@ -79,7 +150,7 @@ class Gke final : public Provider {
         cluster_(settings.cluster),
         zone_(settings.zone),
         metadata_(settings.metadata_host),
-        http_({.url = settings.endpoint, .ca_file = settings.ca_file, .proxied = true}),
+        http_(gke_client_options(settings)),
         metrics_(metrics),
         before_write_(std::move(before_write)) {}
 
@@ -165,7 +236,8 @@ class Gke final : public Provider {
     return fmt::format("projects/{}/locations/{}/clusters/{}", project_, location_, cluster_);
   }
 
-  HttpAnswer send(const char* method, const std::string& path, const std::string& body, Stop stop) {
+  core::Response send(const char* method, const std::string& path, const std::string& body,
+                      Stop stop) {
     std::string header;
     try {
       header = "Authorization: Bearer " + metadata_.token(stop);
@@ -174,7 +246,8 @@ class Gke final : public Provider {
       throw CloudError(CloudError::Kind::refused, error.what());
     }
     try {
-      auto answer = http_.send(method, path, header, body, stop);
+      auto answer = http_.perform(
+          {.method = method, .path = path, .body = body, .headers = {header}}, {after(30s), stop});
       metrics_.count(cloud_requests, {{"method", method}, {"code", std::to_string(answer.status)}});
       return answer;
     } catch (const Error& error) {
@@ -197,8 +270,8 @@ class Gke final : public Provider {
   std::string location_;
   std::string cluster_;
   std::string zone_;
-  Metadata metadata_;
-  HttpClient http_;
+  MetadataServer metadata_;
+  core::HttpClient http_;
   Metrics& metrics_;
   const std::function<void()> before_write_;
 };

@@ -56,6 +56,19 @@ TEST_CASE("a proxy is chosen by the server's scheme, unless the kubeconfig names
   CHECK(proxy_for("https://api.test", "socks5://b.test", {}) == "socks5h://b.test:1080");
 }
 
+TEST_CASE("a token may go over TLS, or in the clear only to a loopback address") {
+  for (const auto* url :
+       {"https://gke.test", "http://localhost:1", "http://127.0.0.2:1", "http://[::1]:1"}) {
+    CAPTURE(url);
+    CHECK(is_safe_for_tokens(url));
+  }
+  for (const auto* url : {"http://gke.test", "http://127.0.0.1.test", "http://127.0.0.1@gke.test",
+                          "http://[::2]", "https://gke.test?a", "ftp://localhost", ""}) {
+    CAPTURE(url);
+    CHECK_FALSE(is_safe_for_tokens(url));
+  }
+}
+
 std::string plugin_config_from(const std::string& extension) {
   const auto access = parse_kubeconfigs({{"/kubeconfig", R"(
 current-context: a

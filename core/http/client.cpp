@@ -1,4 +1,4 @@
-#include "core/kube/connection.hpp"
+#include "core/http/client.hpp"
 
 #include <curl/curl.h>
 #include <netinet/in.h>
@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/http/proxy.hpp"
 
@@ -26,6 +25,7 @@ TextList to_list(const std::vector<std::string>& texts) {
 
 struct Transfer {
   CURL* easy;
+  const std::string& peer;
   const Request& request;
   Response response{};
   bool ended_by_reader = false;
@@ -41,7 +41,7 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
       return transfer.ended_by_reader ? 0 : size;
     }
     if (transfer.response.body.append(data, size).size() <= max_response_size) return size;
-    throw Error("the API server's answer is over the limit of {} MiB", max_response_size / mib);
+    throw Error("{}'s answer is over the limit of {} MiB", transfer.peer, max_response_size / mib);
   } catch (...) {
     transfer.failure = std::current_exception();
     return 0;
@@ -66,9 +66,16 @@ std::string host_of(const std::string& url) {
   return url.substr(start, end - start);
 }
 
+std::optional<std::string> url_part(CURLU* url, CURLUPart which) {
+  char* text = nullptr;
+  if (curl_url_get(url, which, &text, 0) != CURLUE_OK) return std::nullopt;
+  const std::unique_ptr<char, void (*)(void*)> owned(text, curl_free);
+  return text;
+}
+
 }  // namespace
 
-struct Connection::Handles {
+struct HttpClient::Handles {
   // The multi handle owns the open connection, and lets a wait be interrupted.
   CURLM* multi = curl_multi_init();
   CURL* easy = curl_easy_init();
@@ -116,35 +123,37 @@ struct Connection::Handles {
   }
 };
 
-Connection::Connection(const ClusterAccess& access) : access_(access) {
+HttpClient::HttpClient(ClientOptions options) : options_(std::move(options)) {
   [[maybe_unused]] static const auto initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   handles_ = std::make_unique<Handles>();
   auto* easy = handles_->easy;
-  handles_->base_url = access.server;
-  const auto host = host_of(access.server);
-  // libcurl verifies the URL's host, so that gets the name, and the rest keeps the real host.
-  if (!access.tls_server_name.empty()) {
-    const auto start = access.server.find("://") + 3;
-    handles_->base_url.replace(start, host.size(), access.tls_server_name);
+  handles_->base_url = options_.url;
+  const auto host = host_of(options_.url);
+  // libcurl verifies the URL's host, so the URL gets the name and the connection the real host.
+  if (!options_.tls_server_name.empty()) {
+    const auto start = options_.url.find("://") + 3;
+    handles_->base_url.replace(start, host.size(), options_.tls_server_name);
     handles_->host_header =
-        "Host: " + access.server.substr(start, access.server.find('/', start) - start);
+        "Host: " + options_.url.substr(start, options_.url.find('/', start) - start);
     handles_->connect_to = to_list({"::" + host + ":"});
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, handles_->connect_to.get());
   }
-  // With both set, even to nothing, libcurl reads no proxy variable itself.
-  const auto proxy = proxy_for(access.server, access.proxy_url, proxy_variables_from_environment());
-  curl_easy_setopt(easy, CURLOPT_PROXY, proxy.c_str());
-  curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
-  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
+  if (options_.proxy) {
+    // With both set, even to nothing, libcurl reads no proxy variable itself.
+    curl_easy_setopt(easy, CURLOPT_PROXY, options_.proxy->c_str());
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+  }
+  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, options_.skip_tls_verify ? 0L : 1L);
+  curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, options_.skip_tls_verify ? 0L : 2L);
   curl_easy_setopt(easy, CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2);
-  if (!access.authority.empty()) {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, nullptr);
+  if (!options_.trusts_system_authorities) {
+    const auto& file = options_.ca_file;
+    curl_easy_setopt(easy, CURLOPT_CAINFO, file.empty() ? nullptr : file.c_str());
     curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
   }
   // Each connection carries one request at a time, so HTTP/2 would only add its overhead.
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
-  curl_easy_setopt(easy, CURLOPT_USERAGENT, "polydra/" POLYDRA_VERSION);
+  curl_easy_setopt(easy, CURLOPT_USERAGENT, (options_.program + "/" POLYDRA_VERSION).c_str());
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, 10L);
   curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, 24 * 3600L);
@@ -157,20 +166,20 @@ Connection::Connection(const ClusterAccess& access) : access_(access) {
   curl_multi_setopt(handles_->multi, CURLMOPT_MAXCONNECTS, 1L);
 }
 
-Connection::~Connection() = default;
+HttpClient::~HttpClient() = default;
 
-Response Connection::perform(const Request& request, const Credentials& credentials,
-                             const CallContext& call) {
+Response HttpClient::perform(const Request& request, const CallContext& call,
+                             const Credentials& credentials) {
   auto* easy = handles_->easy;
   // libcurl reconnects by itself when these differ from the open connection's.
   set_pem(easy, CURLOPT_CAINFO_BLOB, credentials.authority);
   set_pem(easy, CURLOPT_SSLCERT_BLOB, credentials.certificate);
   set_pem(easy, CURLOPT_SSLKEY_BLOB, credentials.key);
 
-  std::vector<std::string> lines{"Accept: " + request.accept, "Expect:"};
+  auto lines = request.headers;
+  lines.insert(lines.end(), {"Accept: " + request.accept, "Expect:"});
   if (!handles_->host_header.empty()) lines.push_back(handles_->host_header);
-  // As in kubectl, a token is never sent in the clear.
-  if (!credentials.token.empty() && access_.server.starts_with("https:")) {
+  if (!credentials.token.empty() && options_.url.starts_with("https:")) {
     lines.push_back("Authorization: Bearer " + credentials.token);
   }
   if (request.body.empty()) {
@@ -184,7 +193,7 @@ Response Connection::perform(const Request& request, const Credentials& credenti
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.data());
   }
   const auto headers = to_list(lines);
-  Transfer transfer{easy, request};
+  Transfer transfer{easy, options_.peer, request};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(call.deadline - Clock::now());
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(easy, CURLOPT_URL, (handles_->base_url + request.path).c_str());
@@ -199,7 +208,7 @@ Response Connection::perform(const Request& request, const Credentials& credenti
     const bool timed = result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT;
     const bool detailed = !timed && handles_->error[0] != '\0';
     const auto message =
-        fmt::format("cannot reach the API server at {}: {}", access_.server,
+        fmt::format("cannot reach {} at {}: {}", options_.peer, options_.url,
                     detailed ? handles_->error.data() : curl_easy_strerror(result));
     if (result == CURLE_OPERATION_TIMEDOUT) throw TimedOut("{}", message);
     throw ConnectionError("{}", message);
@@ -211,6 +220,17 @@ Response Connection::perform(const Request& request, const Credentials& credenti
     transfer.response.retry_after = std::chrono::seconds(std::min<curl_off_t>(retry_after, 3600));
   }
   return std::move(transfer.response);
+}
+
+bool is_safe_for_tokens(const std::string& url) {
+  // libcurl's own parser is used, since another parser could see another host.
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return false;
+  if (url_part(parsed.get(), CURLUPART_USER) || url.find_first_of("?#") != std::string::npos)
+    return false;
+  const auto host = url_part(parsed.get(), CURLUPART_HOST).value_or("");
+  return url.starts_with("https://") ||
+         (url.starts_with("http://") && is_loopback(between(host, "[", "]").value_or(host)));
 }
 
 }  // namespace polydra::core
