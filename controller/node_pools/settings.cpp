@@ -1,8 +1,8 @@
 #include "controller/node_pools/settings.hpp"
 
-#include "controller/node_pools/cloud/http.hpp"
 #include "controller/node_pools/design/networks.hpp"
 #include "core/base/names.hpp"
+#include "core/http/client.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -119,7 +119,7 @@ void add_cloud(PoolKeys& keys, NodePoolSettings& to) {
   keys.add("endpoint", to.endpoint, "GKE's API", "", [&](Value value, Key key) {
     to.endpoint = core::as_text(value, key);
     while (to.endpoint.ends_with('/')) to.endpoint.pop_back();
-    if (!pools::is_safe_for_tokens(to.endpoint))
+    if (!core::is_safe_for_tokens(to.endpoint))
       core::refuse(value, key, "an https:// URL with no user or query, or http:// on loopback");
   });
   keys.text("ca_file", to.ca_file, "Authorities for the endpoint; by default the system's");
