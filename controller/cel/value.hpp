@@ -4,13 +4,15 @@
 #include <memory>
 #include <variant>
 
-#include "controller/cel/quantity.hpp"
-#include "controller/cel/semver.hpp"
 #include "core/base/error.hpp"
+#include "core/base/quantity.hpp"
+#include "core/base/semver.hpp"
 
 namespace polydra::controller::cel {
 
 using core::Error;
+using core::Quantity;
+using core::Semver;
 
 struct Value;
 
@@ -41,7 +43,7 @@ struct Value {
     if (const auto* value = get_if<Type>()) return *value;
     throw Error("expected {}, not {}", Value{Type{}}.type_name(), type_name());
   }
-  /// With its article.
+  /// Such as "an int", for error messages.
   [[nodiscard]] std::string_view type_name() const;
 };
 
