@@ -29,19 +29,13 @@ struct Config {
   ConfigSettings configs{};
 };
 
-/// Every key, bound to its place in `config`.
+/// Each setting stores its value in `config`.
 Settings settings_of(Config& config);
 
-struct CommandLine {
-  std::optional<std::string> config_file{};
-  /// By key.
-  core::GivenValues flags{};
-};
+/// Reads the file, the POLYDRA_CONTROLLER_* variables and the flags. A later source wins.
+Config load_config(const core::CommandLine& line);
 
-/// Defaults, then the file, then POLYDRA_CONTROLLER_* variables, then flags.
-Config load_config(const CommandLine& line);
-
-/// No error, since Kubernetes makes such variables for a Service of the program's name.
+/// They are not an error, since Kubernetes sets such variables for a Service of the program's name.
 void warn_of_unknown_variables();
 
 }  // namespace polydra::controller

@@ -3,33 +3,21 @@
 
 #include "controller/cli/commands.hpp"
 #include "core/config/command_words.hpp"
-#include "core/config/values.hpp"
 
 namespace polydra::controller {
 namespace {
 
 constexpr int usage_status = 2;
 
-void add_settings(CLI::App& command, CommandLine& line) {
-  command
-      .add_option_function<std::string>(
-          "--config", [&](const std::string& file) { line.config_file = file; },
-          "A TOML file with the keys that these flags are named after")
-      ->type_name("FILE");
+void add_settings(CLI::App& command, core::CommandLine& line) {
   Config unused;
-  for (const auto& setting : settings_of(unused)) {
-    const auto flag = "--" + core::flag_for(setting.name);
-    const auto take = [&line, flag, key = setting.name](const std::string& text) {
-      line.flags[key] = {.text = text, .origin = "the flag " + flag};
-    };
-    const auto flags = setting.alias.empty() ? flag : flag + ",--" + setting.alias;
-    auto* option =
-        command.add_option_function<std::string>(flags, take, setting.help)
-            ->default_str(setting.default_value)
-            ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-            ->group("Settings (also keys of the file, and POLYDRA_CONTROLLER_* variables)");
+  const auto settings = settings_of(unused);
+  core::add_setting_flags(command, settings, line,
+                          "A TOML file with the keys that these flags are named after",
+                          "Settings (also keys of the file, and POLYDRA_CONTROLLER_* variables)");
+  for (const auto& setting : settings) {
     if (setting.default_value == "true" || setting.default_value == "false")
-      option->type_name("BOOL");
+      command.get_option("--" + core::flag_for(setting.name))->type_name("BOOL");
   }
 }
 
@@ -37,7 +25,7 @@ int run_command(int argc, char** argv) {
   CLI::App app{"Polydra's optional jobs for a whole cluster.", "polydra-controller"};
   app.set_version_flag("--version", "polydra-controller " POLYDRA_VERSION);
   app.require_subcommand(1);
-  CommandLine line;
+  core::CommandLine line;
   add_settings(*app.add_subcommand("run", "Run the controller"), line);
   std::string pod_file;
   auto* explaining = app.add_subcommand(

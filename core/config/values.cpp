@@ -89,12 +89,4 @@ std::optional<Endpoint> as_endpoint(const GivenValue& value, const std::string& 
                   static_cast<int>(port)};
 }
 
-log::Level as_log_level(const GivenValue& value, const std::string& name) {
-  return static_cast<log::Level>(as_choice(value, name, {"debug", "info", "warning", "error"}));
-}
-
-log::Format as_log_format(const GivenValue& value, const std::string& name) {
-  return static_cast<log::Format>(as_choice(value, name, {"text", "json"}));
-}
-
 }  // namespace polydra::core

@@ -1,4 +1,5 @@
-// From a value as it was given to one of a type. Each throws, naming the key and the origin.
+// Converts a setting's value to its type. Each conversion throws at a bad value, naming the key and
+// where the value was given.
 #pragma once
 
 #include "core/base/clock.hpp"
@@ -23,7 +24,7 @@ struct MetricsSecurity {
   Authentication authentication = Authentication::none;
 };
 
-/// Values by key. They can be checked only once the backend has described its settings.
+/// Values by key, not yet checked.
 using GivenValues = std::map<std::string, GivenValue>;
 
 struct BackendSection {
@@ -51,12 +52,9 @@ std::size_t as_choice(const GivenValue& value, const std::string& name,
 
 fs::path as_path(const GivenValue& value, const std::string& name);
 fs::path as_path_or(const GivenValue& value, const std::string& name, const fs::path& fallback);
-/// Joined by colons.
+/// The paths are separated by colons.
 std::vector<fs::path> as_paths(const GivenValue& value, const std::string& name);
-/// Nothing if it is empty.
+/// Returns nothing if the value is empty.
 std::optional<Endpoint> as_endpoint(const GivenValue& value, const std::string& name);
-
-log::Level as_log_level(const GivenValue& value, const std::string& name);
-log::Format as_log_format(const GivenValue& value, const std::string& name);
 
 }  // namespace polydra::core

@@ -10,8 +10,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string text(data, size);
   try {
     GivenConfig given{.general = {{"node_name", {.text = "node"}}}};
-    read_toml(text, "config.toml", general_key_names(), given);
-    to_config(given);
+    read_toml(text, "config.toml", names_of(general_keys()), given);
+    Config config;
+    apply_settings(settings_of(config), "POLYDRA_", given.general, {});
   } catch (const Error&) {
   }
   try {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/names.hpp"
-#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 #include "core/model/settings/keys.hpp"
 
@@ -27,9 +26,7 @@ std::optional<GivenValue> given_value(const Config& config, const std::string& b
     }
     if (bare || !flag->second.text.empty()) return flag->second;
   }
-  if (auto text = environment_variable(variable_for(name))) {
-    return GivenValue{.text = std::move(*text), .origin = "the variable " + variable_for(name)};
-  }
+  if (auto variable = from_variable(variable_for(name))) return variable;
   const auto& values = file_values(config, backend);
   if (const auto found = values.find(option.name); found != values.end()) return found->second;
   if (!option.default_value) return std::nullopt;
@@ -50,7 +47,7 @@ std::optional<GivenValue> resolve(const Config& config, const std::string& backe
 
 std::string flag_prefix(const std::string& backend) { return flag_for(backend) + "-"; }
 
-// With both a.so and a-b.so installed, --a-b-x is the second one's.
+// With both a.so and a-b.so installed, --a-b-x belongs to a-b.
 bool is_another_backends(const Config& config, const std::string& backend,
                          const std::string& flag) {
   const auto installed = installed_backends(config.backend_dir);
@@ -63,10 +60,7 @@ void refuse_unknown(const Config& config, const std::string& backend,
                     const std::vector<Option>& options) {
   for (const auto& [key, value] : file_values(config, backend)) {
     if (find_option(options, key) != nullptr) continue;
-    const auto& general = general_keys();
-    const auto& name = key;
-    const bool misplaced = std::any_of(general.begin(), general.end(),
-                                       [&](const Key& known) { return known.name == name; });
+    const bool misplaced = std::ranges::count(general_keys(), key, &Setting::name) > 0;
     throw ConfigError(
         GivenAt{value.origin}, "unknown key {} in [backends.{}]; {}", quote(key), backend,
         misplaced ? "it belongs at the top of the file, before any section"

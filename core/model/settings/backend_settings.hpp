@@ -18,19 +18,19 @@ struct BackendSettings {
   std::string driver_name;
   /// Device names, hardware ids and PCI addresses.
   std::set<std::string> exclude{};
-  /// Those that the backend described.
+  /// The values of the settings that the backend described.
   TextMap values{};
   /// Each setting's final value and where it came from.
   GivenValues effective{};
 };
 
-/// Those that every backend takes.
+/// The settings that every backend takes.
 const std::vector<Option>& common_settings();
 
 /// Needs no description, so a disabled backend is never even loaded. Throws ConfigError.
 bool is_enabled(const Config& config, const std::string& backend);
 
-/// The file, then the environment, then the flags. Throws ConfigError.
+/// A flag wins over a variable, and that over the file. Throws ConfigError.
 BackendSettings settings_for(const Config& config, const std::string& backend,
                              const Description& description);
 

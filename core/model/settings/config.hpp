@@ -58,7 +58,8 @@ struct Config {
   GivenValues effective{};
 };
 
-/// A device plugin can do without, and then lacks only Events, node labels and pods' addresses.
+/// A device plugin can work without the API server, and then lacks only Events, node labels and
+/// pods' addresses.
 inline bool uses_api_server(const Config& config) {
   return config.mode == Mode::dra ||
          (config.mode == Mode::device_plugin && (!config.kubernetes.kubeconfigs.empty() ||

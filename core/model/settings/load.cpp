@@ -11,42 +11,25 @@ namespace {
 
 constexpr const char* default_config_file = "/etc/polydra/config.toml";
 
-void read_variable(const std::string& variable, const std::string& key, GivenValues& into) {
-  if (auto text = environment_variable(variable)) {
-    into[key] = {.text = std::move(*text), .origin = "the variable " + variable};
-  }
-}
-
-// These are set for other programs too, so they rank below the file.
-GivenValues ambient_defaults() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  GivenValues values{{"node_name", {.text = host.data(), .origin = "the host name"}}};
-  read_variable("NODE_NAME", "node_name", values);
-  read_variable("KUBECONFIG", "kubernetes.kubeconfig", values);
-  return values;
-}
-
-void read_files(const std::optional<std::string>& named, GivenConfig& into) {
+GivenConfig read_config_files(const std::optional<std::string>& named) {
   const fs::path file = named.value_or(default_config_file);
+  const auto keys = names_of(general_keys());
+  GivenConfig given;
   const auto content =
       named ? read_required_file(file, max_config_size) : read_file(file, max_config_size);
-  if (content) read_toml(*content, file, general_key_names(), into);
+  if (content) read_toml(*content, file, keys, given);
   const auto drop_ins = file.parent_path() / "conf.d";
   for (const auto& name : list_directory(drop_ins)) {
     if (name.starts_with('.') || !name.ends_with(".toml")) continue;
-    read_toml(read_required_file(drop_ins / name, max_config_size), drop_ins / name,
-              general_key_names(), into);
+    read_toml(read_required_file(drop_ins / name, max_config_size), drop_ins / name, keys, given);
   }
+  return given;
 }
 
-void read_environment(GivenValues& into) {
-  for (const auto& key : general_keys()) {
-    if (!key.alias.empty() && key.alias != "kubeconfig") {
-      read_variable(variable_for(key.alias), key.name, into);
-    }
-    read_variable("POLYDRA_" + variable_for(key.name), key.name, into);
-  }
+GivenValue given_host_name() {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return {.text = host.data(), .origin = "the host name"};
 }
 
 GivenValues parse_backend_flags(const std::vector<std::string>& words) {
@@ -69,21 +52,12 @@ GivenValues parse_backend_flags(const std::vector<std::string>& words) {
 
 }  // namespace
 
-Config to_config(GivenConfig given) {
-  Config config{.backends = std::move(given.backends), .effective = std::move(given.general)};
-  for (const auto& key : general_keys()) {
-    const GivenValue fallback{.text = key.default_value, .origin = "default"};
-    key.apply(config, config.effective.try_emplace(key.name, fallback).first->second, key.name);
-  }
-  return config;
-}
-
 Config load_config(const CommandLine& command_line) {
-  GivenConfig given{.general = ambient_defaults()};
-  read_files(command_line.config_file, given);
-  read_environment(given.general);
-  for (const auto& [key, value] : command_line.general) given.general[key] = value;
-  auto config = to_config(std::move(given));
+  auto files = read_config_files(command_line.config_file);
+  if (!environment_variable("NODE_NAME")) files.general.try_emplace("node_name", given_host_name());
+  Config config{.backends = std::move(files.backends)};
+  config.effective =
+      apply_settings(settings_of(config), "POLYDRA_", files.general, command_line.general);
   config.backend_flags = parse_backend_flags(command_line.other);
   return config;
 }
