@@ -17,22 +17,9 @@ constexpr int usage_status = 2;
 constexpr const char* shown_settings = "Settings (also keys of the file, and POLYDRA_* variables)";
 
 void add_settings(CLI::App& command, CommandLine& line, const std::string& group) {
-  command
-      .add_option_function<std::string>(
-          "--config", [&](const std::string& file) { line.config_file = file; },
-          "By default /etc/polydra/config.toml; conf.d/*.toml beside it is read too")
-      ->type_name("FILE");
-  for (const auto& key : general_keys()) {
-    auto flags = "--" + flag_for(key.name);
-    if (!key.alias.empty()) flags += ",--" + key.alias;
-    const auto take = [&](const std::string& text) {
-      line.general[key.name] = {.text = text, .origin = "the flag --" + flag_for(key.name)};
-    };
-    command.add_option_function<std::string>(flags, take, key.help)
-        ->default_str(key.default_value)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-        ->group(group);
-  }
+  add_setting_flags(command, general_keys(), line,
+                    "By default /etc/polydra/config.toml; conf.d/*.toml beside it is read too",
+                    group);
 }
 
 // Drivers built on the Kubernetes example have these, and their command lines should keep working.
