@@ -158,14 +158,16 @@ void ConfigKeeper::report(const Entry& entry) {
   }
 }
 
-MinorVersion ConfigKeeper::server_version(const std::stop_token& stop) {
+KubernetesVersion ConfigKeeper::server_version(const std::stop_token& stop) {
   if (Clock::now() < version_expiry_) return version_;
-  // Managed clusters say "34+".
-  const auto minor = text_of(context_.api.client().get("/version", {after(30s), stop}), "minor");
-  const auto number = core::parse_int(minor.substr(0, minor.find_first_not_of("0123456789")));
-  if (!number) throw Error("the API server gives its minor version as {}", quote(minor));
+  const auto version = core::server_version(context_.api.client(), {after(30s), stop});
+  if (!version) {
+    throw Error(
+        "the API server gives no usable gitVersion at /version; check that the controller's "
+        "account may get that URL");
+  }
   version_expiry_ = after(10min);
-  return MinorVersion{*number};
+  return *version;
 }
 
 }  // namespace polydra::controller

@@ -36,7 +36,7 @@ class ConfigKeeper {
   /// Like Reconciler::attempt, but what goes wrong is put among the problems.
   void noting(ConfigProblems& problems, const std::string& subject,
               const std::function<void()>& work);
-  MinorVersion server_version(const std::stop_token& stop);
+  KubernetesVersion server_version(const std::stop_token& stop);
 
   const Context& context_;
   const Json defaults_;
@@ -47,7 +47,7 @@ class ConfigKeeper {
   const Cache<Node>& nodes_ = loop_.follow<Node>();
   Applier applier_{context_.api};
   SettingsCheck check_;
-  MinorVersion version_{};
+  KubernetesVersion version_{};
   TimePoint version_expiry_{};
 };
 

@@ -8,8 +8,8 @@
 namespace polydra::controller {
 namespace {
 
-constexpr MinorVersion first_with_recursive_read_only{31};
-constexpr MinorVersion first_with_extended_resources{34};
+constexpr KubernetesVersion first_with_recursive_read_only{1, 31, 0};
+constexpr KubernetesVersion first_with_extended_resources{1, 34, 0};
 
 // The reasons for these are given in the chart's templates.
 constexpr std::string_view fixed_pod = R"({
@@ -74,7 +74,7 @@ Json agent_container(const AgentSpec& agent) {
 }
 
 /// Returns the volumeMount for it.
-Json add_host_volume(const HostMount& mount, MinorVersion version, Json& pod) {
+Json add_host_volume(const HostMount& mount, KubernetesVersion version, Json& pod) {
   pod["volumes"].push_back(
       {{"name", mount.name},
        {"hostPath",
@@ -136,7 +136,7 @@ void add_certificate(const std::string& secret, Json& pod) {
       {{"name", "metrics-tls"}, {"mountPath", certificate_directory}, {"readOnly", true}});
 }
 
-Json agent_pod(const AgentSpec& agent, MinorVersion version) {
+Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
   auto pod = core::parse_json(fixed_pod, "the agent's pod");
   pod.merge_patch(agent.pod);
   pod["hostNetwork"] = agent.needs.host_network;
@@ -167,7 +167,7 @@ std::string daemon_set_name(const AcceleratorConfig& config) {
 }
 
 Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
-                      const std::string& namespace_name, MinorVersion version) {
+                      const std::string& namespace_name, KubernetesVersion version) {
   const TextMap selector{{config_label, config.meta.name}, {component_label, "agent"}};
   auto labels = selector;
   labels[managed_by_label] = field_manager;
@@ -188,7 +188,8 @@ Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
               {"spec", agent_pod(agent, version)}}}}}};
 }
 
-Json device_class(const ClassSpec& spec, const std::vector<Owner>& owners, MinorVersion version) {
+Json device_class(const ClassSpec& spec, const std::vector<Owner>& owners,
+                  KubernetesVersion version) {
   Json manifest{
       {"metadata", {{"name", spec.name}, {"labels", {{managed_by_label, field_manager}}}}}};
   manifest["metadata"]["annotations"][class_digest_annotation] = spec.digest();

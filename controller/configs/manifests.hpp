@@ -6,14 +6,14 @@
 
 namespace polydra::controller {
 
-/// The 34 of Kubernetes 1.34.
-enum class MinorVersion : std::int64_t {};
+using core::KubernetesVersion;
 
 std::string daemon_set_name(const AcceleratorConfig& config);
 
 Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
-                      const std::string& namespace_name, MinorVersion version);
+                      const std::string& namespace_name, KubernetesVersion version);
 
-Json device_class(const ClassSpec& spec, const std::vector<Owner>& owners, MinorVersion version);
+Json device_class(const ClassSpec& spec, const std::vector<Owner>& owners,
+                  KubernetesVersion version);
 
 }  // namespace polydra::controller

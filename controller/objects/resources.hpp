@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/kube/discovery.hpp"
+
 namespace polydra::controller {
 
 struct Resource {
@@ -13,16 +15,16 @@ struct Resource {
   static constexpr std::size_t usual_limit = std::size_t{256} << 10;
 
   std::string_view group;
-  /// Those that we can read, best first, with spaces between.
+  /// The versions that the controller can read, the preferred one first, separated by spaces.
   std::string_view versions;
   std::string_view plural;
   std::string_view kind;
-  /// A cluster may lack it, or gain it later.
+  /// A cluster may lack the resource, or gain it later, so its version is found by discovery.
   bool optional = false;
   /// What is kept of each object that is read, as core::Fields::parse takes them; if empty, all.
   /// The object's name, namespace, UID and resourceVersion are always kept.
   std::string_view fields{};
-  /// One of those that would take more bytes of memory is left out; see core::omitted_field.
+  /// A field that would take more bytes of memory than this is left out; see core::omitted_field.
   std::size_t field_limit = no_limit;
 
   /// The text must outlive the result.
@@ -61,8 +63,8 @@ inline constexpr Resource mutating_webhooks{"admissionregistration.k8s.io", "v1"
                                             "mutatingwebhookconfigurations",
                                             "MutatingWebhookConfiguration"};
 
-inline constexpr std::string_view dra = "resource.k8s.io";
-inline constexpr std::string_view dra_versions = "v1 v1beta2 v1beta1";
+using core::dra_versions;
+inline constexpr std::string_view dra = core::dra_group;
 inline constexpr Resource claims{dra,  dra_versions, "resourceclaims", "ResourceClaim",
                                  true, identity};
 inline constexpr Resource claim_templates{

@@ -31,34 +31,9 @@ core::CallContext Api::call() const { return {after(timeout_), stop_}; }
 
 std::optional<std::string> Api::api_version(const Resource& resource) {
   if (!resource.optional) return api_version_of(resource, resource.versions);
-  std::unique_lock lock(mutex_);
-  if (const auto known = versions_.find(resource.plural); known != versions_.end())
-    return known->second;
-  lock.unlock();
-  auto found = discover(resource);
-  lock.lock();
-  if (found) versions_[resource.plural] = *found;
-  return found;
-}
-
-std::optional<std::string> Api::discover(const Resource& resource) {
-  for (const auto& version : core::split(resource.versions, ' ')) {
-    const auto candidate = api_version_of(resource, version);
-    try {
-      const auto served = client_.get(root_of(candidate), call());
-      for (const auto& one : items_of(served, "resources")) {
-        if (text_of(one, "name") == resource.plural) return candidate;
-      }
-    } catch (const ApiError& error) {
-      if (error.status() != 404) throw;
-    }
-  }
-  return std::nullopt;
-}
-
-void Api::forget_version(const Resource& resource) {
-  const std::lock_guard lock(mutex_);
-  versions_.erase(resource.plural);
+  const auto served =
+      discovery_.version(resource.group, resource.versions, resource.plural, call());
+  return served ? std::optional(api_version_of(resource, *served)) : std::nullopt;
 }
 
 std::string Api::path(const Resource& resource, const ObjectName& name) {

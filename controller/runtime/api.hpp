@@ -2,7 +2,7 @@
 
 #include "controller/objects/meta.hpp"
 #include "controller/objects/resources.hpp"
-#include "core/kube/api_client.hpp"
+#include "core/kube/discovery.hpp"
 
 namespace polydra::controller {
 
@@ -27,30 +27,30 @@ core::Selection selection_for(const Resource& resource);
 /// Each object that it returns has only the fields that its Resource names.
 class Api {
  public:
-  /// `before_write` may throw, to keep a leader whose time is up from writing.
+  /// `before_write` may throw, to keep a replica whose leader lease has run out from writing.
   Api(
       core::ApiClient& client, std::stop_token stop, std::function<void()> before_write = [] {},
       Duration timeout = 30s);
 
   [[nodiscard]] core::ApiClient& client() const { return client_; }
 
-  /// Throws if this replica no longer leads. For a write that goes elsewhere than the API server.
+  /// Throws unless this replica is the leader. For writes that do not go to the API server.
   void confirm_lead() const { before_write_(); }
 
   /// Such as "apps/v1". Nothing if the cluster does not serve the resource; that is not remembered.
   std::optional<std::string> api_version(const Resource& resource);
   /// For when a request has shown that the remembered version may be gone.
-  void forget_version(const Resource& resource);
+  void forget_version(const Resource& resource) { discovery_.forget(resource.plural); }
 
-  /// Of the collection, if the name is empty. Throws if the resource is not served.
+  /// The object's path, or the collection's if the name is empty. Throws if it is not served.
   std::string path(const Resource& resource, const ObjectName& name = {});
 
-  /// Fresh from the server. Nothing only if it says that this very object does not exist.
+  /// Reads from the server. Returns nothing only if the server says that the object does not exist.
   std::optional<Json> find(const Resource& resource, const ObjectName& name);
-  /// Fresh from the server. In all namespaces if none is named.
+  /// Reads from the server, in all namespaces if none is named.
   std::vector<Json> list(const Resource& resource, const std::string& namespace_name = "",
                          const std::string& query = "");
-  /// Like that, but holds one object at a time. `parse` gives an optional, and makes no request.
+  /// Lists too, but holds one object at a time. `parse` returns an optional, and makes no request.
   template <class Parse>
   auto list(const Resource& resource, const std::string& namespace_name, const std::string& query,
             const Parse& parse) {
@@ -70,7 +70,7 @@ class Api {
   Json patch(const Resource& resource, const ObjectName& name, Json patch,
              Patch type = Patch::merge, std::string_view subresource = "");
 
-  /// Only the object with that UID, and its dependents after it. False if it was gone already.
+  /// Deletes only the object with that UID, and then its dependents. False if it was gone already.
   bool remove(const Resource& resource, const Meta& meta);
 
   /// Any other request that changes something. It is not repeated when the server answers 429.
@@ -78,7 +78,6 @@ class Api {
 
  private:
   [[nodiscard]] core::CallContext call() const;
-  std::optional<std::string> discover(const Resource& resource);
   Json typed(const Resource& resource, Json object);
   Json write(core::Request request, const core::Selection& selection);
 
@@ -86,8 +85,7 @@ class Api {
   const std::stop_token stop_;
   const std::function<void()> before_write_;
   const Duration timeout_;
-  std::mutex mutex_;
-  std::map<std::string_view, std::string> versions_;
+  core::Discovery discovery_{client_};
 };
 
 /// "labelSelector=...", encoded.

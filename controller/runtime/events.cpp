@@ -1,6 +1,6 @@
 #include "controller/runtime/events.hpp"
 
-#include "core/base/timestamps.hpp"
+#include "core/kube/events.hpp"
 
 namespace polydra::controller {
 
@@ -13,26 +13,19 @@ void Events::record(const Resource& resource, const Meta& object, Severity sever
   log::write(warning ? log::Level::warning : log::Level::info,
              fmt::format("{} {}: {}: {}", resource.kind, object.key(), reason, message),
              {{"kind", std::string(resource.kind)}, {"object", object.key()}, {"reason", reason}});
-  const auto now = core::format_timestamp(wall_time());
   try {
     const Json about{{"apiVersion", api_.api_version(resource).value_or("")},
                      {"kind", resource.kind},
                      {"namespace", object.namespace_name},
                      {"name", object.name},
                      {"uid", object.uid}};
-    const auto home = object.namespace_name.empty() ? "default" : object.namespace_name;
-    post({{"metadata", {{"name", name}, {"namespace", home}}},
-          {"involvedObject", about},
-          {"type", warning ? "Warning" : "Normal"},
-          {"reason", reason},
-          {"message", core::printable(message)},
-          {"source", {{"component", field_manager}}},
-          {"reportingComponent", field_manager},
-          {"firstTimestamp", now},
-          {"lastTimestamp", now},
-          {"count", 1}});
+    auto event = core::new_event(about, warning, reason, message, wall_time(), field_manager);
+    event["metadata"]["name"] = name;
+    event["reportingComponent"] = field_manager;
+    post(event);
   } catch (const Error& error) {
-    log::warn("cannot record that as an Event: {}", error.what());
+    log::warn("cannot record the Event {} for {} {}: {}", reason, resource.kind, object.key(),
+              error.what());
   }
 }
 

@@ -6,15 +6,16 @@
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 #include "core/devices/cluster/claim_update.hpp"
+#include "core/kube/events.hpp"
 
 namespace polydra::core {
 namespace {
 
 using namespace std::string_literals;
 
-constexpr const char* group_path = "/apis/resource.k8s.io";
+// Every version of the API that has slices has claims too.
+constexpr std::string_view discovered_resource = "resourceslices";
 
 // Of tenants' objects, only what is needed is parsed. The API bounds these fields of a claim, but
 // not those of a pod.
@@ -29,7 +30,7 @@ constexpr const char* claim_status_fields =
     "metadata{uid resourceVersion} status{devices allocation{devices{results}}}";
 
 std::string collection(const std::string& version, std::string_view resource) {
-  return fmt::format("{}/{}/{}", group_path, version, resource);
+  return fmt::format("/apis/{}/{}/{}", dra_group, version, resource);
 }
 
 std::string claim_resource(const ClaimRef& ref) {
@@ -46,23 +47,6 @@ bool lacks_status_permission(const ApiError& refusal, const Json& claim,
   return refusal.is_denied_by_authorizer() ||
          (refusal.has_cause("FieldValueForbidden", "status.devices") &&
           std::ranges::all_of(items_of(member(claim, "status"), "devices"), is_ours));
-}
-
-std::string discover_version(ApiClient& api, const CallContext& call) {
-  Json group;
-  try {
-    group = api.get(group_path, call);
-  } catch (const ApiError& error) {
-    if (error.status() != 404) throw;
-  }
-  for (const char* wanted : {"v1", "v1beta2", "v1beta1"}) {
-    for (const auto& served : items_of(group, "versions")) {
-      if (text_of(served, "version") == wanted) return wanted;
-    }
-  }
-  throw Error(
-      "the API server serves none of resource.k8s.io v1, v1beta2 and v1beta1; DRA needs Kubernetes "
-      "1.34, or 1.32 with the DynamicResourceAllocation gate and the beta API turned on");
 }
 
 std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
@@ -97,12 +81,11 @@ std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
 }  // namespace
 
 std::string Cluster::version(const CallContext& call) {
-  std::unique_lock lock(mutex_);
-  if (!version_.empty()) return version_;
-  lock.unlock();
-  auto found = discover_version(api_, call);
-  lock.lock();
-  return version_ = std::move(found);
+  if (auto served = discovery_.version(dra_group, dra_versions, discovered_resource, call))
+    return *served;
+  throw Error(
+      "the API server serves none of resource.k8s.io v1, v1beta2 and v1beta1; DRA needs Kubernetes "
+      "1.34, or 1.32 with the DynamicResourceAllocation gate and the beta API turned on");
 }
 
 template <class Use>
@@ -112,19 +95,13 @@ auto Cluster::with_version(const CallContext& call, const Use& use) {
     return use(known);
   } catch (const ApiError& error) {
     if (error.status() != 404 || error.is_missing_object()) throw;
-    const std::lock_guard lock(mutex_);
-    version_.clear();
+    discovery_.forget(discovered_resource);
   }
   return use(version(call));
 }
 
 std::optional<KubernetesVersion> Cluster::server_version(const CallContext& call) {
-  try {
-    return parse_kubernetes_version(text_of(api_.get("/version", call), "gitVersion"));
-  } catch (const ApiError& error) {
-    if (error.status() != 403 && error.status() != 404) throw;
-    return std::nullopt;
-  }
+  return core::server_version(api_, call);
 }
 
 NodeInfo Cluster::node(const CallContext& call) {
@@ -142,11 +119,11 @@ NodeInfo Cluster::node(const CallContext& call) {
   }
 }
 
-void Cluster::warn_once_of_loss(const std::string& loss, const ApiError& error) {
+void Cluster::warn_once_if_permanent(const std::string& consequence, const ApiError& error) {
   const auto status = error.status();
   if (status >= 500 || status == 429 || status == 401) throw error;
   const std::lock_guard lock(mutex_);
-  if (losses_.insert(loss).second) log::warn("{}: {}", loss, error.what());
+  if (warned_.insert(consequence).second) log::warn("{}: {}", consequence, error.what());
 }
 
 bool Cluster::has_kubelet_credentials(const CallContext& call) {
@@ -182,7 +159,7 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
     const bool gone =
         error.is_missing_object() || (error.status() == 403 && has_kubelet_credentials(call));
     if (!gone) {
-      warn_once_of_loss(
+      warn_once_if_permanent(
           "cannot get pods, so per-pod metrics are off and kubectl describe omits pods' health "
           "Events; grant the RBAC permission, in the chart with rbac.readPods=true unless it is "
           "hardened",
@@ -203,7 +180,7 @@ bool Cluster::write_status(const std::string& claim_path, const Json& claim,
   } catch (const ApiError& error) {
     if (error.status() != 403 && error.status() != 422) throw;
     if (lacks_status_permission(error, claim, driver)) {
-      warn_once_of_loss(
+      warn_once_if_permanent(
           "claims get no status.devices; grant the RBAC permissions that `polydra doctor` names, "
           "or set kubernetes.claim_status = false",
           error);
@@ -246,10 +223,10 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
       return permitted;
     } catch (const ApiError& error) {
       if (error.status() == 409 && pause_for(jittered(100ms), call.stop)) continue;
-      // The kubelet's credentials lose sight of a claim with its last pod.
+      // The node authorizer forbids a kubelet to read a claim once the claim's last pod is gone.
       const bool gone = error.is_missing_object() || (error.status() == 403 && !writing);
       if (gone || error.status() == 409) return true;
-      warn_once_of_loss(
+      warn_once_if_permanent(
           "some claims get no status.devices, since the API server refuses both a patch and an "
           "update of them; `polydra doctor` checks the RBAC permissions",
           error);
@@ -259,34 +236,26 @@ bool Cluster::describe_devices(const ClaimRef& ref, const std::string& driver,
 }
 
 bool Cluster::record(const Event& event, const CallContext& call) {
-  const auto time = format_timestamp(event.time);
-  Json json{{"apiVersion", "v1"},
-            {"kind", "Event"},
-            {"type", event.warning ? "Warning" : "Normal"},
-            {"reason", event.reason},
-            {"message", printable(event.message)},
-            {"firstTimestamp", time},
-            {"lastTimestamp", time},
-            {"count", 1}};
-  json["metadata"]["generateName"] = "polydra-";
-  // `kubectl describe node` finds events that have the node's name for its UID, as the kubelet's
+  // `kubectl describe node` finds Events that have the node's name for its UID, as the kubelet's
   // do.
-  json["involvedObject"] = {{"kind", "Node"}, {"name", node_name_}, {"uid", node_name_}};
-  json["source"] = {{"component", "polydra"}, {"host", node_name_}};
+  Json about{{"kind", "Node"}, {"name", node_name_}, {"uid", node_name_}};
   if (event.pod) {
     const auto& [namespace_name, name] = *event.pod;
     const auto found = pod(namespace_name, name, call);
     if (found.gone) return false;
-    json["involvedObject"] = {{"apiVersion", "v1"},
-                              {"kind", "Pod"},
-                              {"namespace", namespace_name},
-                              {"name", name},
-                              {"uid", found.uid}};
+    about = {{"apiVersion", "v1"},
+             {"kind", "Pod"},
+             {"namespace", namespace_name},
+             {"name", name},
+             {"uid", found.uid}};
   }
+  auto json = new_event(about, event.warning, event.reason, event.message, event.time, "polydra");
+  json["metadata"]["generateName"] = "polydra-";
+  json["source"]["host"] = node_name_;
   // A wait that the server asks for would hold up the Events of other namespaces.
   api_.send({.method = "POST",
              .path = fmt::format("/api/v1/namespaces/{}/events",
-                                 event.pod ? url_encoded(event.pod->namespace_name) : "default"),
+                                 url_encoded(text_of(json["metadata"], "namespace"))),
              .body = to_text(json),
              .retried = false},
             call);

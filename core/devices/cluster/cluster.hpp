@@ -4,8 +4,7 @@
 
 #include "core/devices/cluster/claim_status.hpp"
 #include "core/devices/cluster/resource_json.hpp"
-#include "core/kube/api_client.hpp"
-#include "core/kube/kubernetes_version.hpp"
+#include "core/kube/discovery.hpp"
 #include "core/model/assignment.hpp"
 
 namespace polydra::core {
@@ -20,7 +19,7 @@ struct PodInfo {
   std::string address{};
   /// By the ResourceClaim's name.
   std::map<std::string, RequestsByContainer> requests{};
-  /// Deleted or on another node, as opposed to hidden from us.
+  /// The pod is deleted or on another node. False if the agent merely may not read it.
   bool gone = false;
 };
 
@@ -34,7 +33,7 @@ struct Event {
   std::string reason;
   std::string message;
   std::time_t time = 0;
-  /// What it is about, if not the Node.
+  /// The pod that the Event is about. Without one, it is about the Node.
   std::optional<PodRef> pod{};
 };
 
@@ -47,13 +46,13 @@ class Cluster {
   [[nodiscard]] const std::string& node_name() const { return node_name_; }
 
   NodeInfo node(const CallContext& call);
-  /// Nothing if the server will not say.
+  /// Returns nothing if the server refuses to tell.
   std::optional<KubernetesVersion> server_version(const CallContext& call);
 
   /// Returns false, and does nothing, if the Event's pod is gone.
   bool record(const Event& event, const CallContext& call);
 
-  // Each of these two is a courtesy: if it is forbidden, that is logged once and nothing is done.
+  // The next two are optional. If the API server forbids one, it logs that once and does nothing.
   PodInfo pod(const std::string& namespace_name, const std::string& name, const CallContext& call);
   /// False if the agent lacks the permission, which it may be granted later.
   bool describe_devices(const ClaimRef& ref, const std::string& driver,
@@ -75,8 +74,8 @@ class Cluster {
 
  private:
   std::string version(const CallContext& call);
-  /// Rethrows an error that may be temporary. Otherwise logs what is lost, the first time only.
-  void warn_once_of_loss(const std::string& loss, const ApiError& error);
+  /// Rethrows an error that may be temporary. Otherwise logs its consequence, the first time only.
+  void warn_once_if_permanent(const std::string& consequence, const ApiError& error);
   bool has_kubelet_credentials(const CallContext& call);
   /// Returns false if the authorizer refuses it, and throws at any other refusal.
   bool write_status(const std::string& claim_path, const nlohmann::json& claim,
@@ -87,9 +86,9 @@ class Cluster {
 
   ApiClient& api_;
   const std::string node_name_;
+  Discovery discovery_{api_};
   std::mutex mutex_;
-  std::string version_;
-  std::set<std::string> losses_;
+  std::set<std::string> warned_;
   std::optional<bool> kubelet_credentials_;
   /// By namespace and driver, since RBAC can grant the permission for each one separately.
   std::map<std::pair<std::string, std::string>, TimePoint> no_status_until_;
