@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -63,6 +64,7 @@ class Controller {
   [[nodiscard]] bool leads() const { return !config_.elects || election_.leads(); }
 
   void campaign(const std::stop_token& stop) {
+    ::pthread_setname_np(::pthread_self(), "election");
     const auto lead = [this] {
       log::info("leading");
       jobs_ = start_leader_jobs(config_, context_);

@@ -1,5 +1,7 @@
 #include "controller/runtime/cache.hpp"
 
+#include <pthread.h>
+
 #include "core/base/backoff.hpp"
 #include "core/kube/watch.hpp"
 
@@ -74,6 +76,8 @@ void Watcher::start() {
           },
       .list_time = 5min};
   thread_ = std::jthread([this, spec](const std::stop_token& stop) {
+    // Linux takes a name of up to 15 bytes.
+    ::pthread_setname_np(::pthread_self(), fmt::format("w-{:.13}", resource().plural).c_str());
     core::watch_forever(api_.client(), spec, stop);
   });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -19,8 +21,12 @@ void in_parallel(const std::vector<Item>& items, std::size_t width, const std::s
       work(items[index]);
   };
   std::vector<std::future<void>> threads;
-  while (threads.size() + 1 < std::min(width, items.size()))
-    threads.push_back(std::async(std::launch::async, take_items));
+  while (threads.size() + 1 < std::min(width, items.size())) {
+    threads.push_back(std::async(std::launch::async, [&] {
+      ::pthread_setname_np(::pthread_self(), "parallel");
+      take_items();
+    }));
+  }
   take_items();
   for (auto& thread : threads) thread.get();
 }

@@ -1,15 +1,18 @@
 #include "core/http/server.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/http/status.hpp>
 #include <list>
+#include <thread>
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "core/base/worker.hpp"
 #include "core/http/client_socket.hpp"
 #include "core/http/request_parser.hpp"
 
@@ -32,11 +35,12 @@ constexpr Duration stopping_time = 2s;
 // The same for a client that has sent nothing, such as a browser's spare connection.
 constexpr Duration silent_stopping_time = 200ms;
 
-/// One call of a handler.
+/// One call of a handler, on a thread that ends with it.
 struct Job {
   /// Requests with equal keys may share a job.
   std::optional<std::string> key;
   std::size_t body_size = 0;
+  std::jthread thread{};
 };
 
 /// A handler, and its calls that are running.
@@ -64,7 +68,7 @@ struct Exchange {
   ClientSocket socket;
   RequestParser parser;
   HttpRequest request;
-  // These three hold while it is handled. It is waiting for its turn while it has no job.
+  // The next three are set in the phase `handling`. An exchange without a job is still queued.
   Lane* lane = nullptr;
   std::optional<std::string> key;
   const Job* job = nullptr;
@@ -86,7 +90,7 @@ int status_before_body(const RequestHead& head, const Routes& routes) {
   const bool takes_json = route->second.kind == Route::Kind::json_post;
   if (takes_json && head.method != "POST") return 405;
   if (!takes_json && head.method != "GET" && head.method != "HEAD") return 404;
-  // No answer stays the same for a second request.
+  // A second request would get another page, so ranges of the two would not fit together.
   if (head.has_range) return 416;
   const bool is_json = head.content_type.starts_with("application/json") && !head.has_encoding;
   return takes_json && !is_json ? 415 : 0;
@@ -176,6 +180,7 @@ class HttpServer::Loop {
 
  private:
   void run() {
+    ::pthread_setname_np(::pthread_self(), "http");
     while (!io_.stopped()) {
       try {
         io_.run();
@@ -186,7 +191,7 @@ class HttpServer::Loop {
     }
   }
 
-  // The thread ends when the last connection has.
+  // The thread ends after the last connection and the last handler.
   void stop() {
     AsioError ignored;
     acceptor_.close(ignored);
@@ -408,18 +413,24 @@ class HttpServer::Loop {
   void start_job(const ExchangePtr& first, Lane& lane) {
     auto request = first->request;
     if (&lane != &guard_lane_) request.body.swap(first->parser.body);
-    const auto job = lane.jobs.insert(lane.jobs.end(), {first->key, request.body.size()});
+    const auto job = lane.jobs.insert(lane.jobs.end(), Job{first->key, request.body.size()});
     for (const auto& exchange : exchanges_) {
       const bool shares =
           first->key && is_queued_at(*exchange, lane) && exchange->key == first->key;
       if (exchange == first || shares) exchange->job = &*job;
     }
-    const auto deliver = [this, &lane, job](SharedPage page) {
-      asio::post(io_, [this, &lane, job, page = std::move(page)] { end_job(lane, job, page); });
+    // The guard keeps the loop running until the handler returns, even if its clients have gone.
+    const auto deliver = [this, &lane, job, work = asio::make_work_guard(io_)](SharedPage page) {
+      asio::post(work.get_executor(),
+                 [this, &lane, job, page = std::move(page)] { end_job(lane, job, page); });
     };
     try {
-      handlers_.run(
-          [&lane, deliver, request = std::move(request)] { deliver(call_handler(lane, request)); });
+      job->thread = std::jthread([&lane, deliver, request = std::move(request)]() mutable {
+        ::pthread_setname_np(::pthread_self(), "http-handler");
+        // The request is freed first, since the loop joins this thread when it gets the page.
+        auto page = call_handler(lane, std::exchange(request, {}));
+        deliver(std::move(page));
+      });
     } catch (const std::system_error& error) {
       deliver(
           refusal_page(503, fmt::format("the server cannot start a thread: {}\n", error.what())));
@@ -485,8 +496,6 @@ class HttpServer::Loop {
   TimePoint next_warning_{};
   /// In the order in which they were accepted.
   std::vector<ExchangePtr> exchanges_;
-  // Handlers post to `io_`, so they end before it does.
-  Tasks handlers_;
   std::jthread thread_;
 };
 

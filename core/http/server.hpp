@@ -85,7 +85,7 @@ struct ServerOptions {
 inline constexpr std::size_t guard_threads = 8;
 
 /// Answers one request on each connection. One thread does all reading and writing and waits for no
-/// client. Handlers run on threads that are started when needed.
+/// client. Each call of a handler gets a thread, which ends with the call.
 class HttpServer {
  public:
   /// Throws if it cannot listen.

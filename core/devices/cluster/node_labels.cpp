@@ -6,22 +6,26 @@ namespace polydra::core {
 
 NodeLabels::NodeLabels(Cluster* cluster, std::function<void()> on_change)
     : cluster_(cluster), on_change_(std::move(on_change)) {
-  if (cluster_ == nullptr) {
-    labels_.emplace();
-    return;
-  }
-  worker_.start("reading the node's labels",
-                unread_.while_failing("backends cannot follow the node's labels",
-                                      [this](const auto& stop) { return refresh(stop); }));
+  if (cluster_ == nullptr) labels_.emplace();
 }
 
 std::optional<TextMap> NodeLabels::want() {
   std::unique_lock lock(mutex_);
-  if (!wanted_.exchange(true)) {
-    worker_.wake();
+  if (may_start_) {
+    worker_.start("reading the node's labels",
+                  unread_.while_failing("backends cannot follow the node's labels",
+                                        [this](const auto& stop) { return refresh(stop); }));
+    may_start_ = false;
     read_.wait_for(lock, 1500ms, [&] { return labels_.has_value(); });
   }
   return labels_;
+}
+
+void NodeLabels::stop() {
+  std::unique_lock lock(mutex_);
+  may_start_ = false;
+  lock.unlock();
+  worker_.stop();
 }
 
 std::optional<TextMap> NodeLabels::get() {
@@ -29,9 +33,8 @@ std::optional<TextMap> NodeLabels::get() {
   return labels_;
 }
 
-// Polled, because a watch needs the right to list Nodes and would bring every status update.
+// The Node is polled, since a watch needs permission to list Nodes and brings every status update.
 TimePoint NodeLabels::refresh(const std::stop_token& stop) {
-  if (!wanted_) return never;
   const auto labels = cluster_->node({after(30s), stop}).labels;
   std::unique_lock lock(mutex_);
   const bool changed = std::exchange(labels_, labels) != labels;

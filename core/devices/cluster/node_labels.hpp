@@ -5,7 +5,7 @@
 
 namespace polydra::core {
 
-/// This Node's labels, read only once someone wants them, and kept fresh from then on.
+/// This Node's labels. The thread that polls them starts only when a backend first wants them.
 class NodeLabels {
  public:
   /// Without a cluster there are none.
@@ -15,15 +15,15 @@ class NodeLabels {
   std::optional<TextMap> get();
   /// Like get, but starts reading them. The first call waits briefly for that.
   std::optional<TextMap> want();
-  void stop() { worker_.stop(); }
+  void stop();
 
  private:
   TimePoint refresh(const std::stop_token& stop);
 
   Cluster* const cluster_;
   std::function<void()> on_change_;
-  std::atomic<bool> wanted_ = false;
   std::mutex mutex_;
+  bool may_start_ = cluster_ != nullptr;
   std::condition_variable read_;
   std::optional<TextMap> labels_;
   Degradation unread_{"the reading of the node's labels"};

@@ -6,10 +6,12 @@
 
 #include <array>
 #include <condition_variable>
+#include <fstream>
 #include <thread>
 
 #include "core/base/error.hpp"
 #include "unit/catch.hpp"
+#include "unit/loopback_server.hpp"
 
 namespace polydra::core {
 namespace {
@@ -192,6 +194,26 @@ TEST_CASE_METHOD(Served, "each kind of wrong request gets its status") {
     CAPTURE(request.substr(0, 100));
     CHECK(status_of(request) == status);
   }
+}
+
+std::ptrdiff_t threads_named(const std::string& name) {
+  return std::ranges::count_if(list_directory("/proc/self/task"), [&](const std::string& id) {
+    // A thread may end between the list and the read.
+    std::string found;
+    std::ifstream("/proc/self/task/" + id + "/comm") >> found;
+    return found == name;
+  });
+}
+
+TEST_CASE_METHOD(Served, "a handler has a thread only while it runs") {
+  start();
+  Client client(port, get_of("/gated"));
+  gate.arrivals(1);
+  CHECK(threads_named("http-handler") == 1);
+  gate.open();
+  CHECK(client.status() == 200);
+  CHECK(eventually([] { return threads_named("http-handler") == 0; }));
+  CHECK(threads_named("http") == 1);
 }
 
 TEST_CASE_METHOD(Served, "HEAD gets the headers of GET and no body") {
