@@ -21,11 +21,13 @@ endforeach()
 file(CONFIGURE OUTPUT generated/shipped_profiles.inc CONTENT "@entries@" @ONLY)
 target_include_directories(polydra_controller PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
-# The chart's list of DeviceClasses is the controller's too.
-set(classes_file "${PROJECT_SOURCE_DIR}/packaging/helm/polydra/files/device-classes.yaml")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${classes_file}")
-file(READ "${classes_file}" classes)
-file(CONFIGURE OUTPUT generated/device_classes.inc CONTENT "R\"yaml(@classes@)yaml\"\n" @ONLY)
+# These files of the chart are compiled in, each as a string literal.
+foreach(name agent-pod device-classes)
+  set(chart_file "${PROJECT_SOURCE_DIR}/packaging/helm/polydra/files/${name}.yaml")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${chart_file}")
+  file(READ "${chart_file}" text)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"yaml(@text@)yaml\"\n" @ONLY)
+endforeach()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(polydra-controller ${cli_sources})

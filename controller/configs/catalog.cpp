@@ -6,7 +6,7 @@ namespace polydra::controller {
 namespace {
 
 constexpr const char* classes_yaml =
-#include "device_classes.inc"
+#include "device-classes.inc"
     ;
 
 std::string with_each_replaced(std::string text, const std::string& from, const std::string& to) {

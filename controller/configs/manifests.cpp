@@ -1,9 +1,9 @@
 #include "controller/configs/manifests.hpp"
 
-#include "controller/configs/agent_mounts.hpp"
 #include "controller/configs/agent_toml.hpp"
 #include "controller/runtime/api.hpp"
 #include "core/base/files.hpp"
+#include "core/base/formats/yaml.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -11,52 +11,26 @@ namespace {
 constexpr KubernetesVersion first_with_recursive_read_only{1, 31, 0};
 constexpr KubernetesVersion first_with_extended_resources{1, 34, 0};
 
-// The reasons for these are given in the chart's templates.
-constexpr std::string_view fixed_pod = R"({
-  "automountServiceAccountToken": false,
-  "enableServiceLinks": false,
-  "securityContext": {"seLinuxOptions": {"type": "spc_t"}},
-  "nodeSelector": {"kubernetes.io/os": "linux"},
-  "volumes": [
-    {"name": "config", "downwardAPI": {"items": [
-      {"path": "config.toml", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.annotations['polydra.dev/config']"}}]}},
-    {"name": "token", "projected": {"sources": [
-      {"serviceAccountToken": {"path": "token", "expirationSeconds": 3600}},
-      {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}}]}},
-    {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}]})";
+constexpr const char* agent_pod_yaml =
+#include "agent-pod.inc"
+    ;
 
-constexpr std::string_view fixed_container = R"({
-  "name": "agent",
-  "args": ["serve"],
-  "env": [
-    {"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}},
-    {"name": "NODE_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.hostIP"}}}],
-  "terminationMessagePolicy": "FallbackToLogsOnError",
-  "startupProbe": {"exec": {"command": ["polydra", "probe"]},
-    "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120},
-  "livenessProbe": {"exec": {"command": ["polydra", "probe"]},
-    "periodSeconds": 30, "timeoutSeconds": 10},
-  "readinessProbe": {"exec": {"command": ["polydra", "probe", "--ready"]},
-    "periodSeconds": 5, "timeoutSeconds": 10},
-  "volumeMounts": [
-    {"name": "config", "mountPath": "/etc/polydra", "readOnly": true},
-    {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]})";
+/// A part of the chart's files/agent-pod.yaml, which explains each.
+const Json& fixed_part(std::string_view name) {
+  static const auto file = core::Yaml::parse(agent_pod_yaml, "agent-pod.yaml").to_json();
+  return member(file, name);
+}
 
 Json security_context(bool privileged, const std::vector<std::string>& capabilities) {
-  Json context{{"runAsUser", 0}, {"runAsGroup", 0}, {"readOnlyRootFilesystem", true}};
-  if (privileged) {
-    context["privileged"] = true;
-    return context;
-  }
-  context["capabilities"]["drop"] = Json::array({"ALL"});
-  if (!capabilities.empty()) context["capabilities"]["add"] = capabilities;
-  context["allowPrivilegeEscalation"] = false;
-  context["seccompProfile"]["type"] = "RuntimeDefault";
+  const auto& fixed = fixed_part("securityContext");
+  auto context = fixed.at("common");
+  context.update(privileged ? Json{{"privileged", true}} : fixed.at("unprivileged"));
+  if (!privileged && !capabilities.empty()) context["capabilities"]["add"] = capabilities;
   return context;
 }
 
 Json agent_container(const AgentSpec& agent) {
-  auto container = core::parse_json(fixed_container, "the agent's container");
+  auto container = fixed_part("container");
   auto env = container["env"];
   const auto& given = items_of(agent.container, "env");
   const auto is_tmpdir = [](const Json& one) { return text_of(one, "name") == "TMPDIR"; };
@@ -66,26 +40,55 @@ Json agent_container(const AgentSpec& agent) {
   container["volumeMounts"].push_back({{"name", "tmp"}, {"mountPath", agent.needs.scratch()}});
   container.update(agent.container);
   container["env"] = env;
-  // To remove what pods of any user have left in their TPU log directories.
+  // The agent needs these to remove what pods of any user have left in their TPU log directories.
   const std::vector<std::string> for_logs{"DAC_OVERRIDE", "FOWNER"};
   container["securityContext"] = security_context(
       agent.needs.privileged, agent.needs.tpu_logs.empty() ? std::vector<std::string>() : for_logs);
   return container;
 }
 
-/// Returns the volumeMount for it.
-Json add_host_volume(const HostMount& mount, KubernetesVersion version, Json& pod) {
-  pod["volumes"].push_back(
-      {{"name", mount.name},
-       {"hostPath",
-        {{"path", mount.path}, {"type", mount.created ? "DirectoryOrCreate" : "Directory"}}}});
-  Json use{{"name", mount.name}, {"mountPath", mount.at.empty() ? mount.path : mount.at}};
-  if (mount.follows_host) use["mountPropagation"] = "HostToContainer";
-  if (mount.access == HostMount::Access::read) {
-    use["readOnly"] = true;
-    if (!mount.follows_host && version >= first_with_recursive_read_only)
-      use["recursiveReadOnly"] = "IfPossible";
+/// The inputs that the rows of hostMounts name. Each is a path, or a boolean for a fixed path.
+Json mount_inputs(const AgentSpec& agent) {
+  const auto& paths = agent.paths;
+  const auto& needs = agent.needs;
+  const auto parent_of = [](const core::fs::path& path) { return path.parent_path().string(); };
+  const auto& tpu_env = needs.tpu_env_file;
+  const bool copies_tpu_env = !paths.creates_tpu_directories;
+  return {{"stateDir", paths.state},
+          {"cdiDir", paths.cdi},
+          {"kubeletDir", paths.kubelet},
+          {"pluginsDir", agent.dra ? paths.kubelet + "/plugins" : ""},
+          {"registrarDir", agent.dra ? paths.kubelet + "/plugins_registry" : ""},
+          {"devicePluginsDir", agent.dra ? "" : device_plugins_dir},
+          {"backendsParent", parent_of(paths.backends)},
+          {"featuresDir", paths.features},
+          {"tpuEnvDir", copies_tpu_env ? "" : parent_of(tpu_env)},
+          {"tpuEnvTop", copies_tpu_env ? tpu_env.substr(0, tpu_env.find('/', 1)) : ""},
+          {"tpuLogsDir", needs.shares_tmp ? "" : needs.tpu_logs},
+          {"sharesTmp", needs.shares_tmp},
+          {"tunesNetwork", needs.tunes_network},
+          {"tunesModules", needs.tunes_modules},
+          {"resetsChips", needs.resets_chips},
+          {"fakeControlDir", needs.fake_control}};
+}
+
+/// Adds the volume for a row of hostMounts, and returns its volumeMount.
+Json add_host_volume(const Json& row, std::string path, const std::string& root,
+                     const KubernetesVersion& version, Json& pod) {
+  Json use{{"name", row.at("name")}, {"mountPath", row.value("at", path)}};
+  if (bool_of(row, "underRoot")) {
+    use["mountPath"] = "/host" + path;
+    if (root != "/") path.insert(0, root);
   }
+  if (bool_of(row, "readOnly")) use["readOnly"] = true;
+  if (bool_of(row, "propagate")) {
+    use["mountPropagation"] = "HostToContainer";
+  } else if (bool_of(row, "readOnly") && version >= first_with_recursive_read_only) {
+    use["recursiveReadOnly"] = "IfPossible";
+  }
+  const auto* type = bool_of(row, "create") ? "DirectoryOrCreate" : "Directory";
+  pod["volumes"].push_back(
+      {{"name", row.at("name")}, {"hostPath", {{"path", path}, {"type", type}}}});
   return use;
 }
 
@@ -137,27 +140,27 @@ void add_certificate(const std::string& secret, Json& pod) {
 }
 
 Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
-  auto pod = core::parse_json(fixed_pod, "the agent's pod");
+  auto pod = fixed_part("pod");
+  pod["nodeSelector"]["kubernetes.io/os"] = "linux";
   pod.merge_patch(agent.pod);
   pod["hostNetwork"] = agent.needs.host_network;
   pod["dnsPolicy"] = agent.needs.host_network ? "Default" : "ClusterFirst";
   pod["containers"].push_back(agent_container(agent));
-  for (const auto& mount : host_mounts(agent)) {
-    const auto use = add_host_volume(mount, version, pod);
-    pod["containers"][0]["volumeMounts"].push_back(use);
+  const auto inputs = mount_inputs(agent);
+  for (const auto& row : fixed_part("hostMounts")) {
+    const auto input = row.contains("if") ? inputs.at(text_of(row, "if")) : Json(true);
+    if (input == false || input == "") continue;
+    const auto path = row.value("path", input).get<std::string>();
+    const auto use = add_host_volume(row, path, agent.paths.root, version, pod);
+    if (text_of(row, "name") == "tpu-env-source") {
+      add_tpu_env_copier(agent, use, pod);
+    } else {
+      pod["containers"][0]["volumeMounts"].push_back(use);
+    }
   }
-  if (const auto source = tpu_env_source(agent))
-    add_tpu_env_copier(agent, add_host_volume(*source, version, pod), pod);
   for (const auto& image : agent.backend_images) add_backend_image(image, pod);
   if (!agent.certificate_secret.empty()) add_certificate(agent.certificate_secret, pod);
   return pod;
-}
-
-// A second agent would preempt a pod on a node that is at its pod limit.
-Json update_strategy(const AgentSpec& agent) {
-  if (!agent.update_strategy.empty()) return agent.update_strategy;
-  return {{"type", "RollingUpdate"},
-          {"rollingUpdate", {{"maxSurge", 0}, {"maxUnavailable", "10%"}}}};
 }
 
 }  // namespace
@@ -182,7 +185,8 @@ Json agent_daemon_set(const AcceleratorConfig& config, const AgentSpec& agent,
             {"ownerReferences", Json::array({owner_json(config.as_owner(true))})}}},
           {"spec",
            {{"selector", {{"matchLabels", selector}}},
-            {"updateStrategy", update_strategy(agent)},
+            {"updateStrategy",
+             agent.update_strategy.empty() ? fixed_part("updateStrategy") : agent.update_strategy},
             {"template",
              {{"metadata", {{"labels", labels}, {"annotations", annotations}}},
               {"spec", agent_pod(agent, version)}}}}}};

@@ -1,4 +1,5 @@
-// The objects that a config stands for. They are the chart's, and a test holds the two together.
+// The DaemonSet and DeviceClasses of an AcceleratorConfig. A test checks that they equal the
+// chart's.
 #pragma once
 
 #include "controller/configs/accelerator_config.hpp"

@@ -21,7 +21,7 @@
     - |
       {{- .Files.Get "files/collect-tpu-logs.sh" | trim | nindent 6 }}
   securityContext:
-    {{- include "polydra.securityContext" (dict "given" (dict "runAsUser" 1000 "runAsGroup" 1000)) | nindent 4 }}
+    {{- include "polydra.securityContext" (dict "files" $.Files "given" (dict "runAsUser" 1000 "runAsGroup" 1000)) | nindent 4 }}
   resources:
     requests: {cpu: "0", memory: "0"}
     limits: {memory: 64Mi}

@@ -1,67 +1,41 @@
-{{/* What the pod sees of the node, as JSON: by volume, its hostPath and its volumeMount. All but
-tpu-env-source are the agent's. */}}
+{{/* The rows of hostMounts in files/agent-pod.yaml that apply, as JSON: by volume, its hostPath and
+its volumeMount. */}}
 {{- define "polydra.hostMounts" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
 {{- $paths := .Values.hostPaths -}}
-{{- $root := trimSuffix "/" $paths.root -}}
-{{- $readOnly := dict "readOnly" true -}}
-{{- if semverCompare ">=1.31.0-0" .Capabilities.KubeVersion.Version -}}
-  {{- $_ := set $readOnly "recursiveReadOnly" "IfPossible" -}}
-{{- end -}}
-{{- /* Otherwise this pod would pin the volumes that other pods had when it started. */ -}}
-{{- $following := dict "mountPropagation" "HostToContainer" -}}
-
-{{- $mounts := dict
-  "state" (dict "path" $paths.state "create" true)
-  "cdi" (dict "path" $paths.cdi "create" true)
-  "dev" (dict "path" (print $root "/dev") "at" "/host/dev" "how" $readOnly)
-  "sys" (dict "path" (print $root "/sys") "at" "/host/sys" "how" $readOnly) -}}
-
-{{- /* All of it, since the kubelet replaces its checkpoint there by a rename. Sockets are announced
-by path, so these keep the node's paths. */ -}}
-{{- $_ := set $mounts "kubelet" (dict "path" $plan.kubeletDir "how" (merge (dict "readOnly" true) $following)) -}}
-{{- if $plan.dra -}}
-  {{- $_ := set $mounts "kubelet-plugins" (dict "path" $plan.pluginsDir "how" $following) -}}
-  {{- $_ := set $mounts "kubelet-registrar" (dict "path" $plan.registrarDir) -}}
-{{- else -}}
-  {{- $_ := set $mounts "kubelet-device-plugins" (dict "path" $plan.devicePluginsDir) -}}
-{{- end -}}
-
-{{- /* Its parent, so that it need not exist yet: /usr is often read-only. */ -}}
-{{- with $paths.backends -}}
-  {{- $_ := set $mounts "host-backends" (dict "path" (dir (clean .)) "at" "/host-backends" "how" $readOnly) -}}
-{{- end -}}
-{{- with $plan.featuresDir -}}
-  {{- $_ := set $mounts "features" (dict "path" . "at" "/features" "create" true) -}}
-{{- end -}}
-
-{{- if $plan.backends.tpu.enabled -}}
-  {{- $directory := $plan.copiesTpuEnv | ternary (regexFind "^/[^/]+" $plan.tpuEnv) (dir $plan.tpuEnv) -}}
-  {{- $name := $plan.copiesTpuEnv | ternary "tpu-env-source" "tpu-env" -}}
-  {{- $_ := set $mounts $name (dict "path" (print $root $directory) "at" (print "/host" $directory) "how" $readOnly "create" true) -}}
-{{- end -}}
-{{- if or $plan.backends.tpu.enabled .Values.kubeletPlugin.containers.logCollector.enabled -}}
-  {{- $_ := set $mounts "tpu-logs" ($plan.sharesTmp | ternary (dict "path" "/tmp") (dict "path" $plan.tpuLogs "create" true)) -}}
-{{- end -}}
-{{- /* Root may write these without any capability. */ -}}
-{{- if $plan.tunesNetwork -}}
-  {{- $_ := set $mounts "proc-sys-net" (dict "path" (print $root "/proc/sys/net") "at" "/host/proc/sys/net") -}}
-{{- end -}}
-{{- if $plan.tunesModules -}}
-  {{- $_ := set $mounts "sys-module" (dict "path" (print $root "/sys/module") "at" "/host/sys/module") -}}
-{{- end -}}
-{{- if $plan.resetsChips -}}
-  {{- $_ := set $mounts "proc-driver" (dict "path" (print $root "/proc/driver") "at" "/host/proc/driver" "how" $readOnly) -}}
-{{- end -}}
-{{- if $plan.backends.fake.enabled -}}
-  {{- $_ := set $mounts "fake-control" (dict "path" ($plan.backends.fake.control_dir | default "/run/polydra/fake") "create" true) -}}
-{{- end -}}
+{{- $tpu := $plan.backends.tpu.enabled -}}
+{{- $fake := $plan.backends.fake -}}
+{{- $inputs := merge (pick $plan "kubeletDir" "featuresDir" "sharesTmp" "tunesNetwork" "tunesModules" "resetsChips") (dict
+  "stateDir" $paths.state
+  "cdiDir" $paths.cdi
+  "pluginsDir" (and $plan.dra $plan.pluginsDir)
+  "registrarDir" (and $plan.dra $plan.registrarDir)
+  "devicePluginsDir" (and (not $plan.dra) $plan.devicePluginsDir)
+  "backendsParent" (and $paths.backends (dir (clean (toString $paths.backends))))
+  "tpuEnvDir" (and $tpu (not $plan.copiesTpuEnv) (dir $plan.tpuEnv))
+  "tpuEnvTop" (and $plan.copiesTpuEnv (regexFind "^/[^/]+" $plan.tpuEnv))
+  "tpuLogsDir" (and (or $tpu .Values.kubeletPlugin.containers.logCollector.enabled) (not $plan.sharesTmp) $plan.tpuLogs)
+  "fakeControlDir" (and $fake.enabled ($fake.control_dir | default "/run/polydra/fake"))) -}}
 
 {{- $all := dict -}}
-{{- range $name, $one := $mounts -}}
-  {{- $hostPath := dict "path" $one.path "type" (empty $one.create | ternary "Directory" "DirectoryOrCreate") -}}
-  {{- $mount := merge (dict "name" $name "mountPath" ($one.at | default $one.path)) ($one.how | default dict) -}}
-  {{- $_ := set $all $name (dict "hostPath" $hostPath "volumeMount" $mount) -}}
+{{- range $row := (.Files.Get "files/agent-pod.yaml" | fromYaml).hostMounts -}}
+  {{- $input := get $inputs (get $row "if") -}}
+  {{- if or $input (not (hasKey $row "if")) -}}
+    {{- $path := $row.path | default $input -}}
+    {{- $mount := dict "name" $row.name "mountPath" ($row.at | default $path) -}}
+    {{- if $row.underRoot -}}
+      {{- $_ := set $mount "mountPath" (print "/host" $path) -}}
+      {{- $path = print (trimSuffix "/" $paths.root) $path -}}
+    {{- end -}}
+    {{- if $row.readOnly }}{{ $_ := set $mount "readOnly" true }}{{ end -}}
+    {{- if $row.propagate -}}
+      {{- $_ := set $mount "mountPropagation" "HostToContainer" -}}
+    {{- else if and $row.readOnly (semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version) -}}
+      {{- $_ := set $mount "recursiveReadOnly" "IfPossible" -}}
+    {{- end -}}
+    {{- $hostPath := dict "path" $path "type" (empty $row.create | ternary "Directory" "DirectoryOrCreate") -}}
+    {{- $_ := set $all $row.name (dict "hostPath" $hostPath "volumeMount" $mount) -}}
+  {{- end -}}
 {{- end -}}
 {{- toJson $all -}}
 {{- end -}}

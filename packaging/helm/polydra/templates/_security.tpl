@@ -1,14 +1,13 @@
-{{/* Takes the capabilities to keep, whether to be privileged, and the user's securityContext. */}}
+{{/* Takes the chart's Files, the capabilities to keep, whether to be privileged, and the user's
+securityContext. */}}
 {{- define "polydra.securityContext" -}}
-{{- $context := dict "runAsUser" 0 "runAsGroup" 0 "readOnlyRootFilesystem" true -}}
+{{- $fixed := (.files.Get "files/agent-pod.yaml" | fromYaml).securityContext -}}
+{{- $context := $fixed.common -}}
 {{- if dig "privileged" .privileged (.given | default dict) -}}
   {{- $_ := set $context "privileged" true -}}
 {{- else -}}
-  {{- $capabilities := dict "drop" (list "ALL") -}}
-  {{- with .capabilities }}{{ $_ := set $capabilities "add" . }}{{ end -}}
-  {{- $_ := set $context "capabilities" $capabilities -}}
-  {{- $_ := set $context "allowPrivilegeEscalation" false -}}
-  {{- $_ := set $context "seccompProfile" (dict "type" "RuntimeDefault") -}}
+  {{- with .capabilities }}{{ $_ := set $fixed.unprivileged.capabilities "add" . }}{{ end -}}
+  {{- $_ := mergeOverwrite $context $fixed.unprivileged -}}
 {{- end -}}
 {{- toYaml (mergeOverwrite $context (.given | default dict)) -}}
 {{- end -}}
@@ -18,7 +17,7 @@
 {{- /* To remove what pods of any user have left in their TPU log directories. */ -}}
 {{- $capabilities := $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list -}}
 {{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
-{{- include "polydra.securityContext" (dict "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
+{{- include "polydra.securityContext" (dict "files" $.Files "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
 {{- end -}}
 
 {{/* Not empty if the release, or its controller, makes pods with host paths. */}}

@@ -1,6 +1,7 @@
 {{- if .Values.kubeletPlugin.enabled }}
 {{- $plan := include "polydra.plan" . | fromJson }}
 {{- $mounts := include "polydra.hostMounts" . | fromJson }}
+{{- $fixed := .Files.Get "files/agent-pod.yaml" | fromYaml }}
 {{- $pod := .Values.kubeletPlugin }}
 {{- $containers := $pod.containers }}
 apiVersion: apps/v1
@@ -12,33 +13,22 @@ metadata:
 spec:
   selector:
     matchLabels: {{- include "polydra.agentSelector" . | nindent 6 }}
-  updateStrategy:
-    {{- if $pod.updateStrategy }}
-    {{- toYaml $pod.updateStrategy | nindent 4 }}
-    {{- else }}
-    {{- /* A second agent would preempt a pod on a node that is at its pod limit. */}}
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
-    {{- end }}
+  updateStrategy: {{- $pod.updateStrategy | default $fixed.updateStrategy | toYaml | nindent 4 }}
   template:
     metadata:
       labels:
         {{- include "polydra.labelsWith" (list . $pod.podLabels) | nindent 8 }}
       annotations:
-        {{- /* Unlike a ConfigMap, this changes with the pod: an old agent never meets new settings. */}}
+        {{- /* Unlike a ConfigMap, an annotation changes with the pod, so an old agent never reads new settings. */}}
         {{- $own := dict "polydra.dev/config" (include "polydra.config" .) "kubectl.kubernetes.io/default-container" "agent" }}
         {{- merge $own ($pod.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "polydra.serviceAccount" . }}
-      # The token is for the agent alone, not for other people's images.
-      automountServiceAccountToken: false
-      # A Service named like a backend would otherwise set that backend's variables.
-      enableServiceLinks: false
+      {{- omit $fixed.pod "securityContext" "volumes" | toYaml | nindent 6 }}
       hostNetwork: {{ $plan.hostNetwork }}
       dnsPolicy: {{ $plan.hostNetwork | ternary "Default" "ClusterFirst" }}
-      {{- /* SELinux keeps an ordinary container from the kubelet's directories. */}}
       securityContext:
-        {{- mergeOverwrite (dict "seLinuxOptions" (dict "type" "spc_t")) ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
+        {{- mergeOverwrite $fixed.pod.securityContext ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
       nodeSelector:
         {{- include "polydra.nodeSelector" (list . $pod.nodeSelector) | nindent 8 }}
       {{- range $key, $value := merge (pick $pod "priorityClassName" "affinity" "tolerations") (include "polydra.imagePullSecrets" . | fromJson) }}
@@ -52,7 +42,7 @@ spec:
         {{- include "polydra.networkOptimizer" . | nindent 8 }}
         {{- end }}
         {{- if $plan.copiesTpuEnv }}
-        {{- /* So that neither the agent nor a vendor's backend sees the rest of /etc. */}}
+        {{- /* The file is copied so that neither the agent nor a vendor's backend sees the rest of /etc. */}}
         - name: copy-tpu-env
           image: {{ include "polydra.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -61,7 +51,7 @@ spec:
             - {{ print "/host" $plan.tpuEnv | quote }}
             - {{ print "/polydra-copy/" (base $plan.tpuEnv) | quote }}
           securityContext:
-            {{- include "polydra.securityContext" (dict "capabilities" (list "DAC_OVERRIDE") "given" $containers.init.securityContext) | nindent 12 }}
+            {{- include "polydra.securityContext" (dict "files" $.Files "capabilities" (list "DAC_OVERRIDE") "given" $containers.init.securityContext) | nindent 12 }}
           resources: {{- include "polydra.resources" (list . $containers.init.resources) | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
@@ -76,26 +66,22 @@ spec:
           {{- end }}
           command: [cp, -RLf, {{ .path | default "/usr/lib/dra-backends" | clean | quote }}, /polydra-copy/]
           securityContext:
-            {{- /* As the agent's user, since the agent loads no library that another user owns. */}}
+            {{- /* It runs as the agent's user, since the agent loads no library that another user owns. */}}
             {{- $user := pick ($containers.plugin.securityContext | default dict) "runAsUser" "runAsNonRoot" }}
             {{- $rest := omit ($containers.init.securityContext | default dict) "runAsUser" "runAsNonRoot" }}
-            {{- include "polydra.securityContext" (dict "given" (merge $user $rest)) | nindent 12 }}
+            {{- include "polydra.securityContext" (dict "files" $.Files "given" (merge $user $rest)) | nindent 12 }}
           resources: {{- include "polydra.resources" (list $ $containers.init.resources) | nindent 12 }}
           volumeMounts:
             - {name: backend-{{ .name }}, mountPath: /polydra-copy}
         {{- end }}
       {{- end }}
       containers:
-        # No port is declared: on the host's network it would keep a second agent off the node.
-        - name: agent
+        - name: {{ $fixed.container.name }}
           image: {{ include "polydra.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [serve]
+          {{- omit $fixed.container "name" "env" "volumeMounts" | toYaml | nindent 10 }}
           env:
-            - name: NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-            - name: NODE_IP
-              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+            {{- toYaml $fixed.container.env | nindent 12 }}
             {{- $variables := list }}
             {{- range $containers.plugin.env }}{{ $variables = append $variables .name }}{{ end }}
             {{- if and $plan.sharesTmp (not (has "TMPDIR" $variables)) }}
@@ -106,24 +92,8 @@ spec:
             {{- end }}
           securityContext: {{- include "polydra.agentSecurityContext" . | nindent 12 }}
           resources: {{- include "polydra.resources" (list . $containers.plugin.resources) | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          # Not over HTTP: two agents on the host's network share the port, and either may answer.
-          startupProbe:
-            exec: {command: [polydra, probe]}
-            periodSeconds: 1
-            timeoutSeconds: 10
-            failureThreshold: 120
-          livenessProbe:
-            exec: {command: [polydra, probe]}
-            periodSeconds: 30
-            timeoutSeconds: 10
-          readinessProbe:
-            exec: {command: [polydra, probe, --ready]}
-            periodSeconds: 5
-            timeoutSeconds: 10
           volumeMounts:
-            - {name: config, mountPath: /etc/polydra, readOnly: true}
-            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- toYaml $fixed.container.volumeMounts | nindent 12 }}
             - {name: tmp, mountPath: {{ $plan.scratch }}}
             {{- if $plan.hardened }}
             {{- include "polydra.certificateMount" . | nindent 12 }}
@@ -136,7 +106,7 @@ spec:
             {{- end }}
             {{- range .Values.backendImages }}
             {{- $copy := base (.path | default "dra-backends") }}
-            # Only the copy: anyone can write to an emptyDir's top, so the agent would refuse it.
+            # Only the copy is mounted: anyone can write to an emptyDir's top, so the agent would refuse it.
             - name: backend-{{ .name }}
               mountPath: {{ printf "/backends/%s/%s" .name $copy | quote }}
               subPath: {{ quote $copy }}
@@ -152,20 +122,7 @@ spec:
         {{- include "polydra.vbarControlAgent" . | nindent 8 }}
         {{- end }}
       volumes:
-        - name: config
-          downwardAPI:
-            items:
-              - path: config.toml
-                fieldRef: {fieldPath: "metadata.annotations['polydra.dev/config']"}
-        - name: token
-          projected:
-            sources:
-              - serviceAccountToken: {path: token}
-              - configMap:
-                  name: kube-root-ca.crt
-                  items: [{key: ca.crt, path: ca.crt}]
-        - name: tmp
-          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- toYaml $fixed.pod.volumes | nindent 8 }}
         {{- if $plan.hardened }}
         {{- include "polydra.certificateVolume" . | nindent 8 }}
         {{- end }}
