@@ -4,12 +4,13 @@
 #include <csignal>
 
 #include "controller/cli/commands.hpp"
-#include "controller/cli/leader_jobs.hpp"
 #include "controller/cli/webhooks.hpp"
+#include "controller/configs/config_keeper.hpp"
 #include "controller/eviction/evictor.hpp"
+#include "controller/node_pools/lifecycle/provisioner.hpp"
+#include "controller/rollouts/rollout_runner.hpp"
 #include "controller/runtime/election.hpp"
 #include "core/kube/metrics_port.hpp"
-#include "core/kube/request_labels.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -24,6 +25,18 @@ constexpr Metric leader_gauge{"leader", "1 if this replica is the one that acts.
 constexpr Metric cache_gauge{"cache_current",
                              "0 while a resource cannot be watched; the jobs that need it wait."};
 constexpr Metric build_gauge{"build_info", "1, with the version."};
+
+/// Starts the enabled jobs that only the leader runs. Each runs until its handle is destroyed.
+std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config, const Context& context) {
+  std::vector<std::shared_ptr<void>> jobs;
+  if (config.evicts) jobs.push_back(std::make_shared<eviction::Evictor>(context));
+  if (config.node_pools.enabled) jobs.push_back(start_node_pools(config.node_pools, context));
+  if (config.configs.keeps_agents)
+    jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
+  if (config.configs.rolls_out)
+    jobs.push_back(std::make_shared<RolloutRunner>(context, config.configs));
+  return jobs;
+}
 
 class Controller {
  public:

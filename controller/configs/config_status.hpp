@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/configs/accelerator_config.hpp"
-#include "controller/configs/agent_set.hpp"
+#include "controller/configs/coverage.hpp"
 
 namespace polydra::controller {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "controller/eviction/confirmation.hpp"
 #include "controller/eviction/verdict_index.hpp"
 #include "controller/runtime/reconciler.hpp"
 

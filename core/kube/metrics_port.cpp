@@ -1,14 +1,104 @@
 #include "core/kube/metrics_port.hpp"
 
+#include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/http/key_pair_files.hpp"
 #include "core/http/token_guard.hpp"
-#include "core/kube/token_review.hpp"
 
 namespace polydra::core {
 namespace {
 
-// Null for plain HTTP.
+// For both reviews together, and well within the 10 s that Prometheus waits by default.
+constexpr Duration review_time = 5s;
+
+Json status_of_review(ApiClient& api, const std::string& group, const std::string& kind, Json spec,
+                      const CallContext& call) {
+  const Json review{{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", std::move(spec)}};
+  const Request request{.method = "POST",
+                        .path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind)),
+                        .body = to_text(review),
+                        .retried = false};
+  const auto answer = api.send(request, call);
+  try {
+    return member(parse_json(answer, "the answer"), "status");
+  } catch (const Error&) {
+    // The parser's message quotes the text, which repeats the token.
+    throw Error("the API server's answer to a {} is not JSON", kind);
+  }
+}
+
+/// Asks the API server whose a token is, and whether that user may get /metrics. For any thread.
+class TokenReviewer {
+ public:
+  /// It has its own connections, so that the port's clients cannot hold up a prepare or the Lease.
+  TokenReviewer(ClusterAccess access, ApiClient::RequestObserver observer)
+      : api_(std::move(access), {}, std::move(observer)) {}
+
+  /// Returns a 401 or 403, a 503 if the API server cannot be asked, or nothing to allow.
+  std::optional<Page> review(const std::string& token);
+
+ private:
+  std::optional<Page> ask(const std::string& token);
+  Page unavailable(const Error& error, std::string_view advice);
+
+  ApiClient api_;
+  std::mutex mutex_;
+  TimePoint next_warning_{};
+};
+
+std::optional<Page> TokenReviewer::review(const std::string& token) {
+  constexpr std::string_view unreachable =
+      "the API server did not review the token; check that this program can reach it";
+  try {
+    return ask(token);
+  } catch (const ApiError& error) {
+    if (error.status() != 403) return unavailable(error, unreachable);
+    return unavailable(
+        error,
+        "this program has no permission to review tokens; grant its account create on "
+        "tokenreviews and subjectaccessreviews, as the ClusterRole "
+        "system:auth-delegator does");
+  } catch (const Error& error) {
+    return unavailable(error, unreachable);
+  }
+}
+
+std::optional<Page> TokenReviewer::ask(const std::string& token) {
+  const CallContext call{after(review_time)};
+  const auto identity =
+      status_of_review(api_, "authentication.k8s.io", "TokenReview", Json{{"token", token}}, call);
+  if (member(identity, "authenticated") != true) {
+    return unauthorized_page(
+        "the API server does not accept the bearer token; send one that has not expired and whose "
+        "audience is the API server\n");
+  }
+  const auto& user = member(identity, "user");
+  const auto name = text_of(user, "username");
+  const Json question{{"user", name},
+                      {"uid", text_of(user, "uid")},
+                      {"groups", items_of(user, "groups")},
+                      {"extra", members_of(user, "extra")},
+                      {"nonResourceAttributes", {{"verb", "get"}, {"path", "/metrics"}}}};
+  const auto access =
+      status_of_review(api_, "authorization.k8s.io", "SubjectAccessReview", question, call);
+  if (member(access, "allowed") == true) return std::nullopt;
+  return Page{.body = fmt::format("the user {} may not get /metrics; bind it to a ClusterRole with "
+                                  "nonResourceURLs: [/metrics] and verbs: [get]\n",
+                                  quote(name)),
+              .status = 403};
+}
+
+// The client has not been identified, so only the log gets the API server's address and message.
+Page TokenReviewer::unavailable(const Error& error, std::string_view advice) {
+  const std::lock_guard lock(mutex_);
+  if (Clock::now() >= next_warning_) {
+    log::warn("a request to metrics.listen was refused: {} ({})", advice, error.what());
+    next_warning_ = after(1min);
+  }
+  return {.body = fmt::format("{}\n", advice), .status = 503};
+}
+
+// Returns null for plain HTTP.
 std::shared_ptr<KeyPairFiles> key_pair_of(const MetricsSecurity& security) {
   const auto& [certificate, key, authentication] = security;
   if (certificate.empty() != key.empty()) {
@@ -20,6 +110,15 @@ std::shared_ptr<KeyPairFiles> key_pair_of(const MetricsSecurity& security) {
   throw Error(
       R"(metrics.authentication = "kubernetes" needs TLS, or tokens would cross the network in the )"
       "clear; set metrics.tls_certificate and metrics.tls_key");
+}
+
+/// The resource in /api/v1/... or /apis/GROUP/VERSION/..., without names, which are unbounded.
+std::string resource_in(const std::string& path) {
+  auto parts = split(path.substr(1, path.find('?') - 1), '/');
+  std::size_t first = parts[0] == "api" ? 2 : 3;
+  if (parts.size() > first + 2 && parts[first] == "namespaces") first += 2;
+  if (parts.size() <= first) return "discovery";
+  return parts.size() > first + 2 ? parts[first] + "/" + parts[first + 2] : parts[first];
 }
 
 }  // namespace
@@ -54,6 +153,12 @@ ServerOptions metrics_port_options(const Endpoint& endpoint, const MetricsSecuri
     };
   }
   return options;
+}
+
+TextMap request_labels(const std::string& method, const std::string& path, long status) {
+  return {{"method", path.find("watch=") == std::string::npos ? method : "WATCH"},
+          {"resource", resource_in(path)},
+          {"code", status == 0 ? "none" : std::to_string(status)}};
 }
 
 }  // namespace polydra::core

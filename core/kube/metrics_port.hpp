@@ -20,4 +20,7 @@ ServerOptions metrics_port_options(const Endpoint& endpoint, const MetricsSecuri
                                    const std::vector<fs::path>& kubeconfigs,
                                    ApiClient::RequestObserver observer);
 
+/// The labels with which a metric counts an API request: its method, resource and code.
+TextMap request_labels(const std::string& method, const std::string& path, long status);
+
 }  // namespace polydra::core
