@@ -4,7 +4,7 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-#include "core/kube/request_labels.hpp"
+#include "core/kube/metrics_port.hpp"
 
 namespace polydra::core {
 namespace {
