@@ -20,7 +20,7 @@ Int order_of(const Type& left, const Type& right) {
   return static_cast<Int>(right < left) - static_cast<Int>(left < right);
 }
 
-/// For < and its kin, which know neither quantities nor versions.
+/// For <, <=, > and >=, which take neither quantities nor versions.
 Int plain_order(const Arguments& pair) {
   if (const auto* text = pair[0].get_if<Text>()) return order_of(*text, pair[1].as<Text>());
   return order_of(pair[0].as<Int>(), pair[1].as<Int>());

@@ -1,4 +1,4 @@
-// What a request for devices is after, judged from its CEL where there is no device to try it on.
+// Infers from its CEL selectors which driver a device request is for, without a device to try.
 #pragma once
 
 #include "controller/cel/value.hpp"

@@ -11,11 +11,11 @@ namespace {
 using Kind = Expression::Kind;
 using Operands = std::vector<Expression>;
 
-/// The API server's own limit.
+/// The API server accepts no longer expression.
 constexpr std::size_t max_expression_length = 10'240;
-/// Parsing and evaluating recurse.
+/// Parsing and evaluating recurse, so nesting is limited.
 constexpr std::size_t max_expression_depth = 64;
-/// Each costs an exception.
+/// Each operand that cannot be parsed costs an exception, so their number is limited.
 constexpr std::size_t max_unknowns = 64;
 
 template <class... Parts>

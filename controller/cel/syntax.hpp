@@ -13,7 +13,7 @@ struct Expression {
     conjunction,
     disjunction,
     conditional,
-    /// Only in an outline.
+    /// Only parse_outline gives this kind.
     unknown,
     // Each of these has a subject, and then a body that sees one more variable.
     bind,
@@ -36,8 +36,8 @@ struct Expression {
 /// Throws, naming the place, at whatever is not in the part of CEL that we know.
 Expression parse_expression(std::string_view text);
 
-/// Like that, but each operand of && and || that would be refused is of the kind `unknown`. The
-/// result cannot be given to `evaluate`.
+/// Like parse_expression, but each operand of && and || that would be refused gets the kind
+/// `unknown`. The result cannot be given to `evaluate`.
 Expression parse_outline(std::string_view text);
 
 }  // namespace polydra::controller::cel

@@ -98,7 +98,7 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
   return env;
 }
 
-// The pool is designed for the same Job that the rank-injection webhook would find for the pod.
+// So that the pool is designed for the very Job that the pod would be wired into.
 JobHint job_of(const wiring::Pod& pod, const wiring::Lookup& lookup) {
   try {
     wiring::Notes assumed_size;

@@ -15,7 +15,7 @@
 namespace polydra::controller {
 namespace {
 
-constexpr int lost_lead_status = 3;
+constexpr int lost_lease_status = 3;
 // A wave of evictions leaves connections for the Lease and the other jobs.
 constexpr std::size_t most_requests = eviction::Evictor::most_at_once + 8;
 
@@ -54,17 +54,17 @@ class Controller {
     log::info("polydra-controller {} is running, in the namespace {}", POLYDRA_VERSION,
               config.own_namespace);
     if (config.elects) {
-      campaign_ = std::jthread([this](const std::stop_token& stop) { campaign(stop); });
+      election_thread_ = std::jthread([this](const std::stop_token& stop) { run_election(stop); });
     } else {
       jobs_ = start_leader_jobs(config_, context_);
     }
   }
 
   ~Controller() {
-    campaign_ = {};
+    election_thread_ = {};
     stop_.request_stop();
     jobs_.clear();
-    election_.resign();
+    election_.release();
   }
 
  private:
@@ -74,40 +74,42 @@ class Controller {
     };
   }
 
-  [[nodiscard]] bool leads() const { return !config_.elects || election_.leads(); }
+  [[nodiscard]] bool is_leader() const { return !config_.elects || election_.is_leader(); }
 
-  void campaign(const std::stop_token& stop) {
+  void run_election(const std::stop_token& stop) {
     ::pthread_setname_np(::pthread_self(), "election");
     const auto lead = [this] {
       log::info("leading");
       jobs_ = start_leader_jobs(config_, context_);
     };
     if (election_.run(lead, stop)) return;
-    // Every job survives this, and none may go on beside the next leader.
-    log::write(log::Level::error, "lost the lead, and so ending");
-    std::_Exit(lost_lead_status);
+    // No job may go on beside the next leader, and every job recovers from an abrupt exit.
+    log::write(log::Level::error,
+               fmt::format("lost the leader lease {}; exiting", config_.lease_name));
+    std::_Exit(lost_lease_status);
   }
 
   core::Page readiness() {
     std::vector<std::string> problems;
-    std::vector<std::string> notes{leads() ? "leading" : "standing by"};
+    std::vector<std::string> notes{is_leader() ? "leading" : "standing by"};
     if (auto problem = election_.problem(); config_.elects && !problem.empty())
       problems.push_back(std::move(problem));
     if (auto problem = webhooks_ ? webhooks_->problem() : ""; !problem.empty())
       problems.push_back(std::move(problem));
-    // No reason to be unready, which would also take the webhook out of its Service.
-    for (const auto& [resource, current] : caches_.currency()) {
-      if (!current) notes.push_back("waiting for a list of " + resource);
+    // An unsynced cache is only a note, since being unready would take the webhook out of its
+    // Service.
+    for (const auto& [resource, synced] : caches_.sync_status()) {
+      if (!synced) notes.push_back("waiting for a list of " + resource);
     }
     return core::readiness_page(problems, notes);
   }
 
   core::Page metrics() {
     std::map<TextMap, double> caches;
-    for (const auto& [resource, current] : caches_.currency())
-      caches[{{"resource", resource}}] = current ? 1 : 0;
+    for (const auto& [resource, synced] : caches_.sync_status())
+      caches[{{"resource", resource}}] = synced ? 1 : 0;
     metrics_.set(cache_gauge, caches);
-    metrics_.set(leader_gauge, {{TextMap(), leads() ? 1 : 0}});
+    metrics_.set(leader_gauge, {{TextMap(), is_leader() ? 1 : 0}});
     metrics_.set(build_gauge, {{TextMap{{"version", POLYDRA_VERSION}}, 1}});
     return {metrics_.render(), core::metrics_type};
   }
@@ -125,7 +127,7 @@ class Controller {
   core::ApiClient client_;
   Election election_{client_, {config_.own_namespace, config_.lease_name}, config_.lease_duration};
   Api leader_api_{client_, stop_.get_token(), [this] {
-                    if (!leads()) throw Error("this replica no longer leads");
+                    if (!is_leader()) throw Error("this replica is no longer the leader");
                   }};
   Caches caches_{leader_api_, config_.own_namespace};
   Events events_{leader_api_};
@@ -133,7 +135,7 @@ class Controller {
   std::optional<Webhooks> webhooks_;
   std::optional<core::HttpServer> pages_;
   std::vector<std::shared_ptr<void>> jobs_;
-  std::jthread campaign_;
+  std::jthread election_thread_;
 };
 
 }  // namespace
@@ -141,7 +143,7 @@ class Controller {
 int run(const Config& config) {
   check_node_pool_settings(config.node_pools);
   if (config.listen) core::require_usable(config.metrics_security);
-  // Before the first thread, so that all of them inherit it.
+  // The signals are blocked before the first thread starts, so that all threads inherit the mask.
   sigset_t signals{};
   ::sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT}) ::sigaddset(&signals, signal);

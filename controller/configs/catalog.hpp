@@ -12,7 +12,7 @@ struct ClassSpec {
   std::string selector{};
   std::string extended_resource{};
 
-  /// Of all that it says. The stored class cannot tell, since a server may drop a field.
+  /// A hash of the definition. A stored class cannot be compared, since a server may drop a field.
   [[nodiscard]] std::string digest() const {
     return fmt::format("{:016x}",
                        core::stable_hash(to_text({driver, selector, extended_resource})));
@@ -25,7 +25,7 @@ inline constexpr const char* class_digest_annotation = "polydra.dev/definition";
 /// The usual DeviceClasses of each backend. The first has the driver's name.
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes();
 
-/// Those of one backend, under the driver_name that its settings give. None for another backend.
+/// A built-in backend's classes, under the driver_name that its settings give. Others have none.
 std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json& settings);
 
 /// From an item of deviceClasses.extra.

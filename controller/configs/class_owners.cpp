@@ -15,14 +15,15 @@ void ClassOwners::require_agreement(const std::map<std::string, ClassSpec>& clas
     if (const auto kept = frozen_.find(name);
         kept != frozen_.end() && kept->second.digest != spec.digest()) {
       throw InvalidSpec(
-          "the config {} defines the DeviceClass {} otherwise, and is held back; mend that one "
+          "the config {} defines the DeviceClass {} differently, and is held back; fix that config "
           "first",
           kept->second.config, name);
     }
     const auto earlier = wanted_.find(name);
     if (earlier == wanted_.end() || earlier->second.spec == spec) continue;
     throw InvalidSpec(
-        "the older config {} defines the DeviceClass {} otherwise; make their deviceClasses agree",
+        "the older config {} defines the DeviceClass {} differently; make their deviceClasses "
+        "agree",
         earlier->second.owners.front().name, name);
   }
 }

@@ -10,7 +10,8 @@ namespace polydra::controller {
 struct StoredClass {
   Meta meta;
 
-  /// Another's is left alone: an owner of ours would take it along when it goes.
+  /// A class that someone else made gets no owner reference, or deleting the config would delete
+  /// it.
   [[nodiscard]] bool is_ours() const { return meta.label(managed_by_label) == field_manager; }
 
   static Watched watched() { return {resources::device_classes}; }
@@ -30,14 +31,14 @@ class ClassOwners {
  public:
   /// Keeps the config's stored classes as they are, since its agents and pods go on using them.
   void freeze(const AcceleratorConfig& config, const Objects<StoredClass>& stored);
-  /// Throws InvalidSpec if an earlier config, or a frozen one, defines one of them otherwise.
+  /// Throws InvalidSpec if an earlier config, or a frozen one, defines one of them differently.
   void require_agreement(const std::map<std::string, ClassSpec>& classes) const;
   void add(const AcceleratorConfig& config, const std::map<std::string, ClassSpec>& classes);
 
   /// A config that is held back keeps its share of the classes that it has.
   [[nodiscard]] std::map<std::string, WantedClass> to_apply(
       const Objects<StoredClass>& stored, const Objects<AcceleratorConfig>& configs) const;
-  /// Those that their last owner has ceased to want. Where that owner is deleted instead, the
+  /// The classes that their last owner no longer wants. Where that owner is deleted instead, the
   /// garbage collector acts, so that --cascade=orphan works.
   [[nodiscard]] std::vector<Meta> to_delete(const Objects<StoredClass>& stored,
                                             const Objects<AcceleratorConfig>& configs) const;

@@ -8,9 +8,9 @@ namespace {
 constexpr Metric config_condition{"config_condition",
                                   "1 if an AcceleratorConfig has the condition."};
 
-// No error, since a node may have that backend in its own directory.
-void tell_of_unknown_backends(Events& events, const AcceleratorConfig& config,
-                              const AgentSpec& agent) {
+// An unknown backend is only a warning, since a node may have that backend in its own directory.
+void report_unknown_backends(Events& events, const AcceleratorConfig& config,
+                             const AgentSpec& agent) {
   if (!agent.backend_images.empty()) return;
   std::vector<std::string> known;
   for (const auto& backend : built_in_classes()) known.push_back(backend.first);
@@ -33,20 +33,20 @@ ConfigKeeper::ConfigKeeper(const Context& context, const ConfigSettings& setting
 void ConfigKeeper::pass(const std::stop_token& stop) {
   const auto configs = configs_.all();
   const auto sets = sets_.all();
-  Claimants claimants{configs, sets, defaults_};
+  CoverageInputs coverage{configs, sets, defaults_};
   std::vector<Entry> entries;
   for (const auto& [name, config] : configs) {
     if (config->meta.deleting) continue;
     auto& entry = entries.emplace_back(Entry{config, agents_of(*config, sets)});
-    noting(entry.problems, "the spec of " + name, [&] { read_spec(entry, stop); });
-    if (!entry.problems.invalid.empty()) claimants.invalid.insert(name);
+    attempt_for(entry.problems, "the spec of " + name, [&] { read_spec(entry, stop); });
+    if (!entry.problems.invalid.empty()) coverage.invalid.insert(name);
   }
   if (!entries.empty()) version_ = server_version(stop);
   std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return a.config->meta.created < b.config->meta.created;
   });
 
-  auto collisions = find_collisions(claimants, nodes_.all());
+  auto collisions = find_collisions(coverage, nodes_.all());
   ClassOwners owners;
   const auto stored_classes = classes_.all();
   for (auto& entry : entries) {
@@ -55,7 +55,7 @@ void ConfigKeeper::pass(const std::stop_token& stop) {
   }
   for (auto& entry : entries) {
     if (entry.problems.any()) continue;
-    noting(entry.problems, "the DaemonSet of " + entry.config->meta.name, [&] {
+    attempt_for(entry.problems, "the DaemonSet of " + entry.config->meta.name, [&] {
       const auto classes = entry.agent ? entry.agent->classes : std::map<std::string, ClassSpec>();
       owners.require_agreement(classes);
       keep_daemon_set(entry);
@@ -76,8 +76,8 @@ void ConfigKeeper::pass(const std::stop_token& stop) {
   context_.metrics.set(config_condition, conditions);
 }
 
-void ConfigKeeper::noting(ConfigProblems& problems, const std::string& subject,
-                          const std::function<void()>& work) {
+void ConfigKeeper::attempt_for(ConfigProblems& problems, const std::string& subject,
+                               const std::function<void()>& work) {
   const bool done = loop_.attempt(subject, [&] {
     try {
       work();
@@ -121,7 +121,7 @@ void ConfigKeeper::keep_classes(const ClassOwners& owners,
   for (const auto& named : owners.to_apply(stored, configs)) {
     const auto found = stored.find(named.first);
     ConfigProblems problems;
-    noting(problems, "the DeviceClass " + named.first, [&] {
+    attempt_for(problems, "the DeviceClass " + named.first, [&] {
       applier_.apply(resources::device_classes,
                      device_class(named.second.spec, named.second.owners, version_),
                      found == stored.end() ? nullptr : &found->second->meta);
@@ -147,7 +147,7 @@ void ConfigKeeper::report(const Entry& entry) {
                      {{"metadata", {{"uid", config.meta.uid}}}, {"status", status}}, Patch::merge,
                      "status");
   if (entry.agent && int_of(config.status, "observedGeneration") != config.meta.generation)
-    tell_of_unknown_backends(context_.events, config, *entry.agent);
+    report_unknown_backends(context_.events, config, *entry.agent);
   for (const auto& condition : items_of(status, "conditions")) {
     const auto& old = items_of(config.status, "conditions");
     const bool is_problem =

@@ -34,8 +34,8 @@ class ConfigKeeper {
                     std::vector<Entry>& entries);
   void report(const Entry& entry);
   /// Like Reconciler::attempt, but what goes wrong is put among the problems.
-  void noting(ConfigProblems& problems, const std::string& subject,
-              const std::function<void()>& work);
+  void attempt_for(ConfigProblems& problems, const std::string& subject,
+                   const std::function<void()>& work);
   KubernetesVersion server_version(const std::stop_token& stop);
 
   const Context& context_;

@@ -49,8 +49,9 @@ Json condition_json(const AcceleratorConfig& config, const Condition& condition)
 
 Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problems,
                   const AgentSet* agents, std::int64_t applied) {
-  const auto problem = [](const char* type, const std::string& message, const char* all_well) {
-    return Condition{type, !message.empty(), message.empty() ? all_well : type, message};
+  const auto problem = [](const char* type, const std::string& message,
+                          const char* reason_if_absent) {
+    return Condition{type, !message.empty(), message.empty() ? reason_if_absent : type, message};
   };
   const auto counts = agents == nullptr ? AgentSet() : *agents;
   return {{"observedGeneration", config.meta.generation},

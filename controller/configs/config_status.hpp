@@ -9,13 +9,13 @@ namespace polydra::controller {
 struct ConfigProblems {
   std::string invalid{};
   std::string collision{};
-  /// Of a request, which will be tried again.
+  /// Why an API request failed. It will be retried.
   std::string failure{};
 
   [[nodiscard]] bool any() const { return !(invalid + collision + failure).empty(); }
 };
 
-/// The fields of the status that speak of the agents. `agents` may be null; `applied` is the
+/// The fields of the status that describe the agents. `agents` may be null; `applied` is the
 /// generation that it has once the cache has caught up.
 Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problems,
                   const AgentSet* agents, std::int64_t applied);

@@ -3,7 +3,7 @@
 namespace polydra::controller {
 namespace {
 
-struct Claimant {
+struct NodeCover {
   /// Empty for a DaemonSet that is no config's.
   std::string config;
   std::string title;
@@ -15,7 +15,7 @@ struct Claimant {
            std::any_of(selections.begin(), selections.end(),
                        [&](const auto& one) { return one.selects(node.meta); });
   }
-  [[nodiscard]] bool rivals(const Claimant& other) const {
+  [[nodiscard]] bool conflicts_with(const NodeCover& other) const {
     return this != &other && !config.empty() && (runs_agent || !other.config.empty());
   }
 };
@@ -25,18 +25,19 @@ struct Shared {
   std::size_t count = 0;
 };
 
-std::vector<Claimant> list_claimants(const Claimants& given, const std::set<std::string>& frozen) {
-  std::vector<Claimant> all;
+std::vector<NodeCover> list_covers(const CoverageInputs& given,
+                                   const std::set<std::string>& frozen) {
+  std::vector<NodeCover> all;
   for (const auto& [name, config] : given.configs) {
     if (config->meta.deleting) continue;
-    auto& claimant = all.emplace_back(Claimant{name, "the config " + name, config->runs_agent()});
+    auto& cover = all.emplace_back(NodeCover{name, "the config " + name, config->runs_agent()});
     try {
-      claimant.selections.push_back(selection_of(*config, given.defaults));
+      cover.selections.push_back(selection_of(*config, given.defaults));
     } catch (const InvalidSpec&) {
-      // It has its own condition for that.
+      // The config reports that in its InvalidSpec condition.
     }
     const auto running = agents_of(*config, given.sets);
-    if (running && frozen.contains(name)) claimant.selections.push_back(running->selection);
+    if (running && frozen.contains(name)) cover.selections.push_back(running->selection);
   }
   for (const auto& [key, set] : given.sets) {
     const auto config = set->meta.label(config_label);
@@ -49,33 +50,34 @@ std::vector<Claimant> list_claimants(const Claimants& given, const std::set<std:
   return all;
 }
 
-std::string describe_sharing(const std::map<std::string, Shared>& rivals) {
+std::string describe_sharing(const std::map<std::string, Shared>& conflicts) {
   std::vector<std::string> parts;
-  parts.reserve(rivals.size());
-  for (const auto& [title, shared] : rivals) {
+  parts.reserve(conflicts.size());
+  for (const auto& [title, shared] : conflicts) {
     parts.push_back(
         fmt::format("the node {}{} with {}", shared.first_node,
                     shared.count > 1 ? fmt::format(" and {} more", shared.count - 1) : "", title));
   }
-  return fmt::format("it shares {}; nothing changes until each node has one", join(parts));
+  return fmt::format("this config shares {}; it is not applied until each node has only one config",
+                     join(parts));
 }
 
-TextMap collisions_among(const std::vector<Claimant>& claimants, const Objects<Node>& nodes) {
+TextMap collisions_among(const std::vector<NodeCover>& covers, const Objects<Node>& nodes) {
   std::map<std::string, std::map<std::string, Shared>> sharing;
   for (const auto& [name, node] : nodes) {
-    std::vector<const Claimant*> here;
-    for (const auto& claimant : claimants) {
-      if (claimant.covers(*node)) here.push_back(&claimant);
+    std::vector<const NodeCover*> here;
+    for (const auto& cover : covers) {
+      if (cover.covers(*node)) here.push_back(&cover);
     }
     for (const auto* one : here) {
       for (const auto* other : here) {
-        if (one->rivals(*other))
+        if (one->conflicts_with(*other))
           ++sharing[one->config].try_emplace(other->title, Shared{name}).first->second.count;
       }
     }
   }
   TextMap messages;
-  for (const auto& [config, rivals] : sharing) messages[config] = describe_sharing(rivals);
+  for (const auto& [config, conflicts] : sharing) messages[config] = describe_sharing(conflicts);
   return messages;
 }
 
@@ -119,10 +121,10 @@ std::shared_ptr<const AgentSet> agents_of(const AcceleratorConfig& config,
 }
 
 // A config that is held back goes on covering the nodes of its old DaemonSet, which may hold back
-// another. Not so from the start, or two configs could never swap their nodes.
-TextMap find_collisions(const Claimants& claimants, const Objects<Node>& nodes) {
-  for (auto frozen = claimants.invalid;;) {
-    auto collisions = collisions_among(list_claimants(claimants, frozen), nodes);
+// another. Old nodes count only once a config is held back, or two could never swap their nodes.
+TextMap find_collisions(const CoverageInputs& inputs, const Objects<Node>& nodes) {
+  for (auto frozen = inputs.invalid;;) {
+    auto collisions = collisions_among(list_covers(inputs, frozen), nodes);
     const auto before = frozen.size();
     for (const auto& collision : collisions) frozen.insert(collision.first);
     if (frozen.size() == before) return collisions;

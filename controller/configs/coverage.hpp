@@ -1,4 +1,4 @@
-// Which config has which node.
+// Which nodes each AcceleratorConfig covers, and where two of them collide.
 #pragma once
 
 #include "controller/configs/accelerator_config.hpp"
@@ -12,7 +12,7 @@ namespace polydra::controller {
 struct AgentSet {
   Meta meta;
   NodeSelection selection;
-  /// Its status speaks of its present spec.
+  /// Whether the status describes the current spec.
   bool observed = false;
   std::int64_t desired = 0;
   std::int64_t scheduled = 0;
@@ -26,15 +26,15 @@ struct AgentSet {
   bool operator==(const AgentSet&) const = default;
 };
 
-/// The nodes that its selector and affinity allow. Taints come and go, so they do not count. Throws
-/// InvalidSpec.
+/// The nodes that the config's selector and affinity allow. Taints come and go, so they do not
+/// count. Throws InvalidSpec.
 NodeSelection selection_of(const AcceleratorConfig& config, const Json& defaults);
 
-/// Null if it has none.
+/// Returns the config's DaemonSet, or null.
 std::shared_ptr<const AgentSet> agents_of(const AcceleratorConfig& config,
                                           const Objects<AgentSet>& sets);
 
-struct Claimants {
+struct CoverageInputs {
   const Objects<AcceleratorConfig>& configs;
   const Objects<AgentSet>& sets;
   const Json& defaults;
@@ -44,6 +44,6 @@ struct Claimants {
 
 /// For each config that shares a node with another, or with the chart's agents, a message that
 /// names them and the node.
-TextMap find_collisions(const Claimants& claimants, const Objects<Node>& nodes);
+TextMap find_collisions(const CoverageInputs& inputs, const Objects<Node>& nodes);
 
 }  // namespace polydra::controller

@@ -4,7 +4,7 @@
 
 namespace polydra::controller {
 
-/// What can be installed, in the order in which it is.
+/// The parts that can be installed, in the order of their installation.
 enum class Part { driver, firmware };
 
 inline const char* name_of(Part part) { return part == Part::driver ? "driver" : "firmware"; }
@@ -20,7 +20,7 @@ struct InstallerMount {
 // NOLINTNEXTLINE(bugprone-exception-escape): it takes a null Json for one that may throw.
 struct Installer {
   std::string version;
-  /// What the backend says once that is installed.
+  /// The version that the backend reports after the installation.
   std::string reported_version;
   bool needs_reboot = false;
   bool host_pid = false;
@@ -53,7 +53,7 @@ struct UpgradePolicy {
   std::chrono::seconds drain_timeout{600};
   std::chrono::seconds install_timeout{1800};
   std::chrono::seconds verify_timeout{300};
-  /// How long a node must say the same before its silence, or its word after a reboot, counts.
+  /// How long a node's report must be stable before no version, or one after a reboot, is believed.
   std::chrono::seconds settle_time{60};
 };
 
@@ -65,7 +65,7 @@ struct RolloutSpec {
   std::map<Part, Installer> installers{};
   UpgradePolicy policy{};
   Json pull_secrets;
-  /// Changes with the installers, and not with the policy.
+  /// This value changes with the installers, and not with the policy.
   std::string revision{};
 };
 

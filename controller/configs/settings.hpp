@@ -4,11 +4,11 @@
 
 namespace polydra::controller {
 
-/// Of the two jobs that act on AcceleratorConfigs.
+/// The settings of the two jobs that act on AcceleratorConfigs.
 struct ConfigSettings {
   bool keeps_agents = true;
   bool rolls_out = true;
-  /// Laid under each config's spec.
+  /// Values for the fields that a config's spec leaves out.
   Json defaults = Json::object();
 };
 

@@ -25,7 +25,7 @@ std::string ask_agent(const core::fs::path& prefix, const std::string& toml,
         "--kubeconfig=", "--log-level=error", "--backend-dir", prefix / "lib/dra-backends"}},
       after(60s), stop);
   if (ending.output.empty())
-    throw Error("polydra config check {}", ending.failure.value_or("said nothing"));
+    throw Error("polydra config check {}", ending.failure.value_or("printed nothing"));
   const auto answer = core::parse_json(ending.output, "the answer of polydra config check");
   if (bool_of(answer, "ok")) return "";
   // The errors begin with a file and a line, which mean nothing to whoever wrote the config.

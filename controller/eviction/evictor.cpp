@@ -26,11 +26,11 @@ std::optional<Object> read_fresh(Api& api, const ObjectName& name) {
   return object ? Object::parse(*object) : std::nullopt;
 }
 
-/// All of them, since a newer generation in any one voids the others.
-Objects<DeviceSlice> fresh_pool(Api& api, const Suspicion& suspicion) {
-  const auto& device = suspicion.verdict.device;
+/// Reads all of the pool's slices, since a newer generation in any one voids the others.
+Objects<DeviceSlice> fresh_pool(Api& api, const EvictionCandidate& candidate) {
+  const auto& device = candidate.verdict.device;
   auto fields = "spec.driver=" + device.driver;
-  if (suspicion.pool_node) fields += ",spec.nodeName=" + *suspicion.pool_node;
+  if (candidate.pool_node) fields += ",spec.nodeName=" + *candidate.pool_node;
   const auto in_pool = [&](const Json& object) {
     auto slice = DeviceSlice::parse(object);
     return slice && slice->pool == device.pool
@@ -43,10 +43,10 @@ Objects<DeviceSlice> fresh_pool(Api& api, const Suspicion& suspicion) {
   return slices;
 }
 
-Taints fresh_taints(Api& api, const Suspicion& suspicion) {
-  const auto& suspected = suspicion.verdict.source.rule;
-  if (!suspected) return {fresh_pool(api, suspicion), {}, {}};
-  const auto rule = read_fresh<TaintRule>(api, suspected->meta);
+Taints fresh_taints(Api& api, const EvictionCandidate& candidate) {
+  const auto& cached_rule = candidate.verdict.source.rule;
+  if (!cached_rule) return {fresh_pool(api, candidate), {}, {}};
+  const auto rule = read_fresh<TaintRule>(api, cached_rule->meta);
   if (!rule) return {{}, {}, {}};
   Objects<ClassSelectors> classes;
   if (!rule->class_name.empty()) {
@@ -54,7 +54,7 @@ Taints fresh_taints(Api& api, const Suspicion& suspicion) {
       classes[rule->class_name] = std::make_shared<const ClassSelectors>(std::move(*found));
   }
   const bool by_names_alone = rule->class_name.empty() && rule->selectors.empty();
-  return {by_names_alone ? Objects<DeviceSlice>() : fresh_pool(api, suspicion),
+  return {by_names_alone ? Objects<DeviceSlice>() : fresh_pool(api, candidate),
           {{rule->meta.name, std::make_shared<const TaintRule>(*rule)}},
           std::move(classes)};
 }
@@ -67,11 +67,11 @@ std::optional<ExtendedPod> read_again(Api& api, const ExtendedPod& pod) {
 }
 
 /// Judges the claim and the taint's source as they are now. Returns nothing unless eviction is due.
-std::optional<Verdict> confirmed(Api& api, const Suspicion& suspicion) {
-  const auto claim = read_fresh<AllocatedClaim>(api, suspicion.pod->claim());
+std::optional<Verdict> confirmed(Api& api, const EvictionCandidate& candidate) {
+  const auto claim = read_fresh<AllocatedClaim>(api, candidate.pod->claim());
   if (!claim) return std::nullopt;
-  auto taints = fresh_taints(api, suspicion);
-  auto verdict = verdict_on(*suspicion.pod, *claim, taints);
+  auto taints = fresh_taints(api, candidate);
+  auto verdict = verdict_on(*candidate.pod, *claim, taints);
   return verdict && verdict->is_due() ? verdict : std::nullopt;
 }
 
@@ -87,50 +87,50 @@ Evictor::Evictor(const Context& context) : context_(context), reconciler_(contex
 void Evictor::pass(const std::stop_token& stop) {
   verdicts_.apply({pods_.catch_up(), claims_.catch_up(), slices_.catch_up(), rules_.catch_up(),
                    classes_.catch_up()});
-  const auto agenda = make_agenda();
+  const auto plan = make_plan();
   const auto problems = verdicts_.problems();
-  context_.metrics.set(
-      pending_evictions,
-      {{TextMap{{"state", "due"}}, static_cast<double>(agenda.due.size())},
-       {TextMap{{"state", "waiting"}}, static_cast<double>(agenda.waiting.size())}});
+  context_.metrics.set(pending_evictions,
+                       {{TextMap{{"state", "due"}}, static_cast<double>(plan.due.size())},
+                        {TextMap{{"state", "waiting"}}, static_cast<double>(plan.waiting.size())}});
   context_.metrics.set(unusable_rules, {{TextMap(), static_cast<double>(problems.size())}});
 
-  in_parallel(agenda.to_unmark, most_at_once, stop, [&](const auto& pod) {
+  in_parallel(plan.to_unmark, most_at_once, stop, [&](const auto& pod) {
     reconciler_.attempt("pod " + pod->meta.key(), [&] { unmark(*pod); });
   });
-  in_parallel(agenda.due, most_at_once, stop, [&](const Suspicion& suspicion) {
-    reconciler_.attempt("pod " + suspicion.pod->meta.key(), [&] { evict(suspicion); });
+  in_parallel(plan.due, most_at_once, stop, [&](const EvictionCandidate& candidate) {
+    reconciler_.attempt("pod " + candidate.pod->meta.key(), [&] { evict(candidate); });
   });
-  in_parallel(agenda.spared, most_at_once, stop, [&](const auto& pod) { tell_cancelled(*pod); });
-  tell_waiting(agenda.waiting, stop);
-  tell_problems(problems);
+  in_parallel(plan.cancelled, most_at_once, stop, [&](const auto& pod) { report_cancelled(*pod); });
+  report_waiting(plan.waiting, stop);
+  report_problems(problems);
 }
 
-Evictor::Agenda Evictor::make_agenda() const {
-  Agenda agenda;
+Evictor::Plan Evictor::make_plan() const {
+  Plan plan;
   auto to_unmark = verdicts_.marked();
-  for (const auto& [key, suspicion] : verdicts_.threatened()) {
-    const bool due = suspicion.verdict.is_due();
-    (due ? agenda.due : agenda.waiting).push_back(suspicion);
+  for (const auto& [key, candidate] : verdicts_.candidates()) {
+    const bool due = candidate.verdict.is_due();
+    (due ? plan.due : plan.waiting).push_back(candidate);
     if (due) to_unmark.erase(key);
   }
-  for (const auto& [key, pod] : to_unmark) agenda.to_unmark.push_back(pod);
+  for (const auto& [key, pod] : to_unmark) plan.to_unmark.push_back(pod);
   for (const auto& [key, announcement] : announced_) {
-    if (verdicts_.threatened().contains(key) || to_unmark.contains(key)) continue;
+    if (verdicts_.candidates().contains(key) || to_unmark.contains(key)) continue;
     const auto pod = pods_.objects().find(key);
     if (pod != pods_.objects().end() && pod->second->meta.uid == announcement.pod_uid)
-      agenda.spared.push_back(pod->second);
+      plan.cancelled.push_back(pod->second);
   }
-  std::sort(agenda.due.begin(), agenda.due.end(), [](const Suspicion& one, const Suspicion& other) {
-    return one.verdict.due < other.verdict.due;
-  });
-  return agenda;
+  std::sort(plan.due.begin(), plan.due.end(),
+            [](const EvictionCandidate& one, const EvictionCandidate& other) {
+              return one.verdict.due < other.verdict.due;
+            });
+  return plan;
 }
 
-void Evictor::evict(const Suspicion& suspicion) {
+void Evictor::evict(const EvictionCandidate& candidate) {
   auto& api = context_.api;
-  auto verdict = confirmed(api, suspicion);
-  const auto pod = read_again(api, *suspicion.pod);
+  auto verdict = confirmed(api, candidate);
+  const auto pod = read_again(api, *candidate.pod);
   if (!pod) return;
   if (verdict) {
     if (pod->mark == ExtendedPod::Mark::none)
@@ -139,7 +139,7 @@ void Evictor::evict(const Suspicion& suspicion) {
     context_.events.record(resources::pods, pod->meta, Severity::warning,
                            "DeviceTaintManagerEviction", "Evicting, since " + verdict->cause());
     // Those writes may have been held up for long.
-    verdict = confirmed(api, suspicion);
+    verdict = confirmed(api, candidate);
   }
   if (!verdict) {
     unmark(*pod);
@@ -154,39 +154,40 @@ void Evictor::unmark(const ExtendedPod& pod) {
   if (!fresh || fresh->mark != ExtendedPod::Mark::ours) return;
   context_.api.patch(resources::pods, fresh->meta, unmarking_patch(*fresh), Patch::strategic,
                      "status");
-  tell_cancelled(*fresh);
+  report_cancelled(*fresh);
 }
 
-void Evictor::tell_cancelled(const ExtendedPod& pod) {
+void Evictor::report_cancelled(const ExtendedPod& pod) {
   context_.metrics.count(cancellations);
   context_.events.record(resources::pods, pod.meta, Severity::normal,
                          "DeviceTaintEvictionCancelled", "No device taint evicts the pod now");
 }
 
-void Evictor::tell_waiting(const std::vector<Suspicion>& waiting, const std::stop_token& stop) {
+void Evictor::report_waiting(const std::vector<EvictionCandidate>& waiting,
+                             const std::stop_token& stop) {
   auto before = std::exchange(announced_, {});
-  std::vector<const Suspicion*> news;
-  for (const auto& suspicion : waiting) {
-    const auto& pod = suspicion.pod->meta;
-    // Sooner than due, if that is far off, since the wall clock may be set meanwhile.
-    reconciler_.again_at(std::min(steady_time(suspicion.verdict.due), after(1min)));
-    const auto& announcement = announced_[pod.key()] = {pod.uid, suspicion.verdict.due};
-    if (before[pod.key()] != announcement) news.push_back(&suspicion);
+  std::vector<const EvictionCandidate*> to_announce;
+  for (const auto& candidate : waiting) {
+    const auto& pod = candidate.pod->meta;
+    // A distant deadline is checked each minute, since the wall clock may be set meanwhile.
+    reconciler_.again_at(std::min(steady_time(candidate.verdict.due), after(1min)));
+    const auto& announcement = announced_[pod.key()] = {pod.uid, candidate.verdict.due};
+    if (before[pod.key()] != announcement) to_announce.push_back(&candidate);
   }
-  in_parallel(news, most_at_once, stop, [&](const Suspicion* suspicion) {
-    const auto& verdict = suspicion->verdict;
-    context_.events.record(resources::pods, suspicion->pod->meta, Severity::warning,
+  in_parallel(to_announce, most_at_once, stop, [&](const EvictionCandidate* candidate) {
+    const auto& verdict = candidate->verdict;
+    context_.events.record(resources::pods, candidate->pod->meta, Severity::warning,
                            "DeviceTaintEvictionScheduled",
                            fmt::format("To be evicted at {}, since {}",
                                        core::format_timestamp(verdict.due), verdict.cause()));
   });
 }
 
-void Evictor::tell_problems(const TextMap& problems) {
-  auto before = std::exchange(told_problems_, {});
+void Evictor::report_problems(const TextMap& problems) {
+  auto before = std::exchange(reported_problems_, {});
   for (const auto& [name, problem] : problems) {
     const auto& rule = rules_.objects().at(name)->meta;
-    told_problems_[rule.uid] = problem;
+    reported_problems_[rule.uid] = problem;
     if (before[rule.uid] != problem)
       context_.events.record(resources::taint_rules, rule, Severity::warning,
                              "SelectorNotEvaluated", problem);

@@ -16,14 +16,14 @@ class Evictor {
   ~Evictor() { reconciler_.stop(); }
 
  private:
-  struct Agenda {
+  struct Plan {
     /// The longest overdue first.
-    std::vector<Suspicion> due{};
-    std::vector<Suspicion> waiting{};
+    std::vector<EvictionCandidate> due{};
+    std::vector<EvictionCandidate> waiting{};
     /// They carry our mark, but are not due.
     std::vector<std::shared_ptr<const ExtendedPod>> to_unmark{};
-    /// They were told of an eviction, and no taint threatens them any more.
-    std::vector<std::shared_ptr<const ExtendedPod>> spared{};
+    /// Their eviction was announced, but no taint evicts them any more.
+    std::vector<std::shared_ptr<const ExtendedPod>> cancelled{};
   };
 
   struct Announcement {
@@ -33,12 +33,12 @@ class Evictor {
   };
 
   void pass(const std::stop_token& stop);
-  Agenda make_agenda() const;
-  void evict(const Suspicion& suspicion);
+  Plan make_plan() const;
+  void evict(const EvictionCandidate& candidate);
   void unmark(const ExtendedPod& pod);
-  void tell_cancelled(const ExtendedPod& pod);
-  void tell_waiting(const std::vector<Suspicion>& waiting, const std::stop_token& stop);
-  void tell_problems(const TextMap& problems);
+  void report_cancelled(const ExtendedPod& pod);
+  void report_waiting(const std::vector<EvictionCandidate>& waiting, const std::stop_token& stop);
+  void report_problems(const TextMap& problems);
 
   const Context& context_;
   Reconciler reconciler_;
@@ -48,9 +48,9 @@ class Evictor {
   Mirror<TaintRule> rules_{reconciler_.follow<TaintRule>()};
   Mirror<ClassSelectors> classes_{reconciler_.follow<ClassSelectors>()};
   VerdictIndex verdicts_;
-  // What Events have said. Only to avoid repeats: no eviction depends on these.
+  // These only keep Events from being repeated. No eviction depends on them.
   std::map<std::string, Announcement> announced_;
-  TextMap told_problems_;
+  TextMap reported_problems_;
 };
 
 }  // namespace polydra::controller::eviction

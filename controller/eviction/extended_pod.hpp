@@ -10,7 +10,7 @@ namespace polydra::controller::eviction {
 struct ExtendedPod {
   enum class Mark { none, ours, foreign };
 
-  /// Only what identifies it.
+  /// Only the fields that identify the pod.
   Meta meta;
   std::string claim_name;
   /// Who has set its condition DisruptionTarget.

@@ -9,7 +9,7 @@ inline constexpr std::string_view no_execute = "NoExecute";
 
 /// A DeviceTaintRule that can evict: its effect is NoExecute, and it has a selector.
 struct TaintRule {
-  /// Only what identifies it.
+  /// Only the fields that identify the rule.
   Meta meta;
   DeviceTaint taint;
   // Each matches any device when it is empty.

@@ -34,17 +34,17 @@ void Taints::apply(const Change<DeviceSlice>& change) {
 void Taints::set_rules(const Objects<TaintRule>& rules, Objects<ClassSelectors> classes) {
   classes_ = std::move(classes);
   rules_.clear();
-  flaws_.clear();
+  rule_errors_.clear();
   for (const auto& [name, rule] : rules) {
-    if (const auto flaw = flaw_of(*rule); flaw.empty()) {
+    if (const auto error = rule_error(*rule); error.empty()) {
       rules_.emplace(rule->pool, rule);
     } else {
-      flaws_[name] = "Evicts no pod that has its device as an extended resource: " + flaw;
+      rule_errors_[name] = "Evicts no pod that has its device as an extended resource: " + error;
     }
   }
 }
 
-std::string Taints::flaw_of(const TaintRule& rule) const {
+std::string Taints::rule_error(const TaintRule& rule) const {
   if (!rule.unknown_field.empty())
     return fmt::format("its selector has the unknown field {}", quote(rule.unknown_field));
   if (!rule.class_name.empty()) {

@@ -31,7 +31,7 @@ class Taints {
   // Both are by the rule's name, in words for its author.
 
   /// Why a rule can be evaluated for no device at all.
-  [[nodiscard]] const TextMap& flaws() const { return flaws_; }
+  [[nodiscard]] const TextMap& rule_errors() const { return rule_errors_; }
   /// The first failure of each rule for a device, since the last call.
   TextMap take_failures() { return std::exchange(failures_, {}); }
 
@@ -42,7 +42,7 @@ class Taints {
   /// Only the slices of its highest generation.
   [[nodiscard]] std::vector<const DeviceSlice*> pool_of(const AllocatedDevice& device) const;
   [[nodiscard]] const PublishedDevice* published(const AllocatedDevice& device) const;
-  [[nodiscard]] std::string flaw_of(const TaintRule& rule) const;
+  [[nodiscard]] std::string rule_error(const TaintRule& rule) const;
   bool selects(const TaintRule& rule, const AllocatedDevice& device,
                const PublishedDevice* details);
 
@@ -51,7 +51,7 @@ class Taints {
   Objects<ClassSelectors> classes_;
   /// By the pool that they name, if any, since there may be a rule for each node.
   std::multimap<std::string, std::shared_ptr<const TaintRule>> rules_;
-  TextMap flaws_;
+  TextMap rule_errors_;
   TextMap failures_;
 };
 

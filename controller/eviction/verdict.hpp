@@ -17,19 +17,19 @@ struct Verdict {
   [[nodiscard]] std::string cause() const;
 };
 
-/// What the caches say against a pod.
-struct Suspicion {
+/// A pod that a taint evicts, according to the caches.
+struct EvictionCandidate {
   std::shared_ptr<const ExtendedPod> pod;
   Verdict verdict;
   /// Narrows the list of slices, which most releases cannot select by pool.
   std::optional<std::string> pool_node;
 };
 
-/// When a NoExecute taint evicts. Nothing for never.
+/// Returns when a NoExecute taint evicts, or nothing if it never does.
 std::optional<std::time_t> eviction_time(const DeviceTaint& taint,
                                          const std::vector<DeviceToleration>& tolerations);
 
-/// Nothing also unless the pod controls the claim and the claim is reserved for it.
+/// Returns nothing if no taint evicts, or unless the pod controls the claim and has it reserved.
 std::optional<Verdict> verdict_on(const ExtendedPod& pod, const AllocatedClaim& claim,
                                   Taints& taints);
 

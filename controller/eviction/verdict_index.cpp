@@ -44,7 +44,7 @@ std::size_t VerdictIndex::apply(const Changes& changes) {
     for (const auto& pool : stale_pools) add_linked(claims_by_pool_, pool, stale_claims);
     for (const auto& claim : stale_claims) add_linked(pods_by_claim_, claim, stale_pods);
   }
-  for (const auto& key : stale_pods) judge(key);
+  for (const auto& key : stale_pods) evaluate(key);
   return stale_pods.size();
 }
 
@@ -89,8 +89,8 @@ void VerdictIndex::note_pod(const Change<ExtendedPod>& change, Keys& stale_pods)
   if (change.after->mark == ExtendedPod::Mark::ours) marked_[change.key] = change.after;
 }
 
-void VerdictIndex::judge(const std::string& pod_key) {
-  threatened_.erase(pod_key);
+void VerdictIndex::evaluate(const std::string& pod_key) {
+  candidates_.erase(pod_key);
   for (auto rule = failures_.begin(); rule != failures_.end();) {
     rule->second.erase(pod_key);
     rule = rule->second.empty() ? failures_.erase(rule) : std::next(rule);
@@ -100,13 +100,13 @@ void VerdictIndex::judge(const std::string& pod_key) {
   const auto claim = claims_.find(pod->second->claim().key());
   if (claim == claims_.end()) return;
   if (const auto verdict = verdict_on(*pod->second, *claim->second, taints_))
-    threatened_[pod_key] = {pod->second, *verdict, taints_.node_of(verdict->device)};
+    candidates_[pod_key] = {pod->second, *verdict, taints_.node_of(verdict->device)};
   for (auto& [rule, failure] : taints_.take_failures())
     failures_[rule][pod_key] = std::move(failure);
 }
 
 TextMap VerdictIndex::problems() const {
-  auto problems = taints_.flaws();
+  auto problems = taints_.rule_errors();
   for (const auto& [rule, by_pod] : failures_) problems.try_emplace(rule, by_pod.begin()->second);
   return problems;
 }

@@ -22,7 +22,9 @@ class VerdictIndex {
   std::size_t apply(const Changes& changes);
 
   /// The pods that a taint evicts, now or later, by their keys.
-  [[nodiscard]] const std::map<std::string, Suspicion>& threatened() const { return threatened_; }
+  [[nodiscard]] const std::map<std::string, EvictionCandidate>& candidates() const {
+    return candidates_;
+  }
   /// The pods that carry our mark.
   [[nodiscard]] const Objects<ExtendedPod>& marked() const { return marked_; }
   /// The first problem of each rule that has one, by the rule's name.
@@ -35,7 +37,7 @@ class VerdictIndex {
   void note_pod(const Change<ExtendedPod>& change, Keys& stale_pods);
   void note_claim(const Change<AllocatedClaim>& change);
   Keys note_rules(const Changes& changes);
-  void judge(const std::string& pod_key);
+  void evaluate(const std::string& pod_key);
 
   Objects<ExtendedPod> pods_;
   Objects<AllocatedClaim> claims_;
@@ -46,7 +48,7 @@ class VerdictIndex {
   Links claims_by_pool_;
   Links pods_by_claim_;
 
-  std::map<std::string, Suspicion> threatened_;
+  std::map<std::string, EvictionCandidate> candidates_;
   Objects<ExtendedPod> marked_;
   /// By the rule's name, and then by the pod's key.
   std::map<std::string, TextMap> failures_;

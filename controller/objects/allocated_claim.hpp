@@ -25,7 +25,7 @@ struct AllocatedDevice {
 
 /// A ResourceClaim of any driver that has devices.
 struct AllocatedClaim {
-  /// Only what identifies it.
+  /// Only the fields that identify the claim.
   Meta meta;
   std::vector<AllocatedDevice> devices{};
   /// The names of the pods that it is reserved for, by UID.

@@ -1,4 +1,4 @@
-// What the controller takes from the agent's code, under its own names.
+// The names of core/base that all of the controller uses, and more readers of JSON and time.
 #pragma once
 
 #include "core/base/clock.hpp"

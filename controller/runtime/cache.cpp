@@ -29,19 +29,19 @@ void Watcher::notify() {
 
 void Watcher::finish_list() {
   commit();
-  current_ = true;
+  synced_ = true;
   notify();
 }
 
 std::string Watcher::served_path(const std::stop_token& stop) {
-  // Often at first, since a CRD tends to be installed together with its controller.
+  // Discovery is frequent at first, since a CRD tends to be installed together with its controller.
   for (core::Backoff retry(250ms, 15s); !api_.api_version(resource());) {
     // The cache is about to be emptied, and failing makes the watch list again instead of resuming.
     if (std::exchange(listed_, false))
       throw Error("the cluster no longer serves {}.{}", resource().plural, resource().group);
-    if (!current_) {
-      log::info("the cluster does not serve {}.{}; going on without", resource().plural,
-                resource().group);
+    if (!synced_) {
+      log::info("the cluster does not serve {}.{}; continuing without that resource",
+                resource().plural, resource().group);
       begin_list();
       finish_list();
     }
@@ -66,12 +66,12 @@ void Watcher::start() {
                  [this](const Json& object) { stage(object); }},
       .on_failure =
           [this] {
-            current_ = false;
+            synced_ = false;
             api_.forget_version(resource());
           },
       .on_resume =
           [this] {
-            current_ = true;
+            synced_ = true;
             notify();
           },
       .list_time = 5min};
@@ -82,13 +82,13 @@ void Watcher::start() {
   });
 }
 
-std::map<std::string, bool> Caches::currency() {
+std::map<std::string, bool> Caches::sync_status() {
   const std::lock_guard lock(mutex_);
-  std::map<std::string, bool> currency;
+  std::map<std::string, bool> sync_status;
   for (const auto& [type, cache] : caches_)
-    currency.try_emplace(std::string(cache->resource().plural), true).first->second &=
+    sync_status.try_emplace(std::string(cache->resource().plural), true).first->second &=
         cache->is_current();
-  return currency;
+  return sync_status;
 }
 
 }  // namespace polydra::controller

@@ -1,4 +1,4 @@
-// Copies of objects that watches keep current.
+// Informer caches: copies of objects that watches keep in sync with the API server.
 #pragma once
 
 #include <thread>
@@ -13,9 +13,9 @@ class Watcher {
  public:
   virtual ~Watcher() = default;
 
-  /// It has listed, and its watch has caught up after any failure. One of a resource that the
-  /// cluster does not serve is current, and empty.
-  [[nodiscard]] bool is_current() const { return current_; }
+  /// Whether the cache has synced: it has listed, and its watch has caught up after any failure.
+  /// The cache of a resource that the cluster does not serve is synced, and empty.
+  [[nodiscard]] bool is_current() const { return synced_; }
   [[nodiscard]] const Resource& resource() const { return watched_.resource; }
 
   /// `wake` is called at each change, on the watch's thread, for as long as the result lives.
@@ -31,7 +31,7 @@ class Watcher {
   /// Adds to the next list, which is seen only once it is whole.
   virtual void stage(const Json& object) = 0;
   virtual void commit() = 0;
-  /// Whether it made a difference.
+  /// Returns whether the cache has changed.
   virtual bool change(const Json& object, bool deleted) = 0;
 
   std::string served_path(const std::stop_token& stop);
@@ -41,7 +41,7 @@ class Watcher {
   Api& api_;
   const Watched watched_;
   const std::string namespace_;
-  std::atomic<bool> current_ = false;
+  std::atomic<bool> synced_ = false;
   /// Whether the watch has a place to resume from. Only its thread uses this.
   bool listed_ = false;
   std::mutex subscribers_mutex_;
@@ -191,8 +191,8 @@ class Caches {
     return static_cast<Cache<Object>&>(*cache);
   }
 
-  /// Whether all caches of a resource are current, by the resource's name.
-  std::map<std::string, bool> currency();
+  /// Whether all caches of a resource have synced, by the resource's name.
+  std::map<std::string, bool> sync_status();
 
  private:
   Api& api_;

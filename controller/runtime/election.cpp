@@ -29,46 +29,46 @@ std::string micro_time() {
 Election::Election(core::ApiClient& client, ObjectName lease, Duration duration)
     : client_(client), lease_(std::move(lease)), duration_(duration), identity_(new_identity()) {}
 
-bool Election::run(const std::function<void()>& on_lead, const std::stop_token& stop) {
+bool Election::run(const std::function<void()>& on_elected, const std::stop_token& stop) {
   Api api(
       client_, stop, [] {}, duration_ / 3);
-  log::WarningDeduper complaints;
-  bool has_led = false;
+  log::WarningDeduper warnings;
+  bool was_elected = false;
   do {
     const auto began = Clock::now();
     try {
-      if (try_to_hold(api)) {
-        leads_until_ = began + duration_ * 2 / 3;
-        if (!std::exchange(has_led, true)) on_lead();
-      } else if (has_led) {
-        leads_until_ = TimePoint();
+      if (acquire_or_renew(api)) {
+        leader_until_ = began + duration_ * 2 / 3;
+        if (!std::exchange(was_elected, true)) on_elected();
+      } else if (was_elected) {
+        leader_until_ = TimePoint();
       }
       problem_.set("");
-      complaints.clear();
+      warnings.clear();
     } catch (const Error& error) {
       const auto* refusal = dynamic_cast<const ApiError*>(&error);
-      if (stop.stop_requested() || (refusal != nullptr && refusal->status() == 409 && !has_led))
+      if (stop.stop_requested() || (refusal != nullptr && refusal->status() == 409 && !was_elected))
         continue;
       problem_.set(fmt::format("cannot hold the Lease {}: {}", lease_.key(), error.what()));
-      complaints.update(problem());
+      warnings.update(problem());
     }
-    if (has_led && !leads()) return false;
+    if (was_elected && !is_leader()) return false;
   } while (core::pause_for(core::jittered(duration_ / 8), stop));
   return true;
 }
 
-// Judged by this machine's clock alone, since the holder's may differ.
+// Only this machine's clock is used, since the holder's may differ.
 bool Election::has_expired(const Json& spec) {
   const auto holder = text_of(spec, "holderIdentity");
   if (holder.empty()) return true;
   if (holder != text_of(last_seen_, "holderIdentity"))
-    log::info("standing by, since {} leads", holder);
+    log::info("standing by, since {} is the leader", holder);
   if (std::exchange(last_seen_, spec) != spec) last_changed_ = Clock::now();
   return Clock::now() - last_changed_ >=
          std::chrono::seconds(int_of(spec, "leaseDurationSeconds").value_or(0));
 }
 
-bool Election::try_to_hold(Api& api) {
+bool Election::acquire_or_renew(Api& api) {
   const auto found = api.find(resources::leases, lease_);
   auto lease = found.value_or(
       Json{{"metadata", {{"namespace", lease_.namespace_name}, {"name", lease_.name}}}});
@@ -85,8 +85,8 @@ bool Election::try_to_hold(Api& api) {
   return true;
 }
 
-void Election::resign() {
-  if (leads_until_.exchange({}) == TimePoint()) return;
+void Election::release() {
+  if (leader_until_.exchange({}) == TimePoint()) return;
   try {
     Api api(
         client_, {}, [] {}, 2s);

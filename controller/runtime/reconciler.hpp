@@ -6,15 +6,15 @@
 
 namespace polydra::controller {
 
-/// Runs a job's pass over all that it looks after: at each change of a cache that it follows, and
+/// Runs a job's reconcile pass over all its objects: at each change of a cache that it follows, and
 /// when the pass said that it is due. No pass starts while such a cache is out of date.
 class Reconciler {
  public:
   Reconciler(const Context& context, std::string job);
   ~Reconciler() { stop(); }
 
-  /// Before start. While `matters` is false, the cache's changes start no pass, but its return
-  /// after an outage does.
+  /// Call this before start. While `matters` is false, the cache's changes start no pass, but its
+  /// return after an outage does.
   template <class Object>
   const Cache<Object>& follow(const std::atomic<bool>* matters = nullptr) {
     auto& cache = context_.caches.of<Object>();
@@ -38,7 +38,7 @@ class Reconciler {
   /// succeeded.
   bool attempt(const std::string& subject, const std::function<void()>& work);
 
-  /// After an attempt that did not succeed.
+  /// Describes why the subject's last attempt did not succeed.
   [[nodiscard]] std::string last_failure(const std::string& subject) const;
 
  private:

@@ -12,7 +12,7 @@ namespace {
 template <class Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
-constexpr Duration time_between_looks = 1s;
+constexpr Duration reload_interval = 1s;
 
 // Without this, OpenSSL would ask the terminal for an encrypted key's password.
 int no_password(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
@@ -87,7 +87,7 @@ KeyPairFiles::KeyPairFiles(fs::path certificate, fs::path key)
 }
 
 void KeyPairFiles::load_if_changed() {
-  // Taken before the files are read, so that a change in between is seen at the next look.
+  // The stamps are taken before the read, so that a change in between is seen at the next check.
   const std::pair stamps(stamp_of(certificate_), stamp_of(key_));
   if (pair_ && stamps == stamps_) return;
   const bool replaces = pair_ != nullptr;
@@ -97,13 +97,13 @@ void KeyPairFiles::load_if_changed() {
 }
 
 bool KeyPairFiles::present_on(SSL* connection) {
-  if (Clock::now() >= next_look_) {
-    next_look_ = after(time_between_looks);
+  if (Clock::now() >= next_check_) {
+    next_check_ = after(reload_interval);
     try {
       load_if_changed();
-      complaints_.clear();
+      warnings_.clear();
     } catch (const std::exception& error) {
-      complaints_.update(fmt::format("{}; the previous certificate stays in use", error.what()));
+      warnings_.update(fmt::format("{}; the previous certificate stays in use", error.what()));
     }
   }
   return SSL_use_cert_and_key(connection, pair_->leaf.get(), pair_->key.get(), pair_->chain.get(),

@@ -28,8 +28,8 @@ class KeyPairFiles {
   const fs::path key_;
   std::shared_ptr<const Pair> pair_;
   std::pair<std::optional<FileStamp>, std::optional<FileStamp>> stamps_;
-  TimePoint next_look_{};
-  log::WarningDeduper complaints_;
+  TimePoint next_check_{};
+  log::WarningDeduper warnings_;
 };
 
 }  // namespace polydra::core

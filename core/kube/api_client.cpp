@@ -15,20 +15,20 @@ constexpr int max_retries = 10;
 constexpr int page_size = 500;
 constexpr const char* the_answer = "the API server's answer";
 
-/// What a Status says.
-struct Refusal {
+/// The fields of a Status that the client reads.
+struct StatusBody {
   std::string message{};
   std::string object_name{};
   /// Each is a reason and a field.
   std::vector<std::pair<std::string, std::string>> causes{};
 };
 
-Refusal refusal_in(const std::string& body) {
+StatusBody parse_status(const std::string& body) {
   try {
     const auto status =
         parse_filtered_json(body, {"message details{name causes{reason field}}"}, the_answer);
     const auto& details = member(status, "details");
-    Refusal refusal{text_of(status, "message"), text_of(details, "name")};
+    StatusBody refusal{text_of(status, "message"), text_of(details, "name")};
     for (const auto& cause : items_of(details, "causes"))
       refusal.causes.emplace_back(text_of(cause, "reason"), text_of(cause, "field"));
     return refusal;
@@ -40,7 +40,7 @@ Refusal refusal_in(const std::string& body) {
 std::string explain(const Request& request, const Response& response) {
   return fmt::format("the API server answered {} to {} {}: {}", response.status, request.method,
                      request.path.substr(0, request.path.find('?')),
-                     printable(refusal_in(response.body).message));
+                     printable(parse_status(response.body).message));
 }
 
 std::optional<Duration> retry_delay(const Response& response) {
@@ -61,7 +61,7 @@ ClientOptions client_options(const ClusterAccess& access) {
 
 ApiError::ApiError(const Request& request, const Response& response)
     : Error("{}", explain(request, response)), status_(response.status) {
-  auto refusal = refusal_in(response.body);
+  auto refusal = parse_status(response.body);
   names_object_ = !refusal.object_name.empty();
   causes_ = std::move(refusal.causes);
 }
@@ -101,7 +101,7 @@ std::string ApiClient::send(const Request& request, const CallContext& call) {
       continue;
     }
     const auto asked = retry_delay(response);
-    // Never sooner than asked, and not all nodes at once.
+    // The jitter keeps nodes apart, and never makes the wait shorter than the server asked.
     const auto delay = asked ? *asked * 3 / 4 + jittered(*asked) / 3 : Duration();
     if (!asked || !request.retried || retries == max_retries || after(delay) >= call.deadline ||
         !pause_for(delay, call.stop)) {
@@ -156,7 +156,7 @@ std::string ApiClient::list(const std::string& path_and_query, const CallContext
       token.clear();
       continue;
     }
-    // Whoever lists concludes from what is absent, so anything else must not pass for "none".
+    // Callers act on what a list lacks, so another kind of object must not pass for an empty list.
     if (!page.contains("items")) throw Error("{} is not a list", the_answer);
     token = text_of(member(page, "metadata"), "continue");
     if (token.empty()) return text_of(member(page, "metadata"), "resourceVersion");
@@ -178,7 +178,7 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
     return response;
   } catch (const ConnectionError& error) {
     const bool failed = !ended.stop_requested();
-    // First, so that whoever waits for a connection does not take a dead one.
+    // This comes before give_back, so that a waiting request does not take a dead connection.
     if (failed) discard_idle();
     give_back(request, nullptr);
     if (failed && dynamic_cast<const TimedOut*>(&error) != nullptr) peers.request_stop();

@@ -9,13 +9,13 @@
 
 namespace polydra::core {
 
-/// The API server answered, and the answer was no.
+/// The API server answered with a status other than success.
 class ApiError : public Error {
  public:
   ApiError(const Request& request, const Response& response);
 
   [[nodiscard]] long status() const { return status_; }
-  /// That very object does not exist, as opposed to its whole kind, or a proxy's route to it.
+  /// The named object does not exist, as opposed to its whole kind, or a proxy's route to it.
   [[nodiscard]] bool is_missing_object() const { return status_ == 404 && names_object_; }
   /// The authorizer refused a request for one object, as opposed to an admission policy or webhook.
   [[nodiscard]] bool is_denied_by_authorizer() const {
@@ -59,7 +59,7 @@ struct ListReader {
 /// when one fails the idle ones are discarded, and a timeout also interrupts the watches.
 class ApiClient {
  public:
-  /// Told of each request that was sent, with the status, which is 0 if there was no answer.
+  /// Called for each request that was sent, with the status, which is 0 if there was no answer.
   using RequestObserver = std::function<void(const Request&, long status)>;
 
   ApiClient(ClusterAccess access, RateLimit limit, RequestObserver observer = {});
@@ -93,7 +93,8 @@ class ApiClient {
   std::mutex mutex_;
   std::condition_variable_any returned_;
   std::vector<std::unique_ptr<HttpClient>> idle_;
-  /// Kept apart, so that a watch never takes the open connection that a pod's start would use.
+  /// These are kept apart, so that a watch never takes the open connection that a pod's start would
+  /// use.
   std::vector<std::unique_ptr<HttpClient>> between_watches_;
   /// Shared by all requests since the last timeout. The next timeout among them stops it.
   std::stop_source generation_;

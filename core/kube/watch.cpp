@@ -67,7 +67,7 @@ void catch_up(ApiClient& api, const WatchSpec& spec, const std::string& path, st
   if (!version.empty()) (spec.on_resume ? spec.on_resume : spec.on_gap)();
 }
 
-// As in client-go. Neither failure casts doubt on the last version, and a list would add to the
+// This follows client-go. Neither failure makes the last version stale, and a list would add to the
 // load of a server that is starting or overloaded.
 bool allows_resuming(const std::exception& error) {
   const auto* refusal = dynamic_cast<const ApiError*>(&error);
@@ -92,7 +92,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
   // its future would stay silent.
   constexpr auto longest_resumed_outage = 2min;
   Backoff backoff(200ms, 10s);
-  log::WarningDeduper complaints;
+  log::WarningDeduper warnings;
   std::string version;
   std::optional<TimePoint> failing_since;
   bool interrupted = false;
@@ -114,7 +114,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
       failing_since.reset();
       interrupted = false;
       follow(api, spec, path, version, lifetime_within(spec.silence_limit), stop);
-      complaints.clear();
+      warnings.clear();
       if (Clock::now() - started > steady_after) {
         backoff.reset();
         continue;
@@ -125,7 +125,7 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
           !std::exchange(interrupted, true)) {
         continue;
       }
-      if (!stop.stop_requested()) complaints.update(fmt::format("cannot watch: {}", error.what()));
+      if (!stop.stop_requested()) warnings.update(fmt::format("cannot watch: {}", error.what()));
       if (!allows_resuming(error)) version.clear();
       failing_since = failing_since.value_or(Clock::now());
       spec.on_failure();

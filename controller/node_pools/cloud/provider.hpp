@@ -1,4 +1,4 @@
-// What makes and deletes pools. No call waits for an operation.
+// The interface to a cloud that creates and deletes node pools. No call waits for an operation.
 #pragma once
 
 #include <stop_token>
@@ -12,11 +12,11 @@ struct CloudPool {
 
   std::string name;
   Status status = Status::running;
-  /// What the cloud says is wrong with it.
+  /// The cloud's description of what is wrong with the pool.
   std::string problem{};
   TextMap labels{};
   Placement placement{};
-  /// It runs, but with an error.
+  /// The pool runs, but with an error.
   bool is_partial = false;
   /// A condition says that machines or quota have run out.
   bool lacks_machines = false;

@@ -69,7 +69,7 @@ backendImages: []
 
 deviceClasses:
   create: true
-  # Lets pods ask for google.com/tpu and the like among their limits.
+  # Lets pods ask for google.com/tpu and the like in their resource limits.
   extendedResources: true
   #   - name: acme.example.com
   #     driver: acme.example.com
@@ -159,16 +159,16 @@ kubeletPlugin:
   kubeletRegistrarDirectoryPath: ""
   kubeletPluginsDirectoryPath: ""
   containers:
-    # Those that copy tpu-env, and from backendImages.
+    # The init containers that copy tpu-env and the backendImages.
     init:
       securityContext: {}
       resources:
         requests: {cpu: "0", memory: "0"}
     plugin:
-      # Laid over what the backends need.
+      # Overrides fields of the securityContext that the backends need.
       securityContext: {}
       resources:
-        # With more, the agent preempts a pod wherever a node lacks the room.
+        # With larger requests, the agent preempts a pod wherever a node lacks the room.
         requests: {cpu: "0", memory: "0"}
         limits: {memory: 512Mi}
       # Values may refer to $(NODE_NAME) and $(NODE_IP).
@@ -188,7 +188,7 @@ kubeletPlugin:
 # Optional jobs for the whole cluster; docs/controller.md explains them. The agent never needs it.
 controller:
   enabled: false
-  # One acts, and the others stand by.
+  # One replica is the leader, and the others stand by.
   replicas: 2
   # False if something else installs files/acceleratorconfigs.yaml.
   installCRD: true
@@ -248,7 +248,7 @@ controller:
   affinity: {}
   tolerations: []
   resources:
-    # With more, an upgrade on a full cluster can lose its room to a pod that was waiting.
+    # With larger requests, an upgrade on a full cluster can lose its room to a pending pod.
     requests: {cpu: "0", memory: "0"}
     limits: {memory: 1Gi}
   env: []

@@ -1,4 +1,4 @@
-"""The controller as the chart installs it, with its own rights and no more."""
+"""The controller as the chart installs it, with its own RBAC permissions and no more."""
 
 import contextlib
 import tomllib
@@ -108,7 +108,7 @@ def installed(node, release):
     assert "forbidden" not in log
 
 
-def test_a_config_runs_the_agent_and_every_job_has_its_rights(node, release, installed):
+def test_a_config_runs_the_agent_and_every_job_has_its_permissions(node, release, installed):
     api = node.api
     config = Config(api, "fake", backends=ONLY_FAKE, config={"on_unhealthy": "evict"})
     assert "node-1 with the DaemonSet polydra/polydra" in config.wait_for_problems(

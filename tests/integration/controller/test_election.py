@@ -38,7 +38,7 @@ def test_a_frozen_leader_is_replaced_and_ends_when_it_thaws(controllers):
     second.wait_for_log("info leading")
     first.process.send_signal(signal.SIGCONT)
     assert first.process.wait(timeout=30) == 3
-    assert "lost the lead" in first.log
+    assert "lost the leader lease polydra-controller; exiting" in first.log
     first.kill()
     second.kill()
 

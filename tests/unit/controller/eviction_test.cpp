@@ -96,7 +96,7 @@ TEST_CASE("effects and selector fields of later releases evict no one") {
   Taints taints({{"slice", std::make_shared<DeviceSlice>(slice)}},
                 {{"rule", std::make_shared<TaintRule>(*rule("NoExecute", {{"rack", "r1"}}))}}, {});
   CHECK(taints.on(device).empty());
-  CHECK(taints.flaws().at("rule").ends_with("the unknown field \"rack\""));
+  CHECK(taints.rule_errors().at("rule").ends_with("the unknown field \"rack\""));
 }
 
 TEST_CASE("a taint without a time evicts at once, but starts no countdown") {

@@ -54,9 +54,9 @@ struct JudgedCluster {
                         update_copy(known_classes, classes)});
   }
 
-  [[nodiscard]] std::string threatened() const {
+  [[nodiscard]] std::string candidates() const {
     std::vector<std::string> names;
-    for (const auto& entry : index.threatened()) names.push_back(entry.second.pod->meta.name);
+    for (const auto& entry : index.candidates()) names.push_back(entry.second.pod->meta.name);
     return join(names, " ");
   }
 };
@@ -71,15 +71,15 @@ TEST_CASE("a slice's change is judged only for the pods of its pool") {
   CHECK(cluster.judged() == 20);
   cluster.publish("3", "bad");
   CHECK(cluster.judged() == 1);
-  CHECK(cluster.threatened() == "3");
+  CHECK(cluster.candidates() == "3");
 
   SECTION("a newer generation voids the slice for as long as it exists") {
     cluster.publish("3", "good", 2);
     CHECK(cluster.judged() == 1);
-    CHECK(cluster.threatened().empty());
+    CHECK(cluster.candidates().empty());
     cluster.slices.erase("3-2");
     CHECK(cluster.judged() == 1);
-    CHECK(cluster.threatened() == "3");
+    CHECK(cluster.candidates() == "3");
   }
   SECTION("a new list with the same content costs nothing") {
     for (auto& entry : cluster.slices) put(cluster.slices, entry.first, *entry.second);
@@ -88,12 +88,12 @@ TEST_CASE("a slice's change is judged only for the pods of its pool") {
   SECTION("a claim that moves is judged with its new pool") {
     cluster.allocate("3", "4");
     CHECK(cluster.judged() == 1);
-    CHECK(cluster.threatened().empty());
+    CHECK(cluster.candidates().empty());
     cluster.publish("3", "good");
     CHECK(cluster.judged() == 0);
     cluster.publish("4", "bad");
     CHECK(cluster.judged() == 2);
-    CHECK(cluster.threatened() == "3 4");
+    CHECK(cluster.candidates() == "3 4");
   }
   SECTION("the verdict goes with the pod, the claim, the slice or the rule") {
     const int gone = GENERATE(0, 1, 2, 3);
@@ -102,7 +102,7 @@ TEST_CASE("a slice's change is judged only for the pods of its pool") {
     if (gone == 2) cluster.slices.erase("3-1");
     if (gone == 3) cluster.rules.clear();
     cluster.judged();
-    CHECK(cluster.threatened().empty());
+    CHECK(cluster.candidates().empty());
   }
 }
 
@@ -115,7 +115,7 @@ TEST_CASE("a rule for one pool, and its class, are judged only for that pool's p
   CHECK(cluster.judged() == 0);
   put(cluster.classes, "class", {if_state_is("good")});
   CHECK(cluster.judged() == 1);
-  CHECK(cluster.threatened() == "7");
+  CHECK(cluster.candidates() == "7");
   CHECK(cluster.index.problems().empty());
 }
 

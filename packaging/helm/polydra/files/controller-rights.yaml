@@ -1,4 +1,4 @@
-# By job: what it may do in the whole cluster, and in the release's namespace alone.
+# Each job's RBAC permissions: in the whole cluster, and in the release's namespace alone.
 always:
   cluster:
     - {apiGroups: [""], resources: [events], verbs: [create, get, patch]}

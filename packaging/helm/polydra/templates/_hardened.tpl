@@ -1,4 +1,4 @@
-{{/* Not empty if the switch is on. The values that --reuse-values keeps may lack the whole table. */}}
+{{/* Not empty if hardened.enabled is true. The values that --reuse-values keeps may lack the whole table. */}}
 {{- define "polydra.hardened" -}}
 {{- if (.Values.hardened | default dict).enabled }}true{{ end -}}
 {{- end -}}
@@ -67,7 +67,7 @@ device twice, and the jobs that follow this annotation send no token. */}}
 {{- fail (printf "%s needs %s, which hardened.enabled does not give; %s" (index . 0) (index . 1) (index . 2)) -}}
 {{- end -}}
 
-{{/* Takes the context and the backends' settings, and refuses values that contradict the switch. */}}
+{{/* Takes the context and the backends' settings, and refuses values that contradict hardened.enabled. */}}
 {{- define "polydra.requireHardenable" -}}
 {{- $pod := (first .).Values.kubeletPlugin -}}
 {{- $tpu := (last .).tpu -}}
@@ -99,7 +99,7 @@ device twice, and the jobs that follow this annotation send no token. */}}
   {{- end -}}
   {{- range ($context.capabilities | default dict).add -}}
     {{- if regexMatch "^(CAP_)?(SYS_ADMIN|ALL)$" (upper .) -}}
-      {{- include "polydra.contradiction" (list (print $name ".capabilities.add") "the right to remount sysfs" (print "remove " .)) -}}
+      {{- include "polydra.contradiction" (list (print $name ".capabilities.add") "the capability to remount sysfs" (print "remove " .)) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

@@ -17,7 +17,7 @@
 {{- toJson $backends -}}
 {{- end -}}
 
-{{/* All that follows from the values and the cluster, as JSON. Refuses values that cannot work. */}}
+{{/* Everything that is derived from the values and the cluster, as JSON. Refuses values that cannot work. */}}
 {{- define "polydra.plan" -}}
 {{- $pod := .Values.kubeletPlugin -}}
 {{- $backends := include "polydra.backends" . | fromJson -}}
@@ -59,7 +59,7 @@
 {{- end -}}
 
 {{- /* A host path cannot be optional, so what a node may lack is reached through a directory above it.
-The key is absent from the values that --reuse-values keeps of a chart that mounted both. */ -}}
+After --reuse-values from a chart that mounted both TPU directories, the key is absent. */ -}}
 {{- $fromAbove := and $tpu.enabled (not (dig "createTpuDirectories" true .Values.hostPaths)) -}}
 {{- $sharesTmp := and $fromAbove (not $tpu.log_dir) (not $hardened) -}}
 

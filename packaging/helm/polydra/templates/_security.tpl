@@ -14,7 +14,7 @@ securityContext. */}}
 
 {{- define "polydra.agentSecurityContext" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
-{{- /* To remove what pods of any user have left in their TPU log directories. */ -}}
+{{- /* The agent needs these to remove what pods of any user have left in their TPU log directories. */ -}}
 {{- $capabilities := $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list -}}
 {{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
 {{- include "polydra.securityContext" (dict "files" $.Files "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}

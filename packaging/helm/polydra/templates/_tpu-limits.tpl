@@ -12,7 +12,7 @@
 {{/* Not empty if the controller turns TPU limits into claims. DRA serves no limit before 1.34. */}}
 {{- define "polydra.convertsTpuLimits" -}}
 {{- $controller := .Values.controller -}}
-{{- /* Hand-made roles allow no webhook's certificate unless they were made for wiring. */ -}}
+{{- /* With rbac.create off, only roles made for the rank-injection webhook can manage a certificate. */ -}}
 {{- $byDefault := and (eq .Values.mode "dra") (or .Values.rbac.create $controller.wiring.enabled) -}}
 {{- if and $controller.enabled (dig "tpu_limits" "enabled" $byDefault $controller) (include "polydra.anyDra" .) (include "polydra.anyTpu" .) (semverCompare ">=1.34.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
 {{- end -}}

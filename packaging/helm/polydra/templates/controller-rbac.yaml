@@ -16,9 +16,9 @@ metadata:
 {{- $metadata := dict "name" $name "labels" (include "polydra.controllerLabels" $ | fromYaml) }}
 {{- if eq $scope "namespace" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
 {{- $rules := list }}
-{{- range $job, $rights := $.Files.Get "files/controller-rights.yaml" | fromYaml }}
+{{- range $job, $permissions := $.Files.Get "files/controller-rights.yaml" | fromYaml }}
   {{- $on := eq $job "tpu_limits" | ternary (include "polydra.convertsTpuLimits" $) (dig $job "enabled" true $controller) }}
-  {{- if $on }}{{ $rules = concat $rules (get $rights $scope | default list) }}{{ end }}
+  {{- if $on }}{{ $rules = concat $rules (get $permissions $scope | default list) }}{{ end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -39,7 +39,7 @@ webhooks:
     {{- with $controller.wiring.namespaceSelector }}
     namespaceSelector: {{- toYaml . | nindent 6 }}
     {{- end }}
-    # A worker that started unwired would hang its whole job.
+    # A worker that started without its rank would hang its whole job.
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     sideEffects: None
@@ -69,7 +69,7 @@ webhooks:
     timeoutSeconds: 10
   {{- end }}
 {{- if .Values.rbac.create }}
-{{- /* Rights to one object each, whose name files/controller-rights.yaml cannot know. */}}
+{{- /* Permissions for one object each, whose name files/controller-rights.yaml cannot know. */}}
 {{- range $kind := list "ClusterRole" "Role" }}
 {{- $metadata := dict "name" $name "labels" $labels }}
 {{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}

@@ -9,7 +9,7 @@ metadata:
   labels: {{- include "polydra.controllerLabels" . | nindent 4 }}
 spec:
   replicas: {{ $controller.replicas }}
-  # A full cluster has no room for one more, so an old replica goes first.
+  # A full cluster has no room for an extra replica, so an old replica goes first.
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}

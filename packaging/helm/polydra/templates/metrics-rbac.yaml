@@ -8,7 +8,7 @@
 {{- end }}
 {{- if .Values.metrics.podMonitor.enabled }}
 {{- $_ := set $bindings "metrics-reader" (list $scraper) }}
-{{- /* Every node is sent this token, so it must be good for nothing else. */}}
+{{- /* Every node is sent this token, so its account must have no other permission. */}}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -10,7 +10,7 @@ metadata:
     {{- $scrape := dict "prometheus.io/scrape" (include "polydra.scrapedByAnnotation" .) "prometheus.io/port" (toString $port) }}
     {{- mergeOverwrite $scrape (.Values.metrics.service.annotations | default dict) | toYaml | nindent 4 }}
 spec:
-  # Each agent speaks for its own node, and one that is not ready has the most to say.
+  # Each agent reports on its own node, and an unready agent's metrics matter most.
   clusterIP: None
   publishNotReadyAddresses: true
   selector: {{- include "polydra.agentSelector" . | nindent 4 }}

@@ -45,7 +45,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status]
     verbs: [patch, update]
-  # From Kubernetes 1.36. It names no drivers, since a node can bring backends of its own.
+  # Kubernetes 1.36 and later need this rule. It names no drivers, since a node may have more backends.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/driver]
     verbs: ["associated-node:patch", "associated-node:update"]
