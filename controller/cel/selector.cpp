@@ -1,9 +1,125 @@
 #include "controller/cel/selector.hpp"
 
-#include "controller/cel/evaluation.hpp"
+#include <exception>
+
+#include "controller/cel/syntax.hpp"
 
 namespace polydra::controller::cel {
 namespace {
+
+/// Throws where CEL gives an error, and where an evaluation would exceed its Budget.
+class Evaluator {
+ public:
+  /// The body's value, with one more variable.
+  Value with(Value variable, const Expression& body) {
+    budget_.spend_on(variable);
+    const Scope scope(variables_, std::move(variable));
+    return value_of(body);
+  }
+
+ private:
+  using Kind = Expression::Kind;
+
+  class Scope {
+   public:
+    Scope(std::vector<Value>& variables, Value added) : variables_(variables) {
+      variables.push_back(std::move(added));
+    }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { variables_.pop_back(); }
+
+   private:
+    std::vector<Value>& variables_;
+  };
+
+  Value value_of(const Expression& expression) {
+    auto value = computed(expression);
+    budget_.spend_on(value);
+    return value;
+  }
+
+  Value computed(const Expression& expression) {
+    const auto& operands = expression.operands;
+    switch (expression.kind) {
+      case Kind::literal:
+        return expression.literal;
+      case Kind::variable:
+        return variables_.at(expression.variable);
+      case Kind::list:
+        return list_of(values_of(operands));
+      case Kind::call:
+        return expression.function(values_of(operands), budget_);
+      case Kind::conjunction:
+      case Kind::disjunction:
+        return decided_by(expression.kind == Kind::disjunction, operands,
+                          [&](const Expression& operand) { return value_of(operand); });
+      case Kind::conditional:
+        return value_of(operands[value_of(operands[0]).as<bool>() ? 1 : 2]);
+      case Kind::bind:
+        return with(value_of(operands[0]), operands[1]);
+      default:
+        return looped(expression.kind, range_of(value_of(operands[0])), operands[1]);
+    }
+  }
+
+  std::vector<Value> values_of(const std::vector<Expression>& operands) {
+    std::vector<Value> values;
+    values.reserve(operands.size());
+    for (const auto& operand : operands) values.push_back(value_of(operand));
+    return values;
+  }
+
+  /// One decisive operand settles the result, wherever it stands and whatever errors the others
+  /// give.
+  template <class Item, class Evaluate>
+  Value decided_by(bool decisive, const std::vector<Item>& items, Evaluate evaluate_one) {
+    std::exception_ptr failure;
+    for (const auto& item : items) {
+      try {
+        if (evaluate_one(item).template as<bool>() == decisive) return {decisive};
+      } catch (const OverBudget&) {
+        throw;
+      } catch (const Error&) {
+        budget_.spend(100);
+        if (!failure) failure = std::current_exception();
+      }
+    }
+    if (failure) std::rethrow_exception(failure);
+    return {!decisive};
+  }
+
+  /// A list's items or a map's keys.
+  std::vector<Value> range_of(const Value& subject) {
+    std::vector<Value> range;
+    if (const auto* map = subject.get_if<Map>()) {
+      for (const auto& entry : *map->entries) range.push_back({entry.first});
+    } else {
+      range = *subject.as<List>().items;
+    }
+    for (const auto& item : range) budget_.spend_on(item);
+    return range;
+  }
+
+  Value looped(Kind kind, const std::vector<Value>& range, const Expression& body) {
+    if (kind == Kind::all || kind == Kind::exists)
+      return decided_by(kind == Kind::exists, range,
+                        [&](const Value& item) { return with(item, body); });
+    std::vector<Value> results;
+    for (const auto& item : range) {
+      auto result = with(item, body);
+      if (kind == Kind::map) {
+        results.push_back(std::move(result));
+      } else if (result.as<bool>()) {
+        results.push_back(item);
+      }
+    }
+    return kind == Kind::exists_one ? Value{results.size() == 1} : list_of(std::move(results));
+  }
+
+  std::vector<Value> variables_;
+  Budget budget_;
+};
 
 Value value_from(const DeviceAttribute& attribute) {
   using Type = DeviceAttribute::Type;
@@ -48,7 +164,7 @@ bool Selector::matches(const std::string& driver, const PublishedDevice& device)
                             {"allowMultipleAllocations", {device.shareable}},
                             {"attributes", by_domain(driver, device.attributes)},
                             {"capacity", by_domain(driver, device.capacities)}});
-    return evaluate(*expression_, std::move(variable)).as<bool>();
+    return Evaluator().with(std::move(variable), *expression_).as<bool>();
   } catch (const Error& error) {
     throw Error("{}", described(error));
   }

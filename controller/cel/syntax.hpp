@@ -37,7 +37,7 @@ struct Expression {
 Expression parse_expression(std::string_view text);
 
 /// Like parse_expression, but each operand of && and || that would be refused gets the kind
-/// `unknown`. The result cannot be given to `evaluate`.
+/// `unknown`. The result cannot be evaluated for a device.
 Expression parse_outline(std::string_view text);
 
 }  // namespace polydra::controller::cel

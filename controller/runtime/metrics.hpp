@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <mutex>
 
 #include "controller/objects/basics.hpp"
 
@@ -15,9 +15,6 @@ struct Metric {
 /// For any thread. A metric exists from its first use.
 class Metrics {
  public:
-  Metrics();
-  ~Metrics();
-
   /// Adding 0 makes a counter appear, so that its first rise shows as one.
   void count(const Metric& counter, const TextMap& labels = {}, double amount = 1);
   /// Replaces all of the gauge's series: values by labels.
@@ -27,8 +24,14 @@ class Metrics {
   [[nodiscard]] std::string render() const;
 
  private:
-  struct Families;
-  std::unique_ptr<Families> families_;
+  struct Family {
+    const char* help = "";
+    bool is_counter = false;
+    std::map<TextMap, double> series{};
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Family> families_;
 };
 
 }  // namespace polydra::controller

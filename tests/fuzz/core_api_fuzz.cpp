@@ -4,7 +4,7 @@
 #include "core/base/json.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
 #include "core/claims/prepare/plan.hpp"
-#include "core/devices/cluster/claim_update.hpp"
+#include "core/devices/cluster/claim_status.hpp"
 #include "core/devices/cluster/resource_json.hpp"
 #include "core/kube/watch.hpp"
 

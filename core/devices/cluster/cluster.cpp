@@ -6,7 +6,6 @@
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
-#include "core/devices/cluster/claim_update.hpp"
 #include "core/kube/events.hpp"
 
 namespace polydra::core {
