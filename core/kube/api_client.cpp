@@ -6,6 +6,7 @@
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/http/proxy.hpp"
 
 namespace polydra::core {
 namespace {
@@ -14,20 +15,20 @@ constexpr int max_retries = 10;
 constexpr int page_size = 500;
 constexpr const char* the_answer = "the API server's answer";
 
-/// What a Status says.
-struct Refusal {
+/// The fields of a Status that the client reads.
+struct StatusBody {
   std::string message{};
   std::string object_name{};
   /// Each is a reason and a field.
   std::vector<std::pair<std::string, std::string>> causes{};
 };
 
-Refusal refusal_in(const std::string& body) {
+StatusBody parse_status(const std::string& body) {
   try {
     const auto status =
         parse_filtered_json(body, {"message details{name causes{reason field}}"}, the_answer);
     const auto& details = member(status, "details");
-    Refusal refusal{text_of(status, "message"), text_of(details, "name")};
+    StatusBody refusal{text_of(status, "message"), text_of(details, "name")};
     for (const auto& cause : items_of(details, "causes"))
       refusal.causes.emplace_back(text_of(cause, "reason"), text_of(cause, "field"));
     return refusal;
@@ -39,7 +40,7 @@ Refusal refusal_in(const std::string& body) {
 std::string explain(const Request& request, const Response& response) {
   return fmt::format("the API server answered {} to {} {}: {}", response.status, request.method,
                      request.path.substr(0, request.path.find('?')),
-                     printable(refusal_in(response.body).message));
+                     printable(parse_status(response.body).message));
 }
 
 std::optional<Duration> retry_delay(const Response& response) {
@@ -47,11 +48,20 @@ std::optional<Duration> retry_delay(const Response& response) {
   return response.status >= 500 ? response.retry_after : std::nullopt;
 }
 
+ClientOptions client_options(const ClusterAccess& access) {
+  return {.peer = "the API server",
+          .url = access.server,
+          .proxy = proxy_for(access.server, access.proxy_url, proxy_variables_from_environment()),
+          .tls_server_name = access.tls_server_name,
+          .skip_tls_verify = access.skip_tls_verify,
+          .trusts_system_authorities = access.authority.empty()};
+}
+
 }  // namespace
 
 ApiError::ApiError(const Request& request, const Response& response)
     : Error("{}", explain(request, response)), status_(response.status) {
-  auto refusal = refusal_in(response.body);
+  auto refusal = parse_status(response.body);
   names_object_ = !refusal.object_name.empty();
   causes_ = std::move(refusal.causes);
 }
@@ -91,7 +101,7 @@ std::string ApiClient::send(const Request& request, const CallContext& call) {
       continue;
     }
     const auto asked = retry_delay(response);
-    // Never sooner than asked, and not all nodes at once.
+    // The jitter keeps nodes apart, and never makes the wait shorter than the server asked.
     const auto delay = asked ? *asked * 3 / 4 + jittered(*asked) / 3 : Duration();
     if (!asked || !request.retried || retries == max_retries || after(delay) >= call.deadline ||
         !pause_for(delay, call.stop)) {
@@ -146,7 +156,7 @@ std::string ApiClient::list(const std::string& path_and_query, const CallContext
       token.clear();
       continue;
     }
-    // Whoever lists concludes from what is absent, so anything else must not pass for "none".
+    // Callers act on what a list lacks, so another kind of object must not pass for an empty list.
     if (!page.contains("items")) throw Error("{} is not a list", the_answer);
     token = text_of(member(page, "metadata"), "continue");
     if (token.empty()) return text_of(member(page, "metadata"), "resourceVersion");
@@ -163,12 +173,12 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   const std::stop_callback when_interrupted(
       request.is_watch ? peers.get_token() : std::stop_token(), end);
   try {
-    auto response = connection->perform(request, credentials, {call.deadline, ended.get_token()});
+    auto response = connection->perform(request, {call.deadline, ended.get_token()}, credentials);
     give_back(request, std::move(connection));
     return response;
   } catch (const ConnectionError& error) {
     const bool failed = !ended.stop_requested();
-    // First, so that whoever waits for a connection does not take a dead one.
+    // This comes before give_back, so that a waiting request does not take a dead connection.
     if (failed) discard_idle();
     give_back(request, nullptr);
     if (failed && dynamic_cast<const TimedOut*>(&error) != nullptr) peers.request_stop();
@@ -181,21 +191,21 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   }
 }
 
-std::unique_ptr<Connection> ApiClient::borrow(const Request& request, const CallContext& call) {
+std::unique_ptr<HttpClient> ApiClient::borrow(const Request& request, const CallContext& call) {
   std::unique_lock lock(mutex_);
   if (!request.is_watch && !returned_.wait_until(lock, call.stop, call.deadline,
                                                  [&] { return borrowed_ < limit_.connections; })) {
     throw Error("the API server at {} has yet to answer earlier requests", access_.server);
   }
   auto& idle = request.is_watch ? between_watches_ : idle_;
-  if (idle.empty()) idle.push_back(std::make_unique<Connection>(access_));
+  if (idle.empty()) idle.push_back(std::make_unique<HttpClient>(client_options(access_)));
   auto connection = std::move(idle.back());
   idle.pop_back();
   if (!request.is_watch) ++borrowed_;
   return connection;
 }
 
-void ApiClient::give_back(const Request& request, std::unique_ptr<Connection> connection) {
+void ApiClient::give_back(const Request& request, std::unique_ptr<HttpClient> connection) {
   const std::lock_guard lock(mutex_);
   if (connection) (request.is_watch ? between_watches_ : idle_).push_back(std::move(connection));
   if (request.is_watch) return;
