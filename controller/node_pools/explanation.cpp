@@ -6,38 +6,8 @@
 namespace polydra::controller::pools {
 namespace {
 
-/// A file's documents, standing in for the API server.
-class Documents final : public Lookup {
- public:
-  Documents(const std::vector<Json>& documents, std::string namespace_name)
-      : documents_(documents), namespace_(std::move(namespace_name)) {}
-
-  [[nodiscard]] std::vector<Json> all(const Resource& resource) const {
-    std::vector<Json> found;
-    for (const auto& document : documents_) {
-      const auto home = text_of(member(document, "metadata"), "namespace");
-      if (text_of(document, "kind") == resource.kind && (home.empty() || home == namespace_))
-        found.push_back(document);
-    }
-    return found;
-  }
-
-  std::optional<Json> find(const Resource& resource, const ObjectName& name) override {
-    for (auto& document : all(resource)) {
-      if (parse_meta(document).name == name.name) return std::move(document);
-    }
-    return std::nullopt;
-  }
-
-  std::vector<Json> device_classes() override { return all(resources::device_classes); }
-
- private:
-  const std::vector<Json>& documents_;
-  const std::string namespace_;
-};
-
 // A hand-written pod may lack the owner reference that every real one has.
-std::string job_name_of(const Meta& pod, const Documents& documents, const JobHint& hint) {
+std::string job_name_of(const Meta& pod, const Lookup& documents, const JobHint& hint) {
   if (const auto* owner = pod.controller()) return owner->kind == "Job" ? owner->name : "";
   for (const auto& owner : pod.owners) {
     if (owner.kind == "Job") return owner.name;
@@ -51,15 +21,14 @@ std::string job_name_of(const Meta& pod, const Documents& documents, const JobHi
   if (!job_set.empty() && !replicated.empty() && !index.empty())
     return fmt::format("{}-{}-{}", job_set, replicated, index);
   if (!hint.job.empty()) return hint.job;
-  const auto jobs = documents.all(resources::jobs);
-  return jobs.size() == 1 ? parse_meta(jobs[0]).name : "";
+  return parse_meta(documents.find(resources::jobs, "").value_or(Json())).name;
 }
 
-Workload workload_of(const Meta& pod, const std::string& job_name, Documents& documents,
+Workload workload_of(const Meta& pod, const std::string& job_name, const Lookup& documents,
                      const JobHint& hint) {
   Workload workload{{pod.namespace_name, job_name, marked(pod, keys::job_set_name)}, hint.pods};
   if (workload.owner.job_set.empty()) workload.owner.job_set = hint.job_set;
-  if (const auto document = documents.find(resources::jobs, {pod.namespace_name, job_name})) {
+  if (const auto document = documents.find(resources::jobs, job_name)) {
     const auto job = *JobState::parse(*document);
     workload.pods_at_once = job.pods_at_once;
     // A Job with a UID is from a cluster, and so would show its owner.
@@ -84,15 +53,21 @@ std::vector<std::string> obstacles(const WaitingPod& pod, const NodePoolSettings
   return notes;
 }
 
-PoolExplanation explain(const Json& object, const std::vector<Json>& others,
-                        const NodePoolSettings& settings, const JobHint& hint) {
+}  // namespace
+}  // namespace polydra::controller::pools
+
+namespace polydra::controller {
+
+PoolExplanation explain_node_pool(const Json& object, const std::vector<Json>& others,
+                                  const NodePoolSettings& settings, const JobHint& hint) {
+  using namespace pools;
   auto pod = WaitingPod::read(object);
   if (pod.meta.namespace_name.empty()) pod.meta.namespace_name = "default";
   const auto none = [](const std::string& why) {
     return PoolExplanation{nullptr, {"no node pool: " + why}};
   };
   if (const auto why = pod.why_no_pool()) return none(*why);
-  Documents documents(others, pod.meta.namespace_name);
+  const auto documents = file_lookup(pod.meta.namespace_name, others);
   auto notes = obstacles(pod, settings);
   auto job_name = job_name_of(pod.meta, documents, hint);
   const auto job_set = marked(pod.meta, keys::job_set_name);
@@ -115,16 +90,6 @@ PoolExplanation explain(const Json& object, const std::vector<Json>& others,
     notes.push_back("the pool would be refused: " + objection);
   notes.insert(notes.end(), design->notes.begin(), design->notes.end());
   return {design->node_pool, std::move(notes)};
-}
-
-}  // namespace
-}  // namespace polydra::controller::pools
-
-namespace polydra::controller {
-
-PoolExplanation explain_node_pool(const Json& pod, const std::vector<Json>& others,
-                                  const NodePoolSettings& settings, const JobHint& hint) {
-  return pools::explain(pod, others, settings, hint);
 }
 
 }  // namespace polydra::controller

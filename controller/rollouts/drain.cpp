@@ -1,6 +1,7 @@
 #include "controller/rollouts/drain.hpp"
 
 #include "controller/objects/allocated_claim.hpp"
+#include "core/kube/pod_devices.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -11,10 +12,10 @@ constexpr Metric drained_pods{"rollout_evictions_total",
 constexpr auto drained_pod = resources::pods.with(
     "metadata{deletionTimestamp annotations{kubernetes.io/config.mirror} "
     "ownerReferences[controller=true]{controller kind}} "
-    "spec{tolerations{key effect value} resourceClaims{resourceClaimName} "
+    "spec{tolerations{key effect value} resourceClaims{name resourceClaimName} "
     "containers{resources{limits}} initContainers{resources{limits}}} "
     "status{phase nominatedNodeName conditions[type=PodScheduled]{type status} "
-    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses{resourceClaimName}}");
+    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses}");
 
 // More than that would be kept in memory for every pod of the node, and looked up one by one.
 constexpr std::size_t most_claims_of_a_pod = 256;
@@ -55,9 +56,7 @@ bool is_our_resource(const std::string& resource, const RolloutSpec& rollout) {
 }
 
 NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
-  const auto& spec = member(object, "spec");
-  const auto& status = member(object, "status");
-  const auto phase = text_of(status, "phase");
+  const auto phase = text_of(member(object, "status"), "phase");
   const auto meta = parse_meta(object);
   NodePod pod{{{meta.namespace_name, meta.name}, meta.uid},
               phase == "Succeeded" || phase == "Failed",
@@ -65,18 +64,13 @@ NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
               !omitted_field(object).empty()};
   pod.meta.deleting = meta.deleting;
   if (pod.finished) return pod;
-  pod.claims.insert(text_of(member(status, "extendedResourceClaimStatus"), "resourceClaimName"));
-  for (const auto* list :
-       {&items_of(spec, "resourceClaims"), &items_of(status, "resourceClaimStatuses")}) {
-    for (const auto& claim : *list) pod.claims.insert(text_of(claim, "resourceClaimName"));
-  }
+  const auto devices = core::read_pod_devices(object);
+  pod.claims.insert(devices.extended_claim);
+  for (const auto& claim : devices.claims) pod.claims.insert(claim.claim_name);
   pod.claims.erase("");
-  for (const char* kind : {"initContainers", "containers"}) {
-    for (const auto& container : items_of(spec, kind)) {
-      for (const auto& limit : text_map_of(member(container, "resources"), "limits")) {
-        pod.has_our_resource |= limit.second != "0" && is_our_resource(limit.first, rollout);
-      }
-    }
+  for (const auto& container : devices.containers) {
+    for (const auto& [resource, amount] : container.amounts)
+      pod.has_our_resource |= amount != 0 && is_our_resource(resource, rollout);
   }
   pod.has_our_resource |= pod.claims.size() > most_claims_of_a_pod;
   return pod;

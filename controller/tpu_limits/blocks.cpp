@@ -22,11 +22,10 @@ std::vector<Asker> askers_in(const wiring::Pod& pod, const std::string& resource
   std::vector<Asker> askers;
   for (std::size_t i = 0; i < pod.containers.size(); ++i) {
     const auto& container = pod.containers[i];
-    const auto amount = container.amounts.find(resource);
-    if (amount == container.amounts.end() || amount->second == 0) continue;
-    const auto chips = amount->second;
+    const auto chips = container.amount_of(resource);
+    if (chips == 0) continue;
     if (chips != 1 && chips != 2 && chips != 4 && chips != largest_host) {
-      throw wiring::Refusal(
+      throw Refusal(
           "the container {} asks for {}: {}, which no TPU host can give; chips work together only "
           "in blocks of 1, 2, 4 or 8",
           quote(container.name), resource, chips);
@@ -125,7 +124,7 @@ Layout lay_out(const wiring::Pod& pod, const std::string& resource) {
   std::int64_t kept = 0;
   const auto refuse_above_largest_host = [&](std::int64_t total) {
     if (total <= largest_host) return;
-    throw wiring::Refusal(
+    throw Refusal(
         "the pod's containers ask for more than {} of {} at once, which no TPU host can give; use "
         "one pod for each host",
         largest_host, resource);

@@ -2,7 +2,6 @@
 // chips that are wired together.
 #pragma once
 
-#include "controller/wiring/lookup.hpp"
 #include "controller/wiring/pod.hpp"
 
 namespace polydra::controller::tpu_limits {

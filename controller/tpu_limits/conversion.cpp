@@ -42,9 +42,8 @@ class PatchWriter {
 std::string limits_text(const wiring::Pod& pod, const std::string& resource) {
   std::vector<std::string> limits;
   for (const auto& container : pod.containers) {
-    const auto amount = container.amounts.find(resource);
-    if (amount != container.amounts.end() && amount->second != 0)
-      limits.push_back(fmt::format("{}={}", container.name, amount->second));
+    if (const auto amount = container.amount_of(resource); amount != 0)
+      limits.push_back(fmt::format("{}={}", container.name, amount));
   }
   return join(limits, ",");
 }

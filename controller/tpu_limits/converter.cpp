@@ -49,11 +49,11 @@ Json Converter::decide(const wiring::Review& review) {
   }
   try {
     if (limits.size() > 1) {
-      throw wiring::Refusal("the pod asks for TPUs both as {} and as {}; use one of the two names",
-                            limits[0], limits[1]);
+      throw Refusal("the pod asks for TPUs both as {} and as {}; use one of the two names",
+                    limits[0], limits[1]);
     }
     return convert(review, limits[0]);
-  } catch (const wiring::Refusal& refusal) {
+  } catch (const Refusal& refusal) {
     return counted("refused", wiring::refusing(review, 400, refusal.what()));
   } catch (const Error& error) {
     // A role or a quota from before this job existed must not keep every TPU pod from running.

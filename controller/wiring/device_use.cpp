@@ -1,19 +1,13 @@
 #include "controller/wiring/device_use.hpp"
 
 #include "controller/cel/intent.hpp"
+#include "controller/objects/tpu_topology.hpp"
 
 namespace polydra::controller::wiring {
 namespace {
 
 // Bounds the look-ups that one pod can cause.
 constexpr std::size_t max_lookups = 64;
-constexpr std::int64_t max_chips = 1 << 24;
-
-// The forms of a request, in every version of the API.
-Json::array_t alternatives_of(const Json& request) {
-  if (request.contains("firstAvailable")) return items_of(request, "firstAvailable");
-  return Json::array_t(1, request.contains("exactly") ? request["exactly"] : request);
-}
 
 class DeviceScan {
  public:
@@ -27,7 +21,8 @@ class DeviceScan {
       for (const auto& claim : container.claims) add_claim(container, claim);
     }
     std::int64_t chips = 0;
-    for (const auto& count : counts_) chips += std::clamp<std::int64_t>(count.second, 0, max_chips);
+    for (const auto& count : counts_)
+      chips += std::clamp<std::int64_t>(count.second, 0, TpuTopology::too_many_chips);
     if (chips > 0 && countable_) use_.chips = chips;
     return std::move(use_);
   }
@@ -59,20 +54,21 @@ class DeviceScan {
   }
 
   void add_resource(const Container& container) {
-    const auto amount = container.amounts.find(kind_.resource);
-    if (amount == container.amounts.end() || amount->second <= 0) return;
+    const auto amount = container.amount_of(kind_.resource);
+    if (amount <= 0) return;
     // Under DRA, the class that is named after the driver usually stands behind the resource.
     add_omissions(container, member(find(resources::device_classes, kind_.driver), "spec"), "");
-    if (container.role != Container::Role::init) counts_[container.path] = amount->second;
+    if (container.role != Container::Role::init) counts_[container.path] = amount;
   }
 
-  void add_claim(const Container& container, const ClaimUse& claim) {
+  void add_claim(const Container& container, const Container::ClaimUse& claim) {
     const auto source = pod_.claims.find(claim.name);
     if (source == pod_.claims.end()) {
       throw Refusal("the container {} uses the claim {}, which spec.resourceClaims lacks",
                     quote(container.name), quote(claim.name));
     }
-    const auto& [name, is_template] = source->second;
+    const bool is_template = !source->second.template_name.empty();
+    const auto& name = is_template ? source->second.template_name : source->second.claim_name;
     const auto& resource = is_template ? resources::template_requests : resources::claim_requests;
     const auto& object = find(resource, name);
     if (object.is_null()) {
@@ -85,16 +81,15 @@ class DeviceScan {
       countable_ = false;
       return;
     }
-    const auto& spec = member(object, "spec");
-    const auto& devices = member(is_template ? member(spec, "spec") : spec, "devices");
+    const auto& devices = requested_devices(object, is_template);
     for (const auto& request : items_of(devices, "requests")) {
       if (claim.request.empty() || claim.request == text_of(request, "name"))
         add_request(container, claim, devices, request);
     }
   }
 
-  void add_request(const Container& container, const ClaimUse& claim, const Json& devices,
-                   const Json& request) {
+  void add_request(const Container& container, const Container::ClaimUse& claim,
+                   const Json& devices, const Json& request) {
     const auto name = text_of(request, "name");
     const auto alternatives = alternatives_of(request);
     for (const auto& asked : alternatives) {
@@ -126,16 +121,6 @@ class DeviceScan {
   bool countable_ = true;
 };
 
-std::optional<std::int64_t> chips_in(const std::string& topology) {
-  std::int64_t chips = 1;
-  for (const auto& axis : core::split(topology, 'x')) {
-    const auto length = core::parse_int(axis).value_or(0);
-    if (length < 1 || length > max_chips / chips) return std::nullopt;
-    chips *= length;
-  }
-  return chips;
-}
-
 }  // namespace
 
 DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,
@@ -157,15 +142,15 @@ std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& 
   for (const auto& label : kind.topology_labels) {
     const auto selected = pod.node_labels.find(label);
     if (selected == pod.node_labels.end() || selected->second.empty()) continue;
-    const auto chips = chips_in(selected->second);
-    if (!chips) return std::nullopt;
+    const auto topology = TpuTopology::parse(selected->second);
+    if (!topology || topology->chips == TpuTopology::too_many_chips) return std::nullopt;
     auto each = use.chips;
     const auto& ambiguous = kind.ambiguous_topologies;
     if (!each && kind.chips_per_host &&
         std::find(ambiguous.begin(), ambiguous.end(), selected->second) == ambiguous.end()) {
-      each = std::min(*kind.chips_per_host, *chips);
+      each = std::min(*kind.chips_per_host, topology->chips);
     }
-    if (each && *chips % *each == 0) return *chips / *each;
+    if (each && topology->chips % *each == 0) return topology->chips / *each;
   }
   return std::nullopt;
 }

@@ -3,7 +3,6 @@
 
 #include <set>
 
-#include "controller/wiring/lookup.hpp"
 #include "controller/wiring/pod.hpp"
 #include "controller/wiring/profile.hpp"
 

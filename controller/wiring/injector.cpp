@@ -1,7 +1,5 @@
 #include "controller/wiring/injector.hpp"
 
-#include "core/base/names.hpp"
-
 namespace polydra::controller::wiring {
 namespace {
 
@@ -38,7 +36,8 @@ Json Injector::decide(const Review& review) {
   };
   try {
     require_whole(review);
-    const auto plan = plan_wiring(pod, profiles_, cluster_lookup(pod.meta.namespace_name));
+    const auto lookup = cluster_lookup(api_, pod.meta.namespace_name, after(last_lookup_start));
+    const auto plan = plan_wiring(pod, profiles_, lookup);
     const bool adds = std::any_of(plan.containers.begin(), plan.containers.end(),
                                   [](const WiredContainer& one) { return !one.added.empty(); });
     finish(adds ? "wired" : "unchanged", "");
@@ -52,24 +51,6 @@ Json Injector::decide(const Review& review) {
     finish("failed", message);
     return refusing(review, 500, message);
   }
-}
-
-Lookup Injector::cluster_lookup(const std::string& namespace_name) {
-  const auto find = [this, namespace_name, deadline = after(last_lookup_start)](
-                        const Resource& resource, const std::string& name) -> std::optional<Json> {
-    if (Clock::now() > deadline) throw Error("the API server is too slow with its look-ups");
-    // Nothing has such a name, and it must not get into a path.
-    if (!core::is_dns_subdomain(name) || !core::is_dns_label(namespace_name)) return std::nullopt;
-    if (!api_.api_version(resource)) return std::nullopt;
-    const bool is_global = resource.kind == resources::device_classes.kind;
-    auto object = api_.find(resource, {is_global ? "" : namespace_name, name});
-    if (const auto field = object ? omitted_field(*object) : ""; !field.empty()) {
-      throw Refusal("{} of the {} {} is too large to be read; shorten it", field, resource.kind,
-                    quote(name));
-    }
-    return object;
-  };
-  return {find};
 }
 
 }  // namespace polydra::controller::wiring

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "controller/runtime/api.hpp"
 #include "controller/runtime/metrics.hpp"
 #include "controller/wiring/admission.hpp"
 #include "controller/wiring/settings.hpp"
@@ -16,8 +15,6 @@ class Injector {
   Json decide(const Review& review);
 
  private:
-  Lookup cluster_lookup(const std::string& namespace_name);
-
   const Profiles profiles_;
   Metrics& metrics_;
   Api& api_;

@@ -1,6 +1,6 @@
 #include "controller/wiring/job_group.hpp"
 
-#include "controller/wiring/lookup.hpp"
+#include "controller/runtime/lookup.hpp"
 
 namespace polydra::controller::wiring {
 

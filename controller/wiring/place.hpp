@@ -2,10 +2,17 @@
 #pragma once
 
 #include "controller/wiring/job_group.hpp"
-#include "controller/wiring/lookup.hpp"
 #include "controller/wiring/pod.hpp"
 
 namespace polydra::controller::wiring {
+
+/// What is read of a pod's Job and JobSet. The limit allows some 1,500 replicated jobs.
+inline constexpr Resource owning_jobs = resources::jobs.with(
+    "metadata{labels} spec{completionMode parallelism completions template{spec{subdomain}}}");
+inline constexpr Resource owning_job_sets = resources::job_sets.with(
+    "spec{network coordinator replicatedJobs{name replicas template{spec{completionMode "
+    "parallelism completions template{metadata{labels} spec{subdomain}}}}}}",
+    std::size_t{4} << 20);
 
 struct JobSetMembership {
   std::string name{};

@@ -1,7 +1,6 @@
 // What wiring gives a pod. The webhook applies it, and `explain` prints it.
 #pragma once
 
-#include "controller/wiring/lookup.hpp"
 #include "controller/wiring/pod.hpp"
 #include "controller/wiring/profile.hpp"
 

@@ -1,34 +1,17 @@
-// What wiring reads of a pod.
+// What the webhooks read of a pod.
 #pragma once
 
-#include "controller/objects/meta.hpp"
+#include "controller/runtime/lookup.hpp"
 
 namespace polydra::controller::wiring {
 
-struct ClaimUse {
-  std::string name;
-  /// Empty for all of the claim's requests.
-  std::string request;
-};
+/// Warnings for the pod's owner.
+using Notes = std::vector<std::string>;
 
-struct Container {
-  enum class Role { main, sidecar, init };
-
-  std::string name{};
-  Role role = Role::main;
-  /// A JSON pointer into the pod.
-  std::string path{};
+struct Container : core::ContainerDevices {
   Json::array_t env{};
   /// One for each entry of envFrom.
   std::vector<std::string> env_from_prefixes{};
-  /// Its limits, or else its requests, of those resources that are whole numbers.
-  std::map<std::string, std::int64_t> amounts{};
-  std::vector<ClaimUse> claims{};
-};
-
-struct ClaimSource {
-  std::string name;
-  bool is_template = false;
 };
 
 struct Pod {
@@ -40,7 +23,8 @@ struct Pod {
   bool uses_cluster_dns = true;
   /// The labels that any node it runs on has, by its selector and affinity.
   TextMap node_labels{};
-  std::map<std::string, ClaimSource> claims{};
+  /// By the name that containers know them by.
+  std::map<std::string, core::PodClaim> claims{};
   /// The main ones first.
   std::vector<Container> containers{};
 };

@@ -11,7 +11,7 @@ constexpr const char* tpu_driver = "tpu.google.com";
 
 class TpuClasses {
  public:
-  TpuClasses(Lookup& lookup, const NodePoolSettings& settings)
+  TpuClasses(const Lookup& lookup, const NodePoolSettings& settings)
       : lookup_(lookup), settings_(settings) {}
 
   bool are_asked_for(const Json& request) {
@@ -42,29 +42,26 @@ class TpuClasses {
     return specs_ = std::move(specs);
   }
 
-  Lookup& lookup_;
+  const Lookup& lookup_;
   const NodePoolSettings& settings_;
   cel::DriverMatcher matcher_{tpu_driver, settings_.extended_resource};
   Json specs_;
 };
 
-Json::array_t requests_of(const WaitingPod& pod, const ClaimSource& source, Lookup& lookup) {
-  const auto& resource =
-      source.is_template ? resources::template_requests : resources::claim_requests;
-  const auto object = lookup.find(resource, {pod.meta.namespace_name, source.name});
-  if (!object) throw Error("the pod's {} {} was not found", resource.kind, quote(source.name));
-  const auto& spec = member(*object, "spec");
-  return items_of(member(source.is_template ? member(spec, "spec") : spec, "devices"), "requests");
+// The claim is preferred, since it outlives its template.
+Json::array_t requests_of(const core::PodClaim& claim, const Lookup& lookup) {
+  const bool is_template = claim.claim_name.empty();
+  const auto& name = is_template ? claim.template_name : claim.claim_name;
+  const auto& resource = is_template ? resources::template_requests : resources::claim_requests;
+  const auto object = name.empty() ? std::nullopt : lookup.find(resource, name);
+  if (!object) throw Error("the pod's {} {} was not found", resource.kind, quote(name));
+  return items_of(requested_devices(*object, is_template), "requests");
 }
 
 // Alternatives of other classes are passed over, since the pod selects nodes that have TPUs.
 std::vector<Chips> choices_in(const Json& request, TpuClasses& classes) {
-  auto alternatives = items_of(request, "firstAvailable");
-  // v1beta1 has no `exactly`.
-  if (alternatives.empty())
-    alternatives.push_back(request.contains("exactly") ? member(request, "exactly") : request);
   std::vector<Chips> choices;
-  for (const auto& one : alternatives) {
+  for (const auto& one : alternatives_of(request)) {
     if (bool_of(one, "adminAccess") || !classes.are_asked_for(one)) continue;
     const bool all = text_of(one, "allocationMode") == "All";
     const auto count = all || !one.contains("count") ? 1 : int_of(one, "count").value_or(0);
@@ -99,7 +96,7 @@ std::int64_t amount_of(const WaitingPod& pod, const std::string& resource) {
 
 }  // namespace
 
-ChipWish wish_of(const WaitingPod& pod, Lookup& lookup, const NodePoolSettings& settings) {
+ChipWish wish_of(const WaitingPod& pod, const Lookup& lookup, const NodePoolSettings& settings) {
   if (const auto count = amount_of(pod, settings.extended_resource); count > 0)
     return {.choices = {Chips{count}}};
   TpuClasses classes(lookup, settings);
@@ -108,8 +105,8 @@ ChipWish wish_of(const WaitingPod& pod, Lookup& lookup, const NodePoolSettings& 
     if (amount != 0 && classes.serves(name))
       wish.choices = sums_of(wish.choices, {Chips{amount_of(pod, name)}});
   }
-  for (const auto& source : pod.claims) {
-    for (const auto& request : requests_of(pod, source, lookup))
+  for (const auto& claim : pod.claims) {
+    for (const auto& request : requests_of(claim, lookup))
       wish.choices = sums_of(wish.choices, choices_in(request, classes));
   }
   return wish;

@@ -3,16 +3,9 @@
 
 #include "controller/node_pools/design/workload.hpp"
 #include "controller/node_pools/settings.hpp"
+#include "controller/runtime/lookup.hpp"
 
 namespace polydra::controller::pools {
-
-/// Finds the objects that a pod names. A failure is thrown, and never taken for absence.
-class Lookup {
- public:
-  virtual ~Lookup() = default;
-  virtual std::optional<Json> find(const Resource& resource, const ObjectName& name) = 0;
-  virtual std::vector<Json> device_classes() = 0;
-};
 
 struct Chips {
   std::int64_t count = 0;
@@ -27,6 +20,6 @@ struct ChipWish {
   bool through_dra = false;
 };
 
-ChipWish wish_of(const WaitingPod& pod, Lookup& lookup, const NodePoolSettings& settings);
+ChipWish wish_of(const WaitingPod& pod, const Lookup& lookup, const NodePoolSettings& settings);
 
 }  // namespace polydra::controller::pools

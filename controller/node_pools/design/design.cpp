@@ -209,8 +209,8 @@ class Designer {
 
 }  // namespace
 
-std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload, Lookup& lookup,
-                                  const NodePoolSettings& settings) {
+std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload,
+                                  const Lookup& lookup, const NodePoolSettings& settings) {
   const auto wish = wish_of(pod, lookup, settings);
   if (wish.choices.empty()) return std::nullopt;
   if (!pod.selector.contains(keys::accelerator))

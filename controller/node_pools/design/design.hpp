@@ -28,7 +28,7 @@ struct Design {
 };
 
 /// Nothing if the pod wants no TPUs. Throws if it does, but is wrong.
-std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload, Lookup& lookup,
-                                  const NodePoolSettings& settings);
+std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload,
+                                  const Lookup& lookup, const NodePoolSettings& settings);
 
 }  // namespace polydra::controller::pools

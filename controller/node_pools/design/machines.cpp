@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 
+#include "controller/objects/tpu_topology.hpp"
+
 namespace polydra::controller::pools {
 namespace {
 
@@ -44,22 +46,17 @@ std::int64_t chips_in(const std::string& topology, const Series& series) {
   const auto refusal = [&](const std::string& why) {
     return Error("the topology {} does not suit {}: {}", quote(topology), series.accelerator, why);
   };
-  const auto axes = core::split(topology, 'x');
-  std::int64_t chips = 1;
-  int even_axes = 0;
-  for (const auto& axis : axes) {
-    const auto length = core::parse_int(axis).value_or(0);
-    if (axes.size() != series.axes || length < 1 || std::to_string(length) != axis)
-      throw refusal(series.axes == 2 ? "it must be like 2x4" : "it must be like 2x2x4");
-    if (length > series.most_chips / chips)
-      throw refusal(fmt::format("a slice has at most {} chips", series.most_chips));
-    if (series.axes == 2 && !std::has_single_bit(static_cast<std::uint64_t>(length)))
-      throw refusal("each axis must be a power of two");
-    chips *= length;
-    even_axes += length % 2 == 0 ? 1 : 0;
-  }
-  if (chips > 1 && even_axes < 2) throw refusal("it cannot be made of hosts of 2x2 chips");
-  return chips;
+  const auto parsed = TpuTopology::parse(topology);
+  if (!parsed || parsed->axes.size() != series.axes)
+    throw refusal(series.axes == 2 ? "it must be like 2x4" : "it must be like 2x2x4");
+  if (parsed->chips > series.most_chips)
+    throw refusal(fmt::format("a slice has at most {} chips", series.most_chips));
+  if (series.axes == 2 && !std::has_single_bit(static_cast<std::uint64_t>(parsed->chips)))
+    throw refusal("each axis must be a power of two");
+  const auto is_even = [](std::int64_t length) { return length % 2 == 0; };
+  if (parsed->chips > 1 && std::ranges::count_if(parsed->axes, is_even) < 2)
+    throw refusal("it cannot be made of hosts of 2x2 chips");
+  return parsed->chips;
 }
 
 /// Largest first.

@@ -2,7 +2,6 @@
 
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/runtime/api.hpp"
-#include "core/base/quantity.hpp"
 
 namespace polydra::controller::pools {
 namespace {
@@ -12,40 +11,20 @@ constexpr std::int64_t most_of_a_resource = 1'000'000;
 // The API does not bound the text of an owner reference, but no real name or UID is longer.
 constexpr std::size_t longest_name = 253;
 
-std::map<std::string, std::optional<std::int64_t>> extended_resources(const Json& container) {
-  std::map<std::string, std::optional<std::int64_t>> amounts;
-  // Requests default to limits, but only once the API server has seen the pod.
-  for (const auto* field : {"limits", "requests"}) {
-    for (const auto& [name, value] : members_of(member(container, "resources"), field)) {
-      if (name.find('/') == std::string::npos) continue;
-      const auto amount =
-          core::parse_quantity(value.is_string() ? value.get<std::string>() : to_text(value));
-      amounts[name] =
-          amount && *amount >= 0 && *amount <= most_of_a_resource ? amount : std::nullopt;
-    }
-  }
-  return amounts;
+bool runs_alone(const core::ContainerDevices& container) {
+  return container.role == core::ContainerDevices::Role::init;
 }
 
-void add_resources(WaitingPod& pod, const Json& container, bool runs_beside_others) {
-  for (const auto& [name, amount] : extended_resources(container)) {
+void add_resources(WaitingPod& pod, const core::ContainerDevices& container) {
+  for (const auto& [name, amount] : container.amounts) {
+    if (name.find('/') == std::string::npos) continue;
     auto& total = pod.resources.try_emplace(name, 0).first->second;
-    if (!total || !amount) {
+    if (!total || !amount || *amount < 0 || *amount > most_of_a_resource) {
       total.reset();
     } else {
-      total = runs_beside_others ? *total + *amount : std::max(*total, *amount);
+      total = runs_alone(container) ? std::max(*total, *amount) : *total + *amount;
     }
   }
-}
-
-ClaimSource source_of(const Json& entry, const Json& status) {
-  // The claim outlives its template.
-  for (const auto& made : items_of(status, "resourceClaimStatuses")) {
-    if (text_of(made, "name") == text_of(entry, "name") && made.contains("resourceClaimName"))
-      return {false, text_of(made, "resourceClaimName")};
-  }
-  if (auto name = text_of(entry, "resourceClaimName"); !name.empty()) return {false, name};
-  return {true, text_of(entry, "resourceClaimTemplateName")};
 }
 
 bool is_unschedulable(const Json& pod) {
@@ -88,17 +67,14 @@ WaitingPod WaitingPod::read(const Json& object) {
                  .selector = text_map_of(spec, "nodeSelector"),
                  .node_affinity = member(member(spec, "affinity"), "nodeAffinity"),
                  .unschedulable = is_unschedulable(object)};
-  for (const auto& container : items_of(spec, "containers")) add_resources(pod, container, true);
-  for (const bool sidecars : {true, false}) {
-    for (const auto& container : items_of(spec, "initContainers")) {
-      if ((text_of(container, "restartPolicy") == "Always") == sidecars)
-        add_resources(pod, container, sidecars);
-    }
-  }
-  for (const auto& entry : items_of(spec, "resourceClaims")) {
-    auto source = source_of(entry, member(object, "status"));
-    if (source.is_template || std::count(pod.claims.begin(), pod.claims.end(), source) == 0)
-      pod.claims.push_back(std::move(source));
+  auto devices = core::read_pod_devices(object);
+  // Those that run side by side are summed before any init container is compared with the sum.
+  std::ranges::stable_sort(devices.containers, {}, runs_alone);
+  for (const auto& container : devices.containers) add_resources(pod, container);
+  std::set<std::string> named;
+  for (const auto& claim : devices.claims) {
+    if (claim.claim_name.empty() || named.insert(claim.claim_name).second)
+      pod.claims.push_back(claim);
   }
   for (const auto& toleration : items_of(spec, "tolerations"))
     pod.tolerated.insert(text_of(toleration, "key"));

@@ -5,6 +5,7 @@
 
 #include "controller/objects/meta.hpp"
 #include "controller/objects/resources.hpp"
+#include "core/kube/pod_devices.hpp"
 
 namespace polydra::controller::pools {
 
@@ -13,19 +14,13 @@ std::string value_of(const TextMap& texts, const std::string& key);
 /// The label, or else the annotation.
 std::string marked(const Meta& meta, const std::string& key);
 
-struct ClaimSource {
-  bool is_template = false;
-  std::string name{};
-  bool operator==(const ClaimSource&) const = default;
-};
-
 struct WaitingPod {
   Meta meta;
   TextMap selector{};
   Json node_affinity{};
   /// What the whole pod takes of each extended resource. Nothing for a bad quantity.
   std::map<std::string, std::optional<std::int64_t>> resources{};
-  std::vector<ClaimSource> claims{};
+  std::vector<core::PodClaim> claims{};
   /// The keys of its tolerations. An empty one stands for all.
   std::set<std::string> tolerated{};
   bool unschedulable = false;

@@ -3,28 +3,6 @@
 namespace polydra::controller::pools {
 namespace {
 
-class ApiLookup final : public Lookup {
- public:
-  explicit ApiLookup(Api& api) : api_(api) {}
-
-  std::optional<Json> find(const Resource& resource, const ObjectName& name) override {
-    auto object = api_.find(resource, name);
-    if (const auto field = object ? omitted_field(*object) : ""; !field.empty()) {
-      throw Error("{} of the {} {} is too large to be read; shorten it", field, resource.kind,
-                  quote(name.name));
-    }
-    return object;
-  }
-
-  std::vector<Json> device_classes() override {
-    if (!api_.api_version(resources::device_classes)) return {};
-    return api_.list(resources::device_classes);
-  }
-
- private:
-  Api& api_;
-};
-
 bool goes_on(const Life* life) { return life != nullptr && !life->ended && !life->deleting; }
 
 }  // namespace
@@ -63,7 +41,7 @@ void Demands::judge(Verdict& verdict) {
           "give it fewer",
           WaitingPod::memory_limit / core::kib);
     }
-    ApiLookup lookup(context_.api);
+    const auto lookup = cluster_lookup(context_.api, verdict.pod->meta.namespace_name);
     if (auto design = design_pool(*verdict.pod, verdict.workload, lookup, settings_)) {
       verdict.refusal = join(design->objections, "; ");
       if (verdict.refusal.empty())

@@ -55,7 +55,7 @@ TEST_CASE("only an init container with no request of its own is warned of its va
 
 TEST_CASE("limits that no host can give are refused") {
   for (const auto* containers : {"m3", "i6 m2", "m8 m1", "s1 i8"})
-    CHECK_THROWS_AS(layout_for(containers), wiring::Refusal);
+    CHECK_THROWS_AS(layout_for(containers), Refusal);
   CHECK(layout_for("m0").blocks.empty());
 }
 
