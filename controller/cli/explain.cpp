@@ -25,13 +25,13 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
 }
 
 // So that the pool is designed for the very Job that the pod would be wired into.
-JobHint job_of(const wiring::Pod& pod, const wiring::Lookup& lookup) {
+JobHint job_of(const wiring::Pod& pod, const Lookup& lookup) {
   try {
     wiring::Notes assumed_size;
     const auto place = wiring::find_place(pod, lookup, 1, assumed_size);
     return {place.group.job_name(place.job), place.job_set ? place.job_set->name : "",
             assumed_size.empty() ? place.group.size : 0};
-  } catch (const wiring::Refusal&) {
+  } catch (const Refusal&) {
     return {};
   }
 }
@@ -53,7 +53,7 @@ int explain(const Config& config, const std::string& file) {
   const auto profiles = wiring::load_profiles(config.wiring.profile_dir);
   const auto input = read_pod_file(file);
   const auto pod = wiring::parse_pod(input.pod);
-  const auto lookup = wiring::file_lookup(pod.meta.namespace_name, input.others);
+  const auto lookup = file_lookup(pod.meta.namespace_name, input.others);
   auto plan = wiring::plan_wiring(pod, profiles, lookup);
   const auto pool =
       explained_pool(input, config.node_pools, job_of(pod, lookup), !plan.containers.empty());
