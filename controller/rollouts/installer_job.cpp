@@ -60,7 +60,7 @@ Json installer_pod(const RolloutSpec& spec, const Installer& installer, const No
   return pod;
 }
 
-std::string container_trouble(const Json& status) {
+std::string container_failure(const Json& status) {
   const auto& waiting = member(member(status, "state"), "waiting");
   if (!text_of(waiting, "message").empty()) return text_of(waiting, "message");
   const auto& ended = member(member(status, "state"), "terminated");
@@ -77,8 +77,9 @@ std::optional<InstallerJob> InstallerJob::parse(const Json& object) {
   if (is_condition_true(object, "Complete")) return {{State::succeeded}};
   if (!is_condition_true(object, "Failed")) return InstallerJob();
   const auto& failure = condition_of(object, "Failed");
-  return {{text_of(failure, "reason") == "PodFailurePolicy" ? State::answered_no : State::failed,
-           text_of(failure, "message")}};
+  return {
+      {text_of(failure, "reason") == "PodFailurePolicy" ? State::not_host_managed : State::failed,
+       text_of(failure, "message")}};
 }
 
 std::string new_job_name(const Node& node, Phase phase, Part part) {
@@ -112,14 +113,14 @@ Json job_manifest(const AcceleratorConfig& config, const RolloutSpec& spec, cons
           {"spec", job}};
 }
 
-std::string pod_trouble(Api& api, const ObjectName& job) {
+std::string pod_failure(Api& api, const ObjectName& job) {
   constexpr auto pods =
       resources::pods.with("status{initContainerStatuses{state} containerStatuses{state}}");
   for (const auto& pod : api.list(pods, job.namespace_name,
                                   label_query("batch.kubernetes.io/job-name=" + job.name))) {
     for (const char* kind : {"initContainerStatuses", "containerStatuses"}) {
       for (const auto& status : items_of(member(pod, "status"), kind)) {
-        if (auto trouble = container_trouble(status); !trouble.empty()) return trouble;
+        if (auto failure = container_failure(status); !failure.empty()) return failure;
       }
     }
   }

@@ -12,7 +12,7 @@ struct InstallerJob {
     succeeded,
     failed,
     /// A host check that has exited with 1.
-    answered_no,
+    not_host_managed,
   };
   State state = State::running;
   std::string message{};
@@ -25,14 +25,14 @@ struct InstallerJob {
   bool operator==(const InstallerJob&) const = default;
 };
 
-/// A new one for each version of the Node.
+/// The name differs for each resourceVersion of the Node.
 std::string new_job_name(const Node& node, Phase phase, Part part);
 
-/// Of the host check in the phase `checking`, and otherwise of the installer.
+/// The host check's Job in the phase `checking`, and otherwise the installer's.
 Json job_manifest(const AcceleratorConfig& config, const RolloutSpec& spec, const Node& node,
                   const Progress& progress, const std::string& namespace_name);
 
 /// What the Job's pod says of why it has ended badly or not begun; may be empty.
-std::string pod_trouble(Api& api, const ObjectName& job);
+std::string pod_failure(Api& api, const ObjectName& job);
 
 }  // namespace polydra::controller

@@ -1,34 +1,41 @@
 #pragma once
 
-#include "controller/rollouts/assessment.hpp"
-#include "controller/rollouts/installer_job.hpp"
-#include "controller/rollouts/node_writer.hpp"
-#include "controller/runtime/reconciler.hpp"
+#include "controller/rollouts/rollout.hpp"
 
 namespace polydra::controller {
 
-struct RolloutTools {
-  const Context& context;
-  Reconciler& loop;
-  const Cache<InstallerJob>& jobs;
-  /// When this replica began to lead.
-  TimePoint began;
+/// A rollout's writes to a Node. Each is refused if the Node has changed since it was read, and
+/// brings `node` up to date.
+class NodeWriter {
+ public:
+  NodeWriter(RolloutClient& client, Node& node) : client_(client), node_(node) {}
+
+  // These go along with the next write.
+  void drop_approval() { patch_["metadata"]["annotations"][approval_annotation] = nullptr; }
+  void keep_approval() { patch_["metadata"]["annotations"][approval_annotation] = "true"; }
+  void mark_host_managed() { patch_["metadata"]["labels"][host_managed_label] = "true"; }
+  void record_driver(const InstalledDriver& installed) {
+    patch_["metadata"]["annotations"][installed_annotation] = to_annotation(installed);
+  }
+
+  /// Also cordons the node if the phase calls for that, and says so in `progress`.
+  void save(Progress& progress);
+  /// Gives up the slot, lifts the rollout's own cordon, and records an Event.
+  void release(const Progress& progress, const char* reason, const std::string& message);
+  /// Does nothing if there is nothing to write.
+  void flush();
+
+ private:
+  RolloutClient& client_;
+  Node& node_;
+  Json patch_;
 };
 
-/// One config's rollout, as it stands in this pass.
-struct Rollout {
-  const AcceleratorConfig& config;
-  const RolloutSpec& spec;
-  Budget budget;
-  /// Why no installer may start; empty if one may.
-  std::string held{};
-  bool halted = false;
-};
-
-/// Takes one node a step on. Each step is one write, or one that can be repeated.
+/// One node's state machine. Each step is one write, or one that can be repeated.
 class NodeRollout {
  public:
-  NodeRollout(const RolloutTools& tools, Rollout& rollout, Node& node, const Observation& seen);
+  NodeRollout(Rollout& rollout, RolloutNode& target)
+      : rollout_(rollout), node_(target.node), seen_(target.seen) {}
 
   /// For a node with no slot, once the budget has given it one.
   void start(const Assessment& assessment);
@@ -43,38 +50,34 @@ class NodeRollout {
   void verify();
   void recover();
 
+  void await_report();
   void begin(Part part, bool with_check);
-  void aim_at(Part part);
+  void set_target(Part part);
   void enter(Phase phase, const std::string& message);
-  void say(const std::string& message);
+  void set_message(const std::string& message);
   void fail(const std::string& cause);
   void finish();
-  /// After a detour for the driver. False if no firmware waits to be verified.
-  bool returns_to_firmware();
-  [[nodiscard]] bool may_go_on_unasked() const;
-  void release(const char* reason, const std::string& message);
-  /// Before an installer has started: gives the node back, or holds it, if it is not to go on.
-  bool stops_here();
+  /// Goes back to verifying the firmware, if the driver was installed only for that purpose.
+  bool resume_firmware();
+  [[nodiscard]] bool may_continue_unapproved() const;
+  /// Before an installer has started: releases the node, or holds it, if it may not continue.
+  bool cancel_or_hold();
   bool is_overdue(std::chrono::seconds timeout);
   void create_job();
   [[nodiscard]] std::string describe_failure(const std::string& what,
                                              const std::string& fallback) const;
-  [[nodiscard]] std::string subject() const;
+  [[nodiscard]] std::string target_version() const;
 
-  const RolloutTools& tools_;
   Rollout& rollout_;
-  const RolloutSpec& spec_;
   Node& node_;
   const Observation& seen_;
-  NodeWriter writer_;
-  Progress progress_;
+  RolloutClient& client_ = rollout_.client;
+  const RolloutSpec& spec_ = rollout_.spec;
+  NodeWriter writer_{client_, node_};
+  Progress progress_ = progress_of(node_).value_or(Progress{rollout_.config.meta.uid});
 };
 
-/// Also one that has outlived its timeout, as a firmware's may.
-bool runs_installer(const RolloutTools& tools, const Node& node);
-
-/// Gives back a node that no rollout wants any more, once its installer has ended and any reboot
-/// that this calls for is done.
-void release_disowned(const RolloutTools& tools, Node& node);
+/// Also true for an installer that has outlived its timeout, as a firmware's may.
+bool runs_installer(RolloutClient& client, const Node& node);
 
 }  // namespace polydra::controller

@@ -36,7 +36,7 @@ struct Progress {
   bool needs_reboot = false;
   /// Chosen before the Job is made, so that making it can be repeated.
   std::string job{};
-  /// When the installer was started.
+  /// The node's boot in which the installer was started.
   std::string boot_id{};
 
   /// The cordon is the rollout's own.

@@ -1,227 +1,256 @@
 #include "controller/rollouts/rollout_runner.hpp"
 
+#include "controller/configs/coverage.hpp"
 #include "controller/objects/allocated_claim.hpp"
-#include "controller/rollouts/rollout_status.hpp"
+#include "controller/rollouts/drain.hpp"
+#include "controller/rollouts/rollout.hpp"
+#include "controller/runtime/reconciler.hpp"
 
 namespace polydra::controller {
 namespace {
 
 constexpr Metric rollout_nodes{"rollout_nodes",
                                "A config's nodes, by where they stand in its rollout."};
+constexpr Metric rollout_results{"rollout_results_total",
+                                 "Ends of a node's rollout, by the reason of the Event."};
 
-bool is_in_rollout_of(const Node& node, const AcceleratorConfig& config) {
-  const auto progress = progress_of(node);
-  return progress && progress->config_uid == config.meta.uid;
-}
+/// An agent's pod that is ready, from one of the configs' DaemonSets.
+struct ReadyAgent {
+  std::string node_name;
 
-bool is_judged(const AcceleratorConfig& config) {
+  static Watched watched() {
+    return {resources::pods.with("spec{nodeName} status{conditions[type=Ready]{type status}}"),
+            label_query("polydra.dev/config,app.kubernetes.io/component=agent"), true};
+  }
+  static std::optional<ReadyAgent> parse(const Json& object) {
+    if (!is_condition_true(object, "Ready")) return std::nullopt;
+    return ReadyAgent{text_of(member(object, "spec"), "nodeName")};
+  }
+  bool operator==(const ReadyAgent&) const = default;
+};
+
+bool is_validated(const AcceleratorConfig& config) {
   return int_of(config.status, "observedGeneration") == config.meta.generation;
 }
 
-std::string why_held(const AcceleratorConfig& config, const RolloutSpec& spec,
-                     const TextMap& collisions) {
+std::string why_blocked(const AcceleratorConfig& config, const RolloutSpec& spec,
+                        const TextMap& collisions) {
   if (spec.policy.paused) return "the rollout is paused";
   if (collisions.contains(config.meta.name)) return "the config shares a node with another";
-  if (!is_judged(config)) return "";
-  for (const auto& condition : items_of(config.status, "conditions")) {
-    if (text_of(condition, "type") == "InvalidSpec" && text_of(condition, "status") == "True")
-      return "the config's spec is invalid";
-  }
-  return "";
+  const bool is_invalid = is_condition_true(Json{{"status", config.status}}, "InvalidSpec");
+  return is_validated(config) && is_invalid ? "the config's spec is invalid" : "";
 }
+
+class ApiRolloutClient final : public RolloutClient {
+ public:
+  ApiRolloutClient(const Context& context, Reconciler& loop) : context_(context), loop_(loop) {}
+
+  [[nodiscard]] std::time_t now() const override { return wall_time(); }
+  [[nodiscard]] std::time_t leader_since() const override { return leader_since_; }
+  void requeue_at(std::time_t time) override { loop_.again_at(steady_time(time)); }
+  bool attempt(const Node& node, const std::function<void()>& work) override {
+    return loop_.attempt(node.meta.name, work);
+  }
+  Node patch_node(const Node& node, Json patch) override {
+    return Node::parse(context_.api.patch(resources::nodes, node.meta, std::move(patch))).value();
+  }
+  bool is_latest(const AcceleratorConfig& config) override {
+    const auto fresh = context_.api.find(resources::accelerator_configs, config.meta);
+    return fresh && parse_meta(*fresh).generation == config.meta.generation;
+  }
+  std::vector<std::string> drain(const RolloutSpec& spec, const Node& node,
+                                 const std::string& purpose) override {
+    return evict_holders(context_, spec, node.meta.name, purpose);
+  }
+  [[nodiscard]] ObjectName job_named(const std::string& name) const override {
+    return {context_.own_namespace, name};
+  }
+  std::optional<InstallerJob> find_job(const ObjectName& job) override {
+    if (const auto cached = jobs_.find(job.key())) return *cached;
+    const auto fresh = context_.api.find(InstallerJob::watched().resource, job);
+    return fresh ? InstallerJob::parse(*fresh) : std::nullopt;
+  }
+  std::optional<std::string> create_job(Json manifest) override {
+    try {
+      context_.api.create(resources::jobs, std::move(manifest));
+      return std::nullopt;
+    } catch (const ApiError& error) {
+      if (error.status() != 400 && error.status() != 403 && error.status() != 422) throw;
+      return error.what();
+    }
+  }
+  std::string job_failure(const ObjectName& job) override { return pod_failure(context_.api, job); }
+  void record(const Node& node, Severity severity, const char* reason,
+              const std::string& message) override {
+    context_.events.record(resources::nodes, node.meta, severity, reason, message);
+  }
+  void count_result(const char* reason) override {
+    context_.metrics.count(rollout_results, {{"reason", reason}});
+  }
+
+ private:
+  const Context& context_;
+  Reconciler& loop_;
+  const Cache<InstallerJob>& jobs_ = loop_.follow<InstallerJob>();
+  /// Rounded up, so that no node gets less than its time.
+  const std::time_t leader_since_ = wall_time() + 1;
+};
+
+class RolloutRunner {
+ public:
+  RolloutRunner(const Context& context, const ConfigSettings& settings)
+      : context_(context), defaults_(settings.defaults), awaits_validation_(settings.keeps_agents) {
+    loop_.start([this](const std::stop_token&) { pass(); });
+  }
+  ~RolloutRunner() { loop_.stop(); }
+
+ private:
+  /// What all configs share in one pass.
+  struct Snapshot {
+    Objects<Node> nodes;
+    Objects<DeviceSlice> slices;
+    std::set<std::string> with_agent{};
+    TextMap collisions{};
+    /// The nodes with a slot that some config has answered for.
+    std::set<std::string> owned{};
+    std::map<TextMap, double> counts{};
+  };
+
+  void pass() {
+    const auto configs = configs_.all();
+    reads_slices_ = std::ranges::any_of(configs, [&](const auto& config) {
+      return !member(config.second->spec_over(defaults_), "rollout").is_null();
+    });
+    Snapshot cluster{nodes_.all(), slices_.all()};
+    slots_are_fresh_ =
+        std::exchange(wants_fresh_slots_, false) ||
+        std::ranges::any_of(cluster.nodes, [](const auto& node) { return has_slot(*node.second); });
+    if (slots_are_fresh_) read_slots(cluster.nodes);
+    cluster.collisions = find_collisions({configs, sets_.all(), defaults_}, cluster.nodes);
+    for (const auto& agent : agents_.all()) cluster.with_agent.insert(agent.second->node_name);
+    settling_.begin_pass();
+    for (const auto& config : configs) {
+      if (!config.second->meta.deleting) run(*config.second, cluster);
+    }
+    for (const auto& [name, stored] : cluster.nodes) {
+      if (cluster.owned.contains(name) || !progress_of(*stored)) continue;
+      auto node = *stored;
+      loop_.attempt(name, [&] { release_orphan(client_, node); });
+    }
+    context_.metrics.set(rollout_nodes, cluster.counts);
+  }
+
+  // The cache may not show our own last writes yet, and the limits would be overrun by its count.
+  void read_slots(Objects<Node>& nodes) {
+    Objects<Node> fresh;
+    for (const auto& object : context_.api.list(resources::nodes, "", label_query(progress_key)))
+      fresh[parse_meta(object).name] = std::make_shared<const Node>(Node::parse(object).value());
+    for (auto entry = nodes.begin(); entry != nodes.end();) {
+      if (has_slot(*entry->second) && !fresh.contains(entry->first)) {
+        const auto object = context_.api.find(resources::nodes, entry->second->meta);
+        if (object)
+          fresh[entry->first] = std::make_shared<const Node>(Node::parse(*object).value());
+        entry = nodes.erase(entry);
+      } else {
+        ++entry;
+      }
+    }
+    for (auto& [name, node] : fresh) nodes[name] = std::move(node);
+  }
+
+  void run(const AcceleratorConfig& config, Snapshot& cluster) {
+    std::optional<RolloutSpec> spec;
+    std::vector<RolloutNode> nodes;
+    try {
+      spec = parse_rollout_spec(config.spec_over(defaults_));
+      if (!spec) return report(config, nullptr);
+      nodes = select_nodes(config, *spec, cluster);
+    } catch (const InvalidSpec& error) {
+      // The config's nodes stay as they are until it is corrected or deleted.
+      for (const auto& [name, node] : cluster.nodes) {
+        if (is_in_rollout_of(*node, config)) cluster.owned.insert(name);
+      }
+      return report(config, {{"state", "Blocked"}, {"message", core::printable(error.what())}});
+    }
+    context_.caches.of<AllocatedClaim>();  // This starts the cache in time for the first drain.
+
+    Rollout rollout{client_, config, *spec, std::move(nodes),
+                    why_blocked(config, *spec, cluster.collisions)};
+    rollout.count(cluster.nodes);
+    const bool was_working = std::ranges::any_of(rollout.nodes, has_slot, &RolloutNode::node);
+    // No pod is evicted for a spec that is about to be found invalid.
+    const bool may_act = !awaits_validation_ || is_validated(config);
+    if (may_act) {
+      rollout.advance();
+      wants_fresh_slots_ |= rollout.start(slots_are_fresh_);
+    }
+    const auto status = rollout.status();
+    for (const auto& [state, count] : status.get_ref<const Json::object_t&>()) {
+      if (count.is_number())
+        cluster.counts[{{"config", config.meta.name}, {"state", state}}] = count.get<double>();
+    }
+    // Between one node's end and the next one's start, the rollout would look blocked.
+    const bool is_between =
+        was_working && std::ranges::none_of(rollout.nodes, has_slot, &RolloutNode::node);
+    if (is_between) loop_.again_at(Clock::now());
+    if (may_act && !is_between && !wants_fresh_slots_) report(config, status);
+  }
+
+  std::vector<RolloutNode> select_nodes(const AcceleratorConfig& config, const RolloutSpec& spec,
+                                        Snapshot& cluster) {
+    const auto selection = selection_of(config, defaults_);
+    const VersionIndex versions(spec, cluster.slices);
+    const auto now = Clock::now();
+    std::vector<RolloutNode> nodes;
+    for (const auto& [name, node] : cluster.nodes) {
+      if (!node->may_be_linux() || !selection.selects(node->meta)) continue;
+      auto& seen = nodes.emplace_back(RolloutNode{*node, {versions.of(*node)}}).seen;
+      if (is_in_rollout_of(*node, config) && !is_skipped(*node)) cluster.owned.insert(name);
+      if (!node->ready || (config.runs_agent() && !cluster.with_agent.contains(name))) continue;
+      const auto due =
+          settling_.unchanged_since(*node, seen.reported, now) + spec.policy.settle_time;
+      seen.settled = now >= due;
+      if (!seen.settled) loop_.again_at(due);
+    }
+    return nodes;
+  }
+
+  void report(const AcceleratorConfig& config, Json status) {
+    if (!status.is_null()) status["observedGeneration"] = config.meta.generation;
+    auto merged = member(config.status, "rollout");
+    merged.merge_patch(status);
+    if (merged == member(config.status, "rollout")) return;
+    loop_.attempt("the status of " + config.meta.name, [&] {
+      context_.api.patch(
+          resources::accelerator_configs, config.meta,
+          {{"metadata", {{"uid", config.meta.uid}}}, {"status", {{"rollout", status}}}},
+          Patch::merge, "status");
+    });
+  }
+
+  const Context& context_;
+  const Json defaults_;
+  /// The job `configs` runs too, and says whether each spec is valid.
+  const bool awaits_validation_;
+  /// Whether any config has a rollout. Nothing else depends on slices.
+  std::atomic<bool> reads_slices_ = true;
+  Reconciler loop_{context_, "rollouts"};
+  const Cache<AcceleratorConfig>& configs_ = loop_.follow<AcceleratorConfig>();
+  const Cache<AgentSet>& sets_ = loop_.follow<AgentSet>();
+  const Cache<DeviceSlice>& slices_ = loop_.follow<DeviceSlice>(&reads_slices_);
+  const Cache<Node>& nodes_ = loop_.follow<Node>();
+  const Cache<ReadyAgent>& agents_ = loop_.follow<ReadyAgent>();
+  ApiRolloutClient client_{context_, loop_};
+  SettleTracker settling_;
+  /// Whether the nodes with a slot have been read fresh in this pass.
+  bool slots_are_fresh_ = false;
+  bool wants_fresh_slots_ = false;
+};
 
 }  // namespace
 
-RolloutRunner::RolloutRunner(const Context& context, const ConfigSettings& settings)
-    : context_(context), defaults_(settings.defaults), awaits_verdicts_(settings.keeps_agents) {
-  loop_.start([this](const std::stop_token&) { pass(); });
-}
-
-void RolloutRunner::pass() {
-  const auto configs = configs_.all();
-  reads_slices_ = std::ranges::any_of(configs, [&](const auto& config) {
-    return !member(config.second->spec_over(defaults_), "rollout").is_null();
-  });
-  World world{nodes_.all(), slices_.all()};
-  const bool any_slot = std::any_of(world.nodes.begin(), world.nodes.end(),
-                                    [](const auto& node) { return has_slot(*node.second); });
-  slots_are_fresh_ = std::exchange(wants_fresh_slots_, false) || any_slot;
-  if (slots_are_fresh_) read_slots(world.nodes);
-  world.collisions = find_collisions({configs, sets_.all(), defaults_}, world.nodes);
-  observer_.begin_pass();
-  for (const auto& config : configs) {
-    if (!config.second->meta.deleting) run(*config.second, world);
-  }
-  for (const auto& [name, stored] : world.nodes) {
-    if (world.owned.contains(name) || !progress_of(*stored)) continue;
-    auto node = *stored;
-    loop_.attempt(name, [&] { release_disowned(tools_, node); });
-  }
-  context_.metrics.set(rollout_nodes, world.counts);
-}
-
-// The cache may not show our own last writes yet, and the limits would be overrun by its count.
-void RolloutRunner::read_slots(Objects<Node>& nodes) {
-  Objects<Node> fresh;
-  for (const auto& object : context_.api.list(resources::nodes, "", label_query(progress_key)))
-    fresh[parse_meta(object).name] = std::make_shared<const Node>(Node::parse(object).value());
-  for (auto entry = nodes.begin(); entry != nodes.end();) {
-    if (has_slot(*entry->second) && !fresh.contains(entry->first)) {
-      const auto object = context_.api.find(resources::nodes, entry->second->meta);
-      if (object) fresh[entry->first] = std::make_shared<const Node>(Node::parse(*object).value());
-      entry = nodes.erase(entry);
-    } else {
-      ++entry;
-    }
-  }
-  for (auto& [name, node] : fresh) nodes[name] = std::move(node);
-}
-
-void RolloutRunner::run(const AcceleratorConfig& config, World& world) {
-  std::optional<RolloutSpec> spec;
-  std::vector<Member> members;
-  try {
-    spec = parse_rollout_spec(config.spec_over(defaults_));
-    if (!spec) return report(config, nullptr);
-    members = gather(config, *spec, world);
-  } catch (const InvalidSpec& error) {
-    // Its nodes stay as they are until it is mended or deleted.
-    for (const auto& [name, node] : world.nodes) {
-      if (is_in_rollout_of(*node, config)) world.owned.insert(name);
-    }
-    return report(config, {{"state", "Blocked"}, {"message", core::printable(error.what())}});
-  }
-  context_.caches.of<AllocatedClaim>();  // So that it is ready for the first drain.
-
-  Rollout rollout{config, *spec, Budget(spec->policy), why_held(config, *spec, world.collisions)};
-  count(rollout, members, world);
-  const bool was_working = std::any_of(members.begin(), members.end(),
-                                       [](const Member& member) { return has_slot(member.node); });
-  // No pod is evicted for a spec that is about to be found invalid.
-  const bool may_act = !awaits_verdicts_ || is_judged(config);
-  if (may_act) {
-    advance(rollout, members);
-    start(rollout, members);
-  }
-
-  RolloutStatus status;
-  for (const auto& member : members) status.add(*spec, member.node, member.seen);
-  for (const auto& [state, count] : status.counts())
-    world.counts[{{"config", config.meta.name}, {"state", state}}] = static_cast<double>(count);
-  // Between one node's end and the next one's start, the rollout would look blocked.
-  const bool is_between =
-      was_working && std::none_of(members.begin(), members.end(),
-                                  [](const Member& member) { return has_slot(member.node); });
-  if (is_between) loop_.again_at(Clock::now());
-  if (may_act && !is_between && !wants_fresh_slots_)
-    report(config, status.to_json(*spec, rollout.held, rollout.halted));
-}
-
-std::vector<RolloutRunner::Member> RolloutRunner::gather(const AcceleratorConfig& config,
-                                                         const RolloutSpec& spec, World& world) {
-  const auto selection = selection_of(config, defaults_);
-  const VersionIndex versions(spec, world.slices);
-  std::vector<Member> members;
-  for (const auto& [name, node] : world.nodes) {
-    if (!node->may_be_linux() || !selection.selects(node->meta)) continue;
-    members.push_back({*node, observer_.observe(*node, versions.of(*node), config.runs_agent(),
-                                                spec.policy.settle_time)});
-    if (is_in_rollout_of(*node, config) && !is_skipped(*node)) world.owned.insert(name);
-  }
-  return members;
-}
-
-void RolloutRunner::count(Rollout& rollout, const std::vector<Member>& members,
-                          const World& world) const {
-  std::set<std::string> counted;
-  for (const auto& member : members) {
-    counted.insert(member.node.meta.name);
-    rollout.budget.count(member.node, runs_installer(tools_, member.node));
-    const bool failed = is_in_rollout_of(member.node, rollout.config) &&
-                        progress_of(member.node)->phase == Phase::failed;
-    rollout.halted |= failed && rollout.spec.policy.halts_on_failure;
-  }
-  // One that is no longer selected keeps its slot until it is given back.
-  for (const auto& [name, node] : world.nodes) {
-    if (!counted.contains(name) && is_in_rollout_of(*node, rollout.config))
-      rollout.budget.count(*node, runs_installer(tools_, *node));
-  }
-}
-
-void RolloutRunner::advance(Rollout& rollout, std::vector<Member>& members) {
-  std::multimap<Phase, Member*, std::greater<>> working;
-  for (auto& member : members) {
-    if (is_in_rollout_of(member.node, rollout.config) && !is_skipped(member.node))
-      working.emplace(progress_of(member.node)->phase, &member);
-  }
-  // The furthest first, so that a failure stops those that have yet to start their installer.
-  for (const auto& entry : working) {
-    auto& member = *entry.second;
-    loop_.attempt(member.node.meta.name,
-                  [&] { NodeRollout(tools_, rollout, member.node, member.seen).advance(); });
-  }
-}
-
-void RolloutRunner::start(Rollout& rollout, std::vector<Member>& members) {
-  std::multimap<int, std::pair<Member*, Assessment>> waiting;
-  for (auto& member : members) {
-    if (has_slot(member.node)) continue;
-    const auto assessment = assess(rollout.spec, member.node, member.seen);
-    if (wants_start(rollout.spec, member.node, assessment)) {
-      // First those that serve no one as they are.
-      waiting.emplace(assessment.lost || member.node.cordoned ? 0 : 1,
-                      std::pair(&member, assessment));
-    } else if (assessment.state == Assessment::State::up_to_date) {
-      loop_.attempt(member.node.meta.name, [&] { tidy(rollout, member); });
-    }
-  }
-  if (!rollout.held.empty()) return;
-  for (const auto& entry : waiting) {
-    auto& member = *entry.second.first;
-    const auto& assessment = entry.second.second;
-    if (rollout.halted && !assessment.proven) continue;
-    // Kept also if the write fails, since it may have gone through.
-    if (!rollout.budget.take(member.node, assessment)) continue;
-    if (!slots_are_fresh_) {
-      wants_fresh_slots_ = true;
-      return loop_.again_at(Clock::now());
-    }
-    const bool started = loop_.attempt(member.node.meta.name, [&] {
-      NodeRollout(tools_, rollout, member.node, member.seen).start(assessment);
-    });
-    wants_fresh_slots_ |= !started;
-  }
-}
-
-void RolloutRunner::tidy(const Rollout& rollout, Member& member) {
-  const auto& spec = rollout.spec;
-  NodeWriter writer(context_.api, member.node);
-  // Or it would approve the next version, which no one has asked for.
-  if (is_approved(member.node) && member.seen.settled) {
-    const auto fresh = context_.api.find(resources::accelerator_configs, rollout.config.meta);
-    if (fresh && parse_meta(*fresh).generation == rollout.config.meta.generation)
-      writer.drop_approval();
-  }
-  // The driver has outlasted a reboot, so silence in this boot will not mean that it is lost.
-  auto installed = installed_driver(member.node, spec.backend);
-  if (installed && installed->boot_id != member.node.boot_id && member.seen.settled) {
-    installed->boot_id = member.node.boot_id;
-    writer.note(*installed);
-  }
-  writer.flush();
-}
-
-void RolloutRunner::report(const AcceleratorConfig& config, Json status) {
-  if (!status.is_null()) status["observedGeneration"] = config.meta.generation;
-  auto merged = member(config.status, "rollout");
-  merged.merge_patch(status);
-  if (merged == member(config.status, "rollout")) return;
-  loop_.attempt("the status of " + config.meta.name, [&] {
-    context_.api.patch(
-        resources::accelerator_configs, config.meta,
-        {{"metadata", {{"uid", config.meta.uid}}}, {"status", {{"rollout", status}}}}, Patch::merge,
-        "status");
-  });
+std::shared_ptr<void> start_rollouts(const ConfigSettings& settings, const Context& context) {
+  return std::make_shared<RolloutRunner>(context, settings);
 }
 
 }  // namespace polydra::controller
