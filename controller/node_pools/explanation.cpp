@@ -15,9 +15,9 @@ std::string job_name_of(const Meta& pod, const Lookup& documents, const JobHint&
   for (const auto* key : {"batch.kubernetes.io/job-name", "job-name"}) {
     if (auto name = pod.label(key); !name.empty()) return name;
   }
-  const auto job_set = marked(pod, keys::job_set_name);
-  const auto replicated = marked(pod, "jobset.sigs.k8s.io/replicatedjob-name");
-  const auto index = marked(pod, "jobset.sigs.k8s.io/job-index");
+  const auto job_set = label_or_annotation(pod, keys::job_set_name);
+  const auto replicated = label_or_annotation(pod, "jobset.sigs.k8s.io/replicatedjob-name");
+  const auto index = label_or_annotation(pod, "jobset.sigs.k8s.io/job-index");
   if (!job_set.empty() && !replicated.empty() && !index.empty())
     return fmt::format("{}-{}-{}", job_set, replicated, index);
   if (!hint.job.empty()) return hint.job;
@@ -26,7 +26,8 @@ std::string job_name_of(const Meta& pod, const Lookup& documents, const JobHint&
 
 Workload workload_of(const Meta& pod, const std::string& job_name, const Lookup& documents,
                      const JobHint& hint) {
-  Workload workload{{pod.namespace_name, job_name, marked(pod, keys::job_set_name)}, hint.pods};
+  Workload workload{{pod.namespace_name, job_name, label_or_annotation(pod, keys::job_set_name)},
+                    hint.pods};
   if (workload.owner.job_set.empty()) workload.owner.job_set = hint.job_set;
   if (const auto document = documents.find(resources::jobs, job_name)) {
     const auto job = *JobState::parse(*document);
@@ -70,7 +71,7 @@ PoolExplanation explain_node_pool(const Json& object, const std::vector<Json>& o
   const auto documents = file_lookup(pod.meta.namespace_name, others);
   auto notes = obstacles(pod, settings);
   auto job_name = job_name_of(pod.meta, documents, hint);
-  const auto job_set = marked(pod.meta, keys::job_set_name);
+  const auto job_set = label_or_annotation(pod.meta, keys::job_set_name);
   if (job_name.empty() && !job_set.empty() && pod.meta.controller() == nullptr) {
     job_name = job_set + "-job-0";
     notes.push_back(
@@ -86,8 +87,8 @@ PoolExplanation explain_node_pool(const Json& object, const std::vector<Json>& o
   }
   if (const auto& policy = design->machines.placement.policy; !policy.empty())
     notes.push_back(fmt::format("the workload policy {} must exist", policy));
-  for (const auto& objection : design->objections)
-    notes.push_back("the pool would be refused: " + objection);
+  for (const auto& violation : design->violations)
+    notes.push_back("the pool would be refused: " + violation);
   notes.insert(notes.end(), design->notes.begin(), design->notes.end());
   return {design->node_pool, std::move(notes)};
 }

@@ -2,7 +2,6 @@
 
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/node_pools/design/networks.hpp"
-#include "controller/node_pools/design/node_labels.hpp"
 #include "controller/objects/node_selection.hpp"
 
 namespace polydra::controller::pools {
@@ -13,6 +12,79 @@ bool is_allowed(const std::string& name, const std::vector<std::string>& pattern
     return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
                                   : name == pattern;
   });
+}
+
+/// Those of a pod's labels and selectors that concern its nodes.
+struct AskedLabels {
+  TextMap granted{};
+  /// Selectors that only a node's own software may meet. The hash covers them all the same.
+  TextMap left_to_the_node{};
+  /// The keys that the pod chose, as opposed to the settings or GKE.
+  std::set<std::string> chosen{};
+};
+
+bool is_in_domain(const std::string& key, const std::string& domain) {
+  const auto slash = key.find('/');
+  return slash != std::string::npos && ("." + key.substr(0, slash)).ends_with("." + domain);
+}
+
+bool is_google_label(const std::string& key) {
+  return key.starts_with("cloud.google.com/") || key.starts_with("google.com/");
+}
+
+/// GKE reads these from a pool's labels.
+bool is_a_pool_option(const std::string& key) {
+  return key == "cloud.google.com/gke-tpu-ici-resiliency" ||
+         key == "cloud.google.com/gke-location-hint" ||
+         key == "cloud.google.com/gke-tpu-dra-driver";
+}
+
+/// Such as node-role.kubernetes.io/control-plane, on which others' scheduling and trust depend.
+bool is_system_label(const std::string& key) {
+  // JobSet's own way of tying a Job to nodes is a label of this domain.
+  if (is_in_domain(key, "jobset.sigs.k8s.io")) return false;
+  return is_in_domain(key, "kubernetes.io") || is_in_domain(key, "k8s.io") ||
+         is_in_domain(key, "polydra.dev");
+}
+
+bool is_owner_label(const std::string& key) {
+  return key == keys::manager || key.starts_with("google.com/tpu-provisioner-");
+}
+
+void copy_named_labels(const Meta& pod, AskedLabels& labels) {
+  for (const auto& item : core::split(pod.annotation(keys::copy_labels), ',')) {
+    const std::string key(core::trimmed(item));
+    if (!pod.labels.contains(key) || labels.granted.contains(key)) continue;
+    const bool describes_the_job =
+        is_in_domain(key, "batch.kubernetes.io") || is_in_domain(key, "app.kubernetes.io");
+    if ((is_google_label(key) && !is_a_pool_option(key)) ||
+        (is_system_label(key) && !describes_the_job)) {
+      throw Error("{} names {}, which a pod may not put on nodes", keys::copy_labels, quote(key));
+    }
+    labels.granted[key] = pod.label(key);
+    labels.chosen.insert(key);
+  }
+}
+
+/// Throws if the pod asks for a label that is not a tenant's to set.
+AskedLabels labels_asked_by(const WaitingPod& pod, const NodePoolSettings& settings) {
+  AskedLabels labels;
+  for (const auto& key : settings.pod_labels) {
+    if (pod.meta.labels.contains(key) && !is_owner_label(key))
+      labels.granted[key] = pod.meta.label(key);
+  }
+  copy_named_labels(pod.meta, labels);
+  for (const auto& [key, value] : pod.selector) {
+    if (is_a_pool_option(key)) {
+      labels.granted[key] = value;
+    } else if (is_system_label(key)) {
+      labels.left_to_the_node[key] = value;
+    } else if (!is_google_label(key)) {
+      labels.granted[key] = value;
+      labels.chosen.insert(key);
+    }
+  }
+  return labels;
 }
 
 class Designer {
@@ -35,10 +107,10 @@ class Designer {
  private:
   Json& config() { return pool_["config"]; }
 
-  void object_unless(bool allowed, std::string_view what, const std::string& name,
-                     std::string_view setting) {
+  void require_allowed(bool allowed, std::string_view what, const std::string& name,
+                       std::string_view setting) {
     if (allowed) return;
-    design_.objections.push_back(
+    design_.violations.push_back(
         fmt::format("the {} {} is not in node_pools.{}", what, quote(name), setting));
   }
 
@@ -97,7 +169,7 @@ class Designer {
         {"shieldedInstanceConfig",
          {{"enableIntegrityMonitoring", true}, {"enableSecureBoot", settings_.secure_boot}}}};
     if (settings_.max_nodes_per_pool > 0 && count > settings_.max_nodes_per_pool) {
-      design_.objections.push_back(
+      design_.violations.push_back(
           fmt::format("it has {} nodes, and node_pools.max_nodes_per_pool is {}", count,
                       settings_.max_nodes_per_pool));
     }
@@ -121,8 +193,8 @@ class Designer {
     if (reservation.empty()) return;
     if (const auto project = value_of(pod_.selector, keys::reservation_project); !project.empty())
       reservation = fmt::format("projects/{}/reservations/{}", project, reservation);
-    object_unless(is_allowed(reservation, settings_.allowed_reservations), "reservation",
-                  reservation, "allowed_reservations");
+    require_allowed(is_allowed(reservation, settings_.allowed_reservations), "reservation",
+                    reservation, "allowed_reservations");
     config()["reservationAffinity"] = {{"consumeReservationType", "SPECIFIC_RESERVATION"},
                                        {"key", "compute.googleapis.com/reservation-name"},
                                        {"values", Json::array({reservation})}};
@@ -132,7 +204,7 @@ class Designer {
   void add_labels(bool through_dra) {
     const auto asked = labels_asked_by(pod_, settings_);
     for (const auto& key : asked.chosen)
-      object_unless(is_allowed(key, settings_.allowed_labels), "label", key, "allowed_labels");
+      require_allowed(is_allowed(key, settings_.allowed_labels), "label", key, "allowed_labels");
     auto labels = owner_labels(design_.owner);
     if (through_dra)
       labels.insert(settings_.claim_node_labels.begin(), settings_.claim_node_labels.end());
@@ -162,7 +234,7 @@ class Designer {
 
   void add_service_account() {
     auto account = pod_.meta.annotation(keys::service_account);
-    // An empty one would mean Compute Engine's default account, which may have more rights.
+    // An empty one would mean Compute Engine's default account, which may have more permissions.
     if (account.empty()) account = settings_.service_account;
     if (account != settings_.service_account &&
         !is_allowed(account, settings_.allowed_service_accounts)) {
@@ -194,8 +266,8 @@ class Designer {
       const bool is_usual = std::any_of(usual.begin(), usual.end(), [&](const std::string& one) {
         return parse_network(one) == network;
       });
-      object_unless(is_usual || is_allowed(network->text(), settings_.allowed_networks), "network",
-                    network->text(), "allowed_networks");
+      require_allowed(is_usual || is_allowed(network->text(), settings_.allowed_networks),
+                      "network", network->text(), "allowed_networks");
       pool_["networkConfig"]["additionalNodeNetworkConfigs"].push_back(
           {{"network", network->network}, {"subnetwork", network->subnet}});
     }
@@ -211,16 +283,16 @@ class Designer {
 
 std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload,
                                   const Lookup& lookup, const NodePoolSettings& settings) {
-  const auto wish = wish_of(pod, lookup, settings);
-  if (wish.choices.empty()) return std::nullopt;
+  const auto wanted = chip_request_of(pod, lookup, settings);
+  if (wanted.choices.empty()) return std::nullopt;
   if (!pod.selector.contains(keys::accelerator))
     throw Error("the pod's nodeSelector needs {} beside the topology", keys::accelerator);
   const auto& [owner, pods] = workload;
   const auto topology = value_of(pod.selector, keys::topology);
   Design design{pool_name(owner, owner.job_set.empty() ? "" : pod.meta.label(keys::job_key)), owner,
                 topology,
-                machines_for(value_of(pod.selector, keys::accelerator), topology, wish, pods)};
-  Designer(pod, settings, design).fill(wish.through_dra);
+                machines_for(value_of(pod.selector, keys::accelerator), topology, wanted, pods)};
+  Designer(pod, settings, design).fill(wanted.through_dra);
   if (pods > 0 && pods != design.machines.count) {
     design.notes.push_back(fmt::format("the Job's parallelism is {}, and the pool's node count {}",
                                        pods, design.machines.count));

@@ -21,8 +21,8 @@ struct Design {
   std::string hash{};
   /// GKE's NodePool.
   Json node_pool{};
-  /// What the settings would have to allow. A pool with any is not made.
-  std::vector<std::string> objections{};
+  /// What the settings would have to allow. A pool with any violation is not made.
+  std::vector<std::string> violations{};
   /// Why the pod might not run on the pool.
   std::vector<std::string> notes{};
 };

@@ -21,13 +21,13 @@ struct PoolOwner {
 /// `job_key` is JobSet's label. If it is empty, it is worked out as JobSet would.
 std::string pool_name(const PoolOwner& owner, std::string job_key);
 
-/// With the manager's label.
+/// The labels that name the pool's manager and its owner.
 TextMap owner_labels(const PoolOwner& owner);
 bool is_managed(const TextMap& labels);
 /// Nothing unless the pool is managed, and its labels name a job.
 std::optional<PoolOwner> owner_in(const TextMap& labels);
 
-/// Of a NodeConfig's labels, machine type, reservation and spot.
+/// The hash of a NodeConfig's labels, machine type, reservation and spot.
 std::string pool_hash(const Json& config);
 
 }  // namespace polydra::controller::pools

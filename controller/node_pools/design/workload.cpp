@@ -33,7 +33,7 @@ bool is_unschedulable(const Json& pod) {
          text_of(scheduled, "status") == "False" && text_of(scheduled, "reason") == "Unschedulable";
 }
 
-Life life_of(const Json& object, const Meta& meta, std::string_view success) {
+OwnerStatus owner_status_of(const Json& object, const Meta& meta, std::string_view success) {
   return {meta.uid, is_condition_true(object, success) || is_condition_true(object, "Failed"),
           meta.deleting};
 }
@@ -45,7 +45,7 @@ std::string value_of(const TextMap& texts, const std::string& key) {
   return found == texts.end() ? "" : found->second;
 }
 
-std::string marked(const Meta& meta, const std::string& key) {
+std::string label_or_annotation(const Meta& meta, const std::string& key) {
   return meta.labels.contains(key) ? meta.label(key) : meta.annotation(key);
 }
 
@@ -54,7 +54,7 @@ std::optional<std::string> WaitingPod::why_no_pool() const {
     return fmt::format("the pod's nodeSelector has no {}", keys::topology);
   if (meta.label(keys::disable) == "true" || meta.annotation(keys::disable) == "true")
     return fmt::format("the pod has {}", keys::disable);
-  if (marked(meta, keys::completion_index) != "0")
+  if (label_or_annotation(meta, keys::completion_index) != "0")
     return fmt::format("only the pod of an Indexed Job whose {} is 0 gets one",
                        keys::completion_index);
   if (meta.deleting) return "the pod is being deleted";
@@ -115,7 +115,7 @@ Watched JobState::watched() {
       "spec{parallelism completions} status{conditions{type status}}")};
 }
 
-// Of one with more than about 150 replicated jobs, has_job cannot tell.
+// The limit allows about 150 replicated jobs. For a JobSet with more, has_job is always true.
 Watched JobSetState::watched() {
   return {
       resources::job_sets.with("metadata{deletionTimestamp} spec{replicatedJobs{name replicas}} "
@@ -125,7 +125,7 @@ Watched JobSetState::watched() {
 
 std::optional<JobState> JobState::parse(const Json& object) {
   const auto meta = parse_meta(object);
-  JobState job{life_of(object, meta, "Complete")};
+  JobState job{owner_status_of(object, meta, "Complete")};
   const auto* owner = meta.controller();
   if (owner != nullptr && owner->kind == resources::job_sets.kind)
     job.job_set = owner->name.substr(0, longest_name);
@@ -137,7 +137,7 @@ std::optional<JobState> JobState::parse(const Json& object) {
 
 std::optional<JobSetState> JobSetState::parse(const Json& object) {
   const auto meta = parse_meta(object);
-  JobSetState job_set{life_of(object, meta, "Completed")};
+  JobSetState job_set{owner_status_of(object, meta, "Completed")};
   for (const auto& group : items_of(member(object, "spec"), "replicatedJobs"))
     job_set.replicas[meta.name + "-" + text_of(group, "name")] =
         int_of(group, "replicas").value_or(1);

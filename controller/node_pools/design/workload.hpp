@@ -12,7 +12,7 @@ namespace polydra::controller::pools {
 /// Empty if there is none.
 std::string value_of(const TextMap& texts, const std::string& key);
 /// The label, or else the annotation.
-std::string marked(const Meta& meta, const std::string& key);
+std::string label_or_annotation(const Meta& meta, const std::string& key);
 
 struct WaitingPod {
   Meta meta;
@@ -35,19 +35,20 @@ struct WaitingPod {
 
   static WaitingPod read(const Json& object);
   static Watched watched();
-  /// Only unschedulable leaders that select a TPU topology.
+  /// Keeps only the unschedulable pods of index 0 that select a TPU topology.
   static std::optional<WaitingPod> parse(const Json& object);
   bool operator==(const WaitingPod&) const = default;
 };
 
-struct Life {
+/// What a Job and a JobSet have in common, as the owners of pools.
+struct OwnerStatus {
   std::string uid{};
   bool ended = false;
   bool deleting = false;
-  bool operator==(const Life&) const = default;
+  bool operator==(const OwnerStatus&) const = default;
 };
 
-struct JobState : Life {
+struct JobState : OwnerStatus {
   /// The JobSet that controls it, if one does.
   std::string job_set{};
   std::int64_t pods_at_once = 0;
@@ -57,11 +58,11 @@ struct JobState : Life {
   bool operator==(const JobState&) const = default;
 };
 
-struct JobSetState : Life {
+struct JobSetState : OwnerStatus {
   /// By what the names of a replicated job's Jobs begin with.
   std::map<std::string, std::int64_t> replicas{};
 
-  /// By its spec, which outlasts restarts. True if that cannot be told.
+  /// Goes by the JobSet's spec, which outlasts its Jobs' restarts. True if that cannot be told.
   [[nodiscard]] bool has_job(const std::string& job) const;
 
   static Watched watched();

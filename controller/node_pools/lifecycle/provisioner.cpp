@@ -2,11 +2,8 @@
 
 #include "controller/node_pools/cloud/dry_run.hpp"
 #include "controller/node_pools/cloud/gke.hpp"
-#include "controller/node_pools/lifecycle/changes.hpp"
-#include "controller/node_pools/lifecycle/demands.hpp"
-#include "controller/node_pools/lifecycle/endings.hpp"
-#include "controller/node_pools/lifecycle/fit.hpp"
-#include "controller/node_pools/lifecycle/occupants.hpp"
+#include "controller/node_pools/design/keys.hpp"
+#include "controller/node_pools/lifecycle/pool_requests.hpp"
 
 namespace polydra::controller::pools {
 namespace {
@@ -21,6 +18,22 @@ constexpr Metric cloud_gauge{"node_pool_cloud_up", "1 if the last list of the po
 std::unique_ptr<Provider> make_provider(const NodePoolSettings& settings, const Context& context) {
   if (settings.provider == NodePoolSettings::Provider::dry_run) return make_dry_run(settings);
   return make_gke(settings, context.metrics, [&context] { context.api.confirm_lead(); });
+}
+
+template <class State>
+auto find_in_cache(Reconciler& reconciler) {
+  return [&cache = reconciler.follow<State>()](const ObjectName& name) {
+    return cache.find(name.key());
+  };
+}
+
+// Unlike the cache, this throws where the cluster does not serve JobSets.
+template <class State>
+auto find_at_server(Api& api) {
+  return [&api](const ObjectName& name) {
+    const auto object = api.find(State::watched().resource, name);
+    return object ? std::make_shared<const State>(State::parse(*object).value()) : nullptr;
+  };
 }
 
 class Provisioner {
@@ -38,7 +51,7 @@ class Provisioner {
     Kind kind;
     std::string pool;
     /// Nothing for the deletion of a pool whose job has ended.
-    std::optional<Demand> demand{};
+    std::optional<PoolRequest> request{};
     std::string why{};
   };
 
@@ -55,16 +68,16 @@ class Provisioner {
   };
 
   void pass(const std::stop_token& stop) {
-    changes_.follow_up(stop);
+    operations_.report_finished(stop);
     const bool fresh = cloud_.refresh(false, stop);
     auto plan = make_plan();
-    // Nothing is made or deleted on the word of an old list.
+    // Pools are created and deleted only after a fresh list.
     if (!plan.steps.empty() && !fresh) {
       cloud_.refresh(true, stop);
       plan = make_plan();
     }
     for (const auto& step : plan.steps) {
-      if (!cloud_.is_sure() || stop.stop_requested()) break;
+      if (!cloud_.is_fresh() || stop.stop_requested()) break;
       take(step, stop);
       if (!cloud_.is_changing(step.pool)) reconciler_.wake();
     }
@@ -74,112 +87,130 @@ class Provisioner {
 
   Plan make_plan() {
     Plan plan;
-    for (const auto& pool : endings_.due(cloud_.pools())) {
-      if (cloud_.is_sure() && may_start(plan, pool, Kind::deletion))
+    const auto due = gc_.due(cloud_.pools(), cached_owners_, Clock::now());
+    reconciler_.again_at(due.next);
+    for (const auto& pool : due.pools) {
+      if (cloud_.is_fresh() && may_start(plan, pool, Kind::deletion))
         plan.steps.push_back({Kind::deletion, pool});
     }
-    for (const auto& demand : demands_.gather(cloud_.zone(), plan.waits))
-      ++plan.waits[cloud_.is_sure() ? plan_for(demand, plan) : "cloud"];
+    for (const auto& request : requests_.gather(cloud_.zone(), plan.waits))
+      ++plan.waits[cloud_.is_fresh() ? plan_for(request, plan) : "cloud"];
     return plan;
   }
 
   /// Returns what the pod waits for.
-  const char* plan_for(const Demand& demand, Plan& plan) {
-    const auto& name = demand.design->name;
+  const char* plan_for(const PoolRequest& request, Plan& plan) {
+    const auto& name = request.design->name;
     const auto* pool = cloud_.find(name);
-    const auto fit = pool == nullptr
-                         ? Fit::suitable
-                         : fit_of(*pool, *demand.design, changes_.has_creation_failed(name));
-    if (fit == Fit::foreign || !plan.names.insert(name).second) {
-      refuse(demand,
-             fmt::format("the name {} is taken by a pool that is not this job's; rename the job",
-                         name));
+    const auto action = action_for(pool, *request.design, cloud_.is_changing(name),
+                                   operations_.has_creation_failed(name));
+    if (action == Action::refuse || !plan.names.insert(name).second) {
+      reporter_.refused(
+          request.pod->meta,
+          fmt::format("the name {} is taken by a pool that is not this job's; rename the job",
+                      name));
       return "name_taken";
     }
-    if (cloud_.is_changing(name)) changes_.claim(name, demand.pod->meta);
-    if (cloud_.is_changing(name) || fit == Fit::stopping) return "operation";
-    if (pool != nullptr && fit == Fit::suitable) return "nodes";
-    if (fit == Fit::broken) changes_.notice_broken(*pool, demand.pod->meta);
-    if (is_held(name, Kind::creation)) return "retry";
-    if (pool != nullptr) {
-      const auto* why =
-          fit == Fit::broken ? "GKE reports an error in it" : "the pod now asks for other nodes";
+    if (cloud_.is_changing(name)) operations_.report_to(name, request.pod->meta);
+    if (action == Action::await_operation) return "operation";
+    if (action == Action::await_nodes) return "nodes";
+    if (action == Action::replace_broken) operations_.notice_broken(*pool, request.pod->meta);
+    if (is_backing_off(name, Kind::creation)) return "retry";
+    if (action != Action::create) {
+      const auto* why = action == Action::replace_broken ? "GKE reports an error in it"
+                                                         : "the pod now asks for other nodes";
       if (may_start(plan, name, Kind::deletion))
-        plan.steps.push_back({Kind::deletion, name, demand, why});
+        plan.steps.push_back({Kind::deletion, name, request, why});
       return "operation";
     }
     if (cloud_.managed_count() + plan.count(Kind::creation) >= settings_.max_pools) {
-      refuse(demand, fmt::format("node_pools.max_pools is {}, so it waits for a pool to go",
-                                 settings_.max_pools));
+      reporter_.refused(
+          request.pod->meta,
+          fmt::format("node_pools.max_pools is {}, so the pod waits until a pool is deleted",
+                      settings_.max_pools));
       return "max_pools";
     }
-    if (may_start(plan, name, Kind::creation)) plan.steps.push_back({Kind::creation, name, demand});
+    if (may_start(plan, name, Kind::creation))
+      plan.steps.push_back({Kind::creation, name, request});
     return "operation";
   }
 
-  void refuse(const Demand& demand, const std::string& why) {
-    reporter_.refused(demand.pod->meta, why);
-  }
-
-  bool is_held(const std::string& pool, Kind kind) {
-    const auto until = changes_.held_until(pool, kind);
+  bool is_backing_off(const std::string& pool, Kind kind) {
+    const auto until = operations_.retry_at(pool, kind);
     if (Clock::now() >= until) return false;
     reconciler_.again_at(until);
     return true;
   }
 
   bool may_start(const Plan& plan, const std::string& pool, Kind kind) {
-    return !cloud_.is_changing(pool) && !is_held(pool, kind) &&
+    return !cloud_.is_changing(pool) && !is_backing_off(pool, kind) &&
            cloud_.running(kind) + plan.count(kind) < settings_.concurrency;
   }
 
   void take(const Step& step, const std::stop_token& stop) {
     try {
-      step.demand ? serve(step, *step.demand, stop) : retire(step.pool, stop);
+      step.request ? serve(step, *step.request, stop) : delete_unused(step.pool, stop);
     } catch (const Error& error) {
-      changes_.put_off(step.pool);
+      operations_.postpone(step.pool);
       if (stop.stop_requested()) return;
       log::warn("node_pools: will not {} the pool {} for now, since a lookup failed: {}",
                 name_of(step.kind), step.pool, error.what());
     }
   }
 
-  void serve(const Step& step, const Demand& demand, const std::stop_token& stop) {
-    if (!demands_.still_stands(demand)) return changes_.put_off(step.pool);
-    const Subject pod{resources::pods, demand.pod->meta};
-    const auto& design = *demand.design;
+  void serve(const Step& step, const PoolRequest& request, const std::stop_token& stop) {
+    if (!requests_.is_still_pending(request)) return operations_.postpone(step.pool);
+    const EventTarget pod{resources::pods, request.pod->meta};
+    const auto& design = *request.design;
     if (step.kind == Kind::deletion) {
-      if (is_in_use(step.pool, pod, demand.pod->meta.controller()->uid)) return;
-      changes_.remove(
+      if (is_in_use(step.pool, pod, request.pod->meta.controller()->uid)) return;
+      operations_.remove(
           step.pool, pod,
-          fmt::format("Deleting the node pool {} to make it anew, since {}", step.pool, step.why),
+          fmt::format("Deleting the node pool {} to recreate it, since {}", step.pool, step.why),
           stop);
       return;
     }
-    for (const auto& note : design.notes) reporter_.doubt(pod, note);
-    changes_.create(step.pool, design.node_pool, pod,
-                    fmt::format("Creating the node pool {}, of {} x {}, for {}", step.pool,
-                                design.machines.count, design.machines.type, design.owner.text()),
-                    stop);
+    for (const auto& note : design.notes) {
+      reporter_.record(pod, Severity::warning, "NodePoolMayNotSuit",
+                       "The job may not run on its node pool: " + note);
+    }
+    operations_.create(
+        step.pool, design.node_pool, pod,
+        fmt::format("Creating the node pool {}, of {} x {}, for {}", step.pool,
+                    design.machines.count, design.machines.type, design.owner.text()),
+        stop);
   }
 
-  void retire(const std::string& pool, const std::stop_token& stop) {
-    const auto subject = reporter_.subject_for(pool);
-    const auto why = endings_.confirm(pool);
-    if (!why) return changes_.put_off(pool);
-    if (is_in_use(pool, subject, "")) return;
-    changes_.remove(pool, subject, fmt::format("Deleting the node pool {}, since {}", pool, *why),
-                    stop);
+  void delete_unused(const std::string& pool, const std::stop_token& stop) {
+    const auto target = reporter_.target_for(pool);
+    const auto why = gc_.confirm(pool, fresh_owners_, Clock::now());
+    if (!why) return operations_.postpone(pool);
+    if (is_in_use(pool, target, "")) return;
+    operations_.remove(pool, target, fmt::format("Deleting the node pool {}, since {}", pool, *why),
+                       stop);
   }
 
   // A job that finds an idle pool of its shape runs there, and never asks for one of its own.
-  bool is_in_use(const std::string& pool, const Subject& subject, const std::string& own_job_uid) {
-    const auto occupant =
-        find_occupant(context_.api, pool, settings_.extended_resource, own_job_uid);
-    if (!occupant) return false;
-    reporter_.in_use(subject, pool, *occupant);
-    changes_.put_off(pool);
-    return true;
+  bool is_in_use(const std::string& pool, const EventTarget& target,
+                 const std::string& own_job_uid) {
+    const auto if_occupant = [&](const Json& pod) -> std::optional<std::string> {
+      if (!occupies_pool(pod, settings_.extended_resource, own_job_uid)) return std::nullopt;
+      return parse_meta(pod).key();
+    };
+    const auto of_the_pool = label_query(fmt::format("{}={}", keys::node_pool, pool));
+    for (const auto& node : context_.api.list(resources::nodes, "", of_the_pool)) {
+      const auto unfinished = field_query(
+          "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName=" + parse_meta(node).name);
+      const auto pods =
+          context_.api.list(WaitingPod::watched().resource, "", unfinished, if_occupant);
+      if (pods.empty()) continue;
+      reporter_.record(
+          target, Severity::normal, "NodePoolInUse",
+          fmt::format("The node pool {} is kept while the pod {} runs on it", pool, pods[0]));
+      operations_.postpone(pool);
+      return true;
+    }
+    return false;
   }
 
   void publish(const Waits& waits) {
@@ -207,10 +238,14 @@ class Provisioner {
   const Context& context_;
   Reconciler reconciler_{context_, "node_pools"};
   Reporter reporter_{context_, settings_};
-  CloudView cloud_{make_provider(settings_, context_), settings_};
-  Changes changes_{cloud_, reporter_, settings_};
-  Demands demands_{context_, reconciler_, reporter_, settings_};
-  Endings endings_{context_, reconciler_, settings_};
+  CloudCache cloud_{make_provider(settings_, context_), settings_};
+  PoolOperations operations_{cloud_, reporter_, settings_};
+  const OwnerLookup cached_owners_{find_in_cache<JobState>(reconciler_),
+                                   find_in_cache<JobSetState>(reconciler_)};
+  const OwnerLookup fresh_owners_{find_at_server<JobState>(context_.api),
+                                  find_at_server<JobSetState>(context_.api)};
+  PoolRequests requests_{context_, reconciler_, reporter_, cached_owners_, settings_};
+  PoolGc gc_{settings_};
 };
 
 }  // namespace

@@ -1,13 +1,14 @@
-#include "controller/node_pools/lifecycle/cloud_view.hpp"
+#include "controller/node_pools/lifecycle/cloud_cache.hpp"
 
 #include "controller/node_pools/design/identity.hpp"
 
 namespace polydra::controller::pools {
 
-std::vector<Operation> CloudView::poll(Stop stop) {
+std::vector<Operation> CloudCache::poll(Stop stop) {
   std::vector<Operation> ended;
   for (auto entry = followed_.begin(); entry != followed_.end();) {
-    if (throttle_.lasts() || entry->second.next_poll.lasts() || poll_one(entry->second, stop)) {
+    if (throttle_.is_waiting() || entry->second.next_poll.is_waiting() ||
+        poll_one(entry->second, stop)) {
       ++entry;
       continue;
     }
@@ -18,22 +19,22 @@ std::vector<Operation> CloudView::poll(Stop stop) {
   return ended;
 }
 
-bool CloudView::poll_one(Followed& followed, Stop stop) {
+bool CloudCache::poll_one(Followed& followed, Stop stop) {
   auto& operation = followed.operation;
   if (operation.done) return false;
   try {
-    auto news = provider_->poll(operation, stop);
-    poll_complaints_.clear();
-    if (!news) {
+    auto latest = provider_->poll(operation, stop);
+    poll_warnings_.clear();
+    if (!latest) {
       log::warn("node_pools: GKE no longer knows {}; going by the status of the pool {}",
                 operation.id, operation.pool);
       return false;
     }
-    operation = std::move(*news);
+    operation = std::move(*latest);
   } catch (const CloudError& error) {
-    heed(error);
+    note_throttling(error);
     if (!stop.stop_requested())
-      poll_complaints_.update(
+      poll_warnings_.update(
           fmt::format("node_pools: cannot poll an operation: {}; retrying", error.what()));
   }
   if (!operation.done && Clock::now() >= followed.give_up_at) {
@@ -45,28 +46,28 @@ bool CloudView::poll_one(Followed& followed, Stop stop) {
   return !operation.done;
 }
 
-bool CloudView::refresh(bool wanted, Stop stop) {
+bool CloudCache::refresh(bool wanted, Stop stop) {
   if (wanted || Clock::now() >= list_at_) stale_ = true;
-  if (!stale_ || throttle_.lasts() || failed_list_.lasts()) return false;
+  if (!stale_ || throttle_.is_waiting() || failed_list_.is_waiting()) return false;
   try {
     list(stop);
     failed_list_.clear();
     throttle_.clear();
-    list_complaints_.clear();
+    list_warnings_.clear();
     stale_ = false;
     is_up_ = true;
   } catch (const CloudError& error) {
-    heed(error);
+    note_throttling(error);
     failed_list_.renew(error.retry_after());
     is_up_ = false;
     if (!stop.stop_requested())
-      list_complaints_.update(
+      list_warnings_.update(
           fmt::format("node_pools: cannot list the pools: {}; retrying", error.what()));
   }
   return is_up_;
 }
 
-void CloudView::list(Stop stop) {
+void CloudCache::list(Stop stop) {
   // In this order, a creation that ends in between is seen once rather than never.
   const auto missed =
       may_have_missed_operations_ ? provider_->unfinished(stop) : std::vector<Operation>();
@@ -92,19 +93,19 @@ void CloudView::list(Stop stop) {
   list_at_ = std::min(after(settings_.resync), unsettled ? unsettled_.until() : never);
 }
 
-TimePoint CloudView::due() const {
+TimePoint CloudCache::due() const {
   auto due = std::max(stale_ ? Clock::now() : list_at_, failed_list_.until());
   for (const auto& entry : followed_) due = std::min(due, entry.second.next_poll.until());
-  return throttle_.lasts() ? throttle_.until() : due;
+  return throttle_.is_waiting() ? throttle_.until() : due;
 }
 
-void CloudView::follow(const Operation& operation) {
+void CloudCache::follow(const Operation& operation) {
   followed_
       .insert_or_assign(operation.pool, Followed{operation, after(settings_.operation_timeout)})
       .first->second.next_poll.renew();
 }
 
-bool CloudView::start(const std::function<std::optional<Operation>()>& request) {
+bool CloudCache::start(const std::function<std::optional<Operation>()>& request) {
   try {
     const auto operation = request();
     if (operation) {
@@ -114,36 +115,36 @@ bool CloudView::start(const std::function<std::optional<Operation>()>& request) 
     }
     return operation.has_value();
   } catch (const CloudError& error) {
-    heed(error);
+    note_throttling(error);
     if (error.kind() == CloudError::Kind::uncertain) stale_ = may_have_missed_operations_ = true;
     throw;
   }
 }
 
-bool CloudView::create(const Json& node_pool, Stop stop) {
+bool CloudCache::create(const Json& node_pool, Stop stop) {
   return start([&] { return provider_->ensure(node_pool, stop); });
 }
 
-bool CloudView::remove(const std::string& pool, Stop stop) {
+bool CloudCache::remove(const std::string& pool, Stop stop) {
   return start([&] { return provider_->remove(pool, stop); });
 }
 
-void CloudView::heed(const CloudError& error) {
+void CloudCache::note_throttling(const CloudError& error) {
   if (error.kind() == CloudError::Kind::throttled || error.retry_after() > Duration())
     throttle_.renew(error.retry_after());
 }
 
-const CloudPool* CloudView::find(const std::string& pool) const {
+const CloudPool* CloudCache::find(const std::string& pool) const {
   const auto found = pools_.find(pool);
   return found == pools_.end() ? nullptr : &found->second;
 }
 
-std::int64_t CloudView::running(Operation::Kind kind) const {
+std::int64_t CloudCache::running(Operation::Kind kind) const {
   return std::count_if(followed_.begin(), followed_.end(),
                        [&](const auto& entry) { return entry.second.operation.kind == kind; });
 }
 
-std::int64_t CloudView::managed_count() const {
+std::int64_t CloudCache::managed_count() const {
   const auto unlisted = std::count_if(followed_.begin(), followed_.end(), [&](const auto& entry) {
     return entry.second.operation.kind == Operation::Kind::creation &&
            !pools_.contains(entry.first);

@@ -1,31 +1,51 @@
 #pragma once
 
 #include "controller/node_pools/cloud/provider.hpp"
-#include "controller/node_pools/lifecycle/hold.hpp"
+#include "core/base/backoff.hpp"
 
 namespace polydra::controller::pools {
 
-/// The cluster's pools and the operations on them, as last heard. It paces all requests.
-class CloudView {
+/// A wait that grows each time it is renewed.
+class RetryBackoff {
+ public:
+  RetryBackoff(Duration first, Duration longest) : backoff_(first, longest) {}
+
+  void renew(Duration at_least = {}) { until_ = after(std::max(backoff_.next(), at_least)); }
+  void clear() {
+    backoff_.reset();
+    until_ = {};
+  }
+
+  [[nodiscard]] TimePoint until() const { return until_; }
+  [[nodiscard]] bool is_waiting() const { return Clock::now() < until_; }
+
+ private:
+  core::Backoff backoff_;
+  TimePoint until_{};
+};
+
+/// The cluster's pools and the operations on them, as the cloud last gave them. It paces all
+/// requests.
+class CloudCache {
  public:
   using Stop = const std::stop_token&;
 
-  CloudView(std::unique_ptr<Provider> provider, const NodePoolSettings& settings)
+  CloudCache(std::unique_ptr<Provider> provider, const NodePoolSettings& settings)
       : provider_(std::move(provider)), settings_(settings) {}
 
   /// Polls the operations that are due, and gives those that have ended.
   std::vector<Operation> poll(Stop stop);
   /// Lists the pools if that is due, or if `wanted`. True if it has, and with success.
   bool refresh(bool wanted, Stop stop);
-  /// When one of those two next has something to do.
+  /// When poll or refresh next has something to do.
   [[nodiscard]] TimePoint due() const;
 
-  /// Both are false if the cloud had nothing to do, and throw CloudError.
+  /// These two return false if the cloud had nothing to do. They throw CloudError.
   bool create(const Json& node_pool, Stop stop);
   bool remove(const std::string& pool, Stop stop);
 
   /// The last list has succeeded, and nothing that may have changed a pool is unaccounted for.
-  [[nodiscard]] bool is_sure() const { return is_up_ && !stale_ && !throttle_.lasts(); }
+  [[nodiscard]] bool is_fresh() const { return is_up_ && !stale_ && !throttle_.is_waiting(); }
   [[nodiscard]] bool is_up() const { return is_up_; }
   [[nodiscard]] std::string zone() const { return provider_->zone(); }
   [[nodiscard]] const std::map<std::string, CloudPool>& pools() const { return pools_; }
@@ -40,7 +60,7 @@ class CloudView {
   struct Followed {
     Operation operation;
     TimePoint give_up_at;
-    Hold next_poll{50ms, 5s};
+    RetryBackoff next_poll{50ms, 5s};
   };
 
   void list(Stop stop);
@@ -48,7 +68,7 @@ class CloudView {
   /// False if it is to be followed no longer.
   bool poll_one(Followed& followed, Stop stop);
   bool start(const std::function<std::optional<Operation>()>& request);
-  void heed(const CloudError& error);
+  void note_throttling(const CloudError& error);
 
   const std::unique_ptr<Provider> provider_;
   const NodePoolSettings& settings_;
@@ -60,11 +80,11 @@ class CloudView {
   /// After a start, or a request without a clear answer, an operation may be running unseen.
   bool may_have_missed_operations_ = true;
   TimePoint list_at_{};
-  Hold unsettled_{100ms, 5s};
-  Hold failed_list_{100ms, 1min};
-  Hold throttle_{250ms, 1min};
-  log::WarningDeduper list_complaints_;
-  log::WarningDeduper poll_complaints_;
+  RetryBackoff unsettled_{100ms, 5s};
+  RetryBackoff failed_list_{100ms, 1min};
+  RetryBackoff throttle_{250ms, 1min};
+  log::WarningDeduper list_warnings_;
+  log::WarningDeduper poll_warnings_;
 };
 
 }  // namespace polydra::controller::pools
