@@ -6,7 +6,7 @@ namespace polydra::controller {
 namespace {
 
 bool has_stale_attributes(const PublishedDevice& device, const std::string& driver) {
-  return std::any_of(device.taints.begin(), device.taints.end(), [&](const DeviceTaint& taint) {
+  return std::ranges::any_of(device.taints, [&](const DeviceTaint& taint) {
     return taint.key == driver + "/unknown" ||
            (taint.key == driver + "/unhealthy" && taint.value == "vanished");
   });
@@ -47,8 +47,8 @@ void Reported::add(Part part, const std::string& version) {
 bool Reported::is_at(Part part, const std::string& wanted) const {
   if (is_silent(part)) return false;
   const auto& versions = versions_.at(part);
-  return std::all_of(versions.begin(), versions.end(),
-                     [&](const auto& version) { return is_version(version, wanted); });
+  return std::ranges::all_of(versions,
+                             [&](const auto& version) { return is_version(version, wanted); });
 }
 
 std::string Reported::text(Part part) const {

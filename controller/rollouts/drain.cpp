@@ -79,13 +79,13 @@ NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
 bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
   if (pod.has_our_resource) return true;
   // Not from the cache, which may lack the claim of a pod that has just been bound.
-  return std::any_of(pod.claims.begin(), pod.claims.end(), [&](const std::string& name) {
+  return std::ranges::any_of(pod.claims, [&](const std::string& name) {
     const auto claim = AllocatedClaim::parse(
         api.find(AllocatedClaim::watched().resource, {pod.meta.namespace_name, name})
             .value_or(Json()));
-    return claim &&
-           std::any_of(claim->devices.begin(), claim->devices.end(),
-                       [&](const auto& device) { return device.driver == spec.driver_name; });
+    return claim && std::ranges::any_of(claim->devices, [&](const auto& device) {
+             return device.driver == spec.driver_name;
+           });
   });
 }
 
@@ -113,7 +113,7 @@ std::string evict_holder(const Context& context, const NodePod& holder,
 
 bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
                 const std::string& node_name) {
-  return std::any_of(claim.devices.begin(), claim.devices.end(), [&](const auto& device) {
+  return std::ranges::any_of(claim.devices, [&](const auto& device) {
     return device.driver == spec.driver_name && device.pool == node_name;
   });
 }
@@ -124,7 +124,7 @@ bool may_be_binding(const Json& unbound_pod, const std::string& node_name) {
   const auto& status = member(unbound_pod, "status");
   const auto& conditions = items_of(status, "conditions");
   return text_of(status, "nominatedNodeName") == node_name ||
-         std::none_of(conditions.begin(), conditions.end(), [](const Json& condition) {
+         std::ranges::none_of(conditions, [](const Json& condition) {
            return text_of(condition, "type") == "PodScheduled" &&
                   text_of(condition, "status") == "False";
          });
@@ -158,9 +158,8 @@ void add_reserved_claims(const Context& context, const RolloutSpec& spec,
                          std::vector<std::string>& holders) {
   for (const auto& [key, claim] : context.caches.of<AllocatedClaim>().all()) {
     const bool is_here = is_on_node(*claim, spec, node_name);
-    const bool is_for_others =
-        std::any_of(claim->pods.begin(), claim->pods.end(),
-                    [&](const auto& pod) { return !known_pods.contains(pod.first); });
+    const bool is_for_others = std::ranges::any_of(
+        claim->pods, [&](const auto& pod) { return !known_pods.contains(pod.first); });
     if (is_here && is_for_others) holders.push_back(fmt::format("claim {} (still reserved)", key));
   }
 }

@@ -46,9 +46,9 @@ void NodeWriter::save(Progress& progress) {
 void NodeWriter::release(const Progress& progress, const char* reason, const std::string& message) {
   // Someone may have lifted our cordon and set their own, or have applied theirs on top of it.
   const auto& setters = node_.cordoned_by;
-  const bool only_ours =
-      progress.cordoned && std::all_of(setters.begin(), setters.end(),
-                                       [](const auto& one) { return one == field_manager; });
+  const bool only_ours = progress.cordoned && std::ranges::all_of(setters, [](const auto& one) {
+                           return one == field_manager;
+                         });
   if (only_ours && node_.meta.annotation(keep_cordon_annotation) != "true")
     patch_["spec"]["unschedulable"] = nullptr;
   patch_["metadata"]["labels"][progress_key] = nullptr;

@@ -11,7 +11,7 @@ constexpr std::array phase_names{"Checking",  "Draining",  "Installing",
                                  "Rebooting", "Verifying", "Failed"};
 
 std::optional<Phase> phase_named(const std::string& name) {
-  const auto* found = std::find(phase_names.begin(), phase_names.end(), name);
+  const auto* found = std::ranges::find(phase_names, name);
   return found == phase_names.end()
              ? std::nullopt
              : std::optional(static_cast<Phase>(found - phase_names.begin()));

@@ -10,7 +10,7 @@ using Role = wiring::Container::Role;
 
 constexpr std::int64_t largest_host = 8;
 
-struct Asker {
+struct ContainerLimit {
   std::string name;
   std::int64_t chips = 0;
   /// When it starts. Main containers start together, after all others.
@@ -18,8 +18,9 @@ struct Asker {
   bool is_init = false;
 };
 
-std::vector<Asker> askers_in(const wiring::Pod& pod, const std::string& resource) {
-  std::vector<Asker> askers;
+std::vector<ContainerLimit> limits_by_container(const wiring::Pod& pod,
+                                                const std::string& resource) {
+  std::vector<ContainerLimit> limits;
   for (std::size_t i = 0; i < pod.containers.size(); ++i) {
     const auto& container = pod.containers[i];
     const auto chips = container.amount_of(resource);
@@ -30,21 +31,21 @@ std::vector<Asker> askers_in(const wiring::Pod& pod, const std::string& resource
           "in blocks of 1, 2, 4 or 8",
           quote(container.name), resource, chips);
     }
-    askers.push_back({container.name, chips,
+    limits.push_back({container.name, chips,
                       container.role == Role::main ? pod.containers.size() : i,
                       container.role == Role::init});
   }
   // Smaller init containers first, so that their blocks can become parts of the larger ones'.
-  std::ranges::stable_sort(askers, {},
-                           [](const Asker& asker) { return asker.is_init ? asker.chips : 0; });
-  return askers;
+  std::ranges::stable_sort(
+      limits, {}, [](const ContainerLimit& limit) { return limit.is_init ? limit.chips : 0; });
+  return limits;
 }
 
 class Planner {
  public:
-  void add(const Asker& asker) {
-    const auto reused = asker.is_init ? block_to_reuse(asker) : std::nullopt;
-    layout_.containers[asker.name] = reused ? *reused : new_block(asker);
+  void add(const ContainerLimit& limit) {
+    const auto reused = limit.is_init ? block_to_reuse(limit) : std::nullopt;
+    layout_.containers[limit.name] = reused ? *reused : new_block(limit);
   }
 
   Layout take() { return std::move(layout_); }
@@ -57,11 +58,11 @@ class Planner {
   };
 
   /// The smallest that is large enough, and still unused while the init container runs.
-  [[nodiscard]] std::optional<std::size_t> block_to_reuse(const Asker& asker) const {
+  [[nodiscard]] std::optional<std::size_t> block_to_reuse(const ContainerLimit& limit) const {
     std::optional<std::size_t> best;
     for (std::size_t i = 0; i < uses_.size(); ++i) {
       const auto chips = layout_.blocks[i].chips;
-      if (uses_[i].taken_at > asker.turn && chips >= asker.chips &&
+      if (uses_[i].taken_at > limit.turn && chips >= limit.chips &&
           (!best || chips < layout_.blocks[*best].chips)) {
         best = i;
       }
@@ -69,15 +70,15 @@ class Planner {
     return best;
   }
 
-  std::size_t new_block(const Asker& asker) {
-    Block block{asker.chips};
-    Use use{asker.is_init ? std::numeric_limits<std::size_t>::max() : asker.turn};
-    auto lacking = asker.chips;
+  std::size_t new_block(const ContainerLimit& limit) {
+    Block block{limit.chips};
+    Use use{limit.is_init ? std::numeric_limits<std::size_t>::max() : limit.turn};
+    auto lacking = limit.chips;
     // Largest first, so that powers of two fill the block without a gap.
-    for (auto size = asker.is_init ? asker.chips / 2 : 0; size > 0; size /= 2) {
+    for (auto size = limit.is_init ? limit.chips / 2 : 0; size > 0; size /= 2) {
       for (std::size_t i = 0; i < uses_.size() && size <= lacking; ++i) {
         const auto& part = layout_.blocks[i];
-        if (part.chips != size || uses_[i].is_part || uses_[i].taken_at < asker.turn) continue;
+        if (part.chips != size || uses_[i].is_part || uses_[i].taken_at < limit.turn) continue;
         block.requests.insert(block.requests.end(), part.requests.begin(), part.requests.end());
         use.taken_at = std::min(use.taken_at, uses_[i].taken_at);
         uses_[i].is_part = true;
@@ -92,7 +93,7 @@ class Planner {
       layout_.warnings.push_back(fmt::format(
           "the init container {} gets its {} TPU chips, but the TPU_* variables of a later "
           "container: Kubernetes lets a driver set variables for a request, not for a container",
-          quote(asker.name), asker.chips));
+          quote(limit.name), limit.chips));
     }
     layout_.blocks.push_back(std::move(block));
     uses_.push_back(use);
@@ -129,9 +130,9 @@ Layout lay_out(const wiring::Pod& pod, const std::string& resource) {
         "one pod for each host",
         largest_host, resource);
   };
-  for (const auto& asker : askers_in(pod, resource)) {
-    refuse_above_largest_host(kept += asker.is_init ? 0 : asker.chips);
-    planner.add(asker);
+  for (const auto& limit : limits_by_container(pod, resource)) {
+    refuse_above_largest_host(kept += limit.is_init ? 0 : limit.chips);
+    planner.add(limit);
   }
   auto layout = planner.take();
   refuse_above_largest_host(std::reduce(layout.request_sizes.begin(), layout.request_sizes.end()));

@@ -1,5 +1,5 @@
 // How a pod's TPU limits become the requests of one claim, so that each container gets a block of
-// chips that are wired together.
+// chips that are linked together.
 #pragma once
 
 #include "controller/wiring/pod.hpp"

@@ -33,7 +33,7 @@ struct TpuNode {
   bool operator==(const TpuNode&) const = default;
 };
 
-/// Which the pod uses of the usual name for TPUs, and of the one that every DeviceClass answers to.
+/// The names under which the pod has TPU limits: google.com/tpu, or the DeviceClass's implicit one.
 std::vector<std::string> limits_in(const Json& pod, const std::string& driver);
 
 /// Whether an update of a converted pod has just the limits that the pod was created with.
@@ -49,7 +49,7 @@ bool may_use_device_plugin(const Json& pod, const Objects<TpuNode>& nodes);
 /// A JSON Patch that takes the limit from the pod's containers.
 Json removal_patch(const Json& pod, const std::string& resource);
 
-/// That, and the rest that gives the containers their requests of a claim from the template.
+/// A JSON Patch that replaces the limit with requests of a claim from the template.
 Json conversion_patch(const Json& pod, const std::string& resource, const Layout& layout,
                       const std::string& claim_template);
 

@@ -78,9 +78,9 @@ Json Converter::convert(const wiring::Review& review, const std::string& resourc
   if (!device_class || !text_of(member(pod, "spec"), "nodeName").empty()) return unchanged();
   if (resource == tpu_resource && may_use_device_plugin(pod, nodes_.all())) return unchanged();
   const auto layout = lay_out(review.pod.value(), resource);
-  // The other webhook would look for the template, which a dry run must not create.
-  const bool is_wired = review.pod.value().meta.labels.contains(wiring::profile_label);
-  if (review.dry_run && is_wired) return unchanged();
+  // The rank-injection webhook would look for the template, which a dry run must not create.
+  const bool gets_ranks = review.pod.value().meta.labels.contains(wiring::profile_label);
+  if (review.dry_run && gets_ranks) return unchanged();
   const auto name = ensure_template(review, *device_class, layout);
   return counted(
       "converted",

@@ -13,7 +13,7 @@ class Converter {
  public:
   Converter(Api& api, Caches& caches, Metrics& metrics, TpuLimitSettings settings);
 
-  /// For any thread.
+  /// Any thread may call this.
   Json decide(const wiring::Review& review);
 
  private:

@@ -1,4 +1,4 @@
-// Between the API server's AdmissionReview and a plan.
+// Reads the API server's AdmissionReview, and writes the answer to it.
 #pragma once
 
 #include "controller/wiring/plan.hpp"
@@ -10,7 +10,7 @@ struct Review {
   /// Nothing unless it is the creation of a pod.
   std::optional<Pod> pod{};
   bool dry_run = false;
-  /// With only those fields of a pod that a webhook reads.
+  /// It has only those fields of a pod that a webhook reads.
   Json request{};
 };
 
@@ -24,7 +24,7 @@ void require_whole(const Review& review);
 /// them as $(NAME), but after any that they refer to themselves.
 Json patch_for(const Plan& plan);
 
-/// With a JSON Patch, which may be empty.
+/// These admit the pod, with a JSON Patch that may be empty.
 Json admitting(const Review& review, const Json& patch, const Notes& warnings);
 Json admitting(const Review& review, const Plan& plan);
 Json refusing(const Review& review, int status, const std::string& message);

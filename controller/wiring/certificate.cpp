@@ -58,20 +58,21 @@ bool is_ip_address(const std::string& name) {
          ::inet_pton(AF_INET6, name.c_str(), &address) == 1;
 }
 
-struct Party {
+struct KeyAndCertificate {
   OwnedKey key;
   OwnedX509 certificate;
 };
 
 // Signed by itself if there is no issuer.
-Party new_party(std::string_view role, const Party* issuer, std::time_t now, std::time_t expiry,
-                const std::map<int, std::string>& extensions) {
-  Party party{{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free},
-              {X509_new(), X509_free}};
-  const auto& signer = issuer == nullptr ? party : *issuer;
-  auto* made = party.certificate.get();
+KeyAndCertificate new_certificate(std::string_view role, const KeyAndCertificate* issuer,
+                                  std::time_t now, std::time_t expiry,
+                                  const std::map<int, std::string>& extensions) {
+  KeyAndCertificate issued{{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free},
+                           {X509_new(), X509_free}};
+  const auto& signer = issuer == nullptr ? issued : *issuer;
+  auto* made = issued.certificate.get();
   std::uint64_t serial = 0;
-  require_openssl(party.key && made != nullptr &&
+  require_openssl(issued.key && made != nullptr &&
                   RAND_bytes(reinterpret_cast<unsigned char*>(&serial), sizeof serial) == 1);
   // A name of its own, since several authorities are trusted at once.
   const auto name = fmt::format("polydra-wiring {} {:x}", role, serial);
@@ -84,7 +85,7 @@ Party new_party(std::string_view role, const Party* issuer, std::time_t now, std
                                  reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1,
                                  0) == 1 &&
       X509_set_issuer_name(made, X509_get_subject_name(signer.certificate.get())) == 1 &&
-      X509_set_pubkey(made, party.key.get()) == 1);
+      X509_set_pubkey(made, issued.key.get()) == 1);
   X509V3_CTX context{};
   X509V3_set_ctx(&context, signer.certificate.get(), made, nullptr, nullptr, 0);
   for (const auto& [id, value] : extensions) {
@@ -93,7 +94,7 @@ Party new_party(std::string_view role, const Party* issuer, std::time_t now, std
     require_openssl(extension && X509_add_ext(made, extension.get(), -1) == 1);
   }
   require_openssl(X509_sign(made, signer.key.get(), EVP_sha256()) > 0);
-  return party;
+  return issued;
 }
 
 }  // namespace
@@ -104,16 +105,16 @@ CertificateTexts issue_certificate(const HostNames& names, std::time_t now,
   for (const auto& name : names)
     alternatives.push_back((is_ip_address(name) ? "IP:" : "DNS:") + name);
   const auto expiry = now + lifetime.count();
-  const auto authority = new_party("authority", nullptr, now, expiry,
-                                   {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                                    {NID_key_usage, "critical,keyCertSign"},
-                                    {NID_subject_key_identifier, "hash"}});
-  const auto server = new_party("server", &authority, now, expiry,
-                                {{NID_basic_constraints, "critical,CA:FALSE"},
-                                 {NID_key_usage, "critical,digitalSignature"},
-                                 {NID_ext_key_usage, "serverAuth"},
-                                 {NID_authority_key_identifier, "keyid"},
-                                 {NID_subject_alt_name, join(alternatives, ",")}});
+  const auto authority = new_certificate("authority", nullptr, now, expiry,
+                                         {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                                          {NID_key_usage, "critical,keyCertSign"},
+                                          {NID_subject_key_identifier, "hash"}});
+  const auto server = new_certificate("server", &authority, now, expiry,
+                                      {{NID_basic_constraints, "critical,CA:FALSE"},
+                                       {NID_key_usage, "critical,digitalSignature"},
+                                       {NID_ext_key_usage, "serverAuth"},
+                                       {NID_authority_key_identifier, "keyid"},
+                                       {NID_subject_alt_name, join(alternatives, ",")}});
   return {pem_of(authority.certificate), pem_of(server.certificate), written([&](BIO* out) {
             return PEM_write_bio_PrivateKey(out, server.key.get(), nullptr, nullptr, 0, nullptr,
                                             nullptr);
@@ -141,7 +142,7 @@ std::optional<Certificate> Certificate::parse(const CertificateTexts& texts) {
 }
 
 bool Certificate::covers(const HostNames& names) const {
-  return std::all_of(names.begin(), names.end(), [&](const std::string& name) {
+  return std::ranges::all_of(names, [&](const std::string& name) {
     return (is_ip_address(name)
                 ? X509_check_ip_asc(certificate_.get(), name.c_str(), 0)
                 : X509_check_host(certificate_.get(), name.data(), name.size(),

@@ -16,6 +16,63 @@ constexpr Metric issued_counter{"wiring_certificates_issued_total",
 constexpr Duration least_settling = 1s;
 constexpr Duration most_settling = 1min;
 
+constexpr std::size_t max_authorities = 8;
+
+std::string host_called(const Json& client) {
+  if (const auto& service = member(client, "service"); service.is_object())
+    return fmt::format("{}.{}.svc", text_of(service, "name"), text_of(service, "namespace"));
+  const auto rest = core::between(text_of(client, "url"), "https://", "").value_or("");
+  if (rest.starts_with('[')) return rest.substr(1, rest.find(']') - 1);
+  return rest.substr(0, rest.find_first_of(":/"));
+}
+
+// Throws if it has no webhook, or one whose address cannot be in a certificate.
+Registration parse_registration(const Json& object) {
+  Registration registration{parse_meta(object)};
+  for (const auto& webhook : items_of(object, "webhooks")) {
+    const auto& client = member(webhook, "clientConfig");
+    const auto host = host_called(client);
+    const auto allowed = [](char c) {
+      return core::is_alphanumeric(c) || c == '.' || c == '-' || c == ':';
+    };
+    if (host.empty() || !std::ranges::all_of(host, allowed))
+      throw Error("the webhook's host {} cannot be in a certificate", quote(host));
+    registration.names.insert(host);
+    registration.trusted[text_of(webhook, "name")] =
+        certificates_in(core::from_base64(text_of(client, "caBundle")).value_or(""));
+  }
+  if (registration.names.empty())
+    throw Error("the MutatingWebhookConfiguration {} has no webhook", registration.meta.name);
+  return registration;
+}
+
+// A strategic patch after which every webhook trusts `needed`; nothing if no change is due. Other
+// authorities stay if `keep_others`, since another replica may still depend on one.
+std::optional<Json> trust_patch(const Registration& registration,
+                                const std::vector<std::string>& needed, bool keep_others) {
+  const auto has = [](const std::vector<std::string>& all, const std::string& one) {
+    return std::ranges::find(all, one) != all.end();
+  };
+  auto webhooks = Json::array();
+  for (const auto& [name, trusted] : registration.trusted) {
+    auto wanted = trusted;
+    for (const auto& authority : needed) {
+      if (!has(wanted, authority)) wanted.push_back(authority);
+    }
+    // The oldest go first.
+    for (auto one = wanted.begin(); one != wanted.end();) {
+      const bool stays = has(needed, *one) || (keep_others && wanted.size() <= max_authorities);
+      one = stays ? one + 1 : wanted.erase(one);
+    }
+    if (wanted == trusted) continue;
+    webhooks.push_back(
+        {{"name", name}, {"clientConfig", {{"caBundle", core::to_base64(join(wanted, ""))}}}});
+  }
+  if (webhooks.empty()) return std::nullopt;
+  return Json{{"metadata", {{"resourceVersion", registration.meta.version.text}}},
+              {"webhooks", std::move(webhooks)}};
+}
+
 CertificateTexts texts_in(const Json& secret) {
   const auto& data = member(secret, "data");
   return {core::from_base64(text_of(data, "ca.crt")).value_or(""),
@@ -23,14 +80,14 @@ CertificateTexts texts_in(const Json& secret) {
           core::from_base64(text_of(data, "tls.key")).value_or("")};
 }
 
-// Empty if it will do. One that is shorter-lived than ours will, so replicas with different
-// settings come to agree.
+// Empty if the stored certificate can stay. One with a shorter lifetime than ours can, so that
+// replicas with different settings come to agree.
 std::string_view why_replace(const std::optional<Certificate>& stored, const HostNames& names,
                              std::chrono::seconds lifetime) {
-  if (!stored) return "had no sound one";
+  if (!stored) return "had no valid one";
   if (!stored->covers(names)) return "had one for another name";
   if (stored->lifetime() > lifetime) return "had one that outlives wiring.certificate_seconds";
-  return wall_time() >= stored->renewal() ? "had one near its end" : "";
+  return wall_time() >= stored->renewal() ? "had one that expires soon" : "";
 }
 
 }  // namespace
@@ -97,10 +154,9 @@ TimePoint CertificateKeeper::keep(Api& api) {
   const auto is_served = [&] { return served && served->authority() == stored.authority(); };
   const auto settling = std::clamp<Duration>(stored.lifetime() / 12, least_settling, most_settling);
 
-  const auto was_trusted = std::all_of(
-      registration.trusted.begin(), registration.trusted.end(), [&](const auto& bundle) {
-        return std::count(bundle.second.begin(), bundle.second.end(), stored.authority()) > 0;
-      });
+  const auto was_trusted = std::ranges::all_of(registration.trusted, [&](const auto& bundle) {
+    return std::ranges::count(bundle.second, stored.authority()) > 0;
+  });
   const bool is_known = was_trusted && trusted_ == stored.authority();
   // By then every other replica has changed over too.
   const auto pruning = [&] { return trusted_since_ + 3 * settling; };

@@ -2,12 +2,21 @@
 
 #include "controller/runtime/api.hpp"
 #include "controller/runtime/metrics.hpp"
-#include "controller/wiring/registration.hpp"
+#include "controller/wiring/certificate.hpp"
 #include "controller/wiring/settings.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/worker.hpp"
 
 namespace polydra::controller::wiring {
+
+/// What is read of the MutatingWebhookConfiguration.
+struct Registration {
+  Meta meta;
+  /// Those by which the API server calls us.
+  HostNames names{};
+  /// The caBundle of each webhook, by its name.
+  std::map<std::string, std::vector<std::string>> trusted{};
+};
 
 /// Keeps a certificate in the Secret and its authority in the caBundle, and serves one only after
 /// the API server has had time to trust it. Every replica does so: each write is conditional on
@@ -18,7 +27,7 @@ class CertificateKeeper {
                     const std::string& own_namespace);
   ~CertificateKeeper() { worker_.stop(); }
 
-  /// For any thread.
+  /// Any thread may call this.
   [[nodiscard]] std::optional<Certificate> serving() const { return serving_.get(); }
   /// Empty while it has a certificate to serve.
   [[nodiscard]] std::string problem() const;

@@ -45,7 +45,7 @@ class DeviceScan {
       };
       const auto& opaque = member(config, "opaque");
       if (text_of(opaque, "driver") != kind_.driver ||
-          (!requests.empty() && std::none_of(requests.begin(), requests.end(), is_meant))) {
+          (!requests.empty() && std::ranges::none_of(requests, is_meant))) {
         continue;
       }
       for (auto& pattern : texts_of(member(opaque, "parameters"), "omit_env"))
@@ -72,7 +72,7 @@ class DeviceScan {
     const auto& resource = is_template ? resources::template_requests : resources::claim_requests;
     const auto& object = find(resource, name);
     if (object.is_null()) {
-      // A guess could wire this pod otherwise than its peers.
+      // A guess could give this pod variables that disagree with its peers'.
       if (!lookup_.is_file)
         throw Refusal("the {} {} does not exist; create it first", resource.kind, quote(name));
       notes_.push_back(fmt::format("the {} {} is not in the file, and is taken to ask for {}",
@@ -131,9 +131,9 @@ DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& 
 bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string>& labels,
              const std::string& start) {
   return cel::asks_for_value({use.selectors.begin(), use.selectors.end()}, start) ||
-         std::any_of(pod.node_labels.begin(), pod.node_labels.end(), [&](const auto& label) {
+         std::ranges::any_of(pod.node_labels, [&](const auto& label) {
            return label.second.starts_with(start) &&
-                  (labels.empty() || std::count(labels.begin(), labels.end(), label.first) > 0);
+                  (labels.empty() || std::ranges::count(labels, label.first) > 0);
          });
 }
 
@@ -147,7 +147,7 @@ std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& 
     auto each = use.chips;
     const auto& ambiguous = kind.ambiguous_topologies;
     if (!each && kind.chips_per_host &&
-        std::find(ambiguous.begin(), ambiguous.end(), selected->second) == ambiguous.end()) {
+        std::ranges::find(ambiguous, selected->second) == ambiguous.end()) {
       each = std::min(*kind.chips_per_host, topology->chips);
     }
     if (each && topology->chips % *each == 0) return topology->chips / *each;

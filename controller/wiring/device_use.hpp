@@ -11,7 +11,7 @@ namespace polydra::controller::wiring {
 struct DeviceUse {
   /// By name, each with the patterns of variables that its driver is told to leave alone.
   std::map<std::string, std::vector<std::string>> containers{};
-  /// Those of the whole pod. Nothing if it asks for none, or for all of a host.
+  /// The chips of the whole pod. Nothing if it asks for none, or for all of a host.
   std::optional<std::int64_t> chips{};
   /// The CEL of its requests, and of their classes.
   std::set<std::string> selectors{};

@@ -1,9 +1,50 @@
 #include "controller/wiring/facts.hpp"
 
-#include "controller/wiring/profile.hpp"
-
 namespace polydra::controller::wiring {
 namespace {
+
+std::vector<JobGroup> groups_of(const Place& place, const std::string& profile,
+                                const Lookup& lookup, Notes& notes) {
+  if (!place.job_set || place.job_set->has_others == false) return {place.group};
+  const auto& set = *place.job_set;
+  const auto job_set = find_owner(lookup, owning_job_sets, set.name, set.uid);
+  if (!job_set) {
+    if (set.has_others) {
+      throw Refusal("its rank depends on the other replicated jobs, but the JobSet {} {}",
+                    quote(set.name), lookup.absence());
+    }
+    notes.push_back(fmt::format("without the JobSet {}, {} is taken for its only replicated job",
+                                quote(set.name), quote(set.replicated_job)));
+    return {place.group};
+  }
+  std::vector<JobGroup> groups;
+  bool has_own = false;
+  for (const auto& one : items_of(member(*job_set, "spec"), "replicatedJobs")) {
+    const auto& pods = member(member(member(one, "template"), "spec"), "template");
+    const bool is_labelled = parse_meta(pods).label(profile_label) == profile;
+    if (text_of(one, "name") == set.replicated_job) {
+      has_own = true;
+      groups.push_back(place.group);
+    } else if (is_labelled) {
+      groups.push_back(replicated_group(*job_set, one));
+    }
+  }
+  if (!has_own) {
+    throw Refusal("the JobSet {} has no replicated job {}", quote(set.name),
+                  quote(set.replicated_job));
+  }
+  return groups;
+}
+
+std::optional<std::int64_t> position_in(const JobGroup& group, const std::string& host) {
+  const auto name = host.substr(0, host.find('.'));
+  const auto numbers = core::split(core::between(name, group.stem + "-", "").value_or(""), '-');
+  if (numbers.size() != 2) return std::nullopt;
+  const auto job = core::parse_int(numbers[0]);
+  const auto index = core::parse_int(numbers[1]);
+  if (!job || !index || *job >= group.jobs || *index >= group.size) return std::nullopt;
+  return *job * group.size + *index;
+}
 
 // Stops once it is too long for a variable, however many there are.
 std::string comma_list(std::int64_t count, const std::function<std::string(std::int64_t)>& item) {
@@ -19,9 +60,52 @@ std::string with_port(const std::string& host, std::optional<std::int64_t> port)
 
 }  // namespace
 
-const World& Facts::world() {
-  if (!world_) world_.emplace(place_, pod_.meta.label(profile_label), lookup_, notes_);
-  return *world_;
+RankTable::RankTable(const Place& place, const std::string& profile, const Lookup& lookup,
+                     Notes& notes)
+    : groups_(groups_of(place, profile, lookup, notes)),
+      named_coordinator_(place.job_set ? place.job_set->coordinator : "") {
+  bool has_coordinator = named_coordinator_.empty();
+  for (const auto& group : groups_) {
+    if (group.stem == place.group.stem) own_ = size_ + place.in_group();
+    if (const auto position = position_in(group, named_coordinator_)) {
+      first_ = size_ + *position;
+      has_coordinator = true;
+    }
+    size_ += group.pods();
+  }
+  if (!has_coordinator) {
+    notes.push_back(fmt::format("the coordinator {} is none of the pods with the profile {}",
+                                named_coordinator_, profile));
+  }
+}
+
+std::int64_t RankTable::rank() const {
+  if (own_ == first_) return 0;
+  return own_ < first_ ? own_ + 1 : own_;
+}
+
+std::string RankTable::host(std::int64_t rank) const {
+  auto position = rank > first_ ? rank : rank - 1;
+  if (rank == 0) position = first_;
+  for (const auto& group : groups_) {
+    if (position < group.pods()) return group.host(position);
+    position -= group.pods();
+  }
+  throw Error("there is no rank {}", rank);
+}
+
+std::string RankTable::coordinator() const {
+  return named_coordinator_.empty() ? host(0) : named_coordinator_;
+}
+
+bool RankTable::has_subdomains() const {
+  return std::ranges::none_of(groups_,
+                              [](const JobGroup& group) { return group.subdomain.empty(); });
+}
+
+const RankTable& Facts::ranks() {
+  if (!ranks_) ranks_.emplace(place_, pod_.meta.label(profile_label), lookup_, notes_);
+  return *ranks_;
 }
 
 void Facts::require_dns(bool has_subdomain) {
@@ -38,12 +122,12 @@ void Facts::require_dns(bool has_subdomain) {
   }
 }
 
-const World& Facts::named_world() {
-  if (world().size() > 1) require_dns(world().has_subdomains());
-  return world();
+const RankTable& Facts::resolvable_ranks() {
+  if (ranks().size() > 1) require_dns(ranks().has_subdomains());
+  return ranks();
 }
 
-const JobGroup& Facts::named_group() {
+const JobGroup& Facts::resolvable_group() {
   if (place_.group.pods() > 1) require_dns(!place_.group.subdomain.empty());
   return place_.group;
 }
@@ -55,14 +139,14 @@ std::string Facts::value(Placeholder placeholder, Process process) {
   };
   switch (placeholder.fact) {
     case Fact::rank:
-      return std::to_string(world().rank());
+      return std::to_string(ranks().rank());
     case Fact::world_size:
-      return std::to_string(world().size());
+      return std::to_string(ranks().size());
     case Fact::hosts:
-      return comma_list(named_world().size(),
-                        [&](std::int64_t rank) { return with_port(world().host(rank), port); });
+      return comma_list(resolvable_ranks().size(),
+                        [&](std::int64_t rank) { return with_port(ranks().host(rank), port); });
     case Fact::coordinator:
-      return named_world().coordinator();
+      return resolvable_ranks().coordinator();
     case Fact::slice:
       return std::to_string(place_.job);
     case Fact::slices:
@@ -70,26 +154,26 @@ std::string Facts::value(Placeholder placeholder, Process process) {
     case Fact::slices_coordinator:
       if (place_.job_set && !place_.job_set->coordinator.empty())
         return place_.job_set->coordinator;
-      return named_group().host(0);
+      return resolvable_group().host(0);
     case Fact::slice_rank:
       return std::to_string(place_.index);
     case Fact::slice_size:
       return std::to_string(place_.group.size);
     case Fact::slice_hosts:
-      return comma_list(named_group().size, [&](std::int64_t index) {
+      return comma_list(resolvable_group().size, [&](std::int64_t index) {
         return with_port(slice_host(place_.group, index), port);
       });
     case Fact::slice_process:
       return std::to_string(place_.index * process.count + process.index);
     case Fact::slice_addresses:
-      return comma_list(named_group().size * process.count, [&](std::int64_t i) {
+      return comma_list(resolvable_group().size * process.count, [&](std::int64_t i) {
         return with_port(slice_host(place_.group, i / process.count),
                          port.value_or(0) + i % process.count);
       });
     case Fact::port:
       return std::to_string(port.value_or(0) + process.index);
     case Fact::host:
-      return named_group().host(place_.in_group());
+      return resolvable_group().host(place_.in_group());
     case Fact::job:
       return place_.group.job_name(place_.job);
     case Fact::namespace_name:

@@ -8,7 +8,7 @@ constexpr Metric reviews_counter{"wiring_reviews_total",
 constexpr Metric review_time{"wiring_review_seconds_total",
                              "Time that those took, with their look-ups."};
 
-// The last one then ends within the 10 s that the API server waits.
+// A look-up that starts by then ends within the 10 s that the API server waits.
 constexpr Duration last_lookup_start = 6s;
 
 }  // namespace
@@ -26,7 +26,7 @@ Json Injector::decide(const Review& review) {
   const auto& pod = *review.pod;
   const auto started = Clock::now();
   const auto finish = [&](const char* result, const std::string& details) {
-    // A tenant's own words would make a series each.
+    // An unknown profile is left out, since each name that a tenant made up would add a series.
     const auto label = pod.meta.label(profile_label);
     metrics_.count(reviews_counter,
                    {{"profile", profiles_.contains(label) ? label : ""}, {"result", result}});
@@ -38,16 +38,16 @@ Json Injector::decide(const Review& review) {
     require_whole(review);
     const auto lookup = cluster_lookup(api_, pod.meta.namespace_name, after(last_lookup_start));
     const auto plan = plan_wiring(pod, profiles_, lookup);
-    const bool adds = std::any_of(plan.containers.begin(), plan.containers.end(),
-                                  [](const WiredContainer& one) { return !one.added.empty(); });
+    const bool adds = std::ranges::any_of(
+        plan.containers, [](const WiredContainer& one) { return !one.added.empty(); });
     finish(adds ? "wired" : "unchanged", "");
     return admitting(review, plan);
   } catch (const Refusal& refusal) {
     finish("refused", refusal.what());
     return refusing(review, 400, refusal.what());
   } catch (const Error& error) {
-    const auto message =
-        fmt::format("cannot wire the pod {} for now: {}", quote(pod.name), error.what());
+    const auto message = fmt::format("cannot inject ranks into the pod {} for now: {}",
+                                     quote(pod.name), error.what());
     finish("failed", message);
     return refusing(review, 500, message);
   }

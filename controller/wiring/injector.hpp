@@ -11,7 +11,7 @@ class Injector {
  public:
   Injector(Api& api, Metrics& metrics, const WiringSettings& settings);
 
-  /// For any thread.
+  /// Any thread may call this.
   Json decide(const Review& review);
 
  private:

@@ -1,7 +1,6 @@
 // Where a pod stands in its Job, and its Job in a JobSet.
 #pragma once
 
-#include "controller/wiring/job_group.hpp"
 #include "controller/wiring/pod.hpp"
 
 namespace polydra::controller::wiring {
@@ -13,6 +12,24 @@ inline constexpr Resource owning_job_sets = resources::job_sets.with(
     "spec{network coordinator replicatedJobs{name replicas template{spec{completionMode "
     "parallelism completions template{metadata{labels} spec{subdomain}}}}}}",
     std::size_t{4} << 20);
+
+/// Indexed Jobs of one size: a plain one alone, or the replicas of a JobSet's replicated job.
+struct JobGroup {
+  /// The plain Job's name, or "JOBSET-REPLICATEDJOB".
+  std::string stem{};
+  bool replicated = false;
+  std::int64_t jobs = 1;
+  std::int64_t size = 1;
+  std::string subdomain{};
+
+  [[nodiscard]] std::int64_t pods() const { return jobs * size; }
+  [[nodiscard]] std::string job_name(std::int64_t job) const;
+  /// Of a pod, counted through all of the Jobs. It resolves within their namespace.
+  [[nodiscard]] std::string host(std::int64_t pod) const;
+};
+
+/// The Jobs that a JobSet makes of one of its replicatedJobs.
+JobGroup replicated_group(const Json& job_set, const Json& replicated_job);
 
 struct JobSetMembership {
   std::string name{};

@@ -62,7 +62,7 @@ std::vector<Worker> choose_workers(const Pod& pod, const Profile& profile, const
   if (!takes_all) number_processes(workers);
   if (takes_all && profile.devices) {
     const auto& kind = *profile.devices;
-    notes.push_back(fmt::format("no container asks for {}, so all are wired alike",
+    notes.push_back(fmt::format("no container asks for {}, so all get the same variables",
                                 kind.resource.empty() ? kind.driver : kind.resource));
   }
   return workers;
@@ -70,18 +70,19 @@ std::vector<Worker> choose_workers(const Pod& pod, const Profile& profile, const
 
 std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const Place& place,
                                    const DeviceUse& use) {
-  auto settled = listed_in(pod, omit_annotation);
+  auto taken = listed_in(pod, omit_annotation);
   const auto model_labels = profile.devices.value_or(DeviceKind()).model_labels;
   std::vector<const Rule*> rules;
   for (const auto& rule : profile.rules) {
     if (rule.multislice && *rule.multislice != (place.group.jobs > 1)) continue;
     if (!rule.selects.empty() && !selects(pod, use, model_labels, rule.selects)) continue;
-    if (settled.insert(rule.name).second) rules.push_back(&rule);
+    if (taken.insert(rule.name).second) rules.push_back(&rule);
   }
   return rules;
 }
 
-WiredContainer wire(const Worker& worker, const std::vector<const Rule*>& rules, Facts& facts) {
+WiredContainer plan_container(const Worker& worker, const std::vector<const Rule*>& rules,
+                              Facts& facts) {
   WiredContainer wired{*worker.container};
   const auto& env = worker.container->env;
   for (const auto* rule : rules) {
@@ -107,16 +108,18 @@ void note_env_from(const WiredContainer& wired, Notes& notes) {
   const auto& prefixes = wired.container.env_from_prefixes;
   std::vector<std::string> hidden;
   for (const auto& variable : wired.added) {
-    if (std::any_of(prefixes.begin(), prefixes.end(),
-                    [&](const std::string& prefix) { return variable.name.starts_with(prefix); })) {
+    if (std::ranges::any_of(prefixes, [&](const std::string& prefix) {
+          return variable.name.starts_with(prefix);
+        })) {
       hidden.push_back(variable.name);
     }
   }
   if (hidden.empty()) return;
-  notes.push_back(fmt::format(
-      "in the container {}, wiring wins over envFrom for {}; to prefer envFrom, list them in the "
-      "annotation {}",
-      quote(wired.container.name), join(hidden), omit_annotation));
+  notes.push_back(
+      fmt::format("in the container {}, the injected value wins over envFrom for {}; to prefer "
+                  "envFrom, list them in the "
+                  "annotation {}",
+                  quote(wired.container.name), join(hidden), omit_annotation));
 }
 
 void note_driver(const WiredContainer& wired, const DeviceKind& kind, const DeviceUse& use,
@@ -129,7 +132,7 @@ void note_driver(const WiredContainer& wired, const DeviceKind& kind, const Devi
       return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
                                     : name == pattern;
     };
-    if (std::none_of(user->second.begin(), user->second.end(), covers)) exposed.push_back(name);
+    if (std::ranges::none_of(user->second, covers)) exposed.push_back(name);
   }
   if (exposed.empty()) return;
   notes.push_back(fmt::format(
@@ -153,7 +156,7 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
   Facts facts(pod, place, lookup, notes);
   std::size_t added_size = 0;
   for (const auto& worker : choose_workers(pod, profile, use, notes)) {
-    const auto& wired = plan.containers.emplace_back(wire(worker, rules, facts));
+    const auto& wired = plan.containers.emplace_back(plan_container(worker, rules, facts));
     for (const auto& variable : wired.added)
       added_size += variable.name.size() + variable.value.size();
     if (added_size > max_added_size) {
@@ -163,8 +166,8 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
     note_env_from(wired, notes);
     if (kind) note_driver(wired, *kind, use, notes);
   }
-  std::set<std::string> said;
-  std::erase_if(notes, [&](const std::string& note) { return !said.insert(note).second; });
+  std::set<std::string> seen;
+  std::erase_if(notes, [&](const std::string& note) { return !seen.insert(note).second; });
   return plan;
 }
 
@@ -172,12 +175,13 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
 
 Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup) {
   if (!pod.meta.labels.contains(profile_label))
-    return {.notes = {fmt::format("not wired, since the pod lacks the label {}", profile_label)}};
+    return {.notes = {fmt::format("no ranks are injected, since the pod lacks the label {}",
+                                  profile_label)}};
   try {
     return plan_labelled(pod, profile_of(pod, profiles), lookup);
   } catch (const Refusal& refusal) {
-    throw Refusal("cannot wire the pod{}: {}", pod.name.empty() ? "" : " " + quote(pod.name),
-                  refusal.what());
+    throw Refusal("cannot inject ranks into the pod{}: {}",
+                  pod.name.empty() ? "" : " " + quote(pod.name), refusal.what());
   }
 }
 

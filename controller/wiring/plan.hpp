@@ -1,4 +1,4 @@
-// What wiring gives a pod. The webhook applies it, and `explain` prints it.
+// The variables that a pod is given. The webhook injects them, and `explain` prints them.
 #pragma once
 
 #include "controller/wiring/pod.hpp"
@@ -19,12 +19,12 @@ struct WiredContainer {
 };
 
 struct Plan {
-  /// The main ones first. None for a pod without the label.
+  /// The main containers come first. A pod without the label has none.
   std::vector<WiredContainer> containers{};
   Notes notes{};
 };
 
-/// Throws a Refusal if the pod cannot be wired, and whatever a look-up throws.
+/// Throws a Refusal if the pod cannot be given ranks, and whatever a look-up throws.
 Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup);
 
 }  // namespace polydra::controller::wiring

@@ -25,7 +25,7 @@ struct Pod {
   TextMap node_labels{};
   /// By the name that containers know them by.
   std::map<std::string, core::PodClaim> claims{};
-  /// The main ones first.
+  /// The main containers come first.
   std::vector<Container> containers{};
 };
 

@@ -6,10 +6,51 @@
 namespace polydra::controller::wiring {
 namespace {
 
+enum class TakesPort { no, optionally, always };
+
+Placeholder parse_placeholder(std::string_view text) {
+  static const std::map<std::string, std::pair<Fact, TakesPort>> facts{
+      {"rank", {Fact::rank, TakesPort::no}},
+      {"world_size", {Fact::world_size, TakesPort::no}},
+      {"hosts", {Fact::hosts, TakesPort::optionally}},
+      {"coordinator", {Fact::coordinator, TakesPort::no}},
+      {"slice", {Fact::slice, TakesPort::no}},
+      {"slices", {Fact::slices, TakesPort::no}},
+      {"slices_coordinator", {Fact::slices_coordinator, TakesPort::no}},
+      {"slice_rank", {Fact::slice_rank, TakesPort::no}},
+      {"slice_size", {Fact::slice_size, TakesPort::no}},
+      {"slice_hosts", {Fact::slice_hosts, TakesPort::optionally}},
+      {"slice_process", {Fact::slice_process, TakesPort::no}},
+      {"slice_addresses", {Fact::slice_addresses, TakesPort::always}},
+      {"port", {Fact::port, TakesPort::always}},
+      {"host", {Fact::host, TakesPort::no}},
+      {"job", {Fact::job, TakesPort::no}},
+      {"namespace", {Fact::namespace_name, TakesPort::no}},
+  };
+  const auto colon = text.find(':');
+  const std::string name(text.substr(0, colon));
+  const auto found = facts.find(name);
+  if (found == facts.end()) {
+    std::vector<std::string> names;
+    for (const auto& fact : facts) names.push_back(fact.first);
+    throw Error("{} is not a fact; the nearest is {}", quote(name), core::nearest(name, names));
+  }
+  const auto [fact, takes_port] = found->second;
+  if (colon == std::string_view::npos) {
+    if (takes_port == TakesPort::always) throw Error("{0} needs a port: ${{{0}:8471}}", name);
+    return {fact};
+  }
+  if (takes_port == TakesPort::no) throw Error("{} takes no port; write it after the }}", name);
+  const auto port = core::parse_int(text.substr(colon + 1));
+  if (!port || *port < 1 || *port > 65535)
+    throw Error("the port of {} must be from 1 to 65535", name);
+  return {fact, port};
+}
+
 void check_keys(const Json& map, std::string_view what, const std::vector<std::string>& known) {
   if (!map.is_object()) throw Error("{} must be a map with the keys {}", what, join(known));
   for (const auto& entry : map.items()) {
-    if (std::find(known.begin(), known.end(), entry.key()) == known.end()) {
+    if (std::ranges::find(known, entry.key()) == known.end()) {
       throw Error("{} has the unknown key {}; the nearest valid key is {}", what,
                   quote(entry.key()), core::nearest(entry.key(), known));
     }
@@ -44,10 +85,10 @@ DeviceKind parse_device_kind(const Json& json) {
 }
 
 Rule parse_rule(const Json& json) {
-  check_keys(json, "it", {"name", "value", "when"});
+  check_keys(json, "the entry", {"name", "value", "when"});
   const auto name = text_of(json, "name");
   if (!core::is_c_identifier(name))
-    throw Error("its name must be letters, digits and underscores, not {}", quote(name));
+    throw Error("the name must be letters, digits and underscores, not {}", quote(name));
   const auto value = scalar_text(member(json, "value"));
   if (!value) throw Error("{} needs a value that is text", name);
   Rule rule{name, ValueTemplate(*value)};
@@ -72,7 +113,7 @@ std::vector<Rule> parse_rules(const Json::array_t& entries) {
         return earlier.name == rule.name && rule.selects.starts_with(earlier.selects) &&
                (!earlier.multislice || earlier.multislice == rule.multislice);
       };
-      if (std::any_of(rules.begin(), rules.end(), hides_it))
+      if (std::ranges::any_of(rules, hides_it))
         throw Error("an earlier entry for {} always wins; put the narrower one first", rule.name);
       rules.push_back(std::move(rule));
     } catch (const Error& error) {
@@ -88,10 +129,33 @@ bool is_profile_name(std::string_view name) {
   };
   return !name.empty() && name.size() <= core::max_label_length &&
          core::is_alphanumeric(name.front()) && core::is_alphanumeric(name.back()) &&
-         std::all_of(name.begin(), name.end(), allowed);
+         std::ranges::all_of(name, allowed);
 }
 
 }  // namespace
+
+ValueTemplate::ValueTemplate(std::string_view text) {
+  while (!text.empty()) {
+    if (text.starts_with("$${")) {
+      tail_ += "${";
+      text.remove_prefix(3);
+    } else if (text.starts_with("${")) {
+      const auto end = text.find('}');
+      if (end == std::string_view::npos) throw Error("{} lacks its }}", quote(text));
+      parts_.emplace_back(std::exchange(tail_, {}), parse_placeholder(text.substr(2, end - 2)));
+      text.remove_prefix(end + 1);
+    } else {
+      tail_ += text.front();
+      text.remove_prefix(1);
+    }
+  }
+}
+
+std::string ValueTemplate::filled(const std::function<std::string(Placeholder)>& value_of) const {
+  std::string text;
+  for (const auto& [before, placeholder] : parts_) text += before + value_of(placeholder);
+  return text + tail_;
+}
 
 Profile parse_profile(const std::string& name, std::string_view text, const std::string& file) {
   const auto documents = parse_documents(text, file);

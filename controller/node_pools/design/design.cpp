@@ -8,7 +8,7 @@ namespace polydra::controller::pools {
 namespace {
 
 bool is_allowed(const std::string& name, const std::vector<std::string>& patterns) {
-  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
                                   : name == pattern;
   });
@@ -263,9 +263,8 @@ class Designer {
       if (core::trimmed(pair).empty()) continue;
       const auto network = parse_network(pair);
       if (!network) throw Error("in {}, {} is not NETWORK:SUBNET", keys::networks, quote(pair));
-      const bool is_usual = std::any_of(usual.begin(), usual.end(), [&](const std::string& one) {
-        return parse_network(one) == network;
-      });
+      const bool is_usual = std::ranges::any_of(
+          usual, [&](const std::string& one) { return parse_network(one) == network; });
       require_allowed(is_usual || is_allowed(network->text(), settings_.allowed_networks),
                       "network", network->text(), "allowed_networks");
       pool_["networkConfig"]["additionalNodeNetworkConfigs"].push_back(

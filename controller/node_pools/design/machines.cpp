@@ -21,15 +21,14 @@ class TpuClasses {
   bool are_asked_for(const Json& request) {
     const auto name = text_of(request, "deviceClassName");
     const auto& listed = settings_.device_classes;
-    return std::count(listed.begin(), listed.end(), name) > 0 ||
-           matcher_.matches(request, member(specs(), name));
+    return std::ranges::count(listed, name) > 0 || matcher_.matches(request, member(specs(), name));
   }
 
   bool serves(const std::string& resource) {
     if (const auto name = core::between(resource, "deviceclass.resource.kubernetes.io/", ""))
       return has(*name);
     const auto& all = specs().get_ref<const Json::object_t&>();
-    return std::any_of(all.begin(), all.end(), [&](const auto& one) {
+    return std::ranges::any_of(all, [&](const auto& one) {
       return text_of(one.second, "extendedResourceName") == resource && has(one.first);
     });
   }
@@ -85,7 +84,7 @@ std::vector<Chips> sums_of(const std::vector<Chips>& some, const std::vector<Chi
     for (const auto& second : more) {
       const Chips sum{std::min(first.count + second.count, too_many_chips),
                       first.all || second.all};
-      if (std::find(sums.begin(), sums.end(), sum) == sums.end()) sums.push_back(sum);
+      if (std::ranges::find(sums, sum) == sums.end()) sums.push_back(sum);
     }
   }
   return sums;
@@ -152,8 +151,7 @@ std::int64_t chips_in(const std::string& topology, const Series& series) {
 /// Largest first.
 std::vector<std::int64_t> host_sizes(const Series& series, std::int64_t chips) {
   std::vector<std::int64_t> sizes;
-  if (std::count(series.lone_hosts.begin(), series.lone_hosts.end(), chips) > 0)
-    sizes.push_back(chips);
+  if (std::ranges::count(series.lone_hosts, chips) > 0) sizes.push_back(chips);
   if (chips > chips_of_a_shared_host && !series.accelerator.ends_with("-device"))
     sizes.push_back(chips_of_a_shared_host);
   return sizes;

@@ -84,7 +84,7 @@ void CloudCache::list(Stop stop) {
     if (!is_changing(operation.pool) && (pool == nullptr || is_ours(*pool))) follow(operation);
   }
   // No operation will tell of the end of these.
-  const bool unsettled = std::any_of(pools_.begin(), pools_.end(), [&](const auto& entry) {
+  const bool unsettled = std::ranges::any_of(pools_, [&](const auto& entry) {
     const auto status = entry.second.status;
     return (status == CloudPool::Status::provisioning || status == CloudPool::Status::stopping) &&
            !is_changing(entry.first) && is_ours(entry.second);
@@ -140,18 +140,17 @@ const CloudPool* CloudCache::find(const std::string& pool) const {
 }
 
 std::int64_t CloudCache::running(Operation::Kind kind) const {
-  return std::count_if(followed_.begin(), followed_.end(),
-                       [&](const auto& entry) { return entry.second.operation.kind == kind; });
+  return std::ranges::count_if(
+      followed_, [&](const auto& entry) { return entry.second.operation.kind == kind; });
 }
 
 std::int64_t CloudCache::managed_count() const {
-  const auto unlisted = std::count_if(followed_.begin(), followed_.end(), [&](const auto& entry) {
+  const auto unlisted = std::ranges::count_if(followed_, [&](const auto& entry) {
     return entry.second.operation.kind == Operation::Kind::creation &&
            !pools_.contains(entry.first);
   });
-  return unlisted + std::count_if(pools_.begin(), pools_.end(), [](const auto& entry) {
-           return is_managed(entry.second.labels);
-         });
+  return unlisted + std::ranges::count_if(
+                        pools_, [](const auto& entry) { return is_managed(entry.second.labels); });
 }
 
 }  // namespace polydra::controller::pools

@@ -62,8 +62,7 @@ class Provisioner {
     std::set<std::string> names{};
 
     [[nodiscard]] std::int64_t count(Kind kind) const {
-      return std::count_if(steps.begin(), steps.end(),
-                           [&](const Step& step) { return step.kind == kind; });
+      return std::ranges::count_if(steps, [&](const Step& step) { return step.kind == kind; });
     }
   };
 
