@@ -1,4 +1,7 @@
-"""Rollouts to synthetic Nodes. The test plays their agents, and the Job controller."""
+"""Rollouts to synthetic Nodes. The test plays their agents, and the Job controller.
+
+tests/unit/controller/rollouts has the state machine's transitions.
+"""
 
 import os
 import random
@@ -7,7 +10,7 @@ import re
 import pytest
 import yaml
 from harness.accelerator_config import Config
-from harness.api import RESOURCE, SLICES
+from harness.api import RESOURCE
 from harness.build import SOURCE
 from harness.fleet import DRIVER, PROGRESS, Fleet, node_of
 from harness.waiting import wait_for, wait_until_equal
@@ -57,17 +60,15 @@ def add_claim(node, name, pod_uid, driver=DRIVER):
 
 
 @pytest.mark.concurrency
-@pytest.mark.parametrize(("parallel", "unavailable", "most"), [(3, "25%", 3), (0, "21%", 4)])
-def test_twenty_nodes_never_exceed_the_limits_though_the_controller_is_killed(
-    fleet, controllers, parallel, unavailable, most
-):
+def test_twenty_nodes_never_exceed_the_limits_though_the_controller_is_killed(fleet, controllers):
+    most = 3
     nodes = {node.name: node for node in fleet.nodes(20)}
     theirs = nodes[max(nodes)]
     theirs.cordon()
     theirs.label("polydra.dev/skip-rollout")
     chance = random.Random(os.environ.get("POLYDRA_SEED", "0"))
     with fleet.history() as history:
-        config = fleet.config(maxParallelUpgrades=parallel, maxUnavailable=unavailable)
+        config = fleet.config(maxParallelUpgrades=most, maxUnavailable="25%")
         controller = controllers.start(*FLAGS)
         wait_until_equal(lambda: len(fleet.jobs()), most)
         for number in range(19):
@@ -85,17 +86,6 @@ def test_twenty_nodes_never_exceed_the_limits_though_the_controller_is_killed(
     assert (max(working), max(cordoned), cordoned[-1]) == (most, most + 1, 1)
     assert theirs.cordoned
     assert sorted(map(node_of, fleet.jobs())) == sorted(nodes)[:19], "one Job each"
-
-
-def test_nodes_that_are_down_use_up_max_unavailable(fleet, controller):
-    down, first, _, _ = fleet.nodes(4)
-    down.boot(ready=False)
-    config = fleet.config()
-    assert "1 of 4 nodes" in config.wait_for_rollout("Blocked", pending=4)["message"]
-    assert fleet.jobs() == []
-    config.change_policy(maxUnavailable=2)
-    first.wait_for_phase("Installing")
-    config.wait_for_rollout("Progressing", inProgress=1)
 
 
 def test_without_auto_upgrade_only_an_approved_node_starts_and_firmware_is_opt_in(
@@ -210,25 +200,7 @@ def test_a_pod_that_is_too_large_to_tell_is_drained(fleet, controller):
     wait_for(lambda: "deletionTimestamp" in fleet.api.get(large)["metadata"])
 
 
-def test_a_drain_that_times_out_fails_and_names_what_it_waited_for(fleet, controller):
-    (node,) = fleet.nodes(1)
-    owner = {
-        "apiVersion": "apps/v1",
-        "kind": "DaemonSet",
-        "name": "d",
-        "uid": "u",
-        "controller": True,
-    }
-    pod, _ = add_pod(
-        node, "exporter", {"tenstorrent.com/chip": 1}, metadata={"ownerReferences": [owner]}
-    )
-    fleet.config(drainTimeoutSeconds=1)
-    assert "exporter (a DaemonSet's" in node.wait_for_phase("Failed")["message"]
-    assert "deletionTimestamp" not in fleet.api.get(pod)["metadata"]
-    assert node.jobs() == []
-
-
-def test_a_failure_halts_the_rest_and_a_mended_installer_resumes(fleet, controller):
+def test_a_failure_halts_the_rest_and_a_corrected_installer_resumes(fleet, controller):
     failing, draining, last = fleet.nodes(3)
     holder, _ = add_pod(draining, "holder", {"tenstorrent.com/chip": 1})
     config = fleet.config(maxParallelUpgrades=2, maxUnavailable="100%")
@@ -243,22 +215,10 @@ def test_a_failure_halts_the_rest_and_a_mended_installer_resumes(fleet, controll
     failing.approve()
     fleet.end_job(failing.next_job(), "BackoffLimitExceeded")
     failing.wait_for_phase("Failed")
-    config.change(rollout={"driver": {"image": "mended"}})
-    assert container_of(failing.install("2.0.0"))["image"] == "mended"
+    config.change(rollout={"driver": {"image": "corrected"}})
+    assert container_of(failing.install("2.0.0"))["image"] == "corrected"
     failing.wait_for_phase(None)
     assert not failing.cordoned
-
-
-def test_without_the_halt_others_go_on_and_a_late_version_heals_the_node(fleet, controller):
-    slow, other = fleet.nodes(2)
-    config = fleet.config(haltOnFailure=False, verifyTimeoutSeconds=1, maxUnavailable=2)
-    slow.install("1.5.0")
-    assert "reports 1.5.0 instead of 2.0.0" in slow.wait_for_phase("Failed")["message"]
-    other.install("2.0.0")
-    config.wait_for_rollout("Failed", failed=1, upToDate=1)
-    slow.report("2.0.0")
-    config.wait_for_rollout("Complete")
-    assert not slow.cordoned
 
 
 def test_a_pause_lets_installers_end_and_starts_none(fleet, controller):
@@ -295,50 +255,6 @@ def test_someone_elses_cordon_is_never_lifted(fleet, controllers, controller):
     controllers.start(*FLAGS)
     config.wait_for_rollout("Complete")
     assert [node.cordoned for node in nodes] == [True, True, True, False]
-
-
-def test_a_host_that_manages_its_driver_is_never_cordoned(fleet, controller):
-    labelled, found, plain, broken = fleet.nodes(4)
-    labelled.label("polydra.dev/host-managed-driver")
-    with fleet.history() as history:
-        config = fleet.config(driver={"hostManagedIf": ["test", "-d", "/dkms"]})
-        check = found.next_job()
-        assert container_of(check)["command"] == ["test", "-d", "/dkms"]
-        fleet.end_job(check)
-        fleet.end_job(plain.next_job(), "PodFailurePolicy")
-        plain.install("2.0.0")
-        fleet.end_job(broken.next_job(), "BackoffLimitExceeded")
-        config.wait_for_rollout("Halted", skipped=2, upToDate=1, failed=1)
-    ever = {
-        name for state in history for name, node in state.items() if "unschedulable" in node["spec"]
-    }
-    assert ever == {plain.name}
-    assert labelled.jobs() == []
-
-
-def test_a_driver_that_a_reboot_has_lost_is_reinstalled_unasked_but_silence_alone_is_no_loss(
-    fleet, controller
-):
-    (node,) = fleet.nodes(1)
-    config = fleet.config(autoUpgrade=False)
-    node.approve()
-    node.install("2.0.0")
-    config.wait_for_rollout("Complete")
-    for after_reboot in ({"driver": "2.0.0", "vanished": True}, {"driver": "1.0.0"}):
-        node.boot()
-        node.report(**after_reboot)
-        node.install("2.0.0")
-        node.wait_for_phase(None)
-
-    installed = node.metadata["annotations"]["polydra.dev/installed-driver"]
-    node.boot()
-    wait_for(lambda: node.metadata["annotations"]["polydra.dev/installed-driver"] != installed)
-    config.change_policy(autoUpgrade=True)
-    fleet.api.delete(f"{SLICES}/{node.name}")
-    config.wait_for_rollout("Unreported")
-    passes = controller.metric("polydra_controller_passes_total")
-    wait_for(lambda: controller.metric("polydra_controller_passes_total") > passes, "it to settle")
-    assert len(node.jobs()) == 3
 
 
 def test_firmware_follows_under_one_cordon_and_its_reboot_may_lose_the_driver(fleet, controller):
@@ -381,15 +297,16 @@ def test_an_installer_is_never_cut_short_or_run_twice_unasked(fleet, controller)
     wait_for(lambda: not slow.cordoned)
 
 
-def test_a_node_without_slices_is_known_by_its_feature_label(fleet, controller):
+def test_a_node_that_is_no_longer_selected_is_released(fleet, controller):
     (node,) = fleet.nodes(1)
-    fleet.api.delete(f"{SLICES}/{node.name}")
-    node.label("polydra.dev/tt.driver-version", "1.0")
-    config = fleet.config()
-    fleet.end_job(node.next_job())
-    node.wait_for_phase("Verifying")
-    node.label("polydra.dev/tt.driver-version", "2.0")
-    config.wait_for_rollout("Complete")
+    fleet.config()
+    job = node.next_job()
+    node.label("fleet", None)
+    try:
+        fleet.end_job(job)
+        wait_for(lambda: not node.cordoned)
+    finally:
+        fleet.api.delete(node.path)
 
 
 def test_colliding_configs_install_nothing(fleet, controller):
@@ -426,92 +343,14 @@ def test_a_holder_that_would_come_back_under_the_installer_is_waited_for(fleet, 
     }
     tolerant = {"resources": {"tenstorrent.com/chip": 1}, "tolerations": [{"operator": "Exists"}]}
     owned, _ = add_pod(node, "owned", metadata={"ownerReferences": [owner]}, **tolerant)
+    daemon_set = {"ownerReferences": [{**owner, "kind": "DaemonSet"}]}
+    exporter, _ = add_pod(node, "exporter", tolerant["resources"], metadata=daemon_set)
     lone, _ = add_pod(node, "lone", **tolerant)
     fleet.config()
     wait_for(lambda: "owned (which tolerates the cordon" in node.progress.get("message", ""))
-    assert ["deletionTimestamp" in fleet.api.get(p)["metadata"] for p in (owned, lone)] == [
-        False,
-        True,
-    ]
-
-
-def flashing(fleet, count, firmware=None, **policy):
-    """Nodes whose driver is in order, and their config."""
-    nodes = fleet.nodes(count)
-    for node in nodes:
-        node.report("2.0.0")
-    return nodes, fleet.config(firmware={"enabled": True, **(firmware or {})}, **policy)
-
-
-def test_an_approval_for_firmware_installs_no_driver_that_is_declared_later(fleet, controller):
-    (node,), config = flashing(fleet, 1, autoUpgrade=False)
-    node.approve()
-    flash = node.next_job()
-    config.change(rollout={"driver": {"version": "3.0.0"}})
-    config.wait_for_rollout("Progressing")
-    fleet.end_job(flash)
-    wait_until_equal(lambda: config.rollout["nodes"][0]["state"], "Verifying")
-    node.report("2.0.0", "8.0.0")
-    config.wait_for_rollout("AwaitingApproval")
-    assert len(node.jobs()) == 1
-
-
-def test_a_flash_keeps_its_slot_past_its_timeout_and_goes_on_if_it_succeeds(fleet, controller):
-    (slow, other), config = flashing(
-        fleet, 2, haltOnFailure=False, maxUnavailable="100%", installTimeoutSeconds=1
-    )
-    flash = slow.next_job()
-    config.wait_for_rollout("Blocked", failed=1, pending=1)
-    assert other.jobs() == []
-    fleet.end_job(flash)
-    slow.wait_for_phase("Verifying")
-    slow.report("2.0.0", "8.0.0")
-    other.next_job()
-
-
-def test_a_node_that_is_no_longer_selected_keeps_its_slot_until_its_reboot(fleet, controller):
-    (leaving, other), config = flashing(fleet, 2, {"needsReboot": True}, maxUnavailable=2)
-    flash = leaving.next_job()
-    leaving.label("fleet", None)
-    try:
-        config.wait_for_rollout("Blocked", pending=1, inProgress=0)
-        fleet.end_job(flash)
-        leaving.wait_for_phase("Rebooting")
-        assert (leaving.cordoned, other.jobs()) == (True, [])
-        leaving.boot()
-        other.next_job()
-        assert not leaving.cordoned
-    finally:
-        fleet.api.delete(leaving.path)
-
-
-def test_a_chip_that_a_failed_flash_has_silenced_is_flashed_again_only_on_approval(
-    fleet, controller
-):
-    (node,), config = flashing(fleet, 1)
-    node.label("polydra.dev/host-managed-driver")
-    flash = node.next_job()
-    node.report("2.0.0", vanished=True)
-    fleet.end_job(flash, "BackoffLimitExceeded")
-    wait_for(lambda: "firmwareVersion" not in config.wait_for_rollout("Halted")["nodes"][0])
-    config.change(rollout={"firmware": {"image": "another"}})
-    config.wait_for_rollout("Halted", failed=1)
-    assert len(node.jobs()) == 1
-    node.approve()
-    assert container_of(node.next_job())["image"] == "another"
-
-
-def test_a_lost_driver_comes_back_despite_a_halt_and_max_unavailable(fleet, controller):
-    rebooting, failing = fleet.nodes(2)
-    config = fleet.config()
-    rebooting.install("2.0.0")
-    fleet.end_job(failing.next_job(), "BackoffLimitExceeded")
-    config.wait_for_rollout("Halted", upToDate=1, failed=1)
-    rebooting.report("2.0.0", vanished=True)
-    rebooting.boot()
-    rebooting.install("2.0.0")
-    config.wait_for_rollout("Halted", upToDate=1, failed=1)
-    assert not rebooting.cordoned
+    assert "exporter (a DaemonSet's" in node.progress["message"]
+    evicted = ["deletionTimestamp" in fleet.api.get(p)["metadata"] for p in (owned, exporter, lone)]
+    assert evicted == [False, False, True]
 
 
 def test_a_spec_that_is_found_invalid_cordons_no_node(fleet, controllers):

@@ -1,4 +1,4 @@
-"""The real API server calls the webhook. test_explain.py has the values for each kind of job."""
+"""The real API server calls the rank-injection webhook. Unit tests have each kind of job."""
 
 import base64
 import contextlib
@@ -167,7 +167,7 @@ def test_the_job_set_is_read_when_it_has_several_replicated_jobs(webhook):
         assert env["MASTER_ADDR"] == "set-head-0-0.set"
 
 
-def test_a_large_pod_is_wired_unless_a_field_that_is_needed_is_too_large(webhook):
+def test_a_large_pod_gets_ranks_unless_a_field_that_is_needed_is_too_large(webhook):
     webhook.start()
     pod = pod_of(webhook.create_job(indexed_job()))
     pod["spec"]["containers"][0]["args"] = [""] * 400_000
@@ -219,7 +219,7 @@ def test_racing_replicas_share_a_certificate_and_renew_it_with_no_gap(webhook):
     wait_for(lambda: renewed() and webhook.bundle().count("BEGIN") == 1)
 
 
-def test_trust_is_healed_and_outlasts_a_restart(webhook):
+def test_trust_is_repaired_and_outlasts_a_restart(webhook):
     lifetime = "--wiring-certificate-seconds=20"
     webhook.start().kill()
     long_lived = stored(webhook)

@@ -1,4 +1,4 @@
-"""The wiring webhook, registered as the chart does it, and jobs for it to wire."""
+"""The rank-injection webhook, registered as the chart does it, and jobs for it."""
 
 import base64
 import copy

@@ -75,7 +75,7 @@ def test_done_with_an_error_is_a_failure_and_is_retried_ever_later(start, gke, t
     assert failures == [2]
 
 
-def test_a_pool_found_in_error_is_made_anew_only_for_a_pod_that_waits(start, gke, tenant):
+def test_a_pool_found_in_error_is_recreated_only_for_a_pod_that_waits(start, gke, tenant):
     name = tenant.submit("waits")
     tenant.create_job("runs")
     gke.add(pool_of(tenant.namespace, "waits", name, conditions=[{"message": "no room"}]), "ERROR")
@@ -136,7 +136,7 @@ def test_an_operation_without_an_end_leaves_the_pools_status_to_tell(start, gke,
     assert gke.changes() == [f"create {name}"]
 
 
-def test_nothing_changes_on_the_word_of_an_old_list(start, gke, tenant):
+def test_nothing_changes_without_a_fresh_list(start, gke, tenant):
     controller = start()
     name = tenant.submit("train")
     wait_for_pods_waiting(controller, nodes=1)
@@ -191,7 +191,7 @@ def test_a_dry_run_tells_of_pools_and_contacts_no_cloud(start, gke, tenant):
 
 
 @pytest.mark.parametrize("kills", [False, True], ids=["seen", "found"])
-def test_a_pool_that_came_up_short_is_made_anew(start, gke, tenant, kills):
+def test_a_pool_that_came_up_short_is_recreated(start, gke, tenant, kills):
     gke.slow = True
     controller = start()
     name = tenant.submit("train")
@@ -205,16 +205,3 @@ def test_a_pool_that_came_up_short_is_made_anew(start, gke, tenant, kills):
         start()
     tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
     assert gke.changes() == [f"{verb} {name}" for verb in ("create", "delete", "create")]
-
-
-def test_a_running_pool_with_another_error_is_left_to_gke(start, gke, tenant):
-    controller = start()
-    name = tenant.submit("train")
-    tenant.wait_for_event("train-0", "NodePoolCreationSucceeded")
-    controller.kill()
-    gke.pools[name] |= {
-        "status": "RUNNING_WITH_ERROR",
-        "conditions": [{"message": "a node is down"}],
-    }
-    wait_for_pods_waiting(start(), nodes=1)
-    assert gke.changes() == [f"create {name}"]

@@ -1,4 +1,4 @@
-"""Which pool a pod gets, as `polydra-controller explain` prints it."""
+"""The pools that `explain` prints, by GKE's schema. tests/unit/controller has more kinds of pod."""
 
 import json
 
@@ -8,18 +8,15 @@ from harness.controller import run_controller_command
 from harness.discovery import gke_api
 from harness.gke import PARENT
 from harness.node_pools import (
-    ACCELERATOR,
     ANNOTATION,
     INDEX,
     MANAGED,
     OWNER,
-    TOPOLOGY,
     job_key,
     tpu_pod_spec,
 )
 
 JOB_SET = "jobset.sigs.k8s.io/"
-TPU = "tpu.google.com"
 
 
 def pod(*spec, job="train-workers-0", job_set="train", labels=None, annotations=None, **more):
@@ -75,23 +72,8 @@ def machines(pool):
 @pytest.mark.parametrize(
     ("accelerator", "topology", "chips", "machine", "nodes"),
     [
-        ("tpu-v3-device", "2x2", 4, "ct3-hightpu-4t", 1),
-        ("tpu-v3-slice", "4x8", 4, "ct3p-hightpu-4t", 8),
-        ("tpu-v4-lite-device", "2x2", 4, "ct4l-hightpu-4t", 1),
-        ("tpu-v4-podslice", "2x2x1", 4, "ct4p-hightpu-4t", 1),
-        ("tpu-v4-podslice", "2x4x4", 4, "ct4p-hightpu-4t", 8),
-        ("tpu-v5-lite-device", "2x4", 8, "ct5l-hightpu-8t", 1),
-        ("tpu-v5-lite-podslice", "1x1", 1, "ct5lp-hightpu-1t", 1),
-        ("tpu-v5-lite-podslice", "2x2", 4, "ct5lp-hightpu-4t", 1),
-        ("tpu-v5-lite-podslice", "2x4", 4, "ct5lp-hightpu-4t", 2),
-        ("tpu-v5-lite-podslice", "2x4", 8, "ct5lp-hightpu-8t", 1),
         ("tpu-v5p-slice", "8x16x16", "4", "ct5p-hightpu-4t", 512),
-        ("tpu-v6e-slice", "1x1", 1, "ct6e-standard-1t", 1),
-        ("tpu-v6e-slice", "2x2", 4, "ct6e-standard-4t", 1),
         ("tpu-v6e-slice", "2x4", 8, "ct6e-standard-8t", 1),
-        ("tpu-v6e-slice", "16x16", 4, "ct6e-standard-4t", 64),
-        ("tpu7x", "1x1x1", 1, "tpu7x-standard-1t", 1),
-        ("tpu7x", "2x2x1", 4, "tpu7x-standard-4t", 1),
         ("tpu7x", "4x4x244", 4, "tpu7x-standard-4t", 976),
     ],
 )
@@ -156,109 +138,11 @@ def test_names(explain, leader, name):
     assert explain(leader)[0]["name"] == name
 
 
-def claiming(topology, *requests, kind="ResourceClaimTemplate"):
-    devices = {"devices": {"requests": [{"name": "r", **request} for request in requests]}}
-    spec = devices if kind == "ResourceClaim" else {"spec": devices}
-    claims = [{"name": "tpu", f"r{kind[1:]}Name": "c"}]
-    return pod("tpu-v6e-slice", topology, None, resourceClaims=claims), document(kind, "c", **spec)
-
-
-def of(device_class=TPU, **more):
-    return {"deviceClassName": device_class, **more}
-
-
-ALL = {"exactly": of(allocationMode="All")}
-RENAMED = document(
-    "DeviceClass", "mine", selectors=[{"cel": {"expression": f'device.driver in ["{TPU}"]'}}]
-)
-
-
-@pytest.mark.parametrize(
-    ("items", "host", "nodes"),
-    [
-        (claiming("4x4", {"exactly": of(count=4)}), 4, 4),
-        (claiming("2x4", {"exactly": of(count=8)}, kind="ResourceClaim"), 8, 1),
-        (claiming("2x4", of(count=4)), 4, 2),  # As in v1beta1.
-        (claiming("1x1", {"exactly": of()}), 1, 1),
-        (claiming("2x2", {"exactly": of(count=2)}), 4, 1),
-        (claiming("2x4", of(count=2), of(count=2), of("nic", count=4), of(adminAccess=True)), 4, 2),
-        (claiming("1x1", ALL), 1, 1),
-        (claiming("4x4", ALL), 4, 4),
-        (claiming("2x4", ALL), 8, 1),
-        ((*claiming("2x4", ALL), document("Job", "train-workers-0", parallelism=2)), 4, 2),
-        (claiming("2x4", {"firstAvailable": [of("gpu"), of(count=8), of(count=4)]}), 8, 1),
-        (claiming("4x4", {"firstAvailable": [of(count=8), of(count=4)]}), 4, 4),
-        ((*claiming("2x2", of("mine", count=4)), RENAMED), 4, 1),
-        ((*claiming("2x2", of("odd", count=4)), "device-classes=odd"), 4, 1),
-    ],
-)
-def test_claims(explain, items, host, nodes):
-    pool, notes = explain(*items)
-    assert machines(pool) == (f"ct6e-standard-{host}t", nodes)
-    assert pool["config"]["labels"]["cloud.google.com/gke-tpu-dra-driver"] == "true"
-    assert "does not tolerate the nodes' taint google.com/tpu" in notes
-
-
-def test_resources_are_summed_as_the_scheduler_does(explain):
-    def taking(amount, resource="google.com/tpu", **more):
-        return {"name": "c", "resources": {"requests": {resource: amount}}, **more}
-
-    shape = ("tpu-v6e-slice", "2x4")
-    first = [taking(8), taking(2, restartPolicy="Always")]
-    for spec, nodes in [
-        ({"containers": [taking(4), taking("4")]}, 1),
-        ({"containers": [taking(2)], "initContainers": [taking(1), first[1]]}, 2),
-        ({"containers": [taking(4)], "initContainers": first[:1]}, 1),
-        ({"containers": [taking(4, f"deviceclass.resource.kubernetes.io/{TPU}")]}, 2),
-        ({"containers": [taking(8, "acme.example/tpu"), taking(1, "acme.example/nic")]}, 1),
-    ]:
-        renamed = {
-            **RENAMED,
-            "spec": {**RENAMED["spec"], "extendedResourceName": "acme.example/tpu"},
-        }
-        assert explain(pod(*shape, **spec), renamed)[0]["initialNodeCount"] == nodes
-
-
-@pytest.mark.parametrize(
-    ("items", "why"),
-    [
-        ([pod(annotations={INDEX: "1"})], "is 0"),
-        (
-            [pod(labels={f"{ANNOTATION}disable-autoprovisioning": "true"})],
-            "disable-autoprovisioning",
-        ),
-        ([pod(nodeSelector={})], f"has no {TOPOLOGY}"),
-        ([pod(job=None, job_set=None)], "no Job"),
-        ([pod(chips=0)], "asks for no TPUs"),
-        (claiming("2x2", of("mine", count=4)), "asks for no TPUs"),
-    ],
-)
-def test_a_pod_without_a_pool_is_told_why(explain, items, why):
-    pool, notes = explain(*items)
-    assert pool is None
-    assert why in notes
-
-
-def copying(key):
-    return pod(labels={key: "x"}, annotations={f"{ANNOTATION}copy-labels": key})
-
-
-def in_zones(*zones):
-    zone = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": zones}
-    term = {"matchExpressions": [zone, {"key": "own", "operator": "Exists"}]}
-    return {
-        "nodeAffinity": {
-            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}
-        }
-    }
-
-
-def test_an_affinity_that_the_nodes_may_meet_is_no_obstacle(explain):
-    assert explain(pod(affinity=in_zones("a", "b")), "zone=b")[0]["locations"] == ["b"]
-
-
-def test_a_hand_written_pods_job_is_inferred_as_for_wiring(explain):
-    leader, template = claiming("2x4", ALL)
+def test_a_hand_written_pods_job_is_inferred_as_for_rank_injection(explain):
+    claims = [{"name": "tpu", "resourceClaimTemplateName": "c"}]
+    leader = pod("tpu-v6e-slice", "2x4", None, resourceClaims=claims)
+    request = {"name": "r", "deviceClassName": "tpu.google.com", "allocationMode": "All"}
+    template = document("ResourceClaimTemplate", "c", spec={"devices": {"requests": [request]}})
     leader["metadata"].update(name="train-w-1-0", labels={}, ownerReferences=[])
     group = {"name": "w", "replicas": 2, "template": {"spec": {"parallelism": 2}}}
     pool, _ = explain(leader, template, document("JobSet", "train", replicatedJobs=[group]))
@@ -281,34 +165,6 @@ ACCOUNT = pod(annotations={f"{ANNOTATION}node-service-account": "admin@acme.exam
     ("items", "message"),
     [
         ([pod("tpu-v9")], "not one of tpu-v3-device"),
-        ([pod(nodeSelector={TOPOLOGY: "2x2"})], f"needs {ACCELERATOR}"),
-        *(([pod(topology=bad)], "like 2x2x4") for bad in ("2x2", "", "2x0x2", "2x-2x-2", "02x2x2")),
-        ([pod(topology="4294967296x4294967296x4")], "at most 8960 chips"),
-        ([pod(topology="3x3x4")], "hosts of 2x2"),
-        ([pod("tpu-v6e-slice", "2x6")], "power of two"),
-        ([pod("tpu-v3-slice", "2x2")], "has no slice of 2x2"),
-        ([pod("tpu-v6e-slice", "4x4", 8)], "asks for 8 TPU chips, but a host of a 4x4 slice"),
-        ([pod("tpu-v6e-slice", "2x4", 2)], "has 8 or 4"),
-        ([pod(chips="500m")], "whole number of chips"),
-        (claiming("4x4", of(count=2)), "asks for 2 TPU chips"),
-        (claiming("2x2", of(count=-1)), "above 0"),
-        (claiming("2x2", ALL)[:1], 'ResourceClaimTemplate "c" was not found'),
-        ([pod(labels={f"{JOB_SET}job-key": "abc"})], "no name for a pool"),
-        ([pod(selector={"cloud.google.com/gke-nodepool": "other"})], "its pool's nodes would have"),
-        ([pod(selector={"topology.kubernetes.io/zone": "a"}), "zone=b"], 'would have "b"'),
-        ([pod(selector={"kubernetes.io/hostname": "a"})], "selects one node"),
-        ([pod(selector={"kubernetes.io/arch": "arm64"})], 'would have "amd64"'),
-        ([pod(affinity=in_zones("a")), "zone=b"], "node affinity rules out"),
-        ([pod(selector={"tier": "a"}), "node-labels=tier=b"], "node_pools.node_labels sets it"),
-        (
-            [pod(job_set=None, selector={"provisioner-nodepool-id": "x"})],
-            "only the nodes of a JobSet",
-        ),
-        ([copying(f"{OWNER}jobset-namespace")], "may not put on nodes"),
-        ([copying("google.com/nodepool-manager")], "may not put on nodes"),
-        ([copying("node-restriction.kubernetes.io/trusted")], "may not put on nodes"),
-        ([ACCOUNT, "allowed-service-accounts=tpu-*"], "not in node_pools.allowed_service_accounts"),
-        ([pod(annotations={f"{ANNOTATION}additional-node-networks": "a"})], "not NETWORK:SUBNET"),
         ([pod(), "node-labels=a"], "KEY=VALUE"),
         ([pod(), "additional-networks=a:"], "NETWORK:SUBNET"),
         ([pod(), "namespaces=*"], "a list of namespaces"),

@@ -1,6 +1,5 @@
-"""Which pods get pools, and when those go."""
+"""Which pods get pools, and when those go. tests/unit/controller has each decision."""
 
-import json
 import time
 import uuid
 
@@ -212,12 +211,7 @@ def test_a_job_sets_pools_last_through_restarts_and_until_it_ends(start, gke, te
         wait_for_pools(gke)
 
 
-@pytest.mark.parametrize(
-    "changed",
-    [tpu_pod_spec(selector={"cloud.google.com/gke-spot": "true"}), tpu_pod_spec(topology="2x2x4")],
-    ids=["hashed", "topology"],
-)
-def test_a_job_that_comes_back_keeps_its_pool_unless_it_has_changed(start, gke, tenant, changed):
+def test_a_job_that_comes_back_keeps_its_pool_unless_it_has_changed(start, gke, tenant):
     controller = start(NODEPOOL_DELETION_DELAY="1h")
     name = tenant.submit("train")
     wait_for_pods_waiting(controller, nodes=1)
@@ -228,26 +222,11 @@ def test_a_job_that_comes_back_keeps_its_pool_unless_it_has_changed(start, gke, 
     assert gke.changes() == [f"create {name}"]
     first = gke.pools[name]
     tenant.delete_job("train")
-    tenant.submit("train", changed)
+    tenant.submit("train", tpu_pod_spec(topology="2x2x4"))
     wait_until_equal(gke.changes, [f"create {name}", f"delete {name}", f"create {name}"])
     wait_for_pools(gke, name)
     assert gke.pools[name] != first
     tenant.wait_for_event("train-0", "NodePoolDeletionStarted", "asks for other nodes")
-
-
-def test_the_delay_begins_anew_when_a_job_comes_back_and_at_a_restart(start, gke, tenant):
-    gke.add(pool_of(tenant.namespace, "train"))
-    first = start(NODEPOOL_DELETION_DELAY="1h")
-    first.wait_for_log("due to go in 3600 s")
-    first.kill()
-    controller = start(NODEPOOL_DELETION_DELAY="2s")
-    controller.wait_for_log("due to go")
-    tenant.create_job("train")
-    ended = time.monotonic()
-    tenant.fail_job("train")
-    controller.wait_for_log("due to go", count=2)
-    wait_for_pools(gke)
-    assert gke.called("delete")[0].time - ended >= 2
 
 
 def test_only_its_own_pools_are_touched(start, gke, tenant):
@@ -280,20 +259,6 @@ def test_only_its_own_pools_are_touched(start, gke, tenant):
     wait_for_pods_waiting(controller, name_taken=3)
     tenant.wait_for_event("b-0", "Warning", "is taken by a pool that is not this job's")
     assert gke.changes() == ["delete gone"]
-
-
-def test_a_jobs_labels_cannot_pass_its_pool_off_as_anothers(start, gke, tenant):
-    start(GCP_POD_TO_NODE_LABELS=f"{OWNER}parent-namespace")
-    forged = {
-        "jobset.sigs.k8s.io/jobset-name": "victim",
-        "jobset.sigs.k8s.io/job-key": "abcdef",
-        f"{OWNER}parent-namespace": "victim",
-    }
-    name = tenant.submit(
-        "own", tpu_pod_spec(selector={f"{OWNER}jobset-name": "victim"}), labels=forged
-    )
-    wait_for_pools(gke, name)
-    assert "victim" not in json.dumps(gke.pools)
 
 
 def test_a_missing_crd_or_a_failed_or_stale_lookup_deletes_nothing(start, gke, tenant, relay):
@@ -355,12 +320,3 @@ def test_a_pool_stays_while_another_jobs_pod_uses_its_chips(start, gke, tenant):
     finally:
         tenant.api.delete(f"/api/v1/nodes/{node}")
         tenant.api.delete(f"{tenant.pods}?gracePeriodSeconds=0")
-
-
-def test_a_job_set_that_comes_back_smaller_loses_its_other_pools(start, gke, tenant):
-    with job_set_crd(tenant.api):
-        tenant.create_job_set("train", w=1)
-        for job in ("train-w-0", "train-w-1", "train-other-0"):
-            gke.add(pool_of(tenant.namespace, job, job_set="train"))
-        start()
-        wait_for_pools(gke, "train-w-0")
