@@ -105,9 +105,11 @@ void CloudCache::follow(const Operation& operation) {
       .first->second.next_poll.renew();
 }
 
-bool CloudCache::start(const std::function<std::optional<Operation>()>& request) {
+bool CloudCache::start(const PoolChange& change, Stop stop) {
   try {
-    const auto operation = request();
+    const auto operation = change.kind == Operation::Kind::creation
+                               ? provider_->ensure(change.node_pool, stop)
+                               : provider_->remove(change.pool, stop);
     if (operation) {
       follow(*operation);
     } else {
@@ -119,14 +121,6 @@ bool CloudCache::start(const std::function<std::optional<Operation>()>& request)
     if (error.kind() == CloudError::Kind::uncertain) stale_ = may_have_missed_operations_ = true;
     throw;
   }
-}
-
-bool CloudCache::create(const Json& node_pool, Stop stop) {
-  return start([&] { return provider_->ensure(node_pool, stop); });
-}
-
-bool CloudCache::remove(const std::string& pool, Stop stop) {
-  return start([&] { return provider_->remove(pool, stop); });
 }
 
 void CloudCache::note_throttling(const CloudError& error) {

@@ -24,6 +24,13 @@ class RetryBackoff {
   TimePoint until_{};
 };
 
+struct PoolChange {
+  Operation::Kind kind;
+  std::string pool;
+  /// GKE's NodePool, for a creation.
+  Json node_pool{};
+};
+
 /// The cluster's pools and the operations on them, as the cloud last gave them. It paces all
 /// requests.
 class CloudCache {
@@ -40,9 +47,8 @@ class CloudCache {
   /// When poll or refresh next has something to do.
   [[nodiscard]] TimePoint due() const;
 
-  /// These two return false if the cloud had nothing to do. They throw CloudError.
-  bool create(const Json& node_pool, Stop stop);
-  bool remove(const std::string& pool, Stop stop);
+  /// Returns false if the cloud had nothing to do. Throws CloudError.
+  bool start(const PoolChange& change, Stop stop);
 
   /// The last list has succeeded, and nothing that may have changed a pool is unaccounted for.
   [[nodiscard]] bool is_fresh() const { return is_up_ && !stale_ && !throttle_.is_waiting(); }
@@ -67,7 +73,6 @@ class CloudCache {
   void follow(const Operation& operation);
   /// False if it is to be followed no longer.
   bool poll_one(Followed& followed, Stop stop);
-  bool start(const std::function<std::optional<Operation>()>& request);
   void note_throttling(const CloudError& error);
 
   const std::unique_ptr<Provider> provider_;

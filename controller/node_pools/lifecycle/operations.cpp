@@ -77,27 +77,13 @@ TimePoint PoolOperations::retry_at(const std::string& pool, Operation::Kind kind
                   (kind == Operation::Kind::creation ? record.creation : record.deletion).until());
 }
 
-void PoolOperations::create(const std::string& pool, const Json& node_pool,
-                            const EventTarget& target, const std::string& message, Stop stop) {
-  record_of(pool).failure_counted = false;
-  start(
-      pool, Operation::Kind::creation, target, message,
-      [&] { return cloud_.create(node_pool, stop); }, stop);
-}
-
-void PoolOperations::remove(const std::string& pool, const EventTarget& target,
-                            const std::string& message, Stop stop) {
-  start(
-      pool, Operation::Kind::deletion, target, message, [&] { return cloud_.remove(pool, stop); },
-      stop);
-}
-
-void PoolOperations::start(const std::string& pool, Operation::Kind kind, const EventTarget& target,
-                           const std::string& message, const std::function<bool()>& request,
-                           Stop stop) {
+void PoolOperations::start(const PoolChange& change, const EventTarget& target,
+                           const std::string& message, Stop stop) {
+  const auto& [kind, pool, node_pool] = change;
   auto& record = record_of(pool);
+  if (kind == Operation::Kind::creation) record.failure_counted = false;
   try {
-    if (request()) {
+    if (cloud_.start(change, stop)) {
       record.transient.clear();
       record.target = target;
       reporter_.record(target, Severity::normal, reason_for(kind, "Started"), message);

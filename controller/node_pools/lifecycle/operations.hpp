@@ -44,15 +44,13 @@ class PoolOperations {
   PoolOperations(CloudCache& cloud, Reporter& reporter, const NodePoolSettings& settings)
       : cloud_(cloud), reporter_(reporter), settings_(settings) {}
 
-  /// Each `message` is that of the Event at the start.
-  void create(const std::string& pool, const Json& node_pool, const EventTarget& target,
-              const std::string& message, Stop stop);
-  void remove(const std::string& pool, const EventTarget& target, const std::string& message,
-              Stop stop);
+  /// `message` is that of the Event at the start.
+  void start(const PoolChange& change, const EventTarget& target, const std::string& message,
+             Stop stop);
 
   /// Reports the operations that have ended.
   void report_finished(Stop stop);
-  /// Has the end of an operation that an earlier run started reported to the pod that waits for it.
+  /// Sends the running operation's result to this pod, also if an earlier leader started it.
   void report_to(const std::string& pool, const Meta& pod);
   /// A broken pool counts as a failed creation, once.
   void notice_broken(const CloudPool& pool, const Meta& pod);
@@ -81,8 +79,6 @@ class PoolOperations {
   };
 
   Record& record_of(const std::string& pool);
-  void start(const std::string& pool, Operation::Kind kind, const EventTarget& target,
-             const std::string& message, const std::function<bool()>& request, Stop stop);
   void finish(const Operation& operation);
 
   CloudCache& cloud_;

@@ -46,10 +46,8 @@ std::vector<PoolRequest> PoolRequests::gather(const std::string& zone, Waits& wa
     reconciler_.again_at(entry.retry.until());
     if (!entry.refusal.empty()) ++waits["refused"];
   }
-  std::stable_sort(requests.begin(), requests.end(),
-                   [](const PoolRequest& one, const PoolRequest& other) {
-                     return one.pod->meta.created < other.pod->meta.created;
-                   });
+  std::ranges::stable_sort(requests, {},
+                           [](const PoolRequest& one) { return one.pod->meta.created; });
   // Two pods of index 0 of one Job must not take turns at replacing its pool.
   std::set<std::string> jobs;
   std::vector<PoolRequest> distinct;

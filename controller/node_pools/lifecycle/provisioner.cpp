@@ -58,7 +58,7 @@ class Provisioner {
   struct Plan {
     std::vector<Step> steps{};
     Waits waits{};
-    /// Those that an older pod has taken.
+    /// The pool names that an older pod has taken.
     std::set<std::string> names{};
 
     [[nodiscard]] std::int64_t count(Kind kind) const {
@@ -163,21 +163,18 @@ class Provisioner {
     const auto& design = *request.design;
     if (step.kind == Kind::deletion) {
       if (is_in_use(step.pool, pod, request.pod->meta.controller()->uid)) return;
-      operations_.remove(
-          step.pool, pod,
-          fmt::format("Deleting the node pool {} to recreate it, since {}", step.pool, step.why),
-          stop);
-      return;
+      const auto message =
+          fmt::format("Deleting the node pool {} to recreate it, since {}", step.pool, step.why);
+      return operations_.start({Kind::deletion, step.pool}, pod, message, stop);
     }
     for (const auto& note : design.notes) {
       reporter_.record(pod, Severity::warning, "NodePoolMayNotSuit",
                        "The job may not run on its node pool: " + note);
     }
-    operations_.create(
-        step.pool, design.node_pool, pod,
+    const auto message =
         fmt::format("Creating the node pool {}, of {} x {}, for {}", step.pool,
-                    design.machines.count, design.machines.type, design.owner.text()),
-        stop);
+                    design.machines.count, design.machines.type, design.owner.text());
+    operations_.start({Kind::creation, step.pool, design.node_pool}, pod, message, stop);
   }
 
   void delete_unused(const std::string& pool, const std::stop_token& stop) {
@@ -185,8 +182,8 @@ class Provisioner {
     const auto why = gc_.confirm(pool, fresh_owners_, Clock::now());
     if (!why) return operations_.postpone(pool);
     if (is_in_use(pool, target, "")) return;
-    operations_.remove(pool, target, fmt::format("Deleting the node pool {}, since {}", pool, *why),
-                       stop);
+    operations_.start({Kind::deletion, pool}, target,
+                      fmt::format("Deleting the node pool {}, since {}", pool, *why), stop);
   }
 
   // A job that finds an idle pool of its shape runs there, and never asks for one of its own.
