@@ -6,7 +6,7 @@
 namespace polydra::controller::tpu_limits {
 namespace {
 
-using Role = wiring::Container::Role;
+using Role = rank_injection::Container::Role;
 
 constexpr std::int64_t largest_host = 8;
 
@@ -18,7 +18,7 @@ struct ContainerLimit {
   bool is_init = false;
 };
 
-std::vector<ContainerLimit> limits_by_container(const wiring::Pod& pod,
+std::vector<ContainerLimit> limits_by_container(const rank_injection::Pod& pod,
                                                 const std::string& resource) {
   std::vector<ContainerLimit> limits;
   for (std::size_t i = 0; i < pod.containers.size(); ++i) {
@@ -120,7 +120,7 @@ std::string selector_for(std::int64_t chips, const std::string& driver) {
 
 }  // namespace
 
-Layout lay_out(const wiring::Pod& pod, const std::string& resource) {
+Layout lay_out(const rank_injection::Pod& pod, const std::string& resource) {
   Planner planner;
   std::int64_t kept = 0;
   const auto refuse_above_largest_host = [&](std::int64_t total) {

@@ -2,7 +2,7 @@
 // chips that are linked together.
 #pragma once
 
-#include "controller/wiring/pod.hpp"
+#include "controller/rank_injection/pod.hpp"
 
 namespace polydra::controller::tpu_limits {
 
@@ -20,12 +20,12 @@ struct Layout {
   std::vector<Block> blocks{};
   /// Each container's position in `blocks`, by the container's name.
   std::map<std::string, std::size_t> containers{};
-  wiring::Notes warnings{};
+  rank_injection::Notes warnings{};
 };
 
 /// As in Kubernetes, an init container reuses the chips of the containers that start after it.
 /// Throws a Refusal if no host could run the pod.
-Layout lay_out(const wiring::Pod& pod, const std::string& resource);
+Layout lay_out(const rank_injection::Pod& pod, const std::string& resource);
 
 std::string request_name(std::size_t position);
 

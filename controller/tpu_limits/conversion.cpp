@@ -39,7 +39,7 @@ class PatchWriter {
   Json& patch_;
 };
 
-std::string limits_text(const wiring::Pod& pod, const std::string& resource) {
+std::string limits_text(const rank_injection::Pod& pod, const std::string& resource) {
   std::vector<std::string> limits;
   for (const auto& container : pod.containers) {
     if (const auto amount = container.amount_of(resource); amount != 0)
@@ -86,27 +86,28 @@ bool may_use_device_plugin(const Json& pod, const Objects<TpuNode>& nodes) {
     fits_dra_node = true;
   }
   // GKE makes or scales a pool for such a pod, and runs its own device plugin there.
-  const auto labels = wiring::parse_pod(pod).node_labels;
+  const auto labels = rank_injection::parse_pod(pod).node_labels;
   return !fits_dra_node && labels.contains(pools::keys::topology) &&
          !labels.contains(gke_dra_label);
 }
 
 std::vector<std::string> limits_in(const Json& pod, const std::string& driver) {
-  const auto parsed = wiring::parse_pod(pod);
+  const auto parsed = rank_injection::parse_pod(pod);
   std::vector<std::string> names{tpu_resource, class_prefix + driver};
   std::erase_if(names, [&](const auto& name) { return limits_text(parsed, name).empty(); });
   return names;
 }
 
 bool restores_limits(const Json& pod, const Json& before, const std::string& resource) {
-  const auto old = wiring::parse_pod(before);
+  const auto old = rank_injection::parse_pod(before);
   return limits_text(old, resource).empty() &&
-         limits_text(wiring::parse_pod(pod), resource) == old.meta.annotation(limits_annotation);
+         limits_text(rank_injection::parse_pod(pod), resource) ==
+             old.meta.annotation(limits_annotation);
 }
 
 Json removal_patch(const Json& pod, const std::string& resource) {
   auto patch = Json::array();
-  for (const auto& container : wiring::parse_pod(pod).containers) {
+  for (const auto& container : rank_injection::parse_pod(pod).containers) {
     for (const auto* kind : {"limits", "requests"}) {
       const auto path = Json::json_pointer(container.path) / "resources" / kind / resource;
       if (pod.contains(path)) patch.push_back({{"op", "remove"}, {"path", path.to_string()}});
@@ -117,7 +118,7 @@ Json removal_patch(const Json& pod, const std::string& resource) {
 
 Json conversion_patch(const Json& pod, const std::string& resource, const Layout& layout,
                       const std::string& claim_template) {
-  const auto parsed = wiring::parse_pod(pod);
+  const auto parsed = rank_injection::parse_pod(pod);
   std::string claim = "polydra-tpu";
   for (int number = 2; parsed.claims.contains(claim); ++number)
     claim = fmt::format("polydra-tpu-{}", number);

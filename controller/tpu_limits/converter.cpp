@@ -13,12 +13,12 @@ constexpr Metric reviews_counter{"tpu_limits_reviews_total",
 
 constexpr Duration longest_wait_for_lists = 3s;
 
-Json admitting_unconverted(const wiring::Review& review, const std::string& cause) {
+Json admitting_unconverted(const rank_injection::Review& review, const std::string& cause) {
   const auto warning = fmt::format(
       "the pod keeps its TPU limit, and so may get chips that do not work together: {}", cause);
   log::warn("tpu_limits: in the namespace {}: {}", quote(text_of(review.request, "namespace")),
             warning);
-  return wiring::admitting(review, Json::array(), {warning});
+  return rank_injection::admitting(review, Json::array(), {warning});
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Converter::Converter(Api& api, Caches& caches, Metrics& metrics, TpuLimitSetting
     metrics_.count(reviews_counter, {{"result", result}}, 0);
 }
 
-Json Converter::decide(const wiring::Review& review) {
+Json Converter::decide(const rank_injection::Review& review) {
   const auto& pod = member(review.request, "object");
   if (const auto field = omitted_field(pod); review.pod && !field.empty()) {
     return counted(
@@ -41,11 +41,12 @@ Json Converter::decide(const wiring::Review& review) {
         admitting_unconverted(review, fmt::format("the pod's {} is too large to be read", field)));
   }
   const auto limits = limits_in(pod, settings_.driver);
-  if (limits.empty()) return wiring::admitting(review, Json::array(), {});
+  if (limits.empty()) return rank_injection::admitting(review, Json::array(), {});
   if (!review.pod) {
     // `kubectl apply` puts the limits back into a converted pod, which the API server would refuse.
     const bool same = restores_limits(pod, member(review.request, "oldObject"), limits[0]);
-    return wiring::admitting(review, same ? removal_patch(pod, limits[0]) : Json::array(), {});
+    return rank_injection::admitting(review, same ? removal_patch(pod, limits[0]) : Json::array(),
+                                     {});
   }
   try {
     if (limits.size() > 1) {
@@ -54,24 +55,24 @@ Json Converter::decide(const wiring::Review& review) {
     }
     return convert(review, limits[0]);
   } catch (const Refusal& refusal) {
-    return counted("refused", wiring::refusing(review, 400, refusal.what()));
+    return counted("refused", rank_injection::refusing(review, 400, refusal.what()));
   } catch (const Error& error) {
     // A role or a quota from before this job existed must not keep every TPU pod from running.
     const auto* refused = dynamic_cast<const ApiError*>(&error);
     return counted("failed", refused != nullptr && refused->status() == 403
                                  ? admitting_unconverted(review, error.what())
-                                 : wiring::refusing(review, 500, error.what()));
+                                 : rank_injection::refusing(review, 500, error.what()));
   }
 }
 
-Json Converter::convert(const wiring::Review& review, const std::string& resource) {
+Json Converter::convert(const rank_injection::Review& review, const std::string& resource) {
   if (!wait_for_first_lists()) {
     return counted("failed", admitting_unconverted(
                                  review, "the controller cannot list nodes and deviceclasses"));
   }
   const auto& pod = member(review.request, "object");
   const auto unchanged = [&] {
-    return counted("unchanged", wiring::admitting(review, Json::array(), {}));
+    return counted("unchanged", rank_injection::admitting(review, Json::array(), {}));
   };
   const auto device_class = class_behind(resource, classes_.all());
   // A pod that names its node passes the scheduler by, and no one would allocate its claim.
@@ -79,16 +80,16 @@ Json Converter::convert(const wiring::Review& review, const std::string& resourc
   if (resource == tpu_resource && may_use_device_plugin(pod, nodes_.all())) return unchanged();
   const auto layout = lay_out(review.pod.value(), resource);
   // The rank-injection webhook would look for the template, which a dry run must not create.
-  const bool gets_ranks = review.pod.value().meta.labels.contains(wiring::profile_label);
+  const bool gets_ranks = review.pod.value().meta.labels.contains(rank_injection::profile_label);
   if (review.dry_run && gets_ranks) return unchanged();
   const auto name = ensure_template(review, *device_class, layout);
-  return counted(
-      "converted",
-      wiring::admitting(review, conversion_patch(pod, resource, layout, name), layout.warnings));
+  return counted("converted",
+                 rank_injection::admitting(review, conversion_patch(pod, resource, layout, name),
+                                           layout.warnings));
 }
 
-std::string Converter::ensure_template(const wiring::Review& review, const LimitClass& device_class,
-                                       const Layout& layout) {
+std::string Converter::ensure_template(const rank_injection::Review& review,
+                                       const LimitClass& device_class, const Layout& layout) {
   const auto devices = claim_devices(layout, device_class.meta.name, settings_.driver);
   // With the UID, a class that is made anew never meets a template that is going with the old one.
   const auto name = core::with_digest(

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "controller/rank_injection/admission.hpp"
 #include "controller/runtime/metrics.hpp"
 #include "controller/tpu_limits/conversion.hpp"
 #include "controller/tpu_limits/settings.hpp"
-#include "controller/wiring/admission.hpp"
 
 namespace polydra::controller::tpu_limits {
 
@@ -14,11 +14,11 @@ class Converter {
   Converter(Api& api, Caches& caches, Metrics& metrics, TpuLimitSettings settings);
 
   /// Any thread may call this.
-  Json decide(const wiring::Review& review);
+  Json decide(const rank_injection::Review& review);
 
  private:
-  Json convert(const wiring::Review& review, const std::string& resource);
-  std::string ensure_template(const wiring::Review& review, const LimitClass& device_class,
+  Json convert(const rank_injection::Review& review, const std::string& resource);
+  std::string ensure_template(const rank_injection::Review& review, const LimitClass& device_class,
                               const Layout& layout);
   bool wait_for_first_lists();
   Json counted(const char* result, Json answer);

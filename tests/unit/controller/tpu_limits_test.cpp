@@ -18,7 +18,7 @@ Json pod_with(const std::string& containers) {
 }
 
 Layout layout_for(const std::string& containers) {
-  return lay_out(wiring::parse_pod(pod_with(containers)), tpu_resource);
+  return lay_out(rank_injection::parse_pod(pod_with(containers)), tpu_resource);
 }
 
 /// Each container's requests, as letters that repeat for each chip.

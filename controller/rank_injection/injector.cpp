@@ -1,6 +1,6 @@
-#include "controller/wiring/injector.hpp"
+#include "controller/rank_injection/injector.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 constexpr Metric reviews_counter{"wiring_reviews_total",
@@ -37,9 +37,9 @@ Json Injector::decide(const Review& review) {
   try {
     require_whole(review);
     const auto lookup = cluster_lookup(api_, pod.meta.namespace_name, after(last_lookup_start));
-    const auto plan = plan_wiring(pod, profiles_, lookup);
+    const auto plan = plan_injection(pod, profiles_, lookup);
     const bool adds = std::ranges::any_of(
-        plan.containers, [](const WiredContainer& one) { return !one.added.empty(); });
+        plan.containers, [](const InjectedContainer& one) { return !one.added.empty(); });
     finish(adds ? "wired" : "unchanged", "");
     return admitting(review, plan);
   } catch (const Refusal& refusal) {
@@ -53,4 +53,4 @@ Json Injector::decide(const Review& review) {
   }
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

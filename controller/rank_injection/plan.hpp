@@ -1,17 +1,17 @@
 // The variables that a pod is given. The webhook injects them, and `explain` prints them.
 #pragma once
 
-#include "controller/wiring/pod.hpp"
-#include "controller/wiring/profile.hpp"
+#include "controller/rank_injection/pod.hpp"
+#include "controller/rank_injection/profile.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 struct Variable {
   std::string name;
   std::string value;
 };
 
-struct WiredContainer {
+struct InjectedContainer {
   Container container;
   std::vector<Variable> added{};
   /// The container's own entries for the profile's other variables.
@@ -20,11 +20,11 @@ struct WiredContainer {
 
 struct Plan {
   /// The main containers come first. A pod without the label has none.
-  std::vector<WiredContainer> containers{};
+  std::vector<InjectedContainer> containers{};
   Notes notes{};
 };
 
 /// Throws a Refusal if the pod cannot be given ranks, and whatever a look-up throws.
-Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup);
+Plan plan_injection(const Pod& pod, const Profiles& profiles, const Lookup& lookup);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,9 +1,9 @@
 // Reads the API server's AdmissionReview, and writes the answer to it.
 #pragma once
 
-#include "controller/wiring/plan.hpp"
+#include "controller/rank_injection/plan.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 struct Review {
   std::string uid;
@@ -29,4 +29,4 @@ Json admitting(const Review& review, const Json& patch, const Notes& warnings);
 Json admitting(const Review& review, const Plan& plan);
 Json refusing(const Review& review, int status, const std::string& message);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

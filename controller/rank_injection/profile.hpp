@@ -4,7 +4,7 @@
 #include "controller/objects/basics.hpp"
 #include "core/base/files.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// On a pod, with a profile's name.
 inline constexpr const char* profile_label = "polydra.dev/wiring";
@@ -86,4 +86,4 @@ Profile parse_profile(const std::string& name, std::string_view text, const std:
 /// The shipped ones, and over them each NAME.yaml of the directory, if one is given.
 Profiles load_profiles(const core::fs::path& directory);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

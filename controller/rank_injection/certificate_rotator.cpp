@@ -1,10 +1,10 @@
-#include "controller/wiring/certificate_keeper.hpp"
+#include "controller/rank_injection/certificate_rotator.hpp"
 
 #include "core/base/backoff.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/kube/watch.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 constexpr Metric expiry_gauge{"wiring_certificate_expiry_seconds",
@@ -92,9 +92,9 @@ std::string_view why_replace(const std::optional<Certificate>& stored, const Hos
 
 }  // namespace
 
-CertificateKeeper::CertificateKeeper(core::ApiClient& client, Metrics& metrics,
-                                     const WiringSettings& settings,
-                                     const std::string& own_namespace)
+CertificateRotator::CertificateRotator(core::ApiClient& client, Metrics& metrics,
+                                       const WiringSettings& settings,
+                                       const std::string& own_namespace)
     : client_(client),
       metrics_(metrics),
       configuration_(settings.configuration),
@@ -106,7 +106,7 @@ CertificateKeeper::CertificateKeeper(core::ApiClient& client, Metrics& metrics,
   watches_.push_back(watch(resources::secrets, secret_));
 }
 
-std::jthread CertificateKeeper::watch(const Resource& resource, const ObjectName& name) {
+std::jthread CertificateRotator::watch(const Resource& resource, const ObjectName& name) {
   auto path = Api(client_, {}).path(resource, {name.namespace_name}) + "?" +
               field_query("metadata.name=" + name.name);
   return std::jthread([this, path = std::move(path)](const std::stop_token& stop) {
@@ -118,7 +118,7 @@ std::jthread CertificateKeeper::watch(const Resource& resource, const ObjectName
   });
 }
 
-std::string CertificateKeeper::problem() const {
+std::string CertificateRotator::problem() const {
   const auto certificate = serving();
   if (certificate && wall_time() < certificate->expiry()) return "";
   const auto error = last_error_.get();
@@ -127,7 +127,7 @@ std::string CertificateKeeper::problem() const {
                      error.empty() ? "" : ": ", error);
 }
 
-TimePoint CertificateKeeper::step(const std::stop_token& stop) {
+TimePoint CertificateRotator::step(const std::stop_token& stop) {
   Api api(client_, stop);
   try {
     const auto due = keep(api);
@@ -141,7 +141,7 @@ TimePoint CertificateKeeper::step(const std::stop_token& stop) {
   }
 }
 
-TimePoint CertificateKeeper::keep(Api& api) {
+TimePoint CertificateRotator::keep(Api& api) {
   const auto object = api.find(resources::mutating_webhooks, {"", configuration_});
   if (!object) {
     throw Error(
@@ -185,7 +185,7 @@ TimePoint CertificateKeeper::keep(Api& api) {
   return prunes ? renewal : std::min(pruning(), renewal);
 }
 
-Certificate CertificateKeeper::stored_certificate(Api& api, const Registration& registration) {
+Certificate CertificateRotator::stored_certificate(Api& api, const Registration& registration) {
   const auto secret = api.find(resources::secrets, secret_);
   auto stored = secret ? Certificate::parse(texts_in(*secret)) : std::nullopt;
   const auto why = why_replace(stored, registration.names, lifetime_);
@@ -200,8 +200,8 @@ Certificate CertificateKeeper::stored_certificate(Api& api, const Registration& 
   return std::move(*stored);
 }
 
-void CertificateKeeper::store(Api& api, const CertificateTexts& texts,
-                              const std::optional<Json>& secret, const Meta& owner) {
+void CertificateRotator::store(Api& api, const CertificateTexts& texts,
+                               const std::optional<Json>& secret, const Meta& owner) {
   Json object{{"data",
                {{"ca.crt", core::to_base64(texts.authority)},
                 {"tls.crt", core::to_base64(texts.certificate)},
@@ -221,4 +221,4 @@ void CertificateKeeper::store(Api& api, const CertificateTexts& texts,
   api.create(resources::secrets, std::move(object));
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

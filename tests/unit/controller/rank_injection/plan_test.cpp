@@ -1,8 +1,8 @@
-#include "controller/wiring/plan.hpp"
+#include "controller/rank_injection/plan.hpp"
 
 #include "unit/catch.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
@@ -89,7 +89,7 @@ Outcome planned(const Json& pod, const Documents& file) {
         "all.yaml");
     return all;
   }();
-  const auto plan = plan_wiring(parse_pod(pod), profiles, file_lookup("", file));
+  const auto plan = plan_injection(parse_pod(pod), profiles, file_lookup("", file));
   Outcome outcome{.notes = join(plan.notes, "\n")};
   for (const auto& one : plan.containers) {
     for (const auto& variable : one.added)
@@ -350,4 +350,4 @@ TEST_CASE("rank injection: a bad profile is named with its fault") {
 }
 
 }  // namespace
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

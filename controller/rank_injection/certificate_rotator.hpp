@@ -1,13 +1,13 @@
 #pragma once
 
+#include "controller/rank_injection/certificate.hpp"
+#include "controller/rank_injection/settings.hpp"
 #include "controller/runtime/api.hpp"
 #include "controller/runtime/metrics.hpp"
-#include "controller/wiring/certificate.hpp"
-#include "controller/wiring/settings.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/worker.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// What is read of the MutatingWebhookConfiguration.
 struct Registration {
@@ -21,11 +21,11 @@ struct Registration {
 /// Keeps a certificate in the Secret and its authority in the caBundle, and serves one only after
 /// the API server has had time to trust it. Every replica does so: each write is conditional on
 /// what was read, and the loser of a race takes the winner's certificate.
-class CertificateKeeper {
+class CertificateRotator {
  public:
-  CertificateKeeper(core::ApiClient& client, Metrics& metrics, const WiringSettings& settings,
-                    const std::string& own_namespace);
-  ~CertificateKeeper() { worker_.stop(); }
+  CertificateRotator(core::ApiClient& client, Metrics& metrics, const WiringSettings& settings,
+                     const std::string& own_namespace);
+  ~CertificateRotator() { worker_.stop(); }
 
   /// Any thread may call this.
   [[nodiscard]] std::optional<Certificate> serving() const { return serving_.get(); }
@@ -56,4 +56,4 @@ class CertificateKeeper {
   std::vector<std::jthread> watches_;
 };
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,6 +1,6 @@
-#include "controller/wiring/pod.hpp"
+#include "controller/rank_injection/pod.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 TextMap labels_fixed_by(const Json& term) {
@@ -52,4 +52,4 @@ Pod parse_pod(const Json& object) {
   return pod;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

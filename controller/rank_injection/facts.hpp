@@ -1,10 +1,10 @@
 // The values that a profile's placeholders stand for.
 #pragma once
 
-#include "controller/wiring/place.hpp"
-#include "controller/wiring/profile.hpp"
+#include "controller/rank_injection/place.hpp"
+#include "controller/rank_injection/profile.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// Linux starts no program with a longer NAME=value.
 inline constexpr std::size_t max_variable_size = 128 * 1024 - 1;
@@ -59,4 +59,4 @@ class Facts {
   std::optional<RankTable> ranks_;
 };
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -8,7 +8,7 @@
 
 #include "controller/objects/basics.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// DNS names and IP addresses.
 using HostNames = std::set<std::string>;
@@ -50,4 +50,4 @@ class Certificate {
 /// Each as PEM, up to the first that is damaged.
 std::vector<std::string> certificates_in(const std::string& bundle);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

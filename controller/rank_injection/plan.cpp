@@ -1,9 +1,9 @@
-#include "controller/wiring/plan.hpp"
+#include "controller/rank_injection/plan.hpp"
 
-#include "controller/wiring/device_use.hpp"
-#include "controller/wiring/facts.hpp"
+#include "controller/rank_injection/device_use.hpp"
+#include "controller/rank_injection/facts.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 constexpr const char* containers_annotation = "polydra.dev/wiring-containers";
@@ -81,16 +81,16 @@ std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const
   return rules;
 }
 
-WiredContainer plan_container(const Worker& worker, const std::vector<const Rule*>& rules,
-                              Facts& facts) {
-  WiredContainer wired{*worker.container};
+InjectedContainer plan_container(const Worker& worker, const std::vector<const Rule*>& rules,
+                                 Facts& facts) {
+  InjectedContainer injected{*worker.container};
   const auto& env = worker.container->env;
   for (const auto* rule : rules) {
     const auto own = std::find_if(env.rbegin(), env.rend(), [&](const Json& entry) {
       return text_of(entry, "name") == rule->name;
     });
     if (own != env.rend()) {
-      wired.kept.push_back(*own);
+      injected.kept.push_back(*own);
       continue;
     }
     auto value = rule->value.filled(
@@ -99,15 +99,15 @@ WiredContainer plan_container(const Worker& worker, const std::vector<const Rule
       throw Refusal("{} would pass Linux's limit of 128 KiB; use shorter names or fewer pods",
                     rule->name);
     }
-    wired.added.push_back({rule->name, std::move(value)});
+    injected.added.push_back({rule->name, std::move(value)});
   }
-  return wired;
+  return injected;
 }
 
-void note_env_from(const WiredContainer& wired, Notes& notes) {
-  const auto& prefixes = wired.container.env_from_prefixes;
+void note_env_from(const InjectedContainer& injected, Notes& notes) {
+  const auto& prefixes = injected.container.env_from_prefixes;
   std::vector<std::string> hidden;
-  for (const auto& variable : wired.added) {
+  for (const auto& variable : injected.added) {
     if (std::ranges::any_of(prefixes, [&](const std::string& prefix) {
           return variable.name.starts_with(prefix);
         })) {
@@ -119,12 +119,12 @@ void note_env_from(const WiredContainer& wired, Notes& notes) {
       fmt::format("in the container {}, the injected value wins over envFrom for {}; to prefer "
                   "envFrom, list them in the "
                   "annotation {}",
-                  quote(wired.container.name), join(hidden), omit_annotation));
+                  quote(injected.container.name), join(hidden), omit_annotation));
 }
 
-void note_driver(const WiredContainer& wired, const DeviceKind& kind, const DeviceUse& use,
+void note_driver(const InjectedContainer& injected, const DeviceKind& kind, const DeviceUse& use,
                  Notes& notes) {
-  const auto user = use.containers.find(wired.container.name);
+  const auto user = use.containers.find(injected.container.name);
   if (user == use.containers.end()) return;
   std::vector<std::string> exposed;
   for (const auto& name : kind.driver_sets) {
@@ -156,15 +156,15 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
   Facts facts(pod, place, lookup, notes);
   std::size_t added_size = 0;
   for (const auto& worker : choose_workers(pod, profile, use, notes)) {
-    const auto& wired = plan.containers.emplace_back(plan_container(worker, rules, facts));
-    for (const auto& variable : wired.added)
+    const auto& injected = plan.containers.emplace_back(plan_container(worker, rules, facts));
+    for (const auto& variable : injected.added)
       added_size += variable.name.size() + variable.value.size();
     if (added_size > max_added_size) {
       throw Refusal("its variables would pass 1 MiB; name fewer containers in the annotation {}",
                     containers_annotation);
     }
-    note_env_from(wired, notes);
-    if (kind) note_driver(wired, *kind, use, notes);
+    note_env_from(injected, notes);
+    if (kind) note_driver(injected, *kind, use, notes);
   }
   std::set<std::string> seen;
   std::erase_if(notes, [&](const std::string& note) { return !seen.insert(note).second; });
@@ -173,7 +173,7 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
 
 }  // namespace
 
-Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup) {
+Plan plan_injection(const Pod& pod, const Profiles& profiles, const Lookup& lookup) {
   if (!pod.meta.labels.contains(profile_label))
     return {.notes = {fmt::format("no ranks are injected, since the pod lacks the label {}",
                                   profile_label)}};
@@ -185,4 +185,4 @@ Plan plan_wiring(const Pod& pod, const Profiles& profiles, const Lookup& lookup)
   }
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,4 +1,4 @@
-#include "controller/wiring/certificate.hpp"
+#include "controller/rank_injection/certificate.hpp"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>
@@ -7,7 +7,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 // For an API server whose clock is behind ours.
@@ -168,4 +168,4 @@ std::vector<std::string> certificates_in(const std::string& bundle) {
   return found;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,9 +1,9 @@
-#include "controller/wiring/device_use.hpp"
+#include "controller/rank_injection/device_use.hpp"
 
 #include "controller/cel/intent.hpp"
 #include "controller/objects/tpu_topology.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 // Bounds the look-ups that one pod can cause.
@@ -155,4 +155,4 @@ std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& 
   return std::nullopt;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

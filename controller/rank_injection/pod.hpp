@@ -3,7 +3,7 @@
 
 #include "controller/runtime/lookup.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// Warnings for the pod's owner.
 using Notes = std::vector<std::string>;
@@ -31,4 +31,4 @@ struct Pod {
 
 Pod parse_pod(const Json& object);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

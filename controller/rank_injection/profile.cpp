@@ -1,9 +1,9 @@
-#include "controller/wiring/profile.hpp"
+#include "controller/rank_injection/profile.hpp"
 
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 #include "core/base/names.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 enum class TakesPort { no, optionally, always };
@@ -194,4 +194,4 @@ Profiles load_profiles(const core::fs::path& directory) {
   return profiles;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

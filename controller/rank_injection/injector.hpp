@@ -1,10 +1,10 @@
 #pragma once
 
+#include "controller/rank_injection/admission.hpp"
+#include "controller/rank_injection/settings.hpp"
 #include "controller/runtime/metrics.hpp"
-#include "controller/wiring/admission.hpp"
-#include "controller/wiring/settings.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// The admission webhook that gives a job's pods their ranks. It remembers nothing of any pod.
 class Injector {
@@ -20,4 +20,4 @@ class Injector {
   Api& api_;
 };
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,9 +1,9 @@
 // Where a pod stands in its Job, and its Job in a JobSet.
 #pragma once
 
-#include "controller/wiring/pod.hpp"
+#include "controller/rank_injection/pod.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// What is read of a pod's Job and JobSet. The limit allows some 1,500 replicated jobs.
 inline constexpr Resource owning_jobs = resources::jobs.with(
@@ -58,4 +58,4 @@ Place find_place(const Pod& pod, const Lookup& lookup, std::optional<std::int64_
 std::optional<Json> find_owner(const Lookup& lookup, const Resource& resource,
                                const std::string& name, const std::string& uid);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

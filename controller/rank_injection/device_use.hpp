@@ -3,10 +3,10 @@
 
 #include <set>
 
-#include "controller/wiring/pod.hpp"
-#include "controller/wiring/profile.hpp"
+#include "controller/rank_injection/pod.hpp"
+#include "controller/rank_injection/profile.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 struct DeviceUse {
   /// By name, each with the patterns of variables that its driver is told to leave alone.
@@ -29,4 +29,4 @@ bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string
 std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,
                                               const DeviceUse& use);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

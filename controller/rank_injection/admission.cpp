@@ -1,9 +1,9 @@
-#include "controller/wiring/admission.hpp"
+#include "controller/rank_injection/admission.hpp"
 
 #include "core/base/formats/base64.hpp"
 #include "core/kube/json_filter.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 constexpr const char* review_version = "admission.k8s.io/v1";
@@ -31,17 +31,17 @@ Json answer_to(const Review& review, Json response) {
           {"response", std::move(response)}};
 }
 
-void add_operations(const WiredContainer& wired, Json& patch) {
+void add_operations(const InjectedContainer& injected, Json& patch) {
   const auto add = [&](const std::string& where, Json value) {
     patch.push_back(
-        {{"op", "add"}, {"path", wired.container.path + where}, {"value", std::move(value)}});
+        {{"op", "add"}, {"path", injected.container.path + where}, {"value", std::move(value)}});
   };
   std::vector<std::string> names;
-  names.reserve(wired.container.env.size() + wired.added.size());
-  for (const auto& entry : wired.container.env) names.push_back(text_of(entry, "name"));
-  if (names.empty() && !wired.added.empty()) add("/env", Json::array());
+  names.reserve(injected.container.env.size() + injected.added.size());
+  for (const auto& entry : injected.container.env) names.push_back(text_of(entry, "name"));
+  if (names.empty() && !injected.added.empty()) add("/env", Json::array());
   std::size_t front = 0;
-  for (const auto& variable : wired.added) {
+  for (const auto& variable : injected.added) {
     auto position = front;
     for (auto i = front; i < names.size() && variable.value.find("$(") != std::string::npos; ++i) {
       if (variable.value.find("$(" + names[i] + ")") != std::string::npos) position = i + 1;
@@ -77,7 +77,7 @@ void require_whole(const Review& review) {
 
 Json patch_for(const Plan& plan) {
   auto patch = Json::array();
-  for (const auto& wired : plan.containers) add_operations(wired, patch);
+  for (const auto& injected : plan.containers) add_operations(injected, patch);
   return patch;
 }
 
@@ -106,4 +106,4 @@ Json refusing(const Review& review, int status, const std::string& message) {
        {"status", {{"code", status}, {"message", core::printable(message, longest_message)}}}});
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

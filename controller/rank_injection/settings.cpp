@@ -1,4 +1,4 @@
-#include "controller/wiring/settings.hpp"
+#include "controller/rank_injection/settings.hpp"
 
 #include "core/base/names.hpp"
 

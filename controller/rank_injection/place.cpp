@@ -1,8 +1,8 @@
-#include "controller/wiring/place.hpp"
+#include "controller/rank_injection/place.hpp"
 
 #include "core/base/names.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 constexpr const char* index_key = "batch.kubernetes.io/job-completion-index";
@@ -295,4 +295,4 @@ std::optional<Json> find_owner(const Lookup& lookup, const Resource& resource,
   return owner;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,8 +1,8 @@
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 
 #include "core/base/formats/yaml.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 /// The length of the JSON object that the text starts with, or of the text if that is not closed.
@@ -58,4 +58,4 @@ std::optional<std::string> scalar_text(const Json& value) {
   return std::nullopt;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -1,6 +1,6 @@
-#include "controller/wiring/facts.hpp"
+#include "controller/rank_injection/facts.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 namespace {
 
 std::vector<JobGroup> groups_of(const Place& place, const std::string& profile,
@@ -182,4 +182,4 @@ std::string Facts::value(Placeholder placeholder, Process process) {
   return pod_.meta.namespace_name.empty() ? "default" : pod_.meta.namespace_name;
 }
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection

@@ -3,7 +3,7 @@
 #include "controller/objects/basics.hpp"
 #include "core/base/files.hpp"
 
-namespace polydra::controller::wiring {
+namespace polydra::controller::rank_injection {
 
 /// What the API server takes in one request.
 inline constexpr std::size_t max_yaml_size = 3 * core::mib;
@@ -15,4 +15,4 @@ std::vector<Json> parse_documents(std::string_view text, const std::string& file
 /// A string as it is, and a number or truth value as it would be written; otherwise nothing.
 std::optional<std::string> scalar_text(const Json& value);
 
-}  // namespace polydra::controller::wiring
+}  // namespace polydra::controller::rank_injection
