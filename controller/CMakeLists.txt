@@ -11,7 +11,7 @@ target_link_libraries(polydra_controller
 allow_includes(polydra_controller "${CMAKE_CURRENT_SOURCE_DIR}" base config http kube)
 
 # The shipped profiles are compiled in, as the entries of a map.
-file(GLOB profiles CONFIGURE_DEPENDS wiring/profiles/*.yaml)
+file(GLOB profiles CONFIGURE_DEPENDS rank_injection/profiles/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
 foreach(profile IN LISTS profiles)
   cmake_path(GET profile STEM name)

@@ -2,9 +2,9 @@
 
 #include "controller/configs/settings.hpp"
 #include "controller/node_pools/settings.hpp"
+#include "controller/rank_injection/settings.hpp"
 #include "controller/runtime/setting.hpp"
 #include "controller/tpu_limits/settings.hpp"
-#include "controller/wiring/settings.hpp"
 
 namespace polydra::controller {
 

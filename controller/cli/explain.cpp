@@ -1,14 +1,15 @@
 #include "controller/cli/commands.hpp"
 #include "controller/cli/explain_input.hpp"
 #include "controller/node_pools/explanation.hpp"
-#include "controller/wiring/place.hpp"
-#include "controller/wiring/plan.hpp"
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/place.hpp"
+#include "controller/rank_injection/plan.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 
 namespace polydra::controller {
 namespace {
 
-Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>& notes) {
+Json explained_env(const rank_injection::InjectedContainer& wired,
+                   std::vector<std::string>& notes) {
   auto env = Json::object();
   for (const auto& variable : wired.added) env[variable.name] = variable.value;
   for (const auto& own : wired.kept) {
@@ -16,7 +17,7 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
     if (const auto& source = member(own, "valueFrom"); source.is_object()) {
       env[name] = {{"valueFrom", source}};
     } else {
-      env[name] = wiring::scalar_text(member(own, "value")).value_or("");
+      env[name] = rank_injection::scalar_text(member(own, "value")).value_or("");
     }
     notes.push_back(
         fmt::format("the container {} keeps its own {}", quote(wired.container.name), name));
@@ -25,10 +26,10 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
 }
 
 // So that the pool is designed for the very Job that the pod would be wired into.
-JobHint job_of(const wiring::Pod& pod, const Lookup& lookup) {
+JobHint job_of(const rank_injection::Pod& pod, const Lookup& lookup) {
   try {
-    wiring::Notes assumed_size;
-    const auto place = wiring::find_place(pod, lookup, 1, assumed_size);
+    rank_injection::Notes assumed_size;
+    const auto place = rank_injection::find_place(pod, lookup, 1, assumed_size);
     return {place.group.job_name(place.job), place.job_set ? place.job_set->name : "",
             assumed_size.empty() ? place.group.size : 0};
   } catch (const Refusal&) {
@@ -50,11 +51,11 @@ PoolExplanation explained_pool(const PodFile& input, const NodePoolSettings& set
 }  // namespace
 
 int explain(const Config& config, const std::string& file) {
-  const auto profiles = wiring::load_profiles(config.wiring.profile_dir);
+  const auto profiles = rank_injection::load_profiles(config.wiring.profile_dir);
   const auto input = read_pod_file(file);
-  const auto pod = wiring::parse_pod(input.pod);
+  const auto pod = rank_injection::parse_pod(input.pod);
   const auto lookup = file_lookup(pod.meta.namespace_name, input.others);
-  auto plan = wiring::plan_wiring(pod, profiles, lookup);
+  auto plan = rank_injection::plan_injection(pod, profiles, lookup);
   const auto pool =
       explained_pool(input, config.node_pools, job_of(pod, lookup), !plan.containers.empty());
   Json answer{

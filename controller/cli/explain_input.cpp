@@ -2,14 +2,14 @@
 
 #include <cstdio>
 
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 
 namespace polydra::controller {
 namespace {
 
 // Not by the path /dev/stdin, which cannot be opened if it is a socket.
 std::string read_standard_input() {
-  std::string text(wiring::max_yaml_size + 1, '\0');
+  std::string text(rank_injection::max_yaml_size + 1, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), stdin));
   if (std::ferror(stdin) != 0) throw core::SystemError("read", "the standard input");
   return text;
@@ -20,7 +20,7 @@ void quote_text_maps(Json& json) {
   if (!json.is_structured()) return;
   for (const auto* key : {"labels", "annotations", "nodeSelector"}) {
     if (!member(json, key).is_object()) continue;
-    for (auto& value : json[key]) value = wiring::scalar_text(value).value_or("");
+    for (auto& value : json[key]) value = rank_injection::scalar_text(value).value_or("");
   }
   for (auto& child : json) quote_text_maps(child);
 }
@@ -51,10 +51,10 @@ void flatten(Json document, const std::string& file, std::vector<Json>& objects)
 
 PodFile read_pod_file(const std::string& file) {
   const auto name = file == "-" ? "the standard input" : file;
-  const auto text =
-      file == "-" ? read_standard_input() : core::read_required_file(file, wiring::max_yaml_size);
+  const auto text = file == "-" ? read_standard_input()
+                                : core::read_required_file(file, rank_injection::max_yaml_size);
   std::vector<Json> objects;
-  for (auto& document : wiring::parse_documents(text, name))
+  for (auto& document : rank_injection::parse_documents(text, name))
     flatten(std::move(document), name, objects);
   if (objects.empty()) throw Error("{} is empty; it should hold a Pod", name);
   const auto found = std::find_if(objects.begin(), objects.end(),

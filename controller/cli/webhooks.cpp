@@ -12,7 +12,7 @@ constexpr Duration lookup_time = 3s;
 constexpr std::size_t webhook_threads = 16;
 
 core::ServerOptions webhook_port_options(const core::Endpoint& endpoint,
-                                         const wiring::CertificateKeeper& keeper) {
+                                         const rank_injection::CertificateRotator& keeper) {
   const auto present = [&keeper](SSL* connection) {
     const auto certificate = keeper.serving();
     return certificate && certificate->present_on(connection);
@@ -29,7 +29,8 @@ template <class Webhook>
 core::Route route_for(Webhook& webhook, Metrics& metrics) {
   const auto answer = [&](const core::HttpRequest& request) -> core::Page {
     try {
-      return {to_text(webhook.decide(wiring::parse_review(request.body))), "application/json"};
+      return {to_text(webhook.decide(rank_injection::parse_review(request.body))),
+              "application/json"};
     } catch (const Error& error) {
       metrics.count(bad_requests);
       return {.body = fmt::format("{}\n", error.what()), .status = 400};
@@ -47,7 +48,7 @@ Webhooks::Webhooks(const Config& config, core::ApiClient::RequestObserver observ
       api_(
           client_, {}, [] {}, lookup_time),
       injector_(config.wiring.enabled
-                    ? std::make_unique<wiring::Injector>(api_, metrics, config.wiring)
+                    ? std::make_unique<rank_injection::Injector>(api_, metrics, config.wiring)
                     : nullptr),
       converter_(config.tpu_limits.enabled ? std::make_unique<tpu_limits::Converter>(
                                                  api_, caches, metrics, config.tpu_limits)

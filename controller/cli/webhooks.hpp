@@ -1,9 +1,9 @@
 #pragma once
 
 #include "controller/cli/config.hpp"
+#include "controller/rank_injection/certificate_rotator.hpp"
+#include "controller/rank_injection/injector.hpp"
 #include "controller/tpu_limits/converter.hpp"
-#include "controller/wiring/certificate_keeper.hpp"
-#include "controller/wiring/injector.hpp"
 #include "core/http/server.hpp"
 
 namespace polydra::controller {
@@ -24,9 +24,9 @@ class Webhooks {
   Metrics& metrics_;
   core::ApiClient client_;
   Api api_;
-  std::unique_ptr<wiring::Injector> injector_;
+  std::unique_ptr<rank_injection::Injector> injector_;
   std::unique_ptr<tpu_limits::Converter> converter_;
-  wiring::CertificateKeeper keeper_;
+  rank_injection::CertificateRotator keeper_;
   core::HttpServer server_;
 };
 

@@ -1,9 +1,9 @@
 // A tenant's pod with its owners, and a profile: each is understood, or refused with an Error.
-#include "controller/wiring/admission.hpp"
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/admission.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 
 using namespace polydra::controller;
-using namespace polydra::controller::wiring;
+using namespace polydra::controller::rank_injection;
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const auto profiles = load_profiles({});
@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     if (documents.front().contains("env")) parse_profile("own", text, "input");
     auto lookup = file_lookup("", documents);
     lookup.is_file = size % 2 == 0;
-    to_text(admitting({}, plan_wiring(parse_pod(documents.front()), profiles, lookup)));
+    to_text(admitting({}, plan_injection(parse_pod(documents.front()), profiles, lookup)));
   } catch (const Error&) {
     return 0;
   }
