@@ -2,9 +2,9 @@
 
 #include "controller/cli/commands.hpp"
 #include "controller/node_pools/explanation.hpp"
-#include "controller/wiring/place.hpp"
-#include "controller/wiring/plan.hpp"
-#include "controller/wiring/yaml_documents.hpp"
+#include "controller/rank_injection/place.hpp"
+#include "controller/rank_injection/plan.hpp"
+#include "controller/rank_injection/yaml_documents.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -17,7 +17,7 @@ struct PodFile {
 
 // The path /dev/stdin is not used, since it cannot be opened if the input is a socket.
 std::string read_standard_input() {
-  std::string text(wiring::max_yaml_size + 1, '\0');
+  std::string text(rank_injection::max_yaml_size + 1, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), stdin));
   if (std::ferror(stdin) != 0) throw core::SystemError("read", "the standard input");
   return text;
@@ -28,7 +28,7 @@ void quote_text_maps(Json& json) {
   if (!json.is_structured()) return;
   for (const auto* key : {"labels", "annotations", "nodeSelector"}) {
     if (!member(json, key).is_object()) continue;
-    for (auto& value : json[key]) value = wiring::scalar_text(value).value_or("");
+    for (auto& value : json[key]) value = rank_injection::scalar_text(value).value_or("");
   }
   for (auto& child : json) quote_text_maps(child);
 }
@@ -59,9 +59,9 @@ void flatten(Json document, const std::string& file, std::vector<Json>& objects)
 PodFile read_pod_file(const std::string& file) {
   const auto name = file == "-" ? "the standard input" : file;
   const auto text =
-      file == "-" ? read_standard_input() : core::read_required_file(file, wiring::max_yaml_size);
+      file == "-" ? read_standard_input() : core::read_required_file(file, rank_injection::max_yaml_size);
   std::vector<Json> objects;
-  for (auto& document : wiring::parse_documents(text, name))
+  for (auto& document : rank_injection::parse_documents(text, name))
     flatten(std::move(document), name, objects);
   if (objects.empty()) throw Error("{} is empty; it should hold a Pod", name);
   const auto found = std::find_if(objects.begin(), objects.end(),
@@ -82,7 +82,7 @@ PodFile read_pod_file(const std::string& file) {
   return {std::move(pod), std::move(objects)};
 }
 
-Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>& notes) {
+Json explained_env(const rank_injection::InjectedContainer& wired, std::vector<std::string>& notes) {
   auto env = Json::object();
   for (const auto& variable : wired.added) env[variable.name] = variable.value;
   for (const auto& own : wired.kept) {
@@ -90,7 +90,7 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
     if (const auto& source = member(own, "valueFrom"); source.is_object()) {
       env[name] = {{"valueFrom", source}};
     } else {
-      env[name] = wiring::scalar_text(member(own, "value")).value_or("");
+      env[name] = rank_injection::scalar_text(member(own, "value")).value_or("");
     }
     notes.push_back(
         fmt::format("the container {} keeps its own {}", quote(wired.container.name), name));
@@ -99,13 +99,13 @@ Json explained_env(const wiring::WiredContainer& wired, std::vector<std::string>
 }
 
 // So that the pool is designed for the very Job that the pod would be wired into.
-JobHint job_of(const wiring::Pod& pod, const wiring::Lookup& lookup) {
+JobHint job_of(const rank_injection::Pod& pod, const Lookup& lookup) {
   try {
-    wiring::Notes assumed_size;
-    const auto place = wiring::find_place(pod, lookup, 1, assumed_size);
+    rank_injection::Notes assumed_size;
+    const auto place = rank_injection::find_place(pod, lookup, 1, assumed_size);
     return {place.group.job_name(place.job), place.job_set ? place.job_set->name : "",
             assumed_size.empty() ? place.group.size : 0};
-  } catch (const wiring::Refusal&) {
+  } catch (const Refusal&) {
     return {};
   }
 }
@@ -124,11 +124,11 @@ PoolExplanation explained_pool(const PodFile& input, const NodePoolSettings& set
 }  // namespace
 
 int explain(const Config& config, const std::string& file) {
-  const auto profiles = wiring::load_profiles(config.wiring.profile_dir);
+  const auto profiles = rank_injection::load_profiles(config.wiring.profile_dir);
   const auto input = read_pod_file(file);
-  const auto pod = wiring::parse_pod(input.pod);
-  const auto lookup = wiring::file_lookup(pod.meta.namespace_name, input.others);
-  auto plan = wiring::plan_wiring(pod, profiles, lookup);
+  const auto pod = rank_injection::parse_pod(input.pod);
+  const auto lookup = file_lookup(pod.meta.namespace_name, input.others);
+  auto plan = rank_injection::plan_injection(pod, profiles, lookup);
   const auto pool =
       explained_pool(input, config.node_pools, job_of(pod, lookup), !plan.containers.empty());
   Json answer{

@@ -1,6 +1,7 @@
 #include "controller/rollouts/drain.hpp"
 
 #include "controller/objects/allocated_claim.hpp"
+#include "core/kube/pod_devices.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -11,10 +12,10 @@ constexpr Metric drained_pods{"rollout_evictions_total",
 constexpr auto drained_pod = resources::pods.with(
     "metadata{deletionTimestamp annotations{kubernetes.io/config.mirror} "
     "ownerReferences[controller=true]{controller kind}} "
-    "spec{tolerations{key effect value} resourceClaims{resourceClaimName} "
+    "spec{tolerations{key effect value} resourceClaims{name resourceClaimName} "
     "containers{resources{limits}} initContainers{resources{limits}}} "
     "status{phase nominatedNodeName conditions[type=PodScheduled]{type status} "
-    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses{resourceClaimName}}");
+    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses}");
 
 // More than that would be kept in memory for every pod of the node, and looked up one by one.
 constexpr std::size_t most_claims_of_a_pod = 256;
@@ -55,9 +56,7 @@ bool is_our_resource(const std::string& resource, const RolloutSpec& rollout) {
 }
 
 NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
-  const auto& spec = member(object, "spec");
-  const auto& status = member(object, "status");
-  const auto phase = text_of(status, "phase");
+  const auto phase = text_of(member(object, "status"), "phase");
   const auto meta = parse_meta(object);
   NodePod pod{{{meta.namespace_name, meta.name}, meta.uid},
               phase == "Succeeded" || phase == "Failed",
@@ -65,18 +64,13 @@ NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
               !omitted_field(object).empty()};
   pod.meta.deleting = meta.deleting;
   if (pod.finished) return pod;
-  pod.claims.insert(text_of(member(status, "extendedResourceClaimStatus"), "resourceClaimName"));
-  for (const auto* list :
-       {&items_of(spec, "resourceClaims"), &items_of(status, "resourceClaimStatuses")}) {
-    for (const auto& claim : *list) pod.claims.insert(text_of(claim, "resourceClaimName"));
-  }
+  const auto devices = core::read_pod_devices(object);
+  pod.claims.insert(devices.extended_claim);
+  for (const auto& claim : devices.claims) pod.claims.insert(claim.claim_name);
   pod.claims.erase("");
-  for (const char* kind : {"initContainers", "containers"}) {
-    for (const auto& container : items_of(spec, kind)) {
-      for (const auto& limit : text_map_of(member(container, "resources"), "limits")) {
-        pod.has_our_resource |= limit.second != "0" && is_our_resource(limit.first, rollout);
-      }
-    }
+  for (const auto& container : devices.containers) {
+    for (const auto& [resource, amount] : container.amounts)
+      pod.has_our_resource |= amount != 0 && is_our_resource(resource, rollout);
   }
   pod.has_our_resource |= pod.claims.size() > most_claims_of_a_pod;
   return pod;
@@ -85,13 +79,13 @@ NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
 bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
   if (pod.has_our_resource) return true;
   // Not from the cache, which may lack the claim of a pod that has just been bound.
-  return std::any_of(pod.claims.begin(), pod.claims.end(), [&](const std::string& name) {
+  return std::ranges::any_of(pod.claims, [&](const std::string& name) {
     const auto claim = AllocatedClaim::parse(
         api.find(AllocatedClaim::watched().resource, {pod.meta.namespace_name, name})
             .value_or(Json()));
-    return claim &&
-           std::any_of(claim->devices.begin(), claim->devices.end(),
-                       [&](const auto& device) { return device.driver == spec.driver_name; });
+    return claim && std::ranges::any_of(claim->devices, [&](const auto& device) {
+             return device.driver == spec.driver_name;
+           });
   });
 }
 
@@ -119,7 +113,7 @@ std::string evict_holder(const Context& context, const NodePod& holder,
 
 bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
                 const std::string& node_name) {
-  return std::any_of(claim.devices.begin(), claim.devices.end(), [&](const auto& device) {
+  return std::ranges::any_of(claim.devices, [&](const auto& device) {
     return device.driver == spec.driver_name && device.pool == node_name;
   });
 }
@@ -130,7 +124,7 @@ bool may_be_binding(const Json& unbound_pod, const std::string& node_name) {
   const auto& status = member(unbound_pod, "status");
   const auto& conditions = items_of(status, "conditions");
   return text_of(status, "nominatedNodeName") == node_name ||
-         std::none_of(conditions.begin(), conditions.end(), [](const Json& condition) {
+         std::ranges::none_of(conditions, [](const Json& condition) {
            return text_of(condition, "type") == "PodScheduled" &&
                   text_of(condition, "status") == "False";
          });
@@ -164,9 +158,8 @@ void add_reserved_claims(const Context& context, const RolloutSpec& spec,
                          std::vector<std::string>& holders) {
   for (const auto& [key, claim] : context.caches.of<AllocatedClaim>().all()) {
     const bool is_here = is_on_node(*claim, spec, node_name);
-    const bool is_for_others =
-        std::any_of(claim->pods.begin(), claim->pods.end(),
-                    [&](const auto& pod) { return !known_pods.contains(pod.first); });
+    const bool is_for_others = std::ranges::any_of(
+        claim->pods, [&](const auto& pod) { return !known_pods.contains(pod.first); });
     if (is_here && is_for_others) holders.push_back(fmt::format("claim {} (still reserved)", key));
   }
 }

@@ -21,14 +21,14 @@ struct Design {
   std::string hash{};
   /// GKE's NodePool.
   Json node_pool{};
-  /// What the settings would have to allow. A pool with any is not made.
-  std::vector<std::string> objections{};
+  /// What the settings would have to allow. A pool with any violation is not made.
+  std::vector<std::string> violations{};
   /// Why the pod might not run on the pool.
   std::vector<std::string> notes{};
 };
 
 /// Nothing if the pod wants no TPUs. Throws if it does, but is wrong.
-std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload, Lookup& lookup,
-                                  const NodePoolSettings& settings);
+std::optional<Design> design_pool(const WaitingPod& pod, const Workload& workload,
+                                  const Lookup& lookup, const NodePoolSettings& settings);
 
 }  // namespace polydra::controller::pools

@@ -5,19 +5,14 @@
 
 #include "controller/objects/meta.hpp"
 #include "controller/objects/resources.hpp"
+#include "core/kube/pod_devices.hpp"
 
 namespace polydra::controller::pools {
 
 /// Empty if there is none.
 std::string value_of(const TextMap& texts, const std::string& key);
 /// The label, or else the annotation.
-std::string marked(const Meta& meta, const std::string& key);
-
-struct ClaimSource {
-  bool is_template = false;
-  std::string name{};
-  bool operator==(const ClaimSource&) const = default;
-};
+std::string label_or_annotation(const Meta& meta, const std::string& key);
 
 struct WaitingPod {
   Meta meta;
@@ -25,7 +20,7 @@ struct WaitingPod {
   Json node_affinity{};
   /// What the whole pod takes of each extended resource. Nothing for a bad quantity.
   std::map<std::string, std::optional<std::int64_t>> resources{};
-  std::vector<ClaimSource> claims{};
+  std::vector<core::PodClaim> claims{};
   /// The keys of its tolerations. An empty one stands for all.
   std::set<std::string> tolerated{};
   bool unschedulable = false;
@@ -40,19 +35,20 @@ struct WaitingPod {
 
   static WaitingPod read(const Json& object);
   static Watched watched();
-  /// Only unschedulable leaders that select a TPU topology.
+  /// Keeps only the unschedulable pods of index 0 that select a TPU topology.
   static std::optional<WaitingPod> parse(const Json& object);
   bool operator==(const WaitingPod&) const = default;
 };
 
-struct Life {
+/// What a Job and a JobSet have in common, as the owners of pools.
+struct OwnerStatus {
   std::string uid{};
   bool ended = false;
   bool deleting = false;
-  bool operator==(const Life&) const = default;
+  bool operator==(const OwnerStatus&) const = default;
 };
 
-struct JobState : Life {
+struct JobState : OwnerStatus {
   /// The JobSet that controls it, if one does.
   std::string job_set{};
   std::int64_t pods_at_once = 0;
@@ -62,11 +58,11 @@ struct JobState : Life {
   bool operator==(const JobState&) const = default;
 };
 
-struct JobSetState : Life {
+struct JobSetState : OwnerStatus {
   /// By what the names of a replicated job's Jobs begin with.
   std::map<std::string, std::int64_t> replicas{};
 
-  /// By its spec, which outlasts restarts. True if that cannot be told.
+  /// Goes by the JobSet's spec, which outlasts its Jobs' restarts. True if that cannot be told.
   [[nodiscard]] bool has_job(const std::string& job) const;
 
   static Watched watched();
