@@ -1,4 +1,4 @@
-"""Measures Polydra against the floor, and against a peer if one is given."""
+"""Measures Polydra, beside a peer if one is given."""
 
 import argparse
 import dataclasses
@@ -23,13 +23,13 @@ from .chart import chart
 from .driver import TPU_ENV, Surroundings
 from .results import Results, table
 from .sandbox import Unconfined, cluster_dir, cluster_paused
-from .sections import batch, growth, idle, loss, memory, pod_start, prepare, requests, start
+from .sections import growth, idle, loss, memory, pod_start, prepare, requests, start
 from .server import Server
 from .timing import Stopwatch
 
 SECTIONS = {
     section.__name__.rpartition(".")[2]: section.measure
-    for section in (prepare, start, pod_start, loss, memory, idle, growth, batch, requests)
+    for section in (prepare, start, pod_start, loss, memory, idle, growth, requests)
 }
 
 
@@ -66,7 +66,7 @@ def surroundings() -> Iterator[Surroundings]:
         server = Server(in_memory / "api")
         stack.callback(server.stop)
         server.start()
-        stopwatch = stack.enter_context(closing(Stopwatch(server, on_disk / "floor")))
+        stopwatch = stack.enter_context(closing(Stopwatch()))
         metadata = stack.enter_context(MetadataServer({"tpu-env": TPU_ENV}))
         yield Surroundings(server, stopwatch, metadata.address, on_disk, in_memory)
 
@@ -85,8 +85,7 @@ def describe_machine(around: Surroundings) -> str:
 def as_json(results: Results) -> Object:
     whole = dataclasses.asdict(results)
     for figure, plain in zip(results.figures, whole["figures"], strict=True):
-        for target, entry in zip(figure.targets, plain["targets"], strict=True):
-            entry.update(ratio=figure.ratio(target), result=figure.verdict(target))
+        plain.update(ratio=figure.ratio, result=figure.verdict)
     return whole
 
 

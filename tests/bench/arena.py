@@ -26,11 +26,11 @@ class Sizes:
     pod_starts: int = 20
     fleet: int = 4  # Nodes of each contender, where they run side by side.
     loss_period: float = 10  # The peer's time between health checks.
-    rest: float = 60
+    # Twice the longest cycle of either driver: Go collects garbage every two minutes at rest.
+    rest: float = 240
     pod_time: float = 12  # Longer than the time between readings, which look pods up.
     quiet_time: float = 1.5  # Polydra describes a claim's devices a second after its prepare.
     claims_held: int = 1000
-    batches: int = 15
 
 
 SMOKE = Sizes(
@@ -44,7 +44,6 @@ SMOKE = Sizes(
     pod_time=0,
     quiet_time=0.1,
     claims_held=70,
-    batches=1,
 )
 
 
@@ -69,7 +68,7 @@ def take_turns(count: int, steps: list[Callable[[int], object]], turn: int = 10)
 
 class Arena:
     def __init__(self, around: Surroundings, contenders: list[Contender], sizes: Sizes) -> None:
-        self.server, self.stopwatch = around.server, around.stopwatch
+        self.server = around.server
         self.contenders, self.sizes = contenders, sizes
         self.around = around
         self._names = (f"n{number}" for number in itertools.count())

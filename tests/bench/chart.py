@@ -1,12 +1,13 @@
-"""An SVG of the figures that have something to compare, each on a linear scale of its own."""
+"""An SVG of the figures that have a target, each on a linear scale of its own."""
 
 from html import escape
 
 from .arena import UNTHROTTLED
 from .driver import OURS
-from .results import FLOOR, Figure, amount
+from .results import Figure, amount
 
-BARS = {OURS.name: "Polydra", UNTHROTTLED: "Peer, unthrottled", FLOOR: "Floor"}
+TARGET = "target"
+BARS = {OURS.name: "Polydra", UNTHROTTLED: "Peer, unthrottled", TARGET: "Target, at most"}
 WIDTH, MARGIN, BAR_START, LONGEST_BAR, LINE = 720, 20, 150, 470, 22
 
 # It brings its own background, since a page's theme need not be the one that the image is told of.
@@ -14,7 +15,7 @@ STYLE = f"""
 text {{ font: 13px system-ui, sans-serif; fill: #1f2328 }}
 .name {{ font-weight: 600 }}
 .paper {{ fill: #ffffff }}
-.{OURS.name} {{ fill: #2f7de1 }} .{UNTHROTTLED} {{ fill: #d9822b }} .{FLOOR} {{ fill: #8b949e }}
+.{OURS.name} {{ fill: #2f7de1 }} .{UNTHROTTLED} {{ fill: #d9822b }} .{TARGET} {{ fill: #8b949e }}
 @media (prefers-color-scheme: dark) {{ text {{ fill: #e6edf3 }} .paper {{ fill: #0d1117 }} }}
 """
 
@@ -22,14 +23,15 @@ text {{ font: 13px system-ui, sans-serif; fill: #1f2328 }}
 def chart(figures: list[Figure]) -> str:
     shapes, summary, y = [], [], MARGIN
     for figure in figures:
-        values = {column: figure.values[column] for column in BARS if column in figure.values}
-        if len(values) < 2 or not any(target.of in BARS for target in figure.targets):
+        if figure.target is None:
             continue
+        known = {**figure.values, TARGET: figure.limit}
+        values = {column: value for column in BARS if (value := known.get(column)) is not None}
         shapes.append(f'<text class="name" x="{MARGIN}" y="{y + 14}">{escape(figure.name)}</text>')
         summary.append(f"{figure.name}:")
         for column, value in values.items():
             y += LINE
-            length = max(1, round(LONGEST_BAR * value / max(values.values())))
+            length = max(1, round(LONGEST_BAR * value / (max(values.values()) or 1)))
             text = amount(value, figure.unit)
             shapes += [
                 f'<text x="{MARGIN}" y="{y + 13}">{BARS[column]}</text>',

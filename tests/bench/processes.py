@@ -25,8 +25,12 @@ def family_of(pid: int) -> list[int]:
 
 
 def cpu_seconds(pids: list[int]) -> float:
-    """By each process's CPU clock, which is exact and includes threads that have ended."""
+    """By each process's CPU clock, which counts nanoseconds and includes ended threads."""
     return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)
+
+
+def thread_count(pids: list[int]) -> int:
+    return sum(len(os.listdir(f"/proc/{pid}/task")) for pid in pids)
 
 
 @dataclass

@@ -7,22 +7,15 @@ from dataclasses import dataclass, field
 from .arena import PEER, UNTHROTTLED
 from .driver import OURS
 
-FLOOR = "floor"
-COLUMNS = {
-    OURS.name: "Polydra",
-    FLOOR: "Floor",
-    PEER: "Peer",
-    UNTHROTTLED: "Unthrottled",
-}
+COLUMNS = {OURS.name: "Polydra", PEER: "Peer", UNTHROTTLED: "Unthrottled"}
 
 
 @dataclass(frozen=True)
 class Target:
-    """Polydra's figure is at most `limit`: as a multiple of `base`, if it is `of` something."""
+    """The most that Polydra's figure may be, in its unit or as a multiple of the peer's."""
 
     limit: float
-    of: str = ""
-    base: float | None = 1  # None without a peer.
+    of_peer: bool = False
 
 
 @dataclass
@@ -30,26 +23,27 @@ class Figure:
     name: str
     unit: str
     values: Mapping[str, float]  # By column.
-    targets: Sequence[Target] = ()
-    one_will_do: bool = False
+    target: Target | None = None
 
-    def against(self, column: str, limit: float) -> "Figure":
-        self.targets = [*self.targets, Target(limit, column, self.values.get(column))]
-        return self
+    @property
+    def ratio(self) -> float | None:
+        """Polydra's figure as a multiple of the unthrottled peer's."""
+        peers = self.values.get(UNTHROTTLED)
+        return self.values[OURS.name] / peers if peers else None
 
-    def ratio(self, target: Target) -> float | None:
-        return None if target.base is None else self.values[OURS.name] / target.base
+    @property
+    def limit(self) -> float | None:
+        """The target in the figure's unit, unless there is none or it needs a missing peer."""
+        if self.target is None:
+            return None
+        base = self.values.get(UNTHROTTLED) if self.target.of_peer else 1
+        return None if base is None else base * self.target.limit
 
-    def verdict(self, target: Target) -> str:
-        def meets(one: Target) -> bool:
-            ratio = self.ratio(one)
-            return ratio is not None and ratio <= one.limit
-
-        if target.base is None:
-            return "no peer"
-        if meets(target):
-            return "met"
-        return "other met" if self.one_will_do and any(map(meets, self.targets)) else "MISSED"
+    @property
+    def verdict(self) -> str:
+        if self.limit is None:
+            return "no peer" if self.target else ""
+        return "met" if self.values[OURS.name] <= self.limit else "MISSED"
 
 
 @dataclass
@@ -57,9 +51,10 @@ class Results:
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, name: str, unit: str, values: Mapping[str, float], *targets: Target) -> Figure:
-        self.figures.append(Figure(name, unit, values, targets))
-        return self.figures[-1]
+    def add(
+        self, name: str, unit: str, values: Mapping[str, float], target: Target | None = None
+    ) -> None:
+        self.figures.append(Figure(name, unit, values, target))
 
 
 def percentile(samples: Sequence[float], percent: int) -> float:
@@ -73,21 +68,17 @@ def amount(value: float | None, unit: str = "") -> str:
     return f"{value:,.0f} {unit}".strip() if value >= 100 else f"{value:.3g} {unit}".strip()
 
 
-def _rows(figure: Figure) -> list[list[str]]:
-    left = [figure.name, *(amount(figure.values.get(one), figure.unit) for one in COLUMNS)]
-    rows = []
-    for target in figure.targets:
-        ratio = amount(figure.ratio(target)) if target.of else ""
-        limit = amount(target.limit, f"x {target.of}" if target.of else figure.unit)
-        rows.append([*left, ratio, limit, figure.verdict(target)])
-        left = [""] * len(left)
-    return rows or [[*left, "", "", ""]]
+def _row(figure: Figure) -> list[str]:
+    values = [amount(figure.values.get(column), figure.unit) for column in COLUMNS]
+    target = figure.target
+    limit = amount(target.limit, "x" if target.of_peer else figure.unit) if target else ""
+    return [figure.name, *values, amount(figure.ratio, "x"), limit, figure.verdict]
 
 
 def table(results: Results) -> str:
     """Markdown that also lines up in a terminal."""
     rows = [["Figure", *COLUMNS.values(), "Ratio", "At most", "Result"]]
-    rows += [row for figure in results.figures for row in _rows(figure)]
+    rows += map(_row, results.figures)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]

@@ -84,7 +84,7 @@ class Server(ApiServer):
             )
         self.wait_until_ready()
 
-    def new_token(self, account: str, audited: bool = False) -> str:
+    def _new_token(self, account: str, audited: bool) -> str:
         accounts = f"/api/v1/namespaces/{AUDITED if audited else 'kube-system'}/serviceaccounts"
         self.api.create(accounts, {"metadata": {"name": account}})
         return str(self.api.create(f"{accounts}/{account}/token", {"spec": {}})["status"]["token"])
@@ -92,7 +92,7 @@ class Server(ApiServer):
     def write_kubeconfig(self, path: Path, account: str, audited: bool) -> Path:
         authority = inline(self.authority.certificate)
         cluster = {"server": self.url, "certificate-authority-data": authority}
-        return write_kubeconfig(path, cluster, {"token": self.new_token(account, audited)})
+        return write_kubeconfig(path, cluster, {"token": self._new_token(account, audited)})
 
     def requests(self, account: str, since: float = 0) -> list[Request]:
         user = f"system:serviceaccount:{AUDITED}:{account}"

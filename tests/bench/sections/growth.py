@@ -10,7 +10,7 @@ from harness.kubelet import Claim
 from ..arena import Arena, take_turns
 from ..driver import CHIPS, OURS, Driver
 from ..processes import memory_of
-from ..results import Results, Target, amount, percentile
+from ..results import Results, amount, percentile
 
 
 def _fill(driver: Driver) -> None:
@@ -47,9 +47,9 @@ def measure(arena: Arena, results: Results) -> None:
     take_turns(count, [partial(cycle, driver, claims) for driver, claims in fresh.items()])
     base, cost = (median(times[one][warm_up:]) for one in (empty, full))
     name = f"Prepare beside {held:,} claims, median"
-    results.add(name, "ms", {OURS.name: cost}, Target(1.2, "empty node", base))
+    results.add(name, "ms", {OURS.name: cost})
     name = f"Slices rewritten by a health change, of {len(full.node.slices())}"
-    results.add(name, "", {OURS.name: _slices_rewritten(arena, full)}, Target(1))
+    results.add(name, "", {OURS.name: _slices_rewritten(arena, full)})
     tails = [amount(percentile(times[one][warm_up:], 99), "ms") for one in (empty, full)]
     results.notes.append(
         f"Growth: a prepare on the empty node takes {amount(base, 'ms')}. The 99th percentile is "

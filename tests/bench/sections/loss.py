@@ -4,9 +4,11 @@ import time
 from collections import defaultdict
 from statistics import mean
 
-from ..arena import UNTHROTTLED, Arena
+from ..arena import Arena
 from ..driver import CHIPS, Driver
-from ..results import Results, amount
+from ..results import Results, Target, amount
+
+TARGET = Target(50)
 
 
 def _schedule(drivers: list[Driver], period: float) -> list[tuple[float, Driver, int]]:
@@ -34,6 +36,6 @@ def measure(arena: Arena, results: Results) -> None:
     for moment, driver, device in lost:
         times[driver.contender.name].append(1000 * (driver.watch.loss_of(device, moment) - moment))
     means = {name: mean(samples) for name, samples in times.items()}
-    results.add("Chip lost until the API shows it, mean", "ms", means).against(UNTHROTTLED, 0.02)
+    results.add("Chip lost until the API shows it, mean", "ms", means, TARGET)
     ranges = (f"{name} {amount(min(of))} to {amount(max(of), 'ms')}" for name, of in times.items())
     results.notes.append(f"Chip lost: {', '.join(ranges)}.")

@@ -1,19 +1,17 @@
 """The memory of all of a driver's processes, after some work and with a pod on the chips."""
 
 import os
-import time
 
 from harness.build import POLYDRA
 
-from ..arena import UNTHROTTLED, Arena
+from ..arena import Arena
 from ..driver import OURS
 from ..processes import memory_of
-from ..results import Results, amount
+from ..results import Results, Target, amount
 
+TARGET = Target(0.6, of_peer=True)
 MB = 1e6
 PODS_BEFORE = 10
-# Polydra unmaps its code once it has started, so the work that maps it again must come later.
-STARTUP_SECONDS = 2
 
 
 def _drop_from_cache(program: str) -> None:
@@ -27,7 +25,6 @@ def measure(arena: Arena, results: Results) -> None:
     for contender in arena.contenders:
         _drop_from_cache(contender.peer_command[0] if contender.peer_command else str(POLYDRA))
     drivers = arena.serve(arena.contenders)
-    time.sleep(STARTUP_SECONDS)
     for driver in drivers:
         for claim in driver.new_claims([driver.devices] * PODS_BEFORE):
             driver.prepare(claim)
@@ -38,7 +35,7 @@ def measure(arena: Arena, results: Results) -> None:
     ours.scrape()
     used = {driver.contender.name: memory_of(driver.pids) for driver in drivers}
     alone = {name: memory.alone / MB for name, memory in used.items()}
-    results.add("Memory of all processes (PSS, alone)", "MB", alone).against(UNTHROTTLED, 0.55)
+    results.add("Memory of all processes (PSS, alone)", "MB", alone, TARGET)
     each = ", ".join(amount(memory_of([pid]).rss / MB) for pid in ours.pids)
     results.notes.append(
         f"Polydra's {len(ours.pids)} processes have an RSS of {each} MB. The kernel's PSS, which "

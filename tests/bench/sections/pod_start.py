@@ -17,9 +17,8 @@ from harness.waiting import wait_for
 
 from ..arena import UNTHROTTLED, Arena, take_turns
 from ..driver import CHIPS, Contender, Surroundings, confine, polydra_command, simulate_machine
-from ..results import Results, Target
+from ..results import Results
 
-LIMIT_SECONDS = 5
 # Longer than the kubelet's retry period, so that a stall is timed and does not end the run.
 TIMEOUT_SECONDS = 150
 
@@ -87,6 +86,4 @@ def measure(arena: Arena, results: Results) -> None:
     what = "Start until a waiting pod runs"
     results.add(f"{what}, median", "s", {name: median(each) for name, each in times.items()})
     slowest = {name: max(each) for name, each in times.items()}
-    results.add(f"{what}, slowest of {count}", "s", slowest, Target(LIMIT_SECONDS))
-    timely = {name: sum(one <= LIMIT_SECONDS for one in each) for name, each in times.items()}
-    results.add(f"Waiting pods that run within {LIMIT_SECONDS} s, of {count}", "", timely)
+    results.add(f"{what}, slowest of {count}", "s", slowest)

@@ -9,7 +9,7 @@ from harness.waiting import wait_for
 
 from ..arena import UNTHROTTLED, Arena
 from ..driver import OURS, Driver
-from ..results import Results, Target, amount
+from ..results import Results, amount
 from ..server import Request
 
 UNANSWERED = re.compile(r'^polydra_api_requests_total\{.*code="none".*\} (\S+)$', re.MULTILINE)
@@ -73,4 +73,4 @@ def measure(arena: Arena, results: Results) -> None:
         for request in server.requests(driver.name):
             confined = f"spec.nodeName={driver.name}" in request.selector.split(",")
             unconfined[driver.contender.name] += request.verb in ("list", "watch") and not confined
-    results.add("Lists and watches beyond the node", "", dict(unconfined), Target(0))
+    results.add("Lists and watches beyond the node", "", dict(unconfined))

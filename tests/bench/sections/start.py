@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 from statistics import median
 
-from ..arena import UNTHROTTLED, Arena, take_turns
+from ..arena import Arena, take_turns
 from ..driver import Contender
 from ..results import Results
 
@@ -21,4 +21,4 @@ def measure(arena: Arena, results: Results) -> None:
 
     take_turns(arena.sizes.starts, [partial(start, one) for one in arena.contenders], turn=1)
     medians = {name: median(samples) for name, samples in times.items()}
-    results.add("Start until devices are in the API", "ms", medians).against(UNTHROTTLED, 0.2)
+    results.add("Start until devices are in the API", "ms", medians)

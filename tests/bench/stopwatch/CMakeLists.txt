@@ -1,2 +1,2 @@
-add_executable(stopwatch claim_reader.cpp main.cpp)
-target_link_libraries(stopwatch PRIVATE polydra_base polydra_kubelet_api CURL::libcurl)
+add_executable(stopwatch main.cpp)
+target_link_libraries(stopwatch PRIVATE polydra_kubelet_api nlohmann_json::nlohmann_json)

@@ -6,6 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from bench.results import Figure, Target
 from bench.sandbox import COVERED, Sandbox, Unconfined
 from harness.build import BUILD, SOURCE
 
@@ -23,7 +24,25 @@ def test_every_section_runs(root):
     assert ours["Start until a waiting pod runs, median"] > 0
     assert ours["Lists and watches beyond the node"] == 0
     assert ours["API requests after an API server restart"] > 0
-    assert "Prepare, median" in "".join(ElementTree.parse(root / "chart.svg").getroot().itertext())
+    assert ours["Threads of all processes, at rest"] > 1
+    chart = "".join(ElementTree.parse(root / "chart.svg").getroot().itertext())
+    targeted = [figure["name"] for figure in figures if figure["target"]]
+    assert "Prepare, median" in targeted
+    assert all(name in chart for name in targeted)
+
+
+@pytest.mark.parametrize(
+    ("values", "target", "verdict"),
+    [
+        ({"polydra": 30}, Target(30), "met"),
+        ({"polydra": 31, "unthrottled": 99}, Target(30), "MISSED"),
+        ({"polydra": 6, "unthrottled": 3}, Target(2, of_peer=True), "met"),
+        ({"polydra": 7, "unthrottled": 3, "peer": 99}, Target(2, of_peer=True), "MISSED"),
+        ({"polydra": 1}, Target(2, of_peer=True), "no peer"),
+    ],
+)
+def test_a_figure_is_judged_by_its_target(values, target, verdict):
+    assert Figure("any", "", values, target).verdict == verdict
 
 
 def stand_ins(root):
