@@ -1,13 +1,11 @@
 """helm upgrade under running pods, for someone who has chosen that agents overlap."""
 
 import os
-import re
 import signal
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from harness.churn import pods_coming_and_going
 from harness.node import FAKE
 from harness.release import is_ready
 from harness.waiting import wait_for, wait_until_equal
@@ -17,34 +15,6 @@ def values(host_network):
     overlap = {"rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0}}
     plugin = {"hostNetwork": host_network, "updateStrategy": overlap}
     return {"backends": {"fake": {"chips": 64}}, "kubeletPlugin": plugin}
-
-
-@contextmanager
-def pods_coming_and_going(node):
-    """Gives a function that waits for two more to have run."""
-    done, finished = threading.Event(), []
-
-    def churn():
-        while not done.is_set():
-            pod = node.run_pod()
-            assert pod.run("ls /dev/fake") == pod.env()["FAKE_VISIBLE_CHIPS"]
-            pod.delete()
-            finished.append(pod)
-
-    def wait_for_more():
-        target = len(finished) + 2
-        wait_for(lambda: len(finished) >= target or any(w.done() for w in workers), timeout=120)
-
-    with ThreadPoolExecutor() as pool:
-        workers = [pool.submit(churn) for _ in range(2)]
-        try:
-            yield wait_for_more
-        finally:
-            done.set()
-        for worker in workers:
-            worker.result()
-    events = "\n".join(pod.events() for pod in finished)
-    assert re.findall(r"(?m)^Failed(?:Prepare\w*)?:.*", events) == []
 
 
 @contextmanager
