@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -85,9 +86,12 @@ def test_prepared_claims_hold_their_devices_until_they_are_unprepared(machine, a
     rivals = [
         (one["driver"], node.claim(*one["devices"], driver=one["driver"])) for one in prepared
     ]
-    for driver, rival in rivals:
+    # All at once, since the agent waits some seconds for a held device before it refuses.
+    with ThreadPoolExecutor(len(rivals)) as pool:
+        attempts = [pool.submit(node.kubelet(driver).prepare, rival) for driver, rival in rivals]
+    for attempt in attempts:
         with pytest.raises(Refused, match="|".join(one["name"] for one in prepared)):
-            node.kubelet(driver).prepare(rival)
+            attempt.result()
 
     for claim in prepared:
         node.kubelet(claim["driver"]).unprepare(as_claim(claim))
@@ -181,14 +185,15 @@ def assert_conforms(node, library):
 def test_a_c_backend_built_from_the_released_header_is_served(node, release):
     host = AcmeHost(node.host_root)
     host.plug(3, "serial-a")
+    host.plug(4, "serial-b", "0000:05:00.0")
+    host.write(4, celsius="60")
     assert_conforms(node, install_released(node, release, "acme", max_celsius=60))
     node.start()
-    assert node.wait_for_devices(1, ACME)["acme-3"]["capacity"]["memory"]["value"] == "16Gi"
+    assert node.wait_for_devices(2, ACME)["acme-3"]["capacity"]["memory"]["value"] == "16Gi"
     kubelet, claim = node.kubelet(ACME), node.claim("acme-3", driver=ACME)
     container = node.container(kubelet.prepare(claim))
     assert (container.env["ACME_CHIP_3"], list(container.nodes)) == ("serial-a", ["/dev/acme3"])
-    host.write(3, celsius="60")
-    node.wait_for_taints({"acme-3": "degraded:NoSchedule"}, ACME)
+    node.wait_for_taints({"acme-4": "degraded:NoSchedule"}, ACME)
     kubelet.unprepare(claim)
     assert node.leftovers() == []
 
