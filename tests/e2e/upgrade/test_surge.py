@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,20 @@ def start(host, build, *drivers):
     return agent
 
 
+def records(host):
+    """Without the spare files that the first release keeps for later records."""
+    found = []
+    for file in host.state_dir.glob("drivers/*/claims/*"):
+        with suppress(FileNotFoundError):
+            if b'"spare":true' not in file.read_bytes():
+                found.append(file)
+    return found
+
+
+def wait_until_nothing_is_left(host):
+    wait_until_equal(lambda: [*host.specs(), *records(host), *host.setups()], [])
+
+
 def ledger(host, build):
     """The claims that this build reads from the files, by UID. No running agent is asked."""
     copy = host.root / "copy"
@@ -65,7 +80,7 @@ def ledger(host, build):
 def assert_ledger(host, builds, holders):
     """Both builds read exactly these claims, each has one record, and no file was set aside."""
     # First, since nothing may be removed while the directory is being copied.
-    wait_until_equal(lambda: len(host.records()), len(holders))
+    wait_until_equal(lambda: len(records(host)), len(holders))
     expected = {uid: ("prepared", sorted(devices)) for uid, devices in holders.items()}
     assert {name: ledger(host, build) for name, build in builds.items()} == dict.fromkeys(
         builds, expected
@@ -138,7 +153,7 @@ def test_pods_outlast_an_upgrade_and_a_rollback(node, builds, ending):  # noqa: 
     check()
     while residents:
         delete_oldest()
-    wait_until_equal(node.leftovers, [])
+    wait_until_nothing_is_left(node)
 
 
 @pytest.fixture
@@ -181,4 +196,4 @@ def test_either_agent_can_take_each_step_of_a_claim_while_they_overlap(bare_node
         preparer.unprepare(second)
         assert_ledger(host, builds, {first.uid: ["chip-0"]})
         releaser.unprepare(first)
-        wait_until_equal(host.leftovers, [])
+        wait_until_nothing_is_left(host)
