@@ -27,6 +27,8 @@ URL = re.compile(r"[a-z][a-z0-9+.-]*:")
 # The Debian package installs docs/ as /usr/share/doc/polydra. The lookbehind passes over the docs/
 # of another project's address.
 NAMED_PAGE = re.compile(r"(?:(?<![\w-]/)\bdocs|/usr/share/doc/polydra)/([\w-]+\.md(?:#[\w-]+)?)")
+# A part of a path in capitals, as in tests/support/released/VERSION, stands for any name.
+PLACEHOLDER = re.compile(r"(?<=/)[A-Z]+(?=/|$)")
 PYTHON_TEST = re.compile(r"(?m)^ *def (test_\w+)")
 # clang-format splits a long name into adjacent string literals.
 CATCH_TEST = re.compile(r'TEST_CASE\(((?:\s*"(?:[^"\\]|\\.)*")+)')
@@ -91,7 +93,7 @@ class Repository:
             if re.fullmatch(r"test_\w+", word) and word not in self.python_tests:
                 return f"there is no test {word}"
             is_file_name = re.fullmatch(r"test_\w+\.py|\w+_test\.cpp", word)
-            pattern = f"*/{word}" if is_file_name else word.rstrip("/")
+            pattern = f"*/{word}" if is_file_name else PLACEHOLDER.sub("*", word.rstrip("/"))
             is_cited_path = is_file_name or (code.startswith(word) and word.startswith("tests/"))
             if is_cited_path and not any(fnmatchcase(path, pattern) for path in self.paths):
                 return f"there is no file {word}"

@@ -30,7 +30,7 @@ def test_good_references_pass_and_code_is_not_taken_for_links(tmp_path):
     page = """# Top
 [a](guide.md#the-x-flag-again) [b](guide.md#same-1) [c](#top) [d](../tests) [e](https://example.com)
 `test_it_works`, `tests/test_a.py::test_it_works`, `b_test.cpp`, `TEST_CASE("a long name")`
-`[x](nowhere.md)`
+`tests/NAME` `[x](nowhere.md)`
 ```
 [x](nowhere.md) `test_nothing`
 ```
