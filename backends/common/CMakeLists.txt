@@ -2,13 +2,11 @@ pkg_check_modules(LIBPCI REQUIRED IMPORTED_TARGET libpci)
 
 add_library(polydra_backend_common STATIC
   files.cpp
-  health_timer.cpp
-  heartbeats.cpp
-  hwmon.cpp
+  health.cpp
   late_closer.cpp
-  locality.cpp
   pci.cpp
-  roster.cpp
+  sensors.cpp
+  slot_table.cpp
   state_file.cpp
   sysfs.cpp
   text.cpp)

@@ -8,8 +8,6 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "common/descriptor.hpp"
-
 namespace polydra::common {
 namespace {
 

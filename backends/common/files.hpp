@@ -1,12 +1,32 @@
 // Whole small files. Failures are thrown as std::system_error, naming the file.
 #pragma once
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace polydra::common {
+
+/// Owns what open() returned, a failure included.
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
+  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Descriptor& operator=(Descriptor&&) = delete;
+  ~Descriptor() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  explicit operator bool() const { return descriptor_ >= 0; }
+  [[nodiscard]] int get() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
 
 /// Nothing if there is no such file. Refuses one over 4 MiB, and never waits on a pipe.
 std::optional<std::string> read_file(const std::filesystem::path& path);

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/descriptor.hpp"
+#include "common/files.hpp"
 
 namespace polydra::common {
 

@@ -10,13 +10,15 @@
 #include <memory>
 #include <stdexcept>
 
-#include "common/descriptor.hpp"
+#include "common/files.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
 extern "C" {
 #include <pci/pci.h>
 }
+
+#include <bit>
 
 namespace polydra::common {
 namespace {
@@ -98,6 +100,19 @@ std::string real_name(const fs::path& directory) {
   return name.empty() ? fs::canonical(directory, vanished).filename().string() : name;
 }
 
+namespace fs = std::filesystem;
+
+/// A mask is 32-bit words, the most significant first.
+std::optional<std::size_t> first_cpu(std::string_view mask) {
+  const auto words = split(mask, ',');
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const auto word = parse_integer(words[words.size() - 1 - i], 16);
+    if (!word) break;
+    if (*word != 0) return 32 * i + std::countr_zero(static_cast<std::uint64_t>(*word));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
@@ -148,6 +163,23 @@ std::optional<std::int64_t> parse_aer_total(std::string_view content) {
     if (words.front().starts_with("TOTAL_ERR_")) return non_negative(parse_integer(words.back()));
   }
   return std::nullopt;
+}
+
+Locality read_locality(const fs::path& host_root, const fs::path& pci_dir) {
+  Locality locality;
+  std::error_code vanished;
+  for (const auto& part : fs::canonical(pci_dir, vanished).parent_path()) {
+    if (!is_pci_address(part.native())) continue;
+    locality.root_port = part;
+    break;
+  }
+  // Not the NUMA node: a socket may have several.
+  if (const auto cpu = first_cpu(read_attribute(pci_dir / "local_cpus").value_or(""))) {
+    const auto directory = host_root / "sys/devices/system/cpu" / ("cpu" + std::to_string(*cpu));
+    const auto socket = read_number(directory / "topology/physical_package_id");
+    if (socket >= 0) locality.socket = socket;
+  }
+  return locality;
 }
 
 }  // namespace polydra::common

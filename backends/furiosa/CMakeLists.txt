@@ -1,4 +1,4 @@
-add_library(polydra_furiosa_rules STATIC cores.cpp formats.cpp machine.cpp)
+add_library(polydra_furiosa_rules STATIC formats.cpp machine.cpp)
 target_link_libraries(polydra_furiosa_rules PUBLIC polydra_backend_common)
 
 polydra_add_backend(furiosa devices.cpp furiosa.cpp probe.cpp scanner.cpp telemetry.cpp)

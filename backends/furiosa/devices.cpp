@@ -17,11 +17,11 @@ void publish_unit(const Machine& machine, const Unit& unit, DeviceSink out) {
   const auto& card = *unit.card;
   const auto& cores = unit.cores;
   const auto memory_gib = card.memory_gib() / cores_per_card * cores.count;
-  const auto firmware = parse_version(card.seat.firmware);
+  const auto firmware = parse_version(card.slot.firmware);
   Device device{.hardware_id = unit.hardware_id(),
                 .name = unit.name(),
                 .model = card.product(),
-                .pci_address = card.seat.address,
+                .pci_address = card.slot.address,
                 .driver_version = machine.driver_version ? machine.driver_version->semver() : "",
                 .firmware_version = firmware ? firmware->semver() : "",
                 .secondary = !cores.is_whole_card()};
@@ -33,8 +33,8 @@ void publish_unit(const Machine& machine, const Unit& unit, DeviceSink out) {
   out.capacity("memory", memory_gib << 30);
   out.string_attribute("arch", arch);
   out.int_attribute("index", card.index);
-  out.string_attribute("uuid", card.seat.unique_id);
-  out.string_attribute("pcieBusID", card.seat.address);
+  out.string_attribute("uuid", card.slot.unique_id);
+  out.string_attribute("pcieBusID", card.slot.address);
   if (card.numa_node) out.int_attribute("numaNode", *card.numa_node);
   if (machine.driver_version) out.version_attribute("driverVersion", device.driver_version);
   if (firmware) out.version_attribute("firmwareVersion", device.firmware_version);
@@ -42,14 +42,14 @@ void publish_unit(const Machine& machine, const Unit& unit, DeviceSink out) {
   out.string_attribute("product", card.product());
   out.int_attribute("coreCount", cores.count);
   out.int_attribute("firstCore", cores.first);
-  if (!card.seat.serial.empty()) out.string_attribute("serial", card.seat.serial);
+  if (!card.slot.serial.empty()) out.string_attribute("serial", card.slot.serial);
   if (card.locality.socket) out.int_attribute("socket", *card.locality.socket);
   if (!card.locality.root_port.empty()) out.string_attribute("pcieBridge", card.locality.root_port);
 }
 
 void consume(const Unit& unit, DeviceSink out) {
   // Not named by slot: a card that was taken out would pass its taint on to its replacement.
-  const auto set = "card-" + common::slug(unit.card->seat.hardware_id);
+  const auto set = "card-" + common::slug(unit.card->slot.hardware_id);
   for (int i = 0; i < unit.cores.count; ++i) {
     out.consumes(set, fmt::format("core-{}", unit.cores.first + i));
   }
@@ -60,7 +60,7 @@ void join_groups(const Machine& machine, const Card& card, DeviceSink out) {
   std::set<int> below_bridge;
   bool has_other_socket = false;
   for (const auto& other : machine.cards) {
-    if (other.locality.root_port == root_port) below_bridge.insert(other.seat.number);
+    if (other.locality.root_port == root_port) below_bridge.insert(other.slot.number);
     has_other_socket = has_other_socket || other.locality.socket != socket;
   }
   if (!root_port.empty() && below_bridge.size() > 1) {
@@ -101,9 +101,9 @@ void publish_labels(const Machine& machine, LabelSink out) {
   if (machine.driver_version) {
     label_version("furiosa.ai/driver.version", *machine.driver_version, out);
   }
-  const auto firmware = parse_version(machine.cards.front().seat.firmware);
+  const auto firmware = parse_version(machine.cards.front().slot.firmware);
   const bool same_on_all = std::all_of(machine.cards.begin(), machine.cards.end(), [&](auto& card) {
-    return parse_version(card.seat.firmware) == firmware;
+    return parse_version(card.slot.firmware) == firmware;
   });
   if (firmware && same_on_all) label_version("furiosa.ai/firmware.version", *firmware, out);
 }

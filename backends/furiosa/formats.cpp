@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/text.hpp"
-#include "furiosa/cores.hpp"
 
 namespace polydra::furiosa {
 namespace {

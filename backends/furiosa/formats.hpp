@@ -10,6 +10,8 @@
 
 namespace polydra::furiosa {
 
+inline constexpr int cores_per_card = 8;
+
 struct Version {
   std::array<int, 3> numbers{};
   std::string prerelease;

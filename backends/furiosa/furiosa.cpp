@@ -4,9 +4,9 @@
 #include <polydra/backend.hpp>
 #include <stdexcept>
 
-#include "common/health_timer.hpp"
-#include "common/latest.hpp"
+#include "common/health.hpp"
 #include "common/text.hpp"
+#include "common/threads.hpp"
 #include "furiosa/devices.hpp"
 #include "furiosa/scanner.hpp"
 #include "furiosa/telemetry.hpp"
@@ -30,15 +30,15 @@ std::vector<Cores> read_partitions(const Host& host) {
 
 /// Throws unless the card is still in its slot, with all of its nodes.
 const Probe& probe_of(const Unit& unit, const std::map<std::string, Probe>& probes) {
-  const auto& seat = unit.card->seat;
+  const auto& slot = unit.card->slot;
   const auto refusal = [&](std::string_view cause) {
-    return std::runtime_error(fmt::format("{} ({}): {}", unit.name(), seat.address, cause));
+    return std::runtime_error(fmt::format("{} ({}): {}", unit.name(), slot.address, cause));
   };
-  const auto found = probes.find(seat.address);
+  const auto found = probes.find(slot.address);
   if (found == probes.end())
     throw refusal("it has no driver or has left the bus; see the kernel's log");
   const auto& probe = found->second;
-  if (!probe.uuid.empty() && !seat.unique_id.empty() && probe.uuid != seat.unique_id) {
+  if (!probe.uuid.empty() && !slot.unique_id.empty() && probe.uuid != slot.unique_id) {
     throw refusal("another card has taken its slot; claim anew");
   }
   if (const auto node = probe.missing_node()) {
@@ -66,7 +66,7 @@ class Furiosa {
       : host_(host),
         partitions_(read_partitions(host)),
         scanner_(host),
-        timer_(host, [this] { return scanner_.has_news(); }),
+        timer_(host, [this] { return scanner_.has_changed(); }),
         telemetry_(host) {}
 
   void enumerate(DeviceSink out) {
@@ -80,7 +80,7 @@ class Furiosa {
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& card : machine->cards) {
-      out.report(card.seat.hardware_id, card.health, card.reason);
+      out.report(card.slot.hardware_id, card.health, card.reason);
     }
   }
 

@@ -2,28 +2,52 @@
 #pragma once
 
 #include <polydra/sinks.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "common/locality.hpp"
-#include "common/roster.hpp"
-#include "furiosa/cores.hpp"
+#include "common/pci.hpp"
+#include "common/slot_table.hpp"
 #include "furiosa/formats.hpp"
 
 namespace polydra::furiosa {
+
+/// A run of a card's cores that can work as one.
+struct Cores {
+  int first = 0;
+  int count = cores_per_card;
+
+  [[nodiscard]] bool is_whole_card() const { return count == cores_per_card; }
+  [[nodiscard]] bool contains(const Cores& other) const {
+    return other.first >= first && other.first + other.count <= first + count;
+  }
+  /// "3", or "0-3".
+  [[nodiscard]] std::string text() const;
+};
+
+/// Every aligned run of these sizes.
+std::vector<Cores> runs_of(const std::vector<int>& sizes);
+
+/// What follows "npuN" in the names of the nodes that every card has.
+std::vector<std::string> required_suffixes();
+
+/// A run gets the core nodes that lie within it, and all that are not core nodes.
+bool is_node_of(const Cores& cores, std::string_view suffix);
 
 inline constexpr std::uint16_t pci_vendor = 0x1ed2;
 inline constexpr std::uint16_t rngd = 0x0001;
 inline constexpr std::uint16_t rngd_plus = 0x0002;
 
 struct Card {
-  common::Seat seat;
+  common::SlotRecord slot;
   int index = 0;  ///< The N that its nodes have now.
   std::optional<int> numa_node;
   common::Locality locality;
   Health health = Health::healthy;
   std::string reason;
 
-  [[nodiscard]] std::string product() const { return seat.device == rngd ? "rngd" : "rngd-plus"; }
-  [[nodiscard]] std::int64_t memory_gib() const { return seat.device == rngd ? 48 : 72; }
+  [[nodiscard]] std::string product() const { return slot.device == rngd ? "rngd" : "rngd-plus"; }
+  [[nodiscard]] std::int64_t memory_gib() const { return slot.device == rngd ? 48 : 72; }
 };
 
 /// A card, or a partition of one.

@@ -4,17 +4,17 @@
 
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
-#include "furiosa/cores.hpp"
+#include "furiosa/machine.hpp"
 
 namespace polydra::furiosa {
 namespace {
 
-std::string believable_uuid(const std::string& text) {
+std::string valid_uuid(const std::string& text) {
   constexpr auto none = std::string::npos;
-  const bool believable =
+  const bool is_valid =
       text.size() == 36 && text.find_first_not_of("0123456789ABCDEFabcdef-") == none &&
       text.find_first_not_of("0-") != none && text.find_first_not_of("Ff-") != none;
-  return believable ? text : "";
+  return is_valid ? text : "";
 }
 
 /// Splits "<prefix>N<suffix>".
@@ -60,7 +60,7 @@ std::map<std::string, Probe> probe_cards(const Host& host) {
     const auto parts = split_name("rngd!npu", name);
     if (!parts || parts->second != "mgmt") continue;
     Probe probe{.number = parts->first, .classes = classes};
-    probe.uuid = believable_uuid(probe.read("device_uuid"));
+    probe.uuid = valid_uuid(probe.read("device_uuid"));
     probe.node_suffixes = suffixes[probe.number];
     // Class entries are virtual, so only this file ties one to its PCI function.
     probes.emplace(common::lower(probe.read("busname")), probe);

@@ -15,7 +15,7 @@ inline constexpr const char* node_dir = "/dev/rngd";
 struct Probe {
   int number = 0;                 ///< The N of npuN.
   std::filesystem::path classes;  ///< Holds a directory for the card, and one for each core.
-  std::string uuid;               ///< Empty unless the card gave a believable one.
+  std::string uuid;               ///< Empty unless the card gave a is_valid one.
   std::set<std::string> node_suffixes;
 
   /// An attribute of "mgmt", the card itself, or of a core such as "pe3".

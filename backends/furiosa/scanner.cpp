@@ -42,8 +42,8 @@ std::map<std::string, Found> find_functions(const Host& host, std::vector<std::s
   return found;
 }
 
-common::Sighting sighting_of(const Found& found) {
-  common::Sighting seen{.address = found.function.address, .device = found.function.device};
+common::ProbeResult probe_result_of(const Found& found) {
+  common::ProbeResult seen{.address = found.function.address, .device = found.function.device};
   if (!found.probe) return seen;
   if (!found.probe->missing_node()) seen.number = found.probe->number;
   seen.unique_id = found.probe->uuid;
@@ -68,9 +68,9 @@ std::string fault_of(const std::optional<Probe>& probe) {
       common::quote(probe->read("device_state")));
 }
 
-Card locate(const Host& host, const common::Seat& seat, const Found& found) {
-  return {.seat = seat,
-          .index = found.probe ? found.probe->number : seat.number,
+Card locate(const Host& host, const common::SlotRecord& slot, const Found& found) {
+  return {.slot = slot,
+          .index = found.probe ? found.probe->number : slot.number,
           .numa_node = found.function.numa_node,
           .locality = common::read_locality(host.machine_path("/"), found.function.directory)};
 }
@@ -92,7 +92,7 @@ void inspect(Card& card, const std::optional<Probe>& probe) {
 }  // namespace
 
 DeviceScanner::DeviceScanner(Host host)
-    : host_(host), roster_(host.state_dir(), host.read_only()), heartbeats_(stalled_after) {
+    : host_(host), slots_(host.state_dir(), host.read_only()), heartbeats_(stalled_after) {
   host_.watch(host_.machine_path(node_dir));
 }
 
@@ -100,33 +100,33 @@ Machine DeviceScanner::scan() {
   const std::lock_guard lock(mutex_);
   Machine machine;
   auto found = find_functions(host_, machine.problems);
-  std::vector<common::Sighting> sightings;
+  std::vector<common::ProbeResult> probed;
   for (const auto& [address, one] : found) {
-    sightings.push_back(sighting_of(one));
+    probed.push_back(probe_result_of(one));
     if (one.probe && !machine.driver_version) {
       machine.driver_version = parse_version(one.probe->read("version"));
     }
   }
-  roster_.update(std::move(sightings));
+  slots_.update(std::move(probed));
 
   probes_.clear();
-  for (const auto& seat : roster_.seats()) {
-    const auto seated = found.extract(seat.address);
-    if (!seated) continue;
-    machine.cards.push_back(locate(host_, seat, seated.mapped()));
-    probes_[seat.address] = seated.mapped().probe;
+  for (const auto& slot : slots_.records()) {
+    const auto assigned = found.extract(slot.address);
+    if (!assigned) continue;
+    machine.cards.push_back(locate(host_, slot, assigned.mapped()));
+    probes_[slot.address] = assigned.mapped().probe;
   }
   for (const auto& [address, one] : found) {
     machine.problems.push_back(
         fmt::format("card {} is not offered: {}", address, fault_of(one.probe)));
   }
-  judge(machine.cards);
+  check_health(machine.cards);
   cards_ = machine.cards;
-  roster_.save(machine.problems);
+  slots_.save(machine.problems);
   return machine;
 }
 
-bool DeviceScanner::has_news() {
+bool DeviceScanner::has_changed() {
   const std::lock_guard lock(mutex_);
   // The host watches the nodes' directory, but a card that has lost those can lose more unseen.
   for (const auto& [address, probe] : probes_) {
@@ -135,20 +135,21 @@ bool DeviceScanner::has_news() {
     if (probe_at(address, probe_cards(host_)) != probe) return true;
   }
   auto cards = cards_;
-  judge(cards);
+  check_health(cards);
   return !std::ranges::equal(cards, cards_, {}, &Card::reason, &Card::reason);
 }
 
-void DeviceScanner::judge(std::vector<Card>& cards) {
-  std::map<std::string, std::filesystem::path> hearts;
+void DeviceScanner::check_health(std::vector<Card>& cards) {
+  std::map<std::string, std::filesystem::path> counters;
   for (auto& card : cards) {
-    const auto& probe = probes_[card.seat.address];
+    const auto& probe = probes_[card.slot.address];
     inspect(card, probe);
-    if (card.health != Health::unhealthy) hearts[card.seat.hardware_id] = probe->file("heartbeat");
+    if (card.health != Health::unhealthy)
+      counters[card.slot.hardware_id] = probe->file("heartbeat");
   }
-  const auto stalled = heartbeats_.stalled(hearts, roster_);
+  const auto stalled = heartbeats_.stalled(counters, slots_);
   for (auto& card : cards) {
-    if (!stalled.contains(card.seat.hardware_id)) continue;
+    if (!stalled.contains(card.slot.hardware_id)) continue;
     card.health = Health::unhealthy;
     card.reason = "its firmware's heartbeat has stopped; see the kernel's log";
   }

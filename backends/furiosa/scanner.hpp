@@ -3,7 +3,7 @@
 #include <mutex>
 #include <polydra/host.hpp>
 
-#include "common/heartbeats.hpp"
+#include "common/health.hpp"
 #include "furiosa/machine.hpp"
 #include "furiosa/probe.hpp"
 
@@ -16,17 +16,17 @@ class DeviceScanner {
 
   Machine scan();
   /// Whether a card's health is not what the last scan found. Much cheaper than one.
-  bool has_news();
+  bool has_changed();
 
  private:
-  void judge(std::vector<Card>& cards);
+  void check_health(std::vector<Card>& cards);
 
   Host host_;
   std::mutex mutex_;
   /// These two are as of the last scan. Probes are by address.
   std::map<std::string, std::optional<Probe>> probes_;
   std::vector<Card> cards_;
-  common::Roster roster_;
+  common::SlotTable slots_;
   common::Heartbeats heartbeats_;
 };
 

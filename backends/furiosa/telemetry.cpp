@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "common/meter.hpp"
+#include "common/sensors.hpp"
 #include "common/text.hpp"
 
 namespace polydra::furiosa {
@@ -118,14 +118,14 @@ void Telemetry::measure(const Machine& machine, const std::vector<Usage>& usages
   const auto probes = probe_cards(host_);
   std::map<const Card*, CardLoad> loads;
   for (const auto& card : machine.cards) {
-    const common::Meter meter(out, card.seat.hardware_id);
-    const auto probe = probes.find(card.seat.address);
+    const common::Meter meter(out, card.slot.hardware_id);
+    const auto probe = probes.find(card.slot.address);
     const bool alive = probe != probes.end() && probe->second.is_alive();
     meter.gauge("alive", "", alive);
     if (!alive) continue;
-    meter.sensors(pci_dir(host_, card.seat.address), is_main_sensor);
+    meter.sensors(pci_dir(host_, card.slot.address), is_main_sensor);
     report_limits(probe->second, meter);
-    loads[&card] = measure_cores(card, probe->second, meter, cycles_[card.seat.hardware_id]);
+    loads[&card] = measure_cores(card, probe->second, meter, cycles_[card.slot.hardware_id]);
     report_load({&card, {}}, loads[&card], out);
   }
   std::set<std::string> held;

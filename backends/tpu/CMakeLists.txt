@@ -1,5 +1,4 @@
 add_library(polydra_tpu_rules STATIC
-  rules/absentees.cpp
   rules/catalog.cpp
   rules/checkpoint.cpp
   rules/edits.cpp
@@ -8,14 +7,13 @@ add_library(polydra_tpu_rules STATIC
   rules/health.cpp
   rules/labels.cpp
   rules/machine.cpp
-  rules/memory.cpp
+  rules/persisted_state.cpp
   rules/metadata.cpp
-  rules/roster.cpp
+  rules/chip_table.cpp
   rules/runtime_metrics.cpp
   rules/slice.cpp
   rules/subsets.cpp
-  rules/topology.cpp
-  rules/variables.cpp)
+  rules/topology.cpp)
 target_link_libraries(polydra_tpu_rules
   PUBLIC polydra_backend_common Polydra::sdk
   PRIVATE nlohmann_json::nlohmann_json)

@@ -9,7 +9,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/descriptor.hpp"
+#include "common/files.hpp"
 
 namespace polydra::tpu {
 namespace {

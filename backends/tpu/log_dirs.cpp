@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <stdexcept>
 
-#include "common/descriptor.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "tpu/rules/checkpoint.hpp"
@@ -25,7 +24,7 @@ constexpr mode_t parent_mode = 0755;
 // Containers run as any user.
 constexpr mode_t dir_mode = 01777;
 
-[[noreturn]] void distrust(const fs::path& path, const std::string& why) {
+[[noreturn]] void reject_log_dir(const fs::path& path, const std::string& why) {
   throw std::runtime_error(
       fmt::format("{} cannot hold TPU logs, because {}; remove it, or set log_dir in "
                   "[backends.tpu] to another directory",
@@ -39,12 +38,13 @@ struct OpenDir {
 
 OpenDir open_own_dir(const fs::path& path) {
   Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!directory && (errno == ELOOP || errno == ENOTDIR)) distrust(path, "it is a link or a file");
+  if (!directory && (errno == ELOOP || errno == ENOTDIR))
+    reject_log_dir(path, "it is a link or a file");
   struct stat status {};
   if (!directory || ::fstat(directory.get(), &status) != 0)
     throw_errno("open the log directory", path);
   if (status.st_uid != 0 && status.st_uid != ::geteuid()) {
-    distrust(path, fmt::format("it belongs to user {}", status.st_uid));
+    reject_log_dir(path, fmt::format("it belongs to user {}", status.st_uid));
   }
   return {std::move(directory), status.st_mode & 07777};
 }

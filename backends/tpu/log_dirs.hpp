@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "common/descriptor.hpp"
+#include "common/files.hpp"
 #include "common/late_closer.hpp"
 
 namespace polydra::tpu {

@@ -25,60 +25,59 @@ DeviceScanner::DeviceScanner(Host host, const Settings& settings)
     : host_(host),
       settings_(settings),
       sources_(host, settings),
-      memory_file_(host.state_dir() / "host.json") {
+      state_file_(host.state_dir() / "host.json") {
   host_.watch(host_.machine_path("/dev"));
   host_.watch(host_.machine_path("/dev/vfio"));
-  load_memory();
+  load_state();
 }
 
 Scan DeviceScanner::scan() {
-  const bool expect_chips = !memory_.roster.seats.empty();
+  const bool expect_chips = !state_.table.records.empty();
   const auto hardware =
-      without_stale_nodes(discover(host_.machine_path("/"), expect_chips), memory_.roster);
+      without_stale_nodes(discover(host_.machine_path("/"), expect_chips), state_.table);
   Scan scan{.problems = hardware.problems};
   const auto now = unix_seconds();
-  Circumstances circumstances{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
+  HealthInputs inputs{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
   if (std::ranges::all_of(hardware.chips, [](const Chip& chip) { return chip.nodes.empty(); })) {
     // There is nothing to describe, but there may be a loss to explain.
-    scan.ailments = diagnose(
-        {.places = places_of(hardware, memory_.roster, 0), .unreadable = hardware.unreadable},
-        circumstances);
+    scan.faults = diagnose(
+        {.slots = slots_of(hardware, state_.table, 0), .unreadable = hardware.unreadable}, inputs);
     return scan;
   }
   watch_chips(hardware);
 
   // A disk can be moved to another machine.
-  if (is_other_kind(memory_.roster, hardware)) memory_.answers.clear();
-  const auto findings = sources_.consult(memory_.answers);
-  const auto consensus = merge(findings.sources);
-  auto roster =
-      updated(memory_.roster, hardware, common::number_after("", consensus.chip_count.value), now);
-  scan.machine = assemble(consensus, hardware, roster);
-  memory_.roster = std::move(roster);
-  save_memory(scan.problems);
-  announce(consensus, scan.machine.slice);
+  if (is_other_kind(state_.table, hardware)) state_.answers.clear();
+  const auto findings = sources_.query(state_.answers);
+  const auto merged = merge(findings.sources);
+  auto table =
+      updated(state_.table, hardware, common::number_after("", merged.chip_count.value), now);
+  scan.machine = assemble(merged, hardware, table);
+  state_.table = std::move(table);
+  save_state(scan.problems);
+  log_slice(merged, scan.machine.slice);
 
-  scan.labels = labels_for(scan.machine.slice, consensus, findings.labelled);
-  circumstances.notice = findings.notice;
-  scan.ailments = diagnose(scan.machine, circumstances);
+  scan.labels = labels_for(scan.machine.slice, merged, findings.labelled);
+  inputs.notice = findings.notice;
+  scan.faults = diagnose(scan.machine, inputs);
   std::ranges::copy(findings.problems, std::back_inserter(scan.problems));
   std::ranges::copy(scan.machine.slice.problems, std::back_inserter(scan.problems));
   return scan;
 }
 
-void DeviceScanner::load_memory() {
+void DeviceScanner::load_state() {
   try {
-    if (const auto text = common::read_file(memory_file_.path())) memory_ = parse_memory(*text);
+    if (const auto text = common::read_file(state_file_.path())) state_ = parse_state(*text);
   } catch (const std::runtime_error& error) {
     host_.warn(fmt::format("ignoring {}: {}; it will be rebuilt from the chips that are present",
-                           memory_file_.path().string(), error.what()));
+                           state_file_.path().string(), error.what()));
   }
-  memory_file_.assume(to_text(memory_));
+  state_file_.assume(to_text(state_));
 }
 
-void DeviceScanner::save_memory(std::vector<std::string>& problems) {
+void DeviceScanner::save_state(std::vector<std::string>& problems) {
   if (host_.read_only()) return;
-  if (const auto cause = memory_file_.store(to_text(memory_)))
+  if (const auto cause = state_file_.store(to_text(state_)))
     problems.push_back(
         fmt::format("{}; until state_dir is writable, a restart forgets lost chips", *cause));
 }
@@ -91,22 +90,21 @@ void DeviceScanner::watch_chips(const Hardware& hardware) const {
   }
 }
 
-void DeviceScanner::announce(const Consensus& consensus, const Slice& slice) {
-  const auto origin = [](const Statement& statement, const char* otherwise) {
-    return statement.value.empty() ? otherwise : "from " + statement.source;
+void DeviceScanner::log_slice(const MergedFacts& merged, const Slice& slice) {
+  const auto origin = [](const SourcedValue& sourced, const char* otherwise) {
+    return sourced.value.empty() ? otherwise : "from " + sourced.source;
   };
-  const bool is_awaited = slice.topology_pending && !consensus.unanswered.empty();
-  auto lines = consensus.notes;
-  lines.push_back(fmt::format("{} ({}) with {} chips on this host, topology {} ({})",
-                              slice.accelerator.name,
-                              origin(consensus.accelerator, "from the PCI id"), slice.chip_count,
-                              slice.shape ? slice.topology : "unknown",
-                              origin(consensus.topology, is_awaited ? "a source has yet to answer"
-                                                                    : "no source gives one")));
-  if (lines == announced_) return;
-  for (const auto& note : consensus.notes) host_.warn(note);
+  const bool is_awaited = slice.topology_pending && !merged.unanswered.empty();
+  auto lines = merged.notes;
+  lines.push_back(fmt::format(
+      "{} ({}) with {} chips on this host, topology {} ({})", slice.accelerator.name,
+      origin(merged.accelerator, "from the PCI id"), slice.chip_count,
+      slice.shape ? slice.topology : "unknown",
+      origin(merged.topology, is_awaited ? "a source has yet to answer" : "no source gives one")));
+  if (lines == logged_) return;
+  for (const auto& note : merged.notes) host_.warn(note);
   host_.info(lines.back());
-  announced_ = std::move(lines);
+  logged_ = std::move(lines);
 }
 
 }  // namespace polydra::tpu

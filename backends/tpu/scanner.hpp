@@ -9,15 +9,15 @@
 #include "common/state_file.hpp"
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/machine.hpp"
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 #include "tpu/settings.hpp"
 #include "tpu/sources.hpp"
 
 namespace polydra::tpu {
 
 struct Scan {
-  Machine machine;  ///< Without places on a node that has no chips.
-  std::vector<Ailment> ailments;
+  Machine machine;  ///< Without slots on a node that has no chips.
+  std::vector<HealthFault> faults;
   std::vector<std::string> problems;
   KeyValues labels;
 };
@@ -31,17 +31,17 @@ class DeviceScanner {
   Scan scan();
 
  private:
-  void load_memory();
-  void save_memory(std::vector<std::string>& problems);
+  void load_state();
+  void save_state(std::vector<std::string>& problems);
   void watch_chips(const Hardware& hardware) const;
-  void announce(const Consensus& consensus, const Slice& slice);
+  void log_slice(const MergedFacts& merged, const Slice& slice);
 
   Host host_;
   const Settings& settings_;
   Sources sources_;
-  common::StateFile memory_file_;
-  Memory memory_;
-  std::vector<std::string> announced_;
+  common::StateFile state_file_;
+  PersistedState state_;
+  std::vector<std::string> logged_;
 };
 
 }  // namespace polydra::tpu

@@ -25,17 +25,17 @@ std::string dmi_names(const Host& host) {
 
 }  // namespace
 
-Sources::Findings Sources::consult(LastAnswers& last_answers) {
+Sources::Findings Sources::query(LastAnswers& last_answers) {
   Findings findings;
   findings.sources = {{"the tpu backend's settings", settings_.facts},
                       read_env_file(findings.problems)};
   const auto add_remote = [&](std::vector<Source> remote) {
-    recall(remote, last_answers);
+    apply_last_answers(remote, last_answers);
     append(findings.sources, remote);
   };
   auto metadata = ask_metadata_server(findings);
   // A machine does not leave its slice, but a proxy in the server's place answers 404 to all.
-  if (have_gone_blank(metadata, last_answers)) {
+  if (lost_slice_description(metadata, last_answers)) {
     for (auto& source : metadata) source.facts.reset();
     findings.problems.emplace_back(
         "the metadata server no longer describes this TPU; what it last said stands. Check what "

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tpu/metadata_watcher.hpp"
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 #include "tpu/settings.hpp"
 
 namespace polydra::tpu {
@@ -25,7 +25,7 @@ class Sources {
   Sources(Host host, const Settings& settings) : host_(host), settings_(settings) {}
 
   /// Only the first call to need the metadata server waits for it, and briefly.
-  Findings consult(LastAnswers& last_answers);
+  Findings query(LastAnswers& last_answers);
 
  private:
   Source read_env_file(std::vector<std::string>& problems) const;

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "common/meter.hpp"
+#include "common/sensors.hpp"
 #include "tpu/grpc_calls.hpp"
 #include "tpu/rules/runtime_metrics.hpp"
 
@@ -41,9 +41,9 @@ std::set<std::string> addresses_of(const std::string& chip_id, const std::vector
 /// One for each address, since a pod with several claims still has only one port.
 Workloads workloads_of(const Machine& machine, const std::vector<Usage>& usages) {
   Workloads workloads;
-  for (const auto& place : machine.places) {
-    for (const auto& address : addresses_of(place.seat.id, usages)) {
-      workloads[address].push_back(place.seat.id);
+  for (const auto& slot : machine.slots) {
+    for (const auto& address : addresses_of(slot.record.id, usages)) {
+      workloads[address].push_back(slot.record.id);
     }
   }
   return workloads;
@@ -52,8 +52,8 @@ Workloads workloads_of(const Machine& machine, const std::vector<Usage>& usages)
 /// Without Kubernetes there are no holders, and a workload on the host's network has every chip.
 std::vector<Usage> local_usages(const Machine& machine) {
   std::vector<Usage> usages;
-  usages.reserve(machine.places.size());
-  for (const auto& place : machine.places) usages.push_back({place.seat.id, "", "127.0.0.1"});
+  usages.reserve(machine.slots.size());
+  for (const auto& slot : machine.slots) usages.push_back({slot.record.id, "", "127.0.0.1"});
   return usages;
 }
 

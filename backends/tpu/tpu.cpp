@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "common/latest.hpp"
+#include "common/threads.hpp"
 #include "tpu/discovery.hpp"
 #include "tpu/log_dirs.hpp"
-#include "tpu/rules/absentees.hpp"
 #include "tpu/rules/edits.hpp"
+#include "tpu/rules/health.hpp"
 #include "tpu/rules/subsets.hpp"
 #include "tpu/scanner.hpp"
 #include "tpu/settings.hpp"
@@ -49,22 +49,22 @@ void publish(const Machine& machine, int index, Device device, const std::string
 }
 
 void publish(const Machine& machine, const std::string& node_name, DeviceSink out) {
-  for (const auto& place : machine.places) {
-    if (!place.has_nodes()) continue;
-    const auto& chip = *place.chip;
-    publish(machine, place.index,
+  for (const auto& slot : machine.slots) {
+    if (!slot.has_nodes()) continue;
+    const auto& chip = *slot.chip;
+    publish(machine, slot.index,
             {.hardware_id = chip.id, .name = chip.node_name(), .pci_address = chip.pci_address},
             node_name, out);
   }
   // Last, so that a working chip wins a contested name.
-  for (const auto& absentee : find_absentees(machine)) {
+  for (const auto& missing : find_missing_chips(machine)) {
     // A stand-in must go when its chip comes, and the agent keeps a vanished device unless it is
     // secondary.
-    const bool secondary = absentee.is_stand_in();
-    publish(machine, absentee.index,
-            {.hardware_id = absentee.id,
-             .name = absentee.name,
-             .pci_address = secondary ? "" : absentee.id,
+    const bool secondary = missing.is_placeholder();
+    publish(machine, missing.index,
+            {.hardware_id = missing.id,
+             .name = missing.name,
+             .pci_address = secondary ? "" : missing.id,
              .secondary = secondary},
             node_name, out);
   }
@@ -118,20 +118,20 @@ class Tpu {
     publish(machine, host_.node_name(), out);
     for (const auto& problem : scan.problems) out.problem(problem);
     tuning_.apply(machine);
-    ailments_ = std::move(scan.ailments);
+    faults_ = std::move(scan.faults);
     labels_.set(std::move(scan.labels));
     machine_.set(std::move(scan.machine));
   }
 
   void health(HealthSink out) const {
-    for (const auto& ailment : ailments_) {
-      out.report(ailment.chip_id, ailment.health, ailment.reason);
+    for (const auto& fault : faults_) {
+      out.report(fault.chip_id, fault.health, fault.reason);
     }
   }
 
   void edits(const Claim& claim, EditSink out) const {
     const auto machine = machine_.get();
-    if (machine->places.empty()) {
+    if (machine->slots.empty()) {
       throw std::runtime_error("no TPU chips are on offer here; the agent's log says why");
     }
     const auto hardware = current_hardware(claim, *machine);
@@ -182,8 +182,8 @@ class Tpu {
   [[nodiscard]] Hardware current_hardware(const Claim& claim, const Machine& machine) const {
     std::vector<const Chip*> chips;
     for (const auto& device : claim.devices) {
-      const auto* place = machine.find(device.hardware_id);
-      chips.push_back(place != nullptr && place->chip ? &*place->chip : nullptr);
+      const auto* slot = machine.find(device.hardware_id);
+      chips.push_back(slot != nullptr && slot->chip ? &*slot->chip : nullptr);
     }
     auto unchanged = confirm(root_, chips);
     return unchanged ? std::move(*unchanged) : discover(root_, true);
@@ -195,7 +195,7 @@ class Tpu {
   // Only enumerate and health use these three, and never at once.
   DeviceScanner scanner_;
   Tuning tuning_;
-  std::vector<Ailment> ailments_;
+  std::vector<HealthFault> faults_;
 
   LogDirs log_dirs_;
   Takeover takeover_;

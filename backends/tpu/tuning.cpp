@@ -23,7 +23,7 @@ void Tuning::apply(const Machine& machine) {
   static constexpr Parameter unsafe_interrupts{
       "/sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts", "Y"};
 
-  if (host_.read_only() || machine.places.empty()) return;
+  if (host_.read_only() || machine.slots.empty()) return;
   if (settings_.tune_network) {
     for (const auto& parameter : network) set(parameter, "tune_network");
   }

@@ -2,9 +2,8 @@ add_subdirectory(fabric)
 
 polydra_add_backend(tt
   boards.cpp
-  chip_handle.cpp
   devices.cpp
-  fabric/follower.cpp
+  fabric/watcher.cpp
   fabric/wiring.cpp
   machine.cpp
   probe.cpp

@@ -25,14 +25,14 @@ std::string number_list(const Range& items, const Pick& pick) {
 /// Without the agent: the id that the vendor's runtime gives a card that has no cables.
 std::string unique_id(const Chip& chip) {
   if (chip.wiring) return std::to_string(chip.wiring->asic.unique_id);
-  const bool by_serial = chip.seat.device == wormhole && !chip.place;
-  const auto& hex = by_serial ? chip.seat.serial : chip.seat.unique_id;
+  const bool by_serial = chip.slot.device == wormhole && !chip.place;
+  const auto& hex = by_serial ? chip.slot.serial : chip.slot.unique_id;
   return hex.empty() ? "" : std::to_string(std::strtoull(hex.c_str(), nullptr, 16));
 }
 
 std::string arch(const Chip& chip) {
   const bool told = chip.wiring && !chip.wiring->asic.arch.empty();
-  return told ? chip.wiring->asic.arch : std::string(arch_of(chip.seat.device));
+  return told ? chip.wiring->asic.arch : std::string(arch_of(chip.slot.device));
 }
 
 std::int64_t chip_id(const Chip& chip) {
@@ -49,7 +49,7 @@ std::string firmware_semver(const std::string& bundle) {
 void consume(const Chip& chip, DeviceSink out) {
   if (chip.assembly_id().empty()) return;
   out.consumes(chip.assembly_id(),
-               "chip-" + std::to_string(chip.place ? chip.place->location : chip.seat.number));
+               "chip-" + std::to_string(chip.place ? chip.place->location : chip.slot.number));
 }
 
 template <class Pick>
@@ -101,11 +101,11 @@ void describe_unit(const Machine& machine, const Chips& chips, const char* unit,
   if (first.wiring || first.place) {
     out.int_attribute("trayID", first.wiring ? first.wiring->asic.tray_id : first.place->tray);
   }
-  if (!first.seat.serial.empty()) out.string_attribute("boardSerial", first.seat.serial);
+  if (!first.slot.serial.empty()) out.string_attribute("boardSerial", first.slot.serial);
   if (const auto node = common_to(chips, [](const Chip& chip) { return chip.numa_node; })) {
     out.int_attribute("numaNode", *node);
   }
-  const auto firmware = firmware_semver(first.seat.firmware);
+  const auto firmware = firmware_semver(first.slot.firmware);
   if (!firmware.empty()) out.version_attribute("firmwareVersion", firmware);
   if (!machine.driver_version.empty()) {
     out.version_attribute("driverVersion", machine.driver_version);
@@ -114,18 +114,18 @@ void describe_unit(const Machine& machine, const Chips& chips, const char* unit,
 }
 
 Device device_like(const Machine& machine, const Chip& chip) {
-  return {.hardware_id = chip.seat.hardware_id,
+  return {.hardware_id = chip.slot.hardware_id,
           .name = chip.name(),
           .model = std::string(chip.board.name),
-          .pci_address = chip.seat.address,
+          .pci_address = chip.slot.address,
           .driver_version = machine.driver_version,
-          .firmware_version = chip.seat.firmware};
+          .firmware_version = chip.slot.firmware};
 }
 
 /// "tray-1", or "board-0" after its first chip.
 std::string assembly_name(const Chips& assembly) {
   const auto& first = *assembly.front();
-  return first.place ? first.assembly_id() : "board-" + std::to_string(first.seat.number);
+  return first.place ? first.assembly_id() : "board-" + std::to_string(first.slot.number);
 }
 
 void join_groups(const Machine& machine, const Chip& chip, DeviceSink out) {
@@ -134,7 +134,7 @@ void join_groups(const Machine& machine, const Chip& chip, DeviceSink out) {
   for (const auto& other : machine.chips) {
     if (other.assembly_id() == chip.assembly_id()) assembly.push_back(&other);
     if (chip.wiring && other.wiring && other.wiring->group == chip.wiring->group) {
-      cabled.insert(other.seat.number);
+      cabled.insert(other.slot.number);
     }
   }
   if (!chip.assembly_id().empty() && is_whole(assembly)) out.group(assembly_name(assembly));
@@ -145,8 +145,8 @@ void publish_chip(const Machine& machine, const Chip& chip, DeviceSink out) {
   out.device(device_like(machine, chip));
   describe_unit(machine, {&chip}, "chip", out);
   out.int_attribute("chipID", chip_id(chip));
-  out.string_attribute("pciAddress", chip.seat.address);
-  if (!chip.seat.unique_id.empty()) out.string_attribute("asicID", chip.seat.unique_id);
+  out.string_attribute("pciAddress", chip.slot.address);
+  if (!chip.slot.unique_id.empty()) out.string_attribute("asicID", chip.slot.unique_id);
   join_groups(machine, chip, out);
   if (!chip.wiring) {
     if (chip.place) out.int_attribute("asicLocation", chip.place->location);
@@ -218,7 +218,7 @@ void publish_labels(const Machine& machine, LabelSink out) {
   for (const auto& chip : machine.chips) {
     if (!chip.wiring || !chip.on_bus) continue;
     asics += chip.asic_count();
-    archs.insert(arch_of(chip.seat.device));
+    archs.insert(arch_of(chip.slot.device));
   }
   if (asics == 0) return;
   out.label(domain + "asic.count", std::to_string(asics));

@@ -10,10 +10,10 @@
 namespace polydra::tt {
 namespace {
 
-constexpr std::uint64_t most_memory_believed = std::uint64_t{1} << 40;
+constexpr std::uint64_t largest_valid_memory = std::uint64_t{1} << 40;
 
 bool are_neighbours(const Chip& a, const Chip& b) {
-  return a.wiring && a.wiring->neighbours.contains(b.seat.address);
+  return a.wiring && a.wiring->neighbours.contains(b.slot.address);
 }
 
 /// Any Ethernet path beats the best PCIe one, whose score is at most 30.
@@ -36,7 +36,7 @@ std::int64_t Chip::memory() const {
   const auto usual = board.chip_memory_gib << 30;
   auto total = usual * asic_count();
   const auto correct = [&](const Asic& asic) {
-    if (asic.memory == 0 || asic.memory > most_memory_believed) return;
+    if (asic.memory == 0 || asic.memory > largest_valid_memory) return;
     total += static_cast<std::int64_t>(asic.memory) - usual;
   };
   if (wiring) {
@@ -48,7 +48,7 @@ std::int64_t Chip::memory() const {
 
 std::string Chip::assembly_id() const {
   if (place) return fmt::format("tray-{}", place->tray);
-  return board.functions == 2 && !seat.serial.empty() ? "board-" + common::slug(seat.serial) : "";
+  return board.functions == 2 && !slot.serial.empty() ? "board-" + common::slug(slot.serial) : "";
 }
 
 bool Chip::is_wired_to(const Chip& other) const {
@@ -70,7 +70,7 @@ std::map<std::string, Chips> Machine::assemblies() const {
 
 Chips Machine::chips_of(const std::string& hardware_id) const {
   for (const auto& chip : chips) {
-    if (chip.seat.hardware_id == hardware_id) return {&chip};
+    if (chip.slot.hardware_id == hardware_id) return {&chip};
   }
   auto assembly = assemblies()[hardware_id];
   if (!assembly.empty() && is_whole(assembly)) return assembly;

@@ -3,8 +3,8 @@
 
 #include <polydra/sinks.hpp>
 
-#include "common/locality.hpp"
-#include "common/roster.hpp"
+#include "common/pci.hpp"
+#include "common/slot_table.hpp"
 #include "tt/boards.hpp"
 #include "tt/fabric/wiring.hpp"
 
@@ -12,7 +12,7 @@ namespace polydra::tt {
 
 /// A PCI function, with any chips that are reached through it.
 struct Chip {
-  common::Seat seat;
+  common::SlotRecord slot;
   Board board;
   std::int64_t rank = 0;  ///< By PCI address, lost chips included.
   std::optional<TrayPlace> place;
@@ -26,7 +26,7 @@ struct Chip {
   Health health = Health::healthy;
   std::string reason;
 
-  [[nodiscard]] std::string name() const { return "tt-" + std::to_string(seat.number); }
+  [[nodiscard]] std::string name() const { return "tt-" + std::to_string(slot.number); }
   [[nodiscard]] std::int64_t asic_count() const;
   [[nodiscard]] std::int64_t memory() const;
   /// The hardware id of its tray or its board of several functions; empty if it has neither.

@@ -20,11 +20,11 @@ bool has_word_of_ones(std::string_view id) {
   return id.starts_with(word_of_ones) || id.ends_with(word_of_ones);
 }
 
-std::string believable_id(const std::optional<std::string>& id) {
-  const bool believable = id && id->size() == 16 && !has_word_of_ones(*id) &&
-                          id->find_first_not_of("0123456789ABCDEF") == std::string::npos &&
-                          id->find_first_not_of('0') != std::string::npos;
-  return believable ? *id : "";
+std::string valid_id(const std::optional<std::string>& id) {
+  const bool is_valid = id && id->size() == 16 && !has_word_of_ones(*id) &&
+                        id->find_first_not_of("0123456789ABCDEF") == std::string::npos &&
+                        id->find_first_not_of('0') != std::string::npos;
+  return is_valid ? *id : "";
 }
 
 /// Throws if the file is there but the driver refuses the read.
@@ -46,8 +46,8 @@ void read_attributes(Probe& probe) {
         "it failed to initialise, or tt-kmd is older than 1.32: the driver shows none of its "
         "attributes; see the kernel's log, and reset it";
   } else {
-    probe.serial = believable_id(serial);
-    probe.asic_id = believable_id(asic_id);
+    probe.serial = valid_id(serial);
+    probe.asic_id = valid_id(asic_id);
     probe.firmware = firmware.value_or("");
   }
 }

@@ -14,7 +14,7 @@ struct Probe {
   std::optional<int> number;        ///< The N of /dev/tenstorrent/N, while the driver is bound.
   std::filesystem::path directory;  ///< Holds the tt_* attributes.
   bool has_node = false;
-  /// These three are empty unless the chip gave a believable value.
+  /// These three are empty unless the chip gave a is_valid value.
   std::string asic_id;
   std::string serial;
   std::string firmware;

@@ -2,16 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <stdexcept>
 #include <thread>
 
 #include "common/files.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
-#include "tt/chip_handle.hpp"
 #include "tt/probe.hpp"
 
 namespace polydra::tt {
@@ -20,13 +21,86 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+
+/// A chip's open node, and the kernel driver's ioctls on it. Failures are thrown.
+class ChipHandle {
+ public:
+  enum class Step : std::uint32_t { reset_asic = 4, finish_reset = 6 };
+  enum class Use { shared, sole };
+
+  /// Fails unless the node leads to the chip at `address`, since numbers change.
+  /// Sole use is enforced from tt-kmd 2.10, and ignored before.
+  ChipHandle(std::filesystem::path node, const std::string& address, Use use);
+
+  /// Returns false if the driver tried and failed.
+  [[nodiscard]] bool run(Step step) const;
+
+ private:
+  std::filesystem::path node_;
+  common::Descriptor descriptor_;
+};
+
+// Each request starts with the size of the part that the driver fills in.
+struct DeviceInfo {
+  static constexpr unsigned long request = 0xFA00;
+  std::uint32_t room = 20;
+  std::uint32_t filled = 0;
+  std::uint16_t vendor = 0, device = 0, subsystem_vendor = 0, subsystem = 0;
+  std::uint16_t bus_slot_function = 0, dma_size_log2 = 0, domain = 0, padding = 0;
+};
+static_assert(sizeof(DeviceInfo) == 24);
+
+struct Reset {
+  static constexpr unsigned long request = 0xFA06;
+  std::uint32_t room = 8;
+  ChipHandle::Step step{};
+  std::uint32_t filled = 0;
+  std::uint32_t failed = 0;
+};
+static_assert(sizeof(Reset) == 16);
+
+int open_node(const std::filesystem::path& node, ChipHandle::Use use) {
+  // To this driver, O_APPEND means that the chip need not be powered up.
+  constexpr int flags = O_RDWR | O_APPEND | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
+  const int descriptor = use == ChipHandle::Use::sole ? ::open(node.c_str(), flags | O_EXCL)
+                                                      : ::open(node.c_str(), flags);
+  if (descriptor < 0 && errno == EAGAIN) {
+    throw std::runtime_error("another process has it open; stop that process");
+  }
+  if (descriptor < 0) common::throw_errno("open", node);
+  return descriptor;
+}
+
+ChipHandle::ChipHandle(std::filesystem::path node, const std::string& address, Use use)
+    : node_(std::move(node)), descriptor_(open_node(node_, use)) {
+  DeviceInfo info;
+  if (::ioctl(descriptor_.get(), DeviceInfo::request, &info) != 0) {
+    common::throw_errno("identify", node_);
+  }
+  const auto actual =
+      fmt::format("{:04x}:{:02x}:{:02x}.{:x}", info.domain, info.bus_slot_function >> 8,
+                  (info.bus_slot_function >> 3) & 0x1f, info.bus_slot_function & 7);
+  // The driver gives only 16 bits of a domain.
+  if (!address.ends_with(actual)) {
+    throw std::runtime_error(
+        fmt::format("{} leads to the chip at {}; check that host_root shows the host's own /dev",
+                    node_.string(), actual));
+  }
+}
+
+bool ChipHandle::run(Step step) const {
+  Reset reset{.step = step};
+  if (::ioctl(descriptor_.get(), Reset::request, &reset) != 0) common::throw_errno("reset", node_);
+  return reset.failed == 0;
+}
+
 using Step = ChipHandle::Step;
 
 // The last tenant may still be exiting, and the kubelet takes a minute to try again.
-constexpr auto time_to_let_go = 2s;
+constexpr auto release_timeout = 2s;
 constexpr auto wormhole_quiet_time = 500ms;
-constexpr auto time_to_reset = 5s;
-constexpr auto time_to_get_node = 10s;
+constexpr auto reset_timeout = 5s;
+constexpr auto node_timeout = 10s;
 
 template <class Condition>
 bool wait_until(Clock::time_point deadline, const Condition& condition) {
@@ -38,16 +112,16 @@ bool wait_until(Clock::time_point deadline, const Condition& condition) {
 }
 
 std::string failure(const Chip& chip, std::string_view cause) {
-  return fmt::format("cannot reset {} ({}): {}", chip.name(), chip.seat.address, cause);
+  return fmt::format("cannot reset {} ({}): {}", chip.name(), chip.slot.address, cause);
 }
 
-fs::path unfinished_note(const Host& host, const Chip& chip) {
-  return host.state_dir() / "resetting" / chip.seat.address;
+fs::path reset_marker_path(const Host& host, const Chip& chip) {
+  return host.state_dir() / "resetting" / chip.slot.address;
 }
 
-void remove_note(const Host& host, const Chip& chip) {
+void remove_reset_marker(const Host& host, const Chip& chip) {
   try {
-    common::remove_file(unfinished_note(host, chip));
+    common::remove_file(reset_marker_path(host, chip));
   } catch (const std::system_error& error) {
     host.warn(fmt::format("a restart may take the reset of {} for unfinished: {}", chip.name(),
                           error.what()));
@@ -113,7 +187,7 @@ void require_idle_neighbours(const Chips& chips, const Machine& machine, const H
     const auto wired = std::find_if(chips.begin(), chips.end(),
                                     [&](const Chip* chip) { return chip->is_wired_to(other); });
     if (wired == chips.end()) continue;
-    const auto number = probe_chip(host, other.seat.address).number;
+    const auto number = probe_chip(host, other.slot.address).number;
     if (!number || !is_in_use(host, *number)) continue;
     throw std::runtime_error(failure(
         **wired, fmt::format("it is wired to {}, which is in use and might be disturbed; claim "
@@ -124,10 +198,10 @@ void require_idle_neighbours(const Chips& chips, const Machine& machine, const H
 
 ChipHandle take(const Chip& chip, const Host& host, Clock::time_point deadline) {
   try {
-    const auto probe = probe_chip(host, chip.seat.address);
+    const auto probe = probe_chip(host, chip.slot.address);
     if (!probe.has_node) throw std::runtime_error(probe.fault);
     require_unused(host, *probe.number, deadline);
-    ChipHandle handle(host.machine_path(node_path(*probe.number)), chip.seat.address,
+    ChipHandle handle(host.machine_path(node_path(*probe.number)), chip.slot.address,
                       ChipHandle::Use::sole);
     // An older driver lets others in, and one may have come since the first look.
     if (holders(host, *probe.number).size() > 1) {
@@ -151,17 +225,17 @@ bool has_come_out_of_reset(const fs::path& function) {
 }
 
 void finish(const Chip& chip, const Host& host, Clock::time_point started) {
-  const auto& address = chip.seat.address;
-  const auto earliest = started + (chip.seat.device == wormhole ? wormhole_quiet_time : 0ms);
+  const auto& address = chip.slot.address;
+  const auto earliest = started + (chip.slot.device == wormhole ? wormhole_quiet_time : 0ms);
   std::this_thread::sleep_until(earliest);
-  if (!wait_until(earliest + time_to_reset,
+  if (!wait_until(earliest + reset_timeout,
                   [&] { return has_come_out_of_reset(pci_dir(host, address)); })) {
     throw std::runtime_error(fmt::format(
         "it did not come back within {} s; reset it with tt-smi, or power-cycle the host",
-        time_to_reset.count()));
+        reset_timeout.count()));
   }
   Probe probe;
-  if (!wait_until(earliest + time_to_reset + time_to_get_node,
+  if (!wait_until(earliest + reset_timeout + node_timeout,
                   [&] { return (probe = probe_chip(host, address)).has_node; })) {
     throw std::runtime_error("it came back, but " + probe.fault);
   }
@@ -182,12 +256,12 @@ void finish_all(const Chips& chips, const Host& host, std::vector<std::string>& 
     } catch (const std::runtime_error& error) {
       failures.push_back(failure(*chip, error.what()));
     }
-    remove_note(host, *chip);
+    remove_reset_marker(host, *chip);
   }
 }
 
 std::vector<ChipHandle> take_all(const Chips& chips, const Host& host) {
-  const auto deadline = Clock::now() + time_to_let_go;
+  const auto deadline = Clock::now() + release_timeout;
   std::vector<ChipHandle> handles;
   handles.reserve(chips.size());
   for (const auto* chip : chips) handles.push_back(take(*chip, host, deadline));
@@ -200,7 +274,7 @@ Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Hos
   Chips triggered;
   for (std::size_t i = 0; i < chips.size() && failures.empty(); ++i) {
     try {
-      common::replace_file(unfinished_note(host, *chips[i]), "");
+      common::replace_file(reset_marker_path(host, *chips[i]), "");
       if (!handles[i].run(Step::reset_asic)) {
         failures.push_back(
             failure(*chips[i], "the driver could not start the reset; see the kernel's log"));
@@ -208,7 +282,7 @@ Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Hos
       triggered.push_back(chips[i]);
     } catch (const std::system_error& error) {
       failures.push_back(failure(*chips[i], error.what()));
-      remove_note(host, *chips[i]);
+      remove_reset_marker(host, *chips[i]);
     }
   }
   return triggered;
@@ -238,10 +312,10 @@ void finish_interrupted_resets(const Claim& claim, const Machine& machine, const
   Chips unfinished;
   for (const auto& chip : machine.chips) {
     const bool claimed = std::any_of(claim.devices.begin(), claim.devices.end(), [&](auto& one) {
-      return one.hardware_id == chip.seat.hardware_id || one.hardware_id == chip.assembly_id();
+      return one.hardware_id == chip.slot.hardware_id || one.hardware_id == chip.assembly_id();
     });
     std::error_code unknown;
-    if (claimed && fs::exists(unfinished_note(host, chip), unknown)) unfinished.push_back(&chip);
+    if (claimed && fs::exists(reset_marker_path(host, chip), unknown)) unfinished.push_back(&chip);
   }
   std::vector<std::string> failures;
   finish_all(unfinished, host, failures);

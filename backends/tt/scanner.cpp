@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "common/hwmon.hpp"
 #include "common/pci.hpp"
+#include "common/sensors.hpp"
 #include "common/sysfs.hpp"
 
 namespace polydra::tt {
@@ -15,7 +15,7 @@ namespace {
 constexpr std::chrono::seconds stalled_after{2};
 // Keeps a chip that hovers at its limit from flapping.
 constexpr double cooling_celsius = 3;
-constexpr double hottest_believed = 1000;
+constexpr double highest_valid_celsius = 1000;
 
 struct Found {
   common::PciFunction function;
@@ -40,33 +40,33 @@ std::map<std::string, Found> find_functions(const Host& host, Machine& machine) 
   return found;
 }
 
-std::vector<common::Sighting> sightings_of(const std::map<std::string, Found>& found) {
-  std::vector<common::Sighting> sightings;
-  sightings.reserve(found.size());
+std::vector<common::ProbeResult> probe_results_of(const std::map<std::string, Found>& found) {
+  std::vector<common::ProbeResult> probed;
+  probed.reserve(found.size());
   for (const auto& [address, one] : found) {
-    sightings.push_back({.address = address,
-                         .device = one.function.device,
-                         .subsystem = one.function.subsystem_device,
-                         .number = one.probe.has_node ? one.probe.number : std::nullopt,
-                         .unique_id = one.probe.asic_id,
-                         .serial = one.probe.serial,
-                         .firmware = one.probe.firmware});
+    probed.push_back({.address = address,
+                      .device = one.function.device,
+                      .subsystem = one.function.subsystem_device,
+                      .number = one.probe.has_node ? one.probe.number : std::nullopt,
+                      .unique_id = one.probe.asic_id,
+                      .serial = one.probe.serial,
+                      .firmware = one.probe.firmware});
   }
-  return sightings;
+  return probed;
 }
 
-std::vector<Chip> seated_chips(const Host& host, const std::vector<common::Seat>& seats,
-                               const std::map<std::string, Found>& found) {
+std::vector<Chip> known_chips(const Host& host, const std::vector<common::SlotRecord>& records,
+                              const std::map<std::string, Found>& found) {
   std::vector<Chip> chips;
   std::set<std::string> assemblies_on_bus;
-  for (const auto& seat : seats) {
-    Chip chip{.seat = seat,
-              .board = find_board(seat.device, seat.subsystem, seat.serial),
+  for (const auto& slot : records) {
+    Chip chip{.slot = slot,
+              .board = find_board(slot.device, slot.subsystem, slot.serial),
               .rank = static_cast<std::int64_t>(chips.size()),
-              .on_bus = found.contains(seat.address)};
-    chip.place = find_tray_place(chip.board, seat.address);
+              .on_bus = found.contains(slot.address)};
+    chip.place = find_tray_place(chip.board, slot.address);
     if (chip.on_bus) {
-      const auto& one = found.at(seat.address);
+      const auto& one = found.at(slot.address);
       chip.numa_node = one.function.numa_node;
       chip.locality = common::read_locality(host.machine_path("/"), one.function.directory);
       chip.reason = one.probe.fault;
@@ -84,9 +84,9 @@ std::vector<Chip> seated_chips(const Host& host, const std::vector<common::Seat>
 }
 
 void report_what_is_not_offered(const std::map<std::string, Found>& found, Machine& machine) {
-  auto unseated = found;
-  for (const auto& chip : machine.chips) unseated.erase(chip.seat.address);
-  for (const auto& [address, one] : unseated) {
+  auto unassigned = found;
+  for (const auto& chip : machine.chips) unassigned.erase(chip.slot.address);
+  for (const auto& [address, one] : unassigned) {
     machine.problems.push_back(fmt::format("chip {} is not offered: {}", address, one.probe.fault));
   }
   for (const auto& [id, chips] : machine.assemblies()) {
@@ -102,7 +102,7 @@ void report_what_is_not_offered(const std::map<std::string, Found>& found, Machi
 DeviceScanner::DeviceScanner(Host host, Settings settings)
     : host_(host),
       settings_(std::move(settings)),
-      roster_(host.state_dir(), host.read_only()),
+      slots_(host.state_dir(), host.read_only()),
       heartbeats_(stalled_after) {
   host_.watch(host_.machine_path("/dev/tenstorrent"));
 }
@@ -114,15 +114,15 @@ Machine DeviceScanner::scan() {
 
   machine.driver_version =
       common::read_attribute(host_.machine_path("/sys/module/tenstorrent/version")).value_or("");
-  const bool chip_replaced = roster_.update(sightings_of(found));
-  machine.chips = seated_chips(host_, roster_.seats(), found);
+  const bool chip_replaced = slots_.update(probe_results_of(found));
+  machine.chips = known_chips(host_, slots_.records(), found);
   report_what_is_not_offered(found, machine);
 
   probes_.clear();
   for (const auto& [address, one] : found) probes_[address] = one.probe;
-  check_vital_signs(machine.chips);
+  check_health(machine.chips);
   chips_ = machine.chips;
-  roster_.save(machine.problems);
+  slots_.save(machine.problems);
   if (found.empty()) {
     fabric_.reset();
   } else if (!settings_.fabric_address.empty()) {
@@ -131,39 +131,39 @@ Machine DeviceScanner::scan() {
   return machine;
 }
 
-bool DeviceScanner::has_news() {
+bool DeviceScanner::has_changed() {
   const std::lock_guard lock(mutex_);
   for (const auto& [address, probe] : probes_) {
     if (probe_chip(host_, address) != probe) return true;
   }
   auto chips = chips_;
-  check_vital_signs(chips);
+  check_health(chips);
   return !std::ranges::equal(chips, chips_, {}, &Chip::reason, &Chip::reason);
 }
 
 /// Judges anew each chip that answered its probe.
-void DeviceScanner::check_vital_signs(std::vector<Chip>& chips) {
-  std::map<std::string, std::filesystem::path> hearts;
+void DeviceScanner::check_health(std::vector<Chip>& chips) {
+  std::map<std::string, std::filesystem::path> counters;
   for (auto& chip : chips) {
-    const auto probe = probes_.find(chip.seat.address);
+    const auto probe = probes_.find(chip.slot.address);
     if (probe == probes_.end() || !probe->second.fault.empty()) continue;
     chip.health = Health::healthy;
     chip.reason.clear();
-    hearts[chip.seat.hardware_id] = probe->second.directory / "tt_heartbeat";
+    counters[chip.slot.hardware_id] = probe->second.directory / "tt_heartbeat";
     check_temperature(chip);
   }
-  const auto stalled = heartbeats_.stalled(hearts, roster_);
+  const auto stalled = heartbeats_.stalled(counters, slots_);
   for (auto& chip : chips) {
-    if (!stalled.contains(chip.seat.hardware_id)) continue;
+    if (!stalled.contains(chip.slot.hardware_id)) continue;
     chip.health = Health::unhealthy;
     chip.reason = "its firmware's heartbeat has stopped; reset it";
   }
 }
 
 void DeviceScanner::check_temperature(Chip& chip) {
-  const bool was_too_hot = too_hot_.erase(chip.seat.hardware_id) > 0;
-  for (const auto& sensor : common::read_temperatures(pci_dir(host_, chip.seat.address))) {
-    if (sensor.value > hottest_believed) {
+  const bool was_too_hot = too_hot_.erase(chip.slot.hardware_id) > 0;
+  for (const auto& sensor : common::read_temperatures(pci_dir(host_, chip.slot.address))) {
+    if (sensor.value > highest_valid_celsius) {
       chip.health = Health::unhealthy;
       chip.reason = "its thermometer reads all ones, so it has hung; reset it";
       return;
@@ -171,7 +171,7 @@ void DeviceScanner::check_temperature(Chip& chip) {
     auto limit = sensor.limit;
     if (settings_.max_celsius) limit = static_cast<double>(*settings_.max_celsius);
     if (!limit || sensor.value < *limit - (was_too_hot ? cooling_celsius : 0)) continue;
-    too_hot_.insert(chip.seat.hardware_id);
+    too_hot_.insert(chip.slot.hardware_id);
     chip.health = Health::degraded;
     chip.reason =
         fmt::format("it has reached its temperature limit of {:g} C; check its cooling", *limit);
@@ -188,7 +188,7 @@ void DeviceScanner::add_wiring(Machine& machine, bool chip_replaced) {
   if (chip_replaced) fabric_->forget();
   const auto wirings = fabric_->wirings(machine.problems);
   for (auto& chip : machine.chips) {
-    const auto wiring = wirings.find(chip.seat.address);
+    const auto wiring = wirings.find(chip.slot.address);
     if (wiring != wirings.end()) chip.wiring = wiring->second;
   }
 }

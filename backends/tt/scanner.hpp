@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "common/heartbeats.hpp"
-#include "tt/fabric/follower.hpp"
+#include "common/health.hpp"
+#include "tt/fabric/watcher.hpp"
 #include "tt/machine.hpp"
 #include "tt/probe.hpp"
 #include "tt/settings.hpp"
@@ -17,10 +17,10 @@ class DeviceScanner {
 
   Machine scan();
   /// Whether a chip's health or identity is not what the last scan found. Much cheaper than one.
-  bool has_news();
+  bool has_changed();
 
  private:
-  void check_vital_signs(std::vector<Chip>& chips);
+  void check_health(std::vector<Chip>& chips);
   void check_temperature(Chip& chip);
   void add_wiring(Machine& machine, bool chip_replaced);
 
@@ -30,10 +30,10 @@ class DeviceScanner {
   /// These two are as of the last scan. Probes are by address.
   std::map<std::string, Probe> probes_;
   std::vector<Chip> chips_;
-  common::Roster roster_;
+  common::SlotTable slots_;
   common::Heartbeats heartbeats_;
   std::set<std::string> too_hot_;
-  std::optional<FabricFollower> fabric_;
+  std::optional<FabricWatcher> fabric_;
 };
 
 }  // namespace polydra::tt

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "common/health_timer.hpp"
+#include "common/health.hpp"
 #include "common/text.hpp"
 
 namespace polydra::tt {

@@ -4,11 +4,11 @@
 #include <polydra/backend.hpp>
 #include <stdexcept>
 
-#include "common/health_timer.hpp"
-#include "common/latest.hpp"
-#include "common/meter.hpp"
+#include "common/health.hpp"
+#include "common/sensors.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
+#include "common/threads.hpp"
 #include "tt/devices.hpp"
 #include "tt/probe.hpp"
 #include "tt/reset.hpp"
@@ -27,12 +27,12 @@ std::string claim_variable(const std::string& device_name) {
 
 /// Looked up afresh, because a reset may have renumbered it since the last scan.
 std::string current_node(const Host& host, const Chip& chip) {
-  const auto probe = probe_chip(host, chip.seat.address);
-  const bool replaced = !probe.asic_id.empty() && !chip.seat.unique_id.empty() &&
-                        probe.asic_id != chip.seat.unique_id;
+  const auto probe = probe_chip(host, chip.slot.address);
+  const bool replaced = !probe.asic_id.empty() && !chip.slot.unique_id.empty() &&
+                        probe.asic_id != chip.slot.unique_id;
   if (probe.has_node && !replaced) return node_path(*probe.number);
   throw std::runtime_error(
-      fmt::format("chip {} ({}): {}", chip.name(), chip.seat.address,
+      fmt::format("chip {} ({}): {}", chip.name(), chip.slot.address,
                   replaced ? "another chip has taken its slot; claim anew" : probe.fault));
 }
 
@@ -44,11 +44,11 @@ bool is_main_sensor(const common::Sensor& sensor) {
 
 void measure(const Host& host, const Chip& chip, ReadingSink out) {
   // The readings of a chip that does not answer are all ones.
-  const auto probe = probe_chip(host, chip.seat.address);
-  const common::Meter meter(out, chip.seat.hardware_id);
+  const auto probe = probe_chip(host, chip.slot.address);
+  const common::Meter meter(out, chip.slot.hardware_id);
   meter.gauge("alive", "", probe.fault.empty());
   if (!probe.fault.empty()) return;
-  meter.sensors(pci_dir(host, chip.seat.address), is_main_sensor);
+  meter.sensors(pci_dir(host, chip.slot.address), is_main_sensor);
   for (const std::string clock : {"ai", "axi", "arc"}) {
     if (const auto megahertz = common::read_number(probe.directory / ("tt_" + clock + "clk"))) {
       meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
@@ -75,7 +75,7 @@ class Tenstorrent {
       : host_(host),
         settings_(read_settings(host)),
         scanner_(host, settings_),
-        timer_(host, [this] { return scanner_.has_news(); }) {}
+        timer_(host, [this] { return scanner_.has_changed(); }) {}
 
   void enumerate(DeviceSink out) {
     machine_.set(scanner_.scan());
@@ -88,7 +88,7 @@ class Tenstorrent {
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& chip : machine->chips) {
-      if (chip.listed) out.report(chip.seat.hardware_id, chip.health, chip.reason);
+      if (chip.listed) out.report(chip.slot.hardware_id, chip.health, chip.reason);
     }
   }
 

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "common/roster.hpp"
+#include "common/slot_table.hpp"
 #include "furiosa/formats.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -16,7 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (furiosa::hex_field(text, "CycleCount").value_or(0) < 0) std::abort();
   if (furiosa::per_core(text).size() != 8) std::abort();
 
-  const auto seats = common::parse_seats(text);
-  if (common::parse_seats(common::to_text(seats)) != seats) std::abort();
+  const auto records = common::parse_slots(text);
+  if (common::parse_slots(common::to_text(records)) != records) std::abort();
   return 0;
 }

@@ -4,8 +4,8 @@
 #include <stdexcept>
 
 #include "common/pci.hpp"
+#include "tpu/rules/edits.hpp"
 #include "tpu/rules/metadata.hpp"
-#include "tpu/rules/variables.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace polydra::tpu;

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "tpu/rules/checkpoint.hpp"
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 
 namespace {
 
@@ -20,22 +20,22 @@ void try_checkpoint(const std::string& text) {
   }
 }
 
-void try_memory(const std::string& text) {
-  Memory memory;
+void try_state(const std::string& text) {
+  PersistedState state;
   try {
-    memory = parse_memory(text);
+    state = parse_state(text);
   } catch (const std::runtime_error&) {
     return;
   }
-  if (parse_memory(to_text(memory)) != memory) std::abort();
-  seat_indexes(memory.roster, 8);
+  if (parse_state(to_text(state)) != state) std::abort();
+  chip_indexes(state.table, 8);
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
-  try_memory(text);
+  try_state(text);
   try_checkpoint(text);
   // No fuzzer guesses a checksum, so the input is also tried with the right one.
   const auto rest = R"(,"v1":{"preparedClaims":)" + text + "}}";

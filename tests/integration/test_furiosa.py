@@ -9,7 +9,7 @@ from harness.waiting import wait_for, wait_until_equal
 
 FURIOSA = "npu.furiosa.ai"
 PCI = "resource.kubernetes.io"
-SICK = "unhealthy:NoSchedule"
+UNHEALTHY = "unhealthy:NoSchedule"
 
 
 def serve(node, devices, **settings):
@@ -140,7 +140,7 @@ def test_names_and_claims_follow_cards_through_renumbering(node):
     ],
     ids=["dead", "stall", "no-node", "unbound", "lost"],
 )
-def test_a_sick_card_and_its_partitions_are_tainted_across_a_restart(node, fault, words):
+def test_an_unhealthy_card_and_its_partitions_are_tainted_across_a_restart(node, fault, words):
     host = FuriosaHost(node.host_root, "one-socket")
     with host.beating():
         before = serve(node, 6, partitions=[4])
@@ -148,11 +148,11 @@ def test_a_sick_card_and_its_partitions_are_tainted_across_a_restart(node, fault
         wait_for_reason(node, "npu1", words)
         node.restart()
         # Once the other card has come and gone, this is the new agent's own verdict.
-        sick = {name: SICK for name in before if name.startswith("npu1")}
+        unhealthy = {name: UNHEALTHY for name in before if name.startswith("npu1")}
         slowed = dict.fromkeys(before, "degraded:NoSchedule")
         for reasons, others in ((THERMAL_SLOWDOWN, slowed), (0, {})):
             host.throttle(0, reasons)
-            node.wait_for_taints(others | sick, FURIOSA)
+            node.wait_for_taints(others | unhealthy, FURIOSA)
         host.restore(1)
         wait_until_equal(lambda: node.devices(FURIOSA), before)
 

@@ -1,4 +1,4 @@
-"""Each sign of a sick TPU chip, and its recovery."""
+"""Each sign of an unhealthy TPU chip, and its recovery."""
 
 import pytest
 from harness.kubelet import Refused
@@ -28,7 +28,7 @@ def prompt(host):
     ids=["node", "bus", "driver", "aer"],
 )
 @pytest.mark.parametrize(("chip", "name"), [("v4", "accel1"), ("v6e", "1"), ("tpu7x", "2")])
-def test_a_sick_chip_stays_tainted_until_it_recovers(tpu, chip, name, fault, reason):
+def test_an_unhealthy_chip_stays_tainted_until_it_recovers(tpu, chip, name, fault, reason):
     host = tpu.serve(chip)
     before = tpu.attribute("index"), tpu.attribute("topology")
     fault(host)
@@ -41,10 +41,10 @@ def test_a_sick_chip_stays_tainted_until_it_recovers(tpu, chip, name, fault, rea
 
 def test_the_accel_drivers_status_counts(tpu):
     host = tpu.serve("v4")
-    for status, ailing in (("LAMED", "degraded"), ("DEAD", "unhealthy"), ("ALIVE", None)):
+    for status, expected in (("LAMED", "degraded"), ("DEAD", "unhealthy"), ("ALIVE", None)):
         host.set_status(2, status)
         prompt(host)
-        tpu.wait_for_health({"accel2": ailing} if ailing else {})
+        tpu.wait_for_health({"accel2": expected} if expected else {})
 
 
 def test_old_errors_and_absent_files_mean_nothing(tpu):
@@ -65,9 +65,11 @@ def test_a_chip_that_fails_every_query_leaves_three_usable(node, tpu, when):
     host.fail_queries(2)
     if when == "at-start":
         tpu.start(devices=4)
-    (sick,) = (name for name, index in tpu.attribute("index").items() if index == 2)
-    tpu.wait_for_health({sick: "unhealthy"})
-    wait_until_equal(lambda: f"{host.address(2)} cannot be identified" in tpu.reason(sick), True)
+    (unhealthy,) = (name for name, index in tpu.attribute("index").items() if index == 2)
+    tpu.wait_for_health({unhealthy: "unhealthy"})
+    wait_until_equal(
+        lambda: f"{host.address(2)} cannot be identified" in tpu.reason(unhealthy), True
+    )
     assert set(tpu.container("0", "1").nodes) == vfio(0, 1)
     assert set(tpu.container("3").nodes) == vfio(3)
     host.restore(2)

@@ -11,7 +11,7 @@ from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
 
 TT = "tenstorrent.com"
-SICK = "unhealthy:NoSchedule"
+UNHEALTHY = "unhealthy:NoSchedule"
 PCI = "resource.kubernetes.io"
 
 
@@ -153,7 +153,9 @@ def test_names_and_claims_follow_chips_through_renumbering(node):
     ],
     ids=["hang", "stall", "failed-init", "in-reset", "no-node", "unbound", "lost"],
 )
-def test_a_sick_chip_and_its_board_are_tainted_across_a_restart_then_recover(node, fault, words):
+def test_an_unhealthy_chip_and_its_board_are_tainted_across_a_restart_then_recover(
+    node, fault, words
+):
     host = TtHost(node.host_root, "p300a")
     with host.beating():
         before = serve(node, 3)
@@ -161,10 +163,10 @@ def test_a_sick_chip_and_its_board_are_tainted_across_a_restart_then_recover(nod
         wait_for_reason(node, "tt-1", words)
         node.restart()
         # Once the other chip has come and gone, this is the new agent's own verdict.
-        sick = {"tt-1": SICK, "tt-board-0": SICK}
+        unhealthy = {"tt-1": UNHEALTHY, "tt-board-0": UNHEALTHY}
         for celsius, more in ((95, {"tt-0": "degraded:NoSchedule"}), (50, {})):
             host.set_temperature(0, celsius)
-            node.wait_for_taints(sick | more, TT)
+            node.wait_for_taints(unhealthy | more, TT)
         host.restore(1)
         wait_until_equal(lambda: node.devices(TT), before)
 
@@ -173,7 +175,7 @@ def test_a_hung_chip_taints_its_own_tray_only(node):
     host = TtHost(node.host_root, "galaxy-blackhole")
     serve(node, 36)
     host.hang(17)
-    node.wait_for_taints({"tt-17": SICK, "tt-tray-3": SICK}, TT)
+    node.wait_for_taints({"tt-17": UNHEALTHY, "tt-tray-3": UNHEALTHY}, TT)
 
 
 def test_a_tray_is_offered_once_all_of_its_chips_have_appeared(node):
@@ -186,13 +188,13 @@ def test_a_tray_is_offered_once_all_of_its_chips_have_appeared(node):
     node.wait_for_devices(36, TT)
 
 
-def test_a_chip_that_is_sick_from_the_start_keeps_its_name_when_it_recovers(node):
+def test_a_chip_that_is_unhealthy_from_the_start_keeps_its_name_when_it_recovers(node):
     host = TtHost(node.host_root, "n150", 3)
     host.hang(0)
     host.stall(1)
     with host.beating():
         serve(node, 3)
-        node.wait_for_taints({"tt-0": SICK, "tt-1": SICK}, TT)
+        node.wait_for_taints({"tt-0": UNHEALTHY, "tt-1": UNHEALTHY}, TT)
         held = node.kubelet(TT).prepare(node.claim("tt-0", driver=TT))
         host.renumber({0: 7, 1: 8})
         node.wait_for_taints({}, TT)

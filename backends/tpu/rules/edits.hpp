@@ -1,6 +1,7 @@
 // What a claim's containers are given.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <polydra/claim.hpp>
 #include <polydra/sinks.hpp>
@@ -8,9 +9,23 @@
 #include <vector>
 
 #include "tpu/rules/machine.hpp"
-#include "tpu/rules/variables.hpp"
 
 namespace polydra::tpu {
+
+using Variables = std::map<std::string, std::string>;
+
+/// For a container with all of the host's chips. `node_ip` may be empty.
+Variables host_variables(const Machine& machine, const std::string& node_ip);
+
+/// For a container with the chips at `indexes`, which must be a usable set.
+Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
+                           const std::string& node_ip);
+
+/// The name of the variable that says which claim holds a device.
+std::string claim_variable(const std::string& device_name);
+
+/// Whether one of the patterns is the name, or its beginning followed by "*".
+bool is_omitted(const std::string& name, const std::vector<std::string>& patterns);
 
 constexpr const char* omit_env_parameter = "omit_env";
 constexpr const char* visible_chips_parameter = "visible_chips";

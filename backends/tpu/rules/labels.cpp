@@ -11,7 +11,7 @@ std::string key_of(std::string_view name) { return std::string("tpu.google.com/"
 
 }  // namespace
 
-KeyValues labels_for(const Slice& slice, const Consensus& consensus,
+KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
                      const std::optional<Facts>& labelled) {
   KeyValues labels{{key_of("present"), "true"}};
   if (!labelled) return labels;
@@ -25,8 +25,8 @@ KeyValues labels_for(const Slice& slice, const Consensus& consensus,
   add("accelerator", labelled->accelerator, slice.accelerator.name);
   add("chip-count", labelled->chip_count, std::to_string(slice.chip_count));
   // That a host stands alone is only assumed, and this label is how an operator says otherwise.
-  const bool is_assumed = slice.is_single_host() && consensus.topology.value.empty() &&
-                          consensus.slice_cores.value.empty();
+  const bool is_assumed =
+      slice.is_single_host() && merged.topology.value.empty() && merged.slice_cores.value.empty();
   if (slice.shape && !is_assumed) add("topology", labelled->topology, slice.topology);
   return labels;
 }

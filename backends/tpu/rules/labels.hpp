@@ -7,7 +7,7 @@
 namespace polydra::tpu {
 
 /// `labelled` is what others' labels say; nothing while that is needed and not known.
-KeyValues labels_for(const Slice& slice, const Consensus& consensus,
+KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
                      const std::optional<Facts>& labelled);
 
 KeyValues without_own_labels(KeyValues labels);

@@ -7,38 +7,38 @@
 
 namespace polydra::tpu {
 
-const Place* Machine::find(const std::string& id) const {
+const Slot* Machine::find(const std::string& id) const {
   const auto found =
-      std::ranges::find_if(places, [&](const Place& place) { return place.seat.id == id; });
-  return found != places.end() ? &*found : nullptr;
+      std::ranges::find_if(slots, [&](const Slot& slot) { return slot.record.id == id; });
+  return found != slots.end() ? &*found : nullptr;
 }
 
-const Place* Machine::at_index(int index) const {
-  const auto found = std::ranges::find(places, index, &Place::index);
-  return found != places.end() ? &*found : nullptr;
+const Slot* Machine::at_index(int index) const {
+  const auto found = std::ranges::find(slots, index, &Slot::index);
+  return found != slots.end() ? &*found : nullptr;
 }
 
 bool Machine::uses_vfio() const {
-  return std::ranges::any_of(
-      places, [](const Place& place) { return place.chip && place.chip->uses_vfio(); });
+  return std::ranges::any_of(slots,
+                             [](const Slot& slot) { return slot.chip && slot.chip->uses_vfio(); });
 }
 
-std::vector<Place> places_of(const Hardware& hardware, const Roster& roster, int chip_count) {
-  const auto indexes = seat_indexes(roster, chip_count);
-  std::vector<Place> places;
-  for (std::size_t i = 0; i < roster.seats.size(); ++i) {
-    Place place{.index = indexes ? indexes->at(i) : static_cast<int>(i), .seat = roster.seats[i]};
-    if (const auto* chip = hardware.find(place.seat.id)) place.chip = *chip;
-    places.push_back(std::move(place));
+std::vector<Slot> slots_of(const Hardware& hardware, const ChipTable& table, int chip_count) {
+  const auto indexes = chip_indexes(table, chip_count);
+  std::vector<Slot> slots;
+  for (std::size_t i = 0; i < table.records.size(); ++i) {
+    Slot slot{.index = indexes ? indexes->at(i) : static_cast<int>(i), .record = table.records[i]};
+    if (const auto* chip = hardware.find(slot.record.id)) slot.chip = *chip;
+    slots.push_back(std::move(slot));
   }
-  return places;
+  return slots;
 }
 
-Machine assemble(const Consensus& consensus, const Hardware& hardware, const Roster& roster) {
-  const auto slice = resolve(consensus, hardware, roster);
+Machine assemble(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table) {
+  const auto slice = resolve(merged, hardware, table);
   return {.slice = slice,
-          .places = places_of(hardware, roster, slice.chip_count),
-          .neighbours_known = seat_indexes(roster, slice.chip_count).has_value(),
+          .slots = slots_of(hardware, table, slice.chip_count),
+          .neighbours_known = chip_indexes(table, slice.chip_count).has_value(),
           .unreadable = hardware.unreadable};
 }
 

@@ -19,13 +19,13 @@ constexpr int chips_per_host_of_several = 4;
 constexpr int most_chips_per_host = 8;
 
 constexpr std::array fields{
-    std::pair{&Facts::accelerator, &Consensus::accelerator},
-    std::pair{&Facts::chip_count, &Consensus::chip_count},
-    std::pair{&Facts::topology, &Consensus::topology},
-    std::pair{&Facts::ici_resiliency, &Consensus::ici_resiliency},
-    std::pair{&Facts::slice_cores, &Consensus::slice_cores},
-    std::pair{&Facts::worker_id, &Consensus::worker_id},
-    std::pair{&Facts::worker_hostnames, &Consensus::worker_hostnames},
+    std::pair{&Facts::accelerator, &MergedFacts::accelerator},
+    std::pair{&Facts::chip_count, &MergedFacts::chip_count},
+    std::pair{&Facts::topology, &MergedFacts::topology},
+    std::pair{&Facts::ici_resiliency, &MergedFacts::ici_resiliency},
+    std::pair{&Facts::slice_cores, &MergedFacts::slice_cores},
+    std::pair{&Facts::worker_id, &MergedFacts::worker_id},
+    std::pair{&Facts::worker_hostnames, &MergedFacts::worker_hostnames},
 };
 
 bool same_family(const std::string& a, const std::string& b) {
@@ -39,9 +39,9 @@ bool same_shape(const std::string& a, const std::string& b) {
 }
 
 /// What `facts` contradict, if anything.
-const Statement* contradicted(const Consensus& known, const Facts& facts) {
-  const auto differs = [](const Statement& statement, const std::string& value) {
-    return !statement.value.empty() && !value.empty() && statement.value != value;
+const SourcedValue* contradicted(const MergedFacts& known, const Facts& facts) {
+  const auto differs = [](const SourcedValue& sourced, const std::string& value) {
+    return !sourced.value.empty() && !value.empty() && sourced.value != value;
   };
   if (differs(known.accelerator, facts.accelerator) &&
       !same_family(known.accelerator.value, facts.accelerator)) {
@@ -55,18 +55,18 @@ const Statement* contradicted(const Consensus& known, const Facts& facts) {
   return nullptr;
 }
 
-void fill_gaps(Consensus& known, const Source& source) {
-  for (const auto& [fact, statement] : fields) {
-    if ((known.*statement).value.empty()) known.*statement = {*source.facts.*fact, source.name};
+void fill_gaps(MergedFacts& known, const Source& source) {
+  for (const auto& [fact, sourced] : fields) {
+    if ((known.*sourced).value.empty()) known.*sourced = {*source.facts.*fact, source.name};
   }
 }
 
-[[noreturn]] void refuse(const char* what, const Statement& statement, const std::string& why) {
+[[noreturn]] void refuse(const char* what, const SourcedValue& sourced, const std::string& why) {
   throw std::runtime_error(fmt::format("the {} {} from {} {}; correct or remove it there", what,
-                                       quote(statement.value), statement.source, why));
+                                       quote(sourced.value), sourced.source, why));
 }
 
-Accelerator resolve_accelerator(const Consensus& known, const Hardware& hardware) {
+Accelerator resolve_accelerator(const MergedFacts& known, const Hardware& hardware) {
   const auto* family = find_family(hardware.pci_device, hardware.pci_subsystem);
   if (known.accelerator.value.empty()) {
     if (family != nullptr) return find_accelerator(family->usual_accelerator).value();
@@ -90,15 +90,15 @@ Accelerator resolve_accelerator(const Consensus& known, const Hardware& hardware
   return *accelerator;
 }
 
-int resolve_chip_count(const Consensus& known, const Hardware& hardware, const Roster& roster) {
-  const int found = std::max(static_cast<int>(roster.seats.size()), hardware.unmatched_functions);
+int resolve_chip_count(const MergedFacts& known, const Hardware& hardware, const ChipTable& table) {
+  const int found = std::max(static_cast<int>(table.records.size()), hardware.unmatched_functions);
   // No host has 3, 5, 6 or 7 chips: it is the next size up, and has lost some.
   const int complete =
       found < most_chips_per_host ? static_cast<int>(std::bit_ceil(unsigned(found))) : found;
   if (known.chip_count.value.empty()) {
     // Nodes that someone made by hand may come in any number.
-    const bool is_real = roster.pci_device != 0 || !known.topology.value.empty();
-    return is_real || has_gaps(roster) ? complete : found;
+    const bool is_real = table.pci_device != 0 || !known.topology.value.empty();
+    return is_real || has_gaps(table) ? complete : found;
   }
   const int stated = number_after("", known.chip_count.value).value_or(0);
   if (stated < 1) refuse("chip count", known.chip_count, "is not a number above 0");
@@ -108,7 +108,7 @@ int resolve_chip_count(const Consensus& known, const Hardware& hardware, const R
   return stated;
 }
 
-void take_stated_topology(Slice& slice, const Statement& topology) {
+void take_stated_topology(Slice& slice, const SourcedValue& topology) {
   const auto shape = parse_shape(topology.value);
   if (!shape) refuse("topology", topology, "is not of the form 2x4 or 2x2x4");
   if (const auto why = why_impossible(*shape, slice.accelerator.traits())) {
@@ -124,12 +124,12 @@ void take_stated_topology(Slice& slice, const Statement& topology) {
   slice.topology = topology.value;
 }
 
-int listed_hosts(const Consensus& known) {
+int listed_hosts(const MergedFacts& known) {
   const auto& hostnames = known.worker_hostnames.value;
   return hostnames.empty() ? 0 : static_cast<int>(std::ranges::count(hostnames, ',')) + 1;
 }
 
-void infer_topology(Slice& slice, const Consensus& known) {
+void infer_topology(Slice& slice, const MergedFacts& known) {
   const auto& family = slice.accelerator.traits();
   const int by_type = number_after("", known.slice_cores.value).value_or(0) / family.cores;
   const int slice_chips = by_type > 0 ? by_type : listed_hosts(known) * slice.chip_count;
@@ -163,7 +163,7 @@ void infer_topology(Slice& slice, const Consensus& known) {
   }
 }
 
-void resolve_worker(Slice& slice, const Consensus& known) {
+void resolve_worker(Slice& slice, const MergedFacts& known) {
   const auto& hostnames = known.worker_hostnames.value;
   if (slice.is_single_host() || known.worker_id.value.empty() || hostnames.empty()) return;
   const auto id = number_after("", known.worker_id.value);
@@ -181,8 +181,8 @@ void resolve_worker(Slice& slice, const Consensus& known) {
 
 }  // namespace
 
-Consensus merge(const std::vector<Source>& sources) {
-  Consensus known;
+MergedFacts merge(const std::vector<Source>& sources) {
+  MergedFacts known;
   const auto leader = std::ranges::find_if(sources, [](const Source& source) {
     return source.facts && !source.facts->accelerator.empty();
   });
@@ -190,9 +190,9 @@ Consensus merge(const std::vector<Source>& sources) {
   for (const auto& source : sources) {
     if (!source.facts) {
       known.unanswered.push_back(source.name);
-    } else if (const auto* statement = contradicted(known, *source.facts)) {
+    } else if (const auto* sourced = contradicted(known, *source.facts)) {
       known.notes.push_back(fmt::format("ignoring {}, which contradicts {} from {}", source.name,
-                                        quote(statement->value), statement->source));
+                                        quote(sourced->value), sourced->source));
     } else {
       fill_gaps(known, source);
     }
@@ -200,23 +200,23 @@ Consensus merge(const std::vector<Source>& sources) {
   return known;
 }
 
-bool leaves_unknowns(const Consensus& consensus) {
-  const auto shape = parse_shape(consensus.topology.value);
-  const auto count = number_after("", consensus.chip_count.value);
-  if (consensus.accelerator.value.empty() || !shape || !count) return true;
-  return shape->chips() > *count && consensus.worker_hostnames.value.empty();
+bool leaves_unknowns(const MergedFacts& merged) {
+  const auto shape = parse_shape(merged.topology.value);
+  const auto count = number_after("", merged.chip_count.value);
+  if (merged.accelerator.value.empty() || !shape || !count) return true;
+  return shape->chips() > *count && merged.worker_hostnames.value.empty();
 }
 
-Slice resolve(const Consensus& consensus, const Hardware& hardware, const Roster& roster) {
-  Slice slice{.accelerator = resolve_accelerator(consensus, hardware),
-              .chip_count = resolve_chip_count(consensus, hardware, roster),
-              .ici_resiliency = common::lower(consensus.ici_resiliency.value) != "false"};
-  if (consensus.topology.value.empty()) {
-    infer_topology(slice, consensus);
+Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table) {
+  Slice slice{.accelerator = resolve_accelerator(merged, hardware),
+              .chip_count = resolve_chip_count(merged, hardware, table),
+              .ici_resiliency = common::lower(merged.ici_resiliency.value) != "false"};
+  if (merged.topology.value.empty()) {
+    infer_topology(slice, merged);
   } else {
-    take_stated_topology(slice, consensus.topology);
+    take_stated_topology(slice, merged.topology);
   }
-  resolve_worker(slice, consensus);
+  resolve_worker(slice, merged);
   return slice;
 }
 

@@ -6,31 +6,31 @@
 #include <vector>
 
 #include "tpu/rules/catalog.hpp"
+#include "tpu/rules/chip_table.hpp"
 #include "tpu/rules/facts.hpp"
 #include "tpu/rules/hardware.hpp"
-#include "tpu/rules/roster.hpp"
 #include "tpu/rules/topology.hpp"
 
 namespace polydra::tpu {
 
-struct Statement {
+struct SourcedValue {
   std::string value;  ///< Empty if no source said.
   std::string source;
 };
 
 /// The first source to name an accelerator, with its gaps filled by those that agree with it.
-struct Consensus {
-  Statement accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
+struct MergedFacts {
+  SourcedValue accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
       worker_hostnames;
   std::vector<std::string> unanswered;  ///< Sources that may yet fill a gap.
   std::vector<std::string> notes;       ///< Sources that were overruled.
 };
 
 /// `sources` come in order of precedence.
-Consensus merge(const std::vector<Source>& sources);
+MergedFacts merge(const std::vector<Source>& sources);
 
 /// Whether asking another source could add anything.
-bool leaves_unknowns(const Consensus& consensus);
+bool leaves_unknowns(const MergedFacts& merged);
 
 struct Worker {
   int id = 0;
@@ -52,6 +52,6 @@ struct Slice {
 };
 
 /// Throws std::runtime_error, naming the source, for what cannot be true.
-Slice resolve(const Consensus& consensus, const Hardware& hardware, const Roster& roster);
+Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table);
 
 }  // namespace polydra::tpu

@@ -11,7 +11,7 @@ namespace {
 bool spans_numa_nodes(const Machine& machine, int first) {
   const auto* a = machine.at_index(first);
   const auto* b = machine.at_index(first + 1);
-  return a != nullptr && b != nullptr && a->seat.numa_node != b->seat.numa_node;
+  return a != nullptr && b != nullptr && a->record.numa_node != b->record.numa_node;
 }
 
 std::vector<std::vector<int>> usable_sets(const Machine& machine) {
@@ -92,9 +92,9 @@ std::optional<std::string> why_unusable(const Machine& machine, std::vector<int>
 std::int64_t affinity_of(const Machine& machine, const std::vector<std::string>& chip_ids) {
   std::vector<int> indexes;
   for (const auto& id : chip_ids) {
-    const auto* place = machine.find(id);
-    if (place == nullptr || !place->has_nodes()) return -1;
-    indexes.push_back(place->index);
+    const auto* slot = machine.find(id);
+    if (slot == nullptr || !slot->has_nodes()) return -1;
+    indexes.push_back(slot->index);
   }
   if (indexes.empty()) return 0;
   if (why_unusable(machine, indexes)) return -1;

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 namespace wire = fabricmanager::agent;
 
 // Asking afresh finds a dead connection without keepalive pings, which servers may punish.
-constexpr auto longest_watch = 60s;
-constexpr auto longest_question = 10s;
+constexpr auto watch_timeout = 60s;
+constexpr auto get_timeout = 10s;
 
 template <class Call>
 grpc::Status within(std::chrono::seconds limit, const std::stop_token& stop, const Call& call) {
@@ -42,13 +42,13 @@ void follow(const std::string& address, const std::stop_token& stop,
     answer.DiscardUnknownFields();
     on_answer(answer.SerializeAsString());
   };
-  auto status = within(longest_watch, stop, [&](grpc::ClientContext& context) {
+  auto status = within(watch_timeout, stop, [&](grpc::ClientContext& context) {
     const auto stream = agent->WatchTopology(&context, {});
     while (stream->Read(&answer)) pass_on();
     return stream->Finish();
   });
   if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
-    status = within(longest_question, stop, [&](grpc::ClientContext& context) {
+    status = within(get_timeout, stop, [&](grpc::ClientContext& context) {
       return agent->GetTopology(&context, {}, &answer);
     });
     if (status.ok()) pass_on();

@@ -59,9 +59,9 @@ class TpuNode:
     def wait_for_topology(self, topology: str | None) -> None:
         wait_until_equal(lambda: set(self.attribute("topology").values()), {topology})
 
-    def wait_for_health(self, ailing: dict[str, str]) -> None:
+    def wait_for_health(self, expected: dict[str, str]) -> None:
         """Such as {"1": "unhealthy"}; all others must be healthy."""
-        taints = {name: f"{health}:NoSchedule" for name, health in ailing.items()}
+        taints = {name: f"{health}:NoSchedule" for name, health in expected.items()}
         self.node.wait_for_taints(taints, TPU)
 
     def reason(self, device: str) -> str:

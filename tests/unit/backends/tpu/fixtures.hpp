@@ -67,13 +67,13 @@ inline Source tpu_env(const std::string& text) {
   return {"the file", facts_from_tpu_env(parse_tpu_env(text))};
 }
 
-inline Roster roster_of(const Hardware& hardware, const Roster& before = {}) {
+inline ChipTable table_of(const Hardware& hardware, const ChipTable& before = {}) {
   return updated(before, hardware, std::nullopt, 0);
 }
 
 inline Machine machine_of(const Hardware& hardware, const std::vector<Source>& sources = {},
-                          const Roster& before = {}) {
-  return assemble(merge(sources), hardware, roster_of(hardware, before));
+                          const ChipTable& before = {}) {
+  return assemble(merge(sources), hardware, table_of(hardware, before));
 }
 
 /// Requests by name, each with the indexes of its chips.

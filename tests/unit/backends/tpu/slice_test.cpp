@@ -55,13 +55,13 @@ TEST_CASE("tpu: every recorded run of Google's driver is reproduced") {
     const auto machine = machine_of(hardware, recorded_sources(run));
     const auto& slice = machine.slice;
     json devices;
-    for (const auto& place : machine.places) {
-      devices[place.chip->node_name()] = {{"accelerator", slice.accelerator.name},
-                                          {"brand", "Google"},
-                                          {"chipCount", slice.chip_count},
-                                          {"index", place.index},
-                                          {"topology", slice.topology},
-                                          {"tpuGen", slice.accelerator.generation}};
+    for (const auto& slot : machine.slots) {
+      devices[slot.chip->node_name()] = {{"accelerator", slice.accelerator.name},
+                                         {"brand", "Google"},
+                                         {"chipCount", slice.chip_count},
+                                         {"index", slot.index},
+                                         {"topology", slice.topology},
+                                         {"tpuGen", slice.accelerator.generation}};
     }
     CHECK(devices.dump() == expected.at("devices").dump());
 

@@ -11,11 +11,11 @@
 namespace polydra::tt {
 
 /// Keeps the fabric agent's last good answer, also across restarts: cables do not move because the
-/// agent is away. A read-only run gets the kept answer and asks nobody.
-class FabricFollower {
+/// agent is away. A read-only run gets the cached answer and asks nobody.
+class FabricWatcher {
  public:
   /// Loads the library, throwing if it cannot, and waits a moment for a first answer.
-  FabricFollower(Host host, std::string address);
+  FabricWatcher(Host host, std::string address);
 
   /// Also stores the answer. Adds to `problems` why it may be out of date. For one thread at a
   /// time.
@@ -27,18 +27,18 @@ class FabricFollower {
  private:
   void run(const std::stop_token& stop);
   void take(const std::string& answer);
-  void complain(const std::string& cause);
+  void report_failure(const std::string& cause);
 
   const Host host_;
   const std::string address_;
-  common::StateFile kept_file_;
+  common::StateFile cache_file_;
   const FabricLibrary& library_;
 
   std::mutex mutex_;
-  std::condition_variable heard_;
+  std::condition_variable updated_;
   std::string answer_;
   Wirings wirings_;
-  std::string trouble_;
+  std::string failure_;
   std::jthread thread_;
 };
 

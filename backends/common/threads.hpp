@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <utility>
 
 namespace polydra::common {
@@ -25,5 +28,13 @@ class Latest {
   mutable std::mutex mutex_;
   std::shared_ptr<const Value> value_ = std::make_shared<const Value>();
 };
+
+/// Returns false, and at once, when the thread is told to stop.
+inline bool pause(std::chrono::milliseconds length, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
+  return !stop.stop_requested();
+}
 
 }  // namespace polydra::common

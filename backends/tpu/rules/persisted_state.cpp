@@ -1,4 +1,4 @@
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -11,18 +11,18 @@ namespace {
 using nlohmann::json;
 
 /// Names each member once, for both directions.
-template <class SeatType, class Visit>
-void seat_members(SeatType& seat, const Visit& visit) {
-  visit("id", seat.id);
-  visit("has_address", seat.has_address);
-  visit("first_number", seat.first_number);
-  visit("numa_node", seat.numa_node);
-  visit("last_node", seat.last_node);
-  visit("functions", seat.functions);
-  visit("was_on_bus", seat.was_on_bus);
-  visit("was_bound", seat.was_bound);
-  visit("fatal_errors", seat.fatal_errors);
-  visit("last_fatal_error", seat.last_fatal_error);
+template <class Record, class Visit>
+void record_members(Record& record, const Visit& visit) {
+  visit("id", record.id);
+  visit("has_address", record.has_address);
+  visit("first_number", record.first_number);
+  visit("numa_node", record.numa_node);
+  visit("last_node", record.last_node);
+  visit("functions", record.functions);
+  visit("was_on_bus", record.was_on_bus);
+  visit("was_bound", record.was_bound);
+  visit("fatal_errors", record.fatal_errors);
+  visit("last_fatal_error", record.last_fatal_error);
 }
 
 template <class FactsType, class Visit>
@@ -71,26 +71,26 @@ struct Reader {
   }
 };
 
-Memory from_document(const json& document) {
-  Memory memory;
-  Reader{document}("pci_device", memory.roster.pci_device);
+PersistedState from_document(const json& document) {
+  PersistedState state;
+  Reader{document}("pci_device", state.table.pci_device);
   std::set<std::string> ids;
   for (const auto& object : document.at("chips")) {
-    auto& seat = memory.roster.seats.emplace_back();
-    seat_members(seat, Reader{object});
-    if (seat.id.empty() || !ids.insert(seat.id).second) {
+    auto& record = state.table.records.emplace_back();
+    record_members(record, Reader{object});
+    if (record.id.empty() || !ids.insert(record.id).second) {
       throw std::runtime_error("a chip's id is missing or repeated");
     }
   }
   for (const auto& entry : document.at("answers").items()) {
-    facts_members(memory.answers[entry.key()], Reader{entry.value()});
+    facts_members(state.answers[entry.key()], Reader{entry.value()});
   }
-  return memory;
+  return state;
 }
 
 }  // namespace
 
-void recall(std::vector<Source>& remote_sources, LastAnswers& answers) {
+void apply_last_answers(std::vector<Source>& remote_sources, LastAnswers& answers) {
   for (auto& source : remote_sources) {
     if (source.facts) {
       answers[source.name] = *source.facts;
@@ -100,7 +100,7 @@ void recall(std::vector<Source>& remote_sources, LastAnswers& answers) {
   }
 }
 
-bool have_gone_blank(const std::vector<Source>& remote_sources, const LastAnswers& answers) {
+bool lost_slice_description(const std::vector<Source>& remote_sources, const LastAnswers& answers) {
   const auto describes = [](const Facts& facts) {
     return !facts.accelerator.empty() || !facts.topology.empty();
   };
@@ -114,20 +114,20 @@ bool have_gone_blank(const std::vector<Source>& remote_sources, const LastAnswer
   return blank;
 }
 
-std::string to_text(const Memory& memory) {
-  json document{{"pci_device", memory.roster.pci_device},
+std::string to_text(const PersistedState& state) {
+  json document{{"pci_device", state.table.pci_device},
                 {"chips", json::array()},
                 {"answers", json::object()}};
-  for (const auto& seat : memory.roster.seats) {
-    seat_members(seat, Writer{document["chips"].emplace_back()});
+  for (const auto& record : state.table.records) {
+    record_members(record, Writer{document["chips"].emplace_back()});
   }
-  for (const auto& [source, facts] : memory.answers) {
+  for (const auto& [source, facts] : state.answers) {
     facts_members(facts, Writer{document["answers"][source]});
   }
   return document.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
-Memory parse_memory(std::string_view text) {
+PersistedState parse_state(std::string_view text) {
   const auto document = json::parse(text, nullptr, false);
   if (document.is_discarded()) throw std::runtime_error("it is not JSON");
   try {

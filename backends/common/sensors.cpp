@@ -1,4 +1,4 @@
-#include "common/hwmon.hpp"
+#include "common/sensors.hpp"
 
 #include <array>
 #include <span>

@@ -1,7 +1,6 @@
 // Chips that come, go and fail.
-#include "tpu/rules/absentees.hpp"
 #include "tpu/rules/health.hpp"
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 #include "tpu/rules/subsets.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
 #include "unit/catch.hpp"
@@ -11,8 +10,8 @@ namespace {
 
 std::vector<int> present_indexes(const Machine& machine) {
   std::vector<int> indexes;
-  for (const auto& place : machine.places) {
-    if (place.has_nodes()) indexes.push_back(place.index);
+  for (const auto& slot : machine.slots) {
+    if (slot.has_nodes()) indexes.push_back(slot.index);
   }
   return indexes;
 }
@@ -22,9 +21,9 @@ Source v4() { return settings({.accelerator = "tpu-v4-podslice"}); }
 TEST_CASE("tpu: chips are ordered by number, and keep their index when renumbered") {
   auto hardware = host_of("v6e", 4, 8);
   std::swap(hardware.chips[0].number, hardware.chips[3].number);
-  const auto roster = roster_of(hardware);
-  CHECK(roster.seats.front().id == hardware.chips[3].id);
-  CHECK(machine_of(host_of("v6e", 4), {}, roster).at_index(0)->seat.id == hardware.chips[3].id);
+  const auto table = table_of(hardware);
+  CHECK(table.records.front().id == hardware.chips[3].id);
+  CHECK(machine_of(host_of("v6e", 4), {}, table).at_index(0)->record.id == hardware.chips[3].id);
 }
 
 TEST_CASE("tpu: each chip has a UUID of its own") {
@@ -37,7 +36,7 @@ TEST_CASE("tpu: each chip has a UUID of its own") {
 
 TEST_CASE("tpu: a lost chip changes nothing about the others") {
   for (const auto& whole : {host_of("v4", 4), host_of("v4", 4, 8), bare_nodes({0, 1, 2, 3})}) {
-    for (const auto& remembered : {Roster{}, roster_of(whole)}) {
+    for (const auto& remembered : {ChipTable{}, table_of(whole)}) {
       const auto machine = machine_of(without_chip(whole, 1), {v4()}, remembered);
       CHECK(machine.slice.chip_count == 4);
       CHECK(machine.slice.topology == "2x2");
@@ -45,7 +44,7 @@ TEST_CASE("tpu: a lost chip changes nothing about the others") {
     }
   }
   CHECK(present_indexes(machine_of(without_chip(host_of("tpu7x", 4), 1))) == std::vector{0, 2, 3});
-  const auto half = machine_of(host_of("v6e", 4), {}, roster_of(host_of("v6e", 8)));
+  const auto half = machine_of(host_of("v6e", 4), {}, table_of(host_of("v6e", 8)));
   CHECK(half.slice.topology == "2x4");
 }
 
@@ -62,35 +61,35 @@ TEST_CASE("tpu: three nodes made by hand are a host without a topology") {
   CHECK_FALSE(why_unusable(machine, {0, 1, 2}));
 }
 
-TEST_CASE("tpu: the roster follows a host that really changed") {
-  const auto eight = roster_of(host_of("v6e", 8));
-  CHECK(updated(eight, host_of("v6e", 4), 4, 0).seats.size() == 4);
-  CHECK(roster_of(host_of("v5p", 4), eight).seats.size() == 4);
-  CHECK(roster_of(host_of("v6e", 8), roster_of(host_of("v6e", 4))).seats.size() == 8);
+TEST_CASE("tpu: the table follows a host that really changed") {
+  const auto eight = table_of(host_of("v6e", 8));
+  CHECK(updated(eight, host_of("v6e", 4), 4, 0).records.size() == 4);
+  CHECK(table_of(host_of("v5p", 4), eight).records.size() == 4);
+  CHECK(table_of(host_of("v6e", 8), table_of(host_of("v6e", 4))).records.size() == 8);
 
   auto repaired = host_of("v6e", 8);
   repaired.chips[2].id = repaired.chips[2].pci_address = "0000:00:1f.0";
-  const auto roster = roster_of(repaired, eight);
-  CHECK(roster.seats.size() == 8);
-  CHECK(roster.seats.at(2).id == "0000:00:1f.0");
+  const auto table = table_of(repaired, eight);
+  CHECK(table.records.size() == 8);
+  CHECK(table.records.at(2).id == "0000:00:1f.0");
 }
 
 TEST_CASE("tpu: a node that outlived its chip is no new chip") {
-  CHECK(without_stale_nodes(bare_nodes({0}), roster_of(host_of("v4", 1))).chips.empty());
-  CHECK(without_stale_nodes(bare_nodes({0}), roster_of(bare_nodes({0}))).chips.size() == 1);
+  CHECK(without_stale_nodes(bare_nodes({0}), table_of(host_of("v4", 1))).chips.empty());
+  CHECK(without_stale_nodes(bare_nodes({0}), table_of(bare_nodes({0}))).chips.size() == 1);
 }
 
 TEST_CASE("tpu: each fault is blamed on its chip alone") {
   auto hardware = host_of("tpu7x", 4);
-  const auto before = roster_of(hardware);
+  const auto before = table_of(hardware);
   auto& chip = hardware.chips[2];
   const auto id = chip.id;
   const auto expect = [&](Health health, const std::string& words) {
-    const auto ailments = diagnose(machine_of(hardware, {}, before), {.fatal_error_seconds = 60});
-    REQUIRE(ailments.size() == 1);
-    CHECK(ailments[0].chip_id == id);
-    CHECK(ailments[0].health == health);
-    CHECK_THAT(ailments[0].reason, mentions(words));
+    const auto faults = diagnose(machine_of(hardware, {}, before), {.fatal_error_seconds = 60});
+    REQUIRE(faults.size() == 1);
+    CHECK(faults[0].chip_id == id);
+    CHECK(faults[0].health == health);
+    CHECK_THAT(faults[0].reason, mentions(words));
   };
 
   SECTION("gone") {
@@ -133,20 +132,20 @@ TEST_CASE("tpu: what sysfs never showed means nothing") {
 
 TEST_CASE("tpu: a fatal error counts until the chip is quiet or probed afresh") {
   auto hardware = host_of("v6e", 1);
-  Roster roster;
-  const auto is_sick = [&](std::optional<std::int64_t> errors, std::int64_t now) {
+  ChipTable table;
+  const auto is_unhealthy = [&](std::optional<std::int64_t> errors, std::int64_t now) {
     hardware.chips[0].fatal_errors = errors;
     // Through the saved form, as after a restart.
-    roster = parse_memory(to_text({updated(roster, hardware, std::nullopt, now)})).roster;
-    return !diagnose(assemble({}, hardware, roster), {now, 60}).empty();
+    table = parse_state(to_text({updated(table, hardware, std::nullopt, now)})).table;
+    return !diagnose(assemble({}, hardware, table), {now, 60}).empty();
   };
-  CHECK_FALSE(is_sick(3, 1000));
-  CHECK_FALSE(is_sick(std::nullopt, 1005));
-  CHECK(is_sick(4, 1010));
-  CHECK(is_sick(4, 1069));
-  CHECK_FALSE(is_sick(4, 1070));
-  CHECK(is_sick(5, 1080));
-  CHECK_FALSE(is_sick(0, 1081));
+  CHECK_FALSE(is_unhealthy(3, 1000));
+  CHECK_FALSE(is_unhealthy(std::nullopt, 1005));
+  CHECK(is_unhealthy(4, 1010));
+  CHECK(is_unhealthy(4, 1069));
+  CHECK_FALSE(is_unhealthy(4, 1070));
+  CHECK(is_unhealthy(5, 1080));
+  CHECK_FALSE(is_unhealthy(0, 1081));
 }
 
 TEST_CASE("tpu: a notice, or an unseen part of an indivisible host, degrades every chip") {
@@ -158,52 +157,53 @@ TEST_CASE("tpu: a notice, or an unseen part of an indivisible host, degrades eve
   CHECK(diagnose(machine_of(three, {settings({.topology = "4x4"})}), {}).size() == 4);
 }
 
-TEST_CASE("tpu: a chip that never had a node is an absentee, and one that lost it is not") {
+TEST_CASE("tpu: a chip that never had a node is an missing, and one that lost it is not") {
   const auto whole = host_of("v6e", 4, 8);
-  CHECK(find_absentees(machine_of(without_chip(whole, 2), {}, roster_of(whole))).empty());
+  CHECK(find_missing_chips(machine_of(without_chip(whole, 2), {}, table_of(whole))).empty());
 
   const auto unseen = machine_of(without_chip(whole, 2));
-  CHECK(find_absentees(unseen).at(0).name == "missing-2");
-  const auto ailments = diagnose(unseen, {});
-  REQUIRE(ailments.size() == 1);
-  CHECK(ailments[0].chip_id == find_absentees(unseen).at(0).id);
+  CHECK(find_missing_chips(unseen).at(0).name == "missing-2");
+  const auto faults = diagnose(unseen, {});
+  REQUIRE(faults.size() == 1);
+  CHECK(faults[0].chip_id == find_missing_chips(unseen).at(0).id);
 
   auto nodeless = whole;
   nodeless.chips[2].nodes.clear();
-  const auto absentee = find_absentees(machine_of(nodeless)).at(0);
-  CHECK(absentee.name == "10");
-  CHECK(absentee.id == whole.chips[2].id);
+  const auto missing = find_missing_chips(machine_of(nodeless)).at(0);
+  CHECK(missing.name == "10");
+  CHECK(missing.id == whole.chips[2].id);
 }
 
 TEST_CASE("tpu: sources have gone blank only if none of them describes the slice any more") {
   const LastAnswers answers{{"first", {.topology = "4x4"}}};
-  CHECK(have_gone_blank({{"first", Facts{}}, {"second", Facts{}}}, answers));
-  CHECK_FALSE(have_gone_blank({{"first", Facts{}}, {"second", Facts{.topology = "2x2"}}}, answers));
-  CHECK_FALSE(have_gone_blank({{"first", std::nullopt}, {"second", Facts{}}}, answers));
-  CHECK_FALSE(have_gone_blank({{"first", Facts{}}}, {}));
+  CHECK(lost_slice_description({{"first", Facts{}}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(
+      lost_slice_description({{"first", Facts{}}, {"second", Facts{.topology = "2x2"}}}, answers));
+  CHECK_FALSE(lost_slice_description({{"first", std::nullopt}, {"second", Facts{}}}, answers));
+  CHECK_FALSE(lost_slice_description({{"first", Facts{}}}, {}));
 }
 
 TEST_CASE("tpu: what a source last said stands in while it is silent") {
-  Memory memory{.roster = roster_of(host_of("tpu7x", 4))};
+  PersistedState state{.table = table_of(host_of("tpu7x", 4))};
   std::vector<Source> sources{{"server", Facts{.topology = "4x4x4"}}, {"labels", std::nullopt}};
-  recall(sources, memory.answers);
-  auto restarted = parse_memory(to_text(memory));
-  CHECK(restarted == memory);
+  apply_last_answers(sources, state.answers);
+  auto restarted = parse_state(to_text(state));
+  CHECK(restarted == state);
 
   sources[0].facts.reset();
-  recall(sources, restarted.answers);
+  apply_last_answers(sources, restarted.answers);
   CHECK(sources[0].facts.value().topology == "4x4x4");
   CHECK_FALSE(sources[1].facts);
 }
 
-TEST_CASE("tpu: damaged memory is refused, and unknown members are not") {
+TEST_CASE("tpu: damaged state is refused, and unknown members are not") {
   for (const char* text : {"", "[]", R"({"chips":[{"id":3}],"answers":{}})",
                            R"({"chips":[{"id":"a"},{"id":"a"}],"answers":{}})",
                            R"({"chips":[{"id":"a","first_number":-1}],"answers":{}})",
                            R"({"chips":[{"id":"a","first_number":4294967295}],"answers":{}})"}) {
-    CHECK_THROWS_AS(parse_memory(text), std::runtime_error);
+    CHECK_THROWS_AS(parse_state(text), std::runtime_error);
   }
-  CHECK(parse_memory(R"({"chips":[{"id":"a","new":1}],"answers":{}})").roster.seats.size() == 1);
+  CHECK(parse_state(R"({"chips":[{"id":"a","new":1}],"answers":{}})").table.records.size() == 1);
 }
 
 }  // namespace

@@ -3,11 +3,15 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <polydra/host.hpp>
+#include <polydra/sinks.hpp>
 #include <set>
 #include <string>
+#include <thread>
 
-#include "common/roster.hpp"
+#include "common/slot_table.hpp"
 
 namespace polydra::common {
 
@@ -23,20 +27,40 @@ class Heartbeats {
   /// that are new to it are watched until they beat, for up to `timeout` in all, so that even the
   /// first answer after a restart is right.
   std::set<std::string> stalled(const std::map<std::string, std::filesystem::path>& files,
-                                Roster& roster);
+                                SlotTable& table);
 
  private:
   struct Track {
     std::int64_t count = 0;
     Clock::time_point since;
-    Clock::duration still_for{};
+    Clock::duration unchanged_for{};
     bool moved = false;
   };
 
-  void sample(const std::string& id, const std::filesystem::path& file, Roster& roster);
+  void sample(const std::string& id, const std::filesystem::path& file, SlotTable& table);
 
   Clock::duration timeout_;
   std::map<std::string, Track> tracks_;
+};
+
+/// Glances at the chips at intervals, because sysfs raises no event when a value changes, and asks
+/// the host for a scan only if there is news. The ABI's poll_ms would scan every time.
+class HealthTimer {
+ public:
+  static void describe(Description out);
+
+  /// `has_changed` runs on the timer's thread, so whatever it uses must outlive the timer.
+  HealthTimer(Host host, std::function<bool()> has_changed);
+
+  void run_while(bool has_chips);
+
+ private:
+  void glance() const;
+
+  Host host_;
+  std::function<bool()> has_changed_;
+  std::chrono::milliseconds interval_;
+  std::jthread thread_;
 };
 
 }  // namespace polydra::common

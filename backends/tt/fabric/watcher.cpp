@@ -1,4 +1,4 @@
-#include "tt/fabric/follower.hpp"
+#include "tt/fabric/watcher.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/files.hpp"
-#include "common/pause.hpp"
+#include "common/threads.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -53,79 +53,79 @@ const FabricLibrary& load_library(const Host& host) {
 
 }  // namespace
 
-FabricFollower::FabricFollower(Host host, std::string address)
+FabricWatcher::FabricWatcher(Host host, std::string address)
     : host_(host),
       address_(std::move(address)),
-      kept_file_(host.state_dir() / "fabric.pb"),
+      cache_file_(host.state_dir() / "fabric.pb"),
       library_(load_library(host)) {
   try {
-    if (const auto kept = common::read_file(kept_file_.path())) {
-      wirings_ = trace_wiring(library_.decode(*kept));
-      answer_ = *kept;
-      kept_file_.assume(*kept);
+    if (const auto cached = common::read_file(cache_file_.path())) {
+      wirings_ = trace_wiring(library_.decode(*cached));
+      answer_ = *cached;
+      cache_file_.assume(*cached);
     }
   } catch (const std::runtime_error& error) {
     host_.warn(fmt::format("{} is ignored until the fabric agent answers: {}",
-                           kept_file_.path().string(), error.what()));
+                           cache_file_.path().string(), error.what()));
   }
   if (host_.read_only()) return;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   std::unique_lock lock(mutex_);
-  heard_.wait_for(lock, wait_for_first_answer,
-                  [&] { return !answer_.empty() || !trouble_.empty(); });
+  updated_.wait_for(lock, wait_for_first_answer,
+                    [&] { return !answer_.empty() || !failure_.empty(); });
 }
 
-Wirings FabricFollower::wirings(std::vector<std::string>& problems) {
+Wirings FabricWatcher::wirings(std::vector<std::string>& problems) {
   std::unique_lock lock(mutex_);
-  if (!trouble_.empty()) {
+  if (!failure_.empty()) {
     problems.push_back(fmt::format(
         "the fabric agent at {}: {}; {} until it recovers. Check it, and fabric_address", address_,
-        trouble_, answer_.empty() ? "devices lack its attributes" : "its last answer stands"));
+        failure_, answer_.empty() ? "devices lack its attributes" : "its last answer stands"));
   }
   auto wirings = wirings_;
   auto answer = answer_;
   lock.unlock();
   if (host_.read_only()) return wirings;
-  if (const auto cause = kept_file_.store(std::move(answer)))
+  if (const auto cause = cache_file_.store(std::move(answer)))
     problems.push_back(fmt::format("the fabric's topology will not outlast a restart: {}", *cause));
   return wirings;
 }
 
-void FabricFollower::forget() {
+void FabricWatcher::forget() {
   const std::lock_guard lock(mutex_);
   answer_.clear();
   wirings_.clear();
 }
 
-void FabricFollower::run(const std::stop_token& stop) {
+void FabricWatcher::run(const std::stop_token& stop) {
   do {
     try {
       library_.follow(address_, stop, [this](const std::string& answer) { take(answer); });
     } catch (const std::exception& error) {
-      complain(error.what());
+      report_failure(error.what());
     }
   } while (common::pause(time_between_calls, stop));
 }
 
-void FabricFollower::take(const std::string& answer) {
+void FabricWatcher::take(const std::string& answer) {
   try {
     auto wirings = trace_wiring(library_.decode(answer));
     const std::lock_guard lock(mutex_);
-    if (answer == answer_ && trouble_.empty()) return;
-    trouble_.clear();
+    if (answer == answer_ && failure_.empty()) return;
+    failure_.clear();
     answer_ = answer;
     wirings_ = std::move(wirings);
-    heard_.notify_all();
+    updated_.notify_all();
     host_.changed();
   } catch (const std::runtime_error& error) {
-    complain(error.what());
+    report_failure(error.what());
   }
 }
 
-void FabricFollower::complain(const std::string& cause) {
+void FabricWatcher::report_failure(const std::string& cause) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(trouble_, cause) != cause) host_.changed();
-  heard_.notify_all();
+  if (std::exchange(failure_, cause) != cause) host_.changed();
+  updated_.notify_all();
 }
 
 }  // namespace polydra::tt

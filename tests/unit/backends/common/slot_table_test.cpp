@@ -1,4 +1,4 @@
-#include "common/roster.hpp"
+#include "common/slot_table.hpp"
 
 #include "unit/catch.hpp"
 
@@ -7,7 +7,7 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-Sighting chip(int slot, int number, std::string unique_id = {}, std::string serial = {}) {
+ProbeResult chip(int slot, int number, std::string unique_id = {}, std::string serial = {}) {
   return {.address = "0000:0" + std::to_string(slot) + ":00.0",
           .device = 0xb140,
           .number = number,
@@ -16,12 +16,12 @@ Sighting chip(int slot, int number, std::string unique_id = {}, std::string seri
 }
 
 /// "id=number" in slot order, after each look in turn and a restart between any two.
-Texts after(const std::vector<std::vector<Sighting>>& looks) {
-  std::vector<Seat> seats;
-  for (const auto& look : looks) seats = reseated(parse_seats(to_text(seats)), look);
+Texts after(const std::vector<std::vector<ProbeResult>>& looks) {
+  std::vector<SlotRecord> records;
+  for (const auto& look : looks) records = assign_slots(parse_slots(to_text(records)), look);
   Texts texts;
-  for (const auto& seat : seats) {
-    texts.push_back(seat.hardware_id + "=" + std::to_string(seat.number));
+  for (const auto& slot : records) {
+    texts.push_back(slot.hardware_id + "=" + std::to_string(slot.number));
   }
   return texts;
 }
@@ -60,11 +60,11 @@ TEST_CASE("without unique ids, slot and serial tell chips apart") {
   CHECK(after({{chip(1, 0, "", "S")}, {chip(1, 0, "", "T")}}) == Texts{"T@0000:01:00.0=0"});
 }
 
-TEST_CASE("a damaged line costs only its own seat") {
-  const auto seats = reseated({}, {chip(1, 0, "A"), chip(2, 1, "B", "tab\there")});
-  const auto text = to_text(seats);
-  CHECK(parse_seats("junk\n" + text + text) == seats);
-  CHECK(parse_seats(text.substr(0, text.size() - 2)) == std::vector{seats[0]});
+TEST_CASE("a damaged line costs only its own slot") {
+  const auto records = assign_slots({}, {chip(1, 0, "A"), chip(2, 1, "B", "tab\there")});
+  const auto text = to_text(records);
+  CHECK(parse_slots("junk\n" + text + text) == records);
+  CHECK(parse_slots(text.substr(0, text.size() - 2)) == std::vector{records[0]});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The chips that this host is known to have. A lost chip keeps its seat, so that the host's size
+// The chips that this host is known to have. A lost chip keeps its record, so that the host's size
 // and the others' indexes stay as they were.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace polydra::tpu {
 
-struct Seat {
+struct ChipRecord {
   std::string id;
   bool has_address = false;
   std::optional<int> first_number;  ///< Kept through renumbering, so that the order is too.
@@ -24,31 +24,31 @@ struct Seat {
   std::optional<std::int64_t> fatal_errors;
   std::optional<std::int64_t> last_fatal_error;  ///< When the count rose, in Unix seconds.
 
-  bool operator==(const Seat&) const = default;
+  bool operator==(const ChipRecord&) const = default;
 };
 
-struct Roster {
+struct ChipTable {
   std::uint16_t pci_device = 0;
-  std::vector<Seat> seats;  ///< In the chips' order.
+  std::vector<ChipRecord> records;  ///< In the chips' order.
 
-  bool operator==(const Roster&) const = default;
+  bool operator==(const ChipTable&) const = default;
 };
 
 /// Drops nodes without sysfs that were left behind by a chip known by its address.
-Hardware without_stale_nodes(Hardware hardware, const Roster& roster);
+Hardware without_stale_nodes(Hardware hardware, const ChipTable& table);
 
-/// Whether the chips are not of the kind that the roster was made from.
-bool is_other_kind(const Roster& roster, const Hardware& hardware);
+/// Whether the chips are not of the kind that the table was made from.
+bool is_other_kind(const ChipTable& table, const Hardware& hardware);
 
 /// `stated_count` lets a host shrink: if just so many chips are present, the others are forgotten.
-Roster updated(Roster roster, const Hardware& hardware, std::optional<int> stated_count,
-               std::int64_t now);
+ChipTable updated(ChipTable table, const Hardware& hardware, std::optional<int> stated_count,
+                  std::int64_t now);
 
 /// Whether the numbers of the chips' nodes skip some.
-bool has_gaps(const Roster& roster);
+bool has_gaps(const ChipTable& table);
 
-/// Each seat's index on a host of `chip_count` chips, some of which may never have been seen.
+/// Each record's index on a host of `chip_count` chips, some of which may never have been seen.
 /// Nothing if there is no telling where those belong.
-std::optional<std::vector<int>> seat_indexes(const Roster& roster, int chip_count);
+std::optional<std::vector<int>> chip_indexes(const ChipTable& table, int chip_count);
 
 }  // namespace polydra::tpu
