@@ -14,7 +14,7 @@ constexpr auto longest_wait_for_descriptions = 1s;
 constexpr auto longest_drain = 5s;
 // Long enough for most copies to finish, so that half a file is rarely even looked at.
 constexpr auto settling_time = 50ms;
-constexpr auto slow_interval = 60s;
+constexpr auto fallback_interval = 60s;
 constexpr auto listen_retry = 2s;
 
 Config with_state_dir(Config config) {
@@ -153,7 +153,7 @@ TimePoint Agent::follow_backend_files(const std::stop_token& stop) {
   for (const auto& runner : runners_) {
     if (changed) runner.second->look_again();
   }
-  return after(listening ? slow_interval : listen_retry);
+  return after(listening ? fallback_interval : listen_retry);
 }
 
 // The target of a symbolic link changes without an event in the link's directory.
