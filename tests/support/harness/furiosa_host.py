@@ -5,14 +5,11 @@ privileges. Addresses, clocks and versions are those of two real servers. Root p
 everything about RNGD+ are made up to match.
 """
 
-import argparse
-import threading
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .simulated_host import SimulatedHost, ten_times_a_second
+from .simulated_host import BeatingHost, host_parser
 
 CORES = 8
 CORE_NODES = [f"pe{cores}" for cores in (*range(CORES), "0-1", "2-3", "4-5", "6-7", "0-3", "4-7")]
@@ -76,11 +73,10 @@ SERVERS = {
 }
 
 
-class FuriosaHost(SimulatedHost):
+class FuriosaHost(BeatingHost):
     """One of SERVERS, or its first `count` cards. Methods name a card by its position in `cards`.
 
-    Heartbeats move only within `beating()`. It shares a root with other vendors' hosts by taking a
-    PCI domain that is free.
+    Its heartbeats count faster than a real card's, which count once a second.
     """
 
     def __init__(
@@ -94,28 +90,10 @@ class FuriosaHost(SimulatedHost):
         self.root = Path(root)
         self.pci_device = PRODUCTS[product]
         self.cards = [replace(card) for card in SERVERS[server][:count]]
-        self._lock = threading.RLock()
-        self.domain = 0
-        while any(self._on_bus(position).exists() for position in range(len(self.cards))):
-            self.domain += 1
         for socket in {card.socket for card in self.cards}:
             cpu = f"sys/devices/system/cpu/cpu{32 * socket}"
             self.write(f"{cpu}/topology/physical_package_id", socket)
-        # As on a real machine, the whole bus is there before the first node.
-        for step in (self._plug, self._bind):
-            for position in range(len(self.cards)):
-                step(position)
-
-    def write(self, name: str, *lines: object) -> None:
-        """All at once, as sysfs gives a value."""
-        path = self.path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}")
-        draft.write_text("".join(f"{line}\n" for line in lines))
-        draft.rename(path)
-
-    def address(self, position: int) -> str:
-        return self.pci_dir(position).rpartition("/")[2]
+        self._populate(self.cards)
 
     def nodes(self, position: int) -> list[str]:
         number = self.cards[position].number
@@ -127,18 +105,6 @@ class FuriosaHost(SimulatedHost):
 
     def class_dir(self, position: int, suffix: str = "mgmt") -> str:
         return f"sys/devices/virtual/rngd_mgmt/rngd!npu{self.cards[position].number}{suffix}"
-
-    def beat(self) -> None:
-        with self._lock:
-            for position, card in enumerate(self.cards):
-                if card.beats:
-                    card.heartbeat += 1
-                    self.write(f"{self.class_dir(position)}/heartbeat", card.heartbeat)
-                    self._count_cycles(position)
-
-    def beating(self) -> AbstractContextManager[None]:
-        """Heartbeats count meanwhile, at 10 Hz rather than a real card's 1 Hz."""
-        return ten_times_a_second(self.beat)
 
     def occupy(self, position: int, cores: Iterable[int]) -> None:
         """These cores each use a GiB, and spend three cycles in four on tasks as the card beats."""
@@ -152,10 +118,6 @@ class FuriosaHost(SimulatedHost):
         self._count_cycles(position)
         occupancy = [int(core in busy) for core in range(CORES)]
         self.write(f"{self.class_dir(position)}/pe_occupancy", *occupancy)
-
-    def stall(self, position: int) -> None:
-        with self._lock:
-            self.cards[position].beats = False
 
     def kill(self, position: int) -> None:
         """The driver calls it dead, and no longer gives what it has to ask the card for."""
@@ -183,32 +145,16 @@ class FuriosaHost(SimulatedHost):
         for name in ("driver", "hwmon"):
             self._remove(f"{self.pci_dir(position)}/{name}")
 
-    def lose(self, position: int) -> None:
-        """Takes the card off the bus."""
-        self.unbind(position)
-        self._on_bus(position).unlink(missing_ok=True)
-        self._remove(self.pci_dir(position))
-
-    def restore(self, position: int) -> None:
-        """Undoes any fault."""
-        with self._lock:
-            self.cards[position].beats = True
-            self._plug(position)
-            self._bind(position)
-
-    def renumber(self, numbers: dict[int, int]) -> None:
-        """Gives the cards at these positions new numbers: {0: 1, 1: 0} swaps two."""
-        for position in numbers:
-            self.lose(position)
-        for position, number in numbers.items():
-            self.cards[position].number = number
-            self.restore(position)
-
     def replace(self, position: int, uuid: str) -> None:
         """Puts another card in this slot."""
         self.lose(position)
         self.cards[position].uuid = uuid
         self.restore(position)
+
+    def _beat(self, position: int) -> None:
+        self.cards[position].heartbeat += 1
+        self.write(f"{self.class_dir(position)}/heartbeat", self.cards[position].heartbeat)
+        self._count_cycles(position)
 
     def _count_cycles(self, position: int) -> None:
         card = self.cards[position]
@@ -216,9 +162,6 @@ class FuriosaHost(SimulatedHost):
         for core in card.busy_cores:
             counts = (f"CycleCount: {cycles:#x}", f"TaskCycleCount: {cycles * 3 // 4:#x}")
             self.write(f"{self.class_dir(position, f'pe{core}')}/metrics", *counts)
-
-    def _on_bus(self, position: int) -> Path:
-        return self.path(f"sys/bus/pci/devices/{self.address(position)}")
 
     def _class_dirs(self, position: int) -> list[str]:
         return [self.class_dir(position, suffix) for suffix in (*CORE_NODES[:CORES], "mgmt")]
@@ -282,14 +225,11 @@ class FuriosaHost(SimulatedHost):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the directory to build it in")
+    parser = host_parser(__doc__)
     parser.add_argument("--server", choices=SERVERS, default="two-sockets")
     parser.add_argument("--count", type=int, help="of cards, if not all of the server's")
     parser.add_argument("--product", choices=PRODUCTS, default="rngd")
     arguments = parser.parse_args()
-    if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     FuriosaHost(arguments.root, arguments.server, arguments.count, product=arguments.product)
 
 

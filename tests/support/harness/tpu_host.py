@@ -4,11 +4,10 @@ Device nodes are plain files and sysfs is a tree of files and relative links, so
 privileges. Its DMI names no cloud, so nothing that reads it looks for a metadata server.
 """
 
-import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
-from .simulated_host import SimulatedHost
+from .simulated_host import SimulatedHost, host_parser
 
 GOOGLE = 0x1AE0
 GVNIC = 0x0042
@@ -241,14 +240,11 @@ class TpuHost(SimulatedHost):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the directory to build it in")
+    parser = host_parser(__doc__)
     parser.add_argument("--chip", choices=MODELS, default="v6e")
     parser.add_argument("--count", type=int, default=4)
     parser.add_argument("--first-number", type=int, default=0, help="of the first device node")
     arguments = parser.parse_args()
-    if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     TpuHost(arguments.root, arguments.chip, arguments.count, first_number=arguments.first_number)
 
 

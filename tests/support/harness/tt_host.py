@@ -5,13 +5,10 @@ privileges. The p150a's readings are those of a real card, and the n300's serial
 from Tenstorrent's test data. The rest is made up to match.
 """
 
-import argparse
-import threading
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .simulated_host import SimulatedHost, ten_times_a_second
+from .simulated_host import BeatingHost, host_parser
 
 WORMHOLE = 0x401E
 BLACKHOLE = 0xB140
@@ -50,39 +47,20 @@ class Chip:
     beats: bool = True
 
 
-class TtHost(SimulatedHost):
+class TtHost(BeatingHost):
     """A host with `count` boards. Methods name a chip by its position in `chips`.
 
-    On a Galaxy, position 8 is the first chip of tray 2. Heartbeats move only within `beating()`.
-    It shares a root with other hosts by taking a PCI domain and node numbers that are free.
+    On a Galaxy, position 8 is the first chip of tray 2. The chips take node numbers that are free.
     """
 
     def __init__(self, root: Path | str, board: str = "p150a", count: int = 1) -> None:
         self.root, self.card_type, self.board = Path(root), board, BOARDS[board]
-        self._lock = threading.RLock()
         first = len(list(self.path("dev/tenstorrent").glob("[0-9]*")))
         self.chips = [self._make_chip(i, first, count) for i in range(count * self.board.functions)]
-        self.domain = 0
-        while any(self._on_bus(position).exists() for position in range(len(self.chips))):
-            self.domain += 1
         self.write("sys/module/tenstorrent/version", "2.9.1-pre")
         for directory in ("dev/hugepages", "dev/hugepages-1G"):
             self.path(directory).mkdir(parents=True, exist_ok=True)
-        # As on a real machine, the whole bus is there before the first node.
-        for step in (self._plug, self._bind):
-            for position in range(len(self.chips)):
-                step(position)
-
-    def write(self, name: str, value: object) -> None:
-        """All at once, as sysfs gives a value."""
-        path = self.path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}")
-        draft.write_text(f"{value}\n" if value != "" else "")
-        draft.rename(path)
-
-    def address(self, position: int) -> str:
-        return f"{self.domain:04x}:{self.chips[position].bus:02x}:00.0"
+        self._populate(self.chips)
 
     def node(self, position: int) -> str:
         return f"/dev/tenstorrent/{self.chips[position].number}"
@@ -90,25 +68,10 @@ class TtHost(SimulatedHost):
     def pci_dir(self, position: int) -> str:
         complex_ = f"{self.domain:04x}:{self.chips[position].bus & 0xF0:02x}"
         port = f"{complex_}:{0x10 + self.chips[position].bus % 16:02x}.1"
-        return f"sys/devices/pci{complex_}/{port}/{self.address(position)}"
+        return f"sys/devices/pci{complex_}/{port}/{self.domain:04x}:{self.chips[position].bus:02x}:00.0"
 
     def class_dir(self, position: int) -> str:
         return f"{self.pci_dir(position)}/tenstorrent/tenstorrent!{self.chips[position].number}"
-
-    def beat(self) -> None:
-        with self._lock:
-            for position, chip in enumerate(self.chips):
-                if chip.beats:
-                    chip.heartbeat += 1
-                    self.write(f"{self.class_dir(position)}/tt_heartbeat", chip.heartbeat)
-
-    def beating(self) -> AbstractContextManager[None]:
-        """Heartbeats count at 10 Hz meanwhile."""
-        return ten_times_a_second(self.beat)
-
-    def stall(self, position: int) -> None:
-        with self._lock:
-            self.chips[position].beats = False
 
     def hang(self, position: int) -> None:
         """Every read succeeds, with all ones."""
@@ -140,7 +103,7 @@ class TtHost(SimulatedHost):
 
     def set_holders(self, position: int, *pids: int) -> None:
         """Who has the node open. One in another PID namespace shows as 0."""
-        self.write(f"{self._proc_dir(position)}/pids", "\n".join(map(str, pids)))
+        self.write(f"{self._proc_dir(position)}/pids", *pids)
 
     def set_reset_marker(self, position: int, marked: bool) -> None:
         command = 0x06 | (RESET_MARKER if marked else 0)
@@ -160,27 +123,6 @@ class TtHost(SimulatedHost):
         for name in ("driver", "tenstorrent", "hwmon"):
             self._remove(f"{self.pci_dir(position)}/{name}")
 
-    def lose(self, position: int) -> None:
-        """Takes the chip off the bus."""
-        self.unbind(position)
-        self._on_bus(position).unlink(missing_ok=True)
-        self._remove(self.pci_dir(position))
-
-    def restore(self, position: int) -> None:
-        """Undoes any fault."""
-        with self._lock:
-            self.chips[position].beats = True
-            self._plug(position)
-            self._bind(position)
-
-    def renumber(self, numbers: dict[int, int]) -> None:
-        """Gives the chips at these positions new node numbers: {0: 1, 1: 0} swaps two."""
-        for position in numbers:
-            self.lose(position)
-        for position, number in numbers.items():
-            self.chips[position].number = number
-            self.restore(position)
-
     def replace(self, *positions: int) -> None:
         """Puts other chips of the same type in these slots."""
         for position in positions:
@@ -189,6 +131,10 @@ class TtHost(SimulatedHost):
             self.chips[position].serial += 0x10000
             self.chips[position].asic_id += 0x10000
             self.restore(position)
+
+    def _beat(self, position: int) -> None:
+        self.chips[position].heartbeat += 1
+        self.write(f"{self.class_dir(position)}/tt_heartbeat", self.chips[position].heartbeat)
 
     def _make_chip(self, position: int, first: int, count: int) -> Chip:
         card, number = position // self.board.functions, first + position
@@ -233,9 +179,6 @@ class TtHost(SimulatedHost):
             sensors[f"{channel}_input"] = value
         return sensors if wormhole else {**sensors, "fan1_label": "fan_rpm", "fan1_input": 2000}
 
-    def _on_bus(self, position: int) -> Path:
-        return self.path(f"sys/bus/pci/devices/{self.address(position)}")
-
     def _proc_dir(self, position: int) -> str:
         return f"proc/driver/tenstorrent/{self.chips[position].number}"
 
@@ -278,13 +221,10 @@ class TtHost(SimulatedHost):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the directory to build it in")
+    parser = host_parser(__doc__)
     parser.add_argument("--board", choices=BOARDS, default="p150a")
     parser.add_argument("--count", type=int, default=1, help="of boards")
     arguments = parser.parse_args()
-    if arguments.root.resolve() == Path("/"):
-        parser.error("that would write to this machine's own /dev and /sys; name another directory")
     TtHost(arguments.root, arguments.board, arguments.count)
 
 
