@@ -70,7 +70,7 @@ void overwrite_file(const fs::path& path, std::string_view content) {
 void replace_file(const fs::path& path, std::string_view content) {
   const auto directory = fs::absolute(path).parent_path();
   create_directories_durably(directory);
-  // A name of its own, because two agents overlap during an upgrade.
+  // The temporary file has a unique name, because two agents overlap during an upgrade.
   auto draft = path.string() + ".XXXXXX";
   const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (!file) throw_errno("write", path);

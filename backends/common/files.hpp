@@ -1,4 +1,4 @@
-// Whole small files. Failures are thrown as std::system_error, naming the file.
+// Reading and writing small files whole. Failures are thrown as std::system_error, naming the file.
 #pragma once
 
 #include <unistd.h>
@@ -11,7 +11,7 @@
 
 namespace polydra::common {
 
-/// Owns what open() returned, a failure included.
+/// Owns a file descriptor, or the -1 of a failed call.
 class Descriptor {
  public:
   explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
@@ -28,7 +28,7 @@ class Descriptor {
   int descriptor_;
 };
 
-/// Nothing if there is no such file. Refuses one over 4 MiB, and never waits on a pipe.
+/// Returns nothing if there is no such file. Refuses one over 4 MiB, and never waits on a pipe.
 std::optional<std::string> read_file(const std::filesystem::path& path);
 
 /// Writes into a file that exists, as the kernel's parameters need.

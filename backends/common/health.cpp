@@ -14,8 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For a counter that may never move, and so is not worth all of the timeout.
-constexpr auto glance = 300ms;
+/// A counter that was never seen to move may never do so, and is watched only this long.
+constexpr auto short_timeout = 300ms;
 constexpr std::int64_t all_ones = 0xFFFFFFFF;
 
 bool expects_heartbeat(const std::string& id, const std::vector<SlotRecord>& records) {
@@ -46,7 +46,7 @@ std::set<std::string> Heartbeats::stalled(const std::map<std::string, std::files
     const auto track = tracks_.find(id);
     return track == tracks_.end() || track->second.moved ||
            track->second.unchanged_for >=
-               (expects_heartbeat(id, table.records()) ? timeout_ : glance);
+               (expects_heartbeat(id, table.records()) ? timeout_ : short_timeout);
   };
   for (std::erase_if(undecided, is_decided); !undecided.empty();
        std::erase_if(undecided, is_decided)) {
@@ -99,16 +99,17 @@ void HealthTimer::run_while(bool has_chips) {
     thread_ = {};
   } else if (!thread_.joinable()) {
     thread_ = std::jthread([this](const std::stop_token& stop) {
-      while (pause(interval_, stop)) glance();
+      name_thread("health-timer");
+      while (pause(interval_, stop)) check();
     });
   }
 }
 
-void HealthTimer::glance() const {
+void HealthTimer::check() const {
   try {
     if (has_changed_()) host_.changed();
   } catch (const std::exception&) {
-    // The scan will meet the same trouble, and can report it.
+    // The scan will meet the same error, and can report it.
     host_.changed();
   }
 }

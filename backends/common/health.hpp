@@ -1,4 +1,4 @@
-// Finds firmware that has stopped, by a counter that it should keep raising.
+// Health checks for chips whose state can only be polled.
 #pragma once
 
 #include <chrono>
@@ -15,8 +15,9 @@
 
 namespace polydra::common {
 
-/// Not every firmware is known to count. So a counter that stands still means a stall only once it
-/// has been seen to move, on that chip or on another of its type and firmware.
+/// Finds firmware that has stopped, by a counter that the firmware should keep raising. Not every
+/// firmware does, so a counter that stands still means a stall only once it has been seen to move,
+/// on that chip or on another of the same type and firmware.
 class Heartbeats {
  public:
   using Clock = std::chrono::steady_clock;
@@ -24,8 +25,8 @@ class Heartbeats {
   explicit Heartbeats(Clock::duration timeout) : timeout_(timeout) {}
 
   /// Takes each chip's counter file by hardware id, and returns the ids of the stalled ones. Chips
-  /// that are new to it are watched until they beat, for up to `timeout` in all, so that even the
-  /// first answer after a restart is right.
+  /// that are new to it are watched until their counters move, for up to `timeout` in all, so that
+  /// even the first answer after a restart is right.
   std::set<std::string> stalled(const std::map<std::string, std::filesystem::path>& files,
                                 SlotTable& table);
 
@@ -43,8 +44,12 @@ class Heartbeats {
   std::map<std::string, Track> tracks_;
 };
 
-/// Glances at the chips at intervals, because sysfs raises no event when a value changes, and asks
-/// the host for a scan only if there is news. The ABI's poll_ms would scan every time.
+/// The poll_ms of a backend that has a HealthTimer. Hot-plug raises events and the timer notices
+/// faults, so the host's poll is only a fallback.
+inline constexpr std::uint32_t fallback_poll_ms = 60'000;
+
+/// Checks the chips at intervals, because sysfs raises no event when a value changes, and asks the
+/// host for a scan only if something has changed. The ABI's poll_ms would scan every time.
 class HealthTimer {
  public:
   static void describe(Description out);
@@ -52,10 +57,11 @@ class HealthTimer {
   /// `has_changed` runs on the timer's thread, so whatever it uses must outlive the timer.
   HealthTimer(Host host, std::function<bool()> has_changed);
 
+  /// Starts or stops the thread. A node without chips has none.
   void run_while(bool has_chips);
 
  private:
-  void glance() const;
+  void check() const;
 
   Host host_;
   std::function<bool()> has_changed_;

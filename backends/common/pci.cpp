@@ -1,8 +1,9 @@
 #include "common/pci.hpp"
 
-#include <fcntl.h>
+#include <dirent.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdarg>
 #include <cstdio>
@@ -10,7 +11,6 @@
 #include <memory>
 #include <stdexcept>
 
-#include "common/files.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
@@ -92,12 +92,22 @@ PciFunction with_details(PciFunction function) {
   return function;
 }
 
-// Resolving a path oneself takes a call for each of its parts, so the kernel is asked first.
-std::string real_name(const fs::path& directory) {
-  const Descriptor opened(::open(directory.c_str(), O_PATH | O_CLOEXEC));
-  auto name = opened ? link_name(fmt::format("/proc/self/fd/{}", opened.get())) : "";
+/// The address of the function whose directory a path is, or links to. Empty if there is none.
+std::string address_of(const fs::path& directory) {
+  if (is_pci_address(directory.filename().native())) return directory.filename();
+  if (auto name = link_name(directory); is_pci_address(name)) return name;
   std::error_code vanished;
-  return name.empty() ? fs::canonical(directory, vanished).filename().string() : name;
+  const auto name = fs::canonical(directory, vanished).filename();
+  return is_pci_address(name.native()) ? name : "";
+}
+
+std::set<std::pair<std::string, std::uint64_t>> names_and_inodes(const fs::path& directory) {
+  std::set<std::pair<std::string, std::uint64_t>> entries;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
+  while (const auto* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    entries.emplace(entry->d_name, entry->d_ino);
+  }
+  return entries;
 }
 
 namespace fs = std::filesystem;
@@ -115,41 +125,49 @@ std::optional<std::size_t> first_cpu(std::string_view mask) {
 
 }  // namespace
 
-PciScan scan_pci(const fs::path& host_root, std::uint16_t vendor) {
-  const auto bus = host_root / "sys/bus/pci";
-  const auto access = open_bus(bus);
+PciScan PciBus::scan() {
+  const auto entries = names_and_inodes(directory_ / "devices");
+  std::erase_if(foreign_, [&](const auto& entry) { return !entries.contains(entry); });
+  Access access(nullptr, pci_cleanup);
   PciScan scan;
-  // pci_scan_bus would give up on the whole bus at the first entry that it dislikes.
-  for (const auto& name : entry_names(bus / "devices")) {
-    const auto address = parse_address(name);
+  // pci_scan_bus would give up on the whole bus at the first entry that it cannot read.
+  for (const auto& entry : entries) {
+    const auto& name = entry.first;
+    const auto address = foreign_.contains(entry) ? std::nullopt : parse_address(name);
     if (!address) continue;
-    const auto directory = bus / "devices" / name;
+    if (!access) access = open_bus(directory_);
+    const auto directory = directory_ / "devices" / name;
     const std::unique_ptr<pci_dev, decltype(&pci_free_dev)> found(
         pci_get_dev(access.get(), address->domain, address->bus, address->slot, address->function),
         pci_free_dev);
     try {
       pci_fill_info(found.get(), PCI_FILL_IDENT);
     } catch (const std::runtime_error& error) {
-      if (read_number(directory / "vendor") == vendor) {
+      if (read_number(directory / "vendor") == vendor_) {
         scan.problems.push_back(fmt::format(
             "PCI function {} cannot be identified: {}; see the kernel's log", name, error.what()));
       }
       continue;
     }
-    if (found->vendor_id != vendor) continue;
+    if (found->vendor_id != vendor_) {
+      foreign_.insert(entry);
+      continue;
+    }
     scan.functions.push_back(with_details(
-        {.address = name, .directory = directory, .vendor = vendor, .device = found->device_id}));
+        {.address = name, .directory = directory, .vendor = vendor_, .device = found->device_id}));
   }
   return scan;
 }
 
-std::optional<PciFunction> read_pci_function(const fs::path& directory) {
+std::optional<PciFunction> read_pci_function(const fs::path& directory,
+                                             const std::vector<PciFunction>& scanned) {
+  const auto address = address_of(directory);
+  const auto known = std::ranges::find(scanned, address, &PciFunction::address);
+  if (known != scanned.end()) return *known;
   const auto vendor = read_number(directory / "vendor");
   const auto device = read_number(directory / "device");
   if (!vendor || !device) return std::nullopt;
-  auto name = directory.filename().string();
-  if (!parse_address(name)) name = real_name(directory);
-  return with_details({.address = parse_address(name) ? name : "",
+  return with_details({.address = address,
                        .directory = directory,
                        .vendor = static_cast<std::uint16_t>(*vendor),
                        .device = static_cast<std::uint16_t>(*device)});
@@ -173,7 +191,7 @@ Locality read_locality(const fs::path& host_root, const fs::path& pci_dir) {
     locality.root_port = part;
     break;
   }
-  // Not the NUMA node: a socket may have several.
+  // The NUMA node does not tell the socket, since a socket may have several.
   if (const auto cpu = first_cpu(read_attribute(pci_dir / "local_cpus").value_or(""))) {
     const auto directory = host_root / "sys/devices/system/cpu" / ("cpu" + std::to_string(*cpu));
     const auto socket = read_number(directory / "topology/physical_package_id");

@@ -22,10 +22,10 @@ struct Sensor {
   std::optional<double> limit;
 };
 
-/// Those that can be read now.
+/// The sensors that can be read now.
 std::vector<Sensor> read_sensors(const std::filesystem::path& pci_dir);
 
-/// Only the thermometers, because each reading may cost a trip to the device.
+/// Reads only temperatures, because each reading may cost a trip to the device.
 std::vector<Sensor> read_temperatures(const std::filesystem::path& pci_dir);
 
 /// Reports one device's readings, under the same names for every vendor.

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "common/pci.hpp"
-#include "common/sysfs.hpp"
 #include "common/text.hpp"
 
 namespace polydra::common {
@@ -59,7 +58,7 @@ SlotRecord updated(SlotRecord slot, const ProbeResult& seen) {
   return slot;
 }
 
-/// Moves the records that match a sighting to `into`, and removes those probed.
+/// Moves each record that matches a probed chip to `into`, and removes that chip from `probed`.
 void take_matches(std::vector<SlotRecord>& records, std::vector<ProbeResult>& probed,
                   bool (*match)(const SlotRecord&, const ProbeResult&),
                   std::vector<SlotRecord>& into) {
@@ -81,7 +80,7 @@ std::string new_hardware_id(const ProbeResult& seen, const std::vector<SlotRecor
   return id;
 }
 
-/// The first choice that is free, or else the lowest number that is.
+/// Returns `wanted` if it is free, or else the lowest free number.
 int free_number(int wanted, const std::vector<SlotRecord>& others) {
   if (!has(others, &SlotRecord::number, wanted)) return wanted;
   int number = 0;
@@ -168,11 +167,9 @@ std::vector<SlotRecord> parse_slots(std::string_view text) {
   return records;
 }
 
-SlotTable::SlotTable(const std::filesystem::path& state_dir, bool read_only)
-    : file_(state_dir / "slots.tsv"),
-      read_only_(read_only),
-      records_(parse_slots(read_attribute(file_.path()).value_or(""))) {
-  file_.assume(to_text(records_));
+SlotTable::SlotTable(Host host)
+    : file_(host, "slots.tsv", "a chip that is unhealthy at the next start may change its name") {
+  file_.load([this](const std::string& text) { records_ = parse_slots(text); });
 }
 
 bool SlotTable::update(std::vector<ProbeResult> probed) {
@@ -188,16 +185,6 @@ bool SlotTable::update(std::vector<ProbeResult> probed) {
 void SlotTable::note_heartbeat(const std::string& hardware_id) {
   for (auto& slot : records_)
     slot.heartbeat_seen = slot.heartbeat_seen || slot.hardware_id == hardware_id;
-}
-
-void SlotTable::save(std::vector<std::string>& problems) {
-  if (read_only_) return;
-  if (const auto cause = file_.store(to_text(records_))) {
-    problems.push_back(
-        fmt::format("a chip that is sick at the next start may change its name: {}; check the disk "
-                    "of state_dir",
-                    *cause));
-  }
 }
 
 }  // namespace polydra::common

@@ -1,9 +1,8 @@
-// Which chip sits in which slot. A sick chip cannot say who it is, and its hardware id must not
-// change for that, so what each one last said is cached on disk.
+// Which chip is in which PCI slot. An unhealthy chip cannot report its ids, and its hardware id
+// must not change because of that, so the ids that each chip last reported are stored in slots.tsv.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,14 +12,14 @@
 
 namespace polydra::common {
 
-/// A PCI function as it is now. What it does not say is empty.
+/// What a PCI function reports now. Members that it does not report are empty.
 struct ProbeResult {
   std::string address;
   std::uint16_t device = 0;
   std::uint16_t subsystem = 0;
-  std::optional<int> number;  ///< Of its node. A chip is not assigned before it has had one.
+  std::optional<int> number;  ///< The node's number. A chip gets no record until it has one.
   std::string unique_id;
-  std::string serial;  ///< Its board's, so other chips may have it too.
+  std::string serial;  ///< The board's serial, which other chips may share.
   std::string firmware;
 };
 
@@ -30,7 +29,7 @@ struct SlotRecord {
   std::string address;
   std::uint16_t device = 0;
   std::uint16_t subsystem = 0;
-  int number = 0;  ///< For its name: unique, and if possible that of its first node.
+  int number = 0;  ///< Names the device. It is unique, and if possible that of the first node.
   bool heartbeat_seen = false;
   std::string unique_id;
   std::string serial;
@@ -38,7 +37,8 @@ struct SlotRecord {
   bool operator==(const SlotRecord&) const = default;
 };
 
-/// In address order. A lost chip keeps its slot until another takes the slot.
+/// Matches the probed chips to the records, and returns the new records in address order. A lost
+/// chip keeps its record until another chip takes its slot.
 std::vector<SlotRecord> assign_slots(std::vector<SlotRecord> records,
                                      std::vector<ProbeResult> probed);
 
@@ -48,7 +48,7 @@ std::vector<SlotRecord> parse_slots(std::string_view text);
 
 class SlotTable {
  public:
-  SlotTable(const std::filesystem::path& state_dir, bool read_only);
+  explicit SlotTable(Host host);
 
   /// Returns whether a slot that had a chip now has another.
   bool update(std::vector<ProbeResult> probed);
@@ -56,11 +56,10 @@ class SlotTable {
   [[nodiscard]] const std::vector<SlotRecord>& records() const { return records_; }
 
   /// Writes only what has changed. A failure is added to `problems`, and tried again next time.
-  void save(std::vector<std::string>& problems);
+  void save(std::vector<std::string>& problems) { file_.store(to_text(records_), problems); }
 
  private:
   StateFile file_;
-  bool read_only_;
   std::vector<SlotRecord> records_;
 };
 

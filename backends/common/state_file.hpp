@@ -1,32 +1,39 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <future>
 #include <optional>
+#include <polydra/host.hpp>
 #include <string>
+#include <vector>
 
 namespace polydra::common {
 
-/// A file that a backend keeps for its next start. It is written on another thread, so that a
-/// stalled disk keeps no scan from reporting health. For one thread at a time.
+/// A file in the state directory that a backend keeps for its next start. It is written on another
+/// thread, so that a stalled disk keeps no scan from reporting health. Not thread-safe.
 class StateFile {
  public:
-  explicit StateFile(std::filesystem::path path) : path_(std::move(path)) {}
+  /// `consequence` tells the operator what goes wrong while the file cannot be written.
+  StateFile(Host host, const char* name, const char* consequence)
+      : host_(host), path_(host.state_dir() / name), consequence_(consequence) {}
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// Passes the content to `parse`, if the file exists. A file that cannot be read, or for which
+  /// `parse` throws std::runtime_error, is ignored with a warning.
+  void load(const std::function<void(const std::string&)>& parse);
 
-  /// Notes what was loaded from the file, which then needs no writing.
-  void assume(std::string content) { stored_ = std::move(content); }
-
-  /// Stores the content durably, or removes the file if it is empty, waiting up to a second.
-  /// Returns the cause if that is not done yet; the next call then tries again.
-  [[nodiscard]] std::optional<std::string> store(std::string content);
+  /// Stores changed content durably, or removes the file if the content is empty, and waits up to a
+  /// second for that. If it is not done by then, this adds to `problems` and returns false, and the
+  /// next call tries again. A read-only run writes nothing.
+  bool store(std::string content, std::vector<std::string>& problems);
 
  private:
-  std::optional<std::string> finish_writing(std::chrono::seconds timeout);
+  bool finish_writing(std::chrono::seconds timeout, std::vector<std::string>& problems);
 
+  Host host_;
   std::filesystem::path path_;
-  /// Nothing after a failure, which may have left either content.
+  const char* consequence_;
+  /// Unset after a failed write, which may have left either content.
   std::optional<std::string> stored_ = "";
   std::future<std::string> writing_;
 };

@@ -12,10 +12,10 @@
 
 namespace polydra::common {
 
-/// Without the blanks around it.
+/// The file's content without surrounding whitespace.
 std::optional<std::string> read_attribute(const std::filesystem::path& path);
 
-/// Decimal, or hexadecimal after "0x".
+/// Reads a decimal number, or a hexadecimal one after "0x".
 std::optional<std::int64_t> read_number(const std::filesystem::path& path);
 
 /// The last part of a symbolic link's target; empty if `path` is not a link.

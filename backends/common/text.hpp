@@ -1,4 +1,4 @@
-// Taking apart the text of kernel and configuration files. Nothing here depends on the locale.
+// Parsing the text of kernel and configuration files. Nothing here depends on the locale.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ std::string lower(std::string_view text);
 /// Lower-case letters and digits, with a hyphen for anything else, as counters' names need.
 std::string slug(std::string_view text);
 
-/// Nothing unless all of `text` is a number that fits.
+/// Returns nothing unless all of `text` is a number that fits.
 std::optional<std::int64_t> parse_integer(std::string_view text, int base = 10);
 
 /// The N of "<prefix>N", where N is made of digits only.

@@ -1,4 +1,7 @@
+// What the backends' threads have in common.
 #pragma once
+
+#include <pthread.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -29,7 +32,10 @@ class Latest {
   std::shared_ptr<const Value> value_ = std::make_shared<const Value>();
 };
 
-/// Returns false, and at once, when the thread is told to stop.
+/// Names the calling thread, for top and debuggers. The kernel takes up to 15 characters.
+inline void name_thread(const char* name) { ::pthread_setname_np(::pthread_self(), name); }
+
+/// Sleeps for `length`. Returns false, without waiting any longer, once `stop` is requested.
 inline bool pause(std::chrono::milliseconds length, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

@@ -48,7 +48,7 @@ void publish_unit(const Machine& machine, const Unit& unit, DeviceSink out) {
 }
 
 void consume(const Unit& unit, DeviceSink out) {
-  // Not named by slot: a card that was taken out would pass its taint on to its replacement.
+  // If the set were named by slot, a removed card would pass its taint on to its replacement.
   const auto set = "card-" + common::slug(unit.card->slot.hardware_id);
   for (int i = 0; i < unit.cores.count; ++i) {
     out.consumes(set, fmt::format("core-{}", unit.cores.first + i));

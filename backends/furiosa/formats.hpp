@@ -22,22 +22,22 @@ struct Version {
   bool operator==(const Version&) const = default;
 };
 
-/// From "x.y.z[~prerelease][, metadata]".
+/// Parses "x.y.z[~prerelease][, metadata]".
 std::optional<Version> parse_version(std::string_view text);
 
-/// By bit.
+/// The name of each bit of the throttle mask, from the lowest up.
 inline constexpr std::array throttle_reasons{"idle",          "thermal_slowdown", "app_power_cap",
                                              "app_clock_cap", "hw_clock_cap",     "hw_bus_limit",
                                              "hw_power_cap",  "gov_clock_cap",    "other_reason"};
 inline constexpr std::int64_t thermal_slowdown = 1 << 1;
 
-/// From "Throttle reason = 0x00000004".
+/// Parses "Throttle reason = 0x00000004".
 std::optional<std::int64_t> parse_throttle_mask(std::string_view text);
 
-/// From lines such as "CycleCount: 0x1f".
+/// Finds a value among lines such as "CycleCount: 0x1f".
 std::optional<std::int64_t> hex_field(std::string_view text, std::string_view key);
 
-/// From a decimal line for each core. Always one entry for each.
+/// Parses one decimal line for each core. The result always has an entry for every core.
 std::vector<std::optional<std::int64_t>> per_core(std::string_view text);
 
 }  // namespace polydra::furiosa

@@ -36,10 +36,10 @@ const Probe& probe_of(const Unit& unit, const std::map<std::string, Probe>& prob
   };
   const auto found = probes.find(slot.address);
   if (found == probes.end())
-    throw refusal("it has no driver or has left the bus; see the kernel's log");
+    throw refusal("the card has no driver or has left the bus; see the kernel's log");
   const auto& probe = found->second;
   if (!probe.uuid.empty() && !slot.unique_id.empty() && probe.uuid != slot.unique_id) {
-    throw refusal("another card has taken its slot; claim anew");
+    throw refusal("another card has taken its slot; create a new claim");
   }
   if (const auto node = probe.missing_node()) {
     throw refusal(fmt::format("its node {} is missing; see the kernel's log", *node));
@@ -54,7 +54,8 @@ class Furiosa {
                   .version = POLYDRA_VERSION,
                   .cdi_kind = "furiosa.ai/npu",
                   .resource_name = "furiosa.ai/rngd",
-                  .concurrent = true});
+                  .concurrent = true,
+                  .poll_ms = common::fallback_poll_ms});
     out.setting({"partitions", Type::list, "1,2,4",
                  "The sizes, in cores, of the partitions to offer beside whole cards; or none"});
     common::HealthTimer::describe(out);
@@ -76,7 +77,8 @@ class Furiosa {
     timer_.run_while(!machine->cards.empty());
   }
 
-  // Partitions get theirs from the host, through the counters that they share with their card.
+  // Partitions get their health from the host, through the counters that they share with their
+  // card.
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& card : machine->cards) {

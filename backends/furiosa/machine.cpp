@@ -29,7 +29,7 @@ std::vector<Cores> runs_of(const std::vector<int>& sizes) {
 }
 
 std::vector<std::string> required_suffixes() {
-  // Not those for peer-to-peer transfers, which older drivers lack.
+  // The nodes for peer-to-peer transfers are not required, since older drivers lack them.
   std::vector<std::string> suffixes{"mgmt", "bar0", "bar2", "bar4"};
   for (int i = 0; i < dma_channels; ++i) suffixes.push_back("ch" + std::to_string(i));
   for (const auto& run : runs_with_nodes()) suffixes.push_back("pe" + run.text());
@@ -66,8 +66,8 @@ std::optional<Unit> Machine::find(const std::string& hardware_id) const {
 
 Unit Machine::at(const std::string& hardware_id) const {
   if (const auto unit = find(hardware_id)) return *unit;
-  throw std::runtime_error(
-      fmt::format("this node has no card or partition {}; claim anew", common::quote(hardware_id)));
+  throw std::runtime_error(fmt::format("this node has no card or partition {}; create a new claim",
+                                       common::quote(hardware_id)));
 }
 
 std::int64_t Machine::affinity(const std::vector<std::string>& hardware_ids) const {

@@ -1,4 +1,4 @@
-// One look at a host's FuriosaAI cards.
+// A host's FuriosaAI cards and their cores, as one scan found them.
 #pragma once
 
 #include <polydra/sinks.hpp>
@@ -21,7 +21,7 @@ struct Cores {
   [[nodiscard]] bool contains(const Cores& other) const {
     return other.first >= first && other.first + other.count <= first + count;
   }
-  /// "3", or "0-3".
+  /// The run as it appears in names: "3", or "0-3".
   [[nodiscard]] std::string text() const;
 };
 
@@ -66,7 +66,7 @@ struct Machine {
 
   /// Knows partitions of every size, since a claim may outlast the setting that offered its own.
   [[nodiscard]] std::optional<Unit> find(const std::string& hardware_id) const;
-  /// Throws if there is none such.
+  /// Throws if there is no such card or partition.
   [[nodiscard]] Unit at(const std::string& hardware_id) const;
   /// The vendor's score: the sum over all pairs.
   [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const;

@@ -15,7 +15,7 @@ inline constexpr const char* node_dir = "/dev/rngd";
 struct Probe {
   int number = 0;                 ///< The N of npuN.
   std::filesystem::path classes;  ///< Holds a directory for the card, and one for each core.
-  std::string uuid;               ///< Empty unless the card gave a is_valid one.
+  std::string uuid;               ///< Empty unless the card gave a valid one.
   std::set<std::string> node_suffixes;
 
   /// An attribute of "mgmt", the card itself, or of a core such as "pe3".
@@ -32,9 +32,5 @@ struct Probe {
 
 /// The cards that the driver is bound to, by PCI address.
 std::map<std::string, Probe> probe_cards(const Host& host);
-
-inline std::filesystem::path pci_dir(const Host& host, const std::string& address) {
-  return host.machine_path("/sys/bus/pci/devices") / address;
-}
 
 }  // namespace polydra::furiosa

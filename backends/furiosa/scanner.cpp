@@ -25,8 +25,9 @@ std::optional<Probe> probe_at(const std::string& address,
   return probe != probes.end() ? std::optional(probe->second) : std::nullopt;
 }
 
-std::map<std::string, Found> find_functions(const Host& host, std::vector<std::string>& problems) {
-  auto pci = common::scan_pci(host.machine_path("/"), pci_vendor);
+std::map<std::string, Found> find_functions(const Host& host, common::PciBus& bus,
+                                            std::vector<std::string>& problems) {
+  auto pci = bus.scan();
   problems = std::move(pci.problems);
   const auto probes = probe_cards(host);
   std::map<std::string, Found> found;
@@ -47,7 +48,7 @@ common::ProbeResult probe_result_of(const Found& found) {
   if (!found.probe) return seen;
   if (!found.probe->missing_node()) seen.number = found.probe->number;
   seen.unique_id = found.probe->uuid;
-  // What a dead card says of itself is not known, so it is not taken for a sign of replacement.
+  // A dead card's attributes are unreliable, so they must not make it look replaced.
   if (found.probe->is_alive()) {
     seen.serial = found.probe->read("device_sn");
     seen.firmware = found.probe->read("fw_version");
@@ -55,15 +56,16 @@ common::ProbeResult probe_result_of(const Found& found) {
   return seen;
 }
 
-/// Empty if the card can be used.
+/// Says why the card cannot be used, or returns an empty string.
 std::string fault_of(const std::optional<Probe>& probe) {
-  if (!probe) return "no driver is bound to it; load furiosa_rngd, or enable the card";
+  if (!probe) return "no driver is bound to the card; load furiosa_rngd, or enable the card";
   if (const auto node = probe->missing_node()) {
     return fmt::format("its node {} is missing; check that host_root shows the host's /dev", *node);
   }
   if (probe->is_alive()) return {};
   return fmt::format(
-      "it is not alive: its device_state is {}, not 0; see the kernel's log. A driver of early "
+      "the card is not alive: its device_state is {}, not 0; see the kernel's log. A driver of "
+      "early "
       "2024, where 1 meant alive, needs upgrading",
       common::quote(probe->read("device_state")));
 }
@@ -83,7 +85,7 @@ void inspect(Card& card, const std::optional<Probe>& probe) {
              0) {
     // The other reasons are an operator's choice, or come and go with the load.
     card.health = Health::degraded;
-    card.reason = "it has slowed down because it is too hot; check its cooling";
+    card.reason = "the card has slowed down because it is too hot; check its cooling";
   } else {
     card.health = Health::healthy;
   }
@@ -92,14 +94,17 @@ void inspect(Card& card, const std::optional<Probe>& probe) {
 }  // namespace
 
 DeviceScanner::DeviceScanner(Host host)
-    : host_(host), slots_(host.state_dir(), host.read_only()), heartbeats_(stalled_after) {
+    : host_(host),
+      bus_(host.machine_path("/"), pci_vendor),
+      slots_(host),
+      heartbeats_(stalled_after) {
   host_.watch(host_.machine_path(node_dir));
 }
 
 Machine DeviceScanner::scan() {
   const std::lock_guard lock(mutex_);
   Machine machine;
-  auto found = find_functions(host_, machine.problems);
+  auto found = find_functions(host_, bus_, machine.problems);
   std::vector<common::ProbeResult> probed;
   for (const auto& [address, one] : found) {
     probed.push_back(probe_result_of(one));
@@ -128,10 +133,10 @@ Machine DeviceScanner::scan() {
 
 bool DeviceScanner::has_changed() {
   const std::lock_guard lock(mutex_);
-  // The host watches the nodes' directory, but a card that has lost those can lose more unseen.
+  // The host watches the nodes' directory, but a card without nodes changes without an event.
   for (const auto& [address, probe] : probes_) {
     if (probe && !probe->missing_node()) continue;
-    if (!common::is_dir(pci_dir(host_, address))) return true;
+    if (!common::is_dir(common::pci_dir(host_, address))) return true;
     if (probe_at(address, probe_cards(host_)) != probe) return true;
   }
   auto cards = cards_;

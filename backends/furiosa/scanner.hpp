@@ -9,13 +9,13 @@
 
 namespace polydra::furiosa {
 
-/// Finds the cards and judges their health, with what it remembers of earlier looks. Thread-safe.
+/// Finds the cards and checks their health, against what earlier scans found. Thread-safe.
 class DeviceScanner {
  public:
   explicit DeviceScanner(Host host);
 
   Machine scan();
-  /// Whether a card's health is not what the last scan found. Much cheaper than one.
+  /// Whether a card's health is not what the last scan found. This costs much less than a scan.
   bool has_changed();
 
  private:
@@ -23,9 +23,10 @@ class DeviceScanner {
 
   Host host_;
   std::mutex mutex_;
-  /// These two are as of the last scan. Probes are by address.
+  /// The results of the last scan. The probes are keyed by PCI address.
   std::map<std::string, std::optional<Probe>> probes_;
   std::vector<Card> cards_;
+  common::PciBus bus_;
   common::SlotTable slots_;
   common::Heartbeats heartbeats_;
 };

@@ -123,7 +123,7 @@ void Telemetry::measure(const Machine& machine, const std::vector<Usage>& usages
     const bool alive = probe != probes.end() && probe->second.is_alive();
     meter.gauge("alive", "", alive);
     if (!alive) continue;
-    meter.sensors(pci_dir(host_, card.slot.address), is_main_sensor);
+    meter.sensors(common::pci_dir(host_, card.slot.address), is_main_sensor);
     report_limits(probe->second, meter);
     loads[&card] = measure_cores(card, probe->second, meter, cycles_[card.slot.hardware_id]);
     report_load({&card, {}}, loads[&card], out);

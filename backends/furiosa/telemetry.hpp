@@ -22,7 +22,7 @@ class Telemetry {
 
  private:
   Host host_;
-  /// By a card's hardware id, for each core.
+  /// Each core's last counts, by the card's hardware id.
   std::map<std::string, std::array<std::optional<Cycles>, cores_per_card>> cycles_;
 };
 

@@ -1,15 +1,12 @@
 #include "tpu/discovery.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <stdexcept>
 
-#include "common/pci.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "tpu/rules/catalog.hpp"
@@ -49,7 +46,7 @@ std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
   for (const auto& node : nodes) {
     const auto& name = node.second;
     const auto class_device = root / "sys/class/accel" / name;
-    auto pci = common::read_pci_function(class_device / "device");
+    auto pci = common::read_pci_function(class_device / "device", bus);
     if (!pci) {
       const auto parent = std::ranges::find_if(bus, [&](const PciFunction& function) {
         return common::is_dir(function.directory / "accel" / name);
@@ -68,11 +65,12 @@ std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
   return functions;
 }
 
-std::vector<PciFunction> group_members(const fs::path& root, const std::string& group) {
+std::vector<PciFunction> group_members(const fs::path& root, const std::string& group,
+                                       const std::vector<PciFunction>& bus) {
   const auto directory = root / "sys/kernel/iommu_groups" / group / "devices";
   std::vector<PciFunction> members;
   for (const auto& name : common::entry_names(directory)) {
-    if (auto member = common::read_pci_function(directory / name)) members.push_back(*member);
+    if (auto member = common::read_pci_function(directory / name, bus)) members.push_back(*member);
   }
   return members;
 }
@@ -81,7 +79,7 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
                                      const std::vector<PciFunction>& bus) {
   std::vector<Function> functions;
   for (const auto& node : nodes) {
-    auto members = group_members(root, node.second);
+    auto members = group_members(root, node.second, bus);
     if (members.empty()) {
       std::ranges::copy_if(bus, std::back_inserter(members), [&](const PciFunction& function) {
         return function.iommu_group == node.first;
@@ -104,11 +102,12 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
 }
 
 std::vector<std::string> unreadable_functions(const fs::path& root, const Nodes& accel_nodes,
-                                              const Nodes& vfio_nodes) {
+                                              const Nodes& vfio_nodes,
+                                              const std::vector<PciFunction>& bus) {
   std::vector<std::string> addresses;
   const auto check = [&](const fs::path& directory, const std::string& address) {
     if (common::is_pci_address(address) && common::is_dir(directory) &&
-        !common::read_pci_function(directory)) {
+        !common::read_pci_function(directory, bus)) {
       addresses.push_back(address);
     }
   };
@@ -201,22 +200,13 @@ void note_pci_id(Hardware& hardware, const PciFunction& function) {
   }
 }
 
-// These run twice in each prepare, so they use plain strings: paths take longer than the calls.
-bool is_there(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
-bool are_one_file(const std::string& one, const std::string& other) {
-  struct stat a {};
-  struct stat b {};
-  return ::stat(one.c_str(), &a) == 0 && ::stat(other.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino;
-}
-
 bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
   const auto name = node.substr(node.rfind('/') + 1);
-  if (chip.pci_address.empty() || !is_there(root.native() + node)) return false;
+  if (chip.pci_address.empty() || !common::is_node(root / node.substr(1))) return false;
   if (!chip.uses_vfio()) {
-    return are_one_file(root.native() + "/sys/class/accel/" + name + "/device",
-                        root.native() + "/sys/bus/pci/devices/" + chip.pci_address);
+    std::error_code absent;
+    return fs::equivalent(root / "sys/class/accel" / name / "device",
+                          root / "sys/bus/pci/devices" / chip.pci_address, absent);
   }
   const auto address = chip.functions > 1 ? chip.pci_address.substr(0, chip.pci_address.rfind('.'))
                                           : chip.pci_address;
@@ -225,7 +215,7 @@ bool leads_to(const fs::path& root, const std::string& node, const Chip& chip) {
       [&](const std::string& member) { return member.starts_with(address); });
 }
 
-bool has_vfio_control(const fs::path& root) { return is_there(root.native() + "/dev/vfio/vfio"); }
+bool has_vfio_control(const fs::path& root) { return common::is_node(root / "dev/vfio/vfio"); }
 
 }  // namespace
 
@@ -241,21 +231,22 @@ std::optional<Hardware> confirm(const fs::path& host_root, const std::vector<con
   return hardware;
 }
 
-Hardware discover(const fs::path& host_root, bool expect_chips) {
+Hardware discover(const fs::path& host_root, common::PciBus& pci, bool expect_chips) {
   const auto accel_nodes = common::numbered_nodes(host_root / "dev", "accel");
   const auto vfio_nodes = common::numbered_nodes(host_root / "dev/vfio", "");
   if (accel_nodes.empty() && vfio_nodes.empty() && !expect_chips) return {};
 
-  const auto bus = common::scan_pci(host_root, google_vendor);
+  const auto bus = pci.scan();
   auto functions = accel_functions(host_root, accel_nodes, bus.functions);
   const bool by_accel_nodes = !functions.empty();
   if (!by_accel_nodes) functions = vfio_functions(host_root, vfio_nodes, bus.functions);
   drop_repeated_addresses(functions);
   const auto nodeless = join_with_bus(functions, bus.functions, by_accel_nodes);
 
-  Hardware hardware{.has_vfio_control = has_vfio_control(host_root),
-                    .unreadable = unreadable_functions(host_root, accel_nodes, vfio_nodes),
-                    .problems = bus.problems};
+  Hardware hardware{
+      .has_vfio_control = has_vfio_control(host_root),
+      .unreadable = unreadable_functions(host_root, accel_nodes, vfio_nodes, bus.functions),
+      .problems = bus.problems};
   for (const auto& function : functions) note_pci_id(hardware, function.pci);
   for (const auto& function : nodeless) note_pci_id(hardware, function.pci);
   const auto lacks_address = [](const Function& function) { return function.pci.address.empty(); };

@@ -3,15 +3,16 @@
 
 #include <filesystem>
 
+#include "common/pci.hpp"
 #include "tpu/rules/hardware.hpp"
 
 namespace polydra::tpu {
 
-/// Without a node that could be a TPU's, the bus is read only if `expect_chips`. Thread-safe.
-Hardware discover(const std::filesystem::path& host_root, bool expect_chips);
+/// If no node could be a TPU's, the bus is scanned only if `expect_chips` is set.
+Hardware discover(const std::filesystem::path& host_root, common::PciBus& pci, bool expect_chips);
 
-/// Those chips of an earlier discovery, if sysfs still puts each behind the same nodes. It takes a
-/// few system calls where discovering takes hundreds.
+/// Returns these chips of an earlier discovery, if sysfs still puts each behind the same nodes.
+/// That takes a few system calls, where discovering takes hundreds.
 std::optional<Hardware> confirm(const std::filesystem::path& host_root,
                                 const std::vector<const Chip*>& chips);
 

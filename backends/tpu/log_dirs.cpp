@@ -93,9 +93,8 @@ fs::path LogDirs::path_of(const std::string& holder) const {
 
 void LogDirs::create(const std::string& holder) const {
   const auto path = path_of(holder);
-  const bool is_there = ::access(parent_.c_str(), F_OK) == 0;
-  if (!is_there) fs::create_directories(parent_.parent_path());
-  const auto parent = is_there ? open_own_dir(parent_) : make_own_dir(parent_);
+  fs::create_directories(parent_.parent_path());
+  const auto parent = make_own_dir(parent_);
   // Without the sticky bit, whoever can write here could swap our directory for a link.
   if ((parent.mode & (S_IWGRP | S_IWOTH)) != 0) set_mode(parent, parent.mode | S_ISVTX, parent_);
   const auto directory = make_own_dir(path);
@@ -105,11 +104,10 @@ void LogDirs::create(const std::string& holder) const {
 
 void LogDirs::remove(const std::string& holder) const {
   const auto path = path_of(holder);
-  Descriptor held(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  if (!held && (errno == ENOENT || errno == ENOTDIR)) return;
+  std::error_code unknown;
+  if (fs::symlink_status(path, unknown).type() == fs::file_type::not_found) return;
   open_own_dir(parent_);
-  if (::rmdir(path.c_str()) != 0) fs::remove_all(path);
-  closer_.close(std::move(held));
+  fs::remove_all(path);
 }
 
 }  // namespace polydra::tpu

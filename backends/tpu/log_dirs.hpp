@@ -4,7 +4,6 @@
 #include <string>
 
 #include "common/files.hpp"
-#include "common/late_closer.hpp"
 
 namespace polydra::tpu {
 
@@ -22,7 +21,6 @@ class LogDirs {
  private:
   std::filesystem::path parent_;
   common::Descriptor in_use_;
-  mutable common::LateCloser closer_;
 };
 
 }  // namespace polydra::tpu

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 #include <utility>
+
+#include "common/module.hpp"
+#include "common/threads.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -15,6 +17,9 @@ constexpr std::chrono::milliseconds first_wait = 1500ms;
 // Rounds start close together, because attributes can be late on a machine that has just booted.
 constexpr std::chrono::milliseconds first_pause = 250ms;
 constexpr std::chrono::milliseconds longest_pause = 5s;
+// Notices are urgent, but a slice's attributes hardly change after the first minutes. From then on
+// they are asked for only once in this many rounds.
+constexpr unsigned rounds_per_refresh = 12;
 
 constexpr long http_ok = 200;
 constexpr long http_not_found = 404;
@@ -45,30 +50,38 @@ MetadataWatcher::Report MetadataWatcher::report() const {
 }
 
 void MetadataWatcher::run(const std::stop_token& stop) {
-  std::optional<HttpClient> client;
-  for (auto pause = first_pause; !stop.stop_requested();
-       pause = std::min(2 * pause, longest_pause)) {
-    std::string failure;
+  common::name_thread("tpu-metadata");
+  HttpClient client;
+  std::string failure;
+  auto pause = first_pause;
+  for (unsigned round = 0;; ++round, pause = std::min(2 * pause, longest_pause)) {
     try {
-      if (!client) client.emplace("Metadata-Flavor: Google", stop);
-      failure = ask_round(*client);
+      if (!client) {
+        const auto* http =
+            static_cast<const HttpModule*>(common::load_module(host_, "tpu", "http"));
+        client = http->make_client("Metadata-Flavor: Google", stop);
+      }
+      const bool is_due = round < 2 * rounds_per_refresh || round % rounds_per_refresh == 0;
+      failure = ask_round(client, is_due || !failure.empty());
     } catch (const std::exception& error) {
       failure = error.what();
     }
     if (stop.stop_requested()) return;
     finish_round(failure);
-    std::unique_lock lock(mutex_);
-    round_finished_.wait_for(lock, stop, pause, [] { return false; });
+    if (!common::pause(pause, stop)) return;
   }
 }
 
-std::string MetadataWatcher::ask_round(HttpClient& client) {
+std::string MetadataWatcher::ask_round(const HttpClient& get, bool refresh) {
   std::unique_lock lock(mutex_);
-  const auto paths = paths_;
+  auto paths = paths_;
+  for (const auto& path : slice_paths()) {
+    if (!refresh && report_.answers.contains(path)) std::erase(paths, path);
+  }
   lock.unlock();
   std::string failure;
   for (const auto& path : paths) {
-    const auto response = client.get(fmt::format("http://{}/computeMetadata/v1/{}", server_, path));
+    const auto response = get(fmt::format("http://{}/computeMetadata/v1/{}", server_, path));
     if (response.status == http_ok || response.status == http_not_found) {
       note_answer(path, response.status == http_ok ? response.body : "");
     } else if (failure.empty()) {

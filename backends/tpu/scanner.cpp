@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <system_error>
 
-#include "common/files.hpp"
 #include "common/text.hpp"
 #include "tpu/discovery.hpp"
 #include "tpu/rules/labels.hpp"
@@ -25,16 +23,17 @@ DeviceScanner::DeviceScanner(Host host, const Settings& settings)
     : host_(host),
       settings_(settings),
       sources_(host, settings),
-      state_file_(host.state_dir() / "host.json") {
+      bus_(host.machine_path("/"), google_vendor),
+      state_file_(host, "host.json", "a restart forgets lost chips") {
   host_.watch(host_.machine_path("/dev"));
   host_.watch(host_.machine_path("/dev/vfio"));
-  load_state();
+  state_file_.load([this](const std::string& text) { state_ = parse_state(text); });
 }
 
 Scan DeviceScanner::scan() {
   const bool expect_chips = !state_.table.records.empty();
   const auto hardware =
-      without_stale_nodes(discover(host_.machine_path("/"), expect_chips), state_.table);
+      without_stale_nodes(discover(host_.machine_path("/"), bus_, expect_chips), state_.table);
   Scan scan{.problems = hardware.problems};
   const auto now = unix_seconds();
   HealthInputs inputs{.now = now, .fatal_error_seconds = settings_.fatal_error_seconds};
@@ -65,21 +64,10 @@ Scan DeviceScanner::scan() {
   return scan;
 }
 
-void DeviceScanner::load_state() {
-  try {
-    if (const auto text = common::read_file(state_file_.path())) state_ = parse_state(*text);
-  } catch (const std::runtime_error& error) {
-    host_.warn(fmt::format("ignoring {}: {}; it will be rebuilt from the chips that are present",
-                           state_file_.path().string(), error.what()));
-  }
-  state_file_.assume(to_text(state_));
-}
-
 void DeviceScanner::save_state(std::vector<std::string>& problems) {
-  if (host_.read_only()) return;
-  if (const auto cause = state_file_.store(to_text(state_)))
-    problems.push_back(
-        fmt::format("{}; until state_dir is writable, a restart forgets lost chips", *cause));
+  if (saved_state_ == state_) return;
+  saved_state_.reset();
+  if (state_file_.store(to_text(state_), problems)) saved_state_ = state_;
 }
 
 void DeviceScanner::watch_chips(const Hardware& hardware) const {

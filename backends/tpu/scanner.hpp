@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/pci.hpp"
 #include "common/state_file.hpp"
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/machine.hpp"
@@ -16,13 +17,13 @@
 namespace polydra::tpu {
 
 struct Scan {
-  Machine machine;  ///< Without slots on a node that has no chips.
+  Machine machine;  ///< It has no slots on a node that has no chips.
   std::vector<HealthFault> faults;
   std::vector<std::string> problems;
   KeyValues labels;
 };
 
-/// Puts the hardware, the sources and what it remembers together. For one thread at a time.
+/// Combines the hardware, the sources and the persisted state. Not thread-safe.
 class DeviceScanner {
  public:
   DeviceScanner(Host host, const Settings& settings);
@@ -31,7 +32,6 @@ class DeviceScanner {
   Scan scan();
 
  private:
-  void load_state();
   void save_state(std::vector<std::string>& problems);
   void watch_chips(const Hardware& hardware) const;
   void log_slice(const MergedFacts& merged, const Slice& slice);
@@ -39,8 +39,10 @@ class DeviceScanner {
   Host host_;
   const Settings& settings_;
   Sources sources_;
+  common::PciBus bus_;
   common::StateFile state_file_;
   PersistedState state_;
+  std::optional<PersistedState> saved_state_;
   std::vector<std::string> logged_;
 };
 

@@ -25,6 +25,11 @@ std::string dmi_names(const Host& host) {
 
 }  // namespace
 
+Sources::Sources(Host host, const Settings& settings)
+    : host_(host),
+      settings_(settings),
+      server_(metadata_host(settings.metadata_host, dmi_names(host))) {}
+
 Sources::Findings Sources::query(LastAnswers& last_answers) {
   Findings findings;
   findings.sources = {{"the tpu backend's settings", settings_.facts},
@@ -46,7 +51,8 @@ Sources::Findings Sources::query(LastAnswers& last_answers) {
     const auto labels = host_.node_labels();
     add_remote(
         {{"the node's labels",
-          labels ? std::optional(facts_from_labels(without_own_labels(*labels))) : std::nullopt}});
+          labels ? std::optional(facts_from_labels(without_own_labels(*labels))) : std::nullopt,
+          stored_key::node_labels}});
     findings.labelled = findings.sources.back().facts;
   }
   return findings;
@@ -79,8 +85,7 @@ Source Sources::read_env_file(std::vector<std::string>& problems) const {
 }
 
 std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
-  const auto server = metadata_host(settings_.metadata_host, dmi_names(host_));
-  if (!server) return {};
+  if (!server_) return {};
   const bool is_needed = leaves_unknowns(merge(findings.sources));
   std::vector<std::string> paths;
   if (is_needed) append(paths, slice_paths());
@@ -90,7 +95,7 @@ std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
   } else if (paths.empty()) {
     return {};
   } else {
-    watcher_.emplace(host_, *server, paths);
+    watcher_.emplace(host_, *server_, paths);
   }
   const auto report = watcher_->report();
   if (!report.failure.empty()) findings.problems.push_back(report.failure);

@@ -11,7 +11,7 @@
 
 namespace polydra::tpu {
 
-/// Consults the settings, the tpu-env file, the metadata server and the node's labels.
+/// Reads the settings, the tpu-env file, the metadata server and the node's labels.
 class Sources {
  public:
   struct Findings {
@@ -22,7 +22,7 @@ class Sources {
     std::vector<std::string> problems;
   };
 
-  Sources(Host host, const Settings& settings) : host_(host), settings_(settings) {}
+  Sources(Host host, const Settings& settings);
 
   /// Only the first call to need the metadata server waits for it, and briefly.
   Findings query(LastAnswers& last_answers);
@@ -33,6 +33,7 @@ class Sources {
 
   Host host_;
   const Settings& settings_;
+  std::optional<std::string> server_;  ///< Unset where no metadata server may be asked.
   std::optional<MetadataWatcher> watcher_;
 };
 

@@ -2,24 +2,31 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <netdb.h>
+#include <poll.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <map>
+#include <memory>
 #include <set>
 
+#include "common/files.hpp"
+#include "common/module.hpp"
 #include "common/sensors.hpp"
-#include "tpu/grpc_calls.hpp"
-#include "tpu/rules/runtime_metrics.hpp"
 
 namespace polydra::tpu {
 namespace {
 
-// Below the shortest deadline that a call can be given, so that no tenant gets the backend killed.
+using Clock = std::chrono::steady_clock;
+
+// This is below the shortest deadline of a call, so that no tenant gets the backend killed.
 constexpr std::chrono::milliseconds timeout{700};
 constexpr std::size_t most_pods_per_chip = 4;
 
-/// By address, the ids of its chips from the lowest index up.
+/// The ids of each workload's chips in index order, by the workload's address.
 using Workloads = std::map<std::string, std::vector<std::string>>;
-/// By the id of each chip that was asked about.
+/// The values that were obtained for each chip that was asked about, by chip id.
 using Findings = std::map<std::string, std::map<const RuntimeMetric*, double>>;
 
 bool is_ip_address(const std::string& text) {
@@ -28,7 +35,8 @@ bool is_ip_address(const std::string& text) {
          ::inet_pton(AF_INET6, text.c_str(), &parsed) == 1;
 }
 
-/// Of the pods that hold a chip. Of several that share a claim, any may be the one that uses it.
+/// The addresses of the pods that hold a chip. Any pod that shares the claim may be the chip's
+/// user.
 std::set<std::string> addresses_of(const std::string& chip_id, const std::vector<Usage>& usages) {
   std::set<std::string> addresses;
   for (const auto& usage : usages) {
@@ -38,7 +46,7 @@ std::set<std::string> addresses_of(const std::string& chip_id, const std::vector
   return addresses;
 }
 
-/// One for each address, since a pod with several claims still has only one port.
+/// A workload is an address, since a pod with several claims still has only one port.
 Workloads workloads_of(const Machine& machine, const std::vector<Usage>& usages) {
   Workloads workloads;
   for (const auto& slot : machine.slots) {
@@ -57,13 +65,32 @@ std::vector<Usage> local_usages(const Machine& machine) {
   return usages;
 }
 
-/// Throws std::runtime_error if there is no answer, or none to be believed.
-void take(const RuntimeMetric& metric, const GrpcAnswer& answer, const Family& family,
-          const std::vector<std::string>& chip_ids, Findings& findings) {
-  if (!answer.failure.empty()) throw std::runtime_error(answer.failure);
-  const auto values = values_by_chip(metric, answer.message, family, chip_ids.size());
-  for (std::size_t i = 0; i < chip_ids.size(); ++i)
-    findings[chip_ids[i]].emplace(&metric, values[i]);
+/// Whether any of the workloads accepts a connection. All are tried at once.
+bool any_listens(const std::vector<MetricQuery>& queries, const std::string& port,
+                 Clock::time_point deadline) {
+  std::map<std::string, common::Descriptor> sockets;
+  std::vector<pollfd> waiting;
+  for (const auto& query : queries) {
+    const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (sockets.contains(query.address) ||
+        ::getaddrinfo(query.address.c_str(), port.c_str(), &hints, &found) != 0)
+      continue;
+    const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> peer(found, ::freeaddrinfo);
+    const int socket = ::socket(peer->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    sockets.emplace(query.address, socket);
+    if (socket >= 0 &&
+        (::connect(socket, peer->ai_addr, peer->ai_addrlen) == 0 || errno == EINPROGRESS)) {
+      waiting.push_back({socket, POLLOUT, 0});
+    }
+  }
+  while (!waiting.empty()) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    if (left <= 0 || ::poll(waiting.data(), waiting.size(), static_cast<int>(left)) <= 0) break;
+    if (std::ranges::count(waiting, POLLOUT, &pollfd::revents) > 0) return true;
+    std::erase_if(waiting, [](const pollfd& one) { return one.revents != 0; });
+  }
+  return false;
 }
 
 void report(const Findings& findings, ReadingSink out) {
@@ -76,34 +103,48 @@ void report(const Findings& findings, ReadingSink out) {
 
 }  // namespace
 
-void measure(const Machine& machine, const std::vector<Usage>& usages, const Settings& settings,
-             const Host& host, ReadingSink out) {
-  if (settings.runtime_metrics == false) return;
-  const bool asks_host = usages.empty() && settings.runtime_metrics == true;
+void Telemetry::measure(const Machine& machine, const std::vector<Usage>& usages, ReadingSink out) {
+  if (settings_.runtime_metrics == false) return;
+  const bool asks_host = usages.empty() && settings_.runtime_metrics == true;
   const auto workloads = workloads_of(machine, asks_host ? local_usages(machine) : usages);
-  std::vector<GrpcCall> calls;
-  for (const auto& workload : workloads) {
-    for (const auto& metric : runtime_metrics) {
-      calls.push_back({workload.first, request_for(metric)});
-    }
-  }
-  const auto answers =
-      call_all(calls, std::to_string(settings.metrics_port), runtime_metric_method, timeout);
-  auto answer = answers.begin();
+  if (workloads.empty()) return;
   Findings findings;
+  std::vector<MetricQuery> queries;
   for (const auto& [address, chip_ids] : workloads) {
     for (const auto& id : chip_ids) findings.try_emplace(id);
-    for (const auto& metric : runtime_metrics) {
-      try {
-        take(metric, *answer++, machine.slice.accelerator.traits(), chip_ids, findings);
-      } catch (const std::runtime_error& error) {
-        // No more than debug: most workloads serve nothing, and a tenant must not fill the log.
-        host.debug(
-            fmt::format("the workload at {} gives no {}: {}", address, metric.name, error.what()));
-      }
+    for (const auto& metric : runtime_metrics) queries.push_back({address, &metric});
+  }
+  send(queries);
+  for (const auto& [address, metric, samples, failure] : queries) {
+    const auto& chip_ids = workloads.at(address);
+    try {
+      if (!failure.empty()) throw std::runtime_error(failure);
+      const auto values =
+          values_by_chip(*metric, samples, machine.slice.accelerator.traits(), chip_ids.size());
+      for (std::size_t i = 0; i < values.size(); ++i)
+        findings[chip_ids[i]].emplace(metric, values[i]);
+    } catch (const std::runtime_error& error) {
+      // Most workloads serve nothing, and a tenant must not be able to fill the log.
+      host_.debug(
+          fmt::format("the workload at {} gives no {}: {}", address, metric->name, error.what()));
     }
   }
   report(findings, out);
+}
+
+void Telemetry::send(std::vector<MetricQuery>& queries) {
+  const auto deadline = Clock::now() + timeout;
+  const auto port = std::to_string(settings_.metrics_port);
+  // gRPC takes several megabytes and threads for good, and by default no DRA workload listens.
+  if (module_ == nullptr && !any_listens(queries, port, deadline)) {
+    for (auto& query : queries) query.failure = "nothing listens at port " + port;
+    return;
+  }
+  if (module_ == nullptr) {
+    module_ = static_cast<const MetricsModule*>(common::load_module(host_, "tpu", "metrics"));
+  }
+  module_.load()->query(queries, port,
+                        std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()));
 }
 
 }  // namespace polydra::tpu

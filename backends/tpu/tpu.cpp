@@ -56,9 +56,9 @@ void publish(const Machine& machine, const std::string& node_name, DeviceSink ou
             {.hardware_id = chip.id, .name = chip.node_name(), .pci_address = chip.pci_address},
             node_name, out);
   }
-  // Last, so that a working chip wins a contested name.
+  // Missing chips come last, so that a working chip wins a contested name.
   for (const auto& missing : find_missing_chips(machine)) {
-    // A stand-in must go when its chip comes, and the agent keeps a vanished device unless it is
+    // A placeholder must go when its chip comes, and the agent keeps a vanished device unless it is
     // secondary.
     const bool secondary = missing.is_placeholder();
     publish(machine, missing.index,
@@ -110,7 +110,8 @@ class Tpu {
         scanner_(host, settings_),
         tuning_(host, settings_),
         log_dirs_(settings_.log_dir),
-        takeover_(host, log_dirs_) {}
+        takeover_(host, log_dirs_),
+        telemetry_(host, settings_) {}
 
   void enumerate(DeviceSink out) {
     auto scan = scanner_.scan();
@@ -132,7 +133,7 @@ class Tpu {
   void edits(const Claim& claim, EditSink out) const {
     const auto machine = machine_.get();
     if (machine->slots.empty()) {
-      throw std::runtime_error("no TPU chips are on offer here; the agent's log says why");
+      throw std::runtime_error("this node has no usable TPU chips; the agent's log says why");
     }
     const auto hardware = current_hardware(claim, *machine);
     // Google's device plugin has libtpu serve metrics, and its DRA driver does not.
@@ -164,8 +165,8 @@ class Tpu {
 
   void adopt(AdoptionSink out) { takeover_.adopt(out); }
 
-  void telemetry(const std::vector<Usage>& usages, ReadingSink out) const {
-    measure(*machine_.get(), usages, settings_, host_, out);
+  void telemetry(const std::vector<Usage>& usages, ReadingSink out) {
+    telemetry_.measure(*machine_.get(), usages, out);
   }
 
   void labels(LabelSink out) const {
@@ -186,7 +187,9 @@ class Tpu {
       chips.push_back(slot != nullptr && slot->chip ? &*slot->chip : nullptr);
     }
     auto unchanged = confirm(root_, chips);
-    return unchanged ? std::move(*unchanged) : discover(root_, true);
+    if (unchanged) return std::move(*unchanged);
+    common::PciBus bus(root_, google_vendor);
+    return discover(root_, bus, true);
   }
 
   Host host_;
@@ -199,7 +202,8 @@ class Tpu {
 
   LogDirs log_dirs_;
   Takeover takeover_;
-  /// Outlasts a failed scan, so that a bad label harms no running claim.
+  Telemetry telemetry_;
+  /// This keeps its value after a failed scan, so that a bad label harms no running claim.
   common::Latest<Machine> machine_;
   common::Latest<KeyValues> labels_;
 };

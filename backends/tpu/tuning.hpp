@@ -9,7 +9,7 @@
 
 namespace polydra::tpu {
 
-/// Sets the kernel parameters that the machine's chips call for. For one thread at a time.
+/// Sets the kernel parameters that the machine's chips call for. Not thread-safe.
 class Tuning {
  public:
   Tuning(Host host, const Settings& settings) : host_(host), settings_(settings) {}

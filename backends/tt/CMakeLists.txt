@@ -1,15 +1,6 @@
-add_subdirectory(fabric)
+polydra_add_backend(tt boards.cpp devices.cpp fabric/watcher.cpp fabric/wiring.cpp machine.cpp
+  probe.cpp reset.cpp scanner.cpp settings.cpp tt.cpp)
+target_link_libraries(tt PRIVATE polydra_backend_common)
 
-polydra_add_backend(tt
-  boards.cpp
-  devices.cpp
-  fabric/watcher.cpp
-  fabric/wiring.cpp
-  machine.cpp
-  probe.cpp
-  reset.cpp
-  settings.cpp
-  scanner.cpp
-  tt.cpp)
-target_link_libraries(tt PRIVATE polydra_backend_common ${CMAKE_DL_LIBS})
-add_dependencies(tt tt_fabric)
+add_backend_stubs(tt_fabric_api fabric/agent)
+add_backend_module(tt fabric tt_fabric_api)

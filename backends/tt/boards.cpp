@@ -35,11 +35,11 @@ std::optional<Board> board_of(std::int64_t code) {
 
 Board find_board(std::uint16_t device, std::uint16_t subsystem, std::string_view serial) {
   auto board = board_of(subsystem);
-  // Bits 36 to 51 of its 64.
+  // The board's code is bits 36 to 51 of the 64-bit serial.
   if (!board && serial.size() == 16) {
     board = board_of(common::parse_integer(serial.substr(3, 4), 16).value_or(0));
   }
-  // Promises no more memory than any such chip has.
+  // An unknown board is given the least memory that any chip of its family has.
   return board.value_or(Board{"unknown", "unknown", 12, device == wormhole ? 12 : 28});
 }
 

@@ -22,7 +22,7 @@ struct Board {
   std::string_view tray_buses{};       ///< On a Galaxy, each tray's first hex digit of the bus.
 };
 
-/// Both count from 1.
+/// A chip's position in a Galaxy. Both numbers count from 1.
 struct TrayPlace {
   int tray = 0;
   int location = 0;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t longest_value = 64;
 
-/// As many whole numbers as an attribute holds.
+/// Joins as many of the sorted numbers as fit in an attribute.
 template <class Range, class Pick>
 std::string number_list(const Range& items, const Pick& pick) {
   std::set<std::uint64_t> numbers;
@@ -22,7 +22,7 @@ std::string number_list(const Range& items, const Pick& pick) {
   return list;
 }
 
-/// Without the agent: the id that the vendor's runtime gives a card that has no cables.
+/// Without the fabric agent, this is the id that the vendor's runtime gives a card without cables.
 std::string unique_id(const Chip& chip) {
   if (chip.wiring) return std::to_string(chip.wiring->asic.unique_id);
   const bool by_serial = chip.slot.device == wormhole && !chip.place;
@@ -79,7 +79,7 @@ void describe_fabric(const Chips& chips, DeviceSink out) {
   }
 }
 
-/// What chips, boards and trays all have.
+/// Publishes the attributes that chips, boards and trays all have.
 void describe_unit(const Machine& machine, const Chips& chips, const char* unit, DeviceSink out) {
   const auto& first = **std::min_element(
       chips.begin(), chips.end(), [](auto* a, auto* b) { return chip_id(*a) < chip_id(*b); });
@@ -178,7 +178,7 @@ void publish_assembly(const Machine& machine, const Chips& chips, DeviceSink out
   out.int_attribute("chipDeviceCount", static_cast<std::int64_t>(chips.size()));
 }
 
-/// One value, or "mixed" with all of them under the plural key.
+/// Labels with the one value, or with "mixed" and all of the values under the plural key.
 void label_set(const std::string& key, const std::string& plural,
                const std::set<std::string_view>& values, LabelSink out) {
   std::string joined;

@@ -74,8 +74,8 @@ Chips Machine::chips_of(const std::string& hardware_id) const {
   }
   auto assembly = assemblies()[hardware_id];
   if (!assembly.empty() && is_whole(assembly)) return assembly;
-  throw std::runtime_error(fmt::format("this node has no chip, tray or board {}; claim anew",
-                                       common::quote(hardware_id)));
+  throw std::runtime_error(fmt::format(
+      "this node has no chip, tray or board {}; create a new claim", common::quote(hardware_id)));
 }
 
 std::int64_t Machine::affinity(const std::vector<std::string>& hardware_ids) const {

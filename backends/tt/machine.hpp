@@ -1,4 +1,4 @@
-// One look at a host's Tenstorrent hardware.
+// A host's Tenstorrent hardware, as one scan found it.
 #pragma once
 
 #include <polydra/sinks.hpp>
@@ -14,11 +14,11 @@ namespace polydra::tt {
 struct Chip {
   common::SlotRecord slot;
   Board board;
-  std::int64_t rank = 0;  ///< By PCI address, lost chips included.
+  std::int64_t rank = 0;  ///< Its position in address order, counting lost chips.
   std::optional<TrayPlace> place;
   bool on_bus = false;
-  /// Also a lost chip, while any of its tray or board is on the bus: that must stay tainted, even
-  /// if the agent is told to forget the chip.
+  /// Whether the chip is published. A lost chip is, while any chip of its tray or board is on the
+  /// bus, because that assembly must stay tainted even if the agent is told to forget the chip.
   bool listed = false;
   std::optional<int> numa_node;
   common::Locality locality;
@@ -43,7 +43,7 @@ struct Function {
 };
 
 struct Machine {
-  /// In address order. Lost ones too, since a reset may take a chip off the bus for a moment.
+  /// In address order. Lost chips stay, since a reset may take a chip off the bus for a moment.
   std::vector<Chip> chips;
   std::vector<Function> functions;  ///< Whether or not they are supported or have a driver.
   std::string driver_version;
@@ -51,7 +51,7 @@ struct Machine {
 
   /// Trays and boards by hardware id, whole or not.
   [[nodiscard]] std::map<std::string, Chips> assemblies() const;
-  /// The chips of a chip, tray or board. Throws if there is none such.
+  /// The chips of a chip, tray or board. Throws if there is no such device.
   [[nodiscard]] Chips chips_of(const std::string& hardware_id) const;
   /// How well the devices work together.
   [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const;

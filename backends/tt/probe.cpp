@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "common/files.hpp"
+#include "common/pci.hpp"
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 
@@ -40,10 +41,10 @@ void read_attributes(Probe& probe) {
   const auto heartbeat = ask(probe.directory / "tt_heartbeat");
   if (has_word_of_ones(serial.value_or("")) || asic_id == "FFFFFFFFFFFFFFFF" ||
       firmware == "255.255.255.255" || heartbeat == "4294967295") {
-    probe.fault = "it reads all ones, so it has hung or lost its PCIe link; reset it";
+    probe.fault = "the chip reads all ones, so it has hung or lost its PCIe link; reset it";
   } else if (!serial && !asic_id && !firmware && !heartbeat) {
     probe.fault =
-        "it failed to initialise, or tt-kmd is older than 1.32: the driver shows none of its "
+        "the chip failed to initialise, or tt-kmd is older than 1.32: the driver shows none of its "
         "attributes; see the kernel's log, and reset it";
   } else {
     probe.serial = valid_id(serial);
@@ -56,7 +57,7 @@ void read_attributes(Probe& probe) {
 
 Probe probe_chip(const Host& host, const std::string& address) {
   Probe probe;
-  const auto function = pci_dir(host, address);
+  const auto function = common::pci_dir(host, address);
   for (const auto& name : common::entry_names(function / "tenstorrent")) {
     probe.number = common::number_after("tenstorrent!", name);
     probe.directory = function / "tenstorrent" / name;
@@ -64,15 +65,16 @@ Probe probe_chip(const Host& host, const std::string& address) {
   }
   if (!probe.number) {
     probe.fault = common::is_dir(function)
-                      ? "the tenstorrent driver is not bound to it; load tt-kmd"
-                      : "it has left the PCI bus; see the kernel's log";
+                      ? "the tenstorrent driver is not bound to the chip; load tt-kmd"
+                      : "the chip has left the PCI bus; see the kernel's log";
     return probe;
   }
   try {
     read_attributes(probe);
   } catch (const std::system_error& error) {
     probe.fault = fmt::format(
-        "it is in reset or being removed: reading its attributes fails ({}); if that lasts, reset "
+        "the chip is in reset or being removed: reading its attributes fails ({}); if that lasts, "
+        "reset "
         "it again",
         error.code().message());
   }

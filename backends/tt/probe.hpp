@@ -14,7 +14,7 @@ struct Probe {
   std::optional<int> number;        ///< The N of /dev/tenstorrent/N, while the driver is bound.
   std::filesystem::path directory;  ///< Holds the tt_* attributes.
   bool has_node = false;
-  /// These three are empty unless the chip gave a is_valid value.
+  /// These three are empty unless the chip gave a valid value.
   std::string asic_id;
   std::string serial;
   std::string firmware;
@@ -24,10 +24,6 @@ struct Probe {
 };
 
 Probe probe_chip(const Host& host, const std::string& address);
-
-inline std::filesystem::path pci_dir(const Host& host, const std::string& address) {
-  return host.machine_path("/sys/bus/pci/devices") / address;
-}
 
 inline std::string node_path(int number) { return "/dev/tenstorrent/" + std::to_string(number); }
 

@@ -128,7 +128,7 @@ void remove_reset_marker(const Host& host, const Chip& chip) {
   }
 }
 
-/// One process id for each open descriptor.
+/// Returns a process id for each open descriptor of the chip's node.
 std::vector<std::string> holders(const Host& host, int number) {
   const auto file = fmt::format("/proc/driver/tenstorrent/{}/pids", number);
   const auto text = common::read_attribute(host.machine_path(file));
@@ -203,7 +203,7 @@ ChipHandle take(const Chip& chip, const Host& host, Clock::time_point deadline) 
     require_unused(host, *probe.number, deadline);
     ChipHandle handle(host.machine_path(node_path(*probe.number)), chip.slot.address,
                       ChipHandle::Use::sole);
-    // An older driver lets others in, and one may have come since the first look.
+    // An older driver lets others in, and one may have come since the first check.
     if (holders(host, *probe.number).size() > 1) {
       throw std::runtime_error("another process has just opened it; stop that process");
     }
@@ -229,17 +229,17 @@ void finish(const Chip& chip, const Host& host, Clock::time_point started) {
   const auto earliest = started + (chip.slot.device == wormhole ? wormhole_quiet_time : 0ms);
   std::this_thread::sleep_until(earliest);
   if (!wait_until(earliest + reset_timeout,
-                  [&] { return has_come_out_of_reset(pci_dir(host, address)); })) {
+                  [&] { return has_come_out_of_reset(common::pci_dir(host, address)); })) {
     throw std::runtime_error(fmt::format(
-        "it did not come back within {} s; reset it with tt-smi, or power-cycle the host",
+        "the chip did not come back within {} s; reset it with tt-smi, or power-cycle the host",
         reset_timeout.count()));
   }
   Probe probe;
   if (!wait_until(earliest + reset_timeout + node_timeout,
                   [&] { return (probe = probe_chip(host, address)).has_node; })) {
-    throw std::runtime_error("it came back, but " + probe.fault);
+    throw std::runtime_error("the chip came back, but " + probe.fault);
   }
-  // Not for sole use: a monitor that has opened it since must not leave it half reset.
+  // The use is shared, so that a monitor which has opened the chip cannot leave it half reset.
   const ChipHandle handle(host.machine_path(node_path(*probe.number)), address,
                           ChipHandle::Use::shared);
   if (!handle.run(Step::finish_reset)) {
@@ -295,10 +295,10 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
   const auto chips = chips_to_reset(claim, machine, settings);
   if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
   auto handles = take_all(chips, host);
-  // Again, because taking them may have meant a wait for the last tenant.
+  // The check is repeated, because taking the chips may have meant waiting for the last tenant.
   if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
   std::vector<std::string> failures;
-  // A statement of its own, so that the chips are closed before they are opened again.
+  // This is a separate statement, so that the chips are closed before they are opened again.
   const auto triggered = trigger_all(chips, std::move(handles), host, failures);
   finish_all(triggered, host, failures);
   for (std::size_t i = 1; i < failures.size(); ++i) host.warn(failures[i]);

@@ -22,8 +22,9 @@ struct Found {
   Probe probe;
 };
 
-std::map<std::string, Found> find_functions(const Host& host, Machine& machine) {
-  auto pci = common::scan_pci(host.machine_path("/"), pci_vendor);
+std::map<std::string, Found> find_functions(const Host& host, common::PciBus& bus,
+                                            Machine& machine) {
+  auto pci = bus.scan();
   machine.problems = std::move(pci.problems);
   std::map<std::string, Found> found;
   for (const auto& function : pci.functions) {
@@ -72,7 +73,7 @@ std::vector<Chip> known_chips(const Host& host, const std::vector<common::SlotRe
       chip.reason = one.probe.fault;
       assemblies_on_bus.insert(chip.assembly_id());
     } else {
-      chip.reason = "it has left the PCI bus; see the kernel's log";
+      chip.reason = "the chip has left the PCI bus; see the kernel's log";
     }
     if (!chip.reason.empty()) chip.health = Health::unhealthy;
     chips.push_back(std::move(chip));
@@ -102,7 +103,8 @@ void report_what_is_not_offered(const std::map<std::string, Found>& found, Machi
 DeviceScanner::DeviceScanner(Host host, Settings settings)
     : host_(host),
       settings_(std::move(settings)),
-      slots_(host.state_dir(), host.read_only()),
+      bus_(host.machine_path("/"), pci_vendor),
+      slots_(host),
       heartbeats_(stalled_after) {
   host_.watch(host_.machine_path("/dev/tenstorrent"));
 }
@@ -110,7 +112,7 @@ DeviceScanner::DeviceScanner(Host host, Settings settings)
 Machine DeviceScanner::scan() {
   const std::lock_guard lock(mutex_);
   Machine machine;
-  const auto found = find_functions(host_, machine);
+  const auto found = find_functions(host_, bus_, machine);
 
   machine.driver_version =
       common::read_attribute(host_.machine_path("/sys/module/tenstorrent/version")).value_or("");
@@ -141,7 +143,7 @@ bool DeviceScanner::has_changed() {
   return !std::ranges::equal(chips, chips_, {}, &Chip::reason, &Chip::reason);
 }
 
-/// Judges anew each chip that answered its probe.
+/// Updates the health of each chip that answered its probe.
 void DeviceScanner::check_health(std::vector<Chip>& chips) {
   std::map<std::string, std::filesystem::path> counters;
   for (auto& chip : chips) {
@@ -162,7 +164,7 @@ void DeviceScanner::check_health(std::vector<Chip>& chips) {
 
 void DeviceScanner::check_temperature(Chip& chip) {
   const bool was_too_hot = too_hot_.erase(chip.slot.hardware_id) > 0;
-  for (const auto& sensor : common::read_temperatures(pci_dir(host_, chip.slot.address))) {
+  for (const auto& sensor : common::read_temperatures(common::pci_dir(host_, chip.slot.address))) {
     if (sensor.value > highest_valid_celsius) {
       chip.health = Health::unhealthy;
       chip.reason = "its thermometer reads all ones, so it has hung; reset it";
@@ -173,8 +175,8 @@ void DeviceScanner::check_temperature(Chip& chip) {
     if (!limit || sensor.value < *limit - (was_too_hot ? cooling_celsius : 0)) continue;
     too_hot_.insert(chip.slot.hardware_id);
     chip.health = Health::degraded;
-    chip.reason =
-        fmt::format("it has reached its temperature limit of {:g} C; check its cooling", *limit);
+    chip.reason = fmt::format(
+        "the chip has reached its temperature limit of {:g} C; check its cooling", *limit);
   }
 }
 

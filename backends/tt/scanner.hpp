@@ -10,13 +10,14 @@
 
 namespace polydra::tt {
 
-/// Finds the chips and judges their health, with what it remembers of earlier looks. Thread-safe.
+/// Finds the chips and checks their health, against what earlier scans found. Thread-safe.
 class DeviceScanner {
  public:
   DeviceScanner(Host host, Settings settings);
 
   Machine scan();
-  /// Whether a chip's health or identity is not what the last scan found. Much cheaper than one.
+  /// Whether a chip's health or identity is not what the last scan found. This costs much less than
+  /// a scan.
   bool has_changed();
 
  private:
@@ -27,9 +28,10 @@ class DeviceScanner {
   Host host_;
   Settings settings_;
   std::mutex mutex_;
-  /// These two are as of the last scan. Probes are by address.
+  /// The results of the last scan. The probes are keyed by PCI address.
   std::map<std::string, Probe> probes_;
   std::vector<Chip> chips_;
+  common::PciBus bus_;
   common::SlotTable slots_;
   common::Heartbeats heartbeats_;
   std::set<std::string> too_hot_;

@@ -25,7 +25,7 @@ std::string claim_variable(const std::string& device_name) {
   return fmt::format("TENSTORRENT_DEVICE_{}_RESOURCE_CLAIM", name);
 }
 
-/// Looked up afresh, because a reset may have renumbered it since the last scan.
+/// Looks the node up again, because a reset may have renumbered it since the last scan.
 std::string current_node(const Host& host, const Chip& chip) {
   const auto probe = probe_chip(host, chip.slot.address);
   const bool replaced = !probe.asic_id.empty() && !chip.slot.unique_id.empty() &&
@@ -33,10 +33,10 @@ std::string current_node(const Host& host, const Chip& chip) {
   if (probe.has_node && !replaced) return node_path(*probe.number);
   throw std::runtime_error(
       fmt::format("chip {} ({}): {}", chip.name(), chip.slot.address,
-                  replaced ? "another chip has taken its slot; claim anew" : probe.fault));
+                  replaced ? "another chip has taken its slot; create a new claim" : probe.fault));
 }
 
-/// By channel, since Wormhole and Blackhole label them differently.
+/// Goes by the channel, since Wormhole and Blackhole label them differently.
 bool is_main_sensor(const common::Sensor& sensor) {
   const std::set<std::string_view> channels{"temp1", "in0", "curr1", "power1", "fan1"};
   return channels.contains(sensor.channel);
@@ -48,7 +48,7 @@ void measure(const Host& host, const Chip& chip, ReadingSink out) {
   const common::Meter meter(out, chip.slot.hardware_id);
   meter.gauge("alive", "", probe.fault.empty());
   if (!probe.fault.empty()) return;
-  meter.sensors(pci_dir(host, chip.slot.address), is_main_sensor);
+  meter.sensors(common::pci_dir(host, chip.slot.address), is_main_sensor);
   for (const std::string clock : {"ai", "axi", "arc"}) {
     if (const auto megahertz = common::read_number(probe.directory / ("tt_" + clock + "clk"))) {
       meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
@@ -65,7 +65,8 @@ class Tenstorrent {
                   .version = POLYDRA_VERSION,
                   .cdi_kind = "tenstorrent.com/chip",
                   .resource_name = "tenstorrent.com/chip",
-                  .concurrent = true});
+                  .concurrent = true,
+                  .poll_ms = common::fallback_poll_ms});
     describe_settings(out);
     out.pci_id(pci_vendor, wormhole);
     out.pci_id(pci_vendor, blackhole);
@@ -84,7 +85,7 @@ class Tenstorrent {
     timer_.run_while(!machine->functions.empty());
   }
 
-  // Trays and boards get theirs from the host, through the counters that they share with chips.
+  // Trays and boards get their health from the host, through the counters they share with chips.
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& chip : machine->chips) {

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from pathlib import Path
 
 import pytest
 from harness.kubelet import Refused
@@ -64,12 +65,34 @@ def test_it_is_not_asked_without_chips_or_when_all_is_known(node, tpu, metadata)
     tpu.plug()
     tpu.wait_for_topology("2x2")
     assert metadata.requests == []
+    assert "libcurl" not in Path(f"/proc/{node.agent.hosts()['tpu']}/maps").read_text()
 
 
-def test_a_404_delays_nothing_and_is_asked_again(tpu, metadata):
+def test_it_is_asked_directly_whatever_proxy_the_environment_names(tpu):
+    with MetadataServer() as proxy:
+        tpu.environment |= {"http_proxy": f"http://{proxy.address}", "no_proxy": ""}
+        tpu.serve()
+        tpu.wait_for_topology("4x4")
+        assert proxy.requests == []
+
+
+def test_a_value_that_is_too_large_is_refused(node, tpu, metadata):
+    metadata.attributes["tpu-env"] += "#" * (256 << 10)
+    tpu.serve()
+    node.agent.wait_for_log("the response is too large")
+    tpu.wait_for_topology(None)
+
+
+def test_a_404_delays_nothing_and_is_asked_again(node, tpu, metadata):
     metadata.status = 404
     tpu.label({"tpu.google.com/topology": "4x8"})
-    tpu.serve()
+    tpu.plug()
+    tpu.start()
+    wait_for(lambda: metadata.requests)
+    asked = time.monotonic()
+    node.agent.wait_for_log("with 4 chips on this host")
+    # A backend that took a 404 for no answer would wait at least the 1.5 s that a slow server gets.
+    assert time.monotonic() - asked < 1.2
     tpu.wait_for_topology("4x8")
     metadata.status = None
     tpu.wait_for_topology("4x4")

@@ -7,9 +7,19 @@ from pathlib import Path
 
 import pytest
 from harness.api_server import free_port
+from harness.build import SANITIZED
+from harness.protobuf import message
 from harness.tenant import reserve
 from harness.tpu_node import TpuNode
-from harness.tpu_workload import DUTY_CYCLE, GIB, MEMORY_TOTAL, MEMORY_USED, TpuWorkload, busy
+from harness.tpu_workload import (
+    DUTY_CYCLE,
+    GIB,
+    MEMORY_TOTAL,
+    MEMORY_USED,
+    TpuWorkload,
+    busy,
+    encode,
+)
 from harness.waiting import wait_for, wait_until_equal
 
 
@@ -28,10 +38,13 @@ class Machine:
             reserve(self.node, claim, address)
         return self.node.container(self.tpu.kubelet.prepare(claim))
 
-    def run(self, address, answers):
-        workload = TpuWorkload(address, self.port, answers)
+    def run(self, address, answers, **how):
+        workload = TpuWorkload(address, self.port, answers, **how)
         self.cleanup.callback(workload.stop)
         return workload
+
+    def process_file(self, name):
+        return Path(f"/proc/{self.node.agent.hosts()['tpu']}/{name}").read_text()
 
     def read(self, name):
         pattern = rf'^polydra_device_{name}{{backend="tpu",device="(\w+)"}} (\S+)$'
@@ -89,10 +102,10 @@ def test_what_cannot_be_true_is_left_out_and_the_rest_is_kept(machine):
     )
     machine.wait_for("memory_total_bytes", dict.fromkeys("23", 16 * GIB))
 
-    # It speaks for chips that are not its own, sends a flood, and does not know one metric.
+    # It speaks for chips that are not its own, sends garbage, and does not know one metric.
     workload.answers = {
         DUTY_CYCLE: busy([0, 1, 2, 3])[DUTY_CYCLE],
-        MEMORY_TOTAL: b"\xff" * (3 << 20),
+        MEMORY_TOTAL: b"\xff" * 100,
     }
     machine.wait_for("runtime_up", {"2": 0, "3": 0})
 
@@ -107,11 +120,45 @@ def test_a_tpu7x_chip_is_the_sum_of_its_cores(machine):
     machine.wait_for("memory_used_bytes", {"4": 3 * GIB, "6": 7 * GIB})
 
 
-def test_libcurl_is_loaded_only_once_a_workload_listens(machine):
+@pytest.mark.parametrize(
+    ("padding", "gzip"), [(32 << 10, False), (128 << 20, False), (24 << 20, True)]
+)
+def test_an_answer_over_the_size_limit_is_refused_without_filling_memory(machine, padding, gzip):
+    def peak_kib():
+        return int(re.search(r"VmHWM:\s*(\d+)", machine.process_file("status"))[1])
+
+    machine.serve("v6e", 1)
+    machine.hold("0", "127.0.0.2")
+    answer = encode(DUTY_CYCLE, {0: 50.0})
+    workload = machine.run("127.0.0.2", {DUTY_CYCLE: answer})
+    machine.wait_for("runtime_up", {"0": 1})
+    before = peak_kib()
+
+    # The padding is an unknown field, so that nothing but its size is wrong with the answer.
+    workload.stop()
+    workload = machine.run(
+        "127.0.0.2", {DUTY_CYCLE: answer + message((9, bytes(padding)))}, gzip=gzip
+    )
+    wait_for(lambda: workload.calls > 6, "a third round of calls")
+    assert machine.read("runtime_up") == {"0": 0}
+    assert SANITIZED or peak_kib() - before < 16 << 10
+
+
+def test_a_pod_is_asked_directly_whatever_proxy_the_environment_names(machine):
+    proxy = machine.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+    machine.tpu.environment |= {"grpc_proxy": url, "no_grpc_proxy": "", "no_proxy": ""}
+    machine.serve("v6e", 1)
+    machine.run("127.0.0.2", busy([0]))
+    machine.hold("0", "127.0.0.2")
+    machine.wait_for("runtime_up", {"0": 1})
+
+
+def test_grpc_is_loaded_only_once_a_workload_listens(machine):
     machine.serve("v6e", 1)
     machine.hold("0", "127.0.0.2")
     machine.wait_for("runtime_up", {"0": 0})
-    assert "libcurl" not in Path(f"/proc/{machine.node.agent.hosts()['tpu']}/maps").read_text()
+    assert "grpc" not in machine.process_file("maps")
     machine.run("127.0.0.2", busy([0]))
     machine.wait_for("runtime_up", {"0": 1})
 

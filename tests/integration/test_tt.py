@@ -1,5 +1,6 @@
 """Tenstorrent chips, boards and trays: what is published, what containers get, and health."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -235,6 +236,23 @@ def test_a_chip_is_offered_once_it_has_a_node_and_grpc_stays_unloaded(node):
     node.wait_for_devices(1, TT)
     assert list(node.state_dir.rglob("slots.tsv"))
     assert "grpc" not in Path(f"/proc/{node.agent.hosts()['tt']}/maps").read_text()
+
+
+def test_the_health_timer_runs_only_while_there_are_chips(node):
+    def threads():
+        names = []
+        for file in Path(f"/proc/{node.agent.hosts()['tt']}/task").glob("*/comm"):
+            with contextlib.suppress(OSError):
+                names.append(file.read_text().strip())
+        return names
+
+    node.install("tt")
+    node.start().wait_for_log("no devices; idle")
+    assert "health-timer" not in threads()
+    host = TtHost(node.host_root)
+    wait_for(lambda: "health-timer" in threads())
+    host.lose(0)
+    wait_for(lambda: "health-timer" not in threads())
 
 
 def test_a_bad_setting_is_refused_by_name(node):

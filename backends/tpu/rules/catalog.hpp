@@ -19,8 +19,8 @@ struct Family {
   std::string_view usual_accelerator;
   int memory_gib = 0;
   int cores = 2;                ///< Per chip, as counted in a type such as "v4-8".
-  int axes = 3;                 ///< Of a slice.
-  int longest_axis = 0;         ///< Of a slice with two axes.
+  int axes = 3;                 ///< The number of axes that a slice has.
+  int longest_axis = 0;         ///< The longest axis that a slice with two axes may have.
   bool wraps_by_axis = false;   ///< An axis of the longest length is a ring.
   bool ici_resiliency = false;  ///< Cubes can route around a broken link.
   bool flat_default = false;    ///< With no topology stated, a host is 2x2, as in Google's driver.
@@ -40,7 +40,7 @@ struct Accelerator {
 
 std::span<const Family> families();
 
-/// Null if the ids do not tell.
+/// Returns null if the ids identify no family.
 const Family* find_family(std::uint16_t pci_device, std::uint16_t pci_subsystem);
 
 bool is_known_tpu(std::uint16_t pci_device);
@@ -50,7 +50,7 @@ bool may_be_tpu(std::uint16_t pci_device);
 
 std::optional<Accelerator> find_accelerator(std::string_view name);
 
-/// For messages.
+/// Lists the accelerator names, for messages.
 std::string accelerator_names();
 
 /// The accelerator name for a Cloud TPU type such as "v6e-16". An unknown type stays as it is.

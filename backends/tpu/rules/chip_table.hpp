@@ -14,11 +14,11 @@ namespace polydra::tpu {
 struct ChipRecord {
   std::string id;
   bool has_address = false;
-  std::optional<int> first_number;  ///< Kept through renumbering, so that the order is too.
+  std::optional<int> first_number;  ///< Renumbering does not change it, so the order stays.
   std::optional<int> numa_node;
   std::string last_node;  ///< Empty if it never had one.
   int functions = 1;
-  // What sysfs once showed is missed when it goes; what it never showed means nothing.
+  // Losing one of these is a fault only if sysfs once showed it.
   bool was_on_bus = false;
   bool was_bound = false;
   std::optional<std::int64_t> fatal_errors;
@@ -40,7 +40,8 @@ Hardware without_stale_nodes(Hardware hardware, const ChipTable& table);
 /// Whether the chips are not of the kind that the table was made from.
 bool is_other_kind(const ChipTable& table, const Hardware& hardware);
 
-/// `stated_count` lets a host shrink: if just so many chips are present, the others are forgotten.
+/// Adds what the hardware shows to the table. If exactly `stated_count` chips are present, absent
+/// ones are forgotten, which lets a host shrink.
 ChipTable updated(ChipTable table, const Hardware& hardware, std::optional<int> stated_count,
                   std::int64_t now);
 
@@ -48,7 +49,7 @@ ChipTable updated(ChipTable table, const Hardware& hardware, std::optional<int> 
 bool has_gaps(const ChipTable& table);
 
 /// Each record's index on a host of `chip_count` chips, some of which may never have been seen.
-/// Nothing if there is no telling where those belong.
+/// Returns nothing if the unseen chips' positions cannot be worked out.
 std::optional<std::vector<int>> chip_indexes(const ChipTable& table, int chip_count);
 
 }  // namespace polydra::tpu

@@ -114,7 +114,7 @@ std::optional<Mount> log_mount(Mode mode, const ClaimedDevice& device, const Edi
   return Mount{container_log_dir, context.log_dir, "rw,nosuid,nodev,bind"};
 }
 
-/// One for each device node, since each may have a process of its own.
+/// Lists a port for each device node, since each node may have a process of its own.
 std::string metrics_ports(std::int64_t first, const Machine& machine,
                           const std::vector<int>& indexes) {
   std::vector<std::int64_t> ports;

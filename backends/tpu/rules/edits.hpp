@@ -1,4 +1,5 @@
-// What a claim's containers are given.
+// What a claim's containers are given: device nodes, a log directory, and the variables from which
+// libtpu and the frameworks learn what they run on.
 #pragma once
 
 #include <map>
@@ -14,10 +15,10 @@ namespace polydra::tpu {
 
 using Variables = std::map<std::string, std::string>;
 
-/// For a container with all of the host's chips. `node_ip` may be empty.
+/// The variables for a container with all of the host's chips. `node_ip` may be empty.
 Variables host_variables(const Machine& machine, const std::string& node_ip);
 
-/// For a container with the chips at `indexes`, which must be a usable set.
+/// The variables for a container with the chips at `indexes`, which must be a usable set.
 Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
                            const std::string& node_ip);
 

@@ -8,7 +8,7 @@
 
 namespace polydra::tpu {
 
-/// Empty means not said.
+/// A member is empty if the source does not give it.
 struct Facts {
   std::string accelerator;
   std::string chip_count;
@@ -22,16 +22,18 @@ struct Facts {
 };
 
 struct Source {
-  std::string name;
-  std::optional<Facts> facts;  ///< Nothing while it has not answered, unlike having nothing to say.
+  std::string name;  ///< How messages refer to the source.
+  /// Unset until the source has answered, which differs from an answer without facts.
+  std::optional<Facts> facts;
+  std::string stored_key;  ///< For a remote source, the key of its last answer in host.json.
 };
 
 using KeyValues = std::map<std::string, std::string>;
 
-/// Lines of KEY: 'value'. Whatever is not such a line is skipped.
+/// Parses lines of KEY: 'value'. Whatever is not such a line is skipped.
 KeyValues parse_tpu_env(std::string_view text);
 
-/// "key=value,key=value"
+/// Parses "key=value,key=value".
 KeyValues parse_kube_labels(std::string_view text);
 
 /// The addresses in worker-network-endpoints, joined by commas; empty if any entry lacks one.

@@ -98,7 +98,7 @@ std::optional<std::string> why_degraded(const Machine& machine, const Slot& slot
     return fmt::format("the kernel driver reports {} as LAMED; see the kernel's log",
                        slot.record.id);
   }
-  // A lost chip's own taint keeps claims away, but not every cluster can show a stand-in.
+  // A lost chip's own taint keeps claims away, but not every cluster can show a placeholder.
   const auto seen = machine.slice.chip_count - std::ranges::count_if(find_missing_chips(machine),
                                                                      &MissingChip::is_placeholder);
   if (seen < machine.slice.chip_count && !is_divisible(machine.slice)) {

@@ -10,9 +10,11 @@
 
 namespace polydra::tpu {
 
+/// A chip that the host should have, but whose nodes have never appeared. It is published as
+/// unhealthy, so that a claim for all chips waits instead of taking the rest.
 struct MissingChip {
   int index = 0;
-  /// The chip's address and its node's name, if sysfs shows both; else this is a stand-in.
+  /// The chip's address and its node's name, if sysfs shows both; otherwise a placeholder.
   std::string id, name;
   std::string reason;
 
@@ -30,10 +32,10 @@ struct HealthFault {
 struct HealthInputs {
   std::int64_t now = 0;                  ///< In Unix seconds.
   std::int64_t fatal_error_seconds = 0;  ///< How long a fatal PCIe error counts against a chip.
-  std::optional<std::string> notice;     ///< Of maintenance or preemption.
+  std::optional<std::string> notice;     ///< The cloud's notice of maintenance or preemption.
 };
 
-/// The worst that is wrong with each chip, missing_chips included. Healthy chips are left out.
+/// The worst fault of each chip, missing chips included. Healthy chips are left out.
 std::vector<HealthFault> diagnose(const Machine& machine, const HealthInputs& inputs);
 
 }  // namespace polydra::tpu

@@ -15,7 +15,7 @@ KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
                      const std::optional<Facts>& labelled) {
   KeyValues labels{{key_of("present"), "true"}};
   if (!labelled) return labels;
-  // Writing over someone's label would take it from them, and a source from us.
+  // A label that someone else set is never overwritten, since it is one of this backend's sources.
   const auto add = [&](const char* name, const std::string& theirs, const std::string& value) {
     if (!theirs.empty()) return;
     labels[key_of(name)] = value;

@@ -6,7 +6,7 @@
 
 namespace polydra::tpu {
 
-/// `labelled` is what others' labels say; nothing while that is needed and not known.
+/// `labelled` holds the facts in labels set by others. It is unset while those are still awaited.
 KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
                      const std::optional<Facts>& labelled);
 

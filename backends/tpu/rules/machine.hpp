@@ -14,14 +14,14 @@ namespace polydra::tpu {
 struct Slot {
   int index = 0;
   ChipRecord record;
-  std::optional<Chip> chip;  ///< Nothing if it is gone.
+  std::optional<Chip> chip;  ///< Unset if the chip is gone.
 
   [[nodiscard]] bool has_nodes() const { return chip && !chip->nodes.empty(); }
 };
 
 struct Machine {
   Slice slice;
-  std::vector<Slot> slots;              ///< By index. A chip that was never seen has none.
+  std::vector<Slot> slots;              ///< In index order. A chip never seen has no slot.
   bool neighbours_known = true;         ///< Whether the indexes say which chips are wired together.
   std::vector<std::string> unreadable;  ///< As in Hardware.
 
@@ -32,7 +32,7 @@ struct Machine {
 
 std::vector<Slot> slots_of(const Hardware& hardware, const ChipTable& table, int chip_count);
 
-/// Throws as resolve does.
+/// Throws std::runtime_error, naming the source, for facts that cannot be true.
 Machine assemble(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table);
 
 /// "tpu-<UUID>", the same for as long as the node keeps its name and the chip its id.

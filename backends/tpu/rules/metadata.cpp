@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
+#include "tpu/rules/persisted_state.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -45,9 +46,9 @@ std::vector<std::string> notice_paths() {
 }
 
 std::vector<Source> metadata_sources(const Answers& answers) {
-  Source labels{"the metadata server's kube-labels"};
-  Source env{"the metadata server's tpu-env"};
-  Source workers{"the metadata server's worker attributes"};
+  Source labels{"the metadata server's kube-labels", {}, stored_key::kube_labels};
+  Source env{"the metadata server's tpu-env", {}, stored_key::tpu_env};
+  Source workers{"the metadata server's worker attributes", {}, stored_key::workers};
   if (answers.contains(kube_labels)) {
     labels.facts = facts_from_labels(parse_kube_labels(body(answers, kube_labels)));
   }

@@ -14,14 +14,14 @@ namespace polydra::tpu {
 /// Bodies by path below /computeMetadata/v1/. A 404 is an empty body; no answer is no entry.
 using Answers = std::map<std::string, std::string>;
 
-/// Nothing off Google Cloud, where the well-known address may be anybody's.
+/// Returns nothing outside Google Cloud, where the well-known address may be anybody's.
 std::optional<std::string> metadata_host(std::string_view from_environment,
                                          std::string_view dmi_names);
 
 std::vector<std::string> slice_paths();
 std::vector<std::string> notice_paths();
 
-/// In order of precedence.
+/// The sources that the answers make up, in order of precedence.
 std::vector<Source> metadata_sources(const Answers& answers);
 
 /// Why the machine is about to stop, if it is.

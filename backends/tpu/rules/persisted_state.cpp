@@ -93,8 +93,8 @@ PersistedState from_document(const json& document) {
 void apply_last_answers(std::vector<Source>& remote_sources, LastAnswers& answers) {
   for (auto& source : remote_sources) {
     if (source.facts) {
-      answers[source.name] = *source.facts;
-    } else if (const auto last = answers.find(source.name); last != answers.end()) {
+      answers[source.stored_key] = *source.facts;
+    } else if (const auto last = answers.find(source.stored_key); last != answers.end()) {
       source.facts = last->second;
     }
   }
@@ -108,7 +108,7 @@ bool lost_slice_description(const std::vector<Source>& remote_sources, const Las
   for (const auto& source : remote_sources) {
     if (!source.facts) continue;
     if (describes(*source.facts)) return false;
-    const auto last = answers.find(source.name);
+    const auto last = answers.find(source.stored_key);
     blank = blank || (last != answers.end() && describes(last->second));
   }
   return blank;

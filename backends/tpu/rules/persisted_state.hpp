@@ -1,4 +1,4 @@
-// What the backend keeps across restarts.
+// What the backend keeps across restarts, in host.json.
 #pragma once
 
 #include <map>
@@ -11,7 +11,15 @@
 
 namespace polydra::tpu {
 
-using LastAnswers = std::map<std::string, Facts>;  ///< By the source's name.
+/// These keys read like messages, but they are part of the stored format and must never change.
+namespace stored_key {
+constexpr const char* kube_labels = "the metadata server's kube-labels";
+constexpr const char* tpu_env = "the metadata server's tpu-env";
+constexpr const char* workers = "the metadata server's worker attributes";
+constexpr const char* node_labels = "the node's labels";
+}  // namespace stored_key
+
+using LastAnswers = std::map<std::string, Facts>;  ///< By the source's stored key.
 
 struct PersistedState {
   ChipTable table;
@@ -20,7 +28,7 @@ struct PersistedState {
   bool operator==(const PersistedState&) const = default;
 };
 
-/// Notes what remote sources say, and lets what they last said stand in while they are silent.
+/// Records the facts of each source that has answered, and gives the others their last facts.
 void apply_last_answers(std::vector<Source>& remote_sources, LastAnswers& answers);
 
 /// Whether sources that last described the slice now answer, but know nothing of it.

@@ -2,60 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <map>
-#include <optional>
 #include <stdexcept>
-
-#include "tpu/rules/grpc_wire.hpp"
 
 namespace polydra::tpu {
 namespace {
 
-// Field numbers in libtpu's tpu_metric_service.proto, as message_field.
-constexpr int request_metric_name = 1;
-constexpr int response_metric = 1;
-constexpr int tpu_metric_metrics = 3;
-constexpr int metric_attribute = 1;
-constexpr int metric_gauge = 3;
-constexpr int attribute_value = 2;
-constexpr int attr_value_int = 3;
-constexpr int gauge_as_double = 1;
-constexpr int gauge_as_int = 2;
-
 constexpr double gib = 1 << 30;
 constexpr int most_gib_of_a_newer_chip = 4096;
 
-/// As protobuf has it, the last one counts.
-std::optional<Field> find(std::string_view message, std::uint64_t number, Field::Type type) {
-  std::optional<Field> found;
-  for (const auto& field : fields_of(message)) {
-    if (field.number == number && field.type == type) found = field;
-  }
-  return found;
-}
-
-std::string_view inner(std::string_view message, std::uint64_t number) {
-  return find(message, number, Field::Type::bytes).value_or(Field{}).bytes;
-}
-
-double value_of(std::string_view gauge) {
-  if (const auto real = find(gauge, gauge_as_double, Field::Type::fixed64)) {
-    return std::bit_cast<double>(real->bits);
-  }
-  const auto whole = find(gauge, gauge_as_int, Field::Type::varint);
-  if (!whole) throw std::runtime_error("the answer has a device without a number");
-  return static_cast<double>(static_cast<std::int64_t>(whole->bits));
-}
-
 /// Ids count through the whole slice, so only their order says which chip is which.
-std::map<std::uint64_t, double> values_by_id(std::string_view answer) {
+std::map<std::uint64_t, double> values_by_id(const std::vector<Sample>& samples) {
   std::map<std::uint64_t, double> values;
-  for (const auto& field : fields_of(inner(answer, response_metric))) {
-    if (field.number != tpu_metric_metrics || field.type != Field::Type::bytes) continue;
-    const auto attribute = inner(inner(field.bytes, metric_attribute), attribute_value);
-    const auto id = find(attribute, attr_value_int, Field::Type::varint).value_or(Field{}).bits;
-    if (!values.emplace(id, value_of(inner(field.bytes, metric_gauge))).second) {
+  for (const auto& [id, value] : samples) {
+    if (!value) throw std::runtime_error(fmt::format("the answer gives device {} no value", id));
+    if (!values.emplace(id, *value).second) {
       throw std::runtime_error(fmt::format("the answer lists device {} twice", id));
     }
   }
@@ -75,13 +36,9 @@ std::size_t devices_per_chip(const RuntimeMetric& metric, const Family& family, 
 
 }  // namespace
 
-std::string request_for(const RuntimeMetric& metric) {
-  return bytes_field(request_metric_name, metric.name);
-}
-
-std::vector<double> values_by_chip(const RuntimeMetric& metric, std::string_view answer,
+std::vector<double> values_by_chip(const RuntimeMetric& metric, const std::vector<Sample>& samples,
                                    const Family& family, std::size_t chips) {
-  const auto by_id = values_by_id(answer);
+  const auto by_id = values_by_id(samples);
   const auto per_chip = devices_per_chip(metric, family, by_id.size(), chips);
   const bool is_memory = metric.kind == RuntimeMetric::Kind::memory;
   const int memory_gib = family.memory_gib > 0 ? family.memory_gib : most_gib_of_a_newer_chip;

@@ -3,16 +3,14 @@
 #pragma once
 
 #include <array>
-#include <string>
+#include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "tpu/rules/catalog.hpp"
 
 namespace polydra::tpu {
-
-constexpr const char* runtime_metric_method =
-    "/tpu.monitoring.runtime.RuntimeMetricService/GetRuntimeMetric";
 
 struct RuntimeMetric {
   enum class Kind { duty_cycle, memory };
@@ -29,11 +27,15 @@ inline constexpr std::array<RuntimeMetric, 3> runtime_metrics{{
     {"tpu.runtime.hbm.memory.total.bytes", RuntimeMetric::Kind::memory, "memory_total", "bytes"},
 }};
 
-std::string request_for(const RuntimeMetric& metric);
+/// A metric's value for one of libtpu's devices.
+struct Sample {
+  std::uint64_t device = 0;
+  std::optional<double> value;
+};
 
 /// A value in the reading's unit for each of a workload's chips, from the lowest index up.
 /// Throws std::runtime_error for an answer that cannot be about so many chips of that family.
-std::vector<double> values_by_chip(const RuntimeMetric& metric, std::string_view answer,
+std::vector<double> values_by_chip(const RuntimeMetric& metric, const std::vector<Sample>& samples,
                                    const Family& family, std::size_t chips);
 
 }  // namespace polydra::tpu

@@ -38,7 +38,7 @@ bool same_shape(const std::string& a, const std::string& b) {
   return parse_shape(a) && parse_shape(a) == parse_shape(b);
 }
 
-/// What `facts` contradict, if anything.
+/// Returns the known value that `facts` contradict, or null.
 const SourcedValue* contradicted(const MergedFacts& known, const Facts& facts) {
   const auto differs = [](const SourcedValue& sourced, const std::string& value) {
     return !sourced.value.empty() && !value.empty() && sourced.value != value;
@@ -156,10 +156,10 @@ void infer_topology(Slice& slice, const MergedFacts& known) {
     const bool is_flat = family.flat_default && slice.is_single_host();
     slice.topology = topology_text(*slice.shape, is_flat ? Family{.axes = 2} : family);
   } else {
-    slice.problems.push_back(
-        fmt::format("the topology is not known: {}; until it is, the chips go out only together "
-                    "and without it. It can be set as topology in [backends.tpu]",
-                    why_not));
+    slice.problems.push_back(fmt::format(
+        "the topology is not known: {}. Until it is known, a claim must take all of the host's "
+        "chips, and its containers get no topology variables; set topology in [backends.tpu]",
+        why_not));
   }
 }
 

@@ -39,9 +39,9 @@ struct Worker {
 
 struct Slice {
   Accelerator accelerator;
-  int chip_count = 0;          ///< Of this host, lost ones included.
+  int chip_count = 0;          ///< This host's chips, lost ones included.
   std::string topology;        ///< As it was given; empty if not known.
-  std::optional<Shape> shape;  ///< The same, parsed.
+  std::optional<Shape> shape;  ///< The parsed topology.
   bool ici_resiliency = true;
   std::optional<Worker> worker;  ///< Only for one host of several.
   /// The topology is not known, and a source that has not answered, or libtpu, may find it out.

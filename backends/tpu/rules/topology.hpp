@@ -19,13 +19,13 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-/// "2x4" or "2x2x4"; with a comma as the separator, bounds such as "2,2,1".
+/// Parses "2x4" or "2x2x4", or with a comma as the separator, bounds such as "2,2,1".
 std::optional<Shape> parse_shape(std::string_view text, char separator = 'x');
 
-/// "2x4" or "2x2x1", as the family's topologies are written.
+/// Formats a shape as "2x4" or "2x2x1", as the family's topologies are written.
 std::string topology_text(const Shape& shape, const Family& family);
 
-/// "2,4,1"
+/// Formats a shape as bounds: "2,4,1".
 std::string bounds_text(const Shape& shape);
 
 /// How a host, or an aligned part of one, with so many chips is wired.

@@ -1,4 +1,3 @@
-// The gRPC client of the fabric agent, built as a library of its own.
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 
@@ -30,7 +29,7 @@ void follow(const std::string& address, const std::stop_token& stop,
             const std::function<void(const std::string&)>& on_answer) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Or a new channel would inherit the last one's back-off.
+  // Otherwise a new channel inherits the back-off of the last one.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   const auto agent = wire::AgentService::NewStub(
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
@@ -56,7 +55,7 @@ void follow(const std::string& address, const std::stop_token& stop,
   const bool ended_well = status.ok() || status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
   if ((answered && ended_well) || stop.stop_requested()) return;
   const auto cause = status.error_message();
-  throw std::runtime_error("it does not answer" + (cause.empty() ? "" : " (" + cause + ")"));
+  throw std::runtime_error("the agent does not answer" + (cause.empty() ? "" : " (" + cause + ")"));
 }
 
 std::vector<Link> to_links(const google::protobuf::RepeatedPtrField<wire::Link>& given) {
@@ -93,8 +92,8 @@ Topology decode(const std::string& bytes) {
 }  // namespace
 }  // namespace polydra::tt
 
-const polydra::tt::FabricLibrary* polydra_tt_fabric() {
-  static constexpr polydra::tt::FabricLibrary library{POLYDRA_VERSION, polydra::tt::follow,
-                                                      polydra::tt::decode};
-  return &library;
+extern "C" const void* polydra_tt_fabric() {
+  static constexpr polydra::tt::FabricModule table{POLYDRA_VERSION, polydra::tt::follow,
+                                                   polydra::tt::decode};
+  return &table;
 }

@@ -1,5 +1,5 @@
-// What the fabric agent says of this host, and the library that gets it. That library is apart from
-// the backend so that gRPC and protobuf are loaded only where an agent is configured.
+// What the fabric agent reports about this host, and the module tt/fabric.so, which asks the agent.
+// The module links gRPC, and is loaded only where an agent is configured.
 #pragma once
 
 #include <cstdint>
@@ -35,9 +35,8 @@ struct Topology {
   std::vector<Link> exits;  ///< To other hosts.
 };
 
-struct FabricLibrary {
-  /// The types here are no stable ABI, so both sides must be of one release.
-  const char* version;
+struct FabricModule {
+  const char* release;
   /// Passes on each answer of the agent as it came. Returns after a minute at most, or when
   /// stopped; throws if the agent is away.
   void (*follow)(const std::string& address, const std::stop_token& stop,
@@ -47,6 +46,3 @@ struct FabricLibrary {
 };
 
 }  // namespace polydra::tt
-
-extern "C" __attribute__((visibility("default"))) const polydra::tt::FabricLibrary*
-polydra_tt_fabric();

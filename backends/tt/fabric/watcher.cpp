@@ -1,73 +1,33 @@
 #include "tt/fabric/watcher.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
-#include <polydra/trust.hpp>
 #include <stdexcept>
 #include <utility>
 
-#include "common/files.hpp"
+#include "common/module.hpp"
 #include "common/threads.hpp"
 
 namespace polydra::tt {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// Saves publishing every device twice at the first start.
+// Waiting for the first answer saves publishing every device twice at the first start.
 constexpr auto wait_for_first_answer = 1500ms;
 constexpr auto time_between_calls = 2s;
-
-/// Beside the backend's real file, since the backend directory may hold only a link to it.
-fs::path library_path() {
-  static const char anchor = 0;
-  Dl_info backend{};
-  if (::dladdr(&anchor, &backend) == 0) throw std::runtime_error("tt.so cannot find its own file");
-  return fs::canonical(backend.dli_fname).parent_path() / "tt/fabric.so";
-}
-
-const FabricLibrary& load_library(const Host& host) {
-  const auto path = library_path();
-  // So that a repair counts at once.
-  host.watch_writes(path);
-  const auto refusal = [&](std::string_view cause) {
-    return std::runtime_error(fmt::format(
-        "{} {}; install it together with tt.so, or unset fabric_address", path.string(), cause));
-  };
-  if (!fs::exists(path)) throw refusal("is missing");
-  try {
-    require_trusted_file(path);
-  } catch (const Untrusted& cause) {
-    throw std::runtime_error(fmt::format("{} is refused: {}", path.string(), cause.what()));
-  }
-  // Never closed: gRPC's threads outlive its channels.
-  void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = handle != nullptr ? ::dlsym(handle, "polydra_tt_fabric") : nullptr;
-  if (entry == nullptr) throw refusal(fmt::format("cannot be loaded ({})", ::dlerror()));
-  const auto& library = *reinterpret_cast<decltype(&polydra_tt_fabric)>(entry)();
-  if (std::string_view(library.version) != POLYDRA_VERSION) throw refusal("is of another release");
-  return library;
-}
 
 }  // namespace
 
 FabricWatcher::FabricWatcher(Host host, std::string address)
     : host_(host),
       address_(std::move(address)),
-      cache_file_(host.state_dir() / "fabric.pb"),
-      library_(load_library(host)) {
-  try {
-    if (const auto cached = common::read_file(cache_file_.path())) {
-      wirings_ = trace_wiring(library_.decode(*cached));
-      answer_ = *cached;
-      cache_file_.assume(*cached);
-    }
-  } catch (const std::runtime_error& error) {
-    host_.warn(fmt::format("{} is ignored until the fabric agent answers: {}",
-                           cache_file_.path().string(), error.what()));
-  }
+      cache_file_(host, "fabric.pb", "a restart forgets the fabric's topology"),
+      module_(*static_cast<const FabricModule*>(common::load_module(host, "tt", "fabric"))) {
+  cache_file_.load([this](const std::string& answer) {
+    wirings_ = trace_wiring(module_.decode(answer));
+    answer_ = answer;
+  });
   if (host_.read_only()) return;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   std::unique_lock lock(mutex_);
@@ -85,9 +45,7 @@ Wirings FabricWatcher::wirings(std::vector<std::string>& problems) {
   auto wirings = wirings_;
   auto answer = answer_;
   lock.unlock();
-  if (host_.read_only()) return wirings;
-  if (const auto cause = cache_file_.store(std::move(answer)))
-    problems.push_back(fmt::format("the fabric's topology will not outlast a restart: {}", *cause));
+  cache_file_.store(std::move(answer), problems);
   return wirings;
 }
 
@@ -98,9 +56,10 @@ void FabricWatcher::forget() {
 }
 
 void FabricWatcher::run(const std::stop_token& stop) {
+  common::name_thread("tt-fabric");
   do {
     try {
-      library_.follow(address_, stop, [this](const std::string& answer) { take(answer); });
+      module_.follow(address_, stop, [this](const std::string& answer) { take(answer); });
     } catch (const std::exception& error) {
       report_failure(error.what());
     }
@@ -109,7 +68,7 @@ void FabricWatcher::run(const std::stop_token& stop) {
 
 void FabricWatcher::take(const std::string& answer) {
   try {
-    auto wirings = trace_wiring(library_.decode(answer));
+    auto wirings = trace_wiring(module_.decode(answer));
     const std::lock_guard lock(mutex_);
     if (answer == answer_ && failure_.empty()) return;
     failure_.clear();

@@ -14,14 +14,14 @@ namespace polydra::tt {
 /// agent is away. A read-only run gets the cached answer and asks nobody.
 class FabricWatcher {
  public:
-  /// Loads the library, throwing if it cannot, and waits a moment for a first answer.
+  /// Loads the module, throwing if it cannot, and waits a moment for a first answer.
   FabricWatcher(Host host, std::string address);
 
-  /// Also stores the answer. Adds to `problems` why it may be out of date. For one thread at a
-  /// time.
+  /// Returns the wiring and stores the answer on disk. Adds to `problems` why the answer may be out
+  /// of date. Not thread-safe.
   Wirings wirings(std::vector<std::string>& problems);
 
-  /// For when the answer describes a chip that has been replaced.
+  /// Drops the answer, which is wrong once a chip has been replaced.
   void forget();
 
  private:
@@ -32,7 +32,7 @@ class FabricWatcher {
   const Host host_;
   const std::string address_;
   common::StateFile cache_file_;
-  const FabricLibrary& library_;
+  const FabricModule& module_;
 
   std::mutex mutex_;
   std::condition_variable updated_;

@@ -14,9 +14,9 @@ struct Wiring {
   std::vector<Asic> remotes;  ///< Chips without PCI of their own, which go with this one.
   /// By address, the chip id of each other function that this one or its remotes are linked to.
   std::map<std::string, std::uint32_t> neighbours;
-  std::int64_t links = 0;         ///< Channels to those.
+  std::int64_t links = 0;         ///< The number of channels to the neighbours.
   std::set<std::uint64_t> peers;  ///< Linked chips of other hosts.
-  std::int64_t exits = 0;         ///< Channels to those.
+  std::int64_t exits = 0;         ///< The number of channels to the peers.
   /// The lowest unique id among the chips that it can reach within this host.
   std::uint64_t group = 0;
   /// The lowest unique id at either end of the cables that leave its group. Two hosts that are

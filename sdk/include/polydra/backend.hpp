@@ -40,8 +40,8 @@ dra_status guarded(const Host* host, const Call& call) noexcept {
   return DRA_FAILED;
 }
 
-// By its call, which finds an overloaded name; or by its name, so that a wrong signature is an
-// error and not a call that is silently never made.
+// A method is detected by a call, which finds an overloaded name, or by its name alone. So a wrong
+// signature is a compile error, and not a method that is silently never called.
 #define POLYDRA_OFFERS(call, ...) \
   (                               \
       requires(Backend & backend) { backend.call(__VA_ARGS__); } || requires { &Backend::call; })

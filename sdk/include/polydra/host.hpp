@@ -42,7 +42,7 @@ class Host {
     return value ? std::optional(*value == "true") : std::nullopt;
   }
 
-  /// Nothing while they are not known yet.
+  /// Returns nothing until the node's labels are known.
   [[nodiscard]] std::optional<Labels> node_labels() const {
     Labels labels;
     const dra_label_sink sink{sizeof sink, &labels, add_label};

@@ -27,7 +27,7 @@ def busy(ids: list[int], percent: float = 50.0) -> dict[str, Answer]:
     }
 
 
-def _encode(name: str, values: dict[int, int | float]) -> bytes:
+def encode(name: str, values: dict[int, int | float]) -> bytes:
     def metric(device: int, value: int | float) -> bytes:
         attribute = message((1, "device-id"), (2, message((3, device))))
         gauge = message((1 if isinstance(value, float) else 2, value))
@@ -41,14 +41,20 @@ def _encode(name: str, values: dict[int, int | float]) -> bytes:
 class TpuWorkload:
     """`answers` are by metric name, and may be replaced at any time."""
 
-    def __init__(self, address: str, port: int, answers: dict[str, Answer]) -> None:
+    def __init__(
+        self, address: str, port: int, answers: dict[str, Answer], gzip: bool = False
+    ) -> None:
         self.answers = answers
         self.calls = 0
         service = grpc.method_handlers_generic_handler(
             "tpu.monitoring.runtime.RuntimeMetricService",
             {"GetRuntimeMetric": grpc.unary_unary_rpc_method_handler(self._get)},
         )
-        self._server = grpc.server(ThreadPoolExecutor(8), handlers=[service])
+        self._server = grpc.server(
+            ThreadPoolExecutor(8),
+            handlers=[service],
+            compression=grpc.Compression.Gzip if gzip else None,
+        )
         host = f"[{address}]" if ":" in address else address
         assert self._server.add_insecure_port(f"{host}:{port}") == port
         self._server.start()
@@ -63,7 +69,7 @@ class TpuWorkload:
                 continue
             if answer is None:
                 _wait_for_end(context.add_callback)
-            return _encode(name, answer) if isinstance(answer, dict) else answer or b""
+            return encode(name, answer) if isinstance(answer, dict) else answer or b""
         context.set_code(grpc.StatusCode.NOT_FOUND)
         return b""
 

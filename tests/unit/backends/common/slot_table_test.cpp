@@ -15,10 +15,10 @@ ProbeResult chip(int slot, int number, std::string unique_id = {}, std::string s
           .serial = std::move(serial)};
 }
 
-/// "id=number" in slot order, after each look in turn and a restart between any two.
-Texts after(const std::vector<std::vector<ProbeResult>>& looks) {
+/// "id=number" in slot order, after each scan in turn and a restart between any two.
+Texts after(const std::vector<std::vector<ProbeResult>>& scans) {
   std::vector<SlotRecord> records;
-  for (const auto& look : looks) records = assign_slots(parse_slots(to_text(records)), look);
+  for (const auto& scan : scans) records = assign_slots(parse_slots(to_text(records)), scan);
   Texts texts;
   for (const auto& slot : records) {
     texts.push_back(slot.hardware_id + "=" + std::to_string(slot.number));
@@ -60,7 +60,24 @@ TEST_CASE("without unique ids, slot and serial tell chips apart") {
   CHECK(after({{chip(1, 0, "", "S")}, {chip(1, 0, "", "T")}}) == Texts{"T@0000:01:00.0=0"});
 }
 
-TEST_CASE("a damaged line costs only its own slot") {
+TEST_CASE("slots.tsv is read and written as release 0.1.0 wrote it") {
+  const std::string text =
+      "1122334455667788\t0000:c1:00.0\tb140\t0040\t0\t1\t1122334455667788\t0000040100000001\t"
+      "19.6.0.0\t.\n";
+  const SlotRecord expected{.hardware_id = "1122334455667788",
+                            .address = "0000:c1:00.0",
+                            .device = 0xb140,
+                            .subsystem = 0x40,
+                            .number = 0,
+                            .heartbeat_seen = true,
+                            .unique_id = "1122334455667788",
+                            .serial = "0000040100000001",
+                            .firmware = "19.6.0.0"};
+  CHECK(parse_slots(text) == std::vector{expected});
+  CHECK(to_text({expected}) == text);
+}
+
+TEST_CASE("a damaged line costs only its own record") {
   const auto records = assign_slots({}, {chip(1, 0, "A"), chip(2, 1, "B", "tab\there")});
   const auto text = to_text(records);
   CHECK(parse_slots("junk\n" + text + text) == records);

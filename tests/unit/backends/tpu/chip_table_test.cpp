@@ -1,5 +1,7 @@
 // Chips that come, go and fail.
+#include "common/files.hpp"
 #include "tpu/rules/health.hpp"
+#include "tpu/rules/metadata.hpp"
 #include "tpu/rules/persisted_state.hpp"
 #include "tpu/rules/subsets.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
@@ -157,7 +159,7 @@ TEST_CASE("tpu: a notice, or an unseen part of an indivisible host, degrades eve
   CHECK(diagnose(machine_of(three, {settings({.topology = "4x4"})}), {}).size() == 4);
 }
 
-TEST_CASE("tpu: a chip that never had a node is an missing, and one that lost it is not") {
+TEST_CASE("tpu: a chip that never had a node is missing, and one that lost it is not") {
   const auto whole = host_of("v6e", 4, 8);
   CHECK(find_missing_chips(machine_of(without_chip(whole, 2), {}, table_of(whole))).empty());
 
@@ -174,18 +176,21 @@ TEST_CASE("tpu: a chip that never had a node is an missing, and one that lost it
   CHECK(missing.id == whole.chips[2].id);
 }
 
-TEST_CASE("tpu: sources have gone blank only if none of them describes the slice any more") {
+TEST_CASE("tpu: the slice's description is lost only if no source gives it any more") {
   const LastAnswers answers{{"first", {.topology = "4x4"}}};
-  CHECK(lost_slice_description({{"first", Facts{}}, {"second", Facts{}}}, answers));
-  CHECK_FALSE(
-      lost_slice_description({{"first", Facts{}}, {"second", Facts{.topology = "2x2"}}}, answers));
-  CHECK_FALSE(lost_slice_description({{"first", std::nullopt}, {"second", Facts{}}}, answers));
-  CHECK_FALSE(lost_slice_description({{"first", Facts{}}}, {}));
+  const auto sources = [](std::optional<Facts> first, const Facts& second) {
+    return std::vector<Source>{{"A", std::move(first), "first"}, {"B", second, "second"}};
+  };
+  CHECK(lost_slice_description(sources(Facts{}, {}), answers));
+  CHECK_FALSE(lost_slice_description(sources(Facts{}, {.topology = "2x2"}), answers));
+  CHECK_FALSE(lost_slice_description(sources(std::nullopt, {}), answers));
+  CHECK_FALSE(lost_slice_description(sources(Facts{}, {}), {}));
 }
 
 TEST_CASE("tpu: what a source last said stands in while it is silent") {
   PersistedState state{.table = table_of(host_of("tpu7x", 4))};
-  std::vector<Source> sources{{"server", Facts{.topology = "4x4x4"}}, {"labels", std::nullopt}};
+  std::vector<Source> sources{{"A", Facts{.topology = "4x4x4"}, "server"},
+                              {"B", std::nullopt, "labels"}};
   apply_last_answers(sources, state.answers);
   auto restarted = parse_state(to_text(state));
   CHECK(restarted == state);
@@ -194,6 +199,22 @@ TEST_CASE("tpu: what a source last said stands in while it is silent") {
   apply_last_answers(sources, restarted.answers);
   CHECK(sources[0].facts.value().topology == "4x4x4");
   CHECK_FALSE(sources[1].facts);
+}
+
+TEST_CASE("tpu: host.json is read and written as release 0.1.0 wrote it") {
+  const auto text = common::read_file(TEST_DATA "/tpu-host-0.1.0.json").value();
+  auto state = parse_state(text);
+  CHECK(to_text(state) == text);
+  CHECK(state.table.records.at(3).id == "0000:00:07.0");
+
+  // No source answers, so all of the facts come from the file.
+  auto sources = metadata_sources({});
+  sources.push_back({"the labels", std::nullopt, stored_key::node_labels});
+  apply_last_answers(sources, state.answers);
+  CHECK(sources.at(0).facts.value().accelerator == "tpu-v6e-slice");
+  CHECK(sources.at(1).facts.value().topology == "4x4");
+  CHECK(sources.at(2).facts.value().worker_id == "2");
+  CHECK(sources.at(3).facts.value().ici_resiliency == "false");
 }
 
 TEST_CASE("tpu: damaged state is refused, and unknown members are not") {
