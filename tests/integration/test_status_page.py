@@ -102,7 +102,7 @@ def test_trouble_comes_first_and_chips_stand_by_topology(node, page):
 
     failing, broken, *_ = page.texts("#attention li")
     assert failing.startswith(f"failing Claim default/{refused.name}")
-    assert re.match(f"unhealthy tt-1 of tt: it reads all ones.* default/{board}", broken)
+    assert re.match(f"unhealthy tt-1 of tt: the chip reads all ones.* default/{board}", broken)
     assert page.texts("#totals div") == ["Chips 7", "Healthy 5", "In use 3", "Claims 3"]
     assert page.texts("h3")[:3] == [
         "NUMA 0 \u203a socket-0",

@@ -23,7 +23,8 @@ def inside(files, path):
 def test_every_program_and_backend_finds_its_libraries(files):
     (loader,) = files.glob("usr/lib*/ld-linux*")
     backends = set(files.glob("usr/lib/dra-backends/**/*.so"))
-    assert {path.stem for path in backends} == {"fake", "furiosa", "tpu", "tt", "fabric"}
+    modules = {"http", "metrics", "fabric"}
+    assert {path.stem for path in backends} == {"fake", "furiosa", "tpu", "tt", *modules}
     for path in [*backends, *files.glob("usr/bin/*"), *files.glob("usr/libexec/polydra/*")]:
         assert "libc.so.6" in run(
             "chroot", files, inside(files, loader), "--list", inside(files, path)

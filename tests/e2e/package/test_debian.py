@@ -61,7 +61,8 @@ def test_each_package_has_its_files(packages):
     assert set(packages) == {"polydra", "polydra-dev"}
     agent, sdk = files_of(packages["polydra"]), files_of(packages["polydra-dev"])
     backends = {name.removeprefix("/usr/lib/dra-backends/") for name in agent if ".so" in name}
-    assert backends == {"fake.so", "furiosa.so", "tpu.so", "tt.so", "tt/fabric.so"}
+    modules = {"tpu/http.so", "tpu/metrics.so", "tt/fabric.so"}
+    assert backends == {"fake.so", "furiosa.so", "tpu.so", "tt.so", *modules}
     assert {"/etc/polydra/conf.d/", "/lib/systemd/system/polydra.service"} <= agent
     assert {"/usr/include/polydra/backend.h", "/usr/lib/cmake/Polydra/PolydraConfig.cmake"} <= sdk
     conffiles = output("dpkg-deb", "--info", packages["polydra"], "conffiles")
@@ -74,8 +75,7 @@ def test_the_dependencies_provide_every_library_that_is_loaded(packages, usr):
     ]
     sections = output("readelf", "--dynamic", *programs)
     assert "PATH)" not in sections
-    # tpu.so loads libcurl on demand.
-    needed = {"libcurl.so.4", *re.findall(r"Shared library: \[(.*)\]", sections)}
+    needed = set(re.findall(r"Shared library: \[(.*)\]", sections))
 
     depends = output("dpkg-deb", "--field", packages["polydra"], "Depends")
     wanted = {entry.split()[0] for entry in depends.split(",")}
