@@ -1,6 +1,5 @@
 #include "common/pci.hpp"
 
-#include <dirent.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -101,15 +100,6 @@ std::string address_of(const fs::path& directory) {
   return is_pci_address(name.native()) ? name : "";
 }
 
-std::set<std::pair<std::string, std::uint64_t>> names_and_inodes(const fs::path& directory) {
-  std::set<std::pair<std::string, std::uint64_t>> entries;
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
-  while (const auto* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    entries.emplace(entry->d_name, entry->d_ino);
-  }
-  return entries;
-}
-
 namespace fs = std::filesystem;
 
 /// A mask is 32-bit words, the most significant first.
@@ -126,14 +116,13 @@ std::optional<std::size_t> first_cpu(std::string_view mask) {
 }  // namespace
 
 PciScan PciBus::scan() {
-  const auto entries = names_and_inodes(directory_ / "devices");
-  std::erase_if(foreign_, [&](const auto& entry) { return !entries.contains(entry); });
   Access access(nullptr, pci_cleanup);
   PciScan scan;
   // pci_scan_bus would give up on the whole bus at the first entry that it cannot read.
-  for (const auto& entry : entries) {
-    const auto& name = entry.first;
-    const auto address = foreign_.contains(entry) ? std::nullopt : parse_address(name);
+  for (const auto& [name, inode] : entry_inodes(directory_ / "devices")) {
+    if (const auto known = foreign_.find(name); known != foreign_.end() && known->second == inode)
+      continue;
+    const auto address = parse_address(name);
     if (!address) continue;
     if (!access) access = open_bus(directory_);
     const auto directory = directory_ / "devices" / name;
@@ -150,7 +139,7 @@ PciScan PciBus::scan() {
       continue;
     }
     if (found->vendor_id != vendor_) {
-      foreign_.insert(entry);
+      foreign_[name] = inode;
       continue;
     }
     scan.functions.push_back(with_details(

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <polydra/host.hpp>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,8 +43,8 @@ class PciBus {
  private:
   std::filesystem::path directory_;
   std::uint16_t vendor_;
-  /// The address and inode number of other vendors' entries. Hot-plug gives an entry a new inode.
-  std::set<std::pair<std::string, std::uint64_t>> foreign_;
+  /// The inode numbers of other vendors' entries, by address. Hot-plug gives an entry a new inode.
+  std::map<std::string, std::uint64_t> foreign_;
 };
 
 inline std::filesystem::path pci_dir(const Host& host, const std::string& address) {

@@ -1,6 +1,8 @@
 #include "common/sysfs.hpp"
 
-#include <algorithm>
+#include <dirent.h>
+
+#include <memory>
 #include <system_error>
 
 #include "common/files.hpp"
@@ -40,14 +42,19 @@ bool is_node(const fs::path& path) {
   return fs::exists(status) && !fs::is_directory(status);
 }
 
+std::map<std::string, std::uint64_t> entry_inodes(const fs::path& directory) {
+  std::map<std::string, std::uint64_t> entries;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
+  while (const auto* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") entries.emplace(name, entry->d_ino);
+  }
+  return entries;
+}
+
 std::vector<std::string> entry_names(const fs::path& directory) {
   std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  std::sort(names.begin(), names.end());
+  for (const auto& entry : entry_inodes(directory)) names.push_back(entry.first);
   return names;
 }
 

@@ -26,6 +26,9 @@ bool is_dir(const std::filesystem::path& path);
 /// Anything but a directory counts as a device node.
 bool is_node(const std::filesystem::path& path);
 
+/// The inode number of each entry of a directory, by name.
+std::map<std::string, std::uint64_t> entry_inodes(const std::filesystem::path& directory);
+
 /// The names in a directory, sorted.
 std::vector<std::string> entry_names(const std::filesystem::path& directory);
 
