@@ -66,9 +66,10 @@ class TtHost(BeatingHost):
         return f"/dev/tenstorrent/{self.chips[position].number}"
 
     def pci_dir(self, position: int) -> str:
-        complex_ = f"{self.domain:04x}:{self.chips[position].bus & 0xF0:02x}"
-        port = f"{complex_}:{0x10 + self.chips[position].bus % 16:02x}.1"
-        return f"sys/devices/pci{complex_}/{port}/{self.domain:04x}:{self.chips[position].bus:02x}:00.0"
+        bus = self.chips[position].bus
+        complex_ = f"{self.domain:04x}:{bus & 0xF0:02x}"
+        port = f"{complex_}:{0x10 + bus % 16:02x}.1"
+        return f"sys/devices/pci{complex_}/{port}/{self.domain:04x}:{bus:02x}:00.0"
 
     def class_dir(self, position: int) -> str:
         return f"{self.pci_dir(position)}/tenstorrent/tenstorrent!{self.chips[position].number}"
