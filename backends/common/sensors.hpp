@@ -9,8 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "common/sensors.hpp"
-
 namespace polydra::common {
 
 struct Sensor {

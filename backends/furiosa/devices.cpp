@@ -1,11 +1,10 @@
-#include "furiosa/devices.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
 #include "common/text.hpp"
+#include "furiosa/machine.hpp"
 
 namespace polydra::furiosa {
 namespace {

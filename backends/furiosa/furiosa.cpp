@@ -7,7 +7,7 @@
 #include "common/health.hpp"
 #include "common/text.hpp"
 #include "common/threads.hpp"
-#include "furiosa/devices.hpp"
+#include "furiosa/machine.hpp"
 #include "furiosa/scanner.hpp"
 #include "furiosa/telemetry.hpp"
 

@@ -72,4 +72,8 @@ struct Machine {
   [[nodiscard]] std::int64_t affinity(const std::vector<std::string>& hardware_ids) const;
 };
 
+/// These show a machine to the cluster, under the names that FuriosaAI's own components use.
+void publish_devices(const Machine& machine, const std::vector<Cores>& partitions, DeviceSink out);
+void publish_labels(const Machine& machine, LabelSink out);
+
 }  // namespace polydra::furiosa

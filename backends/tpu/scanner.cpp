@@ -7,7 +7,7 @@
 
 #include "common/text.hpp"
 #include "tpu/discovery.hpp"
-#include "tpu/rules/labels.hpp"
+#include "tpu/rules/slice.hpp"
 
 namespace polydra::tpu {
 namespace {

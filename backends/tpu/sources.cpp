@@ -6,7 +6,6 @@
 
 #include "common/files.hpp"
 #include "common/sysfs.hpp"
-#include "tpu/rules/labels.hpp"
 #include "tpu/rules/slice.hpp"
 
 namespace polydra::tpu {

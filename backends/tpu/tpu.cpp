@@ -10,7 +10,7 @@
 #include "tpu/log_dirs.hpp"
 #include "tpu/rules/edits.hpp"
 #include "tpu/rules/health.hpp"
-#include "tpu/rules/subsets.hpp"
+#include "tpu/rules/machine.hpp"
 #include "tpu/scanner.hpp"
 #include "tpu/settings.hpp"
 #include "tpu/takeover.hpp"

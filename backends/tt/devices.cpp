@@ -1,7 +1,7 @@
-#include "tt/devices.hpp"
-
 #include <algorithm>
 #include <cstdlib>
+
+#include "tt/machine.hpp"
 
 namespace polydra::tt {
 namespace {

@@ -59,4 +59,8 @@ struct Machine {
 
 bool is_whole(const Chips& assembly);
 
+/// These show a machine to the cluster, under the names that Tenstorrent's own components use.
+void publish_devices(const Machine& machine, DeviceSink out);
+void publish_labels(const Machine& machine, LabelSink out);
+
 }  // namespace polydra::tt

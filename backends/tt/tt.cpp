@@ -9,7 +9,7 @@
 #include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "common/threads.hpp"
-#include "tt/devices.hpp"
+#include "tt/machine.hpp"
 #include "tt/probe.hpp"
 #include "tt/reset.hpp"
 #include "tt/scanner.hpp"

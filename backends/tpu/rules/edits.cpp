@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "tpu/rules/subsets.hpp"
+#include "tpu/rules/machine.hpp"
 
 namespace polydra::tpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
-#include "tpu/rules/subsets.hpp"
+#include "tpu/rules/machine.hpp"
 
 namespace polydra::tpu {
 namespace {

@@ -54,4 +54,12 @@ struct Slice {
 /// Throws std::runtime_error, naming the source, for what cannot be true.
 Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table);
 
+/// The node labels that describe the slice. Labels of these names are also a source, so one more
+/// label lists those that this backend set.
+/// `labelled` holds the facts in labels set by others. It is unset while those are still awaited.
+KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
+                     const std::optional<Facts>& labelled);
+
+KeyValues without_own_labels(KeyValues labels);
+
 }  // namespace polydra::tpu

@@ -1,9 +1,9 @@
 // Chips that come, go and fail.
 #include "common/files.hpp"
 #include "tpu/rules/health.hpp"
+#include "tpu/rules/machine.hpp"
 #include "tpu/rules/metadata.hpp"
 #include "tpu/rules/persisted_state.hpp"
-#include "tpu/rules/subsets.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
 #include "unit/catch.hpp"
 

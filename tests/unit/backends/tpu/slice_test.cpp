@@ -4,8 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "tpu/rules/machine.hpp"
 #include "tpu/rules/metadata.hpp"
-#include "tpu/rules/subsets.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
 #include "unit/catch.hpp"
 
