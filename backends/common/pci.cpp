@@ -139,7 +139,8 @@ PciScan PciBus::scan() {
       continue;
     }
     if (found->vendor_id != vendor_) {
-      foreign_[name] = inode;
+      // No vendor has either of these ids. The function has failed to answer, and may recover.
+      if (found->vendor_id != 0 && found->vendor_id != 0xffff) foreign_[name] = inode;
       continue;
     }
     scan.functions.push_back(with_details(

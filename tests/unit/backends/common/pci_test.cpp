@@ -27,6 +27,14 @@ TEST_CASE("another vendor's PCI function is read once, and again only if it is r
   fs::rename(entry, root / "unplugged");
   write_ids("0x1ed2");
   CHECK(bus.scan().functions.size() == 1);
+
+  // A function that fails to give its vendor is not taken for another vendor's.
+  for (const char* unanswered : {"", "0xffff"}) {
+    write_ids(unanswered);
+    CHECK(bus.scan().functions.empty());
+    write_ids("0x1ed2");
+    CHECK(bus.scan().functions.size() == 1);
+  }
   fs::remove_all(root);
 }
 
