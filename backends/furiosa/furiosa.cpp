@@ -4,10 +4,10 @@
 #include <polydra/backend.hpp>
 #include <stdexcept>
 
-#include "common/health_timer.hpp"
-#include "common/latest.hpp"
+#include "common/health.hpp"
 #include "common/text.hpp"
-#include "furiosa/devices.hpp"
+#include "common/threads.hpp"
+#include "furiosa/machine.hpp"
 #include "furiosa/scanner.hpp"
 #include "furiosa/telemetry.hpp"
 
@@ -30,16 +30,16 @@ std::vector<Cores> read_partitions(const Host& host) {
 
 /// Throws unless the card is still in its slot, with all of its nodes.
 const Probe& probe_of(const Unit& unit, const std::map<std::string, Probe>& probes) {
-  const auto& seat = unit.card->seat;
+  const auto& slot = unit.card->slot;
   const auto refusal = [&](std::string_view cause) {
-    return std::runtime_error(fmt::format("{} ({}): {}", unit.name(), seat.address, cause));
+    return std::runtime_error(fmt::format("{} ({}): {}", unit.name(), slot.address, cause));
   };
-  const auto found = probes.find(seat.address);
+  const auto found = probes.find(slot.address);
   if (found == probes.end())
-    throw refusal("it has no driver or has left the bus; see the kernel's log");
+    throw refusal("the card has no driver or has left the bus; see the kernel's log");
   const auto& probe = found->second;
-  if (!probe.uuid.empty() && !seat.unique_id.empty() && probe.uuid != seat.unique_id) {
-    throw refusal("another card has taken its slot; claim anew");
+  if (!probe.uuid.empty() && !slot.unique_id.empty() && probe.uuid != slot.unique_id) {
+    throw refusal("another card has taken its slot; create a new claim");
   }
   if (const auto node = probe.missing_node()) {
     throw refusal(fmt::format("its node {} is missing; see the kernel's log", *node));
@@ -54,7 +54,8 @@ class Furiosa {
                   .version = POLYDRA_VERSION,
                   .cdi_kind = "furiosa.ai/npu",
                   .resource_name = "furiosa.ai/rngd",
-                  .concurrent = true});
+                  .concurrent = true,
+                  .poll_ms = common::fallback_poll_ms});
     out.setting({"partitions", Type::list, "1,2,4",
                  "The sizes, in cores, of the partitions to offer beside whole cards; or none"});
     common::HealthTimer::describe(out);
@@ -66,7 +67,7 @@ class Furiosa {
       : host_(host),
         partitions_(read_partitions(host)),
         scanner_(host),
-        timer_(host, [this] { return scanner_.has_news(); }),
+        timer_(host, [this] { return scanner_.has_changed(); }),
         telemetry_(host) {}
 
   void enumerate(DeviceSink out) {
@@ -76,11 +77,12 @@ class Furiosa {
     timer_.run_while(!machine->cards.empty());
   }
 
-  // Partitions get theirs from the host, through the counters that they share with their card.
+  // Partitions get their health from the host, through the counters that they share with their
+  // card.
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& card : machine->cards) {
-      out.report(card.seat.hardware_id, card.health, card.reason);
+      out.report(card.slot.hardware_id, card.health, card.reason);
     }
   }
 

@@ -3,30 +3,31 @@
 #include <mutex>
 #include <polydra/host.hpp>
 
-#include "common/heartbeats.hpp"
+#include "common/health.hpp"
 #include "furiosa/machine.hpp"
 #include "furiosa/probe.hpp"
 
 namespace polydra::furiosa {
 
-/// Finds the cards and judges their health, with what it remembers of earlier looks. Thread-safe.
+/// Finds the cards and checks their health, against what earlier scans found. Thread-safe.
 class DeviceScanner {
  public:
   explicit DeviceScanner(Host host);
 
   Machine scan();
-  /// Whether a card's health is not what the last scan found. Much cheaper than one.
-  bool has_news();
+  /// Whether a card's health is not what the last scan found. This costs much less than a scan.
+  bool has_changed();
 
  private:
-  void judge(std::vector<Card>& cards);
+  void check_health(std::vector<Card>& cards);
 
   Host host_;
   std::mutex mutex_;
-  /// These two are as of the last scan. Probes are by address.
+  /// The results of the last scan. The probes are keyed by PCI address.
   std::map<std::string, std::optional<Probe>> probes_;
   std::vector<Card> cards_;
-  common::Roster roster_;
+  common::PciBus bus_;
+  common::SlotTable slots_;
   common::Heartbeats heartbeats_;
 };
 

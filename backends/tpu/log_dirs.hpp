@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "common/descriptor.hpp"
-#include "common/late_closer.hpp"
+#include "common/files.hpp"
 
 namespace polydra::tpu {
 
@@ -22,7 +21,6 @@ class LogDirs {
  private:
   std::filesystem::path parent_;
   common::Descriptor in_use_;
-  mutable common::LateCloser closer_;
 };
 
 }  // namespace polydra::tpu

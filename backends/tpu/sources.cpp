@@ -6,7 +6,6 @@
 
 #include "common/files.hpp"
 #include "common/sysfs.hpp"
-#include "tpu/rules/labels.hpp"
 #include "tpu/rules/slice.hpp"
 
 namespace polydra::tpu {
@@ -25,17 +24,22 @@ std::string dmi_names(const Host& host) {
 
 }  // namespace
 
-Sources::Findings Sources::consult(LastAnswers& last_answers) {
+Sources::Sources(Host host, const Settings& settings)
+    : host_(host),
+      settings_(settings),
+      server_(metadata_host(settings.metadata_host, dmi_names(host))) {}
+
+Sources::Findings Sources::query(LastAnswers& last_answers) {
   Findings findings;
   findings.sources = {{"the tpu backend's settings", settings_.facts},
                       read_env_file(findings.problems)};
   const auto add_remote = [&](std::vector<Source> remote) {
-    recall(remote, last_answers);
+    apply_last_answers(remote, last_answers);
     append(findings.sources, remote);
   };
   auto metadata = ask_metadata_server(findings);
   // A machine does not leave its slice, but a proxy in the server's place answers 404 to all.
-  if (have_gone_blank(metadata, last_answers)) {
+  if (lost_slice_description(metadata, last_answers)) {
     for (auto& source : metadata) source.facts.reset();
     findings.problems.emplace_back(
         "the metadata server no longer describes this TPU; what it last said stands. Check what "
@@ -46,7 +50,8 @@ Sources::Findings Sources::consult(LastAnswers& last_answers) {
     const auto labels = host_.node_labels();
     add_remote(
         {{"the node's labels",
-          labels ? std::optional(facts_from_labels(without_own_labels(*labels))) : std::nullopt}});
+          labels ? std::optional(facts_from_labels(without_own_labels(*labels))) : std::nullopt,
+          stored_key::node_labels}});
     findings.labelled = findings.sources.back().facts;
   }
   return findings;
@@ -79,8 +84,7 @@ Source Sources::read_env_file(std::vector<std::string>& problems) const {
 }
 
 std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
-  const auto server = metadata_host(settings_.metadata_host, dmi_names(host_));
-  if (!server) return {};
+  if (!server_) return {};
   const bool is_needed = leaves_unknowns(merge(findings.sources));
   std::vector<std::string> paths;
   if (is_needed) append(paths, slice_paths());
@@ -90,7 +94,7 @@ std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
   } else if (paths.empty()) {
     return {};
   } else {
-    watcher_.emplace(host_, *server, paths);
+    watcher_.emplace(host_, *server_, paths);
   }
   const auto report = watcher_->report();
   if (!report.failure.empty()) findings.problems.push_back(report.failure);

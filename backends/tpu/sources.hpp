@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "tpu/metadata_watcher.hpp"
-#include "tpu/rules/memory.hpp"
+#include "tpu/rules/persisted_state.hpp"
 #include "tpu/settings.hpp"
 
 namespace polydra::tpu {
 
-/// Consults the settings, the tpu-env file, the metadata server and the node's labels.
+/// Reads the settings, the tpu-env file, the metadata server and the node's labels.
 class Sources {
  public:
   struct Findings {
@@ -22,10 +22,10 @@ class Sources {
     std::vector<std::string> problems;
   };
 
-  Sources(Host host, const Settings& settings) : host_(host), settings_(settings) {}
+  Sources(Host host, const Settings& settings);
 
   /// Only the first call to need the metadata server waits for it, and briefly.
-  Findings consult(LastAnswers& last_answers);
+  Findings query(LastAnswers& last_answers);
 
  private:
   Source read_env_file(std::vector<std::string>& problems) const;
@@ -33,6 +33,7 @@ class Sources {
 
   Host host_;
   const Settings& settings_;
+  std::optional<std::string> server_;  ///< Unset where no metadata server may be asked.
   std::optional<MetadataWatcher> watcher_;
 };
 

@@ -2,38 +2,40 @@
 
 #include <mutex>
 
-#include "common/heartbeats.hpp"
-#include "tt/fabric/follower.hpp"
+#include "common/health.hpp"
+#include "tt/fabric/watcher.hpp"
 #include "tt/machine.hpp"
 #include "tt/probe.hpp"
 #include "tt/settings.hpp"
 
 namespace polydra::tt {
 
-/// Finds the chips and judges their health, with what it remembers of earlier looks. Thread-safe.
+/// Finds the chips and checks their health, against what earlier scans found. Thread-safe.
 class DeviceScanner {
  public:
   DeviceScanner(Host host, Settings settings);
 
   Machine scan();
-  /// Whether a chip's health or identity is not what the last scan found. Much cheaper than one.
-  bool has_news();
+  /// Whether a chip's health or identity is not what the last scan found. This costs much less than
+  /// a scan.
+  bool has_changed();
 
  private:
-  void check_vital_signs(std::vector<Chip>& chips);
+  void check_health(std::vector<Chip>& chips);
   void check_temperature(Chip& chip);
   void add_wiring(Machine& machine, bool chip_replaced);
 
   Host host_;
   Settings settings_;
   std::mutex mutex_;
-  /// These two are as of the last scan. Probes are by address.
+  /// The results of the last scan. The probes are keyed by PCI address.
   std::map<std::string, Probe> probes_;
   std::vector<Chip> chips_;
-  common::Roster roster_;
+  common::PciBus bus_;
+  common::SlotTable slots_;
   common::Heartbeats heartbeats_;
   std::set<std::string> too_hot_;
-  std::optional<FabricFollower> fabric_;
+  std::optional<FabricWatcher> fabric_;
 };
 
 }  // namespace polydra::tt

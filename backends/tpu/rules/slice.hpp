@@ -6,31 +6,31 @@
 #include <vector>
 
 #include "tpu/rules/catalog.hpp"
+#include "tpu/rules/chip_table.hpp"
 #include "tpu/rules/facts.hpp"
 #include "tpu/rules/hardware.hpp"
-#include "tpu/rules/roster.hpp"
 #include "tpu/rules/topology.hpp"
 
 namespace polydra::tpu {
 
-struct Statement {
+struct SourcedValue {
   std::string value;  ///< Empty if no source said.
   std::string source;
 };
 
 /// The first source to name an accelerator, with its gaps filled by those that agree with it.
-struct Consensus {
-  Statement accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
+struct MergedFacts {
+  SourcedValue accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
       worker_hostnames;
   std::vector<std::string> unanswered;  ///< Sources that may yet fill a gap.
   std::vector<std::string> notes;       ///< Sources that were overruled.
 };
 
 /// `sources` come in order of precedence.
-Consensus merge(const std::vector<Source>& sources);
+MergedFacts merge(const std::vector<Source>& sources);
 
 /// Whether asking another source could add anything.
-bool leaves_unknowns(const Consensus& consensus);
+bool leaves_unknowns(const MergedFacts& merged);
 
 struct Worker {
   int id = 0;
@@ -39,9 +39,9 @@ struct Worker {
 
 struct Slice {
   Accelerator accelerator;
-  int chip_count = 0;          ///< Of this host, lost ones included.
+  int chip_count = 0;          ///< This host's chips, lost ones included.
   std::string topology;        ///< As it was given; empty if not known.
-  std::optional<Shape> shape;  ///< The same, parsed.
+  std::optional<Shape> shape;  ///< The parsed topology.
   bool ici_resiliency = true;
   std::optional<Worker> worker;  ///< Only for one host of several.
   /// The topology is not known, and a source that has not answered, or libtpu, may find it out.
@@ -52,6 +52,14 @@ struct Slice {
 };
 
 /// Throws std::runtime_error, naming the source, for what cannot be true.
-Slice resolve(const Consensus& consensus, const Hardware& hardware, const Roster& roster);
+Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTable& table);
+
+/// The node labels that describe the slice. Labels of these names are also a source, so one more
+/// label lists those that this backend set.
+/// `labelled` holds the facts in labels set by others. It is unset while those are still awaited.
+KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
+                     const std::optional<Facts>& labelled);
+
+KeyValues without_own_labels(KeyValues labels);
 
 }  // namespace polydra::tpu

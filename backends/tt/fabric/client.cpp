@@ -1,4 +1,3 @@
-// The gRPC client of the fabric agent, built as a library of its own.
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 
@@ -15,8 +14,8 @@ using namespace std::chrono_literals;
 namespace wire = fabricmanager::agent;
 
 // Asking afresh finds a dead connection without keepalive pings, which servers may punish.
-constexpr auto longest_watch = 60s;
-constexpr auto longest_question = 10s;
+constexpr auto watch_timeout = 60s;
+constexpr auto get_timeout = 10s;
 
 template <class Call>
 grpc::Status within(std::chrono::seconds limit, const std::stop_token& stop, const Call& call) {
@@ -30,7 +29,7 @@ void follow(const std::string& address, const std::stop_token& stop,
             const std::function<void(const std::string&)>& on_answer) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Or a new channel would inherit the last one's back-off.
+  // Otherwise a new channel inherits the back-off of the last one.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   const auto agent = wire::AgentService::NewStub(
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
@@ -42,13 +41,13 @@ void follow(const std::string& address, const std::stop_token& stop,
     answer.DiscardUnknownFields();
     on_answer(answer.SerializeAsString());
   };
-  auto status = within(longest_watch, stop, [&](grpc::ClientContext& context) {
+  auto status = within(watch_timeout, stop, [&](grpc::ClientContext& context) {
     const auto stream = agent->WatchTopology(&context, {});
     while (stream->Read(&answer)) pass_on();
     return stream->Finish();
   });
   if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
-    status = within(longest_question, stop, [&](grpc::ClientContext& context) {
+    status = within(get_timeout, stop, [&](grpc::ClientContext& context) {
       return agent->GetTopology(&context, {}, &answer);
     });
     if (status.ok()) pass_on();
@@ -56,7 +55,7 @@ void follow(const std::string& address, const std::stop_token& stop,
   const bool ended_well = status.ok() || status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
   if ((answered && ended_well) || stop.stop_requested()) return;
   const auto cause = status.error_message();
-  throw std::runtime_error("it does not answer" + (cause.empty() ? "" : " (" + cause + ")"));
+  throw std::runtime_error("the agent does not answer" + (cause.empty() ? "" : " (" + cause + ")"));
 }
 
 std::vector<Link> to_links(const google::protobuf::RepeatedPtrField<wire::Link>& given) {
@@ -93,8 +92,8 @@ Topology decode(const std::string& bytes) {
 }  // namespace
 }  // namespace polydra::tt
 
-const polydra::tt::FabricLibrary* polydra_tt_fabric() {
-  static constexpr polydra::tt::FabricLibrary library{POLYDRA_VERSION, polydra::tt::follow,
-                                                      polydra::tt::decode};
-  return &library;
+extern "C" const void* polydra_tt_fabric() {
+  static constexpr polydra::tt::FabricModule table{POLYDRA_VERSION, polydra::tt::follow,
+                                                   polydra::tt::decode};
+  return &table;
 }
