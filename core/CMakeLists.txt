@@ -46,6 +46,12 @@ target_link_libraries(polydra_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json 
 # Beast 1.74 asserts, wrongly, that an empty chunked body does not arrive a byte at a time.
 target_compile_definitions(polydra_http PRIVATE BOOST_DISABLE_ASSERTS)
 
+# Embeds the status page's style sheet as a string literal.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/page/style.css)
+file(READ status/page/style.css css)
+file(CONFIGURE OUTPUT generated/status_page_style.inc CONTENT "R\"css(@css@)css\"\n" @ONLY)
+target_include_directories(polydra_status PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 # Links neither gRPC nor protobuf: vendor libraries bring their own copies of both.
 file(GLOB host_sources CONFIGURE_DEPENDS backend/host/*.cpp)
 add_executable(polydra-backend-host ${host_sources})
