@@ -5,15 +5,15 @@
 
 namespace polydra::core {
 
-/// Believes bad news at once, and good news only when it has lasted: the longer, the more often the
-/// device has relapsed. So a flapping device stays tainted instead of storming the API server.
+/// Debounces one device's health. Worse health applies at once, and better health only after a
+/// delay that doubles with each relapse. A flapping device thus stays tainted, without API writes.
 class HealthDamper {
  public:
-  /// Moves `shown` towards `reported`. Returns when to call again, if it has yet to get there.
+  /// Moves `shown` towards `reported`. Returns when to call again, or `never` if they now match.
   TimePoint update(HealthReport& shown, const HealthReport& reported, TimePoint now);
 
  private:
-  Duration proof_ = 250ms;
+  Duration recovery_delay_ = 250ms;
   TimePoint better_since_ = never;
   TimePoint recovered_at_ = never;
 };

@@ -24,17 +24,16 @@ KnownDevices in_natural_order(ById map) {
   KnownDevices devices;
   devices.reserve(map.size());
   for (auto& entry : map) devices.push_back(std::move(entry.second));
-  std::sort(devices.begin(), devices.end(), [](const auto& a, const auto& b) {
+  std::ranges::sort(devices, [](const auto& a, const auto& b) {
     return ::strverscmp(a.device.name.c_str(), b.device.name.c_str()) < 0;
   });
   return devices;
 }
 
-// A new card in a vanished one's slot is its replacement, unless someone still holds the old one.
-void retire_replaced(ById& devices, const std::vector<const Device*>& newcomers,
-                     const TextMap& held) {
+// A new card in a vanished card's slot replaces it, once no claim holds the old one.
+void retire_replaced(ById& devices, const std::vector<const Device*>& added, const TextMap& held) {
   std::set<std::string> slots;
-  for (const auto* device : newcomers) slots.insert(device->pci_address);
+  for (const auto* device : added) slots.insert(device->pci_address);
   slots.erase("");
   for (auto& [id, known] : devices) {
     known.replaced = !known.present && (known.replaced || slots.contains(known.device.pci_address));
@@ -44,8 +43,8 @@ void retire_replaced(ById& devices, const std::vector<const Device*>& newcomers,
   });
 }
 
-// A partition or tray that is gone while all that it was made of is there has been configured away.
-void retire_dissolved(ById& devices, const TextMap& held) {
+// A partition or tray that is gone while all its chips are present was removed by configuration.
+void retire_unconfigured(ById& devices, const TextMap& held) {
   std::set<std::string> missing;
   for (const auto& [id, known] : devices) {
     if (known.present || known.device.secondary) continue;
@@ -54,13 +53,13 @@ void retire_dissolved(ById& devices, const TextMap& held) {
   std::erase_if(devices, [&](const auto& entry) {
     const auto& device = entry.second.device;
     return !entry.second.present && device.secondary && !held.contains(device.name) &&
-           std::none_of(device.consumes.begin(), device.consumes.end(),
-                        [&](const auto& consumed) { return missing.contains(consumed.first); });
+           std::ranges::none_of(device.consumes, [&](const auto& consumed) {
+             return missing.contains(consumed.first);
+           });
   });
 }
 
-void name_newcomers(ById& devices, const std::vector<const Device*>& newcomers,
-                    const TextMap& held) {
+void name_added(ById& devices, const std::vector<const Device*>& added, const TextMap& held) {
   std::set<std::string> taken;
   TextMap held_as;
   for (const auto& entry : devices) taken.insert(entry.second.device.name);
@@ -68,7 +67,7 @@ void name_newcomers(ById& devices, const std::vector<const Device*>& newcomers,
     if (!id.empty() && taken.insert(name).second) held_as[id] = name;
   }
   std::vector<Device*> displaced;
-  for (const auto* found : newcomers) {
+  for (const auto* found : added) {
     auto& device = devices.emplace(found->hardware_id, KnownDevice{*found}).first->second.device;
     if (held_as.contains(device.hardware_id)) {
       device.name = held_as[device.hardware_id];
@@ -89,20 +88,20 @@ KnownDevices merged(const KnownDevices& known, const std::vector<Device>& found,
                     const TextMap& held) {
   auto devices = by_id(known);
   for (auto& entry : devices) entry.second.present = false;
-  std::vector<const Device*> newcomers;
+  std::vector<const Device*> added;
   for (const auto& device : found) {
     const auto entry = devices.find(device.hardware_id);
     if (entry == devices.end()) {
-      newcomers.push_back(&device);
+      added.push_back(&device);
       continue;
     }
     auto& seen_again = entry->second;
     seen_again.device.name = std::exchange(seen_again.device, device).name;
     seen_again.present = true;
   }
-  retire_replaced(devices, newcomers, held);
-  retire_dissolved(devices, held);
-  name_newcomers(devices, newcomers, held);
+  retire_replaced(devices, added, held);
+  retire_unconfigured(devices, held);
+  name_added(devices, added, held);
   return in_natural_order(std::move(devices));
 }
 

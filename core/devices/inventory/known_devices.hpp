@@ -13,23 +13,23 @@ struct KnownDevice {
   Device device;
   bool present = true;
   HealthReport health{};
-  /// Another card has taken its slot, and it stays only while it is held.
+  /// Another card has taken this PCI slot, so the device is kept only while a claim holds it.
   bool replaced = false;
   bool operator==(const KnownDevice&) const = default;
 };
 
-/// In natural order of their names, chip-2 before chip-10, which is the order of allocation.
+/// Sorted by name, with chip-2 before chip-10. The scheduler allocates in this order.
 using KnownDevices = std::vector<KnownDevice>;
 
-/// Lays what was just found over what is known. Health is carried over.
-/// `held` maps the names in claims' records to their hardware ids, which binds them too.
+/// Merges a scan's devices into the known ones, which keep their names and health. `held` maps the
+/// names in claim records to hardware ids, and those names stay bound to their hardware too.
 KnownDevices merged(const KnownDevices& known, const std::vector<Device>& found,
                     const TextMap& held);
 
-/// Takes over what another process has stored: its names, and which devices it has forgotten.
+/// Adopts the names that another process has stored, and drops the devices that it has forgotten.
 KnownDevices reconciled(const KnownDevices& ours, const KnownDevices& stored);
 
-/// The caller of either holds the files lock.
+/// The caller of these two must hold the lock DriverFiles::files_lock.
 std::optional<KnownDevices> load_devices(const DriverFiles& files);
 void save_devices(const DriverFiles& files, const KnownDevices& devices);
 

@@ -20,7 +20,7 @@ std::int64_t numa_node(const fs::path& function) {
   try {
     return parse_int(trimmed(read_file(function / "numa_node", kib).value_or(""))).value_or(-1);
   } catch (const Error&) {
-    return -1;  // The function is just leaving the bus.
+    return -1;  // The PCI function is being removed.
   }
 }
 
@@ -28,9 +28,8 @@ std::int64_t numa_node(const fs::path& function) {
 
 bool is_pci_address(std::string_view text) {
   std::string shape(text);
-  std::replace_if(
-      shape.begin(), shape.end(), [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); },
-      '0');
+  std::ranges::replace_if(
+      shape, [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); }, '0');
   // Domains behind some bridges have a fifth digit.
   return shape == "0000:00:00.0" || shape == "00000:00:00.0";
 }

@@ -5,13 +5,13 @@
 
 namespace polydra::core {
 
-/// In full and in lower case: "0000:04:1f.0".
+/// Accepts only the full, lower-case form: "0000:04:1f.0".
 bool is_pci_address(std::string_view text);
 
-/// From its standard attribute.
+/// Reads the attribute resource.kubernetes.io/numaNode.
 std::optional<std::int64_t> numa_node_of(const Device& device);
 
-/// Kubernetes' standard attributes for a PCI function, less those that sysfs does not know.
+/// Returns those of Kubernetes' standard attributes that sysfs has for this PCI function.
 std::map<std::string, Attribute> pci_attributes(const std::string& address,
                                                 const fs::path& host_root);
 

@@ -10,10 +10,9 @@
 namespace polydra::core {
 
 const KnownDevice* Snapshot::find(const std::string& name) const {
-  const auto found =
-      std::partition_point(devices.begin(), devices.end(), [&](const KnownDevice& known) {
-        return ::strverscmp(known.device.name.c_str(), name.c_str()) < 0;
-      });
+  const auto found = std::ranges::partition_point(devices, [&](const KnownDevice& known) {
+    return ::strverscmp(known.device.name.c_str(), name.c_str()) < 0;
+  });
   return found != devices.end() && found->device.name == name ? &*found : nullptr;
 }
 
@@ -34,8 +33,7 @@ void Snapshot::widen_exclusion() {
     }
   }
   const auto has_any = [](const auto& map, const std::set<std::string>& keys) {
-    return std::any_of(map.begin(), map.end(),
-                       [&](const auto& entry) { return keys.contains(entry.first); });
+    return std::ranges::any_of(map, [&](const auto& entry) { return keys.contains(entry.first); });
   };
   for (const auto& known : devices) {
     if ((known.device.secondary && has_any(known.device.consumes, counters_lost)) ||
@@ -58,13 +56,13 @@ std::vector<std::string> Snapshot::exclusion_problems() const {
   std::vector<std::string> problems;
   problems.reserve(unmatched.size() + 1);
   for (const auto& entry : unmatched) {
-    problems.push_back(fmt::format("exclude has {}, which is no device; the nearest is {}",
+    problems.push_back(fmt::format("exclude has {}, which matches no device; the nearest is {}",
                                    quote(entry), nearest(entry, names)));
   }
-  if (std::all_of(devices.begin(), devices.end(),
-                  [&](const auto& known) { return is_excluded(known.device); })) {
+  if (std::ranges::all_of(devices, [&](const auto& known) { return is_excluded(known.device); })) {
     problems.emplace_back(
-        "exclude leaves no device; one member of an all-or-nothing group takes the rest with it");
+        "exclude leaves no device; excluding one member of an all-or-nothing group excludes them "
+        "all");
   }
   return problems;
 }
@@ -101,8 +99,8 @@ std::optional<Snapshot::Group> Snapshot::split_group(const std::vector<std::stri
     for (const auto& known : devices) {
       if (known.device.groups.contains(name)) group.members.push_back(known.device.name);
     }
-    if (!std::all_of(group.members.begin(), group.members.end(),
-                     [&](const auto& member) { return taken.contains(member); }))
+    if (!std::ranges::all_of(group.members,
+                             [&](const auto& member) { return taken.contains(member); }))
       return group;
   }
   return std::nullopt;
@@ -123,7 +121,7 @@ CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {
 void spread_over_overlaps(KnownDevices& devices) {
   HealthReports worst_by_counter;
   for (const auto& [device, present, health, replaced] : devices) {
-    // A tray goes with any one of its chips, which says nothing of the others.
+    // A tray vanishes when any one of its chips does, so it must not taint its other chips.
     if (device.secondary && !present) continue;
     for (const auto& consumed : device.consumes) {
       auto& worst = worst_by_counter[consumed.first];

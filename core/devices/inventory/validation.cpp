@@ -18,33 +18,34 @@ constexpr std::size_t max_value_length = 64;
 constexpr std::size_t max_values_per_device = 32;
 constexpr std::size_t max_id_length = 256;
 
-// Mended, never dropped: devices that lost a counter would look independent of each other.
+// An invalid counter is renamed and never dropped, or overlapping devices would look independent.
 Amounts publishable(const Amounts& counters) {
-  Amounts mended;
+  Amounts valid;
   for (const auto& [set, members] : by_set(counters)) {
     for (const auto& [name, amount] : members) {
       const auto label = [](const std::string& text) {
         return is_dns_label(text) ? text : with_digest(to_dns_label(text), text);
       };
-      mended[label(set) + "/" + label(name)] = std::max<std::int64_t>(amount, 1);
+      valid[label(set) + "/" + label(name)] = std::max<std::int64_t>(amount, 1);
     }
   }
-  return mended;
+  return valid;
 }
 
-class DeviceChecker {
+class DeviceSanitizer {
  public:
-  DeviceChecker(Device& device, std::vector<std::string>& problems)
+  DeviceSanitizer(Device& device, std::vector<std::string>& problems)
       : device_(device), problems_(problems) {}
 
-  void check(const fs::path& host_root) {
-    check_name();
+  void run(const fs::path& host_root) {
+    sanitize_name();
     for (auto* text : {&device_.model, &device_.driver_version, &device_.firmware_version,
                        &device_.resource_name}) {
       *text = printable(*text, max_id_length);
     }
-    check_pci_address();
-    keep_if(device_.attributes, [&](const auto& name, auto& value) { return mend(name, value); });
+    sanitize_pci_address();
+    keep_if(device_.attributes,
+            [&](const auto& name, auto& value) { return sanitize(name, value); });
     keep_if(device_.capacities, [&](const auto& name, std::int64_t value) {
       return (is_qualified_name(name) && value >= 0) || drop("capacity", name, "is not valid");
     });
@@ -58,6 +59,7 @@ class DeviceChecker {
   }
 
  private:
+  /// Unlike std::erase_if, this lets the test change the value.
   template <class Map, class Test>
   static void keep_if(Map& map, const Test& test) {
     for (auto entry = map.begin(); entry != map.end();) {
@@ -75,7 +77,7 @@ class DeviceChecker {
     return false;
   }
 
-  void check_name() {
+  void sanitize_name() {
     const auto label = to_dns_label(device_.name.empty() ? device_.hardware_id : device_.name);
     if (!device_.name.empty() && label != device_.name) {
       note("name", device_.name, "is not a DNS label, so it becomes " + label);
@@ -83,13 +85,13 @@ class DeviceChecker {
     device_.name = label;
   }
 
-  void check_pci_address() {
+  void sanitize_pci_address() {
     device_.pci_address = lower_case(device_.pci_address);
     if (device_.pci_address.empty() || is_pci_address(device_.pci_address)) return;
     drop("PCI address", std::exchange(device_.pci_address, {}), "is not like 0000:04:00.0");
   }
 
-  bool mend(const std::string& name, Attribute& value) {
+  bool sanitize(const std::string& name, Attribute& value) {
     if (!is_qualified_name(name)) {
       return drop("attribute", name, "is not an identifier of up to 32 bytes");
     }
@@ -122,7 +124,7 @@ class DeviceChecker {
     device_.attributes.insert(standard.begin(), standard.end());
   }
 
-  // Rollouts read these, so they are there even if the backend has not made attributes of them.
+  // Rollouts read the version attributes, so they are added even if the backend does not set them.
   void add_version(const std::string& name, const std::string& text) {
     if (text.empty() ||
         device_.attributes.size() + device_.capacities.size() >= max_values_per_device)
@@ -154,7 +156,7 @@ Scan validated(Scan scan, const fs::path& host_root) {
       problems.push_back(fmt::format("the device {} is left out: another has its hardware id {}",
                                      quote(device.name), quote(id)));
     } else {
-      DeviceChecker(device, problems).check(host_root);
+      DeviceSanitizer(device, problems).run(host_root);
       if (!names.insert(device.name).second) {
         problems.push_back(
             fmt::format("device {}: another also wants the name {}, so one gets a suffix",

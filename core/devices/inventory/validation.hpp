@@ -5,8 +5,8 @@
 
 namespace polydra::core {
 
-/// Mends or drops whatever the API server would refuse, adding a problem for each, and adds the
-/// standard PCI and NUMA attributes from sysfs. One bad value must not cost a node its whole pool.
+/// Sanitizes or drops each value that would make the API server reject the whole pool, and adds a
+/// problem for it. Also adds the standard PCI and NUMA attributes from sysfs.
 Scan validated(Scan scan, const fs::path& host_root);
 
 }  // namespace polydra::core
