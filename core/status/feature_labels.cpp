@@ -9,8 +9,8 @@
 namespace polydra::core {
 namespace {
 
-// So that the file stays under the 64 KiB above which it is ignored.
-constexpr std::size_t most_labels = 128;
+// Node Feature Discovery ignores a feature file of more than 64 KiB.
+constexpr std::size_t max_labels = 128;
 
 std::string to_label_value(std::string_view text) {
   std::string value;
@@ -62,10 +62,10 @@ TextMap valid_labels(const TextMap& labels, std::vector<std::string>& problems) 
   for (const auto& [key, value] : labels) {
     if (!is_allowed_key(key)) {
       problems.push_back(fmt::format(
-          "the label {} is dropped: it is not domain/name, or the domain is Kubernetes' own",
+          "the label {} is dropped: its key is not domain/name, or Kubernetes reserves the domain",
           quote(key)));
-    } else if (valid.size() == most_labels) {
-      problems.push_back(fmt::format("labels beyond the first {} are dropped", most_labels));
+    } else if (valid.size() == max_labels) {
+      problems.push_back(fmt::format("labels beyond the first {} are dropped", max_labels));
     } else {
       valid[key] = to_label_value(value);
     }

@@ -1,4 +1,4 @@
-// Node labels, as a feature file of Node Feature Discovery.
+// Builds node labels, and the feature file that passes them to Node Feature Discovery.
 #pragma once
 
 #include <ctime>
@@ -7,10 +7,10 @@
 
 namespace polydra::core {
 
-/// Those that every backend with devices gets, under polydra.dev.
+/// Returns the labels under polydra.dev that every backend with devices gets.
 TextMap common_labels(const std::string& backend, const Snapshot& snapshot);
 
-/// Makes each value a valid one, and drops the keys that cannot be, saying so.
+/// Sanitizes the values, and drops each label with an invalid key, adding a problem for it.
 TextMap valid_labels(const TextMap& labels, std::vector<std::string>& problems);
 
 std::string render_feature_file(const TextMap& labels, std::time_t expiry);

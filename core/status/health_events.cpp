@@ -17,7 +17,7 @@ Event health_event(const std::string& driver, const KnownDevice& known, std::siz
 }
 
 std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot& now) {
-  constexpr std::size_t most_told_singly = 16;
+  constexpr std::size_t max_separate_events = 16;
   std::map<Health, std::vector<const KnownDevice*>> changed;
   for (const auto& known : now.devices) {
     const auto* old = before.find(known.device.name);
@@ -28,7 +28,7 @@ std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot&
   }
   std::vector<HealthChange> changes;
   for (const auto& [health, devices] : changed) {
-    if (devices.size() > most_told_singly) {
+    if (devices.size() > max_separate_events) {
       changes.push_back({devices[0], devices.size() - 1});
     } else {
       for (const auto* known : devices) changes.push_back({known});

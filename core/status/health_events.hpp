@@ -5,7 +5,7 @@
 
 namespace polydra::core {
 
-/// On the Node, unless the caller names a pod. `others` is how many more devices it speaks for.
+/// The Event is about the Node unless the caller sets a pod. It covers `others` more devices.
 Event health_event(const std::string& driver, const KnownDevice& known, std::size_t others = 0);
 
 struct HealthChange {
@@ -13,7 +13,8 @@ struct HealthChange {
   std::size_t others = 0;
 };
 
-/// One for each device whose health differs, or one for each kind of change if there are many.
+/// Returns a change for each device whose health differs. Many devices with the same new health are
+/// summarized in one change.
 std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot& now);
 
 }  // namespace polydra::core

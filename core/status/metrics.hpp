@@ -5,10 +5,10 @@
 
 namespace polydra::core {
 
-/// Nothing if the reading's name or unit cannot be part of one.
+/// Returns nothing if the reading's name and unit make an invalid or reserved metric name.
 std::optional<std::string> metric_name(const Reading& reading);
 
-/// In Prometheus' text format.
+/// Renders the body of /metrics in Prometheus' text format.
 std::string render_metrics(const NodeReport& report, const Statistics& statistics);
 
 }  // namespace polydra::core

@@ -12,13 +12,13 @@ struct MetricFamily;
 
 namespace polydra::core {
 
-/// The counts of what the agent has done. For any thread.
+/// The agent's counters and histograms. It is thread-safe.
 class Statistics {
  public:
   Statistics();
   ~Statistics();
 
-  /// Starts its series at zero, so that the first error shows as an increase.
+  /// Starts the backend's series at zero, so that the first error shows as an increase.
   void add_backend(const std::string& backend);
   void count_call(const std::string& backend, bool prepare, Duration duration, bool failed);
   /// `status` is 0 if there was no answer.

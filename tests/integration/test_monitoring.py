@@ -84,7 +84,7 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
         "tt_chip_count": [2],
         f'furiosa_npu_core_utilization{{pod="{furiosa_pod}",core="7"}}': [75],
         f'furiosa_npu_hw_power{{uuid="{furiosa.cards[1].uuid}",pod=""}}': [37.44],
-        # One query fits all that have a thermometer.
+        # One query covers every backend that reports a temperature.
         'count(count by (backend) (polydra_device_temperature_celsius{part=""}))': [3],
     }.items():
         wait_until_equal(lambda query=query: value(query), expected)
