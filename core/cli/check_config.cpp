@@ -1,8 +1,9 @@
+// `polydra config check`: validates the configuration and prints the effective settings.
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/inspected_backend.hpp"
-#include "core/cli/json_output.hpp"
+#include "core/cli/output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/kube/kubeconfig.hpp"
 #include "core/model/settings/keys.hpp"
@@ -12,6 +13,29 @@
 namespace polydra::core {
 namespace {
 
+struct CheckedSetting {
+  /// Empty for a general key.
+  std::string backend;
+  std::string name;
+  /// Unset for a backend's setting that has neither a value nor a default.
+  std::optional<GivenValue> value{};
+  std::string help{};
+};
+
+struct CheckError {
+  std::string message;
+  /// The message without the file, flag or library that it begins with.
+  std::string cause;
+  /// The backend that cannot start; empty for other errors.
+  std::string backend{};
+};
+
+struct CheckedConfig {
+  std::vector<CheckedSetting> settings{};
+  std::vector<CheckError> errors{};
+  std::vector<std::string> warnings{};
+};
+
 void check_backend_settings(const Config& config, const std::string& name, CheckedConfig& checked) {
   if (!is_enabled(config, name)) {
     checked.settings.push_back({name, "enabled", GivenValue{.text = "false"}});
@@ -20,7 +44,8 @@ void check_backend_settings(const Config& config, const std::string& name, Check
   const InspectedBackend backend(backend_file(config.backend_dir, name), config.timeouts);
   const auto& description = backend->describe();
   const auto settings = settings_for(config, name, description);
-  backend->open(config, settings, Backend::Access::read_only);  // It knows what values make sense.
+  // Only the backend can tell whether the values are valid together.
+  backend->open(config, settings, Backend::Access::read_only);
   for (const auto& [key, value] : settings.effective)
     checked.settings.push_back({name, key, value});
   for (const auto& option : description.settings) {
@@ -52,13 +77,32 @@ CheckedConfig check(const Config& config) {
   return checked;
 }
 
+/// Quotes the text, and escapes every character that is not printable.
+std::string toml_string(const std::string& text) {
+  std::string quoted = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [length, code] = first_character(rest);
+    const auto bytes = rest.substr(0, length);
+    rest.remove_prefix(length);
+    const bool is_hidden = printable(bytes) != bytes;
+    if (is_hidden && code.value_or(0) > 0xffff) {
+      // JSON's escape would be a surrogate pair, which TOML refuses.
+      quoted += fmt::format("\\U{:08X}", code.value_or(0));
+    } else {
+      const auto one = Json(bytes).dump(-1, ' ', is_hidden, Json::error_handler_t::replace);
+      quoted.append(one, 1, one.size() - 2);
+    }
+  }
+  return quoted + '"';
+}
+
 std::string toml_value(const std::string& text) {
   const bool bare =
       text == "true" || text == "false" || std::to_string(parse_int(text).value_or(0)) == text;
   return bare ? text : toml_string(text);
 }
 
-/// Fit to be used as a config file.
+/// The result is itself a valid configuration file.
 std::string as_toml(const std::vector<CheckedSetting>& settings) {
   std::string text;
   std::string section;
@@ -78,6 +122,25 @@ std::string as_toml(const std::vector<CheckedSetting>& settings) {
   return text;
 }
 
+std::string config_json(const CheckedConfig& checked) {
+  auto settings = Json::object();
+  for (const auto& [backend, name, value, help] : checked.settings) {
+    settings[backend.empty() ? name : "backends." + backend + "." + name] = {
+        {"value", value ? Json(value->text) : Json()}, {"origin", value ? value->origin : ""}};
+  }
+  auto errors = Json::array();
+  auto causes = Json::array();
+  for (const auto& error : checked.errors) {
+    errors.push_back(error.message);
+    causes.push_back({{"backend", error.backend}, {"cause", error.cause}});
+  }
+  return json_text({{"ok", checked.errors.empty()},
+                    {"errors", errors},
+                    {"causes", causes},
+                    {"warnings", checked.warnings},
+                    {"settings", settings}});
+}
+
 }  // namespace
 
 int check_config(const CommandLine& line, Output output) {
@@ -93,8 +156,8 @@ int check_config(const CommandLine& line, Output output) {
     show(config_json(checked));
   } else {
     show(as_toml(checked.settings));
-    for (const auto& warning : checked.warnings) remark("warning: " + warning);
-    for (const auto& error : checked.errors) remark(error.message);
+    for (const auto& warning : checked.warnings) print_note("warning: " + warning);
+    for (const auto& error : checked.errors) print_note(error.message);
   }
   return checked.errors.empty() ? 0 : 1;
 }

@@ -1,4 +1,4 @@
-// Each returns the exit status, or throws.
+// The subcommands of `polydra`. Each returns the exit status, or throws.
 #pragma once
 
 #include "core/model/settings/load.hpp"
@@ -9,7 +9,7 @@ int serve(const CommandLine& line);
 
 enum class Output { text, json };
 
-/// For the other commands, which log only warnings unless a flag asks for more.
+/// Loads the configuration for a command other than serve. These log only warnings by default.
 Config load_for_command(const CommandLine& line);
 
 int check_config(const CommandLine& line, Output output);
@@ -17,10 +17,10 @@ int check_backend(const Config& config, const fs::path& file, Output output);
 int doctor(const CommandLine& line, Output output);
 
 int list_devices(const Config& config, Output output);
-/// Until it is interrupted, or nobody reads its output.
+/// Runs until it is interrupted or its output is closed.
 int watch_devices(const Config& config, Output output);
 int list_claims(const Config& config, Output output);
-/// Loads no backend.
+/// Asks the running agent, and loads no backend.
 int probe(const Config& config, bool for_readiness);
 
 /// `name` may be "DRIVER/NAME", and must be if several drivers have such a device.

@@ -1,4 +1,5 @@
-// Both commands change stored state under its locks, so they work with or without a running agent.
+// `polydra devices forget` and `polydra claims forget`. Both take the locks of the stored state, so
+// they work with or without a running agent.
 #include <algorithm>
 
 #include "core/base/text.hpp"
@@ -12,7 +13,7 @@
 namespace polydra::core {
 namespace {
 
-std::string driver_having(const Config& config, const std::string& given) {
+std::string driver_of_device(const Config& config, const std::string& given) {
   std::vector<std::string> all;
   std::vector<std::string> matches;
   for (const auto& driver : stored_drivers(config.state_dir)) {
@@ -36,7 +37,7 @@ std::string driver_having(const Config& config, const std::string& given) {
 }  // namespace
 
 int forget_device(const Config& config, const std::string& name) {
-  const auto driver = driver_having(config, name);
+  const auto driver = driver_of_device(config, name);
   const auto device = name.substr(name.find('/') + 1);
   const DriverFiles files(config.state_dir, driver);
   for (const auto& record : Ledger(files, read_boot_id(config.host_root)).all()) {
@@ -78,7 +79,7 @@ int forget_claim(const Config& config, const std::string& uid, bool skip_cleanup
     if (skip_cleanup) {
       ClaimSpecs(config.cdi_dir, driver, config.node_name).remove(*record);
       ledger.erase(uid);
-      fmt::print("erased claim {} of {}; its devices go to the next pod as they are\n", uid,
+      fmt::print("erased claim {} of {}; its devices go to the next pod without cleanup\n", uid,
                  driver);
     } else if (record->phase == Phase::released) {
       throw Error(

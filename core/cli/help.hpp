@@ -4,7 +4,7 @@
 namespace polydra::core::help {
 
 inline constexpr const char* overview = R"(Examples:
-  polydra devices     Which chips are here, how are they, and who has them?
+  polydra devices     Which devices are here, are they healthy, and which pods use them?
   polydra claims      Why is my pod stuck?
   polydra doctor      What stops this node from working?
 
@@ -20,14 +20,14 @@ Examples:
   polydra serve --mode standalone --fake-chips 4)";
 
 inline constexpr const char* devices =
-    R"(Asks the running agent. Without one, looks at the machine itself and changes nothing.
+    R"(Asks the running agent. If there is none, scans the machine directly and changes nothing.
 
 Examples:
   polydra devices
   polydra devices --watch
   polydra devices -o json | jq -r '.[] | select(.health != "healthy") | .name'
 
-Exit status: 0 if it could list, whatever the devices' health; otherwise 1.)";
+Exit status: 0 if the list was printed, whatever the devices' health; otherwise 1.)";
 
 inline constexpr const char* devices_forget = R"(Examples:
   polydra devices forget chip-3
@@ -37,14 +37,14 @@ Exit status: 1 if the device is unknown, present or held.)";
 
 inline constexpr const char* claims =
     R"(A claim is preparing, prepared, releasing, or failing while its pod cannot start.
-Only a running agent knows of failing claims. A pod that is not scheduled yet has no
+Only a running agent knows which claims fail. A pod that is not scheduled yet has no
 claim here; 'kubectl describe pod' says why.
 
 Examples:
   polydra claims
   polydra claims -o json | jq '.[] | select(.problem != "")'
 
-Exit status: 0 if it could list, whatever the claims' state; otherwise 1.)";
+Exit status: 0 if the list was printed, whatever the claims' state; otherwise 1.)";
 
 inline constexpr const char* claims_forget = R"(Examples:
   polydra claims forget 6f1c0d9e-5a3b-4c7e-9d21-8b0e4f6a7c35
@@ -53,7 +53,7 @@ Exit status: 1 if the claim is unknown, or the kubelet still uses it.)";
 
 inline constexpr const char* doctor =
     R"(Changes nothing. Give it the agent's configuration, and run it as root or in the
-agent's container. What it cannot see from there, it reports as skipped.
+agent's container. A check whose input is not visible from there is skipped.
 
 Examples:
   sudo polydra doctor
@@ -87,13 +87,13 @@ Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
 
 inline constexpr const char* probe =
     R"(Asks the agent that listens in probe_dir, or else in state_dir, and loads no backend.
-While two agents overlap, only a probe_dir of its own is sure to lead to each.
+Two agents overlap during an upgrade, so give each a probe_dir of its own.
 
 Examples:
   polydra probe
   polydra probe --ready
 
-Exit status: 1 if no agent answers, or a restart would cure what keeps it from serving.
-With --ready, 1 if it is not ready.)";
+Exit status: 1 if no agent answers, or the agent has a problem that a restart would fix.
+With --ready, 1 if the agent is not ready.)";
 
 }  // namespace polydra::core::help

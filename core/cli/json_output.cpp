@@ -1,19 +1,9 @@
-#include "core/cli/json_output.hpp"
-
-#include <fmt/core.h>
-
-#include "core/base/json.hpp"
+// What -o json prints. Scripts depend on these fields, so never rename or remove one.
 #include "core/base/text.hpp"
-#include "core/status/report/headline_readings.hpp"
+#include "core/cli/output.hpp"
 
 namespace polydra::core {
 namespace {
-
-// All in ASCII, so that no control character reaches a terminal.
-std::string printed(const Json& json, JsonLayout layout = JsonLayout::indented) {
-  const int indent = layout == JsonLayout::indented ? 2 : -1;
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
-}
 
 template <class Number>
 Json or_null(const std::optional<Number>& number) {
@@ -90,54 +80,24 @@ Json json_of(const DeviceReport& report) {
 
 }  // namespace
 
+std::string json_text(const Json& json, JsonLayout layout) {
+  const int indent = layout == JsonLayout::indented ? 2 : -1;
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
 std::string findings_json(const Findings& findings) {
-  return printed(
+  return json_text(
       {{"ok", count_of(Outcome::failed, findings) == 0}, {"findings", list_of(findings)}});
 }
 
 std::string devices_json(const std::vector<DeviceReport>& devices, JsonLayout layout) {
   auto list = Json::array();
   for (const auto& device : devices) list.push_back(json_of(device));
-  return printed(list, layout);
+  return json_text(list, layout);
 }
 
-std::string claims_json(const std::vector<ClaimReport>& claims) { return printed(list_of(claims)); }
-
-std::string config_json(const CheckedConfig& checked) {
-  auto settings = Json::object();
-  for (const auto& [backend, name, value, help] : checked.settings) {
-    settings[backend.empty() ? name : "backends." + backend + "." + name] = {
-        {"value", value ? Json(value->text) : Json()}, {"origin", value ? value->origin : ""}};
-  }
-  auto errors = Json::array();
-  auto causes = Json::array();
-  for (const auto& error : checked.errors) {
-    errors.push_back(error.message);
-    causes.push_back({{"backend", error.backend}, {"cause", error.cause}});
-  }
-  return printed({{"ok", checked.errors.empty()},
-                  {"errors", errors},
-                  {"causes", causes},
-                  {"warnings", checked.warnings},
-                  {"settings", settings}});
-}
-
-std::string toml_string(const std::string& text) {
-  std::string quoted = "\"";
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto [length, code] = first_character(rest);
-    const auto bytes = rest.substr(0, length);
-    rest.remove_prefix(length);
-    const bool is_hidden = printable(bytes) != bytes;
-    if (is_hidden && code.value_or(0) > 0xffff) {
-      // JSON's escape would be a surrogate pair, which TOML refuses.
-      quoted += fmt::format("\\U{:08X}", code.value_or(0));
-    } else {
-      const auto one = Json(bytes).dump(-1, ' ', is_hidden, Json::error_handler_t::replace);
-      quoted.append(one, 1, one.size() - 2);
-    }
-  }
-  return quoted + '"';
+std::string claims_json(const std::vector<ClaimReport>& claims) {
+  return json_text(list_of(claims));
 }
 
 }  // namespace polydra::core

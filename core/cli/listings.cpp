@@ -3,9 +3,8 @@
 
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/node_inspector.hpp"
-#include "core/cli/json_output.hpp"
+#include "core/cli/output.hpp"
 #include "core/cli/terminal.hpp"
-#include "core/cli/text_output.hpp"
 #include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
@@ -13,55 +12,56 @@ namespace {
 
 constexpr auto watch_interval = 1s;
 
-using Remarks = std::vector<std::string>;
+using Notes = std::vector<std::string>;
 
-/// Whatever makes a list less than the whole truth. For standard error.
-Remarks caveats(const NodeView& view) {
-  Remarks remarks;
-  if (!view.agent_failure.empty()) remarks.push_back(view.agent_failure);
-  for (const auto& damage : view.stored.damaged) remarks.push_back(damage);
+/// Returns the reasons why a list may be incomplete.
+Notes caveats(const NodeView& view) {
+  Notes notes;
+  if (!view.agent_failure.empty()) notes.push_back(view.agent_failure);
+  for (const auto& damage : view.stored.damaged) notes.push_back(damage);
   for (const auto& backend : view.report.backends) {
-    if (!backend.problem.empty()) remarks.push_back(backend.problem);
+    if (!backend.problem.empty()) notes.push_back(backend.problem);
   }
-  return remarks;
+  return notes;
 }
 
-struct Screen {
+/// What a command prints on standard output and on standard error.
+struct Listing {
   std::string output;
-  Remarks remarks;
-  bool operator==(const Screen&) const = default;
+  Notes notes;
+  bool operator==(const Listing&) const = default;
 
-  void present() const {
+  void print() const {
     show(output);
-    for (const auto& text : remarks) remark(text);
+    for (const auto& text : notes) print_note(text);
   }
 };
 
-Screen device_screen(const NodeView& view, Output output, JsonLayout layout) {
+Listing device_listing(const NodeView& view, Output output, JsonLayout layout) {
   const auto& devices = view.report.devices;
-  Screen screen{output == Output::json ? devices_json(devices, layout)
-                : devices.empty()      ? ""
-                                       : devices_text(devices),
-                caveats(view)};
-  auto& remarks = screen.remarks;
+  Listing listing{output == Output::json ? devices_json(devices, layout)
+                  : devices.empty()      ? ""
+                                         : devices_text(devices),
+                  caveats(view)};
+  auto& notes = listing.notes;
   if (view.agent != AgentState::answering) {
-    const auto& notes = view.report.readiness.notes;
-    remarks.insert(remarks.end(), notes.begin(), notes.end());
+    for (const auto& note : view.report.readiness.notes) notes.push_back(note);
   }
   if (!view.stored.unreadable.empty()) {
-    remarks.push_back(view.stored.unreadable[0] + "; names and holders are certain only for root");
+    notes.push_back(view.stored.unreadable[0] + "; names and holders are certain only for root");
   }
   if (output == Output::text && view.agent == AgentState::absent) {
-    remarks.emplace_back("no agent is running, so this is a look at the machine itself");
+    notes.emplace_back(
+        "no agent is running, so this list comes from scanning the machine directly");
   }
   if (output == Output::text && devices.empty()) {
-    remarks.emplace_back("no backend finds a device; 'polydra doctor' looks for the cause");
+    notes.emplace_back("no backend finds a device; 'polydra doctor' looks for the cause");
   }
-  return screen;
+  return listing;
 }
 
-/// False as soon as nobody reads the output any more.
-bool wait_for_next_look() {
+/// Waits for one interval. Returns false as soon as standard output is closed by its reader.
+bool wait_for_next_refresh() {
   pollfd output{STDOUT_FILENO, 0, 0};
   return ::poll(&output, 1, watch_interval / 1ms) <= 0;
 }
@@ -69,52 +69,52 @@ bool wait_for_next_look() {
 }  // namespace
 
 int list_devices(const Config& config, Output output) {
-  device_screen(NodeInspector(config).look(NodeInspector::Backends::open), output,
-                JsonLayout::indented)
-      .present();
+  device_listing(NodeInspector(config).inspect(NodeInspector::Backends::open), output,
+                 JsonLayout::indented)
+      .print();
   return 0;
 }
 
 int watch_devices(const Config& config, Output output) {
   NodeInspector inspector(config);
-  std::optional<Screen> shown;
+  std::optional<Listing> shown;
   do {
-    auto screen =
-        device_screen(inspector.look(NodeInspector::Backends::open), output, JsonLayout::one_line);
-    if (screen == shown) continue;
+    auto listing = device_listing(inspector.inspect(NodeInspector::Backends::open), output,
+                                  JsonLayout::one_line);
+    if (listing == shown) continue;
     if (output == Output::text && !clear_screen() && shown) show("\n");
-    screen.present();
-    shown = std::move(screen);
-  } while (wait_for_next_look());
+    listing.print();
+    shown = std::move(listing);
+  } while (wait_for_next_refresh());
   return 0;
 }
 
 int list_claims(const Config& config, Output output) {
-  auto view = NodeInspector(config).look(NodeInspector::Backends::leave);
+  auto view = NodeInspector(config).inspect(NodeInspector::Backends::skip);
   if (!view.stored.unreadable.empty()) throw Error("{}; run as root", view.stored.unreadable[0]);
   auto& claims = view.report.claims;
-  std::sort(claims.begin(), claims.end(), [](const auto& a, const auto& b) {
+  std::ranges::sort(claims, [](const auto& a, const auto& b) {
     return std::tie(a.namespace_name, a.name, a.uid, a.driver) <
            std::tie(b.namespace_name, b.name, b.uid, b.driver);
   });
-  Screen screen{output == Output::json ? claims_json(claims)
-                : claims.empty()       ? ""
-                                       : claims_text(claims),
-                caveats(view)};
-  auto& remarks = screen.remarks;
-  if (output == Output::text && claims.empty()) remarks.emplace_back("no claim is on this node");
-  // A pod can be stuck without the kubelet ever having reached us.
+  Listing listing{output == Output::json ? claims_json(claims)
+                  : claims.empty()       ? ""
+                                         : claims_text(claims),
+                  caveats(view)};
+  auto& notes = listing.notes;
+  if (output == Output::text && claims.empty()) notes.emplace_back("no claim is on this node");
+  // A pod can be stuck with no claim listed, if the kubelet has never reached the agent.
   if (view.report.mode == Mode::standalone) {
-    remarks.emplace_back("standalone mode has no claims: any container may name any device");
+    notes.emplace_back("standalone mode has no claims: any container may name any device");
   } else if (view.agent == AgentState::absent) {
-    remarks.push_back(fmt::format(
-        "no agent is running with the state_dir {}, so no pod can get or give up a device",
+    notes.push_back(fmt::format(
+        "no agent is running with the state_dir {}, so no claim can be prepared or unprepared",
         config.state_dir.native()));
   }
   for (const auto& problem : view.report.readiness.problems) {
-    if (std::count(remarks.begin(), remarks.end(), problem) == 0) remarks.push_back(problem);
+    if (std::ranges::count(notes, problem) == 0) notes.push_back(problem);
   }
-  screen.present();
+  listing.print();
   return 0;
 }
 
@@ -124,7 +124,7 @@ int probe(const Config& config, bool for_readiness) {
   if (!report) throw Error("no agent answers in {}", directory.native());
   const auto& problems =
       for_readiness ? report->readiness.problems : report->readiness.restart_reasons;
-  for (const auto& problem : problems) remark(problem);
+  for (const auto& problem : problems) print_note(problem);
   return problems.empty() ? 0 : 1;
 }
 

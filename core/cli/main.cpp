@@ -35,8 +35,8 @@ void add_settings(CLI::App& command, CommandLine& line, const std::string& group
   }
 }
 
-// Drivers built on the Kubernetes example have these, and their command lines should keep working.
-void accept_inert_flags(CLI::App& command) {
+// Command lines written for drivers based on dra-example-driver have these flags, and must work.
+void accept_ignored_flags(CLI::App& command) {
   const auto warn = [](const std::string& flag) { log::warn("the flag {} has no effect", flag); };
   for (const std::string flag :
        {"-v,--v", "--vmodule", "--log-flush-frequency", "--log-text-info-buffer-size",
@@ -50,7 +50,7 @@ void accept_inert_flags(CLI::App& command) {
   }
 }
 
-/// Shows the file in the usage line, although the parser does not know of it.
+/// Shows the file in the usage line, although it is not one of the parser's options.
 class UsageWithFile : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* /*command*/, std::string name) const override {
@@ -82,7 +82,7 @@ class Parser {
     add_serve();
     add_devices();
     add_claims();
-    add_report(app_, "doctor", "Say what stops this node from working, and the fix", help::doctor,
+    add_report(app_, "doctor", "Diagnose this node, and suggest fixes", help::doctor,
                [this] { return doctor(line_, output_); });
     add_config();
     add_backend();
@@ -108,20 +108,20 @@ class Parser {
     return command;
   }
 
-  /// If so, says which there are.
+  /// Returns true if the subcommand is missing or unknown, after printing the valid ones.
   [[nodiscard]] bool lacks_command() const {
     if (actions_.contains(chosen())) return false;
     std::vector<std::string> names;
     for (const auto* command : chosen()->get_subcommands({})) names.push_back(command->get_name());
     const auto words = chosen()->remaining();
-    remark(words.empty() || words[0].starts_with('-')
-               ? fmt::format("start with one of the commands {}; see --help", join(names))
-               : fmt::format("unknown command {}; the nearest is {}", quote(words[0]),
-                             nearest(words[0], names)));
+    print_note(words.empty() || words[0].starts_with('-')
+                   ? fmt::format("start with one of the commands {}; see --help", join(names))
+                   : fmt::format("unknown command {}; the nearest is {}", quote(words[0]),
+                                 nearest(words[0], names)));
     return true;
   }
 
-  /// The settings are hidden from its help, unless a group is named for them.
+  /// Adds a command that takes every setting. Its help hides them if `settings_group` is empty.
   CLI::App& add(CLI::App& parent, const char* name, const char* summary, const char* footer,
                 std::function<int()> action, const std::string& settings_group = "") {
     auto& command = *parent.add_subcommand(name, summary);
@@ -131,7 +131,7 @@ class Parser {
     return command;
   }
 
-  /// A command that loads backends, and so takes their flags, and prints what it finds.
+  /// Adds a command that also takes -o and the backends' flags.
   CLI::App& add_report(CLI::App& parent, const char* name, const char* summary, const char* footer,
                        std::function<int()> action, const std::string& settings_group = "") {
     auto& command = add(parent, name, summary, footer, std::move(action), settings_group);
@@ -146,7 +146,7 @@ class Parser {
     return *command.allow_extras();
   }
 
-  CLI::App& add_noun(const char* name, const char* summary) {
+  CLI::App& add_group(const char* name, const char* summary) {
     return *app_.add_subcommand(name, summary)->require_subcommand(1);
   }
 
@@ -154,7 +154,7 @@ class Parser {
 
   void add_serve() {
     const auto action = [this] { return serve(line_); };
-    accept_inert_flags(
+    accept_ignored_flags(
         *add(app_, "serve", "Run the node agent", help::serve, action, shown_settings)
              .allow_extras());
   }
@@ -163,27 +163,27 @@ class Parser {
     auto& devices = add_report(
         app_, "devices", "List this node's devices, with their health and holders", help::devices,
         [this] { return (watch_ ? watch_devices : list_devices)(config(), output_); });
-    devices.add_flag("-w,--watch", watch_, "Keep looking, and list them again at each change");
-    add(devices, "forget", "Stop publishing a device that has vanished for good",
-        help::devices_forget, [this] { return forget_device(config(), driver_); })
-        .add_option("NAME", driver_, "As published, or DRIVER/NAME")
+    devices.add_flag("-w,--watch", watch_, "List the devices again after each change");
+    add(devices, "forget", "Stop publishing a device that was removed permanently",
+        help::devices_forget, [this] { return forget_device(config(), operand_); })
+        .add_option("NAME", operand_, "The published name, or DRIVER/NAME")
         ->required();
   }
 
   void add_claims() {
     auto& claims = add_report(app_, "claims", "List this node's claims, and why any is stuck",
                               help::claims, [this] { return list_claims(config(), output_); });
-    auto& forget =
-        add(claims, "forget", "Release a claim whose pods are gone, where the agent cannot tell",
-            help::claims_forget, [this] { return forget_claim(config(), driver_, skip_cleanup_); });
-    forget.add_option("UID", driver_, "The claim's UID")->required();
+    auto& forget = add(
+        claims, "forget", "Release a claim whose pods are gone, if the agent has not",
+        help::claims_forget, [this] { return forget_claim(config(), operand_, skip_cleanup_); });
+    forget.add_option("UID", operand_, "The claim's UID")->required();
     forget.add_flag("--skip-cleanup", skip_cleanup_,
                     "Free its devices without the backend's cleanup");
   }
 
   void add_config() {
-    accept_inert_flags(add_report(
-        add_noun("config", "Work with the configuration"), "check",
+    accept_ignored_flags(add_report(
+        add_group("config", "Work with the configuration"), "check",
         "Validate, and print the effective settings", help::config_check,
         [this] { return check_config(line_, output_); }, shown_settings));
   }
@@ -193,7 +193,7 @@ class Parser {
       const auto file = take_library(line_.other);
       return check_backend(config(), file, output_);
     };
-    add_report(add_noun("backend", "For the authors of backends"), "check",
+    add_report(add_group("backend", "For the authors of backends"), "check",
                "Run the conformance suite on a backend", help::backend_check, action)
         .formatter(std::make_shared<UsageWithFile>());
   }
@@ -201,14 +201,14 @@ class Parser {
   void add_probe() {
     add(app_, "probe", "Ask one agent whether it is alive, for a container's probes", help::probe,
         [this] { return probe(config(), ready_); })
-        .add_flag("--ready", ready_, "Also fail unless it is ready, and say why");
+        .add_flag("--ready", ready_, "Also fail unless the agent is ready, and say why");
   }
 
   CLI::App app_{"Hands accelerators of any vendor to containers.", "polydra"};
   std::map<const CLI::App*, std::function<int()>> actions_;
   CommandLine line_;
   Output output_ = Output::text;
-  std::string driver_;
+  std::string operand_;
   bool skip_cleanup_ = false;
   bool watch_ = false;
   bool ready_ = false;
@@ -229,7 +229,7 @@ int main(int argc, char** argv) {
   try {
     return polydra::core::Parser().run(argc, argv);
   } catch (const std::exception& error) {
-    polydra::core::remark(error.what());
+    polydra::core::print_note(error.what());
     return polydra::core::failure_status;
   }
 }

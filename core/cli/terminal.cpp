@@ -11,19 +11,19 @@
 namespace polydra::core {
 namespace {
 
-constexpr std::size_t longest_text = 2000;
-constexpr std::size_t narrowest_text = 30;
+constexpr std::size_t max_text_length = 2000;
+constexpr std::size_t min_text_width = 30;
 
-bool takes_escapes() {
+bool supports_escapes() {
   return ::isatty(STDOUT_FILENO) == 1 && environment_variable("TERM") != "dumb";
 }
 
 bool uses_colour() {
-  static const bool uses = takes_escapes() && !environment_variable("NO_COLOR");
+  static const bool uses = supports_escapes() && !environment_variable("NO_COLOR");
   return uses;
 }
 
-// fmt pads by columns, and so knows which characters take two.
+// fmt pads by display width, so its padding reveals how many columns the text takes.
 std::size_t columns_of(const std::string& text) {
   const auto room = 2 * text.size();
   return room - (fmt::format("{:<{}}", text, room).size() - text.size());
@@ -39,16 +39,16 @@ std::size_t terminal_width() {
 
 std::string painted(std::string_view text, Colour colour) {
   constexpr std::array codes{0, 32, 33, 31, 2, 1};
-  auto safe = printable(text, longest_text);
+  auto safe = printable(text, max_text_length);
   if (colour == Colour::none || !uses_colour()) return safe;
   return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(colour)), safe);
 }
 
 std::string wrapped(std::string_view text, std::size_t indent) {
-  const auto room = std::max(terminal_width(), indent + narrowest_text) - indent;
+  const auto room = std::max(terminal_width(), indent + min_text_width) - indent;
   std::string lines;
   std::size_t used = 0;
-  for (const auto& word : split(printable(text, longest_text), ' ')) {
+  for (const auto& word : split(printable(text, max_text_length), ' ')) {
     if (used > 0 && used + 1 + columns_of(word) > room) {
       lines += '\n' + std::string(indent, ' ');
       used = 0;
@@ -69,7 +69,7 @@ std::string table(const std::vector<std::string>& headings, const std::vector<Ro
   std::vector<std::size_t> widths(headings.size());
   for (auto& line : lines) {
     for (std::size_t i = 0; i < line.size(); ++i) {
-      line[i].text = line[i].text.empty() ? "-" : printable(line[i].text, longest_text);
+      line[i].text = line[i].text.empty() ? "-" : printable(line[i].text, max_text_length);
       widths.at(i) = std::max(widths.at(i), columns_of(line[i].text));
     }
   }
@@ -91,12 +91,12 @@ void show(std::string_view text) {
 }
 
 bool clear_screen() {
-  if (takes_escapes()) show("\x1b[H\x1b[J");
-  return takes_escapes();
+  if (supports_escapes()) show("\x1b[H\x1b[J");
+  return supports_escapes();
 }
 
-void remark(std::string_view text) {
-  std::fprintf(stderr, "polydra: %s\n", printable(text, 2 * longest_text).c_str());
+void print_note(std::string_view text) {
+  std::fprintf(stderr, "polydra: %s\n", printable(text, 2 * max_text_length).c_str());
 }
 
 }  // namespace polydra::core

@@ -1,15 +1,13 @@
-#include "core/cli/text_output.hpp"
-
 #include <fmt/core.h>
 
 #include "core/base/text.hpp"
+#include "core/cli/output.hpp"
 #include "core/cli/terminal.hpp"
-#include "core/status/report/headline_readings.hpp"
 
 namespace polydra::core {
 namespace {
 
-constexpr std::size_t most_details_shown = 10;
+constexpr std::size_t max_details_shown = 10;
 constexpr std::size_t outcome_width = 9;
 
 Colour colour_of(Outcome outcome) {
@@ -22,12 +20,12 @@ std::string explanation(const Finding& finding, std::size_t indent) {
   const std::string margin(indent, ' ');
   std::string text;
   const auto& details = finding.details;
-  for (std::size_t i = 0; i < std::min(details.size(), most_details_shown); ++i) {
+  for (std::size_t i = 0; i < std::min(details.size(), max_details_shown); ++i) {
     text += margin + wrapped(details[i], indent);
   }
-  if (details.size() > most_details_shown) {
+  if (details.size() > max_details_shown) {
     text += fmt::format("{}and {} more, which -o json lists\n", margin,
-                        details.size() - most_details_shown);
+                        details.size() - max_details_shown);
   }
   for (const auto& [label, words] : {std::pair("Rule:", finding.rule), {"Fix: ", finding.fix}}) {
     if (words.empty()) continue;
@@ -45,7 +43,7 @@ std::string holders_text(const std::vector<Holder>& holders) {
     name += (holder.pod.empty() ? holder.claim : holder.pod) + (holder.admin ? "(admin)" : "");
     if (!holder.via.empty()) name += "(via:" + holder.via + ")";
     if (holder.stranded) name += "(stranded)";
-    if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return join(names, ",");
 }
@@ -98,8 +96,6 @@ std::string table_of(const std::vector<std::string>& headings, const std::vector
   return table(headings, rows);
 }
 
-}  // namespace
-
 std::string findings_text(const Findings& findings) {
   std::size_t indent = 0;
   for (const auto& finding : findings) {
@@ -117,6 +113,13 @@ std::string findings_text(const Findings& findings) {
                             count_of(Outcome::ok, findings), count_of(Outcome::failed, findings),
                             warnings, warnings == 1 ? "" : "s",
                             count_of(Outcome::skipped, findings));
+}
+
+}  // namespace
+
+int print_findings(const Findings& findings, Output output) {
+  show(output == Output::json ? findings_json(findings) : findings_text(findings));
+  return count_of(Outcome::failed, findings) == 0 ? 0 : 1;
 }
 
 std::string devices_text(const std::vector<DeviceReport>& devices) {

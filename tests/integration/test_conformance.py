@@ -1,4 +1,4 @@
-"""`polydra backend check`: our backends pass, and each check can fail. Needs no API server."""
+"""`polydra backend check`: shipped backends pass, and each check can fail. Needs no API server."""
 
 import re
 import shutil
@@ -21,9 +21,16 @@ def check(root, library, *flags):
     return Findings(polydra("backend", "check", *usual, library, *flags, cwd=root))
 
 
+def rebuild_odd(root, *flags):
+    """Replaces odd.so with one that also has the code in more.c."""
+    sources = SOURCE / "tests/support/libraries/odd.c", "more.c"
+    build = ["cc", "-shared", "-fPIC", f"-I{SOURCE}/sdk/include", *flags, *sources, "-o", "odd.so"]
+    subprocess.run(build, cwd=root, check=True, umask=0o022)
+
+
 @pytest.fixture
 def odd(root):
-    """Checks tests/support/libraries/odd.c, which conforms unless it is told more."""
+    """Checks tests/support/libraries/odd.c, which conforms unless it is given orders."""
     shutil.copy(TEST_LIBRARIES / "odd.so", root)
     (root / "host/dev").mkdir(parents=True)
     (root / "host/dev/odd").touch()
@@ -63,7 +70,7 @@ def test_without_hardware_they_pass_and_say_what_was_skipped(root, backend):
     findings = check(root, BACKENDS / f"{backend}.so")
     assert findings.checks("failed", "warning") == set()
     for skipped in EDITS | NEED_DEVICES:
-        assert findings.text(skipped).startswith("skipped: it found no devices")
+        assert findings.text(skipped).startswith("skipped: the backend found no devices")
 
 
 BROKEN = [
@@ -103,7 +110,7 @@ BROKEN = [
     ("bad-readings", "telemetry", "twice.*finite.*snake.*base unit.*not list.*own.*fell"),
     ("bad-labels", "labels", 'the key "family".*the value "Odd One"'),
     ("minds-order", "affinity", "in reverse order"),
-    ("concurrent, racy", "concurrency", "beside other calls, the edits .* differ"),
+    ("concurrent, racy", "concurrency", "during other calls, the edits .* differ"),
     ("looks-for-node, keeps-open", "devices-closed", 'keeps ".*/host/dev/odd" open'),
     ("crash close", "close", "crashed.*SIGSEGV in close"),
     ("edits-write", "read-only", "in state_dir, during the check edits-dra"),
@@ -130,7 +137,7 @@ def test_every_check_passes_and_is_shown_to_fail_and_prepare_is_never_called(odd
 
 
 def test_unprepare_is_not_called_where_it_could_reach_a_device(odd, root):
-    assert odd().text("unprepare").startswith("skipped: it lists devices even with an empty")
+    assert odd().text("unprepare").startswith("skipped: the backend lists devices even with")
     assert "prepare" not in (root / "odd.so.calls").read_text()
 
 
@@ -140,6 +147,23 @@ def test_hangs_are_named_and_later_checks_still_run(odd):
     assert "the backend hung | its process hung in adopt for 2 s" in findings.text("adopt")
     assert "the backend hung" in findings.text("close")
     assert "affinity" in findings.checks("ok")
+
+
+def test_a_crash_in_the_second_process_is_named_and_the_first_process_carries_on(odd, root):
+    # This constructor kills every process that loads the library while the first one is alive.
+    (root / "more.c").write_text(
+        """#include <fcntl.h>
+        #include <stdlib.h>
+        #include <sys/file.h>
+        __attribute__((constructor)) static void lock(void) {
+          if (flock(open(LOCK, O_RDONLY), LOCK_EX | LOCK_NB) != 0) abort();
+        }"""
+    )
+    rebuild_odd(root, f'-DLOCK="{root}/more.c"')
+    findings = odd()
+    assert re.match("failed: the backend crashed.*SIGABRT", findings.text("second-process"))
+    assert findings.checks("ok") >= {"stable", "edits-dra", "close"}
+    assert findings.text("unprepare").startswith("skipped: the backend does not start")
 
 
 def test_refusing_some_sets_with_a_reason_is_allowed(odd):
@@ -177,7 +201,7 @@ def test_a_file_that_others_can_write_is_not_even_loaded(odd, root):
     ],
     ids=["missing", "text", "cut short", "no entry", "unresolved"],
 )
-def test_what_is_no_backend_fails_early(root, content, failing, words):
+def test_a_file_that_is_not_a_backend_fails_early(root, content, failing, words):
     if content:
         (root / "x.so").write_bytes(content())
         (root / "x.so").chmod(0o644)
@@ -190,9 +214,7 @@ def test_what_is_no_backend_fails_early(root, content, failing, words):
 @pytest.mark.parametrize(("attribute", "status"), [("", "failed"), ("weak", "warning")])
 def test_other_exports_are_named(odd, root, attribute, status):
     (root / "more.c").write_text(f"__attribute__(({attribute})) int helper(void) {{ return 1; }}")
-    sources = SOURCE / "tests/support/libraries/odd.c", "more.c"
-    build = ["cc", "-shared", "-fPIC", f"-I{SOURCE}/sdk/include", *sources, "-o", "odd.so"]
-    subprocess.run(build, cwd=root, check=True, umask=0o022)
+    rebuild_odd(root)
     assert re.match(f'{status}: .*"helper"', odd().text("exports"))
 
 
@@ -212,6 +234,6 @@ def test_the_text_explains_and_keeps_the_backends_own_output_apart(odd, root):
     odd("prints, no-reason")
     result = polydra("backend", "check", "odd.so", "--host-root=host", cwd=root)
     assert result.returncode == 1
-    assert re.search(r"failed +health +.*\n +Rule: health speaks.*\n +Fix: +Pass", result.stdout)
+    assert re.search(r"failed +health +.*\n +Rule: health reports.*\n +Fix: +Pass", result.stdout)
     assert "\x1b" not in result.stdout + result.stderr
     assert r"backend odd printed: \x1b[2Jprinted by the vendor" in result.stderr

@@ -1,4 +1,4 @@
-"""`polydra doctor`: a sound node passes, and each fault is found, with its fix."""
+"""`polydra doctor`: a healthy node passes, and each fault is found, with its fix."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def set_status(node, **status):
     node.api.patch(f"/api/v1/nodes/{node.name}/status", {"status": status})
 
 
-def test_a_sound_node_passes_every_check_and_nothing_changes(node, request):
+def test_a_healthy_node_passes_every_check_and_its_slices_stay_unchanged(node, request):
     classes = "/apis/resource.k8s.io/v1/deviceclasses"
     spec = {"extendedResourceName": "tenstorrent.com/chip"}
     node.api.create(classes, {"metadata": {"name": node.name}, "spec": spec})
@@ -87,7 +87,7 @@ def test_wrong_settings_and_missing_backends_are_findings(node):
     assert 'exclude has "chip-9"' in findings.text("backends")
 
 
-def test_a_running_agents_troubles_are_each_named(node):
+def test_each_problem_of_a_running_agent_is_named(node):
     node.install("fake", chips=4, partitions=2)
     node.install("odd")
     node.install("broken", "without_entry")
@@ -125,7 +125,7 @@ def test_a_running_agents_troubles_are_each_named(node):
     assert "part" not in findings.text("devices")
 
 
-def test_a_crash_is_remembered_and_the_claim_that_it_left_is_stuck_once_old(node, kubelet):
+def test_a_backend_restart_and_a_claim_stuck_in_prepare_are_warnings(node, kubelet):
     node.tell_chip("chip-0", "crash")
     claim = node.claim("chip-0")
     with pytest.raises(Refused):
@@ -156,7 +156,7 @@ def test_chips_without_their_kernel_driver_are_found(node):
 
 
 @pytest.mark.alpha_gates_off
-def test_dropped_feature_gates_are_named_where_they_cost_something(node):
+def test_dropped_feature_gates_are_named_where_a_device_needs_them(node):
     node.install("fake", chips=1)
 
     def gates(*flags):
@@ -169,7 +169,7 @@ def test_dropped_feature_gates_are_named_where_they_cost_something(node):
     assert gates("--mode=device-plugin") == []
 
 
-def test_missing_rights_are_named_until_the_example_role_is_granted(node, server):
+def test_missing_rbac_permissions_are_named_until_the_example_role_is_granted(node, server):
     node.install("fake", chips=1)
     user = f"user-{uuid.uuid4().hex[:8]}"
     pem = str(server.authority.issue(user, "nobody"))
@@ -194,7 +194,7 @@ def test_missing_rights_are_named_until_the_example_role_is_granted(node, server
     wait_for(lambda: "api" in doctor(node, f"--kubeconfig={config}").checks("ok"))
 
 
-def test_an_unreachable_server_matters_by_mode(node):
+def test_the_mode_decides_how_serious_an_unreachable_api_server_is(node):
     node.install("fake", chips=1)
     assert "has no Node named other" in doctor(node, "--node-name=other").text("api")
     cluster = {"server": f"https://127.0.0.1:{free_port()}"}
@@ -244,24 +244,26 @@ def test_rivals_under_other_names_are_known_by_the_chips_address(node):
     assert "as example.com/vm" in doctor(node, "--kubeconfig=").text("rivals")
 
 
-def alone(root, *flags):
-    """On a machine that has no API server."""
+def doctor_without_cluster(root, *flags):
+    """Runs doctor on a machine that has no API server."""
     directories = f"--backend-dir={root}", f"--host-root={root}", f"--state-dir={root}/state"
     return Findings(
         polydra("doctor", "-o", "json", *directories, f"--kubelet-dir={root}/k", *flags)
     )
 
 
-def test_standalone_mode_asks_nothing_of_kubernetes_and_minds_other_specs(root):
+def test_standalone_mode_skips_kubernetes_checks_and_finds_conflicting_cdi_specs(root):
     (root / "fake.so").symlink_to(BACKENDS / "fake.so")
     specs = {"polydra-x.json": "polydra.dev/fake", "near.yaml": "polydra.dev/fakes"}
     write(root / "cdi", {name: f"kind: {kind}" for name, kind in specs.items()})
     flags = "--mode=standalone", "--fake-chips=1", f"--cdi-dir={root}/cdi"
-    findings = alone(root, *flags)
+    findings = doctor_without_cluster(root, *flags)
     assert findings.checks("failed") == {"agent"}
     assert findings.checks("skipped") >= {"api", "feature-gates", "registration", "claims"}
     write(root / "cdi", {"vendor.json": '{"cdiVersion":"0.5.0","kind":"polydra.dev/fake"}'})
-    assert re.match(r"failed: \S+/vendor.json also defines", alone(root, *flags).text("rivals"))
+    assert re.match(
+        r"failed: \S+/vendor.json also defines", doctor_without_cluster(root, *flags).text("rivals")
+    )
 
 
 def package(name, version):
@@ -287,7 +289,7 @@ OLD, NEW = package("containerd", "1.7.24~ds1-6"), package("containerd", "2.1.4-1
 PODMAN_CONF = "etc/containers/containers.conf"
 OFF = ON.replace("true", "false")
 K3S, RKE2 = (f"var/lib/rancher/{name}/agent/etc/containerd/config.toml" for name in ("k3s", "rke2"))
-# As Docker's packages leave it.
+# Docker's packages configure containerd like this.
 DOCKERS = {CONTAINERD: 'disabled_plugins = ["cri"]', **process(5, "/usr/bin/containerd")}
 OWN_SOCKET = {
     "c.toml": f"{OFF}[grpc]\naddress = '/var/run/own/c.sock'",
@@ -411,10 +413,10 @@ def test_a_runtimes_files_say_whether_it_reads_our_specs(root, case):
     files, expected = RUNTIMES[case]
     write(root, files)
     mode = case.partition(":")[0] if ":" in case else "dra"
-    assert re.match(expected, alone(root, f"--mode={mode}").text("cdi"))
+    assert re.match(expected, doctor_without_cluster(root, f"--mode={mode}").text("cdi"))
 
 
-def test_the_node_names_the_runtime_even_where_its_files_are_out_of_sight(node):
+def test_the_node_names_the_runtime_even_where_its_files_are_not_visible(node):
     node.install("fake", chips=1)
     for runtime, expected in {
         "containerd://1.6.20": "failed: containerd 1.6.20 has no CDI",

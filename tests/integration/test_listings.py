@@ -31,7 +31,7 @@ def claims(node):
 
 
 def rows(text):
-    """A table's cells by heading, cut where the headings start, so only if it is aligned."""
+    """Parses a table by the columns of its headings, so a misaligned table gives wrong cells."""
     head, *lines = text.splitlines()
     starts = [found.start() for found in re.finditer(r"\S+", head)]
     spans = list(zip(starts, [*starts[1:], None], strict=True))
@@ -50,7 +50,7 @@ def claim_of_pod(node, pod, *names):
     return claim
 
 
-def test_the_agent_and_the_machine_itself_give_the_same_answer(node):
+def test_the_agent_and_a_direct_scan_give_the_same_answer(node):
     node.install("fake", chips=4, partitions=2, exclude=["chip-3"])
     node.start()
     node.wait_for_devices(9)
@@ -248,7 +248,7 @@ def test_probe_reaches_the_agent_of_its_own_dir(node):
     wait_for(lambda: node.command("probe", "--ready", own).returncode == 0)
 
 
-def test_a_frozen_agent_is_named_and_the_machine_is_asked_instead(node, kubelet):
+def test_a_frozen_agent_is_named_and_the_machine_is_scanned_instead(node, kubelet):
     node.agent.process.send_signal(signal.SIGSTOP)
     try:
         result = node.command("devices", "-o", "json")

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 import pytest
+from harness.commands import Findings
 from harness.proxy import Answer
 from harness.tpu_node import TPU, TpuNode
 from harness.waiting import wait_until_equal
@@ -13,7 +14,7 @@ from harness.waiting import wait_until_equal
 LIMIT = "polydra.dev/fake"
 
 
-def pretend(proxy, version, classes=None):
+def serve_version(proxy, version, classes=None):
     def rule(seen):
         if seen.path == "/version":
             return Answer(200, {"gitVersion": version})
@@ -25,21 +26,18 @@ def pretend(proxy, version, classes=None):
 
 
 def findings(node, check):
-    found = json.loads(node.command("doctor", "-o", "json").stdout)["findings"]
-    return "\n".join(
-        f"{one['status']}: {one['summary']} {one['fix']}" for one in found if one["check"] == check
-    )
+    return Findings(node.command("doctor", "-o", "json")).text(check)
 
 
 def test_counters_are_withdrawn_from_a_release_that_they_would_crash(node, proxy):
-    pretend(proxy, "v1.36.2")
+    serve_version(proxy, "v1.36.2")
     node.install("fake", chips=3, partitions=2)
     node.start()
     node.wait_for_devices(9)
     node.kubelet().prepare(node.claim("chip-2-part-0"))
     assert "140436" in findings(node, "scheduler")
 
-    pretend(proxy, "v1.36.1-gke.100")
+    serve_version(proxy, "v1.36.1-gke.100")
     node.restart()
     assert list(node.wait_for_devices(2)) == ["chip-0", "chip-1"]
     wait_until_equal(lambda: len(node.slices()), 1)
@@ -67,7 +65,7 @@ def test_a_tpu_that_never_appeared_is_published_without_a_counter(node):
     ],
 )
 def test_doctor_says_why_a_pod_with_a_limit_stays_pending(node, proxy, version, classes, expected):
-    pretend(proxy, version, classes)
+    serve_version(proxy, version, classes)
     node.install("fake", chips=1)
     node.start()
     node.wait_for_devices(1)
@@ -75,7 +73,7 @@ def test_doctor_says_why_a_pod_with_a_limit_stays_pending(node, proxy, version, 
 
 
 def test_doctor_gives_the_command_that_removes_what_a_device_plugin_left(node, proxy, kubelet):
-    pretend(proxy, "v1.34.3", [{"extendedResourceName": LIMIT}])
+    serve_version(proxy, "v1.34.3", [{"extendedResourceName": LIMIT}])
     status = f"/api/v1/nodes/{node.name}/status"
     node.api.patch(status, {"status": {"capacity": {LIMIT: "0"}, "allocatable": {LIMIT: "0"}}})
     said = findings(node, "limits")

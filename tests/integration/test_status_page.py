@@ -77,11 +77,11 @@ def page(root):
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as browser:
         yield Page(browser)
-        # It would tell here of anything that the page tried to fetch, or its policy refused.
+        # The browser logs every failed fetch, and whatever the content security policy blocks.
         assert browser.get_log("browser") == []
 
 
-def test_trouble_comes_first_and_chips_stand_by_topology(node, page):
+def test_problems_come_first_and_chips_are_grouped_by_topology(node, page):
     FuriosaHost(node.host_root)
     tt = TtHost(node.host_root, "p300a")
     node.config["metrics"] = {"interval_seconds": 1}
@@ -100,6 +100,7 @@ def test_trouble_comes_first_and_chips_stand_by_topology(node, page):
     for words in ("reads all ones", "37.4 W", "--part"):
         page.open(node, words)
 
+    assert page.value("document.querySelector('main').firstElementChild.id") == "attention"
     failing, broken, *_ = page.texts("#attention li")
     assert failing.startswith(f"failing Claim default/{refused.name}")
     assert re.match(f"unhealthy tt-1 of tt: it reads all ones.* default/{board}", broken)
@@ -149,7 +150,7 @@ def test_an_empty_page_fills_by_itself_with_a_thousand_chips(node, page):
 
     library.rename(node.backend_dir / "fake.so")
     wait_for(lambda: page.value("document.querySelectorAll('.card').length") == 1000, timeout=60)
-    assert page.texts(".shelf:nth-child(6) h4") == ["chip-10", "chip-11"]
+    assert page.texts(".group:nth-child(6) h4") == ["chip-10", "chip-11"]
     assert page.fits()
 
     page.browser.find_element(By.LINK_TEXT, "Pause").click()

@@ -1,6 +1,6 @@
-// Whether the container runtime will read the specs that the agent writes.
+// Checks that the container runtime will read the CDI specs that the agent writes.
 #include "core/base/text.hpp"
-#include "core/cli/doctor/evidence.hpp"
+#include "core/cli/doctor/checks.hpp"
 #include "core/cli/doctor/runtime_config.hpp"
 #include "core/cli/doctor/runtimes.hpp"
 
@@ -16,26 +16,27 @@ std::optional<Release> release_of(const std::string& version) {
   return major && minor ? std::optional(Release(*major, *minor)) : std::nullopt;
 }
 
-fs::path plain(const fs::path& directory) { return plain_path(directory / ""); }
+fs::path normalized_dir(const fs::path& directory) { return normalized(directory / ""); }
 
-/// One runtime's answer.
-class Verdict {
+/// Decides from one runtime's version, flags and files whether it reads cdi_dir.
+class RuntimeCheck {
  public:
-  Verdict(const Config& config, Runtime runtime)
+  RuntimeCheck(const Config& config, Runtime runtime)
       : config_(config),
         runtime_(std::move(runtime)),
+        daemon_(runtime_.daemons.empty() ? Daemon() : runtime_.daemons[0]),
         title_(trimmed(fmt::format("{} {}", to_string(runtime_.kind), runtime_.version))),
         release_(release_of(runtime_.version)) {}
 
-  Finding reach() {
+  Finding run() {
     try {
       if (runtime_.daemons.size() > 1)
-        throw Error("several are running, and which of them the kubelet uses could not be told");
-      if (runtime_.kind == RuntimeKind::containerd) return on_containerd();
-      if (runtime_.kind == RuntimeKind::docker) return on_docker();
-      return runtime_.kind == RuntimeKind::crio ? on_crio() : on_podman();
+        throw Error("several are running, and doctor cannot tell which of them the kubelet uses");
+      if (runtime_.kind == RuntimeKind::containerd) return check_containerd();
+      if (runtime_.kind == RuntimeKind::docker) return check_docker();
+      return runtime_.kind == RuntimeKind::crio ? check_crio() : check_podman();
     } catch (const Error& error) {
-      return unchecked(title_ + ": " + error.what());
+      return not_checked(title_ + ": " + error.what());
     }
   }
 
@@ -47,55 +48,48 @@ class Verdict {
                    fmt::format("Upgrade {} to {} or later.", to_string(runtime_.kind), first));
   }
 
-  [[nodiscard]] std::optional<std::string> flag(std::initializer_list<std::string> names) const {
-    return runtime_.daemons.empty() ? std::nullopt : runtime_.daemons[0].flag(names);
-  }
-
-  /// A missing file means the defaults only if the machine's own etc is in view.
-  void require_sight_of(const fs::path& path) const {
+  /// Throws unless the file is visible, or the visible /etc proves that there is no such file.
+  void require_visible(const fs::path& path) const {
     if (stamp_of(under(config_.host_root, path))) return;
     if (errno == ENOENT && stamp_of(config_.host_root / "etc/passwd") &&
-        (!runtime_.daemons.empty() || installed_here())) {
+        (!runtime_.daemons.empty() || find_runtime(runtime_.kind, config_.host_root))) {
       return;
     }
     throw Error("{} is not visible under host_root {}; run doctor on the node itself",
                 path.native(), config_.host_root.native());
   }
 
-  [[nodiscard]] bool installed_here() const {
-    return find_runtime(runtime_.kind, config_.host_root).has_value();
-  }
-
   void require_no_flag(std::initializer_list<std::string> names) const {
-    if (flag(names)) throw Error("its command line overrides its files");
+    if (daemon_.flag(names))
+      throw Error("the runtime's command line overrides its configuration files");
   }
 
-  [[nodiscard]] Finding on_dirs(const CdiSettings& settings, std::string_view key) const {
+  [[nodiscard]] Finding check_spec_dirs(const CdiSettings& settings, std::string_view key) const {
     const auto directories =
         settings.spec_dirs.value_or(std::vector<std::string>{"/etc/cdi", "/var/run/cdi"});
-    const auto own = plain(config_.cdi_dir);
-    const bool read =
-        std::any_of(directories.begin(), directories.end(), [&](const fs::path& directory) {
-          return plain(directory) == own || plain(under(config_.host_root, directory)) == own;
-        });
+    const auto own = normalized_dir(config_.cdi_dir);
+    const bool read = std::ranges::any_of(directories, [&](const fs::path& directory) {
+      return normalized_dir(directory) == own ||
+             normalized_dir(under(config_.host_root, directory)) == own;
+    });
     if (!read) {
       return failure(
           fmt::format("{} reads CDI specs from {}, but cdi_dir is {}", title_,
                       directories.empty() ? "nowhere" : join(directories, " and "),
                       config_.cdi_dir.native()),
           fmt::format(
-              "Set cdi_dir to a directory that it reads, or add that one to {} in {}.", key,
-              settings.spec_dirs ? lasting_place(settings.spec_dirs_in) : "its configuration"));
+              "Set cdi_dir to a directory that the runtime reads, or add cdi_dir to {} in {}.", key,
+              settings.spec_dirs ? file_to_edit(settings.spec_dirs_in) : "its configuration"));
     }
-    const auto started = runtime_.daemons.empty() ? 0 : runtime_.daemons[0].started;
+    const auto started = daemon_.started;
     for (const auto& file : {settings.enabled ? settings.enabled_in : "",
                              settings.spec_dirs ? settings.spec_dirs_in : ""}) {
-      constexpr std::time_t imprecision = 2;
+      constexpr std::time_t clock_tolerance = 2;
       const auto stamp = file.empty() ? std::nullopt : stamp_of(under(config_.host_root, file));
-      if (started == 0 || !stamp || stamp->changed_ns / std::nano::den <= started + imprecision)
+      if (started == 0 || !stamp || stamp->changed_ns / std::nano::den <= started + clock_tolerance)
         continue;
       return warning(
-          fmt::format("{} is right, but has changed since {} started", file.native(), title_),
+          fmt::format("{} is correct, but has changed since {} started", file.native(), title_),
           "If the change was about CDI, restart the runtime.");
     }
     return ok(fmt::format("{} reads CDI specs from {}", title_, config_.cdi_dir.native()));
@@ -103,14 +97,14 @@ class Verdict {
 
   [[nodiscard]] fs::path containerd_file() const {
     const auto& root = config_.host_root;
-    // k3s and RKE2 bring their own, whatever else is installed.
-    if (runtime_.version.find("k3s") != std::string::npos && !flag({"--config", "-config", "-c"}))
+    // k3s and RKE2 use their bundled containerd, even if another is installed.
+    if (runtime_.version.find("k3s") != std::string::npos && !daemon_.containerd_config())
       return bundled_containerd_file(root);
-    return containerd_file_of(runtime_.daemons.empty() ? Daemon() : runtime_.daemons[0], root);
+    return containerd_file_of(daemon_, root);
   }
 
-  /// Where a change to `file` lasts.
-  [[nodiscard]] std::string lasting_place(const fs::path& file) const {
+  /// Names the file to edit, which for k3s and RKE2 is the template that `file` is generated from.
+  [[nodiscard]] std::string file_to_edit(const fs::path& file) const {
     if (!is_generated(file)) return file.native();
     for (const char* name : {"config-v3.toml.tmpl", "config.toml.tmpl"}) {
       const auto source = file.parent_path() / name;
@@ -126,78 +120,80 @@ class Verdict {
     return is_generated(containerd_file()) ? "k3s or RKE2" : "containerd";
   }
 
-  [[nodiscard]] Finding on_containerd() const {
+  [[nodiscard]] Finding check_containerd() const {
     if (is_before({1, 7})) return too_old("1.7");
     const auto file = containerd_file();
-    require_sight_of(file);
+    require_visible(file);
     const bool has_file = stamp_of(under(config_.host_root, file)).has_value();
-    if (!has_file && flag({"--config", "-config", "-c"}))
-      throw SystemError("read", file.native(), ENOENT);
+    if (!has_file && daemon_.containerd_config()) throw SystemError("read", file.native(), ENOENT);
     const auto all =
         has_file ? containerd_settings(config_.host_root, file) : ContainerdSettings{.version = 2};
     if (!all.cri_disabled_in.empty()) {
       return failure(title_ + " has its CRI plugin disabled, so it cannot serve a kubelet",
                      fmt::format("Take cri out of disabled_plugins in {}, and restart {}.",
-                                 lasting_place(all.cri_disabled_in), containerd_service()));
+                                 file_to_edit(all.cri_disabled_in), containerd_service()));
     }
-    const bool known_new = release_ ? !is_before({2, 0}) : all.version >= 3;
-    const auto& settings = known_new ? all.from_2_0 : all.up_to_1_7;
-    if (settings.enabled.value_or(known_new)) return on_dirs(settings, "cdi_spec_dirs");
+    const bool is_2_or_later = release_ ? !is_before({2, 0}) : all.version >= 3;
+    const auto& settings = is_2_or_later ? all.from_2_0 : all.up_to_1_7;
+    if (settings.enabled.value_or(is_2_or_later)) return check_spec_dirs(settings, "cdi_spec_dirs");
 
     const auto& place = settings.enabled_in.empty() ? file : settings.enabled_in;
     auto finding = failure(
         title_ + " has CDI turned off",
         fmt::format("In {}, {}set enable_cdi = true under [plugins.\"{}\"], and restart {}.",
-                    lasting_place(place), has_file ? "" : "write version = 2, ",
+                    file_to_edit(place), has_file ? "" : "write version = 2, ",
                     containerd_table(all.version), containerd_service()));
-    if (!known_new && !settings.enabled && all.from_2_0.enabled == true && place != file) {
+    if (!is_2_or_later && !settings.enabled && all.from_2_0.enabled == true && place != file) {
       finding.details.push_back(
           fmt::format("Before 2.0, that table in {} replaces the whole of the one in {}.",
                       place.native(), all.from_2_0.enabled_in.native()));
     }
-    if (!release_ && !known_new && all.from_2_0.enabled.value_or(true)) {
+    if (!release_ && !is_2_or_later && all.from_2_0.enabled.value_or(true)) {
       finding.outcome = Outcome::warning;
       finding.summary =
-          "containerd has CDI turned off unless it is 2.0 or later, which could not be told";
+          "containerd has CDI turned off unless it is 2.0 or later, and its version is unknown";
     }
     return finding;
   }
 
-  [[nodiscard]] Finding on_crio() const {
+  [[nodiscard]] Finding check_crio() const {
     require_no_flag({"--config", "-c", "--config-dir", "-d", "--cdi-spec-dirs"});
-    require_sight_of("/etc/crio");
-    return on_dirs(crio_settings(config_.host_root), "cdi_spec_dirs");
+    require_visible("/etc/crio");
+    return check_spec_dirs(crio_settings(config_.host_root), "cdi_spec_dirs");
   }
 
-  [[nodiscard]] Finding on_podman() const {
+  [[nodiscard]] Finding check_podman() const {
     if (is_before({4, 1})) return too_old("4.1");
-    // Earlier releases ignore the key.
+    // Releases before 5.5 ignore cdi_spec_dirs.
     const auto settings = is_before({5, 5}) ? CdiSettings() : podman_settings(config_.host_root);
-    if (release_ == Release(5, 5) && !settings.spec_dirs && plain(config_.cdi_dir) == "/run/cdi/") {
-      return warning(title_ + " is of a series that has read CDI specs from /etc/cdi alone",
+    if (release_ == Release(5, 5) && !settings.spec_dirs &&
+        normalized_dir(config_.cdi_dir) == "/run/cdi/") {
+      return warning(title_ + " may read CDI specs from /etc/cdi alone, as some 5.5 releases do",
                      R"(Set cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"] under [engine] in )"
                      "/etc/containers/containers.conf.");
     }
-    return on_dirs(settings, "cdi_spec_dirs");
+    return check_spec_dirs(settings, "cdi_spec_dirs");
   }
 
-  [[nodiscard]] Finding on_docker() const {
+  [[nodiscard]] Finding check_docker() const {
     if (is_before({25, 0})) return too_old("25.0");
     require_no_flag({"--feature", "--cdi-spec-dir"});
-    const fs::path file = flag({"--config-file"}).value_or("/etc/docker/daemon.json");
-    require_sight_of(file);
+    const fs::path file = daemon_.flag({"--config-file"}).value_or("/etc/docker/daemon.json");
+    require_visible(file);
     const auto settings = docker_settings(config_.host_root, file);
     if (settings.enabled.value_or(release_ && !is_before({28, 2})))
-      return on_dirs(settings, "cdi-spec-dirs");
+      return check_spec_dirs(settings, "cdi-spec-dirs");
     const auto fix = fmt::format(R"(In {}, set "features": {{"cdi": true}}, and restart Docker.)",
                                  file.native());
     if (release_ || settings.enabled) return failure(title_ + " has CDI turned off", fix);
-    return warning("Docker has CDI turned off unless it is 28.2 or later, which could not be told",
-                   fix);
+    return warning(
+        "Docker has CDI turned off unless it is 28.2 or later, and its version is unknown", fix);
   }
 
   const Config& config_;
   const Runtime runtime_;
+  /// This has no arguments if the runtime is not running.
+  const Daemon daemon_;
   const std::string title_;
   const std::optional<Release> release_;
 };
@@ -211,16 +207,17 @@ std::vector<Runtime> found_among(std::initializer_list<RuntimeKind> kinds,
   return runtimes;
 }
 
-/// The one that the kubelet uses, if it or the Node tells; otherwise each that could serve.
-std::vector<Runtime> runtimes_in_use(const Evidence& evidence) {
+/// Returns the runtime that the Node or the kubelet's settings name, or else every candidate.
+std::vector<Runtime> runtimes_in_use(const NodeFacts& facts) {
   using enum RuntimeKind;
-  const auto& root = evidence.config.host_root;
-  if (evidence.config.mode == Mode::standalone) return found_among({podman, docker}, root);
-  const auto named = evidence.cluster.node.value_or(NodeStatus()).runtime;
+  const auto& root = facts.config.host_root;
+  if (facts.config.mode == Mode::standalone) return found_among({podman, docker}, root);
+  const auto named = facts.cluster.node.value_or(NodeStatus()).runtime;
   if (named.empty()) {
     const auto socket = kubelet_endpoint(root).value_or("").filename();
     if (socket == "cri-dockerd.sock")
-      throw Error("the kubelet uses cri-dockerd, whose support for CDI doctor does not know");
+      throw Error(
+          "the kubelet uses cri-dockerd, and doctor does not know whether that supports CDI");
     if (socket == "crio.sock") return found_among({crio}, root);
     if (socket == "containerd.sock") return found_among({containerd}, root);
     return found_among({containerd, crio}, root);
@@ -232,30 +229,30 @@ std::vector<Runtime> runtimes_in_use(const Evidence& evidence) {
     runtime.version = *version;
     return {runtime};
   }
-  throw Error("the kubelet uses {}, whose support for CDI doctor does not know", named);
+  throw Error("the kubelet uses {}, and doctor does not know whether that supports CDI", named);
 }
 
 }  // namespace
 
-Findings check_cdi(const Evidence& evidence) {
+Findings check_cdi(const NodeFacts& facts) {
   Findings findings;
-  for (auto& runtime : runtimes_in_use(evidence)) {
-    findings.push_back(Verdict(evidence.config, std::move(runtime)).reach());
+  for (auto& runtime : runtimes_in_use(facts)) {
+    findings.push_back(RuntimeCheck(facts.config, std::move(runtime)).run());
   }
-  const bool as_plugin = evidence.config.mode == Mode::device_plugin;
+  const bool as_plugin = facts.config.mode == Mode::device_plugin;
   for (auto& finding : findings) {
     if (finding.outcome != Outcome::failed) continue;
-    // Where one of several works, the others may simply be unused.
+    // If one of several runtimes works, the others may be unused.
     if (as_plugin || count_of(Outcome::ok, findings) > 0) finding.outcome = Outcome::warning;
     if (!as_plugin) continue;
     finding.details.emplace_back(
         "A device plugin needs CDI only for hooks, and for mounts other than binds.");
   }
-  const bool standalone = evidence.config.mode == Mode::standalone;
+  const bool standalone = facts.config.mode == Mode::standalone;
   return or_else(findings,
-                 unchecked(fmt::format("neither {} is visible under host_root {}",
-                                       standalone ? "Podman nor Docker" : "containerd nor CRI-O",
-                                       evidence.config.host_root.native())));
+                 not_checked(fmt::format("neither {} is visible under host_root {}",
+                                         standalone ? "Podman nor Docker" : "containerd nor CRI-O",
+                                         facts.config.host_root.native())));
 }
 
 }  // namespace polydra::core

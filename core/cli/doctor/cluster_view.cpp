@@ -9,25 +9,25 @@
 namespace polydra::core {
 namespace {
 
-using Reach = ClusterView::Reach;
+using Contact = ClusterView::Contact;
 
 CallContext call() { return {after(8s)}; }
 
-class Inquiry {
+class ClusterReader {
  public:
-  Inquiry(const Config& config, ClusterAccess access, std::vector<std::string> drivers,
-          ClusterView& view)
+  ClusterReader(const Config& config, ClusterAccess access, std::vector<std::string> drivers,
+                ClusterView& view)
       : config_(config),
         drivers_(std::move(drivers)),
         api_(std::move(access), {}),
         cluster_(api_, config.node_name),
         view_(view) {}
 
-  /// Throws if the server does not answer, or does not know us.
-  void make() {
+  /// Throws if the server does not answer, or rejects the credentials.
+  void read() {
     const auto driver = drivers_.empty() ? "" : drivers_.front();
     api_.send({"GET", "/apis"}, call());
-    view_.reach = Reach::answered;
+    view_.contact = Contact::answered;
     attempt([&] { view_.version = cluster_.server_version(call()); });
     attempt([&] { read_node(); });
     if (!driver.empty()) attempt([&] { read_slices(driver); });
@@ -49,17 +49,17 @@ class Inquiry {
     try {
       ask();
     } catch (const Error& error) {
-      view_.refusals.emplace_back(error.what());
+      view_.failed_requests.emplace_back(error.what());
     }
   }
 
   void read_node() {
-    cluster_.node(call());  // For its words when there is no such Node.
+    cluster_.node(call());  // Throws a clear message if there is no such Node.
     const auto node = api_.get("/api/v1/nodes/" + config_.node_name, call());
     const auto& status = member(node, "status");
     view_.node = {text_of(member(status, "nodeInfo"), "containerRuntimeVersion")};
     for (const auto& [name, amount] : members_of(status, "allocatable")) {
-      (amount == "0" ? view_.node->exhausted : view_.node->allocatable).insert(name);
+      (amount == "0" ? view_.node->zero_resources : view_.node->allocatable).insert(name);
     }
   }
 
@@ -88,7 +88,7 @@ class Inquiry {
                    resources.insert(text_of(member(item, "spec"), "extendedResourceName"));
                  }});
     } catch (const ApiError& error) {
-      if (error.status() == 403) return;  // The agent itself never reads them.
+      if (error.status() == 403) return;  // The agent itself does not need this permission.
       throw;
     }
     resources.erase("");
@@ -114,7 +114,7 @@ class Inquiry {
     return member(status, "allowed") == true;
   }
 
-  bool ask(const Permission& permission, Json attributes = Json::object()) {
+  bool require(const Permission& permission, Json attributes = Json::object()) {
     const bool allowed = allows(permission.verb, permission.resource, std::move(attributes));
     if (!allowed) view_.denied.push_back(permission);
     return allowed;
@@ -122,8 +122,9 @@ class Inquiry {
 
   // From Kubernetes 1.36 each driver's entries need a permission of their own. Its associated-node
   // form counts only for a service account's token that is bound to this node or to a pod on it.
-  bool ask_about_status(const std::string& verb, const std::string& needed_for, const Json& user) {
-    if (!ask({verb, "resourceclaims/status", needed_for})) return false;
+  bool require_status_access(const std::string& verb, const std::string& feature,
+                             const Json& user) {
+    if (!require({verb, "resourceclaims/status", feature})) return false;
     if (view_.version < KubernetesVersion{1, 36, 0}) return true;
     const bool bound = view_.user.starts_with("system:serviceaccount:") &&
                        texts_of(member(user, "extra"), "authentication.kubernetes.io/node-name") ==
@@ -137,33 +138,35 @@ class Inquiry {
           {(bound ? "associated-node:" : "arbitrary-node:") + verb,
            fmt::format("resourceclaims/driver for {}{}", driver,
                        bound ? "" : " (associated-node needs a token that is bound to this node)"),
-           needed_for});
+           feature});
       allowed = false;
     }
     return allowed;
   }
 
-  // A kubelet may touch only what belongs to its node, which a question in general cannot show.
+  // The Node authorizer grants a kubelet access to single objects, so a review that names no object
+  // would wrongly report a denial. Those reviews are skipped for a kubelet's credentials.
   void review_permissions() {
     const Json user = member(review("authentication.k8s.io", "SelfSubjectReview", {}), "userInfo");
     view_.user = text_of(user, "username");
     const bool kubelet = view_.user.starts_with("system:node:");
-    ask({"create", "events", "events about health"}, {{"namespace", "default"}});
-    if (!kubelet) ask({"get", "pods", "events on pods, and readings that come from them"});
+    require({"create", "events", "Events about device health"}, {{"namespace", "default"}});
+    if (!kubelet) require({"get", "pods", "Events on pods and per-pod metrics"});
     if (config_.mode != Mode::dra) return;
-    if (!kubelet) ask({"get", "resourceclaims"});
+    if (!kubelet) require({"get", "resourceclaims"});
     if (config_.kubernetes.claim_status &&
-        ask_about_status("patch", "the devices in a claim's status", user)) {
-      ask_about_status("update", "the status of claims whose parameters are not compact JSON",
-                       user);
+        require_status_access("patch", "status.devices in claims", user)) {
+      require_status_access("update", "the status of claims whose parameters are not compact JSON",
+                            user);
     }
     Json on_this_node;
     on_this_node["fieldSelector"]["rawSelector"] = "spec.nodeName=" + config_.node_name;
-    ask({"watch", "resourceslices"}, on_this_node);
+    require({"watch", "resourceslices"}, on_this_node);
     const bool has_slice = view_.slices && !view_.slices->empty();
     if (kubelet && !has_slice) return;
     for (const char* verb : {"update", "delete"}) {
-      ask({verb, "resourceslices"}, {{"name", has_slice ? view_.slices->front().slice.name : ""}});
+      require({verb, "resourceslices"},
+              {{"name", has_slice ? view_.slices->front().slice.name : ""}});
     }
   }
 
@@ -174,7 +177,7 @@ class Inquiry {
   ClusterView& view_;
 };
 
-/// Those that have devices here, or else any one, with which the server can still be probed.
+/// Returns the drivers that have devices, or else any one driver, since a dry run needs a name.
 std::vector<std::string> drivers_in(const NodeReport& report) {
   std::vector<std::string> drivers;
   for (const auto& device : report.devices) {
@@ -192,18 +195,18 @@ bool may_not_read(const Secret& secret) {
 
 }  // namespace
 
-ClusterView view_cluster(const Config& config, const NodeReport& report) {
+ClusterView read_cluster(const Config& config, const NodeReport& report) {
   if (config.mode == Mode::standalone) return {};
-  ClusterView view{.reach = Reach::no_credentials};
+  ClusterView view{.contact = Contact::no_credentials};
   try {
     auto access = find_cluster_access(config.kubernetes.kubeconfigs);
     view.server = access.server;
-    view.reach = may_not_read(access.token) || may_not_read(access.key)
-                     ? Reach::unreadable_credentials
-                     : Reach::no_answer;
-    Inquiry(config, std::move(access), drivers_in(report), view).make();
+    view.contact = may_not_read(access.token) || may_not_read(access.key)
+                       ? Contact::unreadable_credentials
+                       : Contact::no_answer;
+    ClusterReader(config, std::move(access), drivers_in(report), view).read();
   } catch (const SystemError& error) {
-    if (error.code() == EACCES) view.reach = Reach::unreadable_credentials;
+    if (error.code() == EACCES) view.contact = Contact::unreadable_credentials;
     view.failure = error.what();
   } catch (const Error& error) {
     view.failure = error.what();

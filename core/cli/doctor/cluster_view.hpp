@@ -1,4 +1,5 @@
-// What the API server says of this node and of our credentials. Asked by reads and dry runs only.
+// What the API server reports about this node and the agent's credentials. Gathering it takes only
+// reads and dry runs.
 #pragma once
 
 #include "core/devices/publish/desired_slices.hpp"
@@ -9,8 +10,8 @@ namespace polydra::core {
 struct Permission {
   std::string verb;
   std::string resource;
-  /// What is lost without it; empty if the agent cannot work at all.
-  std::string needed_for{};
+  /// The optional feature that needs this permission; empty if the agent cannot work without it.
+  std::string feature{};
 };
 
 struct PublishedSlice {
@@ -21,34 +22,33 @@ struct PublishedSlice {
 struct NodeStatus {
   /// Such as "containerd://1.7.24".
   std::string runtime{};
-  /// The resources of which it offers any.
+  /// The allocatable resources with an amount above 0.
   std::set<std::string> allocatable{};
-  /// Those that it lists with an amount of 0.
-  std::set<std::string> exhausted{};
+  /// The allocatable resources with an amount of 0.
+  std::set<std::string> zero_resources{};
 };
 
 struct ClusterView {
-  /// How far the questions got.
-  enum class Reach { not_needed, no_credentials, unreadable_credentials, no_answer, answered };
-  Reach reach = Reach::not_needed;
-  /// Why they got no further.
+  enum class Contact { not_needed, no_credentials, unreadable_credentials, no_answer, answered };
+  Contact contact = Contact::not_needed;
+  /// Why the API server could not be contacted.
   std::string failure{};
   std::string server{};
   std::string user{};
   std::optional<NodeStatus> node{};
-  /// Of every driver on this node.
+  /// This node's slices, of all drivers.
   std::optional<std::vector<PublishedSlice>> slices{};
   std::optional<Features> features{};
   std::optional<KubernetesVersion> version{};
   /// Every DeviceClass's extendedResourceName; nothing if they cannot be listed.
   std::optional<std::set<std::string>> class_resources{};
-  /// Requests that the agent makes too, and that failed.
-  std::vector<std::string> refusals{};
+  /// The errors of requests that the agent also makes.
+  std::vector<std::string> failed_requests{};
   std::vector<Permission> denied{};
-  /// Why permissions could not be asked about.
+  /// Why the access reviews failed, if they did.
   std::string review_failure{};
 };
 
-ClusterView view_cluster(const Config& config, const NodeReport& report);
+ClusterView read_cluster(const Config& config, const NodeReport& report);
 
 }  // namespace polydra::core

@@ -1,56 +1,48 @@
-#include "core/cli/doctor/doctor.hpp"
-
+// `polydra doctor`: gathers the facts, runs every check and changes nothing. The checks that need
+// little more than the node report are here too.
 #include <sys/statvfs.h>
 
 #include <algorithm>
 
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
-#include "core/cli/doctor/evidence.hpp"
+#include "core/cli/commands.hpp"
+#include "core/cli/doctor/checks.hpp"
+#include "core/cli/output.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {
 namespace {
 
-// Longer than any prepare that the kubelet waits for, and than its pause before the next try.
+// This is longer than the kubelet's timeout for a prepare plus its backoff before the next try.
 constexpr std::time_t seconds_until_stuck = 150;
 
 using Texts = std::vector<std::string>;
 
-Evidence gather(Config config) {
-  auto node = NodeInspector(config).look(NodeInspector::Backends::open);
+NodeFacts gather_facts(Config config) {
+  auto node = NodeInspector(config).inspect(NodeInspector::Backends::open);
   if (node.agent == AgentState::answering) node.stored = read_stored_state(config.state_dir);
   config.mode = node.report.mode;
   config.node_name = node.report.node_name;
-  Evidence evidence{config, std::move(node)};
+  NodeFacts facts{config, std::move(node)};
   for (const auto& name : installed_backends(config.backend_dir)) {
     if (!is_enabled(config, name)) continue;
     try {
       const InspectedBackend backend(backend_file(config.backend_dir, name), config.timeouts);
-      // A running agent has not read the file as it is now, but the next one will.
-      settings_for(config, name, evidence.descriptions[name] = backend->describe());
+      // This validates the settings, which may have changed since a running agent read them.
+      settings_for(config, name, facts.descriptions[name] = backend->describe());
     } catch (const ConfigError&) {
       throw;
     } catch (const Error& error) {
-      log::debug("{}: {}", name, error.what());  // The report has it as a backend that is down.
-      for (const auto& stored : evidence.node.stored.drivers) {
+      log::debug("{}: {}", name, error.what());  // The report lists this backend as down.
+      for (const auto& stored : facts.node.stored.drivers) {
         const auto& saved = stored.second.backend;
-        if (saved.name == name) evidence.descriptions[name] = saved.description;
+        if (saved.name == name) facts.descriptions[name] = saved.description;
       }
     }
   }
-  evidence.cluster = view_cluster(config, evidence.node.report);
-  return evidence;
-}
-
-bool is_a_backends(const NodeReport& report, const std::string& problem) {
-  return std::any_of(report.backends.begin(), report.backends.end(),
-                     [&](const BackendReport& backend) { return backend.problem == problem; });
-}
-
-Texts without_backends(const NodeReport& report, Texts problems) {
-  std::erase_if(problems, [&](const auto& problem) { return is_a_backends(report, problem); });
-  return problems;
+  facts.cluster = read_cluster(config, facts.node.report);
+  return facts;
 }
 
 Texts except(Texts texts, const Texts& others) {
@@ -58,8 +50,14 @@ Texts except(Texts texts, const Texts& others) {
   return texts;
 }
 
-Findings check_config(const Evidence& evidence) {
-  const auto& config = evidence.config;
+/// Leaves out the problems of backends that are down, which check_backends reports.
+Texts without_backends(const NodeReport& report, Texts problems) {
+  for (const auto& backend : report.backends) std::erase(problems, backend.problem);
+  return problems;
+}
+
+Findings check_settings(const NodeFacts& facts) {
+  const auto& config = facts.config;
   Findings findings;
   add_all(findings, Outcome::warning,
           check_backend_names(config, installed_backends(config.backend_dir)),
@@ -75,25 +73,24 @@ Findings check_config(const Evidence& evidence) {
                  ok(fmt::format("node {}, in {} mode", config.node_name, to_string(config.mode))));
 }
 
-Findings check_agent(const Evidence& evidence) {
-  const auto& node = evidence.node;
-  if (node.agent == AgentState::out_of_reach) return {unchecked(node.agent_failure)};
-  if (node.agent == AgentState::silent) {
+Findings check_agent(const NodeFacts& facts) {
+  const auto& node = facts.node;
+  if (node.agent == AgentState::permission_denied) return {not_checked(node.agent_failure)};
+  if (node.agent == AgentState::unresponsive) {
     return {
         failure(node.agent_failure, "Read its log, then restart it. Running pods are not harmed.")};
   }
   if (node.agent == AgentState::absent) {
-    return {failure("no agent is running with the state_dir " + evidence.config.state_dir.string(),
+    return {failure("no agent is running with the state_dir " + facts.config.state_dir.string(),
                     "Start it: systemctl start polydra, or its DaemonSet. If it runs with other "
                     "settings, give doctor the same --config or flags.")};
   }
   if (const auto& readiness = node.report.readiness; !readiness.stalls.empty()) {
     Findings findings;
-    add_all(
-        findings, Outcome::failed, readiness.stalls,
-        readiness.restart_reasons.empty()
-            ? "No claim is prepared meanwhile. Correct the cause, and the agent goes on by itself."
-            : "Restart the agent. Running pods are not harmed.");
+    add_all(findings, Outcome::failed, readiness.stalls,
+            readiness.restart_reasons.empty() ? "No claim can be prepared until you correct the "
+                                                "cause. The agent then resumes by itself."
+                                              : "Restart the agent. Running pods are not harmed.");
     return findings;
   }
   if (node.report.version != POLYDRA_VERSION) {
@@ -104,14 +101,15 @@ Findings check_agent(const Evidence& evidence) {
   return {ok("polydra " POLYDRA_VERSION " is running")};
 }
 
-Findings check_backends(const Evidence& evidence) {
-  const auto& report = evidence.node.report;
-  const auto& directories = evidence.config.backend_dir;
+Findings check_backends(const NodeFacts& facts) {
+  const auto& report = facts.node.report;
+  const auto& directories = facts.config.backend_dir;
   Findings findings;
   Texts working;
   for (const auto& backend : report.backends) {
     const auto fix = fmt::format(
-        "Correct the cause; 'polydra backend check {}' says more. If this node has no use for it, "
+        "Correct the cause; 'polydra backend check {}' gives details. If this node does not need "
+        "the backend, "
         "set enabled = false in [backends.{}].",
         backend_file(directories, backend.name).native(), backend.name);
     if (!backend.up) {
@@ -124,17 +122,19 @@ Findings check_backends(const Evidence& evidence) {
     if (backend.up) working.emplace_back(trimmed(backend.name + " " + backend.version));
   }
   if (report.backends.empty()) {
-    findings.push_back(failure("no backend is enabled in " + directories.native(),
-                               "Install NAME.so there, or set backend_dir to where they are."));
+    findings.push_back(failure(
+        "no backend is enabled in " + directories.native(),
+        "Install a backend there, or set backend_dir to the directory that has the backends."));
   }
   add_all(findings, Outcome::warning,
           except(without_backends(report, report.readiness.notes), report.readiness.degradations),
-          "The rest keeps working. Correct what the message names, or see the backend's own page.");
+          "Everything else keeps working. Correct what the message names, or see the backend's "
+          "documentation.");
   if (!working.empty()) findings.insert(findings.begin(), ok(join(working)));
   return findings;
 }
 
-/// Such as "; pod team/a has it through chip-0-part-1", once for all of a pod's containers.
+/// Returns text such as "; pod team/a has it through chip-0-part-1", once for each pod.
 std::string pods_on(const DeviceReport& report) {
   std::set<std::string> clauses;
   for (const auto& holder : report.holders) {
@@ -145,9 +145,9 @@ std::string pods_on(const DeviceReport& report) {
   return join(Texts(clauses.begin(), clauses.end()), "");
 }
 
-Findings check_devices(const Evidence& evidence) {
-  const auto& devices = evidence.node.report.devices;
-  // By backend and counter.
+Findings check_devices(const NodeFacts& facts) {
+  const auto& devices = facts.node.report.devices;
+  // The worst health among the primary devices that consume a counter, by backend and counter.
   std::map<std::pair<std::string, std::string>, Health> worst_chip;
   for (const auto& one : devices) {
     if (one.device.secondary) continue;
@@ -158,31 +158,34 @@ Findings check_devices(const Evidence& evidence) {
   }
   Texts vanished;
   Texts unhealthy;
-  Texts doubtful;
+  Texts degraded_or_unknown;
   std::size_t offered = 0;
   for (const auto& one : devices) {
     offered += one.excluded ? 0 : 1;
-    // The chip that a partition has its trouble from is named already, with the partition's pods.
-    const bool derived =
+    // A partition that inherits its chip's health is left out; the chip's entry names its pods.
+    const bool inherited =
         one.device.secondary && std::ranges::any_of(one.device.consumes, [&](const auto& use) {
           return worst_chip[{one.backend, use.first}] >= one.health.health;
         });
-    if (one.excluded || derived || one.health.health == Health::healthy) continue;
+    if (one.excluded || inherited || one.health.health == Health::healthy) continue;
     const auto text = fmt::format("{} of {} is {}: {}{}", one.device.name, one.backend,
                                   to_string(one.health.health), one.health.reason, pods_on(one));
     (!one.present                             ? vanished
      : one.health.health == Health::unhealthy ? unhealthy
-                                              : doubtful)
+                                              : degraded_or_unknown)
         .push_back(text);
   }
   Findings findings;
   add_all(findings, Outcome::failed, vanished,
-          "See dmesg for why it left. If it is gone for good, run 'polydra devices forget NAME'.");
+          "See dmesg for why the device vanished. If it was removed permanently, run 'polydra "
+          "devices forget NAME'.");
   add_all(findings, Outcome::failed, unhealthy,
-          "Move its pods, then reset or replace it; it returns by itself once it is well. To run "
+          "Move the device's pods, then reset or replace it. It is offered again once it is "
+          "healthy. To run "
           "without it, add it to its backend's exclude setting.");
-  add_all(findings, Outcome::warning, doubtful,
-          "It gets no new holder until the reason is gone, and then returns by itself.");
+  add_all(findings, Outcome::warning, degraded_or_unknown,
+          "The device gets no new pods until the cause is gone, and is then offered again "
+          "automatically.");
   if (offered == 0) {
     findings.push_back(warning(
         devices.empty() ? "no backend finds a device" : "every device is excluded",
@@ -192,9 +195,9 @@ Findings check_devices(const Evidence& evidence) {
   return or_else(findings, ok(fmt::format("all {} are healthy", offered)));
 }
 
-Findings check_state(const Evidence& evidence) {
-  const auto& config = evidence.config;
-  const auto& stored = evidence.node.stored;
+Findings check_state(const NodeFacts& facts) {
+  const auto& config = facts.config;
+  const auto& stored = facts.node.stored;
   Findings findings;
   for (const auto& [key, directory] :
        {std::pair("state_dir", config.state_dir), {"cdi_dir", config.cdi_dir}}) {
@@ -206,19 +209,21 @@ Findings check_state(const Evidence& evidence) {
     if (!read_only && !full) continue;
     findings.push_back(failure(
         fmt::format("the disk of {} is {}", directory.native(), read_only ? "read-only" : "full"),
-        fmt::format("No container gets a device until it can be written. Mend it, or set {}.",
-                    key)));
+        fmt::format(
+            "No container gets a device until the disk is writable. Repair the disk, or change {}.",
+            key)));
   }
   add_all(findings, Outcome::warning, stored.damaged,
-          "The agent sets a damaged file aside, and rebuilds what it can. Check the disk, then "
-          "delete what was set aside.");
-  if (!stored.unreadable.empty()) findings.push_back(unchecked(stored.unreadable[0]));
+          "The agent sets a damaged file aside and rebuilds its content where it can. Check the "
+          "disk, then "
+          "delete the files that were set aside.");
+  if (!stored.unreadable.empty()) findings.push_back(not_checked(stored.unreadable[0]));
   return or_else(findings, ok("nothing in " + config.state_dir.string() + " is damaged"));
 }
 
-Findings check_registration(const Evidence& evidence) {
-  const auto& config = evidence.config;
-  const auto& report = evidence.node.report;
+Findings check_registration(const NodeFacts& facts) {
+  const auto& config = facts.config;
+  const auto& report = facts.node.report;
   const auto problems =
       except(without_backends(report, report.readiness.problems), report.readiness.stalls);
   Findings findings;
@@ -226,10 +231,10 @@ Findings check_registration(const Evidence& evidence) {
     add_all(findings, Outcome::failed, problems, "Correct the cause; the agent keeps trying.");
     return or_else(findings, skipped("standalone mode has no kubelet"));
   }
-  if (evidence.node.agent != AgentState::answering) {
+  if (facts.node.agent != AgentState::answering) {
     const auto& directory = config.mode == Mode::dra ? config.kubernetes.registrar_dir
                                                      : config.kubernetes.device_plugins_dir;
-    if (stamp_of(directory) || errno != ENOENT) return {unchecked("only a running agent knows")};
+    if (stamp_of(directory) || errno != ENOENT) return {not_checked("no agent is answering")};
     return {failure("there is no " + directory.string() + ", where the kubelet looks for drivers",
                     "Start the kubelet, or set kubernetes.kubelet_dir to its --root-dir. Without "
                     "Kubernetes, set mode = \"standalone\".")};
@@ -247,9 +252,9 @@ Findings check_registration(const Evidence& evidence) {
                      config.mode == Mode::dra ? ", and slices are published" : "")));
 }
 
-Findings check_claims(const Evidence& evidence) {
-  const auto& node = evidence.node;
-  if (evidence.config.mode == Mode::standalone) return {skipped("standalone mode has none")};
+Findings check_claims(const NodeFacts& facts) {
+  const auto& node = facts.node;
+  if (facts.config.mode == Mode::standalone) return {skipped("standalone mode has no claims")};
   Texts failing, unreleased, stuck;
   for (const auto& claim : node.report.claims) {
     auto label = "claim " + ClaimRef{claim.uid, claim.namespace_name, claim.name}.label();
@@ -260,7 +265,7 @@ Findings check_claims(const Evidence& evidence) {
     if (claim.state == "releasing" && (!claim.problem.empty() || age > seconds_until_stuck)) {
       unreleased.push_back(
           fmt::format("{} (UID {}) still blocks {}: {}", label, claim.uid, join(claim.devices),
-                      claim.problem.empty() ? "its cleanup is owed" : claim.problem));
+                      claim.problem.empty() ? "its cleanup has not finished" : claim.problem));
     } else if (!claim.problem.empty()) {
       const bool strands = !claim.pods.empty() && !claim.devices.empty();
       failing.push_back(fmt::format(
@@ -276,39 +281,37 @@ Findings check_claims(const Evidence& evidence) {
   Findings findings;
   add_all(findings, Outcome::failed, failing,
           "Correct the cause, and the kubelet tries again within about a minute. If the claim "
-          "itself is wrong, delete the pod and claim anew.");
+          "itself is wrong, delete the pod and the claim, and create them again.");
   add_all(findings, Outcome::failed, unreleased,
-          "The agent repeats the cleanup until its backend succeeds. If that can never be, run "
+          "The agent retries the cleanup until the backend succeeds. If it never can, run "
           "'polydra claims forget UID --skip-cleanup'.");
-  add_all(findings, Outcome::warning, stuck,
-          "Its prepare was cut short. If its pod is gone, run 'polydra claims forget UID'.");
+  add_all(
+      findings, Outcome::warning, stuck,
+      "The claim's prepare was interrupted. If its pod is gone, run 'polydra claims forget UID'.");
   if (node.agent != AgentState::answering) {
-    return or_else(findings, unchecked("only a running agent knows of failing claims"));
+    return or_else(findings, not_checked("only a running agent knows which claims fail"));
   }
-  return or_else(findings,
-                 ok(fmt::format("{} here, none failing or stuck", node.report.claims.size())));
+  return or_else(findings, ok(fmt::format("{} on this node, none failing or stuck",
+                                          node.report.claims.size())));
 }
 
-Findings check_optional_features(const Evidence& evidence) {
-  if (evidence.node.agent != AgentState::answering)
-    return {unchecked("only a running agent knows")};
+Findings check_optional_features(const NodeFacts& facts) {
+  if (facts.node.agent != AgentState::answering) return {not_checked("no agent is answering")};
   Findings findings;
-  add_all(findings, Outcome::warning, evidence.node.report.readiness.degradations,
+  add_all(findings, Outcome::warning, facts.node.report.readiness.degradations,
           "Devices are still served. Correct the cause, and the agent recovers by itself.");
-  return or_else(findings, ok("the agent lacks nothing for speed, metrics, labels or Events"));
+  return or_else(findings,
+                 ok("no optional feature, such as metrics, labels or Events, is degraded"));
 }
 
-}  // namespace
-
-Findings examine_node(Config config) {
-  const auto evidence = gather(std::move(config));
-  using Check = std::pair<const char*, Findings (*)(const Evidence&)>;
+Findings run_checks(const NodeFacts& facts) {
+  using Check = std::pair<const char*, Findings (*)(const NodeFacts&)>;
   Findings all;
   for (const auto& [name, run] :
-       std::initializer_list<Check>{{"config", check_config},
+       std::initializer_list<Check>{{"config", check_settings},
                                     {"agent", check_agent},
                                     {"backends", check_backends},
-                                    {"pci", check_bus},
+                                    {"pci", check_pci},
                                     {"devices", check_devices},
                                     {"state", check_state},
                                     {"cdi", check_cdi},
@@ -322,9 +325,9 @@ Findings examine_node(Config config) {
                                     {"optional", check_optional_features}}) {
     Findings findings;
     try {
-      findings = run(evidence);
+      findings = run(facts);
     } catch (const Error& error) {
-      findings = {unchecked(error.what())};
+      findings = {not_checked(error.what())};
     }
     for (auto& finding : findings) {
       finding.check = name;
@@ -332,6 +335,20 @@ Findings examine_node(Config config) {
     }
   }
   return all;
+}
+
+}  // namespace
+
+int doctor(const CommandLine& line, Output output) {
+  Findings findings;
+  try {
+    findings = run_checks(gather_facts(load_for_command(line)));
+  } catch (const Error& error) {
+    findings = {
+        {"config", Outcome::failed, error.what(),
+         "Correct the setting, and run doctor again. 'polydra config check' lists them all."}};
+  }
+  return print_findings(findings, output);
 }
 
 }  // namespace polydra::core

@@ -1,7 +1,7 @@
-// Others that hand out the same chips.
+// Checks that no other DRA driver, device plugin or CDI spec offers the same chips.
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
-#include "core/cli/doctor/evidence.hpp"
+#include "core/cli/doctor/checks.hpp"
 #include "core/frontends/dra/socket_slot.hpp"
 
 namespace polydra::core {
@@ -9,90 +9,91 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-/// What Polydra offers here, by each name that someone else might use for it.
-struct Ours {
+/// Every name under which another program could offer this node's devices.
+struct OwnNames {
   std::set<std::string> drivers{};
   std::set<std::string> resources{};
   std::set<std::string> cdi_kinds{};
   std::set<std::string> device_names{};
-  /// PCI addresses and hardware ids, in lower case, to the device's name.
+  /// Maps lower-case PCI addresses and hardware ids to device names.
   TextMap chips{};
 };
 
-Ours what_is_ours(const Evidence& evidence) {
-  // A shorter id, such as an index, could be anybody's.
-  constexpr std::size_t shortest_telling_id = 12;
-  Ours ours;
-  for (const auto& one : evidence.node.report.devices) {
-    ours.device_names.insert(one.device.name);
+OwnNames own_names(const NodeFacts& facts) {
+  // A shorter id, such as an index, could match an unrelated device.
+  constexpr std::size_t min_unique_id_length = 12;
+  OwnNames own;
+  for (const auto& one : facts.node.report.devices) {
+    own.device_names.insert(one.device.name);
     if (one.excluded) continue;
-    ours.drivers.insert(one.driver);
+    own.drivers.insert(one.driver);
     for (const auto& id : {one.device.pci_address, one.device.hardware_id}) {
-      if (id.size() >= shortest_telling_id) ours.chips.emplace(lower_case(id), one.device.name);
+      if (id.size() >= min_unique_id_length) own.chips.emplace(lower_case(id), one.device.name);
     }
-    const auto described = evidence.descriptions.find(one.backend);
-    if (described == evidence.descriptions.end()) continue;
-    ours.drivers.insert(described->second.driver_name);
-    ours.resources.insert(
+    const auto described = facts.descriptions.find(one.backend);
+    if (described == facts.descriptions.end()) continue;
+    own.drivers.insert(described->second.driver_name);
+    own.resources.insert(
         resource_name_of(one.device, usual_resource(described->second, one.driver)));
-    ours.cdi_kinds.insert(described->second.cdi_kind);
+    own.cdi_kinds.insert(described->second.cdi_kind);
   }
 
-  ours.cdi_kinds.erase("");
-  return ours;
+  own.cdi_kinds.erase("");
+  return own;
 }
 
-bool is_served_by_agent(const Evidence& evidence, const std::string& driver) {
-  const auto& backends = evidence.node.report.backends;
-  return evidence.config.mode == Mode::dra && evidence.node.agent != AgentState::absent &&
-         std::any_of(backends.begin(), backends.end(),
-                     [&](const auto& backend) { return backend.driver == driver; });
+bool is_served_by_agent(const NodeFacts& facts, const std::string& driver) {
+  return facts.config.mode == Mode::dra && facts.node.agent != AgentState::absent &&
+         std::ranges::count(facts.node.report.backends, driver, &BackendReport::driver) > 0;
 }
 
-class Search {
+class ConflictSearch {
  public:
-  explicit Search(const Evidence& evidence) : evidence_(evidence), ours_(what_is_ours(evidence)) {}
+  explicit ConflictSearch(const NodeFacts& facts) : facts_(facts), own_(own_names(facts)) {}
 
   Findings run() {
-    if (ours_.drivers.empty()) return {skipped("there is no device to contend for")};
-    const bool standalone = evidence_.config.mode == Mode::standalone;
-    Texts unseen;
-    for (const auto look : {&Search::look_at_sockets, &Search::look_at_slices,
-                            &Search::look_at_plugins, &Search::look_at_specs}) {
+    if (own_.drivers.empty()) return {skipped("this node offers no device")};
+    const bool standalone = facts_.config.mode == Mode::standalone;
+    Texts errors;
+    for (const auto search : {&ConflictSearch::search_sockets, &ConflictSearch::search_slices,
+                              &ConflictSearch::search_plugins, &ConflictSearch::search_specs}) {
       try {
-        (this->*look)();
+        (this->*search)();
       } catch (const Error& error) {
-        unseen.emplace_back(error.what());
+        errors.emplace_back(error.what());
       }
     }
     Findings findings;
     add_all(findings, Outcome::failed, drivers_,
-            "Each would give a chip to a different holder. Remove the other driver from this node "
-            "and delete its slices, or disable our backend.");
-    add_all(findings, Outcome::failed, plugins_,
-            "Each would give a chip to a different holder. Take the device plugin's DaemonSet off "
-            "this node and let its pods' work end, or disable our backend.");
+            "Two pods could get the same chip. Remove the other driver from this node "
+            "and delete its slices, or disable Polydra's backend.");
+    add_all(
+        findings, Outcome::failed, plugins_,
+        "Two pods could get the same chip. Remove the device plugin from this "
+        "node and wait for the pods that use its devices to end, or disable Polydra's backend.");
     add_all(
         findings, Outcome::failed, specs_,
         "A runtime cannot resolve a name that two files in one directory define. Delete the other "
-        "file, and stop what writes it.");
-    add_all(findings, Outcome::warning, suspects_,
-            "If that serves the same chips, remove it from this node, or disable our backend.");
-    if (!unseen.empty()) findings.push_back(unchecked(join(unseen, "; ")));
+        "file, and stop the program that writes it.");
+    add_all(findings, Outcome::warning, possible_,
+            "If the other program serves the same chips, remove it from this node, or disable "
+            "Polydra's backend.");
+    if (!errors.empty()) findings.push_back(not_checked(join(errors, "; ")));
     return or_else(findings, ok(standalone ? "no other CDI spec, driver or plugin has these devices"
                                            : "no other driver or plugin offers these devices"));
   }
 
  private:
-  void look_at_sockets() {
-    for (const auto& driver : ours_.drivers) {
-      const auto directory = evidence_.config.kubernetes.plugins_dir / driver;
+  void search_sockets() {
+    for (const auto& driver : own_.drivers) {
+      const auto directory = facts_.config.kubernetes.plugins_dir / driver;
       for (const auto& name : list_directory(directory)) {
         if (!name.ends_with(".sock")) continue;
-        // An agent's own are dra.sock and dra-N.sock, and it says when another has one of those.
+        // The agent serves dra.sock or dra-N.sock, and reports it if another driver has taken one.
         const auto slot = between(name, "dra", ".sock");
-        if (slot && slot->size() <= 2 && is_served_by_agent(evidence_, driver) &&
-            !agent_complains_of(directory / name)) {
+        if (slot && slot->size() <= 2 && is_served_by_agent(facts_, driver) &&
+            std::ranges::count(facts_.node.report.rival_sockets, (directory / name).native()) ==
+                0) {
           continue;
         }
         if (::access((directory / name).c_str(), W_OK) != 0 && errno == EACCES) {
@@ -105,33 +106,29 @@ class Search {
     }
   }
 
-  [[nodiscard]] bool agent_complains_of(const fs::path& socket) const {
-    return std::ranges::count(evidence_.node.report.rival_sockets, socket.native()) > 0;
-  }
-
-  [[nodiscard]] std::optional<std::string> our_chip_in(const Slice& slice) const {
+  [[nodiscard]] std::optional<std::string> own_chip_in(const Slice& slice) const {
     for (const auto& device : slice.devices) {
       for (const auto& attribute : device.attributes) {
-        const auto found = ours_.chips.find(lower_case(attribute.second.text));
-        if (found != ours_.chips.end()) return found->second;
+        const auto found = own_.chips.find(lower_case(attribute.second.text));
+        if (found != own_.chips.end()) return found->second;
       }
     }
     return std::nullopt;
   }
 
-  void look_at_slices() {
-    const auto mode = evidence_.config.mode;
-    if (!evidence_.cluster.slices) {
+  void search_slices() {
+    const auto mode = facts_.config.mode;
+    if (!facts_.cluster.slices) {
       if (mode != Mode::dra) return;
       throw Error("the API server did not list this node's slices");
     }
-    for (const auto& [driver, slice] : *evidence_.cluster.slices) {
+    for (const auto& [driver, slice] : *facts_.cluster.slices) {
       if (slice.devices.empty() || (slice.ours && mode == Mode::dra)) continue;
-      if (ours_.drivers.contains(driver)) {
+      if (own_.drivers.contains(driver)) {
         drivers_.push_back(fmt::format("the ResourceSlice {} offers devices of {}, and is {}",
                                        slice.name, driver,
                                        slice.ours ? "from an agent in DRA mode" : "not Polydra's"));
-      } else if (const auto chip = our_chip_in(slice)) {
+      } else if (const auto chip = own_chip_in(slice)) {
         drivers_.push_back(fmt::format("the DRA driver {} also offers {}, in the ResourceSlice {}",
                                        driver, *chip, slice.name));
       }
@@ -140,8 +137,7 @@ class Search {
 
   /// The ids that each device plugin has registered.
   [[nodiscard]] std::map<std::string, Texts> read_checkpoint() const {
-    const auto file =
-        evidence_.config.kubernetes.device_plugins_dir / "kubelet_internal_checkpoint";
+    const auto file = facts_.config.kubernetes.device_plugins_dir / "kubelet_internal_checkpoint";
     const auto checkpoint = parse_json(read_file(file, 64 * mib).value_or("{}"), file.native());
     const auto& registered = member(member(checkpoint, "Data"), "RegisteredDevices");
     std::map<std::string, Texts> plugins;
@@ -150,29 +146,28 @@ class Search {
     return plugins;
   }
 
-  void judge_plugin(const std::string& resource, const Texts& ids) {
-    const auto is_own = [&](const auto& id) { return ours_.device_names.contains(id); };
-    const auto chip = std::find_if(ids.begin(), ids.end(), [&](const auto& id) {
-      return ours_.chips.contains(lower_case(id));
-    });
+  void classify_plugin(const std::string& resource, const Texts& ids) {
+    const auto is_own = [&](const auto& id) { return own_.device_names.contains(id); };
+    const auto chip = std::ranges::find_if(
+        ids, [&](const auto& id) { return own_.chips.contains(lower_case(id)); });
     const auto domain = resource.substr(0, resource.find('/') + 1);
-    if (ours_.resources.contains(resource)) {
-      const bool is_us = evidence_.config.mode == Mode::device_plugin &&
-                         std::all_of(ids.begin(), ids.end(), is_own);
-      if (!is_us) plugins_.push_back("another device plugin offers " + resource);
+    if (own_.resources.contains(resource)) {
+      const bool is_agent =
+          facts_.config.mode == Mode::device_plugin && std::ranges::all_of(ids, is_own);
+      if (!is_agent) plugins_.push_back("another device plugin offers " + resource);
     } else if (chip != ids.end()) {
       plugins_.push_back(fmt::format("a device plugin also offers {}, as {}",
-                                     ours_.chips.at(lower_case(*chip)), resource));
-    } else if (!domain.empty() &&
-               std::any_of(ours_.resources.begin(), ours_.resources.end(),
-                           [&](const auto& own) { return own.starts_with(domain); })) {
-      suspects_.push_back("a device plugin of the same vendor offers " + resource);
+                                     own_.chips.at(lower_case(*chip)), resource));
+    } else if (!domain.empty() && std::ranges::any_of(own_.resources, [&](const auto& own) {
+                 return own.starts_with(domain);
+               })) {
+      possible_.push_back("a device plugin of the same vendor offers " + resource);
     }
   }
 
-  // The Node is the more current: the checkpoint keeps a plugin for minutes after it has left.
-  void look_at_plugins() {
-    const auto& node = evidence_.cluster.node;
+  // The Node's status wins, because the checkpoint keeps a plugin for minutes after it exits.
+  void search_plugins() {
+    const auto& node = facts_.cluster.node;
     std::map<std::string, Texts> plugins;
     try {
       plugins = read_checkpoint();
@@ -180,23 +175,23 @@ class Search {
       if (!node) throw;
     }
     if (node) {
-      for (const auto& resource : node->allocatable) judge_plugin(resource, plugins[resource]);
+      for (const auto& resource : node->allocatable) classify_plugin(resource, plugins[resource]);
       return;
     }
     for (const auto& [resource, ids] : plugins) {
-      if (!ids.empty()) judge_plugin(resource, ids);
+      if (!ids.empty()) classify_plugin(resource, ids);
     }
-    const auto& directory = evidence_.config.kubernetes.device_plugins_dir;
-    if (evidence_.config.mode != Mode::standalone && !stamp_of(directory)) {
+    const auto& directory = facts_.config.kubernetes.device_plugins_dir;
+    if (facts_.config.mode != Mode::standalone && !stamp_of(directory)) {
       throw SystemError("see", directory.native());
     }
   }
 
   // Specs are JSON or YAML, and in both the kind follows its key on the same line.
-  void look_at_specs() {
-    if (evidence_.config.mode != Mode::standalone) return;
-    const auto& own_dir = evidence_.config.cdi_dir;
-    for (const auto& directory : std::set{own_dir, evidence_.config.host_root / "etc/cdi"}) {
+  void search_specs() {
+    if (facts_.config.mode != Mode::standalone) return;
+    const auto& own_dir = facts_.config.cdi_dir;
+    for (const auto& directory : std::set{own_dir, facts_.config.host_root / "etc/cdi"}) {
       for (const auto& name : list_directory(directory)) {
         if (name.starts_with("polydra-") || !(name.ends_with(".json") || name.ends_with(".yaml"))) {
           continue;
@@ -204,25 +199,25 @@ class Search {
         auto text = read_file(directory / name, 16 * mib).value_or("");
         std::erase_if(text, [](char c) { return c == ' ' || c == '"' || c == '\'' || c == '\r'; });
         text = replaced(replaced(text, ',', '\n'), '}', '\n') + '\n';
-        for (const auto& kind : ours_.cdi_kinds) {
+        for (const auto& kind : own_.cdi_kinds) {
           if (text.find("kind:" + kind + '\n') == std::string::npos) continue;
-          (directory == own_dir ? specs_ : suspects_)
+          (directory == own_dir ? specs_ : possible_)
               .push_back(fmt::format("{} also defines {}", (directory / name).native(), kind));
         }
       }
     }
   }
 
-  const Evidence& evidence_;
-  const Ours ours_;
+  const NodeFacts& facts_;
+  const OwnNames own_;
   Texts drivers_;
   Texts plugins_;
   Texts specs_;
-  Texts suspects_;
+  Texts possible_;
 };
 
 }  // namespace
 
-Findings check_rivals(const Evidence& evidence) { return Search(evidence).run(); }
+Findings check_rivals(const NodeFacts& facts) { return ConflictSearch(facts).run(); }
 
 }  // namespace polydra::core

@@ -13,13 +13,13 @@
 namespace polydra::core {
 namespace {
 
-constexpr std::size_t largest_file = mib;
-constexpr std::size_t most_files = 1000;
+constexpr std::size_t max_runtime_file_size = mib;
+constexpr std::size_t max_imports = 1000;
 
 using Table = toml::node_view<const toml::node>;
 
 toml::table read_table(const fs::path& root, const fs::path& file) {
-  const auto content = read_required_file(under(root, file), largest_file);
+  const auto content = read_required_file(under(root, file), max_runtime_file_size);
   require_shallow_toml(content, file);
   try {
     return toml::parse(content);
@@ -53,16 +53,15 @@ std::vector<fs::path> matching(const fs::path& root, const fs::path& pattern) {
   return found;
 }
 
-void take(CdiSettings& settings, Table table, const fs::path& file) {
+void apply_table(CdiSettings& settings, Table table, const fs::path& file) {
   if (const auto enabled = table["enable_cdi"].value_exact<bool>()) {
     settings.enabled = enabled;
     settings.enabled_in = file;
   }
   if (const auto* list = table["cdi_spec_dirs"].as_array()) {
-    // Podman's way to extend the list of an earlier file.
-    const bool appends = std::any_of(list->begin(), list->end(), [](const toml::node& item) {
-      return Table(item)["append"].value_or(false);
-    });
+    // Podman extends an earlier file's list if this one contains {append = true}.
+    const bool appends = std::ranges::any_of(
+        *list, [](const toml::node& item) { return Table(item)["append"].value_or(false); });
     if (!appends || !settings.spec_dirs) settings.spec_dirs.emplace();
     for (auto& directory : texts_in(table["cdi_spec_dirs"]))
       settings.spec_dirs->push_back(directory);
@@ -70,14 +69,13 @@ void take(CdiSettings& settings, Table table, const fs::path& file) {
   }
 }
 
-CdiSettings layered(const fs::path& root, std::initializer_list<const char*> patterns,
-                    std::string_view table_path) {
+CdiSettings read_layers(const fs::path& root, std::initializer_list<const char*> patterns,
+                        std::string_view table_path) {
   CdiSettings settings;
   for (const char* pattern : patterns) {
     for (const auto& file : matching(root, pattern)) {
       const auto table = read_table(root, file);
-      take(settings, table.at_path(table_path), file);
-      settings.files.push_back(file);
+      apply_table(settings, table.at_path(table_path), file);
     }
   }
   return settings;
@@ -88,14 +86,14 @@ std::vector<std::pair<fs::path, toml::table>> with_imports(const fs::path& root,
                                                            const fs::path& first) {
   std::vector<std::pair<fs::path, toml::table>> tables;
   std::vector<fs::path> files{first};
-  for (std::size_t i = 0; i < files.size() && i < most_files; ++i) {
+  for (std::size_t i = 0; i < files.size() && i < max_imports; ++i) {
     const auto table = read_table(root, files[i]);
     tables.emplace_back(files[i], table);
     for (const auto& entry : texts_in(table["imports"])) {
       const auto path = (files[i].parent_path() / entry).lexically_normal();
       const bool is_pattern = entry.find('*') != std::string::npos;
       for (const auto& file : is_pattern ? matching(root, path) : std::vector{path}) {
-        if (std::count(files.begin(), files.end(), file) == 0) files.push_back(file);
+        if (std::ranges::count(files, file) == 0) files.push_back(file);
       }
     }
   }
@@ -121,21 +119,19 @@ ContainerdSettings containerd_settings(const fs::path& root, const fs::path& fil
     const auto plugins = table["plugins"];
     if (const auto own = plugins[containerd_table(std::min<std::int64_t>(settings.version, 2))]) {
       settings.up_to_1_7 = {.enabled_in = path};
-      take(settings.up_to_1_7, own, path);
+      apply_table(settings.up_to_1_7, own, path);
     }
-    // Older tables are migrated, and yield to newer ones.
+    // containerd 2 migrates the tables of older formats, and newer tables override them.
     for (auto version = std::clamp<std::int64_t>(table["version"].value_or<std::int64_t>(1), 1, 3);
          version <= 3; ++version) {
-      take(settings.from_2_0, plugins[containerd_table(version)], path);
+      apply_table(settings.from_2_0, plugins[containerd_table(version)], path);
     }
     for (const auto& plugin : texts_in(table["disabled_plugins"])) {
       if (plugin == "cri" || plugin == containerd_table(2)) settings.cri_disabled_in = path;
     }
     settings.address = plugins["io.containerd.server.v1.grpc"]["address"].value_or(
         table["grpc"]["address"].value_or(settings.address));
-    settings.from_2_0.files.push_back(path);
   }
-  settings.up_to_1_7.files = settings.from_2_0.files;
   return settings;
 }
 
@@ -143,9 +139,10 @@ std::string configured_endpoint(const fs::path& root, const fs::path& file,
                                 const fs::path& drop_ins) {
   auto files = drop_ins.empty() ? std::vector<fs::path>() : matching(root, drop_ins / "*.conf");
   if (!file.empty()) files.insert(files.begin(), file);
-  std::string endpoint = usual_containerd_socket;
+  std::string endpoint = default_containerd_socket;
   for (const auto& one : files) {
-    const auto settings = Yaml::parse(read_required_file(under(root, one), largest_file), one);
+    const auto settings =
+        Yaml::parse(read_required_file(under(root, one), max_runtime_file_size), one);
     const auto named = settings["containerRuntimeEndpoint"].text();
     if (!named.empty()) endpoint = named;
   }
@@ -153,19 +150,19 @@ std::string configured_endpoint(const fs::path& root, const fs::path& file,
 }
 
 CdiSettings crio_settings(const fs::path& root) {
-  return layered(root, {"/etc/crio/crio.conf", "/etc/crio/crio.conf.d/*"}, "crio.runtime");
+  return read_layers(root, {"/etc/crio/crio.conf", "/etc/crio/crio.conf.d/*"}, "crio.runtime");
 }
 
 CdiSettings podman_settings(const fs::path& root) {
-  return layered(root,
-                 {"/usr/share/containers/containers.conf", "/etc/containers/containers.conf",
-                  "/etc/containers/containers.conf.d/*.conf"},
-                 "engine");
+  return read_layers(root,
+                     {"/usr/share/containers/containers.conf", "/etc/containers/containers.conf",
+                      "/etc/containers/containers.conf.d/*.conf"},
+                     "engine");
 }
 
 CdiSettings docker_settings(const fs::path& root, const fs::path& file) {
   CdiSettings settings{.enabled_in = file, .spec_dirs_in = file};
-  const auto content = read_file(under(root, file), largest_file);
+  const auto content = read_file(under(root, file), max_runtime_file_size);
   if (!content || content->find_first_not_of(" \t\r\n") == std::string::npos) return settings;
   const auto json = parse_json(*content, file.native());
   if (const auto& cdi = member(member(json, "features"), "cdi"); cdi.is_boolean()) {
@@ -173,7 +170,6 @@ CdiSettings docker_settings(const fs::path& root, const fs::path& file) {
   }
   if (member(json, "cdi-spec-dirs").is_array())
     settings.spec_dirs = texts_of(json, "cdi-spec-dirs");
-  settings.files.push_back(file);
   return settings;
 }
 

@@ -26,7 +26,7 @@ const Traits& traits_of(RuntimeKind kind) {
   return all.at(static_cast<std::size_t>(kind));
 }
 
-// Processes end, and most files here are optional or for root alone.
+// Errors are ignored, since processes exit and most of these files are optional or root-only.
 std::string content_of(const fs::path& file) {
   try {
     return read_file(file, 64 * mib).value_or("");
@@ -56,7 +56,7 @@ std::vector<Daemon> daemons_named(const std::string& program, const fs::path& pr
   std::vector<Daemon> daemons;
   for (const auto& pid : list_directory(proc)) {
     if (!parse_int(pid) || trimmed(content_of(proc / pid / "comm")) != program) continue;
-    // One with several ids runs in a container, such as a node of kind.
+    // A process with several PIDs runs in a container, such as a node of kind.
     const auto status = content_of(proc / pid / "status");
     if (field(status, "NSpid:").find('\t') != std::string::npos) continue;
     Daemon daemon{split(content_of(proc / pid / "cmdline"), '\0'), start_time(proc / pid),
@@ -84,18 +84,18 @@ std::string packaged_version(const Traits& traits, const fs::path& host_root) {
 
 bool listens_on(const Daemon& daemon, const fs::path& endpoint, const fs::path& host_root) {
   if (const auto address = daemon.flag({"--address", "-address", "-a"}))
-    return plain_path(*address) == endpoint;
+    return normalized(*address) == endpoint;
   const auto file = containerd_file_of(daemon, host_root);
   try {
     const auto settings = stamp_of(under(host_root, file)) ? containerd_settings(host_root, file)
                                                            : ContainerdSettings();
-    return plain_path(settings.address) == endpoint;
+    return normalized(settings.address) == endpoint;
   } catch (const Error&) {
     return false;  // Another runtime's unreadable file must not hide the kubelet's.
   }
 }
 
-void keep_the_kubelets(std::vector<Daemon>& containerds, const fs::path& host_root) {
+void drop_unused_by_kubelet(std::vector<Daemon>& containerds, const fs::path& host_root) {
   if (containerds.size() < 2) return;
   const auto endpoint = kubelet_endpoint(host_root);
   auto chosen = containerds;
@@ -121,7 +121,7 @@ std::optional<std::string> Daemon::flag(std::initializer_list<std::string> names
   return std::nullopt;
 }
 
-fs::path plain_path(const fs::path& path) {
+fs::path normalized(const fs::path& path) {
   const auto text = path.lexically_normal().string();
   return text.starts_with("/var/run/") ? text.substr(4) : text;
 }
@@ -134,7 +134,7 @@ fs::path bundled_containerd_file(const fs::path& host_root) {
 }
 
 fs::path containerd_file_of(const Daemon& daemon, const fs::path& host_root) {
-  if (const auto named = daemon.flag({"--config", "-config", "-c"})) return "/" / fs::path(*named);
+  if (const auto named = daemon.containerd_config()) return "/" / fs::path(*named);
   // The containerd of k3s may show no arguments.
   return daemon.parent.starts_with("k3s") ? bundled_containerd_file(host_root)
                                           : "/etc/containerd/config.toml";
@@ -155,9 +155,9 @@ std::optional<fs::path> kubelet_endpoint(const fs::path& host_root) {
                                      kubelet.flag({"--config-dir"}).value_or(""));
     }
   } catch (const Error&) {
-    return std::nullopt;  // Its files are usually for root alone.
+    return std::nullopt;  // Usually only root may read the kubelet's files.
   }
-  return plain_path(between(*endpoint, "unix://", "").value_or(*endpoint));
+  return normalized(between(*endpoint, "unix://", "").value_or(*endpoint));
 }
 
 std::optional<Runtime> find_runtime(RuntimeKind kind, const fs::path& host_root) {
@@ -165,14 +165,14 @@ std::optional<Runtime> find_runtime(RuntimeKind kind, const fs::path& host_root)
   Runtime runtime{kind};
   if (kind != RuntimeKind::podman)
     runtime.daemons = daemons_named(traits.program, host_root / "proc");
-  if (kind == RuntimeKind::containerd) keep_the_kubelets(runtime.daemons, host_root);
+  if (kind == RuntimeKind::containerd) drop_unused_by_kubelet(runtime.daemons, host_root);
   const auto packaged = fs::path("usr/bin") / traits.program;
   const bool has_local = stamp_of(host_root / "usr/local/bin" / traits.program).has_value();
   if (runtime.daemons.empty() && !has_local && !stamp_of(host_root / packaged) &&
       !stamp_of(host_root / traits.config)) {
     return std::nullopt;
   }
-  // The package's version says nothing of a copy from elsewhere.
+  // The package's version does not apply to a binary that was installed some other way.
   const bool runs_package =
       runtime.daemons.empty() ? !has_local : runtime.daemons[0].arguments[0] == "/" / packaged;
   if (runs_package) runtime.version = packaged_version(traits, host_root);

@@ -1,4 +1,4 @@
-// Which container runtimes a machine has, as far as its files and processes show.
+// Detects container runtimes from the host's files and processes.
 #pragma once
 
 #include <ctime>
@@ -18,8 +18,9 @@ struct Daemon {
   /// The name of its parent process; empty if unknown.
   std::string parent{};
 
-  /// The value of the first of these flags that it was given.
+  /// The value of the first of these flags that is on its command line.
   [[nodiscard]] std::optional<std::string> flag(std::initializer_list<std::string> names) const;
+  [[nodiscard]] auto containerd_config() const { return flag({"--config", "-config", "-c"}); }
 };
 
 struct Runtime {
@@ -29,8 +30,8 @@ struct Runtime {
   std::vector<Daemon> daemons{};
 };
 
-/// In one spelling, since /var/run is a link to /run.
-fs::path plain_path(const fs::path& path);
+/// Makes paths comparable. /var/run becomes /run, which it links to.
+fs::path normalized(const fs::path& path);
 
 /// Where k3s or RKE2, which bring their own containerd, write its configuration.
 fs::path bundled_containerd_file(const fs::path& host_root);
@@ -38,14 +39,14 @@ fs::path bundled_containerd_file(const fs::path& host_root);
 /// The configuration that a running containerd has read.
 fs::path containerd_file_of(const Daemon& daemon, const fs::path& host_root);
 
-/// Whether that configuration is one that k3s or RKE2 writes anew at each start.
+/// Whether that configuration is one that k3s or RKE2 regenerates at each start.
 bool is_generated(const fs::path& containerd_file);
 
-/// The socket that the kubelet calls its runtime on. Nothing unless one kubelet's process is seen.
+/// The socket that the kubelet calls its runtime on. Unset unless exactly one kubelet is visible.
 std::optional<fs::path> kubelet_endpoint(const fs::path& host_root);
 
-/// Nothing if neither its program, its configuration nor a process of it can be seen. Of several
-/// containerds it has only the kubelet's, if that can be told.
+/// Returns nothing if no program, configuration or process of the runtime is visible. If several
+/// containerds run and the kubelet's can be identified, the result has only that one.
 std::optional<Runtime> find_runtime(RuntimeKind kind, const fs::path& host_root);
 
 }  // namespace polydra::core

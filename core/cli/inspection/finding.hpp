@@ -1,4 +1,4 @@
-// What one named check has found, for the doctor and the conformance suite alike.
+// The result of one check of `polydra doctor` or of the conformance suite.
 #pragma once
 
 #include <algorithm>
@@ -22,15 +22,14 @@ struct Finding {
   std::string summary{};
   std::string fix{};
   std::vector<std::string> details{};
-  /// What the backend ABI asks for.
+  /// The requirement of the backend ABI that a conformance check tests.
   std::string rule{};
 };
 
 using Findings = std::vector<Finding>;
 
 inline auto count_of(Outcome outcome, const Findings& findings) {
-  return std::count_if(findings.begin(), findings.end(),
-                       [&](const Finding& finding) { return finding.outcome == outcome; });
+  return std::ranges::count(findings, outcome, &Finding::outcome);
 }
 
 }  // namespace polydra::core

@@ -6,11 +6,11 @@
 
 namespace polydra::core {
 
-/// A backend's process, started for a command. What it prints is logged when it ends, and so can
-/// neither spoil the command's output nor reach the terminal raw.
+/// A backend's process, started for a command. Its output is captured and logged when it ends, so
+/// that it neither mixes with the command's output nor reaches the terminal unescaped.
 class InspectedBackend {
  public:
-  /// Throws if the file is not trustworthy.
+  /// Throws if another user could have changed the file.
   InspectedBackend(const fs::path& file, const Timeouts& timeouts);
   ~InspectedBackend();
 
@@ -18,7 +18,7 @@ class InspectedBackend {
   Backend* operator->() const { return backend_.get(); }
 
  private:
-  Fd printed_;
+  Fd captured_;
   std::unique_ptr<Backend> backend_;
 };
 

@@ -13,24 +13,25 @@
 namespace polydra::core {
 namespace {
 
-constexpr auto longest_wait = 3s;
+constexpr auto request_timeout = 3s;
 
 NodeView ask_agent(const fs::path& state_dir) {
   try {
     auto report = ask_running_agent(state_dir);
     return report ? NodeView{std::move(*report), AgentState::answering} : NodeView();
   } catch (const SystemError& error) {
-    return {
-        {}, error.code() == EACCES ? AgentState::out_of_reach : AgentState::silent, error.what()};
+    return {{},
+            error.code() == EACCES ? AgentState::permission_denied : AgentState::unresponsive,
+            error.what()};
   } catch (const std::exception& error) {
-    return {{}, AgentState::silent, error.what()};
+    return {{}, AgentState::unresponsive, error.what()};
   }
 }
 
 std::vector<Assignment> ask_kubelet(const Config& config) {
   try {
     if (config.mode == Mode::standalone) return {};
-    return PodLister(config.kubernetes.kubelet_dir).list(after(longest_wait)).assignments;
+    return PodLister(config.kubernetes.kubelet_dir).list(after(request_timeout)).assignments;
   } catch (const Error& error) {
     log::debug("{}", error.what());  // The records still name the pods.
     return {};
@@ -40,16 +41,15 @@ std::vector<Assignment> ask_kubelet(const Config& config) {
 TextMap read_node_labels(const Config& config) {
   if (config.mode == Mode::standalone) return {};
   ApiClient api(find_cluster_access(config.kubernetes.kubeconfigs), {});
-  return Cluster(api, config.node_name).node({after(longest_wait)}).labels;
+  return Cluster(api, config.node_name).node({after(request_timeout)}).labels;
 }
 
-const BackendReport* server_of(const NodeReport& report, const std::string& driver) {
-  const auto found = std::find_if(report.backends.begin(), report.backends.end(),
-                                  [&](const auto& backend) { return backend.driver == driver; });
+const BackendReport* backend_of(const NodeReport& report, const std::string& driver) {
+  const auto found = std::ranges::find(report.backends, driver, &BackendReport::driver);
   return found == report.backends.end() ? nullptr : &*found;
 }
 
-KnownDevices as_found(const StoredDriver& stored, Scan scan) {
+KnownDevices merge_with_scan(const StoredDriver& stored, Scan scan) {
   TextMap held;
   for (const auto& record : stored.records) {
     for (const auto& device : record.devices) held[device.name] = device.hardware_id;
@@ -64,7 +64,7 @@ KnownDevices as_found(const StoredDriver& stored, Scan scan) {
   return devices;
 }
 
-KnownDevices as_last_seen(KnownDevices devices, const std::string& problem) {
+KnownDevices with_unknown_health(KnownDevices devices, const std::string& problem) {
   for (auto& known : devices) {
     if (known.health.health < Health::unknown) known.health = {Health::unknown, problem};
   }
@@ -81,8 +81,8 @@ std::vector<Reading> measure(Backend& backend, const std::vector<Record>& record
     }
   }
   try {
-    std::vector<std::string> for_backend_check;
-    return usable_readings(backend.telemetry(usages), for_backend_check);
+    std::vector<std::string> ignored_problems;
+    return usable_readings(backend.telemetry(usages), ignored_problems);
   } catch (const Error& error) {
     readiness.notes.push_back(
         fmt::format("backend {} gives no readings: {}", backend.name(), error.what()));
@@ -96,7 +96,7 @@ NodeInspector::NodeInspector(Config config) : config_(std::move(config)) {
   check_backend_names(config_, installed_backends(config_.backend_dir));
 }
 
-NodeView NodeInspector::look(Backends backends) {
+NodeView NodeInspector::inspect(Backends backends) {
   auto view = ask_agent(config_.state_dir);
   if (view.agent == AgentState::answering) {
     opened_.clear();
@@ -109,9 +109,9 @@ NodeView NodeInspector::look(Backends backends) {
     if (backends == Backends::open && is_enabled(config_, name))
       add_backend(view, name, assignments);
   }
-  // Claims outlast their backend.
+  // A driver whose backend was removed or disabled can still have claims.
   for (const auto& [driver, stored] : view.stored.drivers) {
-    if (server_of(view.report, driver) != nullptr) continue;
+    if (backend_of(view.report, driver) != nullptr) continue;
     const Snapshot withdrawn{.offered = false, .devices = stored.devices};
     add_driver(view.report, {stored.backend.name,
                              driver,
@@ -133,7 +133,7 @@ NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendRepor
                                                         config_.timeouts);
     opened.settings = settings_for(config_, name, (*opened.backend)->describe());
   }
-  if (const auto* other = server_of(view.report, opened.settings.driver_name)) {
+  if (const auto* other = backend_of(view.report, opened.settings.driver_name)) {
     throw Error("backend {} has the same driver name, {}; set driver_name for one of them",
                 other->name, other->driver);
   }
@@ -150,12 +150,12 @@ Scan NodeInspector::scan(Backend& backend, Readiness& readiness) {
       node_labels_ = read_node_labels(config_);
     } catch (const Error& error) {
       node_labels_.emplace();
-      readiness.notes.push_back(fmt::format("backend {} had to do without the node's labels: {}",
+      readiness.notes.push_back(fmt::format("backend {} was scanned without the node's labels: {}",
                                             backend.name(), error.what()));
     }
     result = backend.scan({node_labels_});
   }
-  if (result.failure) throw Error("it cannot list its devices: {}", *result.failure);
+  if (result.failure) throw Error("listing its devices failed: {}", *result.failure);
   return validated(std::move(result.scan), config_.host_root);
 }
 
@@ -171,7 +171,7 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
     const auto& stored = view.stored.drivers[report.driver];
     resource_name = usual_resource((*backend)->description(), report.driver);
     const auto found = scan(**backend, readiness);
-    snapshot = {.devices = as_found(stored, found), .excluded = settings.exclude};
+    snapshot = {.devices = merge_with_scan(stored, found), .excluded = settings.exclude};
     for (const auto& problems : {found.problems, snapshot.exclusion_problems()}) {
       for (const auto& text : problems) readiness.notes.push_back("backend " + name + ": " + text);
     }
@@ -184,11 +184,12 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
     snapshot.excluded = opened_[name].settings.exclude;
     opened_.erase(name);
     for (const auto& [driver, stored] : view.stored.drivers) {
-      const bool was_its = stored.backend.name == name && server_of(view.report, driver) == nullptr;
-      if (report.driver.empty() ? !was_its : driver != report.driver) continue;
+      const bool belonged_to_it =
+          stored.backend.name == name && backend_of(view.report, driver) == nullptr;
+      if (report.driver.empty() ? !belonged_to_it : driver != report.driver) continue;
       report.driver = driver;
       resource_name = usual_resource(stored.backend.description, driver);
-      snapshot.devices = as_last_seen(stored.devices, report.problem);
+      snapshot.devices = with_unknown_health(stored.devices, report.problem);
     }
   }
   spread_over_overlaps(snapshot.devices);

@@ -7,28 +7,28 @@
 
 namespace polydra::core {
 
-enum class AgentState { answering, absent, silent, out_of_reach };
+enum class AgentState { answering, absent, unresponsive, permission_denied };
 
 struct NodeView {
   NodeReport report{};
   AgentState agent = AgentState::absent;
   /// Why an agent that may be running gave no report.
   std::string agent_failure{};
-  /// Read only if the report is not an agent's.
+  /// This is filled in only if no agent answered.
   StoredState stored{};
 };
 
-/// Gets the running agent's report, or else makes the same one and changes nothing on the way.
-/// For one thread, which its backends' processes die with.
+/// Gets the running agent's report. If no agent answers, builds the same report read-only.
+/// Use it from one thread only: a backend's process dies with the thread that started it.
 class NodeInspector {
  public:
-  /// Throws ConfigError at a flag that is no backend's.
+  /// Throws ConfigError if a flag belongs to no installed backend.
   explicit NodeInspector(Config config);
 
-  /// Without backends, devices are left out and the hardware is left alone.
-  enum class Backends { open, leave };
+  /// With `skip`, no backend is started, and the report has no devices.
+  enum class Backends { open, skip };
   /// Throws ConfigError.
-  NodeView look(Backends backends);
+  NodeView inspect(Backends backends);
 
  private:
   struct Opened {
@@ -42,7 +42,7 @@ class NodeInspector {
   Scan scan(Backend& backend, Readiness& readiness);
 
   const Config config_;
-  /// Kept from one look to the next, since some health and readings come from the difference.
+  /// Backends stay open between calls, because some health and readings compare two samples.
   std::map<std::string, Opened> opened_;
   std::optional<TextMap> node_labels_;
 };

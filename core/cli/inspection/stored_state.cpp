@@ -23,8 +23,8 @@ void attempt(StoredState& state, const std::function<void()>& read) {
   }
 }
 
-void peek(StoredState& state, const fs::path& file,
-          const std::function<void(const std::string&)>& take) {
+void read_unlocked(StoredState& state, const fs::path& file,
+                   const std::function<void(const std::string&)>& parse) {
   std::optional<std::string> content;
   attempt(state, [&] {
     // Records are written in place, and this takes no lock.
@@ -32,23 +32,23 @@ void peek(StoredState& state, const fs::path& file,
     if (read_state_bytes(file) != content) content = read_state_bytes(file);
   });
   try {
-    if (content) take(*content);
+    if (content) parse(*content);
   } catch (const std::exception& error) {
     state.damaged.push_back(fmt::format("{} is damaged: {}", file.native(), error.what()));
   }
 }
 
 void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& driver) {
-  peek(state, files.backend(), [&](const std::string& content) {
+  read_unlocked(state, files.backend(), [&](const std::string& content) {
     driver.backend = verify_checksum(trimmed(content)).get<SavedBackend>();
   });
-  peek(state, files.devices(), [&](const std::string& content) {
+  read_unlocked(state, files.devices(), [&](const std::string& content) {
     driver.devices = verify_checksum(trimmed(content)).at("devices").get<KnownDevices>();
   });
   for (const auto& name : list_directory(files.records())) {
     if (!name.ends_with(".record")) continue;
     const auto file = files.records() / name;
-    peek(state, file, [&](const std::string& content) {
+    read_unlocked(state, file, [&](const std::string& content) {
       if (is_spare_record(content)) return;
       const auto parsed = parse_record(content, "");
       if (parsed.record) {

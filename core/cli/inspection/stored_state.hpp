@@ -1,5 +1,5 @@
-// What agents have stored, read without a lock and without any change. Files are replaced whole
-// and records only grow by lines, so a reader beside an agent sees nothing half-done.
+// Reads the agent's state directory without taking a lock or changing anything. Files are
+// replaced atomically and records only grow by whole lines, so this is safe while an agent runs.
 #pragma once
 
 #include <ctime>
@@ -18,7 +18,7 @@ struct StoredDriver {
 
 struct StoredState {
   std::map<std::string, StoredDriver> drivers{};
-  /// By UID, when each record last changed.
+  /// When each claim's record last changed, by UID.
   std::map<std::string, std::time_t> changed{};
   /// Why a file or directory could not be read.
   std::vector<std::string> unreadable{};

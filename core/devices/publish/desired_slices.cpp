@@ -16,37 +16,39 @@ std::vector<Taint> taints_for(Health health, bool present, const PoolSpec& pool)
            .value = present ? "" : vanished_taint_value}};
 }
 
-std::vector<Offer> offers_in(const Snapshot& snapshot, const PoolSpec& pool,
-                             const Features& features) {
-  std::vector<Offer> offers;
+std::vector<CandidateDevice> candidates_in(const Snapshot& snapshot, const PoolSpec& pool,
+                                           const Features& features) {
+  std::vector<CandidateDevice> candidates;
   for (const auto& [device, present, health, replaced] : snapshot.devices) {
     auto taints = taints_for(health.health, present, pool);
     if (snapshot.is_excluded(device)) {
-      // A claim for all devices waits for a tainted one, but would take the rest without it.
+      // If the remaining devices are unusable as a set, the excluded one is published with a taint.
+      // A claim for all devices then stays pending, instead of getting that unusable set.
       if (!snapshot.exclusion_breaks_set || !features.taints || device.secondary) continue;
       taints.push_back({.key = pool.driver + "/excluded", .effect = "NoSchedule"});
     }
-    // No one is given a tainted device, so it needs no counter to keep it from what it overlaps.
+    // A tainted device is never allocated, so it needs no counter to guard the devices it overlaps.
     const bool needs_counters = device.secondary && (taints.empty() || !device.consumes.empty());
-    offers.push_back({{device.name, device.attributes, device.capacities, std::move(taints),
-                       device.shareable && features.sharing, device.consumes},
-                      needs_counters});
+    candidates.push_back({{device.name, device.attributes, device.capacities, std::move(taints),
+                           device.shareable && features.sharing, device.consumes},
+                          needs_counters});
   }
-  return offers;
+  return candidates;
 }
 
 /// What the operator should know about how this cluster treats the counters of these devices.
 std::vector<std::string> counter_warnings(const Features& features) {
   if (features.counters == CounterLayout::dropped) {
     return {
-        "this cluster drops shared counters, so of devices that overlap only the primary ones are "
+        "this cluster drops shared counters, so partitions and other secondary devices are not "
         "offered; turn on the feature gate DRAPartitionableDevices"};
   }
   if (const auto& hazard = features.counter_hazard) return {hazard->effect + ". " + hazard->remedy};
   return {};
 }
 
-/// Such as a card with a partition that was allocated while counters were still published.
+/// Returns the devices that overlap a held secondary device, such as a card whose partition was
+/// allocated while counters were still published.
 std::set<std::string> overlapped_by_held(const Snapshot& snapshot,
                                          const std::set<std::string>& held) {
   std::set<std::string> counters;
@@ -77,14 +79,16 @@ std::string slice_name(const PoolSpec& pool, std::size_t index) {
 DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
                          const std::set<std::string>& held) {
   if (!snapshot.offered) return {};
-  auto offers = offers_in(snapshot, pool, features);
+  auto candidates = candidates_in(snapshot, pool, features);
   DesiredPool desired;
-  if (std::ranges::any_of(offers, [](const Offer& one) { return !one.device.consumes.empty(); }))
+  if (std::ranges::any_of(candidates,
+                          [](const CandidateDevice& one) { return !one.device.consumes.empty(); }))
     desired.shortfalls = counter_warnings(features);
   const auto layout = lacks_counters(features) ? CounterLayout::dropped : features.counters;
-  desired.slices = lay_out(std::move(offers), snapshot.counters, layout, desired.shortfalls);
+  desired.slices =
+      pack_into_slices(std::move(candidates), snapshot.counters, layout, desired.shortfalls);
 
-  // After the layout, so that withholding a device changes no slice but its own.
+  // Devices are withheld after packing, so that withholding one changes only its own slice.
   const auto withheld = snapshot.with_their_wholes([&](const KnownDevice& known) {
     return !features.taints && known.health.health != Health::healthy;
   });
@@ -102,8 +106,7 @@ DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const F
     desired.shortfalls.emplace_back(
         "this cluster drops device taints, so devices that are not healthy are withheld instead, "
         "and no pod is evicted; turn on the feature gate DRADeviceTaints, and before Kubernetes "
-        "1.35 "
-        "also the API resource.k8s.io/v1alpha3, without which that gate stops all scheduling");
+        "1.35 also the API resource.k8s.io/v1alpha3, without which that gate stops all scheduling");
   }
   return desired;
 }

@@ -7,7 +7,7 @@
 
 namespace polydra::core {
 
-/// What the API server keeps. With a feature gate off it accepts a field and silently drops it.
+/// The optional fields that the API server stores. It silently drops those whose gate is off.
 struct Features {
   bool taints = true;
   bool sharing = true;
@@ -27,16 +27,16 @@ struct PoolSpec {
 std::string slice_name(const PoolSpec& pool, std::size_t index);
 
 struct DesiredPool {
-  /// Without a generation, which depends on what is published already.
+  /// The pool generation is not set, because it depends on what is already published.
   std::vector<Slice> slices{};
-  /// What the operator would expect to be published, and is not.
+  /// Warnings about devices or fields that could not be published.
   std::vector<std::string> shortfalls{};
 };
 
 /// Whether devices that overlap are published without the counters that would say so.
 bool lacks_counters(const Features& features);
 
-/// `held` names the devices that claims have, and matters only where counters are lacking.
+/// `held` names the devices that claims hold. It matters only if lacks_counters(features).
 DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
                          const std::set<std::string>& held = {});
 

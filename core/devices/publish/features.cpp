@@ -9,8 +9,7 @@ constexpr std::size_t probe_index = 0xfffff;
 
 template <class Test>
 bool is_dropped(const Slice& sent, const Slice& stored, const Test& has) {
-  return std::any_of(sent.devices.begin(), sent.devices.end(), has) &&
-         std::none_of(stored.devices.begin(), stored.devices.end(), has);
+  return std::ranges::any_of(sent.devices, has) && std::ranges::none_of(stored.devices, has);
 }
 
 }  // namespace
@@ -40,24 +39,24 @@ Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContex
                            .consumes = counters}},
               .counters = counters};
   const auto version = cluster.server_version(call);
-  const auto try_out = [&](CounterLayout layout) {
+  const auto dry_run_with = [&](CounterLayout layout) {
     Features features{.counters = layout, .version = version};
     note_dropped(
         features, probe,
         cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, call));
-    // The layout with devices ended before the first release that can crash.
+    // A server that takes counters beside devices predates the crash, whatever its version says.
     if (features.counters != CounterLayout::dropped &&
         (version || layout == CounterLayout::own_slices))
       features.counter_hazard = counter_panic(version);
     return features;
   };
   try {
-    return try_out(CounterLayout::with_devices);
+    return dry_run_with(CounterLayout::with_devices);
   } catch (const ApiError& error) {
     if (error.status() != 422) throw;
   }
   probe.counters.clear();
-  return try_out(CounterLayout::own_slices);
+  return dry_run_with(CounterLayout::own_slices);
 }
 
 bool note_dropped(Features& features, const Slice& sent, const Slice& stored) {

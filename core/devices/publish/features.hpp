@@ -10,10 +10,10 @@ bool has_counters(const Snapshot& snapshot);
 /// Whether publishing these devices depends on any feature gate.
 bool needs_features(const Snapshot& snapshot);
 
-/// Asks the server by dry runs, since a real write would offer an unhealthy device for a moment.
+/// Detects the features with dry runs. Finding out by a real write could offer an unhealthy device.
 Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContext& call);
 
-/// Takes from `features` whatever the server has dropped from a slice. Returns whether it has.
+/// Turns off each feature whose field the server dropped from a slice. Returns true if any was.
 bool note_dropped(Features& features, const Slice& sent, const Slice& stored);
 
 }  // namespace polydra::core

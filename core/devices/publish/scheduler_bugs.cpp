@@ -21,11 +21,11 @@ std::optional<SchedulerBug> counter_panic(const std::optional<KubernetesVersion>
       version ? fmt::format("shared counters can crash the scheduler of Kubernetes {}",
                             version_text(*version))
               : "the API server's /version names no release, and shared counters can crash the "
-                "scheduler of some";
+                "scheduler of some releases";
   return SchedulerBug{
       cause +
-          " (Kubernetes issue 138882), so none are published, and of devices that overlap "
-          "only the primary ones are offered",
+          " (Kubernetes issue 138882), so none are published, and partitions and other "
+          "secondary devices are not offered",
       version ? "Upgrade the control plane to 1.35.6, 1.36.2 or later."
               : "Let the agent's credentials get /version, as Kubernetes does by default."};
 }

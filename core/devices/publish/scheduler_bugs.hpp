@@ -1,5 +1,5 @@
-// The bugs that shared counters bring out in kube-scheduler, by release. The scheduler does not
-// tell its version, so it is taken to be the API server's.
+// Known bugs of kube-scheduler that involve shared counters, by release. The scheduler does not
+// publish its version, so the API server's is used.
 #pragma once
 
 #include <vector>
@@ -13,11 +13,11 @@ struct SchedulerBug {
   std::string remedy;
 };
 
-/// Set if a claim for all devices would crash the scheduler at a device that consumes counters, so
-/// that none may be published. A release that is not known may be such a one.
+/// Returns the bug if a claim for all devices would crash this scheduler on a device that consumes
+/// counters. No counters may be published then. An unknown version is assumed to have the bug.
 std::optional<SchedulerBug> counter_panic(const std::optional<KubernetesVersion>& version);
 
-/// Those that remain where counters are published, by so many of one node's drivers.
+/// Returns the bugs that apply when this many of one node's drivers publish counters.
 std::vector<SchedulerBug> counter_bugs(const KubernetesVersion& version, std::size_t drivers);
 
 }  // namespace polydra::core

@@ -7,14 +7,13 @@ namespace {
 
 bool same_members(const Slice& a, const Slice& b) {
   return a.counters == b.counters &&
-         std::equal(a.devices.begin(), a.devices.end(), b.devices.begin(), b.devices.end(),
-                    [](const auto& x, const auto& y) {
-                      return x.name == y.name && x.consumes == y.consumes;
-                    });
+         std::ranges::equal(a.devices, b.devices, [](const auto& x, const auto& y) {
+           return x.name == y.name && x.consumes == y.consumes;
+         });
 }
 
-// Updates may be seen one by one as long as no device moves between slices, and no counter changes
-// in another slice than the devices that consume it.
+// The scheduler sees updates one at a time. That is safe within a generation unless a device moves
+// between slices, or a counter and the devices that consume it change in different slices.
 bool can_keep_generation(const Slices& actual, const std::vector<Slice>& desired) {
   if (actual.size() != desired.size()) return false;
   int regrouped = 0;
@@ -54,9 +53,8 @@ SliceChanges changes_between(const Slices& actual, std::vector<Slice> desired,
   for (const auto& entry : actual) {
     const auto& slice = entry.second;
     last_generation = std::max(last_generation, slice.pool.generation);
-    const bool wanted = std::any_of(desired.begin(), desired.end(),
-                                    [&](const Slice& other) { return other.name == slice.name; });
-    // With nothing to offer ourselves, another driver of this name is none of our business.
+    const bool wanted = std::ranges::count(desired, slice.name, &Slice::name) > 0;
+    // A same-named driver's slices are deleted only if there are devices to replace them.
     if (!wanted && (slice.ours || !desired.empty())) changes.remove.push_back(slice);
   }
   if (desired.empty()) return changes;

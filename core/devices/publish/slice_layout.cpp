@@ -15,32 +15,33 @@ constexpr std::size_t sets_per_slice = 8;
 constexpr std::size_t counters_per_set = 32;
 constexpr std::size_t sets_per_device = 2;
 
-using Family = std::vector<Offer>;
+using LinkedDevices = std::vector<CandidateDevice>;
 
-/// Devices that are linked through counter sets, in the order of their first members.
-std::vector<Family> families_of(std::vector<Offer> offers) {
-  boost::disjoint_sets_with_storage<> linked(offers.size());
+/// Splits the devices into connected components, where a shared counter set connects two devices.
+/// The components are in the order of their first members.
+std::vector<LinkedDevices> link_by_counter_set(std::vector<CandidateDevice> candidates) {
+  boost::disjoint_sets_with_storage<> sets(candidates.size());
   std::map<std::string, std::size_t> first_user;
-  for (std::size_t i = 0; i < offers.size(); ++i) {
-    for (const auto& set : by_set(offers[i].device.consumes)) {
-      linked.union_set(i, first_user.emplace(set.first, i).first->second);
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    for (const auto& set : by_set(candidates[i].device.consumes)) {
+      sets.union_set(i, first_user.emplace(set.first, i).first->second);
     }
   }
-  std::vector<Family> families;
+  std::vector<LinkedDevices> components;
   std::map<std::size_t, std::size_t> positions;
-  for (std::size_t i = 0; i < offers.size(); ++i) {
-    const auto position = positions.emplace(linked.find_set(i), families.size()).first->second;
-    families.resize(std::max(families.size(), position + 1));
-    families[position].push_back(std::move(offers[i]));
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const auto position = positions.emplace(sets.find_set(i), components.size()).first->second;
+    components.resize(std::max(components.size(), position + 1));
+    components[position].push_back(std::move(candidates[i]));
   }
-  return families;
+  return components;
 }
 
-Slice as_slice(const Family& family, const Amounts& totals) {
+Slice as_slice(const LinkedDevices& component, const Amounts& totals) {
   Slice slice;
-  for (const auto& offer : family) {
-    slice.devices.push_back(offer.device);
-    for (const auto& consumed : offer.device.consumes) {
+  for (const auto& candidate : component) {
+    slice.devices.push_back(candidate.device);
+    for (const auto& consumed : candidate.device.consumes) {
       slice.counters[consumed.first] = counter_total(totals, consumed.first);
     }
   }
@@ -59,22 +60,22 @@ bool fit_together(const Slice& a, const Slice& b) {
          consumptions(a) + consumptions(b) <= consumptions_per_slice;
 }
 
-bool can_be_expressed(const Slice& family, CounterLayout layout) {
-  if (layout == CounterLayout::dropped) return family.counters.empty();
-  if (layout == CounterLayout::with_devices) return fit_together(family, {});
-  const auto sets = by_set(family.counters);
-  return std::all_of(sets.begin(), sets.end(),
-                     [](const auto& set) { return set.second.size() <= counters_per_set; }) &&
-         std::all_of(family.devices.begin(), family.devices.end(), [](const SliceDevice& device) {
+bool can_be_expressed(const Slice& component, CounterLayout layout) {
+  if (layout == CounterLayout::dropped) return component.counters.empty();
+  if (layout == CounterLayout::with_devices) return fit_together(component, {});
+  const auto sets = by_set(component.counters);
+  return std::ranges::all_of(
+             sets, [](const auto& set) { return set.second.size() <= counters_per_set; }) &&
+         std::ranges::all_of(component.devices, [](const SliceDevice& device) {
            return by_set(device.consumes).size() <= sets_per_device;
          });
 }
 
-std::string explain_fallback(const Family& family) {
+std::string explain_fallback(const LinkedDevices& component) {
   return fmt::format(
       "the {} devices that share counters with {} exceed the API's limits, so only the primary "
       "ones are offered",
-      family.size(), family[0].device.name);
+      component.size(), component[0].device.name);
 }
 
 void pack(std::vector<Slice>& slices, const Slice& part) {
@@ -94,33 +95,33 @@ void append_counter_slices(std::vector<Slice>& slices, const Amounts& counters) 
 
 }  // namespace
 
-std::vector<Slice> lay_out(std::vector<Offer> offers, const Amounts& totals, CounterLayout layout,
-                           std::vector<std::string>& shortfalls) {
+std::vector<Slice> pack_into_slices(std::vector<CandidateDevice> candidates, const Amounts& totals,
+                                    CounterLayout layout, std::vector<std::string>& warnings) {
   std::vector<Slice> slices;
-  Amounts apart;
-  for (auto& family : families_of(std::move(offers))) {
-    auto whole = as_slice(family, totals);
+  Amounts separate_counters;
+  for (auto& component : link_by_counter_set(std::move(candidates))) {
+    auto whole = as_slice(component, totals);
     const bool expressed = !whole.counters.empty() && can_be_expressed(whole, layout);
     if (expressed && layout == CounterLayout::with_devices) {
       pack(slices, whole);
       continue;
     }
     if (expressed) {
-      apart.merge(whole.counters);
+      separate_counters.merge(whole.counters);
     } else if (!whole.counters.empty() && layout != CounterLayout::dropped) {
-      shortfalls.push_back(explain_fallback(family));
+      warnings.push_back(explain_fallback(component));
     }
-    for (auto& [device, secondary] : family) {
+    for (auto& [device, secondary] : component) {
       if (!expressed) device.consumes.clear();
       if (expressed || !secondary) pack(slices, {.devices = {std::move(device)}});
     }
   }
   for (auto& slice : slices) {
-    std::sort(slice.devices.begin(), slice.devices.end(), [](const auto& a, const auto& b) {
+    std::ranges::sort(slice.devices, [](const auto& a, const auto& b) {
       return ::strverscmp(a.name.c_str(), b.name.c_str()) < 0;
     });
   }
-  append_counter_slices(slices, apart);
+  append_counter_slices(slices, separate_counters);
   return slices;
 }
 

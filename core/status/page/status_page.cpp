@@ -1,55 +1,62 @@
 #include "core/status/page/status_page.hpp"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 
-#include "core/status/page/status_page_card.hpp"
-#include "core/status/page/status_page_style.hpp"
+#include "core/status/page/devices.hpp"
 
 namespace polydra::core {
 namespace page {
 namespace {
 
 constexpr int refresh_seconds = 10;
-// When a whole host fails, the list must not push its cause off the screen.
-constexpr std::size_t most_ailments_listed = 12;
+// When every chip of a host fails, the list must not push the cause off the screen.
+constexpr std::size_t max_unhealthy_listed = 12;
 
-/// By backend.
+// Without an icon, browsers request /favicon.ico.
+constexpr const char* icon =
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
+    "%3Cpath fill='%233b63d8' d='M1 1h6v6H1zm8 0h6v6H9zM1 9h6v6H1zm8 0h6v6H9z'/%3E%3C/svg%3E";
+
+// The build generates this string literal from style.css.
+constexpr const char* style =
+#include "status_page_style.inc"
+    ;
+
+/// The key is the backend's name.
 using Layouts = std::map<std::string, Layout>;
 
 std::vector<const Card*> chips_in(const Layouts& layouts) {
   std::vector<const Card*> chips;
   for (const auto& entry : layouts) {
-    for (const auto& shelf : entry.second.shelves) {
-      for (const auto& card : shelf.cards) chips.push_back(&card);
+    for (const auto& group : entry.second.groups) {
+      for (const auto& card : group.cards) chips.push_back(&card);
     }
   }
   return chips;
 }
 
-std::string time_of_day(std::time_t time) {
-  std::tm parts{};
-  ::gmtime_r(&time, &parts);
-  return fmt::format("{:02}:{:02}:{:02} UTC", parts.tm_hour, parts.tm_min, parts.tm_sec);
-}
+std::string time_of_day(std::time_t time) { return fmt::format("{:%T} UTC", fmt::gmtime(time)); }
 
 std::string claim_name(const ClaimReport& claim) {
   return claim.name.empty() ? claim.uid : claim.namespace_name + "/" + claim.name;
 }
 
-Markup finding(Health health, std::string_view word, const Markup& text) {
+Markup attention_item(Health health, std::string_view word, const Markup& text) {
   return markup("<li>{}<p>{}</p></li>", badge(health, word), text);
 }
 
-Markup ailment(const Card& card) {
+Markup unhealthy_item(const Card& card) {
   const auto& report = *card.report;
   auto text = markup("<b>{}</b> of {}{}", report.device.name, report.backend,
                      if_any(": <bdi>{}</bdi>", report.health.reason));
   for (const auto& holder : report.holders) text += markup("<br>Held by {}", render_holder(holder));
-  return finding(report.health.health, to_string(report.health.health), text);
+  return attention_item(report.health.health, to_string(report.health.health), text);
 }
 
-/// Those that someone is using come first, then the worst.
-Markup ailments(std::vector<const Card*> chips) {
+/// Lists the chips that are not healthy. Those in use come first, and then the least healthy.
+Markup unhealthy_items(std::vector<const Card*> chips) {
   std::erase_if(chips, [](const Card* card) {
     return card->report->health.health == Health::healthy || card->report->excluded;
   });
@@ -57,8 +64,8 @@ Markup ailments(std::vector<const Card*> chips) {
     return std::pair(card->in_use(), card->report->health.health);
   });
   Markup items;
-  const auto listed = std::min(chips.size(), most_ailments_listed);
-  for (std::size_t i = 0; i < listed; ++i) items += ailment(*chips[i]);
+  const auto listed = std::min(chips.size(), max_unhealthy_listed);
+  for (std::size_t i = 0; i < listed; ++i) items += unhealthy_item(*chips[i]);
   if (listed < chips.size()) {
     items += markup("<li><p>And {} more, below.</p></li>", chips.size() - listed);
   }
@@ -68,17 +75,17 @@ Markup ailments(std::vector<const Card*> chips) {
 Markup attention(const NodeReport& report, const std::vector<const Card*>& chips) {
   Markup items;
   for (const auto& problem : report.readiness.problems) {
-    items += finding(Health::unhealthy, "not ready", markup("{}", problem));
+    items += attention_item(Health::unhealthy, "not ready", markup("{}", problem));
   }
   for (const auto& claim : report.claims) {
     if (claim.problem.empty() && claim.state != "failing") continue;
-    items += finding(Health::unhealthy, claim.state,
-                     markup("Claim <b>{}</b>{}: {}", claim_name(claim),
-                            if_any(" of pod <b>{}</b>", join(claim.pods)), claim.problem));
+    items += attention_item(Health::unhealthy, claim.state,
+                            markup("Claim <b>{}</b>{}: {}", claim_name(claim),
+                                   if_any(" of pod <b>{}</b>", join(claim.pods)), claim.problem));
   }
-  items += ailments(chips);
+  items += unhealthy_items(chips);
   for (const auto& note : report.readiness.notes) {
-    items += finding(Health::unknown, "note", markup("{}", note));
+    items += attention_item(Health::unknown, "note", markup("{}", note));
   }
   return if_any(R"(<section id="attention"><h2>Needs attention</h2><ul>{}</ul></section>)", items);
 }
@@ -92,45 +99,46 @@ Markup totals(const NodeReport& report, const std::vector<const Card*>& chips) {
       chips.size(), healthy, std::ranges::count_if(chips, &Card::in_use), report.claims.size());
 }
 
-Markup shelf(const Markup& title, const std::vector<Card>& cards) {
+Markup card_group(const Markup& title, const std::vector<Card>& cards) {
   Markup items;
   for (const auto& card : cards) items += render_card(card);
-  return markup(R"(<div class="shelf" style="--cards:{}"><h3>{}</h3><ul>{}</ul></div>)",
+  return markup(R"(<div class="group" style="--cards:{}"><h3>{}</h3><ul>{}</ul></div>)",
                 cards.size(), title, items);
 }
 
-Markup shelves(const Layout& layout) {
+Markup card_groups(const Layout& layout) {
   Markup all;
-  for (const auto& one : layout.shelves) {
-    all += shelf(markup("{}", one.path.empty() ? "Chips" : join(one.path, " › ")), one.cards);
+  for (const auto& one : layout.groups) {
+    all += card_group(markup("{}", one.path.empty() ? "Chips" : join(one.path, " › ")), one.cards);
   }
-  if (!layout.combined.empty()) all += shelf(markup("Made of several chips"), layout.combined);
-  return if_any(R"(<div class="shelves">{}</div>)", all);
+  if (!layout.combined.empty()) all += card_group(markup("Made of several chips"), layout.combined);
+  return if_any(R"(<div class="groups">{}</div>)", all);
 }
 
 Markup backend_section(const BackendReport& backend, const Layout& layout) {
   std::vector<std::string> facts{backend.driver, backend.version};
   if (backend.restarts > 0) facts.push_back(fmt::format("restarts: {}", backend.restarts));
-  if (layout.shelves.empty()) {
+  if (layout.groups.empty()) {
     facts.emplace_back("no devices");
   } else if (backend.readings_time != 0) {
     facts.push_back("read at " + time_of_day(backend.readings_time));
   }
   std::erase(facts, "");
-  return markup(R"(<section class="backend"><header><h2>{}</h2>{}<p>{}</p></header>{}{}</section>)",
-                backend.name, backend.up ? Markup{} : badge(Health::unhealthy, "down"),
-                join(facts, " · "),
-                if_any(R"(<p class="reason unhealthy">{}</p>)", backend.problem), shelves(layout));
+  return markup(
+      R"(<section class="backend"><header><h2>{}</h2>{}<p>{}</p></header>{}{}</section>)",
+      backend.name, backend.up ? Markup{} : badge(Health::unhealthy, "down"), join(facts, " · "),
+      if_any(R"(<p class="reason unhealthy">{}</p>)", backend.problem), card_groups(layout));
 }
 
 Markup backend_sections(const NodeReport& report, const Layouts& layouts) {
   auto backends = report.backends;
   for (const auto& entry : layouts) {
     if (std::ranges::count(backends, entry.first, &BackendReport::name) > 0) continue;
-    backends.push_back({.name = entry.first, .problem = "it is no longer installed or enabled"});
+    backends.push_back(
+        {.name = entry.first, .problem = "this backend is no longer installed or enabled"});
   }
   std::ranges::stable_sort(backends, std::less(), [&](const BackendReport& backend) {
-    return layouts.at(backend.name).shelves.empty();
+    return layouts.at(backend.name).groups.empty();
   });
   Markup sections;
   if (report.devices.empty()) {
@@ -174,7 +182,7 @@ Markup head(const NodeReport& report, Refresh refresh) {
 }
 
 // Links are relative, so that they work through the API server's proxy.
-Markup masthead(const NodeReport& report, Refresh refresh) {
+Markup page_header(const NodeReport& report, Refresh refresh) {
   const bool ready = report.readiness.problems.empty();
   const auto pause = refresh == Refresh::paused
                          ? markup(R"(paused · <a href="./">Resume</a>)")
@@ -198,7 +206,7 @@ Markup document(const NodeReport& report, Refresh refresh) {
       R"(<html lang="en">{}<body><header id="top">{}{}</header><main>{}{}{}</main><footer>)"
       R"(<a href="metrics">Metrics</a> · <a href="readyz">Readiness</a></footer></body></html>)"
       "\n",
-      head(report, refresh), masthead(report, refresh), totals(report, chips),
+      head(report, refresh), page_header(report, refresh), totals(report, chips),
       attention(report, chips), backend_sections(report, layouts), claims_table(report.claims));
 }
 

@@ -11,7 +11,7 @@ inline constexpr const char* paused_parameter = "paused";
 
 enum class Refresh { automatic, paused };
 
-/// A whole HTML document, which runs no script and fetches nothing.
+/// Returns a complete HTML document, which runs no script and fetches nothing.
 std::string render_status_page(const NodeReport& report, Refresh refresh = Refresh::automatic);
 
 }  // namespace polydra::core

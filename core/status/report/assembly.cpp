@@ -11,7 +11,7 @@ namespace {
 using HoldersByDevice = std::map<std::string, std::vector<Holder>>;
 
 void add_once(std::vector<Holder>& holders, Holder holder) {
-  if (std::count(holders.begin(), holders.end(), holder) == 0) holders.push_back(std::move(holder));
+  if (std::ranges::count(holders, holder) == 0) holders.push_back(std::move(holder));
 }
 
 // The kubelet lists a whole claim for a container that names only one of its requests.
@@ -94,7 +94,7 @@ ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByD
   return claim;
 }
 
-// The scheduler gives them to no one else for as long as the claim's pods exist.
+// The devices of a failing claim stay allocated for as long as the claim's pods exist.
 void add_stranded_holders(NodeReport& report, const Claim& claim, const std::string& driver) {
   for (auto& one : report.devices) {
     const auto is_this_one = [&](const AllocatedDevice& allocated) {
@@ -113,7 +113,7 @@ void add_stranded_holders(NodeReport& report, const Claim& claim, const std::str
 
 }  // namespace
 
-std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts) {
+HoldersByDevice holders_of(const DriverFacts& facts) {
   HoldersByDevice holders;
   std::multimap<std::string, const Assignment*> by_claim;
   for (const auto& given : facts.assignments) {
@@ -153,7 +153,7 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
 void add_troubles(NodeReport& report, const DriverFacts& facts,
                   const std::vector<Failure>& failures, const TextMap& cleanups) {
   const auto entry_for = [&](const std::string& uid) {
-    return std::find_if(report.claims.begin(), report.claims.end(), [&](const ClaimReport& claim) {
+    return std::ranges::find_if(report.claims, [&](const ClaimReport& claim) {
       return claim.uid == uid && claim.driver == facts.driver;
     });
   };

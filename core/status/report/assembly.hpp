@@ -1,4 +1,4 @@
-// From a driver's devices and records to its part of the report.
+// Builds a driver's part of the node report from its devices and claim records.
 #pragma once
 
 #include "core/claims/prepare/failures.hpp"
@@ -12,24 +12,25 @@ namespace polydra::core {
 struct DriverFacts {
   std::string backend;
   std::string driver;
-  /// As a device plugin, of the devices that have none of their own.
+  /// The device plugin's resource name, for devices that have none of their own.
   std::string resource_name;
   const Snapshot& snapshot;
   const std::vector<Record>& records;
-  /// Of every driver; none if the kubelet could not be asked.
+  /// The kubelet's pod resources, of all drivers; empty if the kubelet could not be asked.
   const std::vector<Assignment>& assignments;
   const std::vector<Reading>& readings;
-  /// For a claim that is not here, the pods of its first prepare must do.
+  /// The current users of each claim. A claim that is missing here falls back to its record's pods.
   UsersByClaim users{};
 };
 
-/// By the name of the very device that they hold.
+/// Returns the direct holders of each device, by device name. Overlaps are not considered.
 std::map<std::string, std::vector<Holder>> holders_of(const DriverFacts& facts);
 
 /// Appends the driver's devices and claims.
 void add_driver(NodeReport& report, const DriverFacts& facts);
 
-/// After add_driver: what only a running agent knows. `cleanups` has, by UID, why each one fails.
+/// Adds the failed prepares and cleanups, which only a running agent knows. Call it after
+/// add_driver. `cleanups` maps a claim's UID to its error.
 void add_troubles(NodeReport& report, const DriverFacts& facts,
                   const std::vector<Failure>& failures, const TextMap& cleanups);
 

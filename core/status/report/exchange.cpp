@@ -34,14 +34,14 @@ Fd open_socket(int flags = 0) {
   return socket;
 }
 
-void limit_wait(const Fd& socket, int option, std::time_t seconds) {
+void set_socket_timeout(const Fd& socket, int option, std::time_t seconds) {
   const timeval limit{seconds, 0};
   ::setsockopt(socket.get(), SOL_SOCKET, option, &limit, sizeof limit);
 }
 
-/// Binds or connects, by way of the directory's descriptor: an address holds only 107 bytes.
+/// Binds or connects through the directory's descriptor, because an address holds only 107 bytes.
 template <class Call>
-bool reach(const Fd& socket, const fs::path& path, const Call& call) {
+bool with_address(const Fd& socket, const fs::path& path, const Call& call) {
   const Fd directory(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!directory) return false;
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -55,9 +55,9 @@ bool reach(const Fd& socket, const fs::path& path, const Call& call) {
 std::optional<NodeReport> ask_running_agent(const fs::path& state_dir) {
   const auto path = report_socket(state_dir);
   const auto socket = open_socket();
-  limit_wait(socket, SO_SNDTIMEO, 5);
-  limit_wait(socket, SO_RCVTIMEO, 5);
-  if (!reach(socket, path, ::connect)) {
+  set_socket_timeout(socket, SO_SNDTIMEO, 5);
+  set_socket_timeout(socket, SO_RCVTIMEO, 5);
+  if (!with_address(socket, path, ::connect)) {
     if (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR) return std::nullopt;
     throw SystemError("reach the agent at", path.native());
   }
@@ -66,7 +66,7 @@ std::optional<NodeReport> ask_running_agent(const fs::path& state_dir) {
   while (const auto length = ::read(socket.get(), buffer.data(), buffer.size())) {
     if (length < 0 && errno == EAGAIN)
       throw Error("the agent at {} does not answer", path.native());
-    if (length < 0 && errno == ECONNRESET) return std::nullopt;  // It has just stopped.
+    if (length < 0 && errno == ECONNRESET) return std::nullopt;  // The agent just stopped.
     if (length < 0 && errno != EINTR) throw SystemError("read from the agent at", path.native());
     if (length > 0) answer.append(buffer.data(), length);
   }
@@ -90,9 +90,8 @@ bool ReportServer::keep_listening() {
     unreachable_.end();
     return true;
   } catch (const std::exception& error) {
-    unreachable_.begin(
-        fmt::format("commands cannot reach this agent, and will look at the machine themselves: {}",
-                    error.what()));
+    unreachable_.begin(fmt::format(
+        "commands cannot reach this agent, and will scan the machine directly: {}", error.what()));
     return false;
   }
 }
@@ -104,8 +103,8 @@ void ReportServer::listen() {
   const auto& socket = listeners.emplace_back(open_socket(SOCK_NONBLOCK));
   const auto path = report_socket(state_dir_);
   const auto staging = state_dir_ / fmt::format(".report-{:x}.sock", std::random_device{}());
-  // For everyone who may enter the directory: the status page says as much to all of the machine.
-  if (!reach(socket, staging, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0 ||
+  // Anyone who may enter the directory may connect, since the status page shows the same data.
+  if (!with_address(socket, staging, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0 ||
       ::chmod(staging.c_str(), 0666) != 0 || ::rename(staging.c_str(), path.c_str()) != 0) {
     const int cause = errno;
     ::unlink(staging.c_str());
@@ -117,7 +116,7 @@ void ReportServer::listen() {
 }
 
 void ReportServer::answer(const Fd& client) {
-  limit_wait(client, SO_SNDTIMEO, 1);
+  set_socket_timeout(client, SO_SNDTIMEO, 1);
   try {
     const auto text = to_text(report_());
     ::send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);

@@ -1,5 +1,4 @@
-// How a command gets the report of a running agent: it connects to a socket in state_dir, and
-// reads.
+// The agent serves its node report to commands, as JSON on a Unix socket in state_dir.
 #pragma once
 
 #include <functional>
@@ -11,7 +10,7 @@
 
 namespace polydra::core {
 
-/// Nothing if no agent is running with this state_dir. Throws if one is, but does not answer.
+/// Returns nothing if no agent runs with this state_dir. Throws if one runs but does not answer.
 std::optional<NodeReport> ask_running_agent(const fs::path& state_dir);
 
 class ReportServer {
@@ -19,8 +18,8 @@ class ReportServer {
   ReportServer(fs::path state_dir, std::function<NodeReport()> report);
   ~ReportServer();
 
-  /// Listens again if the socket is gone, as it is when an overlapping agent took it over and left.
-  /// False if it cannot, which is a degradation.
+  /// Listens again if the socket is gone, which happens when a second agent replaces it and exits.
+  /// If that fails, reports a degradation and returns false.
   bool keep_listening();
 
  private:

@@ -1,13 +1,16 @@
-// One node as its operator sees it. The CLI, the metrics and the status page all show this value.
+// The node report: a node's backends, devices and claims. The CLI, the metrics and the status page
+// are all rendered from it.
 #pragma once
 
+#include <algorithm>
 #include <ctime>
+#include <optional>
 
 #include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 
-/// A container that has a device. What the kubelet has not told is empty.
+/// A container that holds a device. A field is empty if the kubelet has not reported it.
 struct Holder {
   std::string namespace_name{};
   std::string pod{};
@@ -15,9 +18,9 @@ struct Holder {
   /// The ResourceClaim's name; empty for a device plugin's devices.
   std::string claim{};
   bool admin = false;
-  /// The partition, board or tray that it really holds, if that only overlaps this device.
+  /// The overlapping partition, board or tray that the container holds, if not the device itself.
   std::string via{};
-  /// The scheduler has given it the device, but its claim cannot be prepared.
+  /// The scheduler has allocated the device, but the claim cannot be prepared.
   bool stranded = false;
   bool operator==(const Holder&) const = default;
 };
@@ -37,6 +40,30 @@ struct DeviceReport {
   std::vector<Reading> readings{};
 };
 
+enum class Combine { max, sum };
+
+/// Returns the reading of the whole device if there is one, or else combines those of its parts.
+inline std::optional<double> overall_reading(const std::vector<Reading>& readings,
+                                             std::string_view name, std::string_view unit,
+                                             Combine combine) {
+  std::optional<double> overall;
+  for (const auto& reading : readings) {
+    if (reading.name != name || reading.unit != unit) continue;
+    if (reading.part.empty()) return reading.value;
+    overall = combine == Combine::sum ? overall.value_or(0) + reading.value
+                                      : std::max(overall.value_or(reading.value), reading.value);
+  }
+  return overall;
+}
+
+inline std::optional<double> temperature_of(const std::vector<Reading>& readings) {
+  return overall_reading(readings, "temperature", "celsius", Combine::max);
+}
+
+inline std::optional<double> power_of(const std::vector<Reading>& readings) {
+  return overall_reading(readings, "power", "watts", Combine::sum);
+}
+
 struct ClaimReport {
   std::string backend;
   std::string driver;
@@ -45,7 +72,7 @@ struct ClaimReport {
   std::string name{};
   /// "preparing", "prepared", "releasing", or "failing" while the kubelet's prepare is refused.
   std::string state{};
-  /// Why it is failing, or why its cleanup is.
+  /// Why the claim's prepare or cleanup is failing.
   std::string problem{};
   std::vector<std::string> devices{};
   std::vector<std::string> pods{};
@@ -56,22 +83,22 @@ struct BackendReport {
   std::string driver{};
   std::string version{};
   bool up = false;
-  /// Why it is not up.
+  /// Why the backend is down.
   std::string problem{};
   std::int64_t restarts = 0;
-  /// When it last gave readings; 0 if never.
+  /// When the backend last gave readings; 0 if never.
   std::time_t readings_time = 0;
 };
 
 struct Readiness {
   std::vector<std::string> problems{};
-  /// Worth showing, but no reason to be unready.
+  /// Warnings that do not make the agent unready.
   std::vector<std::string> notes{};
-  /// Of the problems, those with the node's disk, the ledger's lock or descriptors.
+  /// The problems that concern the node's disk, the ledger's lock or file descriptors.
   std::vector<std::string> stalls{};
-  /// Of those, the ones that a restart would cure. They fail liveness and the watchdog.
+  /// The stalls that a restart would fix. They fail liveness and the watchdog.
   std::vector<std::string> restart_reasons{};
-  /// Of the notes, those on optional features that the agent is doing without.
+  /// The notes that say that an optional feature is unavailable.
   std::vector<std::string> degradations{};
 };
 
@@ -83,7 +110,7 @@ struct NodeReport {
   std::vector<BackendReport> backends{};
   std::vector<DeviceReport> devices{};
   std::vector<ClaimReport> claims{};
-  /// Where other drivers are serving under our drivers' names.
+  /// The sockets on which other programs serve under the name of one of the agent's drivers.
   std::vector<std::string> rival_sockets{};
 };
 

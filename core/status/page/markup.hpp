@@ -1,4 +1,4 @@
-// HTML that is safe by its type: whatever is not Markup already is escaped on its way in.
+// Builds HTML safely: markup() escapes every argument that is not already of the type Markup.
 #pragma once
 
 #include <fmt/core.h>
@@ -48,7 +48,7 @@ Markup markup(fmt::format_string<AsText<Values>...> pattern, const Values&... va
   return {fmt::format(pattern, escaped(values)...)};
 }
 
-/// Nothing at all for empty content.
+/// Like markup(), but returns nothing if the content is empty.
 template <class Content>
 Markup if_any(fmt::format_string<std::string> pattern, const Content& content) {
   return content.empty() ? Markup{} : markup(pattern, content);

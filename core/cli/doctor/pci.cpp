@@ -1,11 +1,11 @@
-// Chips that the backends say they serve, as sysfs shows them.
+// Checks that each PCI device that a backend supports has a kernel driver and is offered.
 #include "core/base/text.hpp"
-#include "core/cli/doctor/evidence.hpp"
+#include "core/cli/doctor/checks.hpp"
 
 namespace polydra::core {
 namespace {
 
-/// "vendor:device", as lspci -n shows it.
+/// Returns "vendor:device", as lspci -n shows it.
 std::string id_of(const fs::path& function) {
   const auto part = [&](const char* name) {
     const auto text = lower_case(trimmed(read_file(function / name, kib).value_or("")));
@@ -14,9 +14,9 @@ std::string id_of(const fs::path& function) {
   return part("vendor") + ":" + part("device");
 }
 
-TextMap backends_by_id(const Evidence& evidence) {
+TextMap backends_by_id(const NodeFacts& facts) {
   TextMap backends;
-  for (const auto& [name, description] : evidence.descriptions) {
+  for (const auto& [name, description] : facts.descriptions) {
     for (const auto& id : description.pci_ids) {
       backends.emplace(fmt::format("{:04x}:{:04x}", id.vendor, id.device), name);
     }
@@ -25,29 +25,29 @@ TextMap backends_by_id(const Evidence& evidence) {
 }
 
 const DeviceReport* device_at(const NodeReport& report, const std::string& address) {
-  const auto found = std::find_if(
-      report.devices.begin(), report.devices.end(),
-      [&](const auto& one) { return one.present && one.device.pci_address == address; });
+  const auto found = std::ranges::find_if(report.devices, [&](const auto& one) {
+    return one.present && one.device.pci_address == address;
+  });
   return found == report.devices.end() ? nullptr : &*found;
 }
 
-/// Whether a chip's absence from the backend's list means anything.
+/// Whether the backend is up and gives every chip's PCI address, so that omissions can be found.
 bool lists_by_address(const NodeReport& report, const std::string& backend) {
-  const bool up = std::any_of(report.backends.begin(), report.backends.end(),
-                              [&](const auto& one) { return one.name == backend && one.up; });
-  return up && std::none_of(report.devices.begin(), report.devices.end(), [&](const auto& one) {
+  const bool up = std::ranges::any_of(
+      report.backends, [&](const auto& one) { return one.name == backend && one.up; });
+  return up && std::ranges::none_of(report.devices, [&](const auto& one) {
            return one.backend == backend && !one.device.secondary && one.device.pci_address.empty();
          });
 }
 
 }  // namespace
 
-Findings check_bus(const Evidence& evidence) {
-  const auto backends = backends_by_id(evidence);
+Findings check_pci(const NodeFacts& facts) {
+  const auto backends = backends_by_id(facts);
   if (backends.empty()) return {skipped("no backend names the PCI ids that it serves")};
-  const auto bus = evidence.config.host_root / "sys/bus/pci/devices";
+  const auto bus = facts.config.host_root / "sys/bus/pci/devices";
   if (!stamp_of(bus)) throw SystemError("see", bus.native());
-  const auto& report = evidence.node.report;
+  const auto& report = facts.node.report;
   std::vector<std::string> driverless;
   std::vector<std::string> unlisted;
   std::string example;
@@ -58,7 +58,7 @@ Findings check_bus(const Evidence& evidence) {
     ++count;
     const auto& [id, backend] = *served;
     const auto* device = device_at(report, address);
-    // A backend may drive its chip from user space.
+    // A healthy chip needs no kernel driver, since its backend may drive it from user space.
     if (device != nullptr && (device->excluded || device->health.health == Health::healthy))
       continue;
     std::error_code unbound;
@@ -78,11 +78,11 @@ Findings check_bus(const Evidence& evidence) {
                       "says why it did not bind.",
                       example));
   add_all(findings, Outcome::warning, unlisted,
-          "Unless it is set aside on purpose, as for a virtual machine, bind it to the driver that "
+          "Unless the chip is reserved, as for a virtual machine, bind it to the driver that "
           "its backend expects, and check that its node is in /dev.");
   return or_else(findings,
                  ok(count == 0 ? "no chip of any backend is on the bus"
-                               : fmt::format("{} on the bus, none lacking a driver", count)));
+                               : fmt::format("{} on the bus, none without a driver", count)));
 }
 
 }  // namespace polydra::core

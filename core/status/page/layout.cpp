@@ -1,14 +1,15 @@
-#include "core/status/page/status_page_layout.hpp"
-
+// Decides which devices get a card, and which group each card is in.
 #include <algorithm>
 #include <cstring>
+
+#include "core/status/page/devices.hpp"
 
 namespace polydra::core::page {
 namespace {
 
 using GroupSizes = std::map<std::string, int>;
 
-/// By name, with chip-2 before chip-10.
+/// Returns the backend's devices sorted by name, with chip-2 before chip-10.
 Devices devices_of(const NodeReport& report, const std::string& backend) {
   Devices devices;
   for (const auto& device : report.devices) {
@@ -28,19 +29,19 @@ std::vector<std::string> path_of(const DeviceReport& report, const GroupSizes& s
   return path;
 }
 
-std::vector<Shelf> shelved(const std::vector<Card>& cards) {
+std::vector<CardGroup> grouped(const std::vector<Card>& cards) {
   GroupSizes sizes;
   for (const auto& card : cards) {
     for (const auto& group : card.report->device.groups) ++sizes[group.first];
   }
-  std::vector<Shelf> shelves;
+  std::vector<CardGroup> groups;
   std::map<std::vector<std::string>, std::size_t> positions;
   for (const auto& card : cards) {
-    const auto [entry, is_new] = positions.emplace(path_of(*card.report, sizes), shelves.size());
-    if (is_new) shelves.push_back({entry->first, {}});
-    shelves[entry->second].cards.push_back(card);
+    const auto [entry, is_new] = positions.emplace(path_of(*card.report, sizes), groups.size());
+    if (is_new) groups.push_back({entry->first, {}});
+    groups[entry->second].cards.push_back(card);
   }
-  return shelves;
+  return groups;
 }
 
 }  // namespace
@@ -73,12 +74,12 @@ Layout lay_out(const NodeReport& report, const std::string& backend) {
     } else {
       auto& whole = layout.combined.emplace_back(Card{one});
       for (const auto index : overlapped) {
-        chips[index].wholes.push_back(one);
+        chips[index].parents.push_back(one);
         whole.parts.push_back(chips[index].report);
       }
     }
   }
-  layout.shelves = shelved(chips);
+  layout.groups = grouped(chips);
   return layout;
 }
 

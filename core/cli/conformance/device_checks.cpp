@@ -1,0 +1,180 @@
+// Checks the devices and the health that the backend reports.
+#include "core/base/names.hpp"
+#include "core/base/text.hpp"
+#include "core/cli/conformance/checks.hpp"
+#include "core/devices/inventory/validation.hpp"
+#include "core/devices/publish/slice_layout.hpp"
+
+namespace polydra::core::conformance {
+namespace {
+
+std::string check_enumerate(Session& session, Violations& /*found*/) {
+  session.scan = scan_of(session.backend());
+  auto valid = validated(session.scan, session.config.host_root);
+  for (auto& device : valid.devices) {
+    if (valid.health[device.hardware_id].health == Health::healthy)
+      session.healthy.push_back(std::move(device));
+  }
+  if (!session.scan.devices.empty()) return counted(session.scan.devices.size(), "device");
+  return "no devices; to check more, run this on a machine with the hardware, or give --host-root "
+         "a copy of that machine's files";
+}
+
+void validate_counters(const Device& device, const Scan& scan, Violations& found) {
+  const auto id = quote(device.hardware_id);
+  // An unhealthy secondary device needs no counter, because its taint prevents allocation.
+  const auto health = scan.health.find(device.hardware_id);
+  const bool healthy = health == scan.health.end() || health->second.health == Health::healthy;
+  if (device.secondary && device.consumes.empty() && healthy)
+    found.error("device {} is secondary but consumes no counter, so it is never offered", id);
+  for (const auto& [key, amount] : device.consumes) {
+    const auto parts = split(key, '/');
+    if (parts.size() != 2 || !is_dns_label(parts[0]) || !is_dns_label(parts[1]))
+      found.error("the set and the name of the counter {} are not two DNS labels", quote(key));
+    if (const auto total = counter_total(scan.counters, key); amount < 1 || amount > total) {
+      found.error("device {} consumes {} of the counter {}, whose total is {}", id, amount,
+                  quote(key), total);
+    }
+  }
+}
+
+void validate_slice_limits(const Scan& valid, Violations& found) {
+  std::vector<CandidateDevice> candidates;
+  candidates.reserve(valid.devices.size());
+  for (const auto& device : valid.devices)
+    candidates.push_back({{.name = device.name, .consumes = device.consumes}, device.secondary});
+  for (const auto& [layout, releases] : {std::pair(CounterLayout::with_devices, "up to 1.34"),
+                                         std::pair(CounterLayout::own_slices, "from 1.35")}) {
+    std::vector<std::string> warnings;
+    pack_into_slices(candidates, valid.counters, layout, warnings);
+    for (const auto& text : warnings) found.warn("on Kubernetes {}, {}", releases, text);
+  }
+}
+
+std::string check_devices(Session& session, Violations& found) {
+  const auto& scan = session.scan;
+  if (scan.devices.empty() && scan.problems.empty()) session.require_devices();
+  const auto valid = validated({scan.devices, scan.counters}, session.config.host_root);
+  found.errors = valid.problems;
+  // The host process truncates a list that is too long, and reports that as the last problem.
+  if (scan.devices.size() == max_devices_per_backend && !scan.problems.empty()) {
+    found.error("{}", scan.problems.back());
+  } else {
+    for (const auto& problem : scan.problems) found.warn("the backend reports: {}", problem);
+  }
+  std::map<std::string, bool> groups;
+  for (const auto& device : scan.devices) {
+    validate_counters(device, scan, found);
+    if (!device.resource_name.empty() && !is_vendor_key(device.resource_name))
+      found.error("the resource_name {} is not like example.com/npu", quote(device.resource_name));
+    for (const auto& [name, all_or_nothing] : device.groups) {
+      if (groups.emplace(name, all_or_nothing).first->second != all_or_nothing)
+        found.error("only some members of the group {} mark it as all-or-nothing", quote(name));
+      if (!is_cdi_id("a/a=" + name)) found.warn("the group {} is not a CDI name", quote(name));
+    }
+  }
+  validate_slice_limits(valid, found);
+  return "the API server would accept the devices unchanged";
+}
+
+std::string check_health(Session& session, Violations& found) {
+  const auto& scan = session.scan;
+  session.backend_with("health");
+  if (scan.devices.empty() && scan.health.empty()) session.require_devices();
+  const auto devices = by_hardware_id(scan);
+  for (const auto& [id, report] : scan.health) {
+    if (!devices.contains(id)) {
+      found.error("health reports on {}, which enumerate did not list", quote(id));
+    } else if (report.health != Health::healthy && report.reason.empty()) {
+      found.error("device {} is {} without a reason", quote(id), to_string(report.health));
+    }
+  }
+  return fmt::format("{} of {} healthy", session.healthy.size(), scan.devices.size());
+}
+
+std::string difference_between(const Device& first, const Device& later) {
+  if (first.name != later.name)
+    return fmt::format("its name, from {} to {}", quote(first.name), quote(later.name));
+  for (const auto& [name, value] : first.attributes) {
+    const auto other = later.attributes.find(name);
+    if (other == later.attributes.end() || other->second != value)
+      return "its attribute " + quote(name);
+  }
+  return first.attributes != later.attributes   ? "its set of attributes"
+         : first.capacities != later.capacities ? "its capacities"
+         : first.consumes != later.consumes     ? "the counters that it consumes"
+         : first.groups != later.groups         ? "its groups"
+                                                : "its dra_device";
+}
+
+void compare_scans(const Scan& first, const Scan& later, Violations& found) {
+  auto remaining = by_hardware_id(later);
+  for (const auto& [id, device] : by_hardware_id(first)) {
+    const auto other = remaining.extract(id);
+    if (!other) {
+      found.error("device {} is no longer listed", quote(id));
+    } else if (*other.mapped() != *device) {
+      found.error("device {} has changed {}", quote(id),
+                  difference_between(*device, *other.mapped()));
+    }
+  }
+  for (const auto& entry : remaining) found.error("device {} is new", quote(entry.first));
+  if (first.counters != later.counters) found.error("the totals of the counters have changed");
+}
+
+std::string check_stable(Session& session, Violations& found) {
+  for (int round = 0; round < 3; ++round)
+    compare_scans(session.scan, scan_of(session.backend()), found);
+  return "three more calls list the same devices";
+}
+
+std::string check_second_process(Session& session, Violations& found) {
+  session.backend();  // The first process must be running at the same time.
+  compare_scans(session.scan, session.start_second(session.config.host_root).scan, found);
+  return "a second process lists the same devices";
+}
+
+std::string check_no_hardware(Session& session, Violations& /*found*/) {
+  const auto count = session.start_second(session.empty_root()).scan.devices.size();
+  return "with an empty host_root the backend " +
+         (count == 0 ? "lists nothing" : "still lists " + counted(count, "device"));
+}
+
+}  // namespace
+
+std::vector<Check> device_checks() {
+  return {
+      {"enumerate", check_enumerate,
+       "enumerate lists the devices present now, and health follows it. One broken device need "
+       "not fail either call.",
+       "Return DRA_OK when there are no devices, and pass hardware that cannot be identified to "
+       "the sink's problem.",
+       true},
+      {"devices", check_devices,
+       "Each device has a unique hardware_id and a DNS label for a name. It has up to 32 "
+       "attributes and capacities, named by identifiers of up to 32 bytes, with text of up to 64 "
+       "bytes and semantic versions. The agent corrects or drops anything else.",
+       "Give these values in their final form, so that users' selectors match what you document."},
+      {"health", check_health,
+       "health reports on the devices that the last enumerate listed, by hardware_id. The reason "
+       "is all that an operator sees.",
+       "Pass the hardware_id, not the name, and a reason with all but DRA_HEALTHY. Leave out a "
+       "device that is gone: the agent notices."},
+      {"stable", check_stable,
+       "While the hardware stays the same, so does enumerate's answer. Each change is a write to "
+       "the API server, and a new hardware_id is a new device.",
+       "Keep times, counts and readings out of ids, names and attributes; they belong in "
+       "telemetry."},
+      {"second-process", check_second_process,
+       "A hardware_id is the same after restarts and reboots. While one agent replaces another, "
+       "two processes run the backend on the same hardware.",
+       "Derive ids from a serial number or a PCI address, and hold no exclusive lock between "
+       "calls."},
+      {"no-hardware", check_no_hardware,
+       "Finding no hardware is not a failure: one agent, with all of its backends, runs on every "
+       "node.",
+       "Where a directory under host_root is missing, list nothing and return DRA_OK."},
+  };
+}
+
+}  // namespace polydra::core::conformance

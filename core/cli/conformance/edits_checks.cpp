@@ -1,0 +1,236 @@
+// Checks the container edits that the backend returns for sample claims.
+#include "core/base/text.hpp"
+#include "core/claims/cdi/spec.hpp"
+#include "core/cli/conformance/checks.hpp"
+
+namespace polydra::core::conformance {
+namespace {
+
+void add_dra_samples(std::vector<SampleClaim>& samples, const Session& session,
+                     const std::vector<Device>& primary) {
+  if (primary.empty()) return;
+  auto admin = session.claim_for(primary, Mode::dra);
+  for (auto& device : admin.devices) device.admin = true;
+  samples.push_back({"admin access", admin});
+  if (primary.size() > 1) {
+    auto divided = session.claim_for({primary[0], primary[1]}, Mode::dra);
+    divided.devices[1].request = "other";
+    samples.push_back({"two requests", divided});
+  }
+  const auto shareable = std::ranges::find_if(primary, &Device::shareable);
+  if (shareable == primary.end()) return;
+  auto shared = session.claim_for({*shareable}, Mode::dra);
+  shared.devices[0].share_id = "00000000-0000-4000-8000-000000000002";
+  for (const auto& [name, amount] : shareable->capacities)
+    shared.devices[0].share[name] = std::to_string(amount);
+  samples.push_back({"a share of " + shareable->name, shared});
+}
+
+/// Returns claims for single devices, for each group and for all primary devices. DRA mode adds
+/// claims with admin access, with two requests and with a share.
+std::vector<SampleClaim> sample_claims(const Session& session, Mode mode) {
+  constexpr std::size_t max_single_claims = 128;
+  std::vector<SampleClaim> samples;
+  std::vector<Device> primary;
+  std::map<std::string, std::vector<Device>> groups;
+  const auto stride = session.healthy.size() / max_single_claims + 1;
+  for (std::size_t i = 0; i < session.healthy.size(); ++i) {
+    const auto& device = session.healthy[i];
+    if (i % stride == 0) samples.push_back({device.name, session.claim_for({device}, mode)});
+    if (!device.secondary) primary.push_back(device);
+    for (const auto& group : device.groups) groups[group.first].push_back(device);
+  }
+  for (const auto& [name, members] : groups)
+    samples.push_back({"the group " + quote(name), session.claim_for(members, mode)});
+  if (primary.size() > 1) samples.push_back({"all", session.claim_for(primary, mode)});
+  if (mode == Mode::dra) add_dra_samples(samples, session, primary);
+  return samples;
+}
+
+/// Returns the edits of the devices, followed by those of the requests.
+std::vector<Edits> parts_of(const ClaimEdits& edits) {
+  auto parts = edits.devices;
+  for (const auto& request : edits.requests) parts.push_back(request.second);
+  return parts;
+}
+
+/// Validates the backend's answer, and keeps it in the session for later checks.
+void accept(Session& session, const SampleClaim& sample, Violations& found) {
+  session.accepted.push_back(sample);
+  bool empty = true;
+  for (const auto& part : parts_of(sample.edits)) {
+    empty &= part.nodes.empty() && part.mounts.empty() && part.env.empty() && part.hooks.empty();
+    for (const auto& node : part.nodes)
+      session.node_paths.insert(node.host_path.empty() ? node.path : node.host_path);
+    try {
+      render_spec("example.com/check", {{"check", part}});
+    } catch (const Error& error) {
+      found.error("{}", error.what());
+    }
+  }
+  if (empty) found.warn("a container would get no node, mount, variable or hook");
+}
+
+// The host reports a misuse of the ABI in the same way as a backend's own refusal, so only the
+// start of its message, from core/backend/host/hosted_backend.cpp, tells them apart.
+bool is_abi_misuse(const std::string& refusal) {
+  return refusal.starts_with("edits failed without") || refusal.starts_with("edits called") ||
+         refusal.starts_with("edits gave");
+}
+
+template <Mode mode>
+std::string check_edits(Session& session, Violations& found) {
+  session.require_devices();
+  auto& backend = session.backend();
+  auto samples = sample_claims(session, mode);
+  std::vector<std::string> refusals;
+  for (auto& sample : samples) {
+    if (const auto why = refusal_of(backend, [&] { sample.edits = backend.edits(sample.claim); })) {
+      if (is_abi_misuse(*why)) found.error("{}", *why);
+      refusals.push_back(fmt::format("{}: {}", sample.label, *why));
+    } else {
+      accept(session, sample, found);
+    }
+  }
+  auto summary = "valid CDI for " + counted(samples.size() - refusals.size(), "claim");
+  if (refusals.empty()) return summary;
+  if (refusals.size() == samples.size() && found.errors.empty()) {
+    // A backend that gives no name for a mode may not intend to support that mode.
+    const auto& description = session.description;
+    const auto& name = mode == Mode::standalone ? description.cdi_kind : description.resource_name;
+    (mode != Mode::dra && name.empty() ? found.warnings : found.errors)
+        .push_back("the backend refuses every claim, such as " + refusals[0]);
+  }
+  return fmt::format("{}; the backend refuses {}, such as {}", summary, refusals.size(),
+                     refusals[0]);
+}
+
+void require_edits(const Session& session) {
+  session.require_devices();
+  if (session.accepted.empty()) throw Skipped("the backend gave no edits");
+}
+
+std::string check_edits_repeat(Session& session, Violations& found) {
+  require_edits(session);
+  compare_edits(session, session.backend(), "asked again", found);
+  if (found.errors.empty()) {
+    compare_edits(session, session.start_second(session.config.host_root).backend,
+                  "in a new process", found);
+  }
+  return "the edits are the same when asked again, and in a new process";
+}
+
+/// Returns every string in the edits that could contain a path.
+std::vector<std::string> strings_in(const ClaimEdits& edits) {
+  std::vector<std::string> all;
+  for (const auto& part : parts_of(edits)) {
+    for (const auto& node : part.nodes) all.insert(all.end(), {node.path, node.host_path});
+    for (const auto& mount : part.mounts) all.insert(all.end(), {mount.path, mount.host_path});
+    for (const auto& variable : part.env) all.push_back(variable.second);
+    for (const auto& hook : part.hooks) {
+      all.push_back(hook.path);
+      all.insert(all.end(), hook.args.begin(), hook.args.end());
+      all.insert(all.end(), hook.env.begin(), hook.env.end());
+    }
+  }
+  return all;
+}
+
+/// Whether the text contains `directory` or a path below it. "/host" does not match "/hostname".
+bool mentions(const std::string& text, const std::string& directory) {
+  const auto in_name = [](char c) {
+    return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+  };
+  const auto padded = ' ' + text + ' ';
+  for (auto at = padded.find(directory); at != std::string::npos;
+       at = padded.find(directory, at + 1)) {
+    if (!in_name(padded[at - 1]) && !in_name(padded[at + directory.size()])) return true;
+  }
+  return false;
+}
+
+std::string check_edits_host_root(Session& session, Violations& found) {
+  require_edits(session);
+  auto root = (session.config.host_root / "").parent_path().string();
+  auto samples = session.accepted;
+  // Every path starts with "/", so a second process gets the same machine under another name.
+  if (root == "/") {
+    root = "/proc/self/root";
+    auto& second = session.start_second(root).backend;
+    for (auto& sample : samples) {
+      if (const auto why = refusal_of(second, [&] { sample.edits = second.edits(sample.claim); }))
+        throw Skipped("with host_root {} the backend refuses {}: {}", root, sample.label, *why);
+    }
+  }
+  const auto comes_from_a_setting = [&](const std::string& text) {
+    return std::ranges::any_of(session.settings.values, [&](const auto& setting) {
+      return setting.second.starts_with(root) && mentions(text, setting.second);
+    });
+  };
+  for (const auto& sample : samples) {
+    for (const auto& text : strings_in(sample.edits)) {
+      if (mentions(text, root) && !comes_from_a_setting(text))
+        found.error("with host_root {} the edits contain {}", root, quote(text));
+    }
+  }
+  return "no edit contains " + root;
+}
+
+std::string check_edits_nodes(Session& session, Violations& found) {
+  require_edits(session);
+  if (session.node_paths.empty()) throw Skipped("the edits have no device nodes");
+  const auto& root = session.config.host_root;
+  for (const auto& path : session.node_paths) {
+    std::error_code error;
+    const auto status = fs::symlink_status(root / fs::path(path).relative_path(), error);
+    if (fs::is_symlink(status) || fs::is_directory(status)) {
+      found.error("{} is a {}", quote(path),
+                  fs::is_symlink(status) ? "symbolic link" : "directory");
+    } else if (error && !is_memory_device(path)) {
+      found.warn("{} is missing under {}: {}", quote(path), root.native(), error.message());
+    }
+  }
+  return counted(session.node_paths.size(), "node") + " found on the machine";
+}
+
+}  // namespace
+
+void compare_edits(const Session& session, Backend& backend, std::string_view when,
+                   Violations& found) {
+  for (const auto& sample : session.accepted) {
+    ClaimEdits again;
+    if (const auto why = refusal_of(backend, [&] { again = backend.edits(sample.claim); })) {
+      found.error("{}, the backend refuses {}: {}", when, sample.label, *why);
+    } else if (again != sample.edits) {
+      found.error("{}, the edits for {} differ", when, sample.label);
+    }
+  }
+}
+
+std::vector<Check> edits_checks() {
+  const char* rule =
+      "edits says what a container needs, or refuses the set and says why. Each edit follows "
+      "for_device or for_request, paths are absolute, and text is UTF-8.";
+  const char* fix =
+      "Correct the edit that is named. To refuse a set, call set_error and return DRA_FAILED.";
+  return {
+      {"edits-dra", check_edits<Mode::dra>, rule, fix},
+      {"edits-device-plugin", check_edits<Mode::device_plugin>, rule, fix},
+      {"edits-standalone", check_edits<Mode::standalone>, rule, fix},
+      {"edits-repeat", check_edits_repeat,
+       "edits depends only on the claim and the machine. The agent asks again at any time, also "
+       "in a new process, to rebuild a spec.",
+       "Use no counter, clock, process id or random number. Make unique names from the claim's "
+       "holder."},
+      {"edits-host-root", check_edits_host_root,
+       "host_root is never put in edits. It is where the agent's container sees the machine, but "
+       "the runtime takes paths as the machine itself sees them.",
+       "Read <host_root>/dev/npu0, but give /dev/npu0."},
+      {"edits-nodes", check_edits_nodes,
+       "A node's host_path, or else its path, is a device node on the machine and not a symbolic "
+       "link. The runtime reads its numbers when the container starts.",
+       "Resolve links in edits, and refuse a device whose node is missing."},
+  };
+}
+
+}  // namespace polydra::core::conformance
