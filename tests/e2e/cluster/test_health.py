@@ -1,10 +1,6 @@
 """A chip fails under a pod."""
 
-import statistics
-import time
-
 import pytest
-from harness.api import SLICES
 from harness.cluster import request
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
@@ -40,30 +36,20 @@ def test_evict_ends_only_the_pod_whose_chip_is_unhealthy(node):
     wait_until_equal(lambda: len(node.records()), 1)
 
 
-def test_a_vanished_node_is_a_taint_within_100_ms(node):
-    """The median, which polling could not reach and one slow moment does not spoil."""
+def test_a_vanished_device_node_is_tainted_by_its_file_event_without_polling(node):
+    """The TPU backend runs with its poll turned off, so only an event can cause a scan."""
     host = TpuHost(node.host_root, "v6e", 8)
-    node.install("tpu")
+    node.install("tpu", "never_polled", log_dir=str(node.root / "tpu_logs"))
     node.serve(TPU)
-    watch = node.api.connect()
-    version = node.api.get(SLICES)["metadata"]["resourceVersion"]
-    watch.request("GET", f"{SLICES}?watch=true&resourceVersion={version}")
-    changes = watch.getresponse()
-    delays = []
+    # Each chip needs a scan of its own, so a stray scan during startup cannot pass the test.
     for chip in range(8):
-        started = time.monotonic()
         host.remove_node(chip)
-        while changes.readline().count(b'"effect":"NoSchedule"') <= chip:
-            pass
-        delays.append(1000 * (time.monotonic() - started))
+        wait_until_equal(lambda: len(node.taints(TPU)), chip + 1)
         wait_until_equal(lambda: len(node.events()), chip + 1)
-    watch.close()
-    print(f"median {statistics.median(delays):.0f} ms, longest {max(delays):.0f} ms")
-    assert statistics.median(delays) < 100
 
 
 @pytest.mark.alpha_gates_off
-def test_without_alpha_gates_a_sick_chip_is_withheld_and_its_pod_stays(node):
+def test_without_alpha_gates_an_unhealthy_chip_is_withheld_and_its_pod_stays(node):
     node.config["on_unhealthy"] = "evict"
     node.install("fake", chips=1, partitions=2)
     node.serve()
