@@ -1,4 +1,4 @@
-# All that the agent asks of the API server. The chart also confines each agent to its own node.
+# Every RBAC permission that the agent uses. The chart also confines each agent to its own node.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

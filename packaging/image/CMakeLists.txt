@@ -1,3 +1,3 @@
 add_executable(polydra-copy-if-present copy_if_present.cpp)
-# Only the image has a use for it.
+# Only the container image needs this program.
 install(TARGETS polydra-copy-if-present DESTINATION libexec/polydra COMPONENT image EXCLUDE_FROM_ALL)

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    // After a reboot it runs again, with the earlier copy still there.
+    // After a reboot the init container runs again, and the earlier copy is still there.
     fs::remove_all(argv[2]);
     if (fs::exists(argv[1])) fs::copy(argv[1], argv[2]);
     return 0;

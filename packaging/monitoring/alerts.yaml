@@ -18,7 +18,7 @@ groups:
               $labels.job $labels.instance $labels.backend $labels.device | query
             }}{{ .Labels.reason }}. {{ end }}Delete the pod to have it scheduled elsewhere.
 
-      # A partition or tray only repeats its chip's health, but missing-N is a TPU that never came.
+      # A partition or tray only repeats its chip's health, but missing-N is a TPU that never appeared.
       - alert: PolydraDeviceUnhealthy
         expr: |
           max without (reason) (polydra_device_health_info{health="unhealthy"})
@@ -59,7 +59,7 @@ groups:
 
   - name: polydra-agents
     rules:
-      # Agents are known by what they once reported, so the job may have any name.
+      # An agent is recognized by its earlier metrics, so the job may have any name.
       - alert: PolydraAgentDown
         expr: up == 0 and on (job, instance) last_over_time(polydra_build_info[1d])
         for: 5m

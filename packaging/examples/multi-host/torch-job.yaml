@@ -1,4 +1,4 @@
-# Three pods print their wiring. It needs no device: kubectl logs -l job-name=torch --prefix
+# Three pods print their injected ranks, without devices: kubectl logs -l job-name=torch --prefix
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,4 +1,4 @@
-# A driver's variables beat the pod's own, so a pod that numbers its workers itself, or has a
+# A driver's variables override the pod's own, so a pod that numbers its workers itself, or has a
 # webhook do it, names the variables that the driver should leave alone.
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
