@@ -74,14 +74,14 @@ Backend& Session::backend_with(const std::string& call) {
 }
 
 std::optional<std::string> Session::finish(const std::string& check) {
-  auto death = second_ ? (*second_)->process().death() : std::nullopt;
+  auto death = second_ ? (*second_)->exit_reason() : std::nullopt;
   stop_second();
   for (const char* subdir : {state_subdir, root_subdir}) {
     for (const auto& name : list_directory(scratch_ / subdir))
       created_files.emplace(fmt::format("{} in {}", quote(name), subdir), check);
   }
-  if (main_ && (*main_)->process().death()) {
-    death = (*main_)->process().death();
+  if (main_ && (*main_)->exit_reason()) {
+    death = (*main_)->exit_reason();
     stop_main();
   }
   return death;
@@ -131,7 +131,7 @@ std::optional<std::string> refusal_of(Backend& backend, const std::function<void
     call();
     return std::nullopt;
   } catch (const Error& error) {
-    if (backend.process().death()) throw;
+    if (backend.exit_reason()) throw;
     return error.what();
   }
 }

@@ -8,7 +8,7 @@ namespace polydra::core {
 namespace conformance {
 namespace {
 
-/// `how` is worded as by HostProcess::death(), such as "hung in open for 10 s and was killed".
+/// `how` is worded as by Backend::exit_reason, such as "hung in open for 10 s and was killed".
 Finding finding_for_death(const Check& check, const std::string& how) {
   const bool hung = how.starts_with("hung");
   const bool loading = how.find(" in describe") != std::string::npos;

@@ -7,6 +7,7 @@
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/kube/events.hpp"
+#include "core/kube/pod_devices.hpp"
 
 namespace polydra::core {
 namespace {
@@ -50,31 +51,7 @@ bool lacks_status_permission(const ApiError& refusal, const Json& claim,
 
 std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
   if (!omitted_field(pod).empty()) return {};
-  const auto& spec = member(pod, "spec");
-  // A claim that was made from a template has its name in the status.
-  TextMap claim_names;
-  for (const auto& entry : items_of(spec, "resourceClaims"))
-    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
-  for (const auto& entry : items_of(member(pod, "status"), "resourceClaimStatuses"))
-    claim_names[text_of(entry, "name")] = text_of(entry, "resourceClaimName");
-  std::map<std::string, RequestsByContainer> requests;
-  for (const char* kind : {"initContainers", "containers"}) {
-    for (const auto& container : items_of(spec, kind)) {
-      for (const auto& use : items_of(member(container, "resources"), "claims")) {
-        requests[claim_names[text_of(use, "name")]][text_of(container, "name")].insert(
-            text_of(use, "request"));
-      }
-    }
-  }
-  // Only this says how the claim that the scheduler made from the pod's limits is divided.
-  const auto& extended = member(member(pod, "status"), "extendedResourceClaimStatus");
-  for (const auto& mapping : items_of(extended, "requestMappings")) {
-    requests[text_of(extended, "resourceClaimName")][text_of(mapping, "containerName")].insert(
-        text_of(mapping, "requestName"));
-  }
-  for (auto& claim : requests)
-    std::erase_if(claim.second, [](const auto& named) { return named.second.contains(""); });
-  return requests;
+  return read_pod_devices(pod).requests_by_claim();
 }
 
 }  // namespace
