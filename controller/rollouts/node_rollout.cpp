@@ -331,6 +331,11 @@ bool runs_installer(RolloutClient& client, const Node& node) {
 void release_orphan(RolloutClient& client, Node& node) {
   auto progress = progress_of(node).value();
   if (is_installer_running(client, progress)) return;
+  // The Job is made before the node says so, and the config may have let the node go in between.
+  if (progress.phase == Phase::draining && job_of(client, progress)) {
+    progress.phase = Phase::installing;
+    progress.boot_id = node.boot_id;
+  }
   NodeWriter writer(client, node);
   const bool owes_reboot = progress.needs_reboot && progress.boot_id == node.boot_id &&
                            (progress.phase == Phase::rebooting || has_installed(client, progress));

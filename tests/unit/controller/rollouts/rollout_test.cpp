@@ -108,6 +108,21 @@ TEST_CASE("rollouts: limits") {
        },
        "Blocked | Rebooting+cordon Pending | a:firmware", [](F f) { f.boot('a'); },
        "Progressing | Unselected Installing+cordon | a:firmware b:firmware"},
+      {"it does so too if it left before its Job was noted", 2,
+       [](F f) {
+         f.spec.policy.max_unavailable = {2};
+         f.declare_only_firmware().needs_reboot = true;
+         f.end_job('a');
+         auto& node = f.machines['a'];
+         auto progress = progress_of(Node::parse(node.object).value()).value();
+         progress.phase = Phase::draining;
+         progress.boot_id.clear();
+         node.object["metadata"]["labels"][progress_key] = name_of(progress.phase);
+         node.object["metadata"]["annotations"][progress_key] = to_annotation(progress);
+         node.selected = false;
+       },
+       "Blocked | Rebooting+cordon Pending | a:firmware", [](F f) { f.boot('a'); },
+       "Progressing | Unselected Installing+cordon | a:firmware b:firmware"},
       {"a flash keeps its slot past its timeout, and goes on if it succeeds", 2,
        [](F f) {
          f.declare_only_firmware();
