@@ -1,7 +1,7 @@
 #include "controller/eviction/evictor.hpp"
 
 #include "controller/runtime/parallel.hpp"
-#include "core/base/timestamps.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller::eviction {
 namespace {

@@ -1,7 +1,7 @@
 #include "controller/eviction/extended_pod.hpp"
 
 #include "controller/runtime/api.hpp"
-#include "core/base/timestamps.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller::eviction {
 namespace {

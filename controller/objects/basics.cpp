@@ -1,6 +1,6 @@
 #include "controller/objects/basics.hpp"
 
-#include "core/base/timestamps.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller {
 

@@ -1,6 +1,6 @@
 #include "controller/rank_injection/certificate_rotator.hpp"
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/kube/watch.hpp"
 

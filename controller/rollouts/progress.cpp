@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/base/timestamps.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller {
 namespace {

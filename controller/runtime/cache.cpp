@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/kube/watch.hpp"
 
 namespace polydra::controller {

@@ -5,8 +5,7 @@
 #include <array>
 #include <random>
 
-#include "core/base/backoff.hpp"
-#include "core/base/timestamps.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/runtime/context.hpp"
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/worker.hpp"
 
 namespace polydra::controller {

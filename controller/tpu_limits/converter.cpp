@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller::tpu_limits {
 namespace {

@@ -3,12 +3,27 @@
 #include <list>
 
 #include "core/agent/backend_runner.hpp"
-#include "core/agent/cluster_link.hpp"
 #include "core/agent/descriptor_check.hpp"
+#include "core/devices/cluster/cluster.hpp"
+#include "core/model/settings/config.hpp"
 #include "core/status/report/exchange.hpp"
+#include "core/status/statistics.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {
+
+struct ClusterLink {
+  ClusterLink(const Config& config, Statistics& statistics)
+      : api(find_cluster_access(config.kubernetes.kubeconfigs),
+            {config.kubernetes.api_qps, config.kubernetes.api_burst},
+            [&](const Request& request, long status) {
+              statistics.count_request(request.method, request.path, status);
+            }),
+        cluster(api, config.node_name) {}
+
+  ApiClient api;
+  Cluster cluster;
+};
 
 /// The whole of `polydra serve`: it runs from construction to destruction.
 class Agent {

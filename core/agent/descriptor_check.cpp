@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/base/fd.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::core {
 namespace {

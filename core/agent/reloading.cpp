@@ -2,10 +2,10 @@
 
 #include <future>
 
-#include "core/agent/cluster_link.hpp"
 #include "core/backend/supervisor/backend.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
+#include "core/kube/api_client.hpp"
 #include "core/model/settings/path_problems.hpp"
 #include "core/model/state/saved_backend.hpp"
 #include "core/status/status_server.hpp"

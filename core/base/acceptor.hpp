@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/base/fd.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::core {
 

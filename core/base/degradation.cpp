@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/log.hpp"
 
 namespace polydra::core {

@@ -29,4 +29,29 @@ class SystemError : public Error {
   int code_;
 };
 
+/// Where a value was given, such as "config.toml:3" or "the flag --mode".
+struct GivenAt {
+  std::string_view origin;
+};
+
+/// An error that may begin with where the wrong value was given, and can be read without that.
+class SourcedError : public Error {
+ public:
+  using Error::Error;
+
+  template <class... Args>
+  SourcedError(GivenAt at, fmt::format_string<Args...> cause, Args&&... args)
+      : Error("{}{}{}", at.origin, separator, fmt::format(cause, std::forward<Args>(args)...)),
+        cause_starts_(at.origin.size() + separator.size()) {}
+
+  [[nodiscard]] std::string_view origin() const {
+    return {what(), cause_starts_ == 0 ? 0 : cause_starts_ - separator.size()};
+  }
+  [[nodiscard]] std::string_view cause() const { return what() + cause_starts_; }
+
+ private:
+  static constexpr std::string_view separator = ": ";
+  std::size_t cause_starts_ = 0;
+};
+
 }  // namespace polydra::core

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/base/clock.hpp"
-#include "core/base/fd.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::core {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/claims/cdi/claim_specs.hpp"
-#include "core/claims/store/kubelet_state.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/devices/driver_context.hpp"
 
@@ -20,15 +20,10 @@ class ClaimReader {
 };
 
 /// What the work on one driver's claims draws on. Each member guards its own state.
-struct ClaimContext {
-  const Config& config;
-  const std::string& driver;
-  const DriverFiles& files;
-  Inventory& inventory;
-  BackendSlot& backend;
+struct ClaimContext : DriverContext {
   Ledger& ledger;
   ClaimSpecs& specs;
-  /// Null where there is no API server, which is never in DRA mode.
+  /// Stands for `cluster`, and is null where that is.
   ClaimReader* api;
 
   /// Returns nothing if another thread or process is at work on the claim.

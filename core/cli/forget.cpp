@@ -4,7 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
-#include "core/claims/store/kubelet_state.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
 #include "core/devices/inventory/known_devices.hpp"

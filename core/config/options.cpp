@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/base/sourced_error.hpp"
+#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {

@@ -2,8 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include "core/base/error.hpp"
 #include "core/base/formats/lookalikes.hpp"
-#include "core/base/sourced_error.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "core/base/sourced_error.hpp"
+#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {

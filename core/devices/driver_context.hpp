@@ -7,6 +7,9 @@
 
 namespace polydra::core {
 
+/// Of two agents that overlap, only the leader offers a driver's devices.
+enum class Role { none, standby, leader };
+
 /// What all parts of one driver share. Each member guards its own state.
 struct DriverContext {
   const Config& config;

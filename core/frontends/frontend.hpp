@@ -2,7 +2,7 @@
 
 #include "core/base/path_watcher.hpp"
 #include "core/claims/claims.hpp"
-#include "core/model/role.hpp"
+#include "core/devices/driver_context.hpp"
 
 namespace polydra::core {
 

@@ -1,11 +1,11 @@
 #include "core/kube/credentials.hpp"
 
+#include "core/base/clock.hpp"
 #include "core/base/error.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 namespace {

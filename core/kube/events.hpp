@@ -2,9 +2,9 @@
 
 #include <ctime>
 
+#include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 

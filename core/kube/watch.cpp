@@ -1,6 +1,6 @@
 #include "core/kube/watch.hpp"
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <compare>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
 #include "core/config/options.hpp"
 
 namespace polydra::core {
@@ -44,5 +50,34 @@ struct Claim {
   std::vector<OpaqueConfig> configs{};
   std::vector<std::string> pods{};
 };
+
+/// One device of one container, as the kubelet's pod-resources API lists it.
+struct Assignment {
+  /// A DRA driver's name, or a device plugin's resource name.
+  std::string provider;
+  std::string device;
+  std::string namespace_name{};
+  std::string pod{};
+  std::string container{};
+  /// Empty for a device plugin's device.
+  std::string claim{};
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the generated comparison with 0 for a pointer.
+  auto operator<=>(const Assignment&) const = default;
+};
+
+/// One answer of the kubelet's pod-resources API.
+struct PodListing {
+  std::vector<Assignment> assignments{};
+  /// Every pod of the node, with or without devices: names by namespace.
+  std::map<std::string, std::set<std::string>> pods{};
+  bool operator==(const PodListing&) const = default;
+};
+
+/// The requests of one claim that a pod's containers name. One that is not listed has them all.
+using RequestsByContainer = std::map<std::string, std::set<std::string>>;
+/// The pods that use a claim now, by name.
+using ClaimUsers = std::map<std::string, RequestsByContainer>;
+/// By the claim's UID.
+using UsersByClaim = std::map<std::string, ClaimUsers>;
 
 }  // namespace polydra::core

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/counters.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

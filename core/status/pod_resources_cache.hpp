@@ -4,7 +4,7 @@
 #include "core/base/guarded.hpp"
 #include "core/base/worker.hpp"
 #include "core/frontends/kubelet/pod_resources.hpp"
-#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
 #include "core/model/settings/config.hpp"
 
 namespace polydra::core {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/status/metrics.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/degradation.hpp"
 #include "core/status/driver_view.hpp"
 

@@ -2,8 +2,7 @@
 #include <cstdlib>
 
 #include "core/base/json.hpp"
-#include "core/claims/store/kubelet_state.hpp"
-#include "core/claims/store/plugin_checkpoint.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/record.hpp"
 #include "core/model/state/checksums.hpp"
 

@@ -1,11 +1,11 @@
 // The small parsers, and what mends a backend's text: each result is valid, and stays as it is.
 #include <cstdlib>
 
+#include "core/base/clock.hpp"
 #include "core/base/names.hpp"
 #include "core/base/quantity.hpp"
 #include "core/base/semver.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 #include "core/devices/inventory/validation.hpp"
 
 using namespace polydra::core;

@@ -10,7 +10,7 @@
 #include <list>
 #include <thread>
 
-#include "core/base/fd.hpp"
+#include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "core/kube/api_client.hpp"
 

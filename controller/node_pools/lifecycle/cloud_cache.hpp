@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/node_pools/cloud/provider.hpp"
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::controller::pools {
 

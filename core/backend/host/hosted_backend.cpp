@@ -1,7 +1,6 @@
 #include "core/backend/host/hosted_backend.hpp"
 
-#include "core/backend/host/claim_view.hpp"
-#include "core/backend/host/collectors.hpp"
+#include "core/backend/host/abi_conversion.hpp"
 #include "core/backend/host/library.hpp"
 #include "core/base/error.hpp"
 

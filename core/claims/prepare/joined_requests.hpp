@@ -5,7 +5,6 @@
 
 #include <functional>
 
-#include "core/model/assignment.hpp"
 #include "core/model/claim.hpp"
 #include "core/model/claim_devices.hpp"
 #include "core/model/edits.hpp"

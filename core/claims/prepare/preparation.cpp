@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/claims/prepare/joined_requests.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"

@@ -2,7 +2,7 @@
 
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
-#include "core/claims/store/plugin_checkpoint.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 
 namespace polydra::core {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/log.hpp"
 #include "core/claims/context.hpp"
 

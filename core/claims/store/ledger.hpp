@@ -3,10 +3,10 @@
 #include <functional>
 #include <mutex>
 
-#include "core/base/background_job.hpp"
 #include "core/base/error.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/locks.hpp"
+#include "core/base/worker.hpp"
 #include "core/claims/store/ledger_lock.hpp"
 #include "core/claims/store/record_files.hpp"
 #include "core/claims/store/usage_index.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/background_job.hpp"
+#include "core/base/worker.hpp"
 #include "core/claims/store/ledger.hpp"
 
 namespace polydra::core {

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "core/claims/store/record.hpp"
-#include "core/model/counters.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "core/backend/supervisor/backend_files.hpp"
-#include "core/backend/supervisor/linkage.hpp"
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/conformance/checks.hpp"

@@ -2,7 +2,7 @@
 
 #include "core/cli/inspection/inspected_backend.hpp"
 #include "core/cli/inspection/stored_state.hpp"
-#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
 #include "core/status/report/report.hpp"
 
 namespace polydra::core {

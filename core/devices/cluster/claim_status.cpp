@@ -1,9 +1,9 @@
 #include "core/devices/cluster/claim_status.hpp"
 
 #include "claim_update.pb.h"
+#include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 
 namespace polydra::core {
 namespace {

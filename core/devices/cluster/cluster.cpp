@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"

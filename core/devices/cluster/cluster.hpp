@@ -5,7 +5,7 @@
 #include "core/devices/cluster/claim_status.hpp"
 #include "core/devices/cluster/resource_json.hpp"
 #include "core/kube/discovery.hpp"
-#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
 
 namespace polydra::core {
 

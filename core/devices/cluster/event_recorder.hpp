@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/worker.hpp"
 #include "core/devices/cluster/cluster.hpp"
 

@@ -1,6 +1,6 @@
 #include "core/devices/cluster/node_labels.hpp"
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 
 namespace polydra::core {
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <memory>
 
-#include "core/base/background_job.hpp"
 #include "core/base/degradation.hpp"
 #include "core/base/log.hpp"
+#include "core/base/worker.hpp"
 #include "core/devices/inventory/health_damper.hpp"
 #include "core/devices/inventory/snapshot.hpp"
 

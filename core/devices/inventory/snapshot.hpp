@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/devices/inventory/known_devices.hpp"
-#include "core/model/counters.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 

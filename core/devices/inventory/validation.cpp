@@ -9,7 +9,7 @@
 #include "core/base/semver.hpp"
 #include "core/base/text.hpp"
 #include "core/devices/inventory/pci_attributes.hpp"
-#include "core/model/counters.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/worker.hpp"
 #include "core/devices/cluster/cluster.hpp"
+#include "core/devices/driver_context.hpp"
 #include "core/devices/inventory/inventory.hpp"
 #include "core/devices/publish/desired_slices.hpp"
 #include "core/devices/publish/slice_changes.hpp"
 #include "core/kube/watch.hpp"
-#include "core/model/role.hpp"
 
 namespace polydra::core {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/claims/prepare/plan.hpp"
-#include "core/claims/store/plugin_checkpoint.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 
 namespace polydra::core {
 namespace {

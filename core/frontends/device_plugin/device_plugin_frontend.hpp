@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/backoff.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/guarded.hpp"
 #include "core/frontends/device_plugin/device_plugin_server.hpp"
 #include "core/frontends/frontend.hpp"

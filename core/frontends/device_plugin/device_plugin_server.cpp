@@ -6,7 +6,8 @@
 #include <random>
 
 #include "core/base/text.hpp"
-#include "core/frontends/kubelet/sockets.hpp"
+#include "core/devices/inventory/pci_attributes.hpp"
+#include "core/frontends/kubelet/grpc.hpp"
 #include "device_plugin.grpc.pb.h"
 
 namespace polydra::core {
@@ -152,6 +153,21 @@ std::string socket_prefix(const std::string& resource) {
 }
 
 }  // namespace
+
+std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& snapshot,
+                                                              const std::string& usual_resource) {
+  std::map<std::string, std::vector<PluginOffer>> offers;
+  if (!snapshot.offered) return offers;
+  const auto unusable = snapshot.with_their_wholes(
+      [](const KnownDevice& known) { return known.health.health != Health::healthy; });
+  for (const auto& known : snapshot.devices) {
+    const auto& device = known.device;
+    if (device.secondary || snapshot.is_excluded(device)) continue;
+    offers[resource_name_of(device, usual_resource)].push_back(
+        {device.name, !unusable.contains(device.name), numa_node_of(device)});
+  }
+  return offers;
+}
 
 // A new name each time: the kubelet may still be busy with the last socket when this one registers.
 DevicePluginServer::DevicePluginServer(DevicePluginParts parts)

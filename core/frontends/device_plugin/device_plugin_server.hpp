@@ -2,11 +2,25 @@
 
 #include <shared_mutex>
 
+#include "core/devices/inventory/snapshot.hpp"
 #include "core/frontends/device_plugin/allocator.hpp"
-#include "core/frontends/device_plugin/offers.hpp"
-#include "core/frontends/kubelet/grpc_server.hpp"
+#include "core/frontends/kubelet/grpc.hpp"
 
 namespace polydra::core {
+
+// What a device plugin tells the kubelet that it has.
+
+struct PluginOffer {
+  std::string name;
+  /// The device plugin API has no other way to keep a device from being allocated.
+  bool healthy = false;
+  std::optional<std::int64_t> numa_node{};
+  bool operator==(const PluginOffer&) const = default;
+};
+
+/// By resource name. Only primary devices, since the kubelet cannot be told that devices overlap.
+std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& snapshot,
+                                                              const std::string& usual_resource);
 
 struct DevicePluginParts {
   fs::path directory;

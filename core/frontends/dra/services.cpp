@@ -1,6 +1,6 @@
 #include "core/frontends/dra/services.hpp"
 
-#include "core/frontends/kubelet/sockets.hpp"
+#include "core/frontends/kubelet/grpc.hpp"
 #include "dra_v1.grpc.pb.h"
 #include "dra_v1beta1.grpc.pb.h"
 #include "health_v1.grpc.pb.h"

@@ -6,7 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "core/frontends/kubelet/sockets.hpp"
+#include "core/frontends/kubelet/grpc.hpp"
 #include "pod_resources.grpc.pb.h"
 
 namespace polydra::core {

@@ -4,7 +4,7 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/files.hpp"
-#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
 
 namespace grpc {
 class Channel;

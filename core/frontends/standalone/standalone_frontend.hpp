@@ -1,11 +1,22 @@
 #pragma once
 
 #include "core/base/guarded.hpp"
-#include "core/claims/cdi/named_sets.hpp"
 #include "core/claims/cdi/spec.hpp"
+#include "core/devices/inventory/snapshot.hpp"
 #include "core/frontends/frontend.hpp"
 
 namespace polydra::core {
+
+// What a container may ask for by name where there is no Kubernetes.
+
+struct NamedSet {
+  std::string name;
+  std::vector<std::string> devices{};
+};
+
+/// Each usable device, each group that is usable as a whole, and "all": the usable primary devices.
+/// None splits an all-or-nothing group. Whether a set makes sense is still the backend's to say.
+std::vector<NamedSet> named_sets(const Snapshot& snapshot);
 
 fs::path standalone_spec(const fs::path& cdi_dir, const std::string& driver);
 

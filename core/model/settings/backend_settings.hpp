@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/base/sourced_error.hpp"
+#include "core/base/error.hpp"
 #include "core/model/description.hpp"
 #include "core/model/settings/config.hpp"
 

@@ -1,10 +1,10 @@
 // Builds a driver's part of the node report from its devices and claim records.
 #pragma once
 
-#include "core/claims/prepare/failures.hpp"
+#include "core/claims/prepare/claim_service.hpp"
 #include "core/claims/store/record.hpp"
 #include "core/devices/inventory/snapshot.hpp"
-#include "core/model/assignment.hpp"
+#include "core/model/claim.hpp"
 #include "core/status/report/report.hpp"
 
 namespace polydra::core {

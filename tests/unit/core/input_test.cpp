@@ -1,9 +1,9 @@
 // What comes from outside: streams, checkpoints, edits and tenants' text.
+#include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
-#include "core/base/timestamps.hpp"
 #include "core/claims/cdi/spec.hpp"
-#include "core/claims/store/kubelet_state.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/kube/watch.hpp"
 #include "unit/catch.hpp"
 

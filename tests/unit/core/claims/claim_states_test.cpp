@@ -159,7 +159,8 @@ struct Node {
   Inventory inventory{files, 1h, [](const auto&, const auto&) {}};
   Ledger ledger{files, "now"};
   ClaimSpecs specs{root.path / "cdi", driver, "node"};
-  const ClaimContext context{config, driver, files, inventory, slot, ledger, specs, &api};
+  const ClaimContext context{
+      {config, driver, files, inventory, slot, nullptr}, ledger, specs, &api};
   ClaimService service{context, {[] {}, [] {}, [](Verb, Duration, bool) {}}};
 };
 

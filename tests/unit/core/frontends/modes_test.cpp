@@ -1,4 +1,4 @@
-#include "core/claims/store/plugin_checkpoint.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/frontends/device_plugin/preference.hpp"
 #include "unit/catch.hpp"
 

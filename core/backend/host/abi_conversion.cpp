@@ -1,4 +1,4 @@
-#include "core/backend/host/collectors.hpp"
+#include "core/backend/host/abi_conversion.hpp"
 
 #include "core/backend/host/abi_values.hpp"
 

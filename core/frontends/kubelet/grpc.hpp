@@ -1,17 +1,29 @@
+// gRPC on Unix sockets, as a server for the kubelet and as its client.
 #pragma once
 
 #include <memory>
 
 #include "core/base/acceptor.hpp"
+#include "core/base/clock.hpp"
 #include "core/base/files.hpp"
 #include "core/base/guarded.hpp"
 
 namespace grpc {
+class Channel;
 class Server;
+class ServerContext;
 class Service;
 }  // namespace grpc
 
 namespace polydra::core {
+
+/// Before any other use of gRPC.
+void start_grpc();
+
+std::shared_ptr<grpc::Channel> open_channel(const fs::path& socket);
+
+TimePoint deadline_of(const grpc::ServerContext& context);
+std::chrono::system_clock::time_point to_grpc_deadline(TimePoint deadline);
 
 /// Why the kubelet's connections cannot be accepted, while they cannot.
 using AcceptFailure = Guarded<std::optional<std::string>>;
