@@ -58,8 +58,8 @@ void flatten(Json document, const std::string& file, std::vector<Json>& objects)
 /// "-" is the standard input. Lists are flattened, and the first Pod is the one to explain.
 PodFile read_pod_file(const std::string& file) {
   const auto name = file == "-" ? "the standard input" : file;
-  const auto text =
-      file == "-" ? read_standard_input() : core::read_required_file(file, rank_injection::max_yaml_size);
+  const auto text = file == "-" ? read_standard_input()
+                                : core::read_required_file(file, rank_injection::max_yaml_size);
   std::vector<Json> objects;
   for (auto& document : rank_injection::parse_documents(text, name))
     flatten(std::move(document), name, objects);
@@ -82,7 +82,8 @@ PodFile read_pod_file(const std::string& file) {
   return {std::move(pod), std::move(objects)};
 }
 
-Json explained_env(const rank_injection::InjectedContainer& wired, std::vector<std::string>& notes) {
+Json explained_env(const rank_injection::InjectedContainer& wired,
+                   std::vector<std::string>& notes) {
   auto env = Json::object();
   for (const auto& variable : wired.added) env[variable.name] = variable.value;
   for (const auto& own : wired.kept) {

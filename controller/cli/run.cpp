@@ -33,8 +33,7 @@ std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config, const
   if (config.node_pools.enabled) jobs.push_back(start_node_pools(config.node_pools, context));
   if (config.configs.keeps_agents)
     jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
-  if (config.configs.rolls_out)
-    jobs.push_back(start_rollouts(config.configs, context));
+  if (config.configs.rolls_out) jobs.push_back(start_rollouts(config.configs, context));
   return jobs;
 }
 
