@@ -229,12 +229,15 @@ void Agent::shut_down() {
   std::vector<std::future<void>> drained;
   drained.reserve(drivers.size());
   for (auto* driver : drivers) {
-    drained.push_back(std::async(std::launch::async, [driver] { driver->stop_serving(); }));
+    // It is deferred only if the node is out of threads.
+    drained.push_back(std::async(std::launch::async | std::launch::deferred,
+                                 [driver] { driver->stop_serving(); }));
   }
   const auto deadline = after(longest_drain);
   for (const auto& driver : drained) driver.wait_until(deadline);
   for (auto* driver : drivers) driver->abandon_work();
   runners_.clear();
+  for (const auto& driver : drained) driver.wait();
 }
 
 }  // namespace polydra::core

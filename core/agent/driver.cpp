@@ -109,6 +109,7 @@ ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& la
     }
     adopted_with_ = backend;
     backend_.fill(backend);
+    has_scanned_ = true;
     heard_from_backend_ = true;
     claims_.backend_ready();
     sampler_.wake();
@@ -202,8 +203,9 @@ TimePoint Driver::check_storage() {
 // Most backends on a node have no hardware. Their drivers do not register until devices appear,
 // which saves a gRPC server each, and leaves the name to any other driver.
 bool Driver::is_needed_by_kubelet() {
-  const bool is_idle = backend_.get() && inventory_.snapshot()->devices.empty();
-  return (installed_ && !is_idle) || claims_.may_have_records();
+  const bool is_idle = has_scanned_ && inventory_.snapshot()->devices.empty();
+  return (installed_ && (!is_idle || claims_.is_in_kubelet_checkpoint())) ||
+         claims_.may_have_records();
 }
 
 TimePoint Driver::keep_serving() {

@@ -80,6 +80,7 @@ class Driver {
 
   std::atomic<bool> installed_ = true;
   std::atomic<bool> heard_from_backend_ = false;
+  std::atomic<bool> has_scanned_ = false;
   std::atomic<bool> leading_ = false;
   Guarded<Identity> identity_;
   Worker upkeep_;

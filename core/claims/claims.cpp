@@ -1,5 +1,7 @@
 #include "core/claims/claims.hpp"
 
+#include <algorithm>
+
 #include "core/claims/cdi/spec.hpp"
 #include "core/claims/prepare/steps.hpp"
 #include "core/claims/repair/recovery.hpp"
@@ -56,6 +58,11 @@ bool Claims::may_have_records() const {
   } catch (const Error&) {
     return true;
   }
+}
+
+bool Claims::is_in_kubelet_checkpoint() const {
+  return std::ranges::any_of(context_.kubelet_claims().value_or(KubeletClaims()),
+                             [](const auto& claim) { return claim.second.names_driver; });
 }
 
 TextMap Claims::held_devices(Duration timeout) const {

@@ -31,6 +31,8 @@ class Claims {
   [[nodiscard]] std::vector<Record> cached_records() const { return ledger_.all_or_cached(); }
   /// Returns true also if the ledger cannot be read.
   [[nodiscard]] bool may_have_records() const;
+  /// Whether the kubelet's checkpoint has a claim that it will ask this driver to unprepare.
+  [[nodiscard]] bool is_in_kubelet_checkpoint() const;
   /// The hardware id of each device that a record holds, by the device's name.
   [[nodiscard]] TextMap held_devices(Duration timeout = 100ms) const;
   [[nodiscard]] fs::path record_file(const std::string& uid) const { return ledger_.file_of(uid); }

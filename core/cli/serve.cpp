@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <future>
@@ -111,7 +112,7 @@ class Service {
     Config next;
     try {
       next = load_checked();
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       return refuse(error);
     }
     if (needs_restart(config_, next)) {
@@ -121,7 +122,7 @@ class Service {
       stop_agent();
       try {
         agent_.emplace(next, metrics_port);
-      } catch (const Error& error) {
+      } catch (const std::exception& error) {
         agent_.emplace(config_);
         return refuse(error);
       }
@@ -147,10 +148,10 @@ class Service {
   }
 
   void stop_agent() {
-    const std::jthread last_resort([](const std::stop_token& stopped) {
-      if (pause_for(longest_shutdown, stopped)) std::_Exit(retry_status);
-    });
+    std::signal(SIGALRM, [](int) { std::_Exit(retry_status); });
+    ::alarm(static_cast<unsigned>(whole_seconds(longest_shutdown)));
     agent_.reset();
+    ::alarm(0);
   }
 
   const CommandLine& line_;

@@ -89,24 +89,28 @@ KeyPairFiles::KeyPairFiles(fs::path certificate, fs::path key)
 void KeyPairFiles::load_if_changed() {
   // The stamps are taken before the read, so that a change in between is seen at the next check.
   const std::pair stamps(stamp_of(certificate_), stamp_of(key_));
-  if (pair_ && stamps == stamps_) return;
-  const bool replaces = pair_ != nullptr;
-  pair_ = std::make_shared<const Pair>(certificate_, key_);
+  if (pair_.get() && stamps == stamps_) return;
+  if (pair_.set(std::make_shared<const Pair>(certificate_, key_)))
+    log::info("serving the new certificate in {}", certificate_.native());
   stamps_ = stamps;
-  if (replaces) log::info("serving the new certificate in {}", certificate_.native());
+}
+
+void KeyPairFiles::reload() {
+  try {
+    load_if_changed();
+    warnings_.clear();
+  } catch (const std::exception& error) {
+    warnings_.update(fmt::format("{}; the previous certificate stays in use", error.what()));
+  }
 }
 
 bool KeyPairFiles::present_on(SSL* connection) {
   if (Clock::now() >= next_check_) {
     next_check_ = after(reload_interval);
-    try {
-      load_if_changed();
-      warnings_.clear();
-    } catch (const std::exception& error) {
-      warnings_.update(fmt::format("{}; the previous certificate stays in use", error.what()));
-    }
+    reloading_.run(50ms);
   }
-  return SSL_use_cert_and_key(connection, pair_->leaf.get(), pair_->key.get(), pair_->chain.get(),
+  const auto pair = pair_.get();
+  return SSL_use_cert_and_key(connection, pair->leaf.get(), pair->key.get(), pair->chain.get(),
                               1) == 1;
 }
 

@@ -6,7 +6,8 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/files.hpp"
-#include "core/base/log.hpp"
+#include "core/base/guarded.hpp"
+#include "core/base/worker.hpp"
 
 namespace polydra::core {
 
@@ -23,13 +24,16 @@ class KeyPairFiles {
  private:
   struct Pair;
   void load_if_changed();
+  void reload();
 
   const fs::path certificate_;
   const fs::path key_;
-  std::shared_ptr<const Pair> pair_;
+  Guarded<std::shared_ptr<const Pair>> pair_;
   std::pair<std::optional<FileStamp>, std::optional<FileStamp>> stamps_;
   TimePoint next_check_{};
   log::WarningDeduper warnings_;
+  /// A stalled disk must not hold up the one thread that serves all connections.
+  BackgroundJob reloading_{[this] { reload(); }};
 };
 
 }  // namespace polydra::core

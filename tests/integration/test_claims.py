@@ -155,7 +155,7 @@ def nested(depth):
         ({"note": {"path": "/etc"}}, "note must be text, not an object"),
         ({"note": 5}, "note must be text, not 5"),
         ({"note": "a\0b"}, "note holds a NUL"),
-        (nested(200), "deeper than the limit of 64"),
+        (nested(200), "note must be text, not a list"),
     ],
 )
 def test_a_wrong_parameter_fails_the_claim_by_name(node, kubelet, parameters, cause):

@@ -3,6 +3,7 @@ once, shows it in `doctor`, and recovers when it returns."""
 
 import re
 import shutil
+import signal
 import socket
 from pathlib import Path
 
@@ -128,3 +129,17 @@ def test_a_device_plugin_serves_until_its_kubeconfig_comes(node):
         wait_for(node.events)
     finally:
         manager.stop()
+
+
+def test_without_threads_a_reload_is_refused_and_a_stop_is_clean(node):
+    starvation = Starvation(node.root)
+    node.install("fake", chips=2)
+    node.start(**starvation.environment)
+    node.kubelet()
+    node.agent.wait_until_ready()
+    node.install("fake", chips=3)
+    node.write_config()
+    with starvation.of("no-threads"):
+        node.agent.process.send_signal(signal.SIGHUP)
+        node.agent.wait_for_log("not reloaded, so the old configuration stays")
+        node.agent.stop()

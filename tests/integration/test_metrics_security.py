@@ -1,5 +1,7 @@
 """TLS and token authentication on metrics.listen, with a real API server reviewing the tokens."""
 
+import os
+import select
 import ssl
 import threading
 import uuid
@@ -145,6 +147,24 @@ def test_a_rotated_certificate_is_served_once_its_key_has_come(node, authority, 
     second.with_suffix(".key").rename(secure["tls_key"])
     wait_until_equal(served, "second")
     assert agent.probe("/metrics")[0] == 200
+
+
+def test_a_certificate_whose_disk_stalls_delays_no_probe(node, secure, trust):
+    agent = start_agent(node, {**secure, "authentication": "none"}, trust)
+    stalled = node.root / "stalled"
+    os.mkfifo(stalled)
+    # A read of a pipe waits for as long as a writer has it open.
+    with stalled.open("r+b", buffering=0) as writer:
+        stalled.rename(secure["tls_certificate"])
+        writer.write(b"-")
+
+        def is_being_read():
+            assert agent.probe("/healthz")[0] == 200
+            return not select.select([writer], [], [], 0)[0]
+
+        wait_for(is_being_read)
+        assert agent.probe("/healthz")[0] == 200
+        os.unlink(secure["tls_certificate"])
 
 
 def test_unusable_settings_are_refused_with_their_cause(node, authority, secure):

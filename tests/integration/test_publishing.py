@@ -29,8 +29,8 @@ def test_a_node_without_chips_is_idle_ready_and_publishes_nothing(node, proxy):
     node.install("tpu")
     node.start()
     node.agent.wait_until_ready()
-    node.kubelet()
     assert node.agent.log.count("idle until") == 2
+    assert list(node.kubelet_dir.glob("plugins_registry/*")) == []
     assert node.slices(None) == []
     assert {seen.method for seen in proxy.seen} <= {"GET"}
 

@@ -1,6 +1,7 @@
 """Registration, and agents that overlap."""
 
 import os
+import shutil
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -132,3 +133,19 @@ def test_a_second_agent_that_the_api_server_refuses_is_not_ready(node, server, k
     node.start(f"--kubeconfig={wrong}")
     node.kubelet(socket=SECOND_SOCKET)
     wait_for(lambda: "answered 401" in node.agent.probe("/readyz")[1])
+
+
+def test_a_driver_without_devices_registers_only_while_the_kubelet_has_its_claim(node, kubelet):
+    claim = node.claim("chip-0")
+    node.write_kubelet_state({claim: []})
+    node.agent.kill()
+    shutil.rmtree(node.state_dir)
+    node.install("fake", chips=0)
+    node.start().wait_for_log("no devices; idle")
+    node.kubelet().unprepare(claim)
+
+    node.write_kubelet_state({})
+    node.agent.kill()
+    assert list(node.kubelet_dir.glob("plugins_registry/*.sock"))
+    node.start()
+    wait_until_equal(lambda: list(node.kubelet_dir.glob("plugins*/**/*.sock")), [])

@@ -24,6 +24,7 @@ HeldDevice to_device(const Json& json, const std::string& uid) {
 KubeletClaim to_claim(const Json& json, const std::string& driver) {
   KubeletClaim claim{
       {text_of(json, "ClaimUID"), text_of(json, "Namespace"), text_of(json, "ClaimName")}};
+  claim.names_driver = member(json, "DriverState").contains(driver);
   for (const auto& entry : items_of(member(member(json, "DriverState"), driver), "Devices")) {
     auto device = to_device(entry, claim.ref.uid);
     for (auto& id : texts_of(entry, "CDIDeviceIDs")) claim.cdi_ids.insert(std::move(id));

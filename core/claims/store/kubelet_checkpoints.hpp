@@ -16,6 +16,8 @@ struct KubeletClaim {
   std::vector<HeldDevice> devices{};
   /// All of theirs, whichever driver of that name gave them.
   std::set<std::string> cdi_ids{};
+  /// Whether the kubelet will ask that driver to unprepare it, as it does after a failed prepare.
+  bool names_driver = false;
 };
 
 /// By UID.

@@ -82,7 +82,7 @@ class Ledger {
 
   const DriverFiles files_;
   const std::string boot_id_;
-  const RecordFiles store_;
+  RecordFiles store_;
   LedgerLock lock_;
   /// Changing `entries_` takes both locks, and reading it takes either. This one is never held
   /// while waiting for anything.

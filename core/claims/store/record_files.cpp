@@ -27,11 +27,16 @@ bool is_spare_record(std::string_view content) {
   return content.starts_with(add_checksum(R"({"format":1,"spare":true})"));
 }
 
+fs::path RecordFiles::path_of(const std::string& uid) const {
+  const auto misnamed = misnamed_.get();
+  return misnamed.contains(uid) ? misnamed.at(uid) : named(uid);
+}
+
 StoredRecords RecordFiles::load(const std::string& boot_id,
-                                const std::function<void()>& before_writing) const {
+                                const std::function<void()>& before_writing) {
   const DiskWait waiting("read", directory_.native());
   StoredRecords stored;
-  std::map<std::string, fs::path> paths;
+  Paths paths;
   std::vector<fs::path> obsolete;
   for (const auto& name : list_directory(directory_)) {
     auto path = directory_ / name;
@@ -61,7 +66,7 @@ StoredRecords RecordFiles::load(const std::string& boot_id,
     paths[uid] = path;
   }
   std::erase_if(paths, [&](const auto& file) {
-    return file.second == path_of(file.first) || !path_exists(file.second);
+    return file.second == named(file.first) || !path_exists(file.second);
   });
   try {
     if (!paths.empty() || !obsolete.empty()) {
@@ -71,21 +76,22 @@ StoredRecords RecordFiles::load(const std::string& boot_id,
   } catch (const Error& error) {
     log::warn("the record files of an earlier release are left as they are: {}", error.what());
   }
+  misnamed_.set(std::move(paths));
   return stored;
 }
 
 // Releases up to 0.1.1 name files at random and reuse them, so one claim's file may have the name
 // of another. Each file therefore first steps aside, to a name that is no UID. Every release reads
 // all `*.record` files, so a crash between the steps loses nothing.
-void RecordFiles::migrate(const std::map<std::string, fs::path>& misnamed,
-                          const std::vector<fs::path>& obsolete) const {
+void RecordFiles::migrate(Paths& misnamed, const std::vector<fs::path>& obsolete) const {
   for (const auto& path : obsolete) remove_file(path);
-  std::map<std::string, fs::path> moving;
-  for (const auto& [uid, path] : misnamed) {
-    moving[uid] = path_of(fmt::format("{}.{:x}", uid, std::random_device()()));
-    rename_record(path, moving[uid]);
+  for (auto& [uid, path] : misnamed) {
+    const auto aside = named(fmt::format("{}.{:x}", uid, std::random_device()()));
+    rename_record(path, aside);
+    path = aside;
   }
-  for (const auto& [uid, path] : moving) rename_record(path, path_of(uid));
+  for (auto file = misnamed.begin(); file != misnamed.end(); file = misnamed.erase(file))
+    rename_record(file->second, named(file->first));
   sync_names();
 }
 
@@ -105,6 +111,12 @@ void RecordFiles::append(const std::string& uid, const std::string& text,
   } else {
     write(uid, text + std::string(line), Sync::yes);
   }
+}
+
+void RecordFiles::remove(const std::string& uid) {
+  remove_file(path_of(uid));
+  auto misnamed = misnamed_.get();
+  if (misnamed.erase(uid) > 0) misnamed_.set(std::move(misnamed));
 }
 
 void RecordFiles::sync(const std::string& uid) const {

@@ -53,7 +53,19 @@ bool DraFrontend::keep_open(bool needed) {
     registration_.set(false);
   }
   if (needed && !server_) start_server();
+  if (!needed && !std::exchange(has_swept_, true)) remove_dead_sockets();
   return server_ && server_->sockets().sweep_others();
+}
+
+// The kubelet would go on trying those of an agent that was killed.
+void DraFrontend::remove_dead_sockets() {
+  const auto& kubernetes = context_.config.kubernetes;
+  if (!stamp_of(kubernetes.plugins_dir / context_.driver)) return;
+  try {
+    std::ignore = SocketSlot(kubernetes, context_.driver).sweep_others();
+  } catch (const RivalDriver&) {
+    // They are alive, and another driver's.
+  }
 }
 
 void DraFrontend::start_server() {

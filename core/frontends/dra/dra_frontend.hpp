@@ -81,6 +81,7 @@ class DraFrontend final : public Frontend {
 
  private:
   void start_server();
+  void remove_dead_sockets();
   void on_registration(const std::optional<std::string>& refusal);
 
   const DriverContext& context_;
@@ -90,6 +91,7 @@ class DraFrontend final : public Frontend {
   KubeletRegistration registration_;
   Publisher publisher_;
   AcceptFailure accept_failure_;
+  bool has_swept_ = false;
   std::optional<PluginServer> server_;
 };
 

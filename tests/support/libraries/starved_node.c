@@ -6,10 +6,12 @@
  *   no-inotify-instances   as at the limit fs.inotify.max_user_instances
  *   no-inotify-watches     as at the limit fs.inotify.max_user_watches
  *   no-netlink             as under a sandbox that forbids netlink sockets
+ *   no-threads             as at a limit on processes
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
@@ -60,5 +62,10 @@ int inotify_add_watch(int fd, const char* path, uint32_t mask) {
 int socket(int domain, int type, int protocol) {
   if (domain == AF_NETLINK && suffers("no-netlink")) return fail(EAFNOSUPPORT);
   PASS_ON(socket, domain, type, protocol);
+}
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*),
+                   void* argument) {
+  if (suffers("no-threads")) return EAGAIN;
+  PASS_ON(pthread_create, thread, attributes, run, argument);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -219,6 +219,17 @@ TEST_CASE_METHOD(Ledgers, "the files of an earlier release are migrated, whateve
   CHECK(!fs::exists(files().damaged()));
 }
 
+TEST_CASE_METHOD(Ledgers, "a file that cannot be migrated is used under its old name") {
+  const auto old_file = files().records() / "00c0ffee.record";
+  replace_file(old_file, record_line(record_of("a", 0)), Sync::no);
+  RecordFiles store(files());
+  const auto stored = store.load("boot", [] { throw Error("the disk is full"); });
+  REQUIRE(stored.records.contains("a"));
+  CHECK(store.path_of("a") == old_file);
+  store.remove("a");
+  CHECK(file_count() == 0);
+}
+
 TEST_CASE_METHOD(Ledgers, "a record keeps every member") {
   Record record{{"big", "ns", "name"},
                 {{"d",
