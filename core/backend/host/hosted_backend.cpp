@@ -10,7 +10,9 @@ namespace {
 void require_ok(const char* call, dra_status status) {
   const auto reason = HostServices::take_error();
   if (status == DRA_OK) return;
-  throw reason.empty() ? Error("{} failed without giving a reason", call) : Error("{}", reason);
+  if (reason.empty())
+    throw BackendError(Fault::abi_misuse, "{} failed without giving a reason", call);
+  throw Error("{}", reason);
 }
 
 }  // namespace
@@ -119,7 +121,8 @@ ClaimEdits HostedBackend::edits(const ClaimDevices& holding) {
   for (const auto& device : holding.devices) collector.edits.requests.try_emplace(device.request);
   const auto sink = sink_into(collector);
   invoke("edits", table_.edits, ClaimView(holding).get(), &sink);
-  if (!collector.misuse.empty()) throw Error("edits {}", collector.misuse);
+  if (!collector.misuse.empty())
+    throw BackendError(Fault::abi_misuse, "edits {}", collector.misuse);
   return std::move(collector.edits);
 }
 

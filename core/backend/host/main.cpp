@@ -16,6 +16,10 @@
 namespace polydra::core {
 namespace {
 
+Message failure(const Message& call, const char* cause, Fault fault = Fault::other) {
+  return {MessageKind::failure, call.id, static_cast<char>(fault) + std::string(cause)};
+}
+
 Message answer(HostedBackend& backend, const Message& call) {
   // Calls run on different threads, and only the agent orders them. This makes all that one wrote
   // visible to those that follow it, so a backend needs no locks for calls that never overlap.
@@ -25,10 +29,12 @@ Message answer(HostedBackend& backend, const Message& call) {
   Message reply{MessageKind::result, call.id};
   try {
     reply.payload = backend.answer(call);
+  } catch (const BackendError& error) {
+    reply = failure(call, error.what(), error.fault());
   } catch (const std::exception& error) {
-    reply = {MessageKind::failure, call.id, error.what()};
+    reply = failure(call, error.what());
   } catch (...) {
-    reply = {MessageKind::failure, call.id, "an exception left the backend"};
+    reply = failure(call, "an exception left the backend");
   }
   ++handover;
   return reply;
@@ -38,7 +44,7 @@ void serve(HostedBackend& backend, Channel& channel, const Message& call) {
   try {
     channel.send(answer(backend, call));
   } catch (const std::exception& too_large) {
-    channel.send({MessageKind::failure, call.id, too_large.what()});
+    channel.send(failure(call, too_large.what()));
   }
 }
 

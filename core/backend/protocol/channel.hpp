@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "core/base/error.hpp"
 #include "core/base/files.hpp"
 
 namespace polydra::core {
@@ -38,6 +39,22 @@ enum class MessageKind : std::uint32_t {
 };
 
 const char* to_string(MessageKind kind);
+
+/// Why a call has failed, as far as a caller needs to tell. It is the first byte of a failure's
+/// payload, and the message is the rest.
+enum class Fault : char { other, not_loadable, bad_table, abi_misuse };
+
+class BackendError : public Error {
+ public:
+  template <class... Args>
+  BackendError(Fault fault, fmt::format_string<Args...> format, Args&&... args)
+      : Error(format, std::forward<Args>(args)...), fault_(fault) {}
+
+  [[nodiscard]] Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
 
 struct Message {
   MessageKind kind = MessageKind::result;

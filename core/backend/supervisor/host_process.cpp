@@ -82,6 +82,7 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   progress.wait_until(lock, deadline, [&] { return ended() || kill_at_ != never; });
   if (kill_at_ < deadline && !progress.wait_until(lock, kill_at_, ended)) kill("was stopped");
   if (!progress.wait_until(lock, deadline, ended)) {
+    has_hung_ = true;
     kill(fmt::format("hung in {} for {} s and was killed", to_string(kind), whole_seconds(limit)),
          {kind});
   }
@@ -89,7 +90,11 @@ std::string HostProcess::call(MessageKind kind, std::string payload, Duration li
   auto answer = std::move(pending.answer);
   pending_.erase(id);
   if (!answer) throw Error("its process {}", *exit_reason_);
-  if (answer->kind == MessageKind::failure) throw Error("{}", answer->payload);
+  if (answer->kind == MessageKind::failure) {
+    const auto& failure = answer->payload;
+    throw BackendError(static_cast<Fault>(failure[0]), "{}",
+                       failure.substr(failure.empty() ? 0 : 1));
+  }
   return std::move(answer->payload);
 }
 

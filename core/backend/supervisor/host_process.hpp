@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <map>
@@ -28,6 +29,8 @@ class HostProcess {
   std::optional<std::string> exit_reason();
   /// The calls that it may have died of: the one that crashed or hung, or else all in flight.
   std::set<MessageKind> suspects();
+  /// Whether it was killed because a call overran its limit.
+  [[nodiscard]] bool has_hung() const { return has_hung_; }
 
   /// Lets the backend finish and close, without waiting for that.
   void request_stop();
@@ -67,6 +70,7 @@ class HostProcess {
   std::optional<std::uint64_t> crashed_call_;
   /// Set once a stop has been requested.
   TimePoint kill_at_ = never;
+  std::atomic<bool> has_hung_ = false;
   bool reaped_ = false;
   Exit exit_;
   std::jthread reader_;

@@ -14,10 +14,15 @@ class Skipped : public Error {
   using Error::Error;
 };
 
-/// Thrown by a check that saw the backend's process die. The message says how: "hung in close".
+/// Thrown by a check that saw the backend's process die.
 class ProcessDied : public Error {
  public:
-  using Error::Error;
+  /// `how` completes "its process", as in "hung in open for 10 s and was killed".
+  ProcessDied(const std::string& how, bool hung, bool while_loading = false)
+      : Error("{}", how), hung(hung), while_loading(while_loading) {}
+
+  bool hung;
+  bool while_loading;
 };
 
 /// What one check found wrong. Each message is kept once, however many devices or calls cause it.
@@ -76,7 +81,7 @@ class Session {
 
   /// Call after each check. Records the files that the backend created, and returns how a process
   /// died, if one did.
-  std::optional<std::string> finish(const std::string& check);
+  std::optional<ProcessDied> finish(const std::string& check);
 
   /// Throws Skipped unless some device is healthy.
   void require_devices() const;
@@ -90,7 +95,7 @@ class Session {
   const Config config;
   const fs::path file;
   /// Empty if describe succeeded.
-  std::string describe_failure;
+  std::optional<BackendError> describe_failure;
   Description description;
   BackendSettings settings;
   /// The first scan, before validation.
@@ -133,6 +138,8 @@ std::map<std::string, const Device*> by_hardware_id(const Scan& scan);
 
 /// Returns the backend's reason if it fails the call. Throws if its process dies instead.
 std::optional<std::string> refusal_of(Backend& backend, const std::function<void()>& call);
+/// Like refusal_of, with the kind of fault.
+std::optional<BackendError> failure_of(Backend& backend, const std::function<void()>& call);
 
 /// Asks for the edits of each accepted claim again, and reports those that have changed.
 void compare_edits(const Session& session, Backend& backend, std::string_view when,

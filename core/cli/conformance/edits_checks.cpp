@@ -71,13 +71,6 @@ void accept(Session& session, const SampleClaim& sample, Violations& found) {
   if (empty) found.warn("a container would get no node, mount, variable or hook");
 }
 
-// The host reports a misuse of the ABI in the same way as a backend's own refusal, so only the
-// start of its message, from core/backend/host/hosted_backend.cpp, tells them apart.
-bool is_abi_misuse(const std::string& refusal) {
-  return refusal.starts_with("edits failed without") || refusal.starts_with("edits called") ||
-         refusal.starts_with("edits gave");
-}
-
 template <Mode mode>
 std::string check_edits(Session& session, Violations& found) {
   session.require_devices();
@@ -85,9 +78,9 @@ std::string check_edits(Session& session, Violations& found) {
   auto samples = sample_claims(session, mode);
   std::vector<std::string> refusals;
   for (auto& sample : samples) {
-    if (const auto why = refusal_of(backend, [&] { sample.edits = backend.edits(sample.claim); })) {
-      if (is_abi_misuse(*why)) found.error("{}", *why);
-      refusals.push_back(fmt::format("{}: {}", sample.label, *why));
+    if (const auto why = failure_of(backend, [&] { sample.edits = backend.edits(sample.claim); })) {
+      if (why->fault() == Fault::abi_misuse) found.error("{}", why->what());
+      refusals.push_back(fmt::format("{}: {}", sample.label, why->what()));
     } else {
       accept(session, sample, found);
     }

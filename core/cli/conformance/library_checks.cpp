@@ -49,13 +49,11 @@ std::vector<Symbol> exported_symbols(const fs::path& library) {
   return symbols;
 }
 
-// The host loads the library, checks its table and calls describe in one request. Only the start of
-// its message, from core/backend/host/library.cpp, tells which of the three steps failed.
-void rethrow_describe_failure(const Session& session,
-                              std::initializer_list<std::string_view> prefixes) {
-  for (const auto prefix : prefixes) {
-    if (session.describe_failure.starts_with(prefix)) throw Error("{}", session.describe_failure);
-  }
+// The host loads the library, checks its table and calls describe in one request, but each of the
+// three steps has a check of its own.
+void rethrow_describe_failure(const Session& session, Fault fault) {
+  const auto& failure = session.describe_failure;
+  if (failure && failure->fault() == fault) throw Error("{}", failure->what());
 }
 
 std::string check_file(Session& session, Violations& /*found*/) {
@@ -66,10 +64,8 @@ std::string check_file(Session& session, Violations& /*found*/) {
 
 std::string check_loads(Session& session, Violations& /*found*/) {
   auto& backend = session.spawn();
-  session.describe_failure =
-      refusal_of(backend, [&] { session.description = backend.describe(); }).value_or("");
-  rethrow_describe_failure(
-      session, {"cannot read it", "it is not a", "it is cut short", "it cannot be loaded"});
+  session.describe_failure = failure_of(backend, [&] { session.description = backend.describe(); });
+  rethrow_describe_failure(session, Fault::not_loadable);
   return "the library loads in a host process, with every symbol resolved";
 }
 
@@ -90,8 +86,7 @@ std::string check_exports(Session& session, Violations& found) {
 }
 
 std::string check_abi(Session& session, Violations& /*found*/) {
-  rethrow_describe_failure(session,
-                           {"it is built for ABI", "its table of", "its dra_backend_entry"});
+  rethrow_describe_failure(session, Fault::bad_table);
   const auto& calls = session.description.calls;
   return "the table has the required calls" +
          (calls.empty() ? "" : ", and " + join({calls.begin(), calls.end()}));
@@ -105,7 +100,7 @@ bool is_cdi_kind(const std::string& kind) {
 }
 
 std::string check_description(Session& session, Violations& found) {
-  if (!session.describe_failure.empty()) throw Error("{}", session.describe_failure);
+  if (session.describe_failure) throw Error("{}", session.describe_failure->what());
   const auto& description = session.description;
   session.settings = settings_for(session.config, session.file.stem(), description);
   if (description.cdi_kind.empty()) {

@@ -72,7 +72,7 @@ std::string check_close(Session& session, Violations& /*found*/) {
   if (!failure) return "the backend's process exits cleanly";
   // SIGALRM comes from the host process's own timer, and SIGKILL from this process.
   const bool hung = signal == SIGALRM || signal == SIGKILL;
-  throw ProcessDied("{} in close", hung ? "hung" : *failure);
+  throw ProcessDied((hung ? "hung" : *failure) + " in close", hung);
 }
 
 std::string check_read_only(Session& session, Violations& found) {

@@ -73,15 +73,22 @@ Backend& Session::backend_with(const std::string& call) {
   return backend();
 }
 
-std::optional<std::string> Session::finish(const std::string& check) {
-  auto death = second_ ? (*second_)->exit_reason() : std::nullopt;
+std::optional<ProcessDied> Session::finish(const std::string& check) {
+  const auto death_of = [](auto& running) -> std::optional<ProcessDied> {
+    const auto how = running ? (*running)->exit_reason() : std::nullopt;
+    if (!how) return std::nullopt;
+    auto& process = (*running)->process();
+    return ProcessDied(*how, process.has_hung(),
+                       process.suspects().contains(MessageKind::describe));
+  };
+  auto death = death_of(second_);
   stop_second();
   for (const char* subdir : {state_subdir, root_subdir}) {
     for (const auto& name : list_directory(scratch_ / subdir))
       created_files.emplace(fmt::format("{} in {}", quote(name), subdir), check);
   }
-  if (main_ && (*main_)->exit_reason()) {
-    death = (*main_)->exit_reason();
+  if (auto main_death = death_of(main_)) {
+    death = std::move(main_death);
     stop_main();
   }
   return death;
@@ -126,14 +133,20 @@ std::map<std::string, const Device*> by_hardware_id(const Scan& scan) {
   return devices;
 }
 
-std::optional<std::string> refusal_of(Backend& backend, const std::function<void()>& call) {
+std::optional<BackendError> failure_of(Backend& backend, const std::function<void()>& call) {
   try {
     call();
     return std::nullopt;
   } catch (const Error& error) {
     if (backend.exit_reason()) throw;
-    return error.what();
+    const auto* typed = dynamic_cast<const BackendError*>(&error);
+    return BackendError(typed != nullptr ? typed->fault() : Fault::other, "{}", error.what());
   }
+}
+
+std::optional<std::string> refusal_of(Backend& backend, const std::function<void()>& call) {
+  const auto failure = failure_of(backend, call);
+  return failure ? std::optional<std::string>(failure->what()) : std::nullopt;
 }
 
 bool is_snake_case(std::string_view name) {

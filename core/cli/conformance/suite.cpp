@@ -8,10 +8,8 @@ namespace polydra::core {
 namespace conformance {
 namespace {
 
-/// `how` is worded as by Backend::exit_reason, such as "hung in open for 10 s and was killed".
-Finding finding_for_death(const Check& check, const std::string& how) {
-  const bool hung = how.starts_with("hung");
-  const bool loading = how.find(" in describe") != std::string::npos;
+Finding finding_for_death(const Check& check, const ProcessDied& death) {
+  const bool hung = death.hung;
   return {
       check.name,
       Outcome::failed,
@@ -21,7 +19,8 @@ Finding finding_for_death(const Check& check, const std::string& how) {
                        : "Find the place under gdb, with set follow-fork-mode child, or with "
                          "valgrind --trace-children=yes.",
                   check.fix),
-      {"its process " + how + (loading ? " (or in a constructor, or dra_backend_entry)" : "")},
+      {std::string("its process ") + death.what() +
+       (death.while_loading ? " (or in a constructor, or dra_backend_entry)" : "")},
       fmt::format("Every call returns within its deadline. Otherwise all of the backend's devices "
                   "are unavailable until it has restarted. {}",
                   check.rule)};
@@ -51,8 +50,8 @@ CheckResult run_check(Session& session, const Check& check) {
     throw;
   } catch (const Skipped& reason) {
     result = {{check.name, Outcome::skipped, reason.what()}};
-  } catch (const ProcessDied& how) {
-    result = {finding_for_death(check, how.what()), true};
+  } catch (const ProcessDied& death) {
+    result = {finding_for_death(check, death), true};
   } catch (const Error& error) {
     result = {finding_for(check, "", {.errors = {error.what()}}), true};
   }
