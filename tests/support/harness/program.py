@@ -95,4 +95,4 @@ class Program:
         self.process.terminate()
         status = self.process.wait(timeout=40)
         assert not SANITIZER_REPORT.search(self.log), self.log
-        assert self._killed or status == 0, self.log
+        assert self._killed or status == 0, f"exit status {status}\n{self.log}"

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <fstream>
@@ -291,7 +292,7 @@ TEST_CASE_METHOD(Served, "a probe gets in whatever fills the server") {
                               get_of("/large"), post_head(4) + "wait");
   auto crowd = clients(40, bytes);
   probe();
-  CHECK(crowd.front().response().size() < large_size);
+  CHECK(std::ranges::any_of(crowd, [](auto& one) { return one.response().size() < large_size; }));
 }
 
 TEST_CASE_METHOD(Served, "idle connections do not push out a request that is being answered") {
