@@ -113,7 +113,7 @@ def pod_monitors(api):
     }
     name = "podmonitors.monitoring.coreos.com"
     api.create(CRDS, {"metadata": {"name": name}, "spec": spec})
-    api.wait_until_served(MONITORS)
+    api.wait_until_served("/apis/monitoring.coreos.com/v1/podmonitors")
     yield
     api.delete(f"{CRDS}/{name}")
 
