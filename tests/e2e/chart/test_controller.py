@@ -94,6 +94,8 @@ def installed(node, release):
     release.apply(controller=CONTROLLER, backends=ONLY_FAKE)
     wait_until_served(node.api)
     yield
+    # A pod that is still starting has no log to read.
+    run("kubectl", "rollout", "status", "-n", NAMESPACE, "deployment/polydra-controller")
     logs = (
         "kubectl",
         "logs",

@@ -176,7 +176,7 @@ def test_a_release_is_hardened_and_unhardened_under_running_pods(tpu, node, rele
     assert second.name in get(release.agent, 9477, "/metrics", authority, scraper)[1]
     second.delete()
     wait_until_equal(lambda: len([*TPU_LOGS.iterdir()]), 1)
-    check_renewal(release, hardened)
+    check_renewal(release, {**hardened, "kubeletPlugin": {"enabled": False}})
 
     release.remove_configs()
     release.install(**plain)
