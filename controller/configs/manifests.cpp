@@ -149,7 +149,7 @@ Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
   const auto inputs = mount_inputs(agent);
   for (const auto& row : fixed_part("hostMounts")) {
     const auto input = row.contains("if") ? inputs.at(text_of(row, "if")) : Json(true);
-    if (input == false || input == "") continue;
+    if (input.is_string() ? input.get<std::string>().empty() : input == false) continue;
     const auto path = row.value("path", input).get<std::string>();
     const auto use = add_host_volume(row, path, agent.paths.root, version, pod);
     if (text_of(row, "name") == "tpu-env-source") {

@@ -20,7 +20,7 @@ struct JobHint {
 
 /// Contacts nothing. `others` may hold the pod's owners, claims, templates and DeviceClasses.
 /// Throws for a pod that wants a pool but is wrong.
-PoolExplanation explain_node_pool(const Json& pod, const std::vector<Json>& others,
+PoolExplanation explain_node_pool(const Json& object, const std::vector<Json>& others,
                                   const NodePoolSettings& settings, const JobHint& hint = {});
 
 }  // namespace polydra::controller

@@ -32,6 +32,7 @@ Placeholder parse_placeholder(std::string_view text) {
   const auto found = facts.find(name);
   if (found == facts.end()) {
     std::vector<std::string> names;
+    names.reserve(facts.size());
     for (const auto& fact : facts) names.push_back(fact.first);
     throw Error("{} is not a fact; the nearest is {}", quote(name), core::nearest(name, names));
   }

@@ -454,12 +454,13 @@ class HttpServer::Loop {
     // The limit on connections bounds these, and a probe should not end a large download.
     if (total <= small_response_size) return;
     std::set<const Page*> counted;
-    const auto all = snapshot();
-    for (auto newest = all.rbegin(); newest != all.rend(); ++newest) {
-      const auto& held = (*newest)->page;
+    auto newest_first = snapshot();
+    std::reverse(newest_first.begin(), newest_first.end());
+    for (const auto& exchange : newest_first) {
+      const auto& held = exchange->page;
       if (!held) continue;
       if (counted.insert(held.get()).second) total += held->body.size();
-      if (total > limits_.all_responses_size) close(*newest);
+      if (total > limits_.all_responses_size) close(exchange);
     }
   }
 

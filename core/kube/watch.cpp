@@ -67,6 +67,14 @@ void catch_up(ApiClient& api, const WatchSpec& spec, const std::string& path, st
   if (!version.empty()) (spec.on_resume ? spec.on_resume : spec.on_gap)();
 }
 
+void resume_or_list(ApiClient& api, const WatchSpec& spec, const std::string& path,
+                    std::string& version, bool after_failure, const std::stop_token& stop) {
+  if (after_failure && !version.empty()) catch_up(api, spec, path, version, stop);
+  if (!version.empty()) return;
+  version = api.list(path, {after(spec.list_time), stop}, spec.reader);
+  spec.on_gap();
+}
+
 // This follows client-go. Neither failure makes the last version stale, and a list would add to the
 // load of a server that is starting or overloaded.
 bool allows_resuming(const std::exception& error) {
@@ -101,16 +109,10 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
     try {
       const auto path = spec.path({after(60s), stop});
       if (failing_since && Clock::now() - *failing_since > longest_resumed_outage) version.clear();
-      if (failing_since && !version.empty()) {
-        catch_up(api, spec, path, version, stop);
-      } else if (interrupted && !version.empty()) {
-        // Other requests' timeouts could otherwise renew a silent watch for ever.
+      // Other requests' timeouts could otherwise renew a silent watch for ever.
+      if (interrupted && !failing_since && !version.empty())
         follow(api, spec, path, version, 1s, stop);
-      }
-      if (version.empty()) {
-        version = api.list(path, {after(spec.list_time), stop}, spec.reader);
-        spec.on_gap();
-      }
+      resume_or_list(api, spec, path, version, failing_since.has_value(), stop);
       failing_since.reset();
       interrupted = false;
       follow(api, spec, path, version, lifetime_within(spec.silence_limit), stop);

@@ -50,29 +50,28 @@ StoredRecords RecordFiles::load(const std::string& boot_id,
     }
     auto [record, length, damage] = parse_record(*content, boot_id);
     const auto uid = record ? record->claim.uid : path.stem().string();
+    auto text = content->substr(0, length);
     if (damage) {
       set_aside(path, damaged_dir_, *damage);
       stored.damaged.insert(uid);
+      text = record_line(record.value_or(Record()));
     }
     if (!record) continue;
     // An earlier release leaves two files for a claim that it released and prepared again, if the
     // power fails before the first is erased.
     if (paths.contains(uid)) {
-      const bool supersedes = stored.records.at(uid).record.phase == Phase::released;
-      obsolete.push_back(supersedes ? paths.at(uid) : path);
-      if (!supersedes) continue;
+      obsolete.push_back(path);
+      if (stored.records.at(uid).record.phase != Phase::released) continue;
+      obsolete.back() = paths.at(uid);
     }
-    stored.records[uid] = {*record, damage ? record_line(*record) : content->substr(0, length)};
+    stored.records[uid] = {*record, std::move(text)};
     paths[uid] = path;
   }
   std::erase_if(paths, [&](const auto& file) {
     return file.second == named(file.first) || !path_exists(file.second);
   });
   try {
-    if (!paths.empty() || !obsolete.empty()) {
-      before_writing();
-      migrate(paths, obsolete);
-    }
+    migrate(paths, obsolete, before_writing);
   } catch (const Error& error) {
     log::warn("the record files of an earlier release are left as they are: {}", error.what());
   }
@@ -83,7 +82,10 @@ StoredRecords RecordFiles::load(const std::string& boot_id,
 // Releases up to 0.1.1 name files at random and reuse them, so one claim's file may have the name
 // of another. Each file therefore first steps aside, to a name that is no UID. Every release reads
 // all `*.record` files, so a crash between the steps loses nothing.
-void RecordFiles::migrate(Paths& misnamed, const std::vector<fs::path>& obsolete) const {
+void RecordFiles::migrate(Paths& misnamed, const std::vector<fs::path>& obsolete,
+                          const std::function<void()>& before_writing) const {
+  if (misnamed.empty() && obsolete.empty()) return;
+  before_writing();
   for (const auto& path : obsolete) remove_file(path);
   for (auto& [uid, path] : misnamed) {
     const auto aside = named(fmt::format("{}.{:x}", uid, std::random_device()()));

@@ -55,7 +55,8 @@ class RecordFiles {
   [[nodiscard]] fs::path named(const std::string& stem) const {
     return directory_ / (stem + ".record");
   }
-  void migrate(Paths& misnamed, const std::vector<fs::path>& obsolete) const;
+  void migrate(Paths& misnamed, const std::vector<fs::path>& obsolete,
+               const std::function<void()>& before_writing) const;
 
   const fs::path directory_;
   const fs::path damaged_dir_;
