@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Polydra VERSION 0.1.1 LANGUAGES C CXX)
+project(Polydra VERSION 0.1.2 LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(POLYDRA_WERROR "Treat warnings as errors" OFF)
