@@ -16,7 +16,7 @@ metadata:
 {{- $metadata := dict "name" $name "labels" (include "polydra.controllerLabels" $ | fromYaml) }}
 {{- if eq $scope "namespace" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
 {{- $rules := list }}
-{{- range $job, $permissions := $.Files.Get "files/controller-rights.yaml" | fromYaml }}
+{{- range $job, $permissions := $.Files.Get "files/controller-permissions.yaml" | fromYaml }}
   {{- $on := eq $job "tpu_limits" | ternary (include "polydra.convertsTpuLimits" $) (dig $job "enabled" true $controller) }}
   {{- if $on }}{{ $rules = concat $rules (get $permissions $scope | default list) }}{{ end }}
 {{- end }}

@@ -69,7 +69,7 @@ webhooks:
     timeoutSeconds: 10
   {{- end }}
 {{- if .Values.rbac.create }}
-{{- /* Permissions for one object each, whose name files/controller-rights.yaml cannot know. */}}
+{{- /* Permissions for one object each, whose name files/controller-permissions.yaml cannot know. */}}
 {{- range $kind := list "ClusterRole" "Role" }}
 {{- $metadata := dict "name" $name "labels" $labels }}
 {{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
