@@ -38,11 +38,12 @@ add_layer(backend Boost::headers Polydra::sdk)
 add_layer(devices polydra_kube_api)
 add_layer(claims)
 add_layer(frontends polydra_kubelet_api)
-add_layer(status PkgConfig::prometheus)
+add_layer(status)
 add_layer(agent PkgConfig::systemd)
 
 target_include_directories(polydra_base PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(polydra_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(polydra_status PUBLIC PkgConfig::prometheus)
 # Beast 1.74 asserts, wrongly, that an empty chunked body does not arrive a byte at a time.
 target_compile_definitions(polydra_http PRIVATE BOOST_DISABLE_ASSERTS)
 

@@ -19,10 +19,9 @@ constexpr auto short_timeout = 300ms;
 constexpr std::int64_t all_ones = 0xFFFFFFFF;
 
 bool expects_heartbeat(const std::string& id, const std::vector<SlotRecord>& records) {
-  const auto own = std::find_if(records.begin(), records.end(),
-                                [&](const SlotRecord& slot) { return slot.hardware_id == id; });
-  return own != records.end() &&
-         std::any_of(records.begin(), records.end(), [&](const SlotRecord& slot) {
+  const auto own =
+      std::ranges::find_if(records, [&](const SlotRecord& slot) { return slot.hardware_id == id; });
+  return own != records.end() && std::ranges::any_of(records, [&](const SlotRecord& slot) {
            return slot.heartbeat_seen && slot.device == own->device &&
                   slot.firmware == own->firmware;
          });

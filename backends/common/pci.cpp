@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdarg>
 #include <cstdio>
 #include <limits>
@@ -16,8 +17,6 @@
 extern "C" {
 #include <pci/pci.h>
 }
-
-#include <bit>
 
 namespace polydra::common {
 namespace {
@@ -99,8 +98,6 @@ std::string address_of(const fs::path& directory) {
   const auto name = fs::canonical(directory, vanished).filename();
   return is_pci_address(name.native()) ? name : "";
 }
-
-namespace fs = std::filesystem;
 
 /// A mask is 32-bit words, the most significant first.
 std::optional<std::size_t> first_cpu(std::string_view mask) {

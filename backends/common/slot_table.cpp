@@ -15,13 +15,12 @@ constexpr std::size_t fields_per_record = 9;
 
 bool is_plain(std::string_view text) {
   return text.size() <= 64 &&
-         std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+         std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
 template <class Item, class Value>
 bool has(const std::vector<Item>& items, Value Item::*member, const Value& value) {
-  return std::any_of(items.begin(), items.end(),
-                     [&](const Item& item) { return item.*member == value; });
+  return std::ranges::any_of(items, [&](const Item& item) { return item.*member == value; });
 }
 
 void clear_invalid_ids(std::vector<ProbeResult>& probed) {
@@ -63,8 +62,8 @@ void take_matches(std::vector<SlotRecord>& records, std::vector<ProbeResult>& pr
                   bool (*match)(const SlotRecord&, const ProbeResult&),
                   std::vector<SlotRecord>& into) {
   std::erase_if(probed, [&](const ProbeResult& seen) {
-    const auto slot = std::find_if(records.begin(), records.end(),
-                                   [&](const SlotRecord& known) { return match(known, seen); });
+    const auto slot =
+        std::ranges::find_if(records, [&](const SlotRecord& known) { return match(known, seen); });
     if (slot == records.end()) return false;
     into.push_back(updated(*slot, seen));
     records.erase(slot);
@@ -91,7 +90,7 @@ int free_number(int wanted, const std::vector<SlotRecord>& others) {
 std::optional<SlotRecord> parse_slot(std::string_view line) {
   const auto fields = split(line, '\t');
   if (fields.size() != fields_per_record + 1 || fields.back() != "." ||
-      !std::all_of(fields.begin(), fields.end(), is_plain)) {
+      !std::ranges::all_of(fields, is_plain)) {
     return std::nullopt;
   }
   const auto device = parse_integer(fields[2], 16);
@@ -138,8 +137,8 @@ std::vector<SlotRecord> assign_slots(std::vector<SlotRecord> records,
           updated({.hardware_id = new_hardware_id(seen, result), .number = number}, seen));
     }
   }
-  std::sort(result.begin(), result.end(),
-            [](const SlotRecord& a, const SlotRecord& b) { return a.address < b.address; });
+  std::ranges::sort(result,
+                    [](const SlotRecord& a, const SlotRecord& b) { return a.address < b.address; });
   return result;
 }
 
@@ -175,8 +174,8 @@ SlotTable::SlotTable(Host host)
 bool SlotTable::update(std::vector<ProbeResult> probed) {
   const auto before = records_;
   records_ = assign_slots(before, std::move(probed));
-  return std::any_of(before.begin(), before.end(), [&](const SlotRecord& old) {
-    return std::any_of(records_.begin(), records_.end(), [&](const SlotRecord& slot) {
+  return std::ranges::any_of(before, [&](const SlotRecord& old) {
+    return std::ranges::any_of(records_, [&](const SlotRecord& slot) {
       return slot.address == old.address && slot.hardware_id != old.hardware_id;
     });
   });

@@ -101,9 +101,8 @@ void publish_labels(const Machine& machine, LabelSink out) {
     label_version("furiosa.ai/driver.version", *machine.driver_version, out);
   }
   const auto firmware = parse_version(machine.cards.front().slot.firmware);
-  const bool same_on_all = std::all_of(machine.cards.begin(), machine.cards.end(), [&](auto& card) {
-    return parse_version(card.slot.firmware) == firmware;
-  });
+  const bool same_on_all = std::ranges::all_of(
+      machine.cards, [&](auto& card) { return parse_version(card.slot.firmware) == firmware; });
   if (firmware && same_on_all) label_version("furiosa.ai/firmware.version", *firmware, out);
 }
 

@@ -39,7 +39,7 @@ std::vector<std::string> required_suffixes() {
 bool is_node_of(const Cores& cores, std::string_view suffix) {
   if (cores.is_whole_card() || !suffix.starts_with("pe")) return true;
   const auto runs = runs_with_nodes();
-  return std::any_of(runs.begin(), runs.end(), [&](const Cores& run) {
+  return std::ranges::any_of(runs, [&](const Cores& run) {
     return cores.contains(run) && suffix.substr(2) == run.text();
   });
 }

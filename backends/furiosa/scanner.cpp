@@ -65,8 +65,7 @@ std::string fault_of(const std::optional<Probe>& probe) {
   if (probe->is_alive()) return {};
   return fmt::format(
       "the card is not alive: its device_state is {}, not 0; see the kernel's log. A driver of "
-      "early "
-      "2024, where 1 meant alive, needs upgrading",
+      "early 2024, where 1 meant alive, needs upgrading",
       common::quote(probe->read("device_state")));
 }
 

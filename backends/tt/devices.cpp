@@ -41,7 +41,7 @@ std::int64_t chip_id(const Chip& chip) {
 
 /// A bundle's version has four parts, and semver three.
 std::string firmware_semver(const std::string& bundle) {
-  if (std::count(bundle.begin(), bundle.end(), '.') != 3) return {};
+  if (std::ranges::count(bundle, '.') != 3) return {};
   const auto last = bundle.rfind('.');
   return bundle.substr(0, last) + (bundle.ends_with(".0") ? "" : "+" + bundle.substr(last + 1));
 }
@@ -55,8 +55,8 @@ void consume(const Chip& chip, DeviceSink out) {
 template <class Pick>
 auto common_to(const Chips& chips, const Pick& pick) {
   const auto value = pick(*chips.front());
-  const bool agreed = std::all_of(chips.begin(), chips.end(),
-                                  [&](const Chip* chip) { return pick(*chip) == value; });
+  const bool agreed =
+      std::ranges::all_of(chips, [&](const Chip* chip) { return pick(*chip) == value; });
   return agreed ? value : std::nullopt;
 }
 
@@ -81,8 +81,8 @@ void describe_fabric(const Chips& chips, DeviceSink out) {
 
 /// Publishes the attributes that chips, boards and trays all have.
 void describe_unit(const Machine& machine, const Chips& chips, const char* unit, DeviceSink out) {
-  const auto& first = **std::min_element(
-      chips.begin(), chips.end(), [](auto* a, auto* b) { return chip_id(*a) < chip_id(*b); });
+  const auto& first =
+      **std::ranges::min_element(chips, [](auto* a, auto* b) { return chip_id(*a) < chip_id(*b); });
   std::int64_t asics = 0;
   std::int64_t memory = 0;
   for (const auto* chip : chips) {

@@ -1,14 +1,50 @@
-// A host's Tenstorrent hardware, as one scan found it.
+// The kinds of Tenstorrent boards, and a host's hardware as one scan found it.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <polydra/sinks.hpp>
+#include <string_view>
 
 #include "common/pci.hpp"
 #include "common/slot_table.hpp"
-#include "tt/boards.hpp"
 #include "tt/fabric/wiring.hpp"
 
 namespace polydra::tt {
+
+inline constexpr std::uint16_t pci_vendor = 0x1e52;
+inline constexpr std::uint16_t wormhole = 0x401e;
+inline constexpr std::uint16_t blackhole = 0xb140;
+inline constexpr std::size_t chips_per_tray = 8;
+
+struct Board {
+  std::string_view name;
+  std::string_view product;  ///< In node labels.
+  int type = 0;
+  std::int64_t chip_memory_gib = 0;
+  std::size_t functions = 1;
+  std::size_t chips_per_function = 1;  ///< Any but the first is reached over Ethernet.
+  std::string_view tray_buses{};       ///< On a Galaxy, each tray's first hex digit of the bus.
+};
+
+/// A chip's position in a Galaxy. Both numbers count from 1.
+struct TrayPlace {
+  int tray = 0;
+  int location = 0;
+};
+
+/// The board that a PCI subsystem id stands for, or else the code within a serial.
+Board find_board(std::uint16_t device, std::uint16_t subsystem, std::string_view serial = {});
+
+std::optional<TrayPlace> find_tray_place(const Board& board, std::string_view address);
+
+constexpr std::string_view family_of(std::uint16_t device) {
+  return device == wormhole ? "wormhole" : device == blackhole ? "blackhole" : "unknown";
+}
+
+constexpr std::string_view arch_of(std::uint16_t device) {
+  return device == wormhole ? "wormhole_b0" : family_of(device);
+}
 
 /// A PCI function, with any chips that are reached through it.
 struct Chip {

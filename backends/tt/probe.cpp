@@ -74,8 +74,7 @@ Probe probe_chip(const Host& host, const std::string& address) {
   } catch (const std::system_error& error) {
     probe.fault = fmt::format(
         "the chip is in reset or being removed: reading its attributes fails ({}); if that lasts, "
-        "reset "
-        "it again",
+        "reset it again",
         error.code().message());
   }
   probe.has_node = common::is_node(host.machine_path(node_path(*probe.number)));

@@ -183,9 +183,9 @@ bool is_in_use(const Host& host, int number) {
 
 void require_idle_neighbours(const Chips& chips, const Machine& machine, const Host& host) {
   for (const auto& other : machine.chips) {
-    if (std::count(chips.begin(), chips.end(), &other) > 0) continue;
-    const auto wired = std::find_if(chips.begin(), chips.end(),
-                                    [&](const Chip* chip) { return chip->is_wired_to(other); });
+    if (std::ranges::count(chips, &other) > 0) continue;
+    const auto wired =
+        std::ranges::find_if(chips, [&](const Chip* chip) { return chip->is_wired_to(other); });
     if (wired == chips.end()) continue;
     const auto number = probe_chip(host, other.slot.address).number;
     if (!number || !is_in_use(host, *number)) continue;
@@ -311,7 +311,7 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
 void finish_interrupted_resets(const Claim& claim, const Machine& machine, const Host& host) {
   Chips unfinished;
   for (const auto& chip : machine.chips) {
-    const bool claimed = std::any_of(claim.devices.begin(), claim.devices.end(), [&](auto& one) {
+    const bool claimed = std::ranges::any_of(claim.devices, [&](auto& one) {
       return one.hardware_id == chip.slot.hardware_id || one.hardware_id == chip.assembly_id();
     });
     std::error_code unknown;

@@ -1,10 +1,9 @@
-#include "controller/cel/functions.hpp"
-
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <limits>
 
+#include "controller/cel/value.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
@@ -67,8 +66,8 @@ Value differ(const Arguments& pair, Budget& budget) {
 Value is_in(const Arguments& pair, Budget& budget) {
   if (const auto* map = pair[1].get_if<Map>()) return {map->entries->contains(pair[0].as<Text>())};
   const auto& items = *pair[1].as<List>().items;
-  return {std::any_of(items.begin(), items.end(),
-                      [&](const Value& item) { return are_equal(pair[0], item, budget); })};
+  return {std::ranges::any_of(items,
+                              [&](const Value& item) { return are_equal(pair[0], item, budget); })};
 }
 
 Value optional_entry(const Arguments& pair, Budget& /*budget*/) {
@@ -93,7 +92,7 @@ Value size_of(const Arguments& one, Budget& /*budget*/) {
   if (const auto* map = one[0].get_if<Map>()) return narrowed(map->entries->size());
   const auto& text = one[0].as<Text>();
   const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
-  return narrowed(std::count_if(text.begin(), text.end(), starts_character));
+  return narrowed(std::ranges::count_if(text, starts_character));
 }
 
 Value matches_pattern(const Arguments& pair, Budget& budget) {

@@ -42,8 +42,8 @@ class PartialEvaluator {
       : device_(std::move(device)), budget_(budget) {}
 
   bool can_match(const std::vector<Expression>& selectors) {
-    return std::all_of(selectors.begin(), selectors.end(),
-                       [&](const Expression& one) { return of(one).can_be_true; });
+    return std::ranges::all_of(selectors,
+                               [&](const Expression& one) { return of(one).can_be_true; });
   }
 
  private:
@@ -176,8 +176,9 @@ bool wants_value(const Expression& expression, const std::string& start, bool is
     return !is_negated && text->starts_with(start);
   if (expression.function == find_function("!", 1) || expression.function == find_function("!=", 2))
     is_negated = !is_negated;
-  return std::any_of(expression.operands.begin(), expression.operands.end(),
-                     [&](const Expression& one) { return wants_value(one, start, is_negated); });
+  return std::ranges::any_of(expression.operands, [&](const Expression& one) {
+    return wants_value(one, start, is_negated);
+  });
 }
 
 }  // namespace
@@ -230,7 +231,7 @@ bool DriverMatcher::matches(const Json& request, const Json& class_spec) {
 }
 
 bool asks_for_value(const std::vector<std::string>& expressions, const std::string& start) {
-  return std::any_of(expressions.begin(), expressions.end(), [&](const std::string& text) {
+  return std::ranges::any_of(expressions, [&](const std::string& text) {
     return text.find(start) != std::string::npos && wants_value(parse_outline(text), start, false);
   });
 }

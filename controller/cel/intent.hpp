@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/cel/value.hpp"
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller::cel {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/objects/device_slice.hpp"
+#include "controller/objects/dra.hpp"
 
 namespace polydra::controller::cel {
 

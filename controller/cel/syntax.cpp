@@ -161,8 +161,7 @@ class Parser {
     if (level == levels.size()) return unary();
     const auto& signs = levels[level];
     for (auto left = binary(level + 1);;) {
-      const auto sign =
-          std::find_if(signs.begin(), signs.end(), [&](const auto& one) { return take(one); });
+      const auto sign = std::ranges::find_if(signs, [&](const auto& one) { return take(one); });
       if (sign == signs.end()) return left;
       left = call(*sign, operands_of(std::move(left), binary(level + 1)));
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/cel/functions.hpp"
+#include "controller/cel/value.hpp"
 
 namespace polydra::controller::cel {
 

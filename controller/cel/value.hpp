@@ -78,4 +78,11 @@ bool are_equal(const Value& left, const Value& right, Budget& budget);
 /// A map's entry or a list's item, if there is one.
 Optional look_up(const Value& container, const Value& key);
 
+/// A method's receiver is its first argument.
+using Arguments = std::vector<Value>;
+using Function = Value (*)(const Arguments&, Budget&);
+
+/// A method's name starts with a dot. Null if there is none for that many arguments.
+Function find_function(const std::string& name, std::size_t arguments);
+
 }  // namespace polydra::controller::cel

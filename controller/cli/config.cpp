@@ -64,7 +64,7 @@ void warn_of_unknown_variables() {
     known.push_back(variable_prefix + core::variable_for(setting.name));
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const auto name = core::split(*entry, '=').at(0);
-    if (name.starts_with(variable_prefix) && std::count(known.begin(), known.end(), name) == 0)
+    if (name.starts_with(variable_prefix) && std::ranges::count(known, name) == 0)
       log::warn("the variable {} is ignored; the nearest valid one is {}", quote(name),
                 core::nearest(name, known));
   }

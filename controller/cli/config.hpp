@@ -2,8 +2,8 @@
 
 #include "controller/configs/settings.hpp"
 #include "controller/node_pools/settings.hpp"
+#include "controller/objects/meta.hpp"
 #include "controller/rank_injection/settings.hpp"
-#include "controller/runtime/setting.hpp"
 #include "controller/tpu_limits/settings.hpp"
 
 namespace polydra::controller {

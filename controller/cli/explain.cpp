@@ -4,7 +4,7 @@
 #include "controller/node_pools/explanation.hpp"
 #include "controller/rank_injection/place.hpp"
 #include "controller/rank_injection/plan.hpp"
-#include "controller/rank_injection/yaml_documents.hpp"
+#include "core/base/formats/yaml.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -17,7 +17,7 @@ struct PodFile {
 
 // The path /dev/stdin is not used, since it cannot be opened if the input is a socket.
 std::string read_standard_input() {
-  std::string text(rank_injection::max_yaml_size + 1, '\0');
+  std::string text(core::max_yaml_size + 1, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), stdin));
   if (std::ferror(stdin) != 0) throw core::SystemError("read", "the standard input");
   return text;
@@ -28,7 +28,7 @@ void quote_text_maps(Json& json) {
   if (!json.is_structured()) return;
   for (const auto* key : {"labels", "annotations", "nodeSelector"}) {
     if (!member(json, key).is_object()) continue;
-    for (auto& value : json[key]) value = rank_injection::scalar_text(value).value_or("");
+    for (auto& value : json[key]) value = core::scalar_text(value).value_or("");
   }
   for (auto& child : json) quote_text_maps(child);
 }
@@ -58,14 +58,14 @@ void flatten(Json document, const std::string& file, std::vector<Json>& objects)
 /// "-" is the standard input. Lists are flattened, and the first Pod is the one to explain.
 PodFile read_pod_file(const std::string& file) {
   const auto name = file == "-" ? "the standard input" : file;
-  const auto text = file == "-" ? read_standard_input()
-                                : core::read_required_file(file, rank_injection::max_yaml_size);
+  const auto text =
+      file == "-" ? read_standard_input() : core::read_required_file(file, core::max_yaml_size);
   std::vector<Json> objects;
-  for (auto& document : rank_injection::parse_documents(text, name))
+  for (auto& document : core::parse_documents(text, name))
     flatten(std::move(document), name, objects);
   if (objects.empty()) throw Error("{} is empty; it should hold a Pod", name);
-  const auto found = std::find_if(objects.begin(), objects.end(),
-                                  [](const Json& one) { return text_of(one, "kind") == "Pod"; });
+  const auto found =
+      std::ranges::find_if(objects, [](const Json& one) { return text_of(one, "kind") == "Pod"; });
   if (found == objects.end()) {
     for (const auto& object : objects) {
       const auto kind = text_of(object, "kind");
@@ -91,7 +91,7 @@ Json explained_env(const rank_injection::InjectedContainer& wired,
     if (const auto& source = member(own, "valueFrom"); source.is_object()) {
       env[name] = {{"valueFrom", source}};
     } else {
-      env[name] = rank_injection::scalar_text(member(own, "value")).value_or("");
+      env[name] = core::scalar_text(member(own, "value")).value_or("");
     }
     notes.push_back(
         fmt::format("the container {} keeps its own {}", quote(wired.container.name), name));

@@ -76,7 +76,7 @@ class Controller {
   [[nodiscard]] bool is_leader() const { return !config_.elects || election_.is_leader(); }
 
   void run_election(const std::stop_token& stop) {
-    ::pthread_setname_np(::pthread_self(), "election");
+    core::name_thread("election");
     const auto lead = [this] {
       log::info("leading");
       jobs_ = start_leader_jobs(config_, context_);

@@ -1,7 +1,7 @@
 // What is known of the backends in Polydra's own image.
 #pragma once
 
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller {
 

@@ -65,9 +65,8 @@ std::vector<Meta> ClassOwners::to_delete(const Objects<StoredClass>& stored,
   std::vector<Meta> unwanted;
   for (const auto& [name, one] : stored) {
     const auto& owners = one->meta.owners;
-    const bool given_up = std::any_of(owners.begin(), owners.end(), [&](const Owner& owner) {
-      return in_force_.contains(owner.uid);
-    });
+    const bool given_up = std::ranges::any_of(
+        owners, [&](const Owner& owner) { return in_force_.contains(owner.uid); });
     if (one->is_ours() && given_up && !wanted_.contains(name) && held_back(*one, configs).empty())
       unwanted.push_back(one->meta);
   }

@@ -42,7 +42,7 @@ void ConfigKeeper::pass(const std::stop_token& stop) {
     if (!entry.problems.invalid.empty()) coverage.invalid.insert(name);
   }
   if (!entries.empty()) version_ = server_version(stop);
-  std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+  std::ranges::stable_sort(entries, [](const Entry& a, const Entry& b) {
     return a.config->meta.created < b.config->meta.created;
   });
 
@@ -152,7 +152,7 @@ void ConfigKeeper::report(const Entry& entry) {
     const auto& old = items_of(config.status, "conditions");
     const bool is_problem =
         text_of(condition, "type") != "Ready" && text_of(condition, "status") == "True";
-    if (is_problem && std::find(old.begin(), old.end(), condition) == old.end())
+    if (is_problem && std::ranges::find(old, condition) == old.end())
       context_.events.record(resources::accelerator_configs, config.meta, Severity::warning,
                              text_of(condition, "type"), text_of(condition, "message"));
   }

@@ -1,6 +1,6 @@
 #include "controller/configs/config_status.hpp"
 
-#include "core/base/clock.hpp"
+#include "core/kube/events.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -34,15 +34,12 @@ Condition readiness_of(const AcceleratorConfig& config, const ConfigProblems& pr
 }
 
 Json condition_json(const AcceleratorConfig& config, const Condition& condition) {
-  const std::string status = condition.holds ? "True" : "False";
-  auto since = core::format_timestamp(wall_time());
-  for (const auto& old : items_of(config.status, "conditions")) {
-    if (text_of(old, "type") == condition.type && text_of(old, "status") == status)
-      since = text_of(old, "lastTransitionTime");
-  }
-  return {{"type", condition.type},      {"status", status},
-          {"reason", condition.reason},  {"message", core::printable(condition.message, 4000)},
-          {"lastTransitionTime", since}, {"observedGeneration", config.meta.generation}};
+  return core::dated_condition({{"type", condition.type},
+                                {"status", condition.holds ? "True" : "False"},
+                                {"reason", condition.reason},
+                                {"message", core::printable(condition.message, 4000)},
+                                {"observedGeneration", config.meta.generation}},
+                               config.status, wall_time());
 }
 
 }  // namespace

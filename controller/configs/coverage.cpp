@@ -12,8 +12,7 @@ struct NodeCover {
 
   [[nodiscard]] bool covers(const Node& node) const {
     return node.may_be_linux() &&
-           std::any_of(selections.begin(), selections.end(),
-                       [&](const auto& one) { return one.selects(node.meta); });
+           std::ranges::any_of(selections, [&](const auto& one) { return one.selects(node.meta); });
   }
   [[nodiscard]] bool conflicts_with(const NodeCover& other) const {
     return this != &other && !config.empty() && (runs_agent || !other.config.empty());

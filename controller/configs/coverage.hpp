@@ -3,7 +3,6 @@
 
 #include "controller/configs/accelerator_config.hpp"
 #include "controller/objects/node.hpp"
-#include "controller/objects/node_selection.hpp"
 #include "controller/runtime/cache.hpp"
 
 namespace polydra::controller {

@@ -1,12 +1,42 @@
 #include "controller/configs/manifests.hpp"
 
-#include "controller/configs/agent_toml.hpp"
+#include "controller/configs/accelerator_config.hpp"
 #include "controller/runtime/api.hpp"
 #include "core/base/files.hpp"
 #include "core/base/formats/yaml.hpp"
 
 namespace polydra::controller {
 namespace {
+
+void append_table(const Json& table, const std::string& prefix, std::string& text) {
+  for (const auto& entry : table.items()) {
+    const auto& key = entry.key();
+    const auto is_bare = [](char c) { return core::is_alphanumeric(c) || c == '_' || c == '-'; };
+    if (key.empty() || !std::ranges::all_of(key, is_bare))
+      throw InvalidSpec("the key {} may have only letters, digits, _ and -", quote(prefix + key));
+    if (entry.value().is_object()) {
+      append_table(entry.value(), prefix + key + ".", text);
+    } else if (!entry.value().is_null()) {
+      text += fmt::format("{}{} = {}\n", prefix, key,
+                          to_text(entry.value()));  // JSON's escapes are TOML's too.
+    }
+  }
+}
+
+std::string last_name(const std::string& path) { return core::fs::path(path).filename(); }
+
+// The first directory with a name wins. So an image may replace a built-in backend, but whatever
+// else is installed on a node can only add to them.
+std::string backend_dirs(const AgentSpec& agent) {
+  std::vector<std::string> directories;
+  directories.reserve(agent.backend_images.size() + 2);
+  for (const auto& image : agent.backend_images)
+    directories.push_back(fmt::format("/backends/{}/{}", image.name, last_name(image.path)));
+  directories.emplace_back("/usr/lib/dra-backends");
+  if (!agent.paths.backends.empty())
+    directories.push_back("/host-backends/" + last_name(agent.paths.backends));
+  return join(directories, ":");
+}
 
 constexpr KubernetesVersion first_with_recursive_read_only{1, 31, 0};
 constexpr KubernetesVersion first_with_extended_resources{1, 34, 0};
@@ -34,7 +64,7 @@ Json agent_container(const AgentSpec& agent) {
   auto env = container["env"];
   const auto& given = items_of(agent.container, "env");
   const auto is_tmpdir = [](const Json& one) { return text_of(one, "name") == "TMPDIR"; };
-  if (agent.needs.shares_tmp && std::none_of(given.begin(), given.end(), is_tmpdir))
+  if (agent.needs.shares_tmp && std::ranges::none_of(given, is_tmpdir))
     env.push_back({{"name", "TMPDIR"}, {"value", agent.needs.scratch()}});
   for (const auto& variable : given) env.push_back(variable);
   container["volumeMounts"].push_back({{"name", "tmp"}, {"mountPath", agent.needs.scratch()}});
@@ -164,6 +194,34 @@ Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
 }
 
 }  // namespace
+
+std::string to_toml(const Json& table) {
+  std::string text;
+  append_table(table, "", text);
+  return text;
+}
+
+std::string agent_toml(const AgentSpec& agent) {
+  const auto& paths = agent.paths;
+  auto config = agent.general;
+  config.merge_patch({{"mode", agent.dra ? "dra" : "device-plugin"},
+                      {"backend_dir", backend_dirs(agent)},
+                      {"host_root", "/host"},
+                      {"state_dir", paths.state},
+                      {"cdi_dir", paths.cdi},
+                      {"probe_dir", agent.needs.scratch()},
+                      {"kubernetes", {{"kubelet_dir", paths.kubelet}}},
+                      {"metrics", {{"listen", agent.listen}}},
+                      {"labels", {{"feature_dir", "/features"}}},
+                      {"backends", agent.backends}});
+  if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_dir;
+  if (!agent.certificate_secret.empty()) {
+    config["metrics"].update({{"tls_certificate", fmt::format("{}/tls.crt", certificate_directory)},
+                              {"tls_key", fmt::format("{}/tls.key", certificate_directory)},
+                              {"authentication", "kubernetes"}});
+  }
+  return to_toml(config);
+}
 
 std::string daemon_set_name(const AcceleratorConfig& config) {
   return "polydra-" + config.meta.name;

@@ -7,6 +7,12 @@
 
 namespace polydra::controller {
 
+/// A line for each value in the nested tables. Throws InvalidSpec at a key that cannot be one.
+std::string to_toml(const Json& table);
+
+/// The agent's config.toml, for the pod that agent_daemon_set describes.
+std::string agent_toml(const AgentSpec& agent);
+
 using core::KubernetesVersion;
 
 std::string daemon_set_name(const AcceleratorConfig& config);

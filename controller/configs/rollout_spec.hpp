@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/runtime/setting.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller {
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "controller/configs/accelerator_config.hpp"
-#include "controller/configs/agent_toml.hpp"
+#include "controller/configs/manifests.hpp"
 #include "core/base/files.hpp"
 #include "core/base/process.hpp"
 

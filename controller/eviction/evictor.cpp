@@ -1,6 +1,6 @@
 #include "controller/eviction/evictor.hpp"
 
-#include "controller/runtime/parallel.hpp"
+#include "controller/runtime/reconciler.hpp"
 #include "core/base/clock.hpp"
 
 namespace polydra::controller::eviction {
@@ -120,10 +120,9 @@ Evictor::Plan Evictor::make_plan() const {
     if (pod != pods_.objects().end() && pod->second->meta.uid == announcement.pod_uid)
       plan.cancelled.push_back(pod->second);
   }
-  std::sort(plan.due.begin(), plan.due.end(),
-            [](const EvictionCandidate& one, const EvictionCandidate& other) {
-              return one.verdict.due < other.verdict.due;
-            });
+  std::ranges::sort(plan.due, [](const EvictionCandidate& one, const EvictionCandidate& other) {
+    return one.verdict.due < other.verdict.due;
+  });
   return plan;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/eviction/verdict_index.hpp"
+#include "controller/eviction/verdict.hpp"
 #include "controller/runtime/reconciler.hpp"
 
 namespace polydra::controller::eviction {

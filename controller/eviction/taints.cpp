@@ -117,7 +117,7 @@ bool Taints::selects(const TaintRule& rule, const AllocatedDevice& device,
   if (!rule.driver.empty() && rule.driver != device.driver) return false;
   if (!rule.device.empty() && rule.device != device.name) return false;
   const auto all_match = [&](const std::vector<cel::Selector>& selectors) {
-    return std::all_of(selectors.begin(), selectors.end(), [&](const cel::Selector& selector) {
+    return std::ranges::all_of(selectors, [&](const cel::Selector& selector) {
       return details != nullptr && selector.matches(device.driver, *details);
     });
   };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/cel/selector.hpp"
-#include "controller/objects/allocated_claim.hpp"
+#include "controller/objects/dra.hpp"
 #include "controller/runtime/cache.hpp"
 
 namespace polydra::controller::eviction {

@@ -1,6 +1,5 @@
 #include "controller/node_pools/settings.hpp"
 
-#include "controller/node_pools/design/networks.hpp"
 #include "core/base/names.hpp"
 #include "core/http/client.hpp"
 
@@ -139,7 +138,7 @@ void add_nodes(PoolKeys& keys, NodePoolSettings& to) {
   keys.list(
       "additional_networks", to.additional_networks, "NETWORK:SUBNET pairs for the nodes",
       "GCP_NODE_ADDITIONAL_NETWORKS",
-      [](std::string_view pair) { return pools::parse_network(pair).has_value(); },
+      [](std::string_view pair) { return parse_network(pair).has_value(); },
       "a list of NETWORK:SUBNET");
   keys.text("secondary_disk", to.secondary_disk, "A disk image of cached container images",
             "GCP_NODE_SECONDARY_DISK");
@@ -169,7 +168,7 @@ void add_pace(PoolKeys& keys, NodePoolSettings& to) {
 }  // namespace
 
 bool NodePoolSettings::serves(const std::string& namespace_name) const {
-  return std::find(namespaces.begin(), namespaces.end(), namespace_name) != namespaces.end();
+  return std::ranges::find(namespaces, namespace_name) != namespaces.end();
 }
 
 Settings node_pool_settings(NodePoolSettings& settings) {

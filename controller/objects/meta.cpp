@@ -1,30 +1,32 @@
 #include "controller/objects/meta.hpp"
 
-namespace polydra::controller {
-namespace {
+#include "core/base/clock.hpp"
 
-std::string value_or_empty(const TextMap& texts, const std::string& key) {
-  const auto found = texts.find(key);
-  return found == texts.end() ? "" : found->second;
+namespace polydra::controller {
+
+std::optional<std::time_t> time_of(const Json& object, std::string_view key) {
+  return core::parse_timestamp(text_of(object, key));
 }
 
-}  // namespace
+std::time_t wall_time() {
+  return std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+}
 
-std::string Meta::label(const std::string& key) const { return value_or_empty(labels, key); }
-
-std::string Meta::annotation(const std::string& key) const {
-  return value_or_empty(annotations, key);
+TimePoint steady_time(std::time_t time) {
+  constexpr std::time_t day = 86'400;
+  const auto now = wall_time();
+  const auto near = std::chrono::system_clock::from_time_t(std::clamp(time, now - day, now + day));
+  return after(near - std::chrono::system_clock::now());
 }
 
 const Owner* Meta::controller() const {
-  const auto found = std::find_if(owners.begin(), owners.end(),
-                                  [](const Owner& owner) { return owner.controller; });
+  const auto found =
+      std::ranges::find_if(owners, [](const Owner& owner) { return owner.controller; });
   return found == owners.end() ? nullptr : &*found;
 }
 
 bool Meta::is_owned_by(const std::string& owner_uid) const {
-  return std::any_of(owners.begin(), owners.end(),
-                     [&](const Owner& owner) { return owner.uid == owner_uid; });
+  return std::ranges::any_of(owners, [&](const Owner& owner) { return owner.uid == owner_uid; });
 }
 
 Meta parse_meta(const Json& object) {

@@ -1,8 +1,50 @@
+// What every object has, and the names of core that all of the controller uses.
 #pragma once
 
-#include "controller/objects/basics.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/error.hpp"
+#include "core/base/json.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
+#include "core/config/settings.hpp"
 
 namespace polydra::controller {
+
+using namespace std::chrono_literals;
+namespace log = core::log;
+
+using core::after;
+using core::bool_of;
+using core::bool_setting;
+using core::Clock;
+using core::Duration;
+using core::Error;
+using core::int_of;
+using core::items_of;
+using core::join;
+using core::Json;
+using core::member;
+using core::members_of;
+using core::never;
+using core::quote;
+using core::Settings;
+using core::text_map_of;
+using core::text_of;
+using core::TextMap;
+using core::texts_of;
+using core::TimePoint;
+using core::to_text;
+using core::value_of;
+
+/// Nothing unless the member is a time in RFC 3339.
+std::optional<std::time_t> time_of(const Json& object, std::string_view key);
+
+/// By the wall clock, which is the one that times in the API are on.
+std::time_t wall_time();
+
+/// When the steady clock will show that time of the wall clock, or a day from now if that is
+/// sooner.
+TimePoint steady_time(std::time_t time);
 
 struct Owner {
   std::string api_version;
@@ -43,8 +85,10 @@ struct Meta : ObjectName {
   std::vector<Owner> owners{};
 
   /// Empty if there is none.
-  [[nodiscard]] std::string label(const std::string& key) const;
-  [[nodiscard]] std::string annotation(const std::string& key) const;
+  [[nodiscard]] std::string label(const std::string& key) const { return value_of(labels, key); }
+  [[nodiscard]] std::string annotation(const std::string& key) const {
+    return value_of(annotations, key);
+  }
   /// Null if there is none.
   [[nodiscard]] const Owner* controller() const;
   [[nodiscard]] bool is_owned_by(const std::string& owner_uid) const;

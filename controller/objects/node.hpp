@@ -23,4 +23,39 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
+/// The nodes that a pod's nodeSelector and required node affinity allow.
+class NodeSelection {
+ public:
+  /// From anything that has those two fields, as a pod's spec does. Throws at a term that the
+  /// scheduler would refuse.
+  static NodeSelection parse(const Json& spec);
+  static NodeSelection none() {
+    NodeSelection selection;
+    selection.terms_.emplace();
+    return selection;
+  }
+
+  [[nodiscard]] bool selects(const Meta& node) const;
+  /// Whether a node with these labels could be selected, given the right other ones.
+  [[nodiscard]] bool may_select(const TextMap& some_labels) const;
+  bool operator==(const NodeSelection&) const = default;
+
+ private:
+  struct Requirement {
+    /// Nothing for the node's name.
+    std::optional<std::string> label;
+    std::string operation;
+    std::vector<std::string> values;
+
+    static Requirement parse(const Json& json, bool of_field);
+    [[nodiscard]] bool holds_for(const Meta& node) const;
+    bool operator==(const Requirement&) const = default;
+  };
+  using Term = std::vector<Requirement>;
+
+  TextMap labels_;
+  /// Any one will do. Nothing if there is no required affinity.
+  std::optional<std::vector<Term>> terms_;
+};
+
 }  // namespace polydra::controller

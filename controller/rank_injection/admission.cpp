@@ -12,10 +12,9 @@ constexpr std::size_t longest_message = 4000;
 core::Selection review_selection() {
   constexpr auto container = "{name restartPolicy env envFrom{prefix} resources}";
   const auto pod = fmt::format(
-      "{{metadata{{name generateName labels annotations ownerReferences}} "
-      "spec{{hostname subdomain dnsPolicy hostNetwork nodeName nodeSelector "
-      "affinity{{nodeAffinity}} "
-      "resourceClaims containers{0} initContainers{0}}}}}",
+      "{{metadata{{name generateName labels annotations ownerReferences}} spec{{hostname subdomain "
+      "dnsPolicy hostNetwork nodeName nodeSelector affinity{{nodeAffinity}} resourceClaims "
+      "containers{0} initContainers{0}}}}}",
       container);
   // The limit allows some 4,000 environment variables.
   return {fmt::format("apiVersion request{{uid dryRun kind operation subResource namespace "

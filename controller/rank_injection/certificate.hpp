@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller::rank_injection {
 

@@ -117,8 +117,7 @@ void note_env_from(const InjectedContainer& injected, Notes& notes) {
   if (hidden.empty()) return;
   notes.push_back(
       fmt::format("in the container {}, the injected value wins over envFrom for {}; to prefer "
-                  "envFrom, list them in the "
-                  "annotation {}",
+                  "envFrom, list them in the annotation {}",
                   quote(injected.container.name), join(hidden), omit_annotation));
 }
 

@@ -1,6 +1,6 @@
 #include "controller/rank_injection/profile.hpp"
 
-#include "controller/rank_injection/yaml_documents.hpp"
+#include "core/base/formats/yaml.hpp"
 #include "core/base/names.hpp"
 
 namespace polydra::controller::rank_injection {
@@ -90,7 +90,7 @@ Rule parse_rule(const Json& json) {
   const auto name = text_of(json, "name");
   if (!core::is_c_identifier(name))
     throw Error("the name must be letters, digits and underscores, not {}", quote(name));
-  const auto value = scalar_text(member(json, "value"));
+  const auto value = core::scalar_text(member(json, "value"));
   if (!value) throw Error("{} needs a value that is text", name);
   Rule rule{name, ValueTemplate(*value)};
   if (!json.contains("when")) return rule;
@@ -159,7 +159,7 @@ std::string ValueTemplate::filled(const std::function<std::string(Placeholder)>&
 }
 
 Profile parse_profile(const std::string& name, std::string_view text, const std::string& file) {
-  const auto documents = parse_documents(text, file);
+  const auto documents = core::parse_documents(text, file);
   try {
     if (documents.size() != 1) throw Error("a profile is one document, not {}", documents.size());
     const auto& json = documents.front();

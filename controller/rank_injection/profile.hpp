@@ -1,7 +1,7 @@
 // Which variables a kind of job needs. The shipped ones are in profiles/.
 #pragma once
 
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 #include "core/base/files.hpp"
 
 namespace polydra::controller::rank_injection {

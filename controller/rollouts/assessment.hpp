@@ -1,7 +1,7 @@
 // What a node's backend reports, what the node needs, and whether it may have that now.
 #pragma once
 
-#include "controller/objects/device_slice.hpp"
+#include "controller/objects/dra.hpp"
 #include "controller/rollouts/progress.hpp"
 #include "controller/runtime/cache.hpp"
 

@@ -1,6 +1,6 @@
 #include "controller/rollouts/drain.hpp"
 
-#include "controller/objects/allocated_claim.hpp"
+#include "controller/objects/dra.hpp"
 #include "core/kube/pod_devices.hpp"
 
 namespace polydra::controller {
@@ -121,13 +121,8 @@ bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
 // A pod that the scheduler has turned down keeps that condition while it is being bound later, but
 // is then nominated for its node.
 bool may_be_binding(const Json& unbound_pod, const std::string& node_name) {
-  const auto& status = member(unbound_pod, "status");
-  const auto& conditions = items_of(status, "conditions");
-  return text_of(status, "nominatedNodeName") == node_name ||
-         std::ranges::none_of(conditions, [](const Json& condition) {
-           return text_of(condition, "type") == "PodScheduled" &&
-                  text_of(condition, "status") == "False";
-         });
+  return text_of(member(unbound_pod, "status"), "nominatedNodeName") == node_name ||
+         text_of(condition_of(unbound_pod, "PodScheduled"), "status") != "False";
 }
 
 // A PodGroup keeps its claim for as long as it exists, and its pending pods wait for this node. So
@@ -168,7 +163,7 @@ void add_reserved_claims(const Context& context, const RolloutSpec& spec,
 
 std::vector<std::string> evict_holders(const Context& context, const RolloutSpec& spec,
                                        const std::string& node_name, const std::string& purpose) {
-  const bool knows_claims = context.caches.of<AllocatedClaim>().is_current();
+  const bool knows_claims = context.caches.of<AllocatedClaim>().has_synced();
   // Unbound pods are listed first, so that one that is bound meanwhile is in the second list.
   auto holders = arriving_group_members(context, spec, node_name);
   std::set<std::string> known_pods;
@@ -184,7 +179,7 @@ std::vector<std::string> evict_holders(const Context& context, const RolloutSpec
       holders.push_back(
           fmt::format("pod {} ({})", pod.meta.key(), evict_holder(context, pod, purpose)));
   }
-  if (!knows_claims || !context.caches.of<AllocatedClaim>().is_current())
+  if (!knows_claims || !context.caches.of<AllocatedClaim>().has_synced())
     holders.emplace_back("a list of the claims");
   add_reserved_claims(context, spec, node_name, known_pods, holders);
   return holders;

@@ -3,7 +3,7 @@
 
 #include "controller/rollouts/assessment.hpp"
 #include "controller/rollouts/installer_job.hpp"
-#include "controller/runtime/events.hpp"
+#include "controller/runtime/context.hpp"
 
 namespace polydra::controller {
 

@@ -1,7 +1,7 @@
 #include "controller/rollouts/rollout_runner.hpp"
 
 #include "controller/configs/coverage.hpp"
-#include "controller/objects/allocated_claim.hpp"
+#include "controller/objects/dra.hpp"
 #include "controller/rollouts/drain.hpp"
 #include "controller/rollouts/rollout.hpp"
 #include "controller/runtime/reconciler.hpp"

@@ -35,7 +35,7 @@ class Api {
   [[nodiscard]] core::ApiClient& client() const { return client_; }
 
   /// Throws unless this replica is the leader. For writes that do not go to the API server.
-  void confirm_lead() const { before_write_(); }
+  void require_leadership() const { before_write_(); }
 
   /// Such as "apps/v1". Nothing if the cluster does not serve the resource; that is not remembered.
   std::optional<std::string> api_version(const Resource& resource);

@@ -1,8 +1,7 @@
 #include "controller/runtime/cache.hpp"
 
-#include <pthread.h>
-
 #include "core/base/clock.hpp"
+#include "core/base/worker.hpp"
 #include "core/kube/watch.hpp"
 
 namespace polydra::controller {
@@ -77,7 +76,7 @@ void Watcher::start() {
       .list_time = 5min};
   thread_ = std::jthread([this, spec](const std::stop_token& stop) {
     // Linux takes a name of up to 15 bytes.
-    ::pthread_setname_np(::pthread_self(), fmt::format("w-{:.13}", resource().plural).c_str());
+    core::name_thread(fmt::format("w-{}", resource().plural));
     core::watch_forever(api_.client(), spec, stop);
   });
 }
@@ -87,7 +86,7 @@ std::map<std::string, bool> Caches::sync_status() {
   std::map<std::string, bool> sync_status;
   for (const auto& [type, cache] : caches_)
     sync_status.try_emplace(std::string(cache->resource().plural), true).first->second &=
-        cache->is_current();
+        cache->has_synced();
   return sync_status;
 }
 

@@ -15,7 +15,7 @@ class Watcher {
 
   /// Whether the cache has synced: it has listed, and its watch has caught up after any failure.
   /// The cache of a resource that the cluster does not serve is synced, and empty.
-  [[nodiscard]] bool is_current() const { return synced_; }
+  [[nodiscard]] bool has_synced() const { return synced_; }
   [[nodiscard]] const Resource& resource() const { return watched_.resource; }
 
   /// `wake` is called at each change, on the watch's thread, for as long as the result lives.

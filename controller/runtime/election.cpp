@@ -1,20 +1,11 @@
 #include "controller/runtime/election.hpp"
 
-#include <unistd.h>
-
-#include <array>
 #include <random>
 
-#include "core/base/clock.hpp"
+#include "core/base/process.hpp"
 
 namespace polydra::controller {
 namespace {
-
-std::string new_identity() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return fmt::format("{}_{:08x}", host.data(), std::random_device()());
-}
 
 std::string micro_time() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -26,7 +17,10 @@ std::string micro_time() {
 }  // namespace
 
 Election::Election(core::ApiClient& client, ObjectName lease, Duration duration)
-    : client_(client), lease_(std::move(lease)), duration_(duration), identity_(new_identity()) {}
+    : client_(client),
+      lease_(std::move(lease)),
+      duration_(duration),
+      identity_(fmt::format("{}_{:08x}", core::host_name(), std::random_device()())) {}
 
 bool Election::run(const std::function<void()>& on_elected, const std::stop_token& stop) {
   Api api(

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "controller/objects/basics.hpp"
+#include "controller/objects/meta.hpp"
 
 namespace polydra::controller {
 

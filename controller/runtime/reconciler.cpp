@@ -31,7 +31,7 @@ void Reconciler::start(std::function<void(const std::stop_token&)> pass) {
 TimePoint Reconciler::step(const std::stop_token& stop) {
   awaits_caches_ = true;
   for (const auto& cache : followed_) {
-    if (!cache.first->is_current()) return never;
+    if (!cache.first->has_synced()) return never;
   }
   awaits_caches_ = false;
   const auto cpu_before = thread_cpu_time();

@@ -1,6 +1,5 @@
 #include "controller/tpu_limits/converter.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include "core/base/clock.hpp"
@@ -115,7 +114,7 @@ std::string Converter::ensure_template(const rank_injection::Review& review,
 // Once they have listed, a broken watch is no reason to refuse pods: neither kind changes often.
 bool Converter::wait_for_first_lists() {
   const auto deadline = after(longest_wait_for_lists);
-  while (!has_listed_ && !(classes_.is_current() && nodes_.is_current())) {
+  while (!has_listed_ && !(classes_.has_synced() && nodes_.has_synced())) {
     if (Clock::now() >= deadline) return false;
     core::pause_for(20ms, {});
   }

@@ -37,8 +37,8 @@ Agent::Agent(Config config, MetricsPort metrics_port)
           [this] {
             const auto all = drivers_.all();
             return config_.mode == Mode::device_plugin ||
-                   std::any_of(all.begin(), all.end(),
-                               [](Driver* driver) { return driver->claims().may_have_records(); });
+                   std::ranges::any_of(
+                       all, [](Driver* driver) { return driver->claims().may_have_records(); });
           },
           [this] {
             for (auto* driver : drivers_.all()) driver->holders_changed();

@@ -6,8 +6,8 @@
 #include "core/agent/descriptor_check.hpp"
 #include "core/devices/cluster/cluster.hpp"
 #include "core/model/settings/config.hpp"
+#include "core/status/metrics.hpp"
 #include "core/status/report/exchange.hpp"
-#include "core/status/statistics.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "core/base/disk_wait.hpp"
+#include "core/base/files.hpp"
 
 namespace polydra::core {
 

@@ -1,10 +1,10 @@
 #include "core/agent/driver.hpp"
 
 #include "core/base/text.hpp"
+#include "core/devices/cluster/event_recorder.hpp"
 #include "core/frontends/device_plugin/device_plugin_frontend.hpp"
 #include "core/frontends/dra/dra_frontend.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
-#include "core/status/health_events.hpp"
 
 namespace polydra::core {
 namespace {
@@ -170,7 +170,7 @@ void Driver::add_to(NodeReport& report) {
   const DriverFacts facts{identity.backend, name_,       identity.resource_name, *snapshot,
                           records,          assignments, sample.readings,        users_.get()};
   add_driver(report, facts);
-  add_troubles(report, facts, claims_.prepare_failures(), claims_.cleanup_failures());
+  add_failures(report, facts, claims_.prepare_failures(), claims_.cleanup_failures());
   if (const auto socket = frontend_->rival_socket()) report.rival_sockets.push_back(*socket);
   for (auto& backend : report.backends) {
     if (backend.driver == name_) backend.readings_time = sample.time;

@@ -7,8 +7,8 @@
 #include "core/model/state/saved_backend.hpp"
 #include "core/status/claim_status_updater.hpp"
 #include "core/status/labeller.hpp"
+#include "core/status/metrics.hpp"
 #include "core/status/sampler.hpp"
-#include "core/status/statistics.hpp"
 
 namespace polydra::core {
 

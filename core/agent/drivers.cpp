@@ -9,7 +9,7 @@ Drivers::Drivers(DriverEnvironment environment, const std::vector<std::string>& 
   for (const auto& name : stored_drivers(environment_.config.state_dir)) {
     auto& entry = entries_[name] = {std::make_unique<Driver>(name, environment_)};
     const auto backend = entry.driver->last_backend();
-    if (std::count(installed.begin(), installed.end(), backend) > 0) entry.backend = backend;
+    if (std::ranges::count(installed, backend) > 0) entry.backend = backend;
   }
   list_drivers();
 }

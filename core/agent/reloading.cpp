@@ -5,8 +5,7 @@
 #include "core/backend/supervisor/backend.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
-#include "core/kube/api_client.hpp"
-#include "core/model/settings/path_problems.hpp"
+#include "core/model/settings/config.hpp"
 #include "core/model/state/saved_backend.hpp"
 #include "core/status/status_server.hpp"
 
@@ -64,7 +63,7 @@ void require_usable(const Config& running, const Config& next) {
   // A wrong host_root would make every chip look vanished, and may get their pods evicted.
   const auto standing = path_problems(running);
   for (const auto& problem : path_problems(next)) {
-    if (std::count(standing.begin(), standing.end(), problem) == 0) throw Error("{}", problem);
+    if (std::ranges::count(standing, problem) == 0) throw Error("{}", problem);
   }
   if (uses_api_server(next)) find_cluster_access(next.kubernetes.kubeconfigs);
   check_metrics_security(next);

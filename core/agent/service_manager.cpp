@@ -8,7 +8,7 @@
 #include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
-namespace polydra::core {
+namespace polydra::core::service_manager {
 namespace {
 
 constexpr Duration status_interval = 5s;
@@ -31,26 +31,23 @@ std::string summary_of(const NodeReport& report) {
 
 }  // namespace
 
-ServiceManager::ServiceManager() {
-  std::uint64_t microseconds = 0;
-  if (::sd_watchdog_enabled(0, &microseconds) > 0) {
-    heartbeat_ = std::min<Duration>(std::chrono::microseconds(microseconds) / 3, status_interval);
-  } else if (environment_variable("NOTIFY_SOCKET")) {
-    heartbeat_ = status_interval;
-  }
+std::optional<Duration> heartbeat() {
+  if (std::uint64_t microseconds = 0; ::sd_watchdog_enabled(0, &microseconds) > 0)
+    return std::min<Duration>(std::chrono::microseconds(microseconds) / 3, status_interval);
+  return environment_variable("NOTIFY_SOCKET") ? std::optional(status_interval) : std::nullopt;
 }
 
-void ServiceManager::alive(const NodeReport& report) {
+void alive(const NodeReport& report) {
   const auto* feeding = report.readiness.restart_reasons.empty() ? "WATCHDOG=1\n" : "";
   notify(fmt::format("{}STATUS={}", feeding, printable(summary_of(report), 300)));
 }
 
-void ServiceManager::ready() { notify("READY=1"); }
+void ready() { notify("READY=1"); }
 
-void ServiceManager::reloading() {
+void reloading() {
   notify(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", Clock::now().time_since_epoch() / 1us));
 }
 
-void ServiceManager::stopping() { notify("STOPPING=1"); }
+void stopping() { notify("STOPPING=1"); }
 
-}  // namespace polydra::core
+}  // namespace polydra::core::service_manager

@@ -2,29 +2,19 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "core/base/clock.hpp"
 #include "core/status/report/report.hpp"
 
-namespace polydra::core {
+namespace polydra::core::service_manager {
 
-class ServiceManager {
- public:
-  ServiceManager();
+/// How often `alive` must be called; nothing if there is no service manager.
+std::optional<Duration> heartbeat();
 
-  /// How often `alive` must be called; nothing if there is no service manager.
-  [[nodiscard]] std::optional<Duration> heartbeat() const { return heartbeat_; }
+/// Sets the line that `systemctl status` shows, and feeds the watchdog unless a restart would help.
+void alive(const NodeReport& report);
+void ready();
+void reloading();
+void stopping();
 
-  /// Sets the line that `systemctl status` shows, and feeds the watchdog unless a restart would
-  /// help.
-  static void alive(const NodeReport& report);
-  static void ready();
-  static void reloading();
-  static void stopping();
-
- private:
-  std::optional<Duration> heartbeat_;
-};
-
-}  // namespace polydra::core
+}  // namespace polydra::core::service_manager

@@ -4,8 +4,7 @@
 #include <condition_variable>
 #include <memory>
 
-#include "core/backend/protocol/channel.hpp"
-#include "core/backend/protocol/payloads.hpp"
+#include "core/backend/protocol.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/error.hpp"
 

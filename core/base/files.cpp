@@ -1,17 +1,54 @@
 #include "core/base/files.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
-#include "core/base/disk_wait.hpp"
 #include "core/base/error.hpp"
 
 namespace polydra::core {
+namespace {
+
+struct DiskWaits {
+  std::mutex mutex;
+  std::list<const DiskWait*> oldest_first;
+};
+
+DiskWaits& disk_waits() {
+  static DiskWaits waits;
+  return waits;
+}
+
+}  // namespace
+
+DiskWait::DiskWait(const char* action, const std::string& path) : action_(action), path_(path) {
+  auto& [mutex, waits] = disk_waits();
+  const std::lock_guard lock(mutex);
+  position_ = waits.insert(waits.end(), this);
+}
+
+DiskWait::~DiskWait() {
+  auto& [mutex, waits] = disk_waits();
+  const std::lock_guard lock(mutex);
+  waits.erase(position_);
+}
+
+// The text leaves out the time so far, so that a lasting stall is logged once.
+std::optional<std::string> DiskWait::stalled(Duration at_least) {
+  auto& [mutex, waits] = disk_waits();
+  const std::lock_guard lock(mutex);
+  if (waits.empty() || Clock::now() - waits.front()->began_ < at_least) return std::nullopt;
+  return fmt::format(
+      "the disk is stalled: an attempt to {} {} has not returned; check the node's disk, its load "
+      "and dmesg",
+      waits.front()->action_, waits.front()->path_);
+}
 
 std::optional<std::string> read_file(const fs::path& path, std::size_t limit) {
   const DiskWait waiting("read", path.native());
@@ -128,7 +165,7 @@ std::vector<std::string> list_directory(const fs::path& directory) {
   if (error && error.value() != ENOENT) {
     throw SystemError("list", directory.native(), error.value());
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
 }
 

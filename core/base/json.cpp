@@ -1,7 +1,8 @@
 #include "core/base/json.hpp"
 
+#include <sstream>
+
 #include "core/base/error.hpp"
-#include "core/base/text.hpp"
 
 namespace polydra::core {
 namespace {
@@ -59,6 +60,19 @@ Json parse_pruned_json(std::string_view text, std::string_view what) {
   return parse_shallow(pruned.append(rest, text.end()), what);
 }
 
+std::optional<std::vector<Json>> parse_json_objects(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (!too_deep_in(text).empty()) return std::nullopt;
+  std::istringstream stream{std::string(text)};
+  std::vector<Json> objects;
+  try {
+    while ((stream >> std::ws).peek() == '{') stream >> objects.emplace_back();
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+  return stream.eof() ? std::optional(std::move(objects)) : std::nullopt;
+}
+
 const Json& member(const Json& object, std::string_view key) {
   static const Json null;
   const auto found = object.find(key);
@@ -88,6 +102,24 @@ const Json::object_t& members_of(const Json& object, std::string_view key) {
   static const Json::object_t none;
   const auto& value = member(object, key);
   return value.is_object() ? value.get_ref<const Json::object_t&>() : none;
+}
+
+TextMap text_map_of(const Json& object, std::string_view key) {
+  TextMap texts;
+  for (const auto& [name, value] : members_of(object, key)) {
+    if (value.is_string()) texts[name] = value.get<std::string>();
+  }
+  return texts;
+}
+
+std::optional<std::int64_t> int_of(const Json& object, std::string_view key) {
+  const auto& value = member(object, key);
+  return value.is_number_integer() ? std::optional(value.get<std::int64_t>()) : std::nullopt;
+}
+
+bool bool_of(const Json& object, std::string_view key, bool fallback) {
+  const auto& value = member(object, key);
+  return value.is_boolean() ? value.get<bool>() : fallback;
 }
 
 std::string to_text(const Json& json) {

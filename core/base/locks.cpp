@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/base/disk_wait.hpp"
 #include "core/base/error.hpp"
+#include "core/base/files.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::core {
@@ -81,7 +81,7 @@ bool KeyLock::try_add(const std::vector<std::string>& keys) {
   const auto held_before = held_.size();
   for (const auto& key : keys) {
     const auto byte = static_cast<off_t>(stable_hash(key) >> 2);
-    if (std::find(held_.begin(), held_.end(), byte) != held_.end()) continue;
+    if (std::ranges::find(held_, byte) != held_.end()) continue;
     if (!set_lock(file_, F_WRLCK, byte, 1)) {
       if (errno != EAGAIN && errno != EACCES) throw SystemError("lock", path_);
       for (; held_.size() > held_before; held_.pop_back())

@@ -12,7 +12,7 @@ namespace {
 // Alphanumeric at both ends, and also any of `inside` in between.
 bool is_word(std::string_view name, std::string_view inside) {
   return !name.empty() && is_alphanumeric(name.front()) && is_alphanumeric(name.back()) &&
-         std::all_of(name.begin(), name.end(), [&](char c) {
+         std::ranges::all_of(name, [&](char c) {
            return is_alphanumeric(c) || inside.find(c) != std::string_view::npos;
          });
 }
@@ -28,15 +28,14 @@ bool is_dns_label(std::string_view name) {
 bool is_dns_subdomain(std::string_view name, std::size_t limit) {
   if (name.size() > limit) return false;
   const auto parts = split(name, '.');
-  return std::all_of(parts.begin(), parts.end(), is_lower_word);
+  return std::ranges::all_of(parts, is_lower_word);
 }
 
 bool is_driver_name(std::string_view name) { return is_dns_subdomain(name, max_label_length); }
 
 bool is_c_identifier(std::string_view name) {
   return !name.empty() && !is_digit(name.front()) &&
-         std::all_of(name.begin(), name.end(),
-                     [](char c) { return is_alphanumeric(c) || c == '_'; });
+         std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
 }
 
 bool is_qualified_name(std::string_view name) {

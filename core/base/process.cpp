@@ -28,8 +28,8 @@ std::vector<std::string> environment_with(const std::vector<std::string>& overri
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view inherited = *entry;
     const auto name = inherited.substr(0, inherited.find('=') + 1);
-    if (std::none_of(overrides.begin(), overrides.end(),
-                     [&](const auto& given) { return given.starts_with(name); })) {
+    if (std::ranges::none_of(overrides,
+                             [&](const auto& given) { return given.starts_with(name); })) {
       environment.emplace_back(inherited);
     }
   }
@@ -122,6 +122,12 @@ std::string output_of(const Command& command, TimePoint deadline, const std::sto
   auto [output, failure] = run_to_end(command, deadline, stop);
   if (failure) throw Error("{} {}", command.arguments.at(0), *failure);
   return std::move(output);
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {

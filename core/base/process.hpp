@@ -43,6 +43,8 @@ Ending run_to_end(const Command& command, TimePoint deadline, const std::stop_to
 /// The command's standard output. Throws if it fails, overruns the deadline or prints too much.
 std::string output_of(const Command& command, TimePoint deadline, const std::stop_token& stop);
 
+std::string host_name();
+
 /// Returns nothing if the variable is unset or empty, since charts pass unset values as empty ones.
 std::optional<std::string> environment_variable(const std::string& name);
 

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_version_length = 64;
 
 bool is_number(const std::string& text) {
-  return !text.empty() && std::all_of(text.begin(), text.end(), is_digit);
+  return !text.empty() && std::ranges::all_of(text, is_digit);
 }
 
 std::string without_leading_zeros(const std::string& number) {
@@ -21,8 +21,8 @@ std::string without_leading_zeros(const std::string& number) {
 }
 
 bool is_identifier(const std::string& part) {
-  return !part.empty() && std::all_of(part.begin(), part.end(),
-                                      [](char c) { return is_alphanumeric(c) || c == '-'; });
+  return !part.empty() &&
+         std::ranges::all_of(part, [](char c) { return is_alphanumeric(c) || c == '-'; });
 }
 
 /// Removes and returns the dotted parts that follow the first `mark`.

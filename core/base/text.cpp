@@ -1,5 +1,7 @@
 #include "core/base/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/locale/utf.hpp>
@@ -28,13 +30,12 @@ bool is_control(std::uint32_t code) {
       {0xfff9, 0xfffb},    // Interlinear annotations
       {0xe0000, 0xe007f},  // Tags
   }};
-  return std::any_of(ranges.begin(), ranges.end(), [&](const auto& range) {
-    return code >= range.first && code <= range.second;
-  });
+  return std::ranges::any_of(
+      ranges, [&](const auto& range) { return code >= range.first && code <= range.second; });
 }
 
 bool is_plain_ascii(std::string_view text) {
-  return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -61,6 +62,11 @@ std::string shift_letters(std::string_view text, char from_a, char to_a) {
 
 }  // namespace
 
+std::string value_of(const TextMap& texts, const std::string& key) {
+  const auto found = texts.find(key);
+  return found == texts.end() ? "" : found->second;
+}
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_alphanumeric(char c) {
@@ -79,7 +85,7 @@ std::string_view trimmed(std::string_view text) {
 
 std::string replaced(std::string_view text, char from, char to) {
   std::string result(text);
-  std::replace(result.begin(), result.end(), from, to);
+  std::ranges::replace(result, from, to);
   return result;
 }
 
@@ -94,12 +100,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const auto& item : items) {
-    if (&item != items.data()) text += separator;
-    text += item;
-  }
-  return text;
+  return fmt::to_string(fmt::join(items, separator));
 }
 
 std::optional<std::int64_t> parse_int(std::string_view text) {
@@ -164,10 +165,9 @@ std::string quote(std::string_view text) { return '"' + printable(text, 200) + '
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
   const auto folded = lower_case(word.substr(0, 100));
-  const auto best =
-      std::min_element(candidates.begin(), candidates.end(), [&](const auto& a, const auto& b) {
-        return edit_distance(folded, lower_case(a)) < edit_distance(folded, lower_case(b));
-      });
+  const auto best = std::ranges::min_element(candidates, [&](const auto& a, const auto& b) {
+    return edit_distance(folded, lower_case(a)) < edit_distance(folded, lower_case(b));
+  });
   return best == candidates.end() ? "" : *best;
 }
 

@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace polydra::core {
+
+using TextMap = std::map<std::string, std::string>;
+
+/// Returns empty if there is no such key.
+std::string value_of(const TextMap& texts, const std::string& key);
 
 bool is_digit(char c);
 bool is_alphanumeric(char c);

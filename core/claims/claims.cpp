@@ -12,34 +12,13 @@ namespace {
 // A prepare's own write of a spec is reported too, and one look can serve a burst of them.
 constexpr auto spec_settling_time = 20ms;
 
-class ClusterClaimReader final : public ClaimReader {
- public:
-  explicit ClusterClaimReader(Cluster& cluster) : cluster_(cluster) {}
-
-  std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) override {
-    return cluster_.claim(ref, call);
-  }
-  std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) override {
-    return cluster_.claim_by_uid(uid, call);
-  }
-  RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& pod,
-                                      const CallContext& call) override {
-    return cluster_.pod(ref.namespace_name, pod, call).requests[ref.name];
-  }
-
- private:
-  Cluster& cluster_;
-};
-
 }  // namespace
 
 Claims::Claims(const DriverContext& driver, std::string boot_id, Hooks hooks)
     : hooks_(std::move(hooks)),
-      api_(driver.cluster != nullptr ? std::make_unique<ClusterClaimReader>(*driver.cluster)
-                                     : nullptr),
       ledger_(driver.files, std::move(boot_id)),
       specs_(driver.config.cdi_dir, driver.driver, driver.config.node_name),
-      context_{driver, ledger_, specs_, api_.get()},
+      context_{driver, ledger_, specs_, driver.cluster},
       storage_(driver.files, ledger_),
       cleanup_(context_, cleanup_attempts_, [this] { record_repaired(); }),
       orphans_(context_, [this] { record_repaired(); }),

@@ -71,7 +71,6 @@ class Claims {
   void record_repaired();
 
   const Hooks hooks_;
-  const std::unique_ptr<ClaimReader> api_;
   mutable Ledger ledger_;
   ClaimSpecs specs_;
   const ClaimContext context_;

@@ -8,17 +8,6 @@
 
 namespace polydra::core {
 
-/// What claims need from the API server. `Cluster` describes each call.
-class ClaimReader {
- public:
-  virtual ~ClaimReader() = default;
-  virtual std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) = 0;
-  virtual std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) = 0;
-  /// Which of the claim's requests each container of that pod uses.
-  virtual RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& pod,
-                                              const CallContext& call) = 0;
-};
-
 /// What the work on one driver's claims draws on. Each member guards its own state.
 struct ClaimContext : DriverContext {
   Ledger& ledger;

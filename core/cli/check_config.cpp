@@ -6,8 +6,8 @@
 #include "core/cli/output.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/kube/kubeconfig.hpp"
-#include "core/model/settings/keys.hpp"
-#include "core/model/settings/path_problems.hpp"
+#include "core/model/settings/config.hpp"
+#include "core/model/settings/load.hpp"
 #include "core/status/status_server.hpp"
 
 namespace polydra::core {

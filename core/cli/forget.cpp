@@ -41,8 +41,8 @@ int forget_device(const Config& config, const std::string& name) {
   const auto device = name.substr(name.find('/') + 1);
   const DriverFiles files(config.state_dir, driver);
   for (const auto& record : Ledger(files, read_boot_id(config.host_root)).all()) {
-    if (std::any_of(record.devices.begin(), record.devices.end(),
-                    [&](const HeldDevice& held) { return held.name == device; })) {
+    if (std::ranges::any_of(record.devices,
+                            [&](const HeldDevice& held) { return held.name == device; })) {
       throw Error("{} is held by claim {} (UID {}); {}", device, record.claim.label(),
                   record.claim.uid,
                   record.phase == Phase::released ? "see polydra claims forget --skip-cleanup"

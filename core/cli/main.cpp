@@ -6,7 +6,6 @@
 #include "core/cli/help.hpp"
 #include "core/cli/terminal.hpp"
 #include "core/config/command_words.hpp"
-#include "core/model/settings/keys.hpp"
 #include "core/model/settings/load.hpp"
 
 namespace polydra::core {

@@ -45,11 +45,11 @@ class Service {
     log::info("polydra {} is running on {}", POLYDRA_VERSION, config_.node_name);
     announce_ready();
     while (next_signal() == SIGHUP) {
-      ServiceManager::reloading();
+      service_manager::reloading();
       reload();
       announce_ready();
     }
-    ServiceManager::stopping();
+    service_manager::stopping();
     log::info("stopping; prepared claims and offered devices stay as they are");
     stop_agent();
     return 0;
@@ -60,18 +60,18 @@ class Service {
   // for that.
   [[nodiscard]] std::optional<fs::path> awaited_kubeconfig() const {
     const auto& files = config_.kubernetes.kubeconfigs;
-    const bool awaited = manager_.heartbeat() && config_.mode == Mode::dra && !files.empty() &&
+    const bool awaited = heartbeat_ && config_.mode == Mode::dra && !files.empty() &&
                          std::none_of(files.begin(), files.end(), stamp_of);
     return awaited ? std::optional(files[0]) : std::nullopt;
   }
 
   void feed_watchdog() {
-    if (manager_.heartbeat()) ServiceManager::alive(agent_->report());
+    if (heartbeat_) service_manager::alive(agent_->report());
   }
 
   int next_signal() {
     while (true) {
-      Duration wait = manager_.heartbeat().value_or(24h);
+      Duration wait = heartbeat_.value_or(24h);
       if (agent_->lacks_api_server()) wait = std::min<Duration>(wait, kubeconfig_retry);
       const timespec limit{whole_seconds(wait), (wait % 1s) / 1ns};
       if (const int signal = ::sigtimedwait(&signals_, nullptr, &limit); signal > 0) return signal;
@@ -94,14 +94,14 @@ class Service {
 
   // Units ordered after ours may start containers at once. A kubelet is never waited for.
   void announce_ready() {
-    if (!manager_.heartbeat()) return;
+    if (!heartbeat_) return;
     const auto deadline = after(config_.mode == Mode::standalone ? longest_wait_for_specs : 0s);
     while (Clock::now() < deadline && !agent_->readiness().problems.empty()) {
       feed_watchdog();
       pause_for(20ms, {});
     }
     feed_watchdog();
-    ServiceManager::ready();
+    service_manager::ready();
   }
 
   void reload() {
@@ -141,8 +141,7 @@ class Service {
     auto next = load_config(line_);
     if (!needs_restart(config_, next)) return next;
     auto trial = std::async(std::launch::async, [&] { require_usable(config_, next); });
-    while (trial.wait_for(manager_.heartbeat().value_or(1h)) != std::future_status::ready)
-      feed_watchdog();
+    while (trial.wait_for(heartbeat_.value_or(1h)) != std::future_status::ready) feed_watchdog();
     trial.get();
     return next;
   }
@@ -156,7 +155,7 @@ class Service {
 
   const CommandLine& line_;
   Config config_;
-  const ServiceManager manager_;
+  const std::optional<Duration> heartbeat_ = service_manager::heartbeat();
   sigset_t signals_{};
   std::optional<Agent> agent_;
 };

@@ -22,11 +22,6 @@ Setting bool_setting(std::string name, bool by_default, std::string help, bool& 
           stored_in(target, as_bool)};
 }
 
-Setting text_setting(std::string name, std::string by_default, std::string help,
-                     std::string& target) {
-  return {std::move(name), std::move(by_default), std::move(help), stored_in(target, as_text)};
-}
-
 Settings log_settings(log::Level& level, log::Format& format, std::string format_alias) {
   return {{"log.level", "info", "debug, info, warning or error",
            choice_in(level, {"debug", "info", "warning", "error"})},

@@ -52,8 +52,6 @@ Setting::Apply choice_in(Enum& target, std::vector<std::string> choices) {
 }
 
 Setting bool_setting(std::string name, bool by_default, std::string help, bool& target);
-Setting text_setting(std::string name, std::string by_default, std::string help,
-                     std::string& target);
 
 // These settings are the same in both programs.
 Settings log_settings(log::Level& level, log::Format& format, std::string format_alias = "");

@@ -2,6 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 #include "core/base/error.hpp"
 #include "core/base/formats/lookalikes.hpp"
 #include "core/base/text.hpp"
@@ -76,7 +78,7 @@ class Reader {
 
  private:
   static bool has(const std::vector<std::string>& names, const std::string& name) {
-    return std::find(names.begin(), names.end(), name) != names.end();
+    return std::ranges::find(names, name) != names.end();
   }
 
   void read_backends(const toml::table& backends) {
@@ -125,7 +127,7 @@ toml::table parse_toml(std::string_view content, const std::string& file) {
 }  // namespace
 
 void require_shallow_toml(std::string_view content, const std::string& file) {
-  if (std::count(content.begin(), content.end(), '.') > max_dots) {
+  if (std::ranges::count(content, '.') > max_dots) {
     throw Error("{} has more dots than the limit of {}, which bounds nesting", file, max_dots);
   }
 }

@@ -23,7 +23,7 @@ HostAndPort split_port(const std::string& text) {
     return {text.substr(1, end - 1),
             colon != std::string::npos && colon > end ? text.substr(colon + 1) : ""};
   }
-  if (std::count(text.begin(), text.end(), ':') != 1) return {text};
+  if (std::ranges::count(text, ':') != 1) return {text};
   return {text.substr(0, colon), text.substr(colon + 1)};
 }
 

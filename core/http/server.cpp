@@ -1,7 +1,5 @@
 #include "core/http/server.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/ip/v6_only.hpp>
@@ -9,10 +7,10 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/http/status.hpp>
 #include <list>
-#include <thread>
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/worker.hpp"
 #include "core/http/client_socket.hpp"
 #include "core/http/request_parser.hpp"
 
@@ -180,7 +178,7 @@ class HttpServer::Loop {
 
  private:
   void run() {
-    ::pthread_setname_np(::pthread_self(), "http");
+    name_thread("http");
     while (!io_.stopped()) {
       try {
         io_.run();
@@ -426,7 +424,7 @@ class HttpServer::Loop {
     };
     try {
       job->thread = std::jthread([&lane, deliver, request = std::move(request)]() mutable {
-        ::pthread_setname_np(::pthread_self(), "http-handler");
+        name_thread("http-handler");
         // The request is freed first, since the loop joins this thread when it gets the page.
         auto page = call_handler(lane, std::exchange(request, {}));
         deliver(std::move(page));
@@ -455,7 +453,7 @@ class HttpServer::Loop {
     if (total <= small_response_size) return;
     std::set<const Page*> counted;
     auto newest_first = snapshot();
-    std::reverse(newest_first.begin(), newest_first.end());
+    std::ranges::reverse(newest_first);
     for (const auto& exchange : newest_first) {
       const auto& held = exchange->page;
       if (!held) continue;

@@ -163,6 +163,16 @@ std::string ApiClient::list(const std::string& path_and_query, const CallContext
   }
 }
 
+Json ApiClient::review(const std::string& group, const std::string& kind, const Json& spec,
+                       const CallContext& call, bool retried) {
+  Json object{{"apiVersion", group + "/v1"}, {"kind", kind}};
+  if (!spec.is_null()) object["spec"] = spec;
+  const auto path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind));
+  const Request request{
+      .method = "POST", .path = path, .body = to_text(object), .retried = retried};
+  return member(parse_json(send(request, call), the_answer), "status");
+}
+
 Response ApiClient::exchange(const Request& request, const Credentials& credentials,
                              const CallContext& call) {
   auto connection = borrow(request, call);

@@ -75,6 +75,10 @@ class ApiClient {
   std::string list(const std::string& path_and_query, const CallContext& call,
                    const ListReader& reader);
 
+  /// Posts a review, such as a TokenReview, in version v1 of its group, and returns its status.
+  nlohmann::json review(const std::string& group, const std::string& kind,
+                        const nlohmann::json& spec, const CallContext& call, bool retried = true);
+
  private:
   nlohmann::json fetch_through(JsonFilter& filter, Request request, const CallContext& call);
   Response exchange(const Request& request, const Credentials& credentials,

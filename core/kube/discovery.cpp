@@ -1,5 +1,7 @@
 #include "core/kube/discovery.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/base/json.hpp"
@@ -21,6 +23,23 @@ bool lists_resource(ApiClient& api, const std::string& path, std::string_view pl
 }
 
 }  // namespace
+
+std::optional<KubernetesVersion> parse_kubernetes_version(const std::string& text) {
+  const auto numbers =
+      split(between(text.substr(0, text.find_first_of("-+")), "v", "").value_or(""), '.');
+  KubernetesVersion version{};
+  if (numbers.size() != version.size()) return std::nullopt;
+  for (std::size_t i = 0; i < version.size(); ++i) {
+    const auto number = parse_int(numbers[i]);
+    if (!number) return std::nullopt;
+    version.at(i) = static_cast<int>(*number);
+  }
+  return version;
+}
+
+std::string version_text(const KubernetesVersion& version) {
+  return fmt::format("{}.{}.{}", version[0], version[1], version[2]);
+}
 
 std::optional<KubernetesVersion> server_version(ApiClient& api, const CallContext& call) {
   try {

@@ -1,10 +1,22 @@
 // Which versions of Kubernetes and of its APIs a cluster has.
 #pragma once
 
+#include <array>
+#include <optional>
+#include <string>
+
 #include "core/kube/api_client.hpp"
-#include "core/kube/kubernetes_version.hpp"
 
 namespace polydra::core {
+
+/// Major, minor and patch, which compare in that order.
+using KubernetesVersion = std::array<int, 3>;
+
+/// From a gitVersion such as "v1.36.1-gke.200". A pre-release counts as its release.
+std::optional<KubernetesVersion> parse_kubernetes_version(const std::string& text);
+
+/// Such as "1.36.1".
+std::string version_text(const KubernetesVersion& version);
 
 inline constexpr std::string_view dra_group = "resource.k8s.io";
 inline constexpr std::string_view dra_versions = "v1 v1beta2 v1beta1";

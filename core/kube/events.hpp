@@ -1,3 +1,4 @@
+// Events and conditions, through which Kubernetes objects tell people what happened.
 #pragma once
 
 #include <ctime>
@@ -24,6 +25,16 @@ inline Json new_event(const Json& about, bool warning, const std::string& reason
           {"firstTimestamp", format_timestamp(time)},
           {"lastTimestamp", format_timestamp(time)},
           {"count", 1}};
+}
+
+/// Adds lastTransitionTime, which is that of the same condition in `earlier` if it has not changed.
+inline Json dated_condition(Json condition, const Json& earlier, std::time_t now) {
+  condition["lastTransitionTime"] = format_timestamp(now);
+  for (const auto& old : items_of(earlier, "conditions")) {
+    if (member(old, "type") == condition["type"] && member(old, "status") == condition["status"])
+      condition["lastTransitionTime"] = member(old, "lastTransitionTime");
+  }
+  return condition;
 }
 
 }  // namespace polydra::core

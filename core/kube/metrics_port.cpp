@@ -11,22 +11,6 @@ namespace {
 // For both reviews together, and well within the 10 s that Prometheus waits by default.
 constexpr Duration review_time = 5s;
 
-Json status_of_review(ApiClient& api, const std::string& group, const std::string& kind, Json spec,
-                      const CallContext& call) {
-  const Json review{{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", std::move(spec)}};
-  const Request request{.method = "POST",
-                        .path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind)),
-                        .body = to_text(review),
-                        .retried = false};
-  const auto answer = api.send(request, call);
-  try {
-    return member(parse_json(answer, "the answer"), "status");
-  } catch (const Error&) {
-    // The parser's message quotes the text, which repeats the token.
-    throw Error("the API server's answer to a {} is not JSON", kind);
-  }
-}
-
 /// Asks the API server whose a token is, and whether that user may get /metrics. For any thread.
 class TokenReviewer {
  public:
@@ -66,7 +50,7 @@ std::optional<Page> TokenReviewer::review(const std::string& token) {
 std::optional<Page> TokenReviewer::ask(const std::string& token) {
   const CallContext call{after(review_time)};
   const auto identity =
-      status_of_review(api_, "authentication.k8s.io", "TokenReview", Json{{"token", token}}, call);
+      api_.review("authentication.k8s.io", "TokenReview", {{"token", token}}, call, false);
   if (member(identity, "authenticated") != true) {
     return unauthorized_page(
         "the API server does not accept the bearer token; send one that has not expired and whose "
@@ -80,7 +64,7 @@ std::optional<Page> TokenReviewer::ask(const std::string& token) {
                       {"extra", members_of(user, "extra")},
                       {"nonResourceAttributes", {{"verb", "get"}, {"path", "/metrics"}}}};
   const auto access =
-      status_of_review(api_, "authorization.k8s.io", "SubjectAccessReview", question, call);
+      api_.review("authorization.k8s.io", "SubjectAccessReview", question, call, false);
   if (member(access, "allowed") == true) return std::nullopt;
   return Page{.body = fmt::format("the user {} may not get /metrics; bind it to a ClusterRole with "
                                   "nonResourceURLs: [/metrics] and verbs: [get]\n",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/config/options.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::core {
 

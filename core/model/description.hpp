@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <set>
 
-#include "core/config/options.hpp"
+#include "core/config/values.hpp"
 
 namespace polydra::core {
 

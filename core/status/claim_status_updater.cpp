@@ -1,6 +1,6 @@
 #include "core/status/claim_status_updater.hpp"
 
-#include "core/status/health_events.hpp"
+#include "core/devices/cluster/event_recorder.hpp"
 
 namespace polydra::core {
 namespace {
@@ -27,7 +27,7 @@ std::vector<DeviceStatus> statuses_of(const Record& record, const Snapshot& snap
 
 // A reason may hold a reading that differs each time, which is not worth a write to the API.
 bool same_but_for_reasons(const std::vector<DeviceStatus>& a, const std::vector<DeviceStatus>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return x.name == y.name && x.facts == y.facts && x.health.health == y.health.health;
   });
 }

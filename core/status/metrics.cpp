@@ -1,17 +1,23 @@
 #include "core/status/metrics.hpp"
 
 #include <fmt/core.h>
-#include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include <algorithm>
 #include <array>
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/kube/metrics_port.hpp"
 
 namespace polydra::core {
 namespace {
+
+prometheus::Histogram& duration_of(prometheus::Family<prometheus::Histogram>& durations,
+                                   const std::string& backend) {
+  static const prometheus::Histogram::BucketBoundaries buckets{
+      0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30};
+  return durations.Add({{"backend", backend}}, buckets);
+}
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 using prometheus::MetricType;
@@ -110,6 +116,35 @@ void add_device(Families& out, const DeviceReport& report) {
 }
 
 }  // namespace
+
+Statistics::CallFamilies Statistics::families_for(const std::string& call) {
+  return {prometheus::BuildHistogram()
+              .Name("polydra_" + call + "_duration_seconds")
+              .Help("How long the kubelet waited for each claim's " + call + ".")
+              .Register(registry_),
+          prometheus::BuildCounter()
+              .Name("polydra_" + call + "_errors_total")
+              .Help("Claims whose " + call + " was answered with an error.")
+              .Register(registry_)};
+}
+
+void Statistics::add_backend(const std::string& backend) {
+  for (const auto& call : {prepare_, unprepare_}) {
+    duration_of(call.durations, backend);
+    call.errors.Add({{"backend", backend}});
+  }
+}
+
+void Statistics::count_call(const std::string& backend, bool prepare, Duration duration,
+                            bool failed) {
+  const auto& call = prepare ? prepare_ : unprepare_;
+  duration_of(call.durations, backend).Observe(std::chrono::duration<double>(duration).count());
+  if (failed) call.errors.Add({{"backend", backend}}).Increment();
+}
+
+void Statistics::count_request(const std::string& method, const std::string& path, long status) {
+  requests_.Add(request_labels(method, path, status)).Increment();
+}
 
 std::optional<std::string> metric_name(const Reading& reading) {
   auto name = reading.name;

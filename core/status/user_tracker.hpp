@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/devices/cluster/cluster.hpp"
 #include "core/status/driver_view.hpp"
 
 namespace polydra::core {

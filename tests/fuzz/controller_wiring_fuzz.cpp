@@ -1,6 +1,6 @@
 // A tenant's pod with its owners, and a profile: each is understood, or refused with an Error.
 #include "controller/rank_injection/admission.hpp"
-#include "controller/rank_injection/yaml_documents.hpp"
+#include "core/base/formats/yaml.hpp"
 
 using namespace polydra::controller;
 using namespace polydra::controller::rank_injection;
@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const auto profiles = load_profiles({});
   const std::string_view text(data, size);
   try {
-    const auto documents = parse_documents(text, "input");
+    const auto documents = polydra::core::parse_documents(text, "input");
     if (documents.empty()) return 0;
     if (documents.front().contains("env")) parse_profile("own", text, "input");
     auto lookup = file_lookup("", documents);

@@ -1,7 +1,6 @@
 // Config files and kubeconfigs: any content is taken, or refused with one of our own errors.
 #include "core/base/error.hpp"
 #include "core/kube/kubeconfig.hpp"
-#include "core/model/settings/keys.hpp"
 #include "core/model/settings/load.hpp"
 
 using namespace polydra::core;

@@ -40,9 +40,8 @@ const char* advice_for(Mode mode) {
   switch (mode) {
     case Mode::device_plugin:
       return "ask for all chips, or for 1, 2 or 4 while such a set is free. After an init "
-             "container with "
-             "more chips, the kubelet hands out some of those at random, which only Kubernetes can "
-             "change: give both containers the same count";
+             "container with more chips, the kubelet hands out some of those at random, which only "
+             "Kubernetes can change: give both containers the same count";
     case Mode::standalone:
       return "use one chip, a pair or quad, or all";
     case Mode::dra:

@@ -12,12 +12,12 @@ namespace {
 using Owners = std::map<std::uint64_t, Wiring*>;
 
 std::string full_address(const std::string& address) {
-  const bool lacks_domain = std::count(address.begin(), address.end(), ':') == 1;
+  const bool lacks_domain = std::ranges::count(address, ':') == 1;
   return (lacks_domain ? "0000:" : "") + common::lower(address);
 }
 
 bool are_linked(const Topology& topology, std::uint64_t a, std::uint64_t b) {
-  return std::any_of(topology.links.begin(), topology.links.end(), [&](const Link& link) {
+  return std::ranges::any_of(topology.links, [&](const Link& link) {
     return std::minmax(link.from, link.to) == std::minmax(a, b);
   });
 }

@@ -1,4 +1,4 @@
-#include "controller/node_pools/cloud/dry_run.hpp"
+#include "controller/node_pools/cloud/provider.hpp"
 
 namespace polydra::controller::pools {
 namespace {
@@ -13,8 +13,7 @@ class DryRun final : public Provider {
 
   std::optional<Operation> ensure(const Json& node_pool, Stop /*stop*/) override {
     const auto pool = parse_cloud_pool(node_pool);
-    if (std::any_of(pools_.begin(), pools_.end(),
-                    [&](const auto& one) { return one.name == pool.name; }))
+    if (std::ranges::any_of(pools_, [&](const auto& one) { return one.name == pool.name; }))
       return std::nullopt;
     log::info("node_pools: dry run: would create {}", to_text(node_pool));
     pools_.push_back(pool);

@@ -1,5 +1,4 @@
-#include "controller/node_pools/cloud/gke.hpp"
-
+#include "controller/node_pools/cloud/provider.hpp"
 #include "core/kube/api_client.hpp"
 
 namespace polydra::controller::pools {
@@ -53,8 +52,7 @@ class MetadataServer {
                                          "the metadata server's token");
     auto token = text_of(answer, "access_token");
     // The token goes into a header, where a line break would start another.
-    if (token.empty() ||
-        std::any_of(token.begin(), token.end(), [](char c) { return c <= ' ' || c > '~'; }))
+    if (token.empty() || std::ranges::any_of(token, [](char c) { return c <= ' ' || c > '~'; }))
       throw Error("the metadata server's answer holds no usable access_token");
     const Duration life = std::chrono::seconds(
         std::clamp<std::int64_t>(int_of(answer, "expires_in").value_or(0), 0, 86'400));

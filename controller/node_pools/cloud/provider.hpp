@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "controller/node_pools/design/machines.hpp"
+#include "controller/runtime/metrics.hpp"
 
 namespace polydra::controller::pools {
 
@@ -80,5 +81,12 @@ class Provider {
   /// The cluster's creations and deletions that are not done, whoever started them.
   virtual std::vector<Operation> unfinished(Stop stop) = 0;
 };
+
+/// Logs what it is asked for, and keeps its pools in memory. It contacts nothing.
+std::unique_ptr<Provider> make_dry_run(const NodePoolSettings& settings);
+
+/// GKE's REST API, v1beta1. `before_write` may throw, to keep a change from being sent.
+std::unique_ptr<Provider> make_gke(const NodePoolSettings& settings, Metrics& metrics,
+                                   std::function<void()> before_write);
 
 }  // namespace polydra::controller::pools

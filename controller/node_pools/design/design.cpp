@@ -1,8 +1,8 @@
 #include "controller/node_pools/design/design.hpp"
 
 #include "controller/node_pools/design/keys.hpp"
-#include "controller/node_pools/design/networks.hpp"
-#include "controller/objects/node_selection.hpp"
+#include "controller/node_pools/settings.hpp"
+#include "controller/objects/node.hpp"
 
 namespace polydra::controller::pools {
 namespace {

@@ -40,11 +40,6 @@ OwnerStatus owner_status_of(const Json& object, const Meta& meta, std::string_vi
 
 }  // namespace
 
-std::string value_of(const TextMap& texts, const std::string& key) {
-  const auto found = texts.find(key);
-  return found == texts.end() ? "" : found->second;
-}
-
 std::string label_or_annotation(const Meta& meta, const std::string& key) {
   return meta.labels.contains(key) ? meta.label(key) : meta.annotation(key);
 }
@@ -84,13 +79,11 @@ WaitingPod WaitingPod::read(const Json& object) {
 Watched WaitingPod::watched() {
   static const auto fields = fmt::format(
       "metadata{{creationTimestamp deletionTimestamp labels annotations{{{} {} {} {} {}}} "
-      "ownerReferences[controller=true]{{controller kind name uid}}}} "
-      "spec{{nodeSelector "
+      "ownerReferences[controller=true]{{controller kind name uid}}}} spec{{nodeSelector "
       "affinity{{nodeAffinity{{requiredDuringSchedulingIgnoredDuringExecution}}}} "
       "containers{{resources}} initContainers{{resources restartPolicy}} resourceClaims "
-      "tolerations{{key}}}} "
-      "status{{phase conditions[type=PodScheduled]{{type status reason}} resourceClaimStatuses "
-      "extendedResourceClaimStatus{{resourceClaimName}}}}",
+      "tolerations{{key}}}} status{{phase conditions[type=PodScheduled]{{type status reason}} "
+      "resourceClaimStatuses extendedResourceClaimStatus{{resourceClaimName}}}}",
       keys::completion_index, keys::disable, keys::copy_labels, keys::networks,
       keys::service_account);
   return {resources::pods.with(fields), field_query("status.phase=Pending,spec.nodeName=")};

@@ -9,8 +9,6 @@
 
 namespace polydra::controller::pools {
 
-/// Empty if there is none.
-std::string value_of(const TextMap& texts, const std::string& key);
 /// The label, or else the annotation.
 std::string label_or_annotation(const Meta& meta, const std::string& key);
 

@@ -1,7 +1,6 @@
 #include "controller/node_pools/lifecycle/provisioner.hpp"
 
-#include "controller/node_pools/cloud/dry_run.hpp"
-#include "controller/node_pools/cloud/gke.hpp"
+#include "controller/node_pools/cloud/provider.hpp"
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/node_pools/lifecycle/pool_requests.hpp"
 
@@ -17,7 +16,7 @@ constexpr Metric cloud_gauge{"node_pool_cloud_up", "1 if the last list of the po
 
 std::unique_ptr<Provider> make_provider(const NodePoolSettings& settings, const Context& context) {
   if (settings.provider == NodePoolSettings::Provider::dry_run) return make_dry_run(settings);
-  return make_gke(settings, context.metrics, [&context] { context.api.confirm_lead(); });
+  return make_gke(settings, context.metrics, [&context] { context.api.require_leadership(); });
 }
 
 template <class State>

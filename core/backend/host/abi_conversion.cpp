@@ -1,7 +1,5 @@
 #include "core/backend/host/abi_conversion.hpp"
 
-#include "core/backend/host/abi_values.hpp"
-
 namespace polydra::core {
 namespace {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <set>
 
-#include "core/backend/protocol/channel.hpp"
+#include "core/backend/protocol.hpp"
 #include "core/base/guarded.hpp"
 #include "core/base/path_watcher.hpp"
 

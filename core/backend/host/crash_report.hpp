@@ -1,7 +1,7 @@
 // Several calls may be in flight when a backend crashes, and only its process can tell which did.
 #pragma once
 
-#include "core/backend/protocol/channel.hpp"
+#include "core/backend/protocol.hpp"
 
 namespace polydra::core {
 

@@ -10,7 +10,6 @@
 
 #include "core/backend/host/crash_report.hpp"
 #include "core/backend/host/hosted_backend.hpp"
-#include "core/base/error.hpp"
 #include "core/base/worker.hpp"
 
 namespace polydra::core {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/backend/host/abi_values.hpp"
+#include "core/backend/host/abi_conversion.hpp"
 
 namespace polydra::core {
 namespace {

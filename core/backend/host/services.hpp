@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "core/backend/host/change_watch.hpp"
-#include "core/backend/protocol/payloads.hpp"
+#include "core/backend/protocol.hpp"
 
 namespace polydra::core {
 

@@ -1,5 +1,7 @@
 #include "core/backend/supervisor/backend.hpp"
 
+#include <algorithm>
+
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/model/state/layout.hpp"
@@ -13,7 +15,7 @@ constexpr int prepare_timeouts_until_killed = 3;
 void check_options(std::vector<Option>& options, std::string_view kind,
                    std::vector<std::string> taken) {
   for (auto& option : options) {
-    if (!is_c_identifier(option.name) || std::count(taken.begin(), taken.end(), option.name) > 0) {
+    if (!is_c_identifier(option.name) || std::ranges::count(taken, option.name) > 0) {
       throw Error("its {} {} is not an identifier, or that name is taken", kind,
                   quote(option.name));
     }

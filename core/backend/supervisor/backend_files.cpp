@@ -107,8 +107,8 @@ Linkage linkage_of(const fs::path& library) {
 
 void require_trustworthy(const fs::path& file) {
   const std::string name = file.stem();
-  if (!std::all_of(name.begin(), name.end(),
-                   [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
+  if (!std::ranges::all_of(name,
+                           [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; })) {
     throw Error("a backend's name may have only letters, digits, - and _; rename the file");
   }
   try {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/base/files.hpp"
-#include "core/model/settings/backend_dirs.hpp"
+#include "core/model/settings/config.hpp"
 
 namespace polydra::core {
 

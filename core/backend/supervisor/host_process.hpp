@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "core/backend/protocol/channel.hpp"
+#include "core/backend/protocol.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/process.hpp"
 

@@ -8,7 +8,7 @@ namespace polydra::core {
 namespace {
 
 bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), text) != words.end();
+  return std::ranges::find(words, text) != words.end();
 }
 
 bool is_null_node(const YamlNode& node) {
@@ -136,5 +136,21 @@ bool Yaml::is_true() const {
 }
 
 Json Yaml::to_json() const { return node_ ? node_json(*node_, file_) : Json(); }
+
+std::vector<Json> parse_documents(std::string_view text, const std::string& file) {
+  if (text.size() > max_yaml_size)
+    throw Error("{} is larger than the limit of {} bytes", file, max_yaml_size);
+  // YAML lacks some of JSON, such as surrogate pairs.
+  if (auto documents = parse_json_objects(text)) return std::move(*documents);
+  std::vector<Json> documents;
+  for (const auto& document : Yaml::parse_all(text, file)) documents.push_back(document.to_json());
+  return documents;
+}
+
+std::optional<std::string> scalar_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number() || value.is_boolean()) return to_text(value);
+  return std::nullopt;
+}
 
 }  // namespace polydra::core

@@ -85,7 +85,7 @@ class Events {
       return Error(
           "{} is saved as UTF-32, or as UTF-16 without a byte order mark; save it as UTF-8", file_);
     const auto before = std::string_view(text_).substr(0, parser_.problem_offset);
-    const auto line = std::count(before.begin(), before.end(), '\n');
+    const auto line = std::ranges::count(before, '\n');
     if (!is_utf8(line_at(text_, line)))
       return Error("{}:{}: this is not text in UTF-8; save the file as UTF-8", file_, line + 1);
     return Error("{}:{}: this is not text, since it has the control character U+{:04X}; delete it",
@@ -199,8 +199,7 @@ class TreeBuilder {
   }
 
   void alias(const std::string& name) {
-    if (std::any_of(open_.begin(), open_.end(),
-                    [&](const auto& one) { return one.anchor == name; }))
+    if (std::ranges::any_of(open_, [&](const auto& one) { return one.anchor == name; }))
       fail("an alias stands inside its own anchor");
     const auto found = anchors_.find(name);
     if (found == anchors_.end())

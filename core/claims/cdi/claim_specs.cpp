@@ -176,7 +176,7 @@ bool ClaimSpecs::remove(const Record& record) {
 
 void ClaimSpecs::remove_shared(const Record& record, const std::vector<Record>& others) {
   for (const auto& file : adopted_files(record)) {
-    if (std::none_of(others.begin(), others.end(), [&](const Record& other) {
+    if (std::ranges::none_of(others, [&](const Record& other) {
           return adopted_files(other).contains(file.first);
         })) {
       remove_file(directory_ / file.first);
@@ -186,7 +186,7 @@ void ClaimSpecs::remove_shared(const Record& record, const std::vector<Record>& 
 
 bool ClaimSpecs::exists(const Record& record) const {
   const auto files = own_files(record);
-  return std::any_of(files.begin(), files.end(), path_exists);
+  return std::ranges::any_of(files, path_exists);
 }
 
 bool ClaimSpecs::is_as_written(const std::string& uid) {

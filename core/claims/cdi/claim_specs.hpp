@@ -1,11 +1,10 @@
 #pragma once
 
 #include <mutex>
-#include <set>
 
 #include "core/base/files.hpp"
 #include "core/claims/store/record.hpp"
-#include "core/model/edits.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 

@@ -37,7 +37,7 @@ const std::string& checked_variable(const std::string& assignment) {
 // Runtimes read specs with a YAML parser, which refuses or alters some characters that JSON leaves
 // bare, and also refuses the surrogate pairs that escaping everything would give.
 std::string to_yaml_safe_text(std::string text) {
-  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x7f; }))
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x7f; }))
     return std::move(text) + '\n';
   std::string safe;
   for (std::string_view rest = text; !rest.empty();) {
@@ -106,9 +106,8 @@ class Renderer {
         edit.options.empty() ? std::vector<std::string>() : split(checked_text(edit.options), ',');
     if (edit.type.empty()) {
       mount["hostPath"] = checked_path(edit.host_path, "mount source");
-      const bool binds = std::any_of(options.begin(), options.end(), [](const auto& option) {
-        return option == "bind" || option == "rbind";
-      });
+      const bool binds = std::ranges::any_of(
+          options, [](const auto& option) { return option == "bind" || option == "rbind"; });
       if (!binds) options.emplace_back("bind");
     } else {
       mount["hostPath"] = checked_text(edit.host_path.empty() ? edit.type : edit.host_path);
@@ -120,7 +119,7 @@ class Renderer {
   }
 
   static Json hook(const HookEdit& edit) {
-    if (std::count(hook_stages.begin(), hook_stages.end(), edit.stage) == 0) {
+    if (std::ranges::count(hook_stages, edit.stage) == 0) {
       throw Error("{} is not an OCI hook's name", quote(edit.stage));
     }
     Json hook{{"hookName", edit.stage}, {"path", checked_path(edit.path, "hook")}};

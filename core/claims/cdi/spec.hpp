@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/edits.hpp"
+#include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
 

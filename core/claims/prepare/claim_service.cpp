@@ -5,7 +5,6 @@
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
-#include "core/claims/prepare/preparation.hpp"
 #include "core/claims/prepare/steps.hpp"
 
 namespace polydra::core {

@@ -7,7 +7,6 @@
 
 #include "core/model/claim.hpp"
 #include "core/model/claim_devices.hpp"
-#include "core/model/edits.hpp"
 
 namespace polydra::core {
 

@@ -36,4 +36,11 @@ bool is_allocated_as(const Claim& claim, const Record& record, const std::string
 /// Fills in, from the inventory, what a record that knows a device only by name lacks.
 Record with_hardware(Record record, const Snapshot& snapshot);
 
+/// Negative for hardware ids that cannot be used together.
+using SetScore = std::function<std::int64_t(const std::vector<std::string>&)>;
+
+/// The refusal of a claim, with the cause and the fix if Kubernetes' way of allocating is at fault.
+std::string explain_refusal(const std::string& refusal, const Record& record,
+                            const Snapshot& snapshot, const SetScore& score);
+
 }  // namespace polydra::core

@@ -1,4 +1,3 @@
-#include "core/claims/prepare/preparation.hpp"
 
 #include <algorithm>
 
@@ -6,7 +5,6 @@
 #include "core/claims/prepare/joined_requests.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
-#include "core/claims/prepare/unusable_sets.hpp"
 
 namespace polydra::core {
 namespace {

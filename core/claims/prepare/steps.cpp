@@ -83,7 +83,7 @@ bool set_up(const ClaimContext& context, BackendApi& backend, const Record& reco
   if (held.devices.empty() || !backend.offers("prepare")) return false;
   const auto lock = lock_devices(context, held, call);
   const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
-  if (std::any_of(held.devices.begin(), held.devices.end(), is_share)) {
+  if (std::ranges::any_of(held.devices, is_share)) {
     held.with_others = other_holders(context, record).sharing;
   }
   attributed_to(backend, "failed to prepare", [&] { backend.prepare(held); });

@@ -73,10 +73,10 @@ bool is_adoptable(const ClaimDevices& held) {
   };
   const auto valid_device = [&](const HeldDevice& device) {
     return is_dns_label(device.name) && is_utf8(device.request) && !device.adopted_ids.empty() &&
-           std::all_of(device.adopted_ids.begin(), device.adopted_ids.end(), valid_id);
+           std::ranges::all_of(device.adopted_ids, valid_id);
   };
   return is_holder_id(held.holder) && !held.devices.empty() &&
-         std::all_of(held.devices.begin(), held.devices.end(), valid_device);
+         std::ranges::all_of(held.devices, valid_device);
 }
 
 void adopt(const ClaimContext& context, const BackendApi& backend, const ClaimDevices& held) {
@@ -91,7 +91,7 @@ void adopt(const ClaimContext& context, const BackendApi& backend, const ClaimDe
     device.parameters = defaults_of(backend.description().parameters);
   }
   const auto& ids = record.devices[0].adopted_ids;
-  const auto own = std::find_if(ids.begin(), ids.end(), [](const auto& id) { return !id.shared; });
+  const auto own = std::ranges::find_if(ids, [](const auto& id) { return !id.shared; });
   hold(context, record, context.specs.directory() / (own != ids.end() ? *own : ids[0]).file_name);
   log::info("{}: adopted claim {} from the previous driver", context.driver, record.claim.label());
 }

@@ -29,8 +29,7 @@ KubeletClaim to_claim(const Json& json, const std::string& driver) {
     auto device = to_device(entry, claim.ref.uid);
     for (auto& id : texts_of(entry, "CDIDeviceIDs")) claim.cdi_ids.insert(std::move(id));
     // Some kubelets list a device again for each repeated prepare.
-    if (is_dns_label(device.name) &&
-        std::count(claim.devices.begin(), claim.devices.end(), device) == 0) {
+    if (is_dns_label(device.name) && std::ranges::count(claim.devices, device) == 0) {
       claim.devices.push_back(std::move(device));
     }
   }
@@ -123,9 +122,9 @@ bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
     }
   }
   std::error_code doubt;
-  return fs::is_directory(pods_dir, doubt) &&
-         std::none_of(pods.begin(), pods.end(),
-                      [&](const auto& uid) { return fs::exists(pods_dir / uid, doubt) || doubt; });
+  return fs::is_directory(pods_dir, doubt) && std::ranges::none_of(pods, [&](const auto& uid) {
+           return fs::exists(pods_dir / uid, doubt) || doubt;
+         });
 }
 
 }  // namespace polydra::core

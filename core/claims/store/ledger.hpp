@@ -5,7 +5,6 @@
 
 #include "core/base/error.hpp"
 #include "core/base/guarded.hpp"
-#include "core/base/locks.hpp"
 #include "core/base/worker.hpp"
 #include "core/claims/store/ledger_lock.hpp"
 #include "core/claims/store/record_files.hpp"

@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "core/base/disk_wait.hpp"
+#include "core/base/files.hpp"
 #include "core/base/locks.hpp"
 
 namespace polydra::core {

@@ -5,8 +5,8 @@
 
 #include <random>
 
-#include "core/base/disk_wait.hpp"
 #include "core/base/error.hpp"
+#include "core/base/files.hpp"
 #include "core/base/log.hpp"
 #include "core/model/state/checksums.hpp"
 

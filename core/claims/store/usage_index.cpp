@@ -42,10 +42,9 @@ void UsageIndex::remove(const Record& record) {
 bool UsageIndex::stands_alone(const Record& record) const {
   const auto is_own = [&](const std::string& key) {
     const auto& uses = uses_of(key);
-    return std::all_of(uses.begin(), uses.end(),
-                       [&](const Use& use) { return use.uid == record.claim.uid; });
+    return std::ranges::all_of(uses, [&](const Use& use) { return use.uid == record.claim.uid; });
   };
-  return std::all_of(record.devices.begin(), record.devices.end(), [&](const HeldDevice& device) {
+  return std::ranges::all_of(record.devices, [&](const HeldDevice& device) {
     return device.consumes.empty() && is_own("name:" + device.name) &&
            is_own("id:" + device.hardware_id);
   });

@@ -3,7 +3,7 @@
 #include "core/base/text.hpp"
 #include "core/cli/conformance/checks.hpp"
 #include "core/devices/inventory/validation.hpp"
-#include "core/devices/publish/slice_layout.hpp"
+#include "core/devices/publish/desired_slices.hpp"
 
 namespace polydra::core::conformance {
 namespace {

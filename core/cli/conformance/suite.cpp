@@ -2,7 +2,6 @@
 #include "core/cli/commands.hpp"
 #include "core/cli/conformance/checks.hpp"
 #include "core/cli/output.hpp"
-#include "core/model/settings/keys.hpp"
 
 namespace polydra::core {
 namespace conformance {

@@ -95,22 +95,14 @@ class ClusterReader {
     view_.class_resources = std::move(resources);
   }
 
-  Json review(const std::string& group, const std::string& kind, const Json& spec) {
-    Json request{{"apiVersion", group + "/v1"}, {"kind", kind}};
-    if (!spec.is_null()) request["spec"] = spec;
-    const auto path = fmt::format("/apis/{}/v1/{}s", group, lower_case(kind));
-    return member(parse_json(api_.send({"POST", path, to_text(request)}, call()), "the answer"),
-                  "status");
-  }
-
   bool allows(const std::string& verb, const std::string& resource, Json attributes) {
     const auto parts = split(resource, '/');
     attributes["verb"] = verb;
     attributes["resource"] = parts[0];
     if (parts.size() > 1) attributes["subresource"] = parts[1];
     if (parts[0].starts_with("resource")) attributes["group"] = "resource.k8s.io";
-    const auto status = review("authorization.k8s.io", "SelfSubjectAccessReview",
-                               {{"resourceAttributes", attributes}});
+    const auto status = api_.review("authorization.k8s.io", "SelfSubjectAccessReview",
+                                    {{"resourceAttributes", attributes}}, call());
     return member(status, "allowed") == true;
   }
 
@@ -147,7 +139,8 @@ class ClusterReader {
   // The Node authorizer grants a kubelet access to single objects, so a review that names no object
   // would wrongly report a denial. Those reviews are skipped for a kubelet's credentials.
   void review_permissions() {
-    const Json user = member(review("authentication.k8s.io", "SelfSubjectReview", {}), "userInfo");
+    const Json user =
+        member(api_.review("authentication.k8s.io", "SelfSubjectReview", {}, call()), "userInfo");
     view_.user = text_of(user, "username");
     const bool kubelet = view_.user.starts_with("system:node:");
     require({"create", "events", "Events about device health"}, {{"namespace", "default"}});

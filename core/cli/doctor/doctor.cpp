@@ -109,8 +109,7 @@ Findings check_backends(const NodeFacts& facts) {
   for (const auto& backend : report.backends) {
     const auto fix = fmt::format(
         "Correct the cause; 'polydra backend check {}' gives details. If this node does not need "
-        "the backend, "
-        "set enabled = false in [backends.{}].",
+        "the backend, set enabled = false in [backends.{}].",
         backend_file(directories, backend.name).native(), backend.name);
     if (!backend.up) {
       findings.push_back(failure(backend.problem, fix));
@@ -181,8 +180,7 @@ Findings check_devices(const NodeFacts& facts) {
           "devices forget NAME'.");
   add_all(findings, Outcome::failed, unhealthy,
           "Move the device's pods, then reset or replace it. It is offered again once it is "
-          "healthy. To run "
-          "without it, add it to its backend's exclude setting.");
+          "healthy. To run without it, add it to its backend's exclude setting.");
   add_all(findings, Outcome::warning, degraded_or_unknown,
           "The device gets no new pods until the cause is gone, and is then offered again "
           "automatically.");
@@ -215,8 +213,7 @@ Findings check_state(const NodeFacts& facts) {
   }
   add_all(findings, Outcome::warning, stored.damaged,
           "The agent sets a damaged file aside and rebuilds its content where it can. Check the "
-          "disk, then "
-          "delete the files that were set aside.");
+          "disk, then delete the files that were set aside.");
   if (!stored.unreadable.empty()) findings.push_back(not_checked(stored.unreadable[0]));
   return or_else(findings, ok("nothing in " + config.state_dir.string() + " is damaged"));
 }

@@ -1,6 +1,5 @@
 #include "core/cli/doctor/runtimes.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "core/base/error.hpp"

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/config/options.hpp"
+#include "core/config/values.hpp"
 #include "core/model/device.hpp"
 
 namespace polydra::core {

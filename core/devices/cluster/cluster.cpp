@@ -5,7 +5,6 @@
 #include "core/base/clock.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
-#include "core/base/text.hpp"
 #include "core/kube/events.hpp"
 #include "core/kube/pod_devices.hpp"
 
@@ -49,11 +48,6 @@ bool lacks_status_permission(const ApiError& refusal, const Json& claim,
           std::ranges::all_of(items_of(member(claim, "status"), "devices"), is_ours));
 }
 
-std::map<std::string, RequestsByContainer> requests_in_pod(const Json& pod) {
-  if (!omitted_field(pod).empty()) return {};
-  return read_pod_devices(pod).requests_by_claim();
-}
-
 }  // namespace
 
 std::string Cluster::version(const CallContext& call) {
@@ -84,11 +78,7 @@ NodeInfo Cluster::node(const CallContext& call) {
   try {
     const auto object = api_.get("/api/v1/nodes/" + node_name_, call);
     const auto& metadata = member(object, "metadata");
-    NodeInfo node{text_of(metadata, "uid")};
-    for (const auto& [key, value] : members_of(metadata, "labels")) {
-      if (value.is_string()) node.labels[key] = value;
-    }
-    return node;
+    return {text_of(metadata, "uid"), text_map_of(metadata, "labels")};
   } catch (const ApiError& error) {
     if (!error.is_missing_object()) throw;
     throw Error("the cluster has no Node named {}; set node_name to this node's name", node_name_);
@@ -108,12 +98,8 @@ bool Cluster::has_kubelet_credentials(const CallContext& call) {
   lock.unlock();
   std::string user;
   try {
-    const auto answer = parse_json(
-        api_.send({"POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
-                   R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"},
-                  call),
-        "the API server's answer");
-    user = text_of(member(member(answer, "status"), "userInfo"), "username");
+    const auto status = api_.review("authentication.k8s.io", "SelfSubjectReview", {}, call);
+    user = text_of(member(status, "userInfo"), "username");
   } catch (const ApiError& error) {
     if (error.status() != 403 && error.status() != 404) throw;
   }
@@ -128,8 +114,10 @@ PodInfo Cluster::pod(const std::string& namespace_name, const std::string& name,
                                              url_encoded(namespace_name), url_encoded(name)),
                                  call, {pod_fields, pod_field_limit});
     if (text_of(member(object, "spec"), "nodeName") != node_name_) return {.gone = true};
-    return {text_of(member(object, "metadata"), "uid"), text_of(member(object, "status"), "podIP"),
-            requests_in_pod(object)};
+    PodInfo pod{text_of(member(object, "metadata"), "uid"),
+                text_of(member(object, "status"), "podIP")};
+    if (omitted_field(object).empty()) pod.requests = read_pod_devices(object).requests_by_claim();
+    return pod;
   } catch (const ApiError& error) {
     // The node authorizer lets a kubelet read its own pods only, so it forbids one that is gone.
     const bool gone =

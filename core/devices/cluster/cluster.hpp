@@ -37,8 +37,21 @@ struct Event {
   std::optional<PodRef> pod{};
 };
 
+/// What the work on claims needs from the API server.
+class ClaimReader {
+ public:
+  virtual ~ClaimReader() = default;
+  /// By name, whatever its UID. Nothing only if the server says that there is no such claim.
+  virtual std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) = 0;
+  /// Searches the whole cluster, which few credentials may. For claims whose name is lost.
+  virtual std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) = 0;
+  /// Which of the claim's requests each container of the named pod uses.
+  virtual RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& name,
+                                              const CallContext& call) = 0;
+};
+
 /// The API server as one node's agent uses it, in model values. For any thread.
-class Cluster {
+class Cluster final : public ClaimReader {
  public:
   Cluster(ApiClient& api, std::string node_name) : api_(api), node_name_(std::move(node_name)) {}
 
@@ -58,10 +71,12 @@ class Cluster {
   bool describe_devices(const ClaimRef& ref, const std::string& driver,
                         const std::vector<DeviceStatus>& statuses, const CallContext& call);
 
-  /// By name, whatever its UID. Nothing only if the server says that there is no such claim.
-  std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call);
-  /// Searches the whole cluster, which few credentials may. For claims whose name is lost.
-  std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call);
+  std::optional<Claim> claim(const ClaimRef& ref, const CallContext& call) override;
+  std::optional<Claim> claim_by_uid(const std::string& uid, const CallContext& call) override;
+  RequestsByContainer requests_in_pod(const ClaimRef& ref, const std::string& name,
+                                      const CallContext& call) override {
+    return pod(ref.namespace_name, name, call).requests[ref.name];
+  }
 
   /// The path and query that select this node's slices of the driver.
   std::string slices_path(const std::string& driver, const CallContext& call);

@@ -10,13 +10,8 @@ namespace {
 constexpr const char* manager_label = "app.kubernetes.io/managed-by";
 constexpr const char* manager = "polydra";
 
-std::string scalar_text(const Json& value) {
+std::string as_written(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_text(value);
-}
-
-std::int64_t number_of(const Json& object, std::string_view key) {
-  const auto& value = member(object, key);
-  return value.is_number_integer() ? value.get<std::int64_t>() : 0;
 }
 
 GivenValue to_value(const Json& json) {
@@ -27,12 +22,12 @@ GivenValue to_value(const Json& json) {
     const auto type = json.is_string()    ? OptionType::string
                       : json.is_boolean() ? OptionType::boolean
                                           : OptionType::integer;
-    return {.text = scalar_text(json), .strict_type = type};
+    return {.text = as_written(json), .strict_type = type};
   }
   GivenValue list{Shape::list};
   for (const auto& item : json) {
     if (item.is_structured() || item.is_null()) return {Shape::other, "a list of other than text"};
-    list.items.push_back(scalar_text(item));
+    list.items.push_back(as_written(item));
   }
   return list;
 }
@@ -51,16 +46,16 @@ AllocatedDevice to_allocated(const Json& json) {
                          member(json, "adminAccess") == true,
                          text_of(json, "shareID")};
   for (const auto& [name, quantity] : members_of(json, "consumedCapacity")) {
-    device.share[name] = share_amount(scalar_text(quantity));
+    device.share[name] = share_amount(as_written(quantity));
   }
   return device;
 }
 
 Attribute to_attribute(const Json& json) {
   using Type = Attribute::Type;
-  if (json.contains("int")) return {Type::integer, scalar_text(json["int"])};
-  if (json.contains("bool")) return {Type::boolean, scalar_text(json["bool"])};
-  if (json.contains("version")) return {Type::version, scalar_text(json["version"])};
+  if (json.contains("int")) return {Type::integer, as_written(json["int"])};
+  if (json.contains("bool")) return {Type::boolean, as_written(json["bool"])};
+  if (json.contains("version")) return {Type::version, as_written(json["version"])};
   return {Type::string, text_of(json, "string")};
 }
 
@@ -177,8 +172,8 @@ Slice slice_from_json(const Json& object) {
               text_of(metadata, "uid"),
               text_of(metadata, "resourceVersion"),
               text_of(member(metadata, "labels"), manager_label) == manager,
-              {text_of(pool, "name"), number_of(pool, "generation"),
-               number_of(pool, "resourceSliceCount")}};
+              {text_of(pool, "name"), int_of(pool, "generation").value_or(0),
+               int_of(pool, "resourceSliceCount").value_or(0)}};
   for (const auto& device : items_of(spec, "devices")) {
     slice.devices.push_back(to_slice_device(device));
   }

@@ -8,6 +8,9 @@
 namespace polydra::core {
 namespace {
 
+constexpr Duration max_recovery_delay = 5s;
+constexpr Duration reset_delay_after = 60s;
+
 constexpr auto longest_wait_for_names = 1s;
 
 HealthReports reports_in(const Scan& scan) {
@@ -21,12 +24,31 @@ HealthReports reports_in(const Scan& scan) {
 
 // A reason may hold a reading that differs each time, which is not worth a write to the disk.
 bool same_but_for_reasons(const KnownDevices& a, const KnownDevices& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return x.device == y.device && x.present == y.present && x.health.health == y.health.health;
   });
 }
 
 }  // namespace
+
+TimePoint HealthDamper::update(HealthReport& shown, const HealthReport& reported, TimePoint now) {
+  if (reported.health >= shown.health) {
+    if (reported.health > shown.health && recovered_at_ != never) {
+      const bool relapsed = now - recovered_at_ < reset_delay_after;
+      recovery_delay_ = relapsed ? std::min(recovery_delay_ * 2, max_recovery_delay)
+                                 : HealthDamper().recovery_delay_;
+    }
+    shown = reported;
+    better_since_ = never;
+    return never;
+  }
+  better_since_ = std::min(better_since_, now);
+  if (now < better_since_ + recovery_delay_) return better_since_ + recovery_delay_;
+  shown = reported;
+  better_since_ = never;
+  recovered_at_ = now;
+  return never;
+}
 
 Inventory::Inventory(DriverFiles files, Duration unknown_grace, Listener listener)
     : files_(std::move(files)),

@@ -4,13 +4,26 @@
 #include <functional>
 #include <memory>
 
+#include "core/base/clock.hpp"
 #include "core/base/degradation.hpp"
-#include "core/base/log.hpp"
 #include "core/base/worker.hpp"
-#include "core/devices/inventory/health_damper.hpp"
 #include "core/devices/inventory/snapshot.hpp"
+#include "core/model/device.hpp"
 
 namespace polydra::core {
+
+/// Debounces one device's health. Worse health applies at once, and better health only after a
+/// delay that doubles with each relapse. A flapping device thus stays tainted, without API writes.
+class HealthDamper {
+ public:
+  /// Moves `shown` towards `reported`. Returns when to call again, or `never` if they now match.
+  TimePoint update(HealthReport& shown, const HealthReport& reported, TimePoint now);
+
+ private:
+  Duration recovery_delay_ = 250ms;
+  TimePoint better_since_ = never;
+  TimePoint recovered_at_ = never;
+};
 
 /// Owns one driver's knowledge of its devices, and hands out snapshots. It is thread-safe.
 /// It is stored in the background, so that no disk can keep a change of health from being

@@ -1,9 +1,7 @@
 // Every device that a driver has seen and not retired, and the name that is bound to each.
 #pragma once
 
-#include <set>
-
-#include "core/config/options.hpp"
+#include "core/config/values.hpp"
 #include "core/model/device.hpp"
 #include "core/model/state/layout.hpp"
 

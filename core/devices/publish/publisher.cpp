@@ -117,9 +117,9 @@ bool Publisher::reconcile(const Snapshot& snapshot, const CallContext& call) {
   // matters.
   const auto held = has_counters(snapshot) && lacks_counters(features) ? sources_.held_devices()
                                                                        : std::set<std::string>();
-  auto [desired, shortfalls] = desired_pool(snapshot, pool_, features, held);
-  for (const auto& shortfall : shortfalls) {
-    if (logged_shortfalls_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
+  auto [desired, warnings] = desired_pool(snapshot, pool_, features, held);
+  for (const auto& shortfall : warnings) {
+    if (logged_warnings_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
   }
   if (!actual_) {
     const auto listed = cluster_.slices(pool_.driver, call);

@@ -62,7 +62,7 @@ class Publisher {
   std::string node_uid_;
   Backoff conflict_retry_{2ms, 1s};
   TimePoint last_conflict_{};
-  std::set<std::string> logged_shortfalls_;
+  std::set<std::string> logged_warnings_;
 
   std::mutex mutex_;
   std::vector<WatchEvent> events_;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/kube/kubernetes_version.hpp"
+#include "core/kube/discovery.hpp"
 
 namespace polydra::core {
 

@@ -1,12 +1,51 @@
 #include "core/frontends/device_plugin/allocator.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/store/kubelet_checkpoints.hpp"
+#include "core/devices/inventory/validation.hpp"
 
 namespace polydra::core {
 namespace {
+
+// Every set of a host with up to 12 devices.
+constexpr std::size_t most_tried = 1000;
+
+/// Ascending positions among the devices that there is a choice of.
+using Choice = std::vector<std::size_t>;
+
+bool advance(Choice& choice, std::size_t total) {
+  for (auto i = choice.size(); i-- > 0;) {
+    if (choice[i] + choice.size() - i == total) continue;
+    std::iota(choice.begin() + static_cast<std::ptrdiff_t>(i), choice.end(), choice[i] + 1);
+    return true;
+  }
+  return false;
+}
+
+/// Returns the candidate sets, the most promising first.
+std::vector<Choice> choices_among(const std::vector<const Device*>& devices, std::size_t count) {
+  std::vector<Choice> choices;
+  std::set<Choice> seen;
+  const auto add = [&](const Choice& choice) {
+    if (choice.size() == count && seen.insert(choice).second) choices.push_back(choice);
+  };
+  std::map<std::string, Choice> groups;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    for (const auto& group : devices[i]->groups) groups[group.first].push_back(i);
+  }
+  for (const auto& group : groups) add(group.second);
+  Choice choice(count);
+  for (std::size_t first = 0; first + count <= devices.size() && first < most_tried; ++first) {
+    std::iota(choice.begin(), choice.end(), first);
+    add(choice);
+  }
+  std::iota(choice.begin(), choice.end(), 0);
+  while (choices.size() < most_tried && advance(choice, devices.size())) add(choice);
+  return choices;
+}
 
 // A pod whose allocation fails is not tried again, so a restarting backend is worth waiting for.
 constexpr auto longest_wait_for_backend = 5s;
@@ -14,19 +53,59 @@ constexpr auto longest_wait_for_backend = 5s;
 constexpr auto longest_choice = 1s;
 
 bool needs_cdi(const Edits& edits) {
-  return !edits.hooks.empty() ||
-         std::any_of(edits.mounts.begin(), edits.mounts.end(),
-                     [](const MountEdit& mount) { return !mount.type.empty(); });
+  return !edits.hooks.empty() || std::ranges::any_of(edits.mounts, [](const MountEdit& mount) {
+    return !mount.type.empty();
+  });
 }
 
 bool overlaps(const Record& record, const Claim& claim) {
-  return std::any_of(record.devices.begin(), record.devices.end(), [&](const HeldDevice& held) {
-    return std::any_of(claim.devices.begin(), claim.devices.end(),
-                       [&](const auto& wanted) { return wanted.device == held.name; });
+  return std::ranges::any_of(record.devices, [&](const HeldDevice& held) {
+    return std::ranges::any_of(claim.devices,
+                               [&](const auto& wanted) { return wanted.device == held.name; });
   });
 }
 
 }  // namespace
+
+std::vector<std::string> preferred_devices(const Snapshot& snapshot,
+                                           const PreferredAllocationRequest& wanted,
+                                           const Affinity& affinity, TimePoint deadline) {
+  std::vector<const Device*> required;
+  std::vector<const Device*> optional;
+  for (const auto& known : snapshot.devices) {
+    if (wanted.required.contains(known.device.name)) {
+      required.push_back(&known.device);
+    } else if (wanted.available.contains(known.device.name)) {
+      optional.push_back(&known.device);
+    }
+  }
+  if (wanted.size < required.size() || wanted.size > required.size() + optional.size()) return {};
+
+  // Lower is better.
+  std::optional<std::tuple<std::int64_t, std::size_t, Choice>> best_rank;
+  std::vector<std::string> best;
+  for (const auto& choice : choices_among(optional, wanted.size - required.size())) {
+    if (Clock::now() >= deadline) break;
+    auto devices = required;
+    for (const auto position : choice) devices.push_back(optional[position]);
+    std::vector<std::string> names;
+    std::vector<std::string> ids;
+    std::set<std::optional<std::int64_t>> numa_nodes;
+    for (const auto* device : devices) {
+      names.push_back(device->name);
+      ids.push_back(device->hardware_id);
+      numa_nodes.insert(numa_node_of(*device));
+    }
+    const auto score = snapshot.split_group(names) ? -1 : affinity(ids);
+    if (score < 0) continue;
+    if (auto rank = std::tuple(-score, numa_nodes.size(), choice);
+        !best_rank || rank < *best_rank) {
+      best_rank = std::move(rank);
+      best = std::move(names);
+    }
+  }
+  return best;
+}
 
 std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& request) {
   try {
@@ -55,7 +134,7 @@ Allocation Allocator::allocate(const std::vector<std::string>& devices) {
   Allocation allocation;
   for (const auto& ids : claims_.cdi_ids(record)) {
     for (const auto& id : ids) {
-      if (std::count(allocation.cdi_ids.begin(), allocation.cdi_ids.end(), id) == 0) {
+      if (std::ranges::count(allocation.cdi_ids, id) == 0) {
         allocation.cdi_ids.push_back(id);
       }
     }

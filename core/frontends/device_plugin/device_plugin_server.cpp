@@ -6,7 +6,7 @@
 #include <random>
 
 #include "core/base/text.hpp"
-#include "core/devices/inventory/pci_attributes.hpp"
+#include "core/devices/inventory/validation.hpp"
 #include "core/frontends/kubelet/grpc.hpp"
 #include "device_plugin.grpc.pb.h"
 
@@ -47,7 +47,7 @@ api::ContainerEdits to_message(const Allocation& allocation) {
     auto& mount = *message.add_mounts();
     mount.set_container_path(edit.path);
     mount.set_host_path(edit.host_path);
-    mount.set_read_only(std::count(options.begin(), options.end(), "ro") > 0);
+    mount.set_read_only(std::ranges::count(options, "ro") > 0);
   }
   for (const auto& id : allocation.cdi_ids) message.add_cdi_devices()->set_name(id);
   return message;

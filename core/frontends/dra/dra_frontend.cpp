@@ -72,8 +72,7 @@ void DraFrontend::start_server() {
   const auto& config = context_.config;
   problem_.set(
       fmt::format("the kubelet has not registered it; is {} the directory that the kubelet "
-                  "watches? If not, set "
-                  "kubernetes.kubelet_dir",
+                  "watches? If not, set kubernetes.kubelet_dir",
                   config.kubernetes.registrar_dir.native()));
   try {
     server_.emplace(

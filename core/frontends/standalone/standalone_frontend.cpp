@@ -44,8 +44,8 @@ std::vector<NamedSet> named_sets(const Snapshot& snapshot) {
   sets.push_back(std::move(all));
   std::erase_if(sets, [&](const NamedSet& set) {
     return set.devices.empty() || snapshot.split_group(set.devices) ||
-           std::any_of(set.devices.begin(), set.devices.end(),
-                       [&](const auto& name) { return unusable.contains(name); });
+           std::ranges::any_of(set.devices,
+                               [&](const auto& name) { return unusable.contains(name); });
   });
   return sets;
 }

@@ -4,7 +4,7 @@
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
-#include "core/model/settings/keys.hpp"
+#include "core/model/settings/load.hpp"
 
 namespace polydra::core {
 namespace {
@@ -51,7 +51,7 @@ std::string flag_prefix(const std::string& backend) { return flag_for(backend) +
 bool is_another_backends(const Config& config, const std::string& backend,
                          const std::string& flag) {
   const auto installed = installed_backends(config.backend_dir);
-  return std::any_of(installed.begin(), installed.end(), [&](const auto& other) {
+  return std::ranges::any_of(installed, [&](const auto& other) {
     return other != backend && flag.starts_with(flag_prefix(other));
   });
 }
@@ -71,8 +71,7 @@ void refuse_unknown(const Config& config, const std::string& backend,
   for (const auto& option : options) flags.push_back(flag_for(backend + "." + option.name));
   for (const auto& given : config.backend_flags) {
     const auto& flag = given.first;
-    if (flag.starts_with(flag_prefix(backend)) &&
-        std::count(flags.begin(), flags.end(), flag) == 0 &&
+    if (flag.starts_with(flag_prefix(backend)) && std::ranges::count(flags, flag) == 0 &&
         !is_another_backends(config, backend, flag)) {
       throw ConfigError("unknown flag --{}; the nearest valid flag is --{}", flag,
                         nearest(flag, flags));
@@ -127,8 +126,9 @@ std::vector<std::string> check_backend_names(const Config& config,
                                              const std::vector<std::string>& installed) {
   for (const auto& given : config.backend_flags) {
     const auto& flag = given.first;
-    if (std::any_of(installed.begin(), installed.end(),
-                    [&](const auto& backend) { return flag.starts_with(flag_prefix(backend)); })) {
+    if (std::ranges::any_of(installed, [&](const auto& backend) {
+          return flag.starts_with(flag_prefix(backend));
+        })) {
       continue;
     }
     std::vector<std::string> flags{"config"};
@@ -142,7 +142,7 @@ std::vector<std::string> check_backend_names(const Config& config,
   }
   std::vector<std::string> warnings;
   for (const auto& [name, section] : config.backends) {
-    if (std::count(installed.begin(), installed.end(), name) > 0) continue;
+    if (std::ranges::count(installed, name) > 0) continue;
     warnings.push_back(fmt::format(
         "{}: [backends.{}] has no effect until {}.so is in {}{}", section.origin, name, name,
         config.backend_dir.native(),

@@ -1,3 +1,4 @@
+// The agent's configuration, and what can be told from its paths.
 #pragma once
 
 #include "core/base/clock.hpp"
@@ -6,9 +7,22 @@
 #include "core/base/process.hpp"
 #include "core/config/values.hpp"
 #include "core/model/claim_devices.hpp"
-#include "core/model/settings/backend_dirs.hpp"
 
 namespace polydra::core {
+
+/// Where backends are looked for. The first directory that has NAME.so gives the backend NAME.
+struct BackendDirs {
+  std::vector<fs::path> directories{};
+
+  /// As the setting is written.
+  [[nodiscard]] std::string native() const;
+};
+
+/// The NAME of each NAME.so, sorted.
+std::vector<std::string> installed_backends(const BackendDirs& places);
+
+/// In the first directory, if none has it.
+fs::path backend_file(const BackendDirs& places, const std::string& name);
 
 enum class OnUnhealthy { taint, evict };
 
@@ -65,5 +79,8 @@ inline bool uses_api_server(const Config& config) {
          (config.mode == Mode::device_plugin && (!config.kubernetes.kubeconfigs.empty() ||
                                                  environment_variable("KUBERNETES_SERVICE_HOST")));
 }
+
+/// The directories that are most likely mistyped, each with why. Touches nothing.
+std::vector<std::string> path_problems(const Config& config);
 
 }  // namespace polydra::core

@@ -3,8 +3,8 @@
 #include <boost/crc.hpp>
 
 #include "core/base/clock.hpp"
-#include "core/base/disk_wait.hpp"
 #include "core/base/error.hpp"
+#include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"

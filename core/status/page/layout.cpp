@@ -1,6 +1,5 @@
 // Decides which devices get a card, and which group each card is in.
 #include <algorithm>
-#include <cstring>
 
 #include "core/status/page/devices.hpp"
 

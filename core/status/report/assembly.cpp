@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
-#include "core/devices/inventory/pci_attributes.hpp"
+#include "core/devices/inventory/validation.hpp"
 
 namespace polydra::core {
 namespace {
@@ -150,7 +150,7 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
   }
 }
 
-void add_troubles(NodeReport& report, const DriverFacts& facts,
+void add_failures(NodeReport& report, const DriverFacts& facts,
                   const std::vector<Failure>& failures, const TextMap& cleanups) {
   const auto entry_for = [&](const std::string& uid) {
     return std::ranges::find_if(report.claims, [&](const ClaimReport& claim) {

@@ -31,7 +31,7 @@ void add_driver(NodeReport& report, const DriverFacts& facts);
 
 /// Adds the failed prepares and cleanups, which only a running agent knows. Call it after
 /// add_driver. `cleanups` maps a claim's UID to its error.
-void add_troubles(NodeReport& report, const DriverFacts& facts,
+void add_failures(NodeReport& report, const DriverFacts& facts,
                   const std::vector<Failure>& failures, const TextMap& cleanups);
 
 }  // namespace polydra::core

@@ -1,5 +1,4 @@
-#include "controller/objects/node_selection.hpp"
-
+#include "controller/objects/node.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::controller {

@@ -1,5 +1,4 @@
-#include "controller/eviction/verdict_index.hpp"
-
+#include "controller/eviction/verdict.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::controller::eviction {

@@ -1,4 +1,4 @@
-#include "core/backend/protocol/payloads.hpp"
+#include "core/backend/protocol.hpp"
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "unit/catch.hpp"

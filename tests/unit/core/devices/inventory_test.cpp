@@ -1,6 +1,7 @@
+#include "core/devices/inventory/inventory.hpp"
+
 #include "core/base/semver.hpp"
 #include "core/base/text.hpp"
-#include "core/devices/inventory/health_damper.hpp"
 #include "core/devices/inventory/snapshot.hpp"
 #include "core/devices/inventory/validation.hpp"
 #include "unit/catch.hpp"

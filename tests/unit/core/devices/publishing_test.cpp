@@ -99,7 +99,7 @@ TEST_CASE("where overlap cannot be expressed, only primary devices are offered")
   REQUIRE(desired.slices.size() == 1);
   CHECK(desired.slices[0].devices == std::vector<SliceDevice>{{"card0"}});
   CHECK(desired.slices[0].counters.empty());
-  CHECK(desired.shortfalls.size() == 1);
+  CHECK(desired.warnings.size() == 1);
 }
 
 TEST_CASE("no counter is published where it would crash the scheduler") {
@@ -108,7 +108,7 @@ TEST_CASE("no counter is published where it would crash the scheduler") {
   REQUIRE(desired.slices.size() == 1);
   CHECK(desired.slices[0].devices == std::vector<SliceDevice>{{"card0"}, {"card1"}});
   CHECK(desired.slices[0].counters.empty());
-  CHECK(desired.shortfalls == std::vector<std::string>{"It crashes. Upgrade."});
+  CHECK(desired.warnings == std::vector<std::string>{"It crashes. Upgrade."});
 }
 
 TEST_CASE("without counters, a card is withheld while a partition of it is still held") {

@@ -1,5 +1,5 @@
 #include "core/claims/store/kubelet_checkpoints.hpp"
-#include "core/frontends/device_plugin/preference.hpp"
+#include "core/frontends/device_plugin/allocator.hpp"
 #include "unit/catch.hpp"
 
 namespace polydra::core {

@@ -1,8 +1,35 @@
-#include "core/model/settings/path_problems.hpp"
+#include "core/model/settings/config.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "core/base/text.hpp"
 
 namespace polydra::core {
+
+std::string BackendDirs::native() const {
+  return join({directories.begin(), directories.end()}, ":");
+}
+
+std::vector<std::string> installed_backends(const BackendDirs& places) {
+  std::set<std::string> names;
+  for (const auto& directory : places.directories) {
+    for (const auto& entry : list_directory(directory)) {
+      const auto name = between(entry, "", ".so");
+      if (name && !entry.starts_with('.')) names.insert(*name);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+fs::path backend_file(const BackendDirs& places, const std::string& name) {
+  for (const auto& directory : places.directories) {
+    std::error_code absent;
+    if (fs::exists(fs::symlink_status(directory / (name + ".so"), absent)))
+      return directory / (name + ".so");
+  }
+  return places.directories.at(0) / (name + ".so");
+}
 
 std::vector<std::string> path_problems(const Config& config) {
   std::vector<std::string> problems;
@@ -11,7 +38,7 @@ std::vector<std::string> path_problems(const Config& config) {
   if (!is_dir(config.host_root))
     problems.push_back(fmt::format("host_root {} is not a directory", config.host_root.native()));
   const auto& backends = config.backend_dir;
-  if (std::none_of(backends.directories.begin(), backends.directories.end(), is_dir)) {
+  if (std::ranges::none_of(backends.directories, is_dir)) {
     problems.push_back(fmt::format("backend_dir {} is not a directory", backends.native()));
   }
   for (const auto& [key, path] :

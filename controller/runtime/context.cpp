@@ -1,4 +1,4 @@
-#include "controller/runtime/events.hpp"
+#include "controller/runtime/context.hpp"
 
 #include "core/kube/events.hpp"
 
