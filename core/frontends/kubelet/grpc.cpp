@@ -39,8 +39,6 @@ std::unique_ptr<grpc::Server> build_server(
   start_grpc();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(max_request_size);
-  // With the default of two, a thread is started for most calls and ended after them.
-  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 3);
   // These pings measure a network's bandwidth, and these sockets have none.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
