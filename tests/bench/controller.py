@@ -1,4 +1,4 @@
-"""The controller in a large cluster that exists only in the API. See docs/controller.md."""
+"""The controller in a large cluster that exists only in the API. See docs/performance.md."""
 
 import argparse
 import os
