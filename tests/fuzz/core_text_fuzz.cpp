@@ -1,4 +1,4 @@
-// The small parsers, and what mends a backend's text: each result is valid, and stays as it is.
+// The small parsers, and what sanitizes a backend's text: each result is valid, and stays as it is.
 #include <cstdlib>
 
 #include "core/base/clock.hpp"

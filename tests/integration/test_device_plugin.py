@@ -147,7 +147,7 @@ def test_a_replayed_allocation_never_reaches_another_chip(lone_node, manager):
 
 def test_a_group_that_is_all_or_nothing_stays_whole(lone_node, manager):
     lone_node.install("odd")
-    lone_node.tell_odd("grouped", "sick")
+    lone_node.tell_odd("grouped", "unhealthy")
     lone_node.start()
     plugin = manager.next_plugin()
     assert set(plugin.health().values()) == {"Unhealthy"}

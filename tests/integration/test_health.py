@@ -10,7 +10,7 @@ from harness.kubelet import Refused
 from harness.node import ODD
 from harness.waiting import wait_for, wait_until_equal
 
-SICK = "unhealthy:NoSchedule"
+TAINTED = "unhealthy:NoSchedule"
 
 
 @pytest.mark.parametrize(("policy", "effect"), [("taint", "NoSchedule"), ("Evict", "NoExecute")])
@@ -68,7 +68,7 @@ def test_at_rest_only_heartbeats_are_sent(node, proxy, kubelet):
 def test_a_fault_outlasts_a_restart_without_a_write(node, proxy, kubelet):
     node.tell_chip("chip-0", "gone")
     node.tell_chip("chip-1", "unhealthy")
-    node.wait_for_taints({"chip-0": SICK, "chip-1": SICK})
+    node.wait_for_taints({"chip-0": TAINTED, "chip-1": TAINTED})
     published = node.slices()
     node.restart()
     kubelet = node.kubelet()
@@ -78,16 +78,16 @@ def test_a_fault_outlasts_a_restart_without_a_write(node, proxy, kubelet):
     with pytest.raises(Refused, match="chip-0 has vanished"):
         kubelet.prepare(node.claim("chip-0"))
     node.tell_chip("chip-0", None)
-    node.wait_for_taints({"chip-1": SICK})
+    node.wait_for_taints({"chip-1": TAINTED})
 
 
 def test_a_taint_keeps_its_time_when_its_slice_is_rewritten(node, kubelet):
     node.tell_chip("chip-0", "unhealthy")
-    node.wait_for_taints({"chip-0": SICK})
+    node.wait_for_taints({"chip-0": TAINTED})
     taint, second = node.devices()["chip-0"]["taints"], int(time.time())
     wait_for(lambda: int(time.time()) > second)
     node.tell_chip("chip-1", "unhealthy")
-    node.wait_for_taints({"chip-0": SICK, "chip-1": SICK})
+    node.wait_for_taints({"chip-0": TAINTED, "chip-1": TAINTED})
     assert node.devices()["chip-0"]["taints"] == taint
 
 
@@ -123,8 +123,8 @@ def test_our_own_reset_is_no_fault_but_a_neighbours_fault_still_is(node):
     with ThreadPoolExecutor() as pool:
         resetting = pool.submit(node.kubelet(ODD).prepare, node.claim("chip-0", driver=ODD))
         wait_for(lambda: "prepare" in (node.backend_dir / "odd.so.calls").read_text())
-        node.tell_odd(*orders, "hang prepare", "sick")
-        node.wait_for_taints({"chip-1": SICK}, ODD)
+        node.tell_odd(*orders, "hang prepare", "unhealthy")
+        node.wait_for_taints({"chip-1": TAINTED}, ODD)
         node.tell_odd(*orders)
         resetting.result()
     node.wait_for_taints({}, ODD)
@@ -135,7 +135,7 @@ def test_a_chips_fault_reaches_its_partitions_and_no_other_chip(node):
     node.install("fake", chips=2, partitions=2)
     node.tell_chip("chip-1", "unhealthy")
     node.start()
-    node.wait_for_taints(dict.fromkeys(["chip-1", "chip-1-part-0", "chip-1-part-1"], SICK))
+    node.wait_for_taints(dict.fromkeys(["chip-1", "chip-1-part-0", "chip-1-part-1"], TAINTED))
 
 
 def test_a_fault_during_an_outage_is_published_afterwards(node, proxy, kubelet):
@@ -145,13 +145,13 @@ def test_a_fault_during_an_outage_is_published_afterwards(node, proxy, kubelet):
     assert node.agent.probe("/healthz")[0] == 200
     assert "not published" in node.agent.probe("/readyz")[1]
     proxy.down = False
-    node.wait_for_taints({"chip-0": SICK})
+    node.wait_for_taints({"chip-0": TAINTED})
     wait_for(node.events)
     assert proxy.refused < 60
 
 
 @pytest.mark.alpha_gates_off
-def test_without_taints_a_sick_device_is_withheld_in_one_write(node, proxy, kubelet):
+def test_without_taints_an_unhealthy_device_is_withheld_in_one_write(node, proxy, kubelet):
     before = proxy.slice_writes()
     node.tell_chip("chip-0", "degraded")
     assert "chip-0" not in node.wait_for_devices(3)
@@ -170,12 +170,12 @@ def test_without_taints_an_all_or_nothing_group_is_withheld_whole(node):
     node.tell_odd("grouped", "shareable")
     node.start()
     assert "allowMultipleAllocations" not in node.wait_for_devices(2, ODD)["chip-0"]
-    node.tell_odd("grouped", "sick")
+    node.tell_odd("grouped", "unhealthy")
     node.wait_for_devices(0, ODD)
 
 
 def test_metrics_show_each_devices_health(node, kubelet):
     node.tell_chip("chip-1", "gone")
-    node.wait_for_taints({"chip-1": SICK})
+    node.wait_for_taints({"chip-1": TAINTED})
     healthy = [node.agent.metric("polydra_device_healthy", device=f"chip-{n}") for n in range(4)]
     assert healthy == [[1], [0], [1], [1]]

@@ -112,17 +112,17 @@ def test_the_pods_of_a_claim_that_is_reserved_for_their_group_are_shown_and_told
 
 
 def test_a_restart_repeats_no_event_and_tells_what_changed_meanwhile(node, kubelet):
-    sick, mended = hold(node, FAKE, "chip-0"), hold(node, FAKE, "chip-1")
+    unhealthy, repaired = hold(node, FAKE, "chip-0"), hold(node, FAKE, "chip-1")
     for chip, order in {"chip-2": "degraded", "chip-0": "unhealthy", "chip-1": "unhealthy"}.items():
         node.tell_chip(chip, order)
-    wait_for(lambda: told(node, sick) and told(node, mended))
+    wait_for(lambda: told(node, unhealthy) and told(node, repaired))
     node.agent.stop()
     node.tell_chip("chip-1", None)
     node.start()
     newcomer = hold(node, FAKE, "chip-2")
     wait_until_equal(lambda: told(node, newcomer), ["DeviceDegraded"])
-    wait_until_equal(lambda: told(node, mended), ["DeviceHealthy", "DeviceUnhealthy"])
-    assert told(node, sick) == ["DeviceUnhealthy"]
+    wait_until_equal(lambda: told(node, repaired), ["DeviceHealthy", "DeviceUnhealthy"])
+    assert told(node, unhealthy) == ["DeviceUnhealthy"]
 
 
 def test_a_chip_shows_the_holder_of_its_partition(node):
@@ -144,7 +144,7 @@ def test_a_chip_shows_the_holder_of_its_partition(node):
     assert told(node, pod) == ["DeviceUnhealthy"]
 
 
-def test_doctor_names_a_lost_partition_although_another_chip_is_sick(node):
+def test_doctor_names_a_lost_partition_although_another_chip_is_unhealthy(node):
     node.install("fake", chips=2, partitions=2)
     node.start()
     hold(node, FAKE, "chip-0-part-1")

@@ -64,7 +64,7 @@ def test_a_stuck_ledger_is_named_and_health_is_still_published(node, fault, caus
         began = time.monotonic()
         unprepare = pool.submit(kubelet.unprepare, old, *(node.claim() for _ in range(3)))
         wait_until_unready(node, cause)
-        node.tell_odd("sick")
+        node.tell_odd("unhealthy")
         node.wait_for_taints({"chip-1": "unhealthy:NoSchedule"}, ODD)
         assert f"failed: {cause}" in Findings(node.command("doctor", "-o", "json")).text("agent")
         assert cause in prepare.result()

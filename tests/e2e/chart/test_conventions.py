@@ -61,7 +61,7 @@ def test_the_tpu_limits_webhook_is_on_by_default_only_where_it_can_serve(values,
     configurations = rendered.all("MutatingWebhookConfiguration")
     names = [webhook["name"] for one in configurations for webhook in one["webhooks"]]
     assert ("tpu-limits.polydra.dev" in names) == expected
-    assert (("create", "resourceclaimtemplates") in rendered.rights()) == expected
+    assert (("create", "resourceclaimtemplates") in rendered.permissions()) == expected
 
 
 def test_a_parent_charts_globals_reach_every_image_and_pod(root):

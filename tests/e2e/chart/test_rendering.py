@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 from harness.build import BACKENDS, POLYDRA, SOURCE
-from harness.chart import CHART, CommandError, Rendered, rights_in, run
+from harness.chart import CHART, CommandError, Rendered, permissions_in, run
 
 EXAMPLES = SOURCE / "packaging/examples"
 NO_TPU = {"tpu": {"enabled": False}}
@@ -222,12 +222,12 @@ def test_only_partitions_that_are_offered_have_a_class(partitions, sizes):
     assert {name for name in found if "furiosa" in name} == expected
 
 
-def test_classes_and_rights_are_those_of_the_examples():
+def test_classes_and_permissions_are_those_of_the_examples():
     files = [*EXAMPLES.glob("*/device*class*.yaml"), EXAMPLES / "rbac.yaml"]
     examples = [one for file in files for one in yaml.safe_load_all(file.read_text())]
     rendered = Rendered(backends={"fake": {"chips": 1}})
     assert classes(rendered.objects) == classes(examples)
-    assert rendered.rights() == rights_in(examples)
+    assert rendered.permissions() == permissions_in(examples)
 
 
 def test_classes_follow_the_backends_and_their_driver_names():
@@ -255,14 +255,14 @@ def test_classes_use_the_api_version_that_is_served():
     assert Rendered("--kube-version=1.29.0", mode="device-plugin").config["mode"] == "device-plugin"
 
 
-def test_the_powerful_rights_can_be_withheld():
+def test_the_powerful_permissions_can_be_withheld():
     rendered = Rendered(rbac={"readPods": False, "writeClaimStatus": False})
-    resources = {resource for _, resource in rendered.rights()}
+    resources = {resource for _, resource in rendered.permissions()}
     assert resources == {"nodes", "events", "resourceslices", "resourceclaims", "deviceclasses"}
     assert rendered.config["kubernetes"]["claim_status"] is False
 
 
 def test_a_device_plugin_gets_nothing_of_dra():
     rendered = Rendered(mode="device-plugin")
-    assert rendered.rights() == {("get", "nodes"), ("get", "pods"), ("create", "events")}
+    assert rendered.permissions() == {("get", "nodes"), ("get", "pods"), ("create", "events")}
     assert not re.search("resource.k8s.io|plugins_registry", str(rendered.objects))

@@ -1,4 +1,4 @@
-"""The two identities that an agent really has, with no more rights than the docs list."""
+"""The two identities that an agent really has, with no more permissions than the docs list."""
 
 import os
 import shutil

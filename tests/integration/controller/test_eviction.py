@@ -305,7 +305,9 @@ def test_a_pod_replaced_at_the_last_moment_is_spared(scene, controllers, relay, 
 
 
 def test_the_next_controller_finishes_or_undoes_a_killed_ones_work(scene, controllers, relay):
-    sick, healed, free = (tainted_holder(scene, name) for name in ("a-sick", "b-healed", "c-free"))
+    unhealthy, healed, free = (
+        tainted_holder(scene, name) for name in ("a-unhealthy", "b-healed", "c-free")
+    )
     relay.rule = lambda request: (
         Answer(403, {"message": "a policy forbids it"})
         if request.method == "DELETE" and request.path != free.path
@@ -315,12 +317,12 @@ def test_the_next_controller_finishes_or_undoes_a_killed_ones_work(scene, contro
     assert free.is_evicted()
     assert "a policy forbids it" in first.log
     first.kill()
-    assert [(pod.mark()["status"], pod.is_evicted()) for pod in (sick, healed)] == [
+    assert [(pod.mark()["status"], pod.is_evicted()) for pod in (unhealthy, healed)] == [
         ("True", False)
     ] * 2
     scene.publish("b-healed")
     start(controllers)
-    assert sick.is_evicted()
+    assert unhealthy.is_evicted()
     assert (healed.mark()["status"], healed.is_evicted()) == ("False", False)
 
 

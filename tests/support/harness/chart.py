@@ -86,10 +86,10 @@ class Rendered:
         paths = (volume.get("hostPath", {}) for volume in self.pod["volumes"])
         return {one["path"] for one in paths if one.get("type") == "DirectoryOrCreate"}
 
-    def rights(self) -> set[tuple[str, str]]:
-        return rights_in(self.objects)
+    def permissions(self) -> set[tuple[str, str]]:
+        return permissions_in(self.objects)
 
 
-def rights_in(objects: list[Object]) -> set[tuple[str, str]]:
+def permissions_in(objects: list[Object]) -> set[tuple[str, str]]:
     rules = [rule for one in objects if one["kind"] == "ClusterRole" for rule in one["rules"]]
     return {(verb, what) for r in rules for verb in r["verbs"] for what in r.get("resources", [])}

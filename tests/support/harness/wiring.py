@@ -116,7 +116,7 @@ def _chart_objects(tpu_limits: bool) -> str:
 
 
 class Webhook:
-    """The chart's configuration, but by URL and for one namespace, and only the chart's rights."""
+    """The chart's configuration and permissions, but by URL and for one namespace."""
 
     def __init__(
         self, controllers: Controllers, namespace: str = "", tpu_limits: bool = False

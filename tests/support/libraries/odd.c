@@ -222,7 +222,7 @@ static dra_status health(void* self, const dra_health_sink* out) {
   (void)self;
   if (__atomic_load_n(&resetting, __ATOMIC_SEQ_CST))
     out->report(out, "a", DRA_UNHEALTHY, "in reset");
-  if (told("sick")) out->report(out, "b", DRA_UNHEALTHY, "too hot");
+  if (told("unhealthy")) out->report(out, "b", DRA_UNHEALTHY, "too hot");
   if (told("bad-utf8")) out->report(out, "d", DRA_DEGRADED, "\xff\nforged line");
   if (told("escapes"))
     out->report(out, "a", DRA_DEGRADED,
