@@ -97,6 +97,8 @@ void add_limits(PoolKeys& keys, NodePoolSettings& to) {
   keys.list("allowed_networks", to.allowed_networks, "Which NETWORK:SUBNET pairs a pod may name");
   keys.list("allowed_reservations", to.allowed_reservations, "Which a pod may select");
   keys.list("allowed_labels", to.allowed_labels, "Which label keys a pod may put on its nodes");
+  keys.list("assumed_labels", to.assumed_labels,
+            "Label keys that a pod may select although the pool does not set them");
   keys.text("extended_resource", to.extended_resource, "The resource that counts TPU chips",
             "POD_RESOURCE_TYPE");
   keys.list("device_classes", to.device_classes, "DeviceClasses that are known to be of TPUs");
@@ -129,6 +131,8 @@ void add_cloud(PoolKeys& keys, NodePoolSettings& to) {
 void add_nodes(PoolKeys& keys, NodePoolSettings& to) {
   keys.text("service_account", to.service_account, "The nodes' Google service account",
             "GCP_NODE_SERVICE_ACCOUNT");
+  keys.list("oauth_scopes", to.oauth_scopes,
+            "The nodes' scopes; by default those that gcloud gives");
   keys.list("tags", to.tags, "The nodes' network tags", "GCP_NODE_TAGS");
   keys.list("pod_labels", to.pod_labels, "Labels to copy from the pod to its nodes",
             "GCP_POD_TO_NODE_LABELS");
@@ -148,7 +152,7 @@ void add_nodes(PoolKeys& keys, NodePoolSettings& to) {
   keys.flag("secure_boot", to.secure_boot, "Boot only signed code", "GCP_NODE_SECURE_BOOT");
   keys.flag("confidential_storage", to.confidential_storage, "Use confidential Hyperdisks",
             "GCP_NODE_CONFIDENTIAL_STORAGE");
-  keys.flag("force_on_demand", to.force_on_demand, "Ignore spot and reservation selectors",
+  keys.flag("force_on_demand", to.force_on_demand, "Make no spot or reserved pools",
             "GCP_FORCE_ON_DEMAND");
   keys.number("max_pods_per_node", to.max_pods_per_node, 8, 256, "Fewer take fewer addresses");
 }

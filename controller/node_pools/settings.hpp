@@ -34,11 +34,13 @@ struct NodePoolSettings {
   std::int64_t max_pools = 10;
   /// 0 for no limit.
   std::int64_t max_nodes_per_pool = 0;
-  /// In these four, a final * matches the rest.
+  /// In these five, a final * matches the rest.
   Names allowed_service_accounts{};
   Names allowed_networks{};
   Names allowed_reservations{"*"};
   Names allowed_labels{"*"};
+  /// Label keys that nodes get from something else, such as Node Feature Discovery.
+  Names assumed_labels{};
 
   // How pods ask for TPUs.
   std::string extended_resource = "google.com/tpu";
@@ -55,6 +57,8 @@ struct NodePoolSettings {
 
   // The nodes.
   std::string service_account{};
+  /// Empty for those that suit the account.
+  Names oauth_scopes{};
   Names tags{};
   Names pod_labels{};
   TextMap node_labels{};

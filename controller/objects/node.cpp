@@ -66,20 +66,25 @@ NodeSelection NodeSelection::parse(const Json& spec) {
   return selection;
 }
 
-bool NodeSelection::may_select(const TextMap& some_labels) const {
+std::string NodeSelection::unmet_by(
+    const TextMap& labels, const std::function<bool(const std::string&)>& is_assumed) const {
+  if (!terms_) return "";
   Meta node;
-  node.labels = some_labels;
+  node.labels = labels;
   const auto may_hold = [&](const Requirement& requirement) {
-    return (requirement.label && !some_labels.contains(*requirement.label)) ||
-           requirement.holds_for(node);
+    const auto& label = requirement.label;
+    return (label && !labels.contains(*label) && is_assumed(*label)) || requirement.holds_for(node);
   };
-  const auto may_match = [&](const auto& label) {
-    return !some_labels.contains(label.first) || some_labels.at(label.first) == label.second;
-  };
-  return std::ranges::all_of(labels_, may_match) &&
-         (!terms_ || std::any_of(terms_->begin(), terms_->end(), [&](const Term& term) {
-           return !term.empty() && std::ranges::all_of(term, may_hold);
-         }));
+  std::vector<std::string> unmet;
+  for (const auto& term : *terms_) {
+    if (term.empty()) continue;
+    const auto failed = std::ranges::find_if_not(term, may_hold);
+    if (failed == term.end()) return "";
+    unmet.push_back(
+        quote(core::trimmed(fmt::format("{} {} {}", failed->label.value_or("metadata.name"),
+                                        failed->operation, join(failed->values, ",")))));
+  }
+  return unmet.empty() ? "an affinity without requirements" : join(unmet, " or ");
 }
 
 bool NodeSelection::selects(const Meta& node) const {

@@ -36,8 +36,10 @@ class NodeSelection {
   }
 
   [[nodiscard]] bool selects(const Meta& node) const;
-  /// Whether a node with these labels could be selected, given the right other ones.
-  [[nodiscard]] bool may_select(const TextMap& some_labels) const;
+  /// Says which requirements of the affinity a new node with these labels would fail, or returns
+  /// empty if it would meet a term. A label for which `is_assumed` holds may have any value.
+  [[nodiscard]] std::string unmet_by(
+      const TextMap& labels, const std::function<bool(const std::string&)>& is_assumed) const;
   bool operator==(const NodeSelection&) const = default;
 
  private:

@@ -1,7 +1,7 @@
 #include "controller/node_pools/design/design.hpp"
 
 #include "controller/node_pools/design/keys.hpp"
-#include "controller/node_pools/settings.hpp"
+#include "controller/node_pools/design/node_labels.hpp"
 #include "controller/objects/node.hpp"
 
 namespace polydra::controller::pools {
@@ -79,12 +79,20 @@ AskedLabels labels_asked_by(const WaitingPod& pod, const NodePoolSettings& setti
       labels.granted[key] = value;
     } else if (is_system_label(key)) {
       labels.left_to_the_node[key] = value;
-    } else if (!is_google_label(key)) {
+    } else if (!is_google_label(key) || key == keys::compute_class) {
       labels.granted[key] = value;
       labels.chosen.insert(key);
     }
   }
   return labels;
+}
+
+/// GKE's API adds no scope for reading a registry, without which nodes cannot pull the agent's
+/// image. IAM limits an account of one's own, but Compute Engine's may be an editor of the project.
+NodePoolSettings::Names usual_scopes(bool has_own_account) {
+  if (has_own_account) return {"cloud-platform"};
+  return {"devstorage.read_only",        "logging.write",  "monitoring",
+          "service.management.readonly", "servicecontrol", "trace.append"};
 }
 
 class Designer {
@@ -93,13 +101,13 @@ class Designer {
       : pod_(pod), settings_(settings), design_(design), pool_(design.node_pool) {}
 
   void fill(bool through_dra) {
-    refuse_other_nodes();
     add_machines();
     add_capacity();
     add_labels(through_dra);
     add_service_account();
     add_disks();
     add_networks();
+    require_selected_by_pod();
     // For an extended resource, GKE's admission adds the toleration.
     if (through_dra && !pod_.claims.empty()) expect_toleration("google.com/tpu");
   }
@@ -119,40 +127,55 @@ class Designer {
       design_.notes.push_back(fmt::format("the pod does not tolerate the nodes' taint {}", taint));
   }
 
-  /// Those that GKE gives the nodes by itself.
-  [[nodiscard]] TextMap own_labels() const {
-    TextMap labels{{keys::node_pool, design_.name},
-                   {keys::accelerator, value_of(pod_.selector, keys::accelerator)},
-                   {keys::topology, design_.topology},
-                   {"kubernetes.io/arch", "amd64"},
-                   {"kubernetes.io/os", "linux"},
-                   {"node.kubernetes.io/instance-type", design_.machines.type}};
-    if (!settings_.zone.empty()) labels["topology.kubernetes.io/zone"] = settings_.zone;
-    return labels;
-  }
-
-  // Such a pool would be paid for and never used.
-  void refuse_other_nodes() const {
-    const auto will_have = own_labels();
-    if (!NodeSelection::parse({{"affinity", {{"nodeAffinity", pod_.node_affinity}}}})
-             .may_select(will_have)) {
-      throw Error(
-          "the pod's required node affinity rules out its pool's nodes, which would be {}{}",
-          design_.machines.type, settings_.zone.empty() ? "" : " in " + settings_.zone);
-    }
-    for (const auto& [key, value] : will_have) {
-      const auto selected = value_of(pod_.selector, key);
-      if (!selected.empty() && selected != value) {
-        throw Error("the pod selects {}={}, but its pool's nodes would have {}", key,
-                    quote(selected), quote(value));
-      }
-    }
+  // A pool that its pod does not select would be paid for and never used.
+  void require_selected_by_pod() {
     if (pod_.selector.contains("kubernetes.io/hostname"))
       throw Error("the pod selects one node by kubernetes.io/hostname, so no new pool can help it");
+    const auto labels = node_labels_of(design_, value_of(pod_.selector, keys::accelerator));
+    // `explain` may not know the zone, and says so.
+    const auto is_assumed = [&](const std::string& key) {
+      return is_allowed(key, settings_.assumed_labels) ||
+             (settings_.zone.empty() && is_location_label(key));
+    };
+    for (const auto& [key, value] : pod_.selector) {
+      if (labels.contains(key) && labels.at(key) != value) {
+        throw Error("the pod selects {}={}, but its pool's nodes would have {}", key, quote(value),
+                    quote(labels.at(key)));
+      }
+      if (!labels.contains(key) && !is_assumed(key)) design_.violations.push_back(why_unmet(key));
+    }
+    const auto affinity =
+        NodeSelection::parse({{"affinity", {{"nodeAffinity", pod_.node_affinity}}}});
+    if (const auto unmet = affinity.unmet_by(labels, is_assumed); !unmet.empty()) {
+      throw Error(
+          "the pod's required node affinity rules out its pool's nodes, which would be {}{}: they "
+          "do not meet {}. Only a nodeSelector becomes a label of the pool; if nodes get a label "
+          "otherwise, list it in node_pools.assumed_labels",
+          design_.machines.type, settings_.zone.empty() ? "" : " in " + settings_.zone, unmet);
+    }
+  }
+
+  [[nodiscard]] std::string why_unmet(const std::string& selector) const {
+    if (settings_.force_on_demand &&
+        (selector == keys::spot || selector.starts_with("cloud.google.com/reservation-"))) {
+      return fmt::format(
+          "node_pools.force_on_demand drops what the pod's selector {} asks for, so the pod could "
+          "not run on the pool; remove the selector",
+          selector);
+    }
+    return fmt::format(
+        "the pod selects the label {}, which the pool cannot set; remove the selector, or if nodes "
+        "get that label otherwise, list it in node_pools.assumed_labels",
+        quote(selector));
   }
 
   void add_machines() {
-    const auto& [type, count, placement] = design_.machines;
+    auto& [type, count, placement] = design_.machines;
+    if (!placement.policy.empty() && pod_.selector.contains(keys::placement_policy)) {
+      placement.policy = pod_.selector.at(keys::placement_policy);
+      require_allowed(is_allowed(keys::placement_policy, settings_.allowed_labels), "label",
+                      keys::placement_policy, "allowed_labels");
+    }
     pool_ = {
         {"name", design_.name},
         {"initialNodeCount", count},
@@ -176,20 +199,14 @@ class Designer {
   }
 
   void add_capacity() {
-    const bool spot = value_of(pod_.selector, keys::spot) == "true";
-    auto reservation = value_of(pod_.selector, keys::reservation);
-    if (settings_.force_on_demand) {
-      if (spot || !reservation.empty())
-        design_.notes.emplace_back(
-            "node_pools.force_on_demand drops the spot or reservation that the pod selects");
-      return;
-    }
-    if (spot) {
+    if (settings_.force_on_demand) return;
+    if (value_of(pod_.selector, keys::spot) == "true") {
       config()["spot"] = true;
       config()["taints"].push_back(
           {{"key", keys::spot}, {"value", "true"}, {"effect", "NO_SCHEDULE"}});
       expect_toleration(keys::spot);
     }
+    auto reservation = value_of(pod_.selector, keys::reservation);
     if (reservation.empty()) return;
     if (const auto project = value_of(pod_.selector, keys::reservation_project); !project.empty())
       reservation = fmt::format("projects/{}/reservations/{}", project, reservation);
@@ -225,11 +242,6 @@ class Designer {
                     quote(labels[key]), quote(value));
     }
     config()["labels"] = labels;
-    for (const auto& selector : asked.left_to_the_node) {
-      if (own_labels().contains(selector.first)) continue;
-      design_.notes.push_back(fmt::format(
-          "the pool does not set {}, so its nodes must get it otherwise", selector.first));
-    }
   }
 
   void add_service_account() {
@@ -242,6 +254,12 @@ class Designer {
                   quote(account));
     }
     if (!account.empty()) config()["serviceAccount"] = account;
+    const auto& scopes = settings_.oauth_scopes;
+    for (const auto& scope : scopes.empty() ? usual_scopes(!account.empty()) : scopes) {
+      const bool is_url = scope.find('/') != std::string::npos;
+      config()["oauthScopes"].push_back(is_url ? scope
+                                               : "https://www.googleapis.com/auth/" + scope);
+    }
   }
 
   void add_disks() {

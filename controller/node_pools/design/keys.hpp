@@ -10,6 +10,8 @@ inline constexpr const char* spot = "cloud.google.com/gke-spot";
 inline constexpr const char* reservation = "cloud.google.com/reservation-name";
 inline constexpr const char* reservation_project = "cloud.google.com/reservation-project";
 inline constexpr const char* node_pool = "cloud.google.com/gke-nodepool";
+inline constexpr const char* compute_class = "cloud.google.com/compute-class";
+inline constexpr const char* placement_policy = "cloud.google.com/placement-policy-name";
 
 // On pods.
 inline constexpr const char* completion_index = "batch.kubernetes.io/job-completion-index";

@@ -105,12 +105,12 @@ struct Series {
   /// The chips of each host that is a slice by itself. Larger slices are made of hosts of four.
   std::array<std::int64_t, 3> lone_hosts;
   /// Placed by a workload policy, and a claim may take a part of any host.
-  bool is_tpu7x = false;
+  bool is_tpu7 = false;
 };
 
 constexpr std::int64_t chips_of_a_shared_host = 4;
 
-constexpr std::array<Series, 9> all_series{{
+constexpr std::array<Series, 10> all_series{{
     {"tpu-v3-device", "ct3-hightpu", 2, 4, {4}},
     {"tpu-v3-slice", "ct3p-hightpu", 2, 1024, {}},
     {"tpu-v4-lite-device", "ct4l-hightpu", 2, 4, {4}},
@@ -119,6 +119,7 @@ constexpr std::array<Series, 9> all_series{{
     {"tpu-v5-lite-podslice", "ct5lp-hightpu", 2, 256, {1, 4, 8}},
     {"tpu-v5p-slice", "ct5p-hightpu", 3, 8960, {4}},
     {"tpu-v6e-slice", "ct6e-standard", 2, 256, {1, 4, 8}},
+    {"tpu7", "tpu7-standard", 3, 256, {1, 4}, true},
     {"tpu7x", "tpu7x-standard", 3, 9216, {1, 4}, true},
 }};
 
@@ -158,7 +159,7 @@ std::vector<std::int64_t> host_sizes(const Series& series, std::int64_t chips) {
 }
 
 bool can_share(const Series& series, std::int64_t slice, std::int64_t host, std::int64_t wanted) {
-  return host % wanted == 0 && (host == slice || series.is_tpu7x);
+  return host % wanted == 0 && (host == slice || series.is_tpu7);
 }
 
 std::int64_t host_size(const Series& series, std::int64_t slice, const std::string& topology,
@@ -206,7 +207,7 @@ Machines machines_for(const std::string& accelerator, const std::string& topolog
   Machines machines{fmt::format("{}-{}t", series.machine, per_host), chips / per_host};
   // GKE refuses a topology for a slice of one host.
   if (machines.count == 1) return machines;
-  if (series.is_tpu7x) {
+  if (series.is_tpu7) {
     machines.placement.policy = "tpu-provisioner-" + topology;
   } else {
     machines.placement.topology = topology;

@@ -123,7 +123,7 @@ def test_names_labels_and_hashes_are_the_provisioners(explain):
     assert other["config"]["reservationAffinity"]["values"] == ["projects/other/reservations/r1"]
     forced, notes = explain(rich, "force-on-demand=true")
     assert not forced["config"].keys() & {"spot", "taints", "reservationAffinity"}
-    assert "force_on_demand drops" in notes
+    assert "would be refused: node_pools.force_on_demand drops" in notes
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,7 @@ def test_the_provisioners_variables_set_every_option(start, gke, tenant):
             "diskType": "hyperdisk-balanced",
             "enableConfidentialStorage": True,
             "bootDiskKmsKey": "key",
+            "oauthScopes": ["https://www.googleapis.com/auth/cloud-platform"],
             "spot": True,
             "taints": [
                 {"key": "cloud.google.com/gke-spot", "value": "true", "effect": "NO_SCHEDULE"}

@@ -123,6 +123,17 @@ TEST_CASE("node pools: what a waiting pod calls for") {
   }
 }
 
+TEST_CASE(
+    "node pools: a pool is replaced unless it has the placement policy that the pod selects") {
+  auto pod = tpu_pod("tpu7x", "4x4x4");
+  pod["spec"]["nodeSelector"][keys::placement_policy] = "tpu-provisioner-mine";
+  const auto design = design_of(pod);
+  auto pool = parse_cloud_pool(design.node_pool);
+  CHECK(action_for(&pool, design, false, false) == Action::await_nodes);
+  pool.placement.policy = "tpu-provisioner-4x4x4";
+  CHECK(action_for(&pool, design, false, false) == Action::replace_outdated);
+}
+
 TEST_CASE("node pools: a job's state decides whether it gets a pool, and whether its pool goes") {
   struct Case {
     const char* name;

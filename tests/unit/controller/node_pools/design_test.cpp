@@ -10,7 +10,9 @@ using Catch::Matchers::ContainsSubstring;
 using Documents = std::vector<Json>;
 
 PoolExplanation explained(const Documents& file) {
-  NodePoolSettings settings{.allowed_service_accounts = {"tpu-*"}, .zone = "b"};
+  NodePoolSettings settings{.allowed_service_accounts = {"tpu-*"},
+                            .assumed_labels = {"nfd.kubernetes.io/*"},
+                            .zone = "r-b"};
   settings.device_classes.emplace_back("listed");
   settings.node_labels["tier"] = "b";
   return explain_node_pool(file.at(0), Documents(file.begin() + 1, file.end()), settings);
@@ -47,14 +49,17 @@ Documents copying(const char* label) {
   return file;
 }
 
-Documents in_zones(const char* zones) {
-  auto pod = tpu_pod();
-  auto& terms = pod["spec"]["affinity"]["nodeAffinity"]
-                   ["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
-  terms[0]["matchExpressions"] = Json::parse(R"([
-      {"key": "topology.kubernetes.io/zone", "operator": "In"},
-      {"key": "own", "operator": "Exists"}])");
-  terms[0]["matchExpressions"][0]["values"] = core::split(zones, ' ');
+/// Each term is "KEY OPERATOR VALUE...", and any one of them has to hold.
+Documents requiring(const std::vector<std::string>& terms, Json pod = tpu_pod()) {
+  auto& required =
+      pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+  for (const auto& term : terms) {
+    const auto words = core::split(term, ' ');
+    const Json requirement{{"key", words.at(0)},
+                           {"operator", words.at(1)},
+                           {"values", std::vector(words.begin() + 2, words.end())}};
+    required["nodeSelectorTerms"].emplace_back()["matchExpressions"].push_back(requirement);
+  }
   return alone(pod);
 }
 
@@ -107,6 +112,7 @@ TEST_CASE("node pools: a slice's machines and their placement") {
       {"tpu-v6e-slice", "2x2", 4, "1 x ct6e-standard-4t"},
       {"tpu-v6e-slice", "2x4", 8, "1 x ct6e-standard-8t"},
       {"tpu-v6e-slice", "16x16", 4, "64 x ct6e-standard-4t"},
+      {"tpu7", "2x2x1", 4, "1 x tpu7-standard-4t"},
       {"tpu7x", "1x1x1", 1, "1 x tpu7x-standard-1t"},
       {"tpu7x", "2x2x1", 4, "1 x tpu7x-standard-4t"},
       {"tpu7x", "4x4x244", 4, "976 x tpu7x-standard-4t"},
@@ -202,8 +208,56 @@ TEST_CASE("node pools: resources are summed as the scheduler does") {
   }
 }
 
-TEST_CASE("node pools: an affinity that the nodes may meet is no obstacle") {
-  CHECK(explained(in_zones("a b")).node_pool.at("locations") == Json::array({"b"}));
+TEST_CASE("node pools: a pod gets a pool if the nodes will have what it selects") {
+  const auto reserved = selecting(keys::reservation, "r1")[0];
+  const std::vector<std::pair<const char*, Documents>> table{
+      {"the region", selecting("topology.kubernetes.io/region", "r")},
+      {"the family", selecting("cloud.google.com/machine-family", "ct5p")},
+      {"a host's chips", selecting("cloud.google.com/gke-accelerator-count", "4")},
+      {"spot machines", selecting(keys::spot, "true")},
+      {"a reservation", selecting("cloud.google.com/reservation-affinity", "specific", reserved)},
+      {"another project's reservation", selecting(keys::reservation_project, "p", reserved)},
+      {"an assumed label", selecting("nfd.kubernetes.io/avx", "true")},
+      {"one of several zones", requiring({"topology.kubernetes.io/zone In r-a r-b"})},
+      {"the second term", requiring({"own Exists", "tier In b"})},
+      {"a label from the selector", requiring({"own Exists"}, selecting("own", "x")[0])},
+      {"an assumed label in a term", requiring({"nfd.kubernetes.io/avx Exists"})},
+      {"no spot machines", requiring({"cloud.google.com/gke-spot DoesNotExist"})},
+  };
+  for (const auto& one : table) {
+    INFO(one.first);
+    const auto answer = explained(one.second);
+    CHECK(answer.node_pool.is_object());
+    CHECK_THAT(join(answer.notes), !ContainsSubstring("would be refused"));
+  }
+}
+
+TEST_CASE("node pools: a selector that the pool cannot meet is refused") {
+  for (const char* key : {"cloud.google.com/gke-flex-start", "node-role.kubernetes.io/worker",
+                          keys::reservation_project, keys::placement_policy}) {
+    CHECK_THAT(join(explained(selecting(key, "true")).notes),
+               ContainsSubstring(fmt::format("refused: the pod selects the label \"{}\"", key)));
+  }
+}
+
+TEST_CASE("node pools: a compute class and a placement policy are the pod's") {
+  const auto pod = selecting(keys::compute_class, "fast", tpu_pod("tpu7x", "4x4x4"))[0];
+  const auto answer = explained(selecting(keys::placement_policy, "mine", pod));
+  CHECK(answer.node_pool.at("config").at("labels").at(keys::compute_class) == "fast");
+  CHECK(answer.node_pool.at("placementPolicy") == Json{{"policyName", "mine"}});
+  CHECK_THAT(join(answer.notes), !ContainsSubstring("would be refused"));
+}
+
+TEST_CASE("node pools: nodes get the scopes to pull an image") {
+  const auto scopes_with = [](const NodePoolSettings& settings) {
+    const auto pool = explain_node_pool(tpu_pod(), {}, settings).node_pool;
+    return join(texts_of(pool.at("config"), "oauthScopes"));
+  };
+  const std::string auth = "https://www.googleapis.com/auth/";
+  CHECK_THAT(scopes_with({}), ContainsSubstring(auth + "devstorage.read_only") &&
+                                  !ContainsSubstring("cloud-platform"));
+  CHECK(scopes_with({.service_account = "nodes@acme.example"}) == auth + "cloud-platform");
+  CHECK(scopes_with({.oauth_scopes = {"a", auth + "b"}}) == auth + "a, " + auth + "b");
 }
 
 TEST_CASE("node pools: a pod that gets none is told why") {
@@ -250,10 +304,13 @@ TEST_CASE("node pools: a wrong pod is an error") {
       {"no name for a pool",
        changed(R"({"metadata": {"labels": {"jobset.sigs.k8s.io/job-key": "abc"}}})")},
       {"its pool's nodes would have", selecting(keys::node_pool, "other")},
-      {R"(would have "b")", selecting("topology.kubernetes.io/zone", "a")},
+      {R"(would have "r-b")", selecting("topology.kubernetes.io/zone", "a")},
       {"selects one node", selecting("kubernetes.io/hostname", "a")},
       {R"(would have "amd64")", selecting("kubernetes.io/arch", "arm64")},
-      {"node affinity rules out", in_zones("a")},
+      {"topology.kubernetes.io/zone In r-a", requiring({"topology.kubernetes.io/zone In r-a"})},
+      {R"(meet "own Exists" or "tier NotIn b")", requiring({"own Exists", "tier NotIn b"})},
+      {"gke-spot In true", requiring({"cloud.google.com/gke-spot In true"})},
+      {R"(would have "standard")", selecting("cloud.google.com/gke-provisioning", "spot")},
       {"node_pools.node_labels sets it", selecting("tier", "a")},
       {"only the nodes of a JobSet", selecting(keys::old_owner_job_set, "x", of_a_plain_job)},
       {"may not put on nodes", copying(keys::owner_namespace)},
