@@ -23,6 +23,7 @@ constexpr unsigned rounds_per_refresh = 12;
 
 constexpr long http_ok = 200;
 constexpr long http_not_found = 404;
+constexpr long http_unavailable = 503;
 
 }  // namespace
 
@@ -82,7 +83,10 @@ std::string MetadataWatcher::ask_round(const HttpClient& get, bool refresh) {
   std::string failure;
   for (const auto& path : paths) {
     const auto response = get(fmt::format("http://{}/computeMetadata/v1/{}", server_, path));
-    if (response.status == http_ok || response.status == http_not_found) {
+    // That path comes last, so the others have told this 503 from an outage.
+    const bool is_unscheduled =
+        response.status == http_unavailable && path == upcoming_maintenance && failure.empty();
+    if (response.status == http_ok || response.status == http_not_found || is_unscheduled) {
       note_answer(path, response.status == http_ok ? response.body : "");
     } else if (failure.empty()) {
       failure = fmt::format("HTTP status {} for {}", response.status, path);

@@ -13,6 +13,7 @@ namespace {
 
 // The ports after it are handed out too, one for each device node.
 constexpr std::int64_t highest_metrics_port = 65'500;
+constexpr std::int64_t longest_lead_seconds = 2'592'000;  // 30 days
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -41,7 +42,7 @@ void describe_settings(Description out) {
   out.setting({"ici_resiliency",
                Type::string,
                {},
-               "false stops v4 and v5p cubes from routing around broken links"});
+               "false stops v4, v5p and TPU7x cubes from routing around broken links"});
   out.setting({"env_file", Type::string, default_env_file, "Cloud TPU's tpu-env file"});
   out.setting({"log_dir", Type::string, container_log_dir,
                "Where each claim gets a directory for libtpu's logs"});
@@ -52,6 +53,8 @@ void describe_settings(Description out) {
                Type::boolean,
                {},
                "Ask the metadata server about maintenance; unset, only if it is asked anyway"});
+  out.setting({"maintenance_lead_seconds", Type::integer, "3600",
+               "How long before a maintenance window chips stop getting new pods"});
   out.setting({"fatal_error_seconds", Type::integer, "600",
                "How long a chip is unhealthy after a fatal PCIe error; 0 ignores them"});
   out.setting(
@@ -74,6 +77,7 @@ Settings read_settings(const Host& host) {
       .tune_network = host.bool_setting("tune_network").value(),
       .allow_unsafe_interrupts = host.bool_setting("allow_unsafe_interrupts").value(),
       .maintenance_notices = host.bool_setting("maintenance_notices"),
+      .maintenance_lead_seconds = host.int_setting("maintenance_lead_seconds").value(),
       .fatal_error_seconds = host.int_setting("fatal_error_seconds").value(),
       .runtime_metrics = host.bool_setting("runtime_metrics"),
       .metrics_port = host.int_setting("metrics_port").value(),
@@ -84,6 +88,12 @@ Settings read_settings(const Host& host) {
     throw std::runtime_error(
         fmt::format("the setting fatal_error_seconds is {}; it must be 0 or more",
                     settings.fatal_error_seconds));
+  }
+  if (settings.maintenance_lead_seconds < 0 ||
+      settings.maintenance_lead_seconds > longest_lead_seconds) {
+    throw std::runtime_error(
+        fmt::format("the setting maintenance_lead_seconds is {}; it must be from 0 to {}",
+                    settings.maintenance_lead_seconds, longest_lead_seconds));
   }
   if (settings.metrics_port < 1 || settings.metrics_port > highest_metrics_port) {
     throw std::runtime_error(fmt::format("the setting metrics_port is {}; it must be from 1 to {}",

@@ -20,6 +20,7 @@ struct Settings {
   bool tune_network = true;
   bool allow_unsafe_interrupts = true;
   std::optional<bool> maintenance_notices;
+  std::int64_t maintenance_lead_seconds = 0;
   std::int64_t fatal_error_seconds = 0;
   std::optional<bool> runtime_metrics;
   std::int64_t metrics_port = 0;

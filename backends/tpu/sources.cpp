@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <ctime>
 #include <system_error>
 
 #include "common/files.hpp"
@@ -98,7 +99,8 @@ std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
   }
   const auto report = watcher_->report();
   if (!report.failure.empty()) findings.problems.push_back(report.failure);
-  findings.notice = find_notice(report.answers);
+  findings.notice =
+      find_notice(report.answers, std::time(nullptr) + settings_.maintenance_lead_seconds);
   return is_needed ? metadata_sources(report.answers) : std::vector<Source>();
 }
 

@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Answers answers;
   for (const auto& path : slice_paths()) answers[path] = text;
   for (const auto& path : notice_paths()) answers[path] = text;
-  find_notice(answers);
+  find_notice(answers, 0);
 
   Hardware hardware;
   for (int number = 0; number <= static_cast<int>(size % 8); ++number) {

@@ -1,7 +1,9 @@
 """The metadata server: hosts of larger slices, notices, and a server that fails."""
 
+import json
 import socket
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -156,7 +158,7 @@ def test_its_last_answer_outlasts_a_failure_and_a_restart(node, tpu, metadata, s
     [
         ("preempted", "TRUE", "preempting"),
         ("maintenance-event", "TERMINATE_ON_HOST_MAINTENANCE", "TERMINATE_ON_HOST_MAINTENANCE"),
-        ("upcoming-maintenance", '{"maintenanceStatus": "PENDING"}', "pending"),
+        ("upcoming-maintenance", '{"maintenance_status": "ONGOING"}', "ongoing"),
     ],
 )
 def test_a_notice_degrades_every_chip_until_it_is_withdrawn(tpu, metadata, name, value, reason):
@@ -167,6 +169,20 @@ def test_a_notice_degrades_every_chip_until_it_is_withdrawn(tpu, metadata, name,
     assert reason in tpu.reason("0")
     metadata.instance = quiet
     tpu.wait_for_health({})
+
+
+def test_scheduled_maintenance_degrades_chips_only_within_the_lead_time(tpu, metadata):
+    def schedule(hours):
+        start = (datetime.now(UTC) + timedelta(hours=hours)).isoformat()
+        notice = {"maintenance_status": "PENDING", "window_start_time": start}
+        metadata.instance["upcoming-maintenance"] = json.dumps(notice)
+
+    tpu.serve(maintenance_lead_seconds=3 * 3600)
+    schedule(hours=2)
+    tpu.wait_for_health(dict.fromkeys("0123", "degraded"))
+    schedule(hours=7 * 24)
+    tpu.wait_for_health({})
+    assert "cannot ask the metadata server" not in tpu.node.agent.log()
 
 
 def test_a_fully_described_host_can_ask_for_notices_alone(tpu, metadata):

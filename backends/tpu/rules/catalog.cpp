@@ -26,7 +26,7 @@ constexpr std::array<Family, 7> all_families{{
     {.name = "v6e", .pci_device = 0x006f, .usual_accelerator = "tpu-v6e-slice", .memory_gib = 32,
      .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true, .needs_vfio = true},
     {.name = "tpu7x", .pci_device = 0x0076, .usual_accelerator = "tpu7x", .memory_gib = 192,
-     .needs_vfio = true, .chiplets = true, .separate_cores = true},
+     .ici_resiliency = true, .needs_vfio = true, .chiplets = true, .separate_cores = true},
 }};
 // clang-format on
 

@@ -56,9 +56,11 @@ void add_geometry(Variables& variables, const Slice& slice, int chips) {
 
 void add_worker(Variables& variables, const Slice& slice, int chips) {
   std::optional<Worker> worker;
-  // Containers on TPU7x may form one slice, whose workers only the workload can number.
-  if (slice.is_single_host() && !slice.accelerator.traits().chiplets) worker = {0, "localhost"};
-  if (slice.worker && chips == slice.chip_count) worker = slice.worker;
+  const bool whole_host = chips == slice.chip_count;
+  // Containers that share a TPU7x host may form one slice, and only the workload can number them.
+  if (slice.is_single_host() && (whole_host || !slice.accelerator.traits().chiplets))
+    worker = {0, "localhost"};
+  if (slice.worker && whole_host) worker = slice.worker;
   if (!worker) return;
   variables["TPU_WORKER_ID"] = std::to_string(worker->id);
   variables["TPU_WORKER_HOSTNAMES"] = worker->hostnames;

@@ -86,9 +86,11 @@ std::string parse_worker_endpoints(std::string_view text) {
   std::string addresses;
   for (const auto endpoint : split(trim(text), ',')) {
     const auto fields = split(trim(endpoint), ':');
+    // An entry is a host name, or in the older format "NAME:NETWORK:ADDRESS".
+    const auto host = fields.size() == 1 ? fields[0] : fields.size() > 2 ? fields[2] : "";
     // Skipping one entry would give every later worker another's address.
-    if (fields.size() < 3 || !is_host_name(fields[2])) return {};
-    addresses.append(addresses.empty() ? "" : ",").append(fields[2]);
+    if (!is_host_name(host)) return {};
+    addresses.append(addresses.empty() ? "" : ",").append(host);
   }
   return addresses;
 }

@@ -36,7 +36,7 @@ KeyValues parse_tpu_env(std::string_view text);
 /// Parses "key=value,key=value".
 KeyValues parse_kube_labels(std::string_view text);
 
-/// The addresses in worker-network-endpoints, joined by commas; empty if any entry lacks one.
+/// The hosts in worker-network-endpoints, joined by commas; empty if any entry lacks one.
 std::string parse_worker_endpoints(std::string_view text);
 
 Facts facts_from_tpu_env(const KeyValues& values);

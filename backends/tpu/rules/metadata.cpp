@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
@@ -16,7 +18,6 @@ constexpr const char* worker_number = "instance/attributes/agent-worker-number";
 constexpr const char* worker_endpoints = "instance/attributes/worker-network-endpoints";
 constexpr const char* maintenance_event = "instance/maintenance-event";
 constexpr const char* preempted = "instance/preempted";
-constexpr const char* upcoming_maintenance = "instance/upcoming-maintenance";
 
 std::string_view body(const Answers& answers, const char* path) {
   const auto found = answers.find(path);
@@ -26,6 +27,17 @@ std::string_view body(const Answers& answers, const char* path) {
 std::string text_member(const nlohmann::json& object, const char* key) {
   const auto found = object.find(key);
   return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+/// False unless `time` is in RFC 3339.
+bool is_by(const std::string& time, std::int64_t horizon) {
+  std::tm parts{};
+  const char* fraction = ::strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (fraction == nullptr) return false;
+  const char* zone = fraction + std::strspn(fraction, ".0123456789");
+  if (::strptime(zone, "%z", &parts) == nullptr) return false;
+  const auto offset = parts.tm_gmtoff;
+  return ::timegm(&parts) - offset <= horizon;
 }
 
 }  // namespace
@@ -63,7 +75,7 @@ std::vector<Source> metadata_sources(const Answers& answers) {
   return {labels, env, workers};
 }
 
-std::optional<std::string> find_notice(const Answers& answers) {
+std::optional<std::string> find_notice(const Answers& answers, std::int64_t horizon) {
   if (common::lower(body(answers, preempted)) == "true") {
     return "Google Cloud is preempting this machine; move its work elsewhere";
   }
@@ -73,9 +85,9 @@ std::optional<std::string> find_notice(const Answers& answers) {
                        common::quote(event));
   }
   const auto upcoming = nlohmann::json::parse(body(answers, upcoming_maintenance), nullptr, false);
-  const auto status = text_member(upcoming, "maintenanceStatus");
-  if (status != "PENDING" && status != "ONGOING") return std::nullopt;
-  const auto start = text_member(upcoming, "windowStartTime");
+  const auto status = text_member(upcoming, "maintenance_status");
+  const auto start = text_member(upcoming, "window_start_time");
+  if (status != "ONGOING" && (status != "PENDING" || !is_by(start, horizon))) return std::nullopt;
   return fmt::format("Google Cloud's maintenance of this machine is {}{}; this clears afterwards",
                      common::lower(status), start.empty() ? "" : " from " + common::quote(start));
 }

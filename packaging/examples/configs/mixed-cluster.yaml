@@ -5,12 +5,10 @@ kind: AcceleratorConfig
 metadata:
   name: tpu
 spec:
-  affinity:
-    nodeAffinity:
-      requiredDuringSchedulingIgnoredDuringExecution:
-        nodeSelectorTerms:
-          - matchExpressions:
-              - {key: cloud.google.com/gke-tpu-accelerator, operator: Exists}
+  # On any other TPU node, GKE's own device plugin serves the same chips. For v6e and later, see what
+  # a workload needs besides in docs/tpu.md.
+  nodeSelector:
+    cloud.google.com/gke-tpu-dra-driver: "true"
   config:
     on_unhealthy: evict
   backends:

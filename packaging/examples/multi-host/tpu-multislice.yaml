@@ -32,5 +32,8 @@ spec:
                 - name: main
                   image: busybox:1.36
                   command: [sh, -c, "env | grep -e TPU_ -e MEGASCALE_ | sort"]
+                  securityContext:
+                    # libtpu needs these, since VFIO pins the memory that the chips read.
+                    capabilities: {add: [IPC_LOCK, SYS_RESOURCE]}
                   resources:
                     claims: [{name: tpu}]

@@ -37,6 +37,9 @@ spec:
         - name: show
           image: busybox:1.36
           command: [sh, -c, "env | grep TPU_ | sort"]
+          securityContext:
+            # libtpu needs these, since VFIO pins the memory that the chips read.
+            capabilities: {add: [IPC_LOCK, SYS_RESOURCE]}
           resources:
             claims:
               - name: tpu

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
 PREFIX = "/computeMetadata/v1/"
+NO_MAINTENANCE = '{ "error": "no notifications have been received yet, try again later" }'
 
 
 class MetadataServer:
@@ -71,4 +72,6 @@ class MetadataServer:
             f"{PREFIX}instance": self.instance,
         }
         value = directories.get(directory, {}).get(name)
+        if value is None and name == "upcoming-maintenance":
+            return HTTPStatus.SERVICE_UNAVAILABLE, NO_MAINTENANCE
         return (HTTPStatus.NOT_FOUND, "not found") if value is None else (HTTPStatus.OK, value)

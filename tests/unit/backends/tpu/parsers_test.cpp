@@ -51,6 +51,8 @@ TEST_CASE("tpu: each label falls back to GKE's") {
 
 TEST_CASE("tpu: worker endpoints give every address or none") {
   CHECK(parse_worker_endpoints("a:b:10.0.0.1, c:d:10.0.0.2\n") == "10.0.0.1,10.0.0.2");
+  CHECK(parse_worker_endpoints("t1v-n-w-0,t1v-n-w-1") == "t1v-n-w-0,t1v-n-w-1");
+  CHECK(parse_worker_endpoints("a:10.0.0.1").empty());
   CHECK(parse_worker_endpoints("a:b:10.0.0.1,c:d:").empty());
   CHECK(parse_worker_endpoints("a:b:<html>").empty());
   CHECK(parse_worker_endpoints("").empty());
@@ -68,19 +70,29 @@ TEST_CASE("tpu: a 404 is an answer, and silence is not") {
   CHECK_FALSE(sources.at(1).facts);
 }
 
-TEST_CASE("tpu: notices of maintenance and preemption") {
-  const auto upcoming = [](const char* body) {
-    return find_notice({{"instance/upcoming-maintenance", body}});
-  };
+TEST_CASE("tpu: notices of preemption and of a maintenance event") {
   CHECK_FALSE(
-      find_notice({{"instance/preempted", "FALSE"}, {"instance/maintenance-event", "NONE"}}));
-  CHECK_THAT(find_notice({{"instance/preempted", "TRUE\n"}}).value(), mentions("preempting"));
-  CHECK(find_notice({{"instance/maintenance-event", "TERMINATE_ON_HOST_MAINTENANCE"}}));
-  CHECK_THAT(upcoming(R"({"maintenanceStatus":"PENDING","windowStartTime":"2030-01-02"})").value(),
-             mentions("2030-01-02"));
-  for (const char* body : {"", "NONE", "[1]", R"({"maintenanceStatus":7})", R"({"error":"no"})"}) {
-    CHECK_FALSE(upcoming(body));
-  }
+      find_notice({{"instance/preempted", "FALSE"}, {"instance/maintenance-event", "NONE"}}, 0));
+  CHECK_THAT(find_notice({{"instance/preempted", "TRUE\n"}}, 0).value(), mentions("preempting"));
+  CHECK(find_notice({{"instance/maintenance-event", "TERMINATE_ON_HOST_MAINTENANCE"}}, 0));
+}
+
+TEST_CASE("tpu: upcoming maintenance counts only once its window is near") {
+  constexpr std::int64_t new_year_2030 = 1'893'456'000;
+  const auto notice_for = [&](const std::string& body) {
+    return find_notice({{upcoming_maintenance, body}}, new_year_2030);
+  };
+  const auto scheduled = [&](const std::string& status, const std::string& start) {
+    return notice_for(R"({"maintenance_status":")" + status + R"(","window_start_time":")" + start +
+                      R"("})");
+  };
+  CHECK_THAT(scheduled("PENDING", "2030-01-01T00:00:00Z").value(), mentions("2030-01-01"));
+  CHECK(scheduled("PENDING", "2030-01-01T00:59:59.5+01:00"));
+  CHECK(scheduled("ONGOING", ""));
+  for (const char* start : {"2030-01-01T00:00:01Z", "2029-12-31T23:30:00-01:00", "soon", ""})
+    CHECK_FALSE(scheduled("PENDING", start));
+  for (const char* body : {"", "NONE", "[1]", R"({"maintenance_status":7})", R"({"error":"no"})"})
+    CHECK_FALSE(notice_for(body));
 }
 
 TEST_CASE("tpu: an AER file gives its total") {

@@ -307,7 +307,9 @@ TEST_CASE("tpu: TPU7x chips are two functions, ranked by NUMA node") {
   CHECK(variables.at("TPU_HOST_BOUNDS") == "4,2,4");
   CHECK(variables.at("WORKLOAD_NIC_PREFERRED_NUMA") == "0");
   CHECK(variables_of(hardware).at("WORKLOAD_NIC_PREFERRED_NUMA") == "0,1");
-  CHECK_FALSE(variables_of(hardware).contains("TPU_WORKER_ID"));
+  CHECK(variables.at("ENABLE_ICI_RESILIENCY") == "true");
+  CHECK(variables_of(hardware).at("TPU_WORKER_HOSTNAMES") == "localhost");
+  CHECK_FALSE(subset_variables(machine_of(hardware), {0, 1}, "").contains("TPU_WORKER_ID"));
 
   hardware.chips.at(3).numa_node = 1;
   CHECK(why_unusable(machine_of(hardware), {0, 1}));
