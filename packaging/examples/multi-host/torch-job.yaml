@@ -28,9 +28,7 @@ spec:
       containers:
         - name: main
           image: busybox:1.36
-          # In an image with PyTorch, for several processes in each pod:
-          #   torchrun --nnodes=$(WORLD_SIZE) --node-rank=$(RANK) --nproc-per-node=4
-          #     --master-addr=$(MASTER_ADDR) --master-port=$(MASTER_PORT) train.py
+          # In an image with PyTorch: [torchrun, --nproc-per-node=4, train.py]
           command: [echo, "$(RANK) of $(WORLD_SIZE) at $(RENDEZVOUS)"]
           env:
             - {name: RENDEZVOUS, value: "tcp://$(MASTER_ADDR):$(MASTER_PORT)"}

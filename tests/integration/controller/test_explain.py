@@ -8,6 +8,7 @@ from harness.controller import run_controller_command
 from harness.wiring import (
     EXAMPLES,
     LABEL,
+    TORCH_CONSTANTS,
     container,
     example,
     indexed_job,
@@ -15,6 +16,7 @@ from harness.wiring import (
 )
 
 TORCH = {"RANK": "1", "WORLD_SIZE": "3", "MASTER_ADDR": "train-0.peers", "MASTER_PORT": "29500"}
+TORCH |= TORCH_CONSTANTS
 JOB = indexed_job()
 POD = pod_of(JOB)
 
@@ -54,6 +56,7 @@ def test_the_example_needs_no_flag_and_no_cluster():
     done = run_controller_command("explain", EXAMPLES / "pod-to-explain.yaml")
     answer = json.loads(done.stdout)
     env = {"RANK": "2", "WORLD_SIZE": "4", "MASTER_ADDR": "train-0.train", "MASTER_PORT": "1234"}
+    env |= TORCH_CONSTANTS
     assert (answer["env"], answer["containers"], answer["nodePool"]) == (env, {"main": env}, None)
     assert "keeps its own MASTER_PORT" in notes(answer)
 
@@ -76,8 +79,8 @@ def test_own_values_are_kept_and_env_from_is_explained():
     job = indexed_job(containers=[container("other"), main])
     answer = wired(annotated(job, omit="MASTER_ADDR, MASTER_PORT", containers="main"))
     assert list(answer["containers"]) == ["main"]
-    assert list(answer["env"]) == ["RANK", "WORLD_SIZE"]
-    assert "envFrom" not in notes(answer)
+    assert set(answer["env"]) == {"RANK", "WORLD_SIZE", *TORCH_CONSTANTS}
+    assert "wins over envFrom for LOCAL_RANK" in notes(answer)
 
 
 def test_a_leader_also_gets_its_node_pool():

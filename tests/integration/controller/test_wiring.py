@@ -18,6 +18,7 @@ from harness.wiring import (
     CONFIGURATIONS,
     LABEL,
     RBAC,
+    TORCH_CONSTANTS,
     Webhook,
     container,
     env_of,
@@ -94,11 +95,10 @@ def test_only_labelled_pods_depend_on_it_and_their_values_are_kept(webhook, root
 
     pod = webhook.admit(pod_of(job, 2), dry_run=False)
     added = {"RANK": "2", "WORLD_SIZE": "3", "MASTER_ADDR": "train-0.peers"}
-    entries = [{"name": name, "value": value} for name, value in added.items()]
-    assert pod["spec"]["containers"][0]["env"] == entries + own
-    assert pod["spec"]["initContainers"][0]["env"][3:] == [
-        {"name": "MASTER_PORT", "value": "29500"}
-    ]
+    entries = [{"name": name, "value": value} for name, value in (added | TORCH_CONSTANTS).items()]
+    # Kubernetes expands only references to earlier variables, so PET_MASTER_PORT comes last.
+    assert pod["spec"]["containers"][0]["env"] == entries[:-1] + own + entries[-1:]
+    assert pod["spec"]["initContainers"][0]["env"][3] == {"name": "MASTER_PORT", "value": "29500"}
     assert replica.metric(REVIEWS, profile="torch", result="wired") == [1]
     assert review(webhook, pod) == {"uid": "u", "allowed": True}
     assert review(webhook, pod_of(job), "UPDATE") == {"uid": "u", "allowed": True}

@@ -23,6 +23,15 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 OTHER_JOBS = ("eviction", "configs", "rollouts")
 LABEL = "polydra.dev/wiring"
 INDEX = "batch.kubernetes.io/job-completion-index"
+# What the torch profile gives every pod alike, in order.
+TORCH_CONSTANTS = {
+    "LOCAL_RANK": "0",
+    "LOCAL_WORLD_SIZE": "1",
+    "PET_NODE_RANK": "$(RANK)",
+    "PET_NNODES": "$(WORLD_SIZE)",
+    "PET_MASTER_ADDR": "$(MASTER_ADDR)",
+    "PET_MASTER_PORT": "$(MASTER_PORT)",
+}
 
 
 def example(name: str) -> list[Object]:

@@ -157,7 +157,13 @@ TEST_CASE("rank injection: labels do for one replicated job, and a JobSet stands
   const TextMap env{{"RANK", "4"},
                     {"WORLD_SIZE", "6"},
                     {"MASTER_ADDR", "set-w-0-0.set"},
-                    {"MASTER_PORT", "29500"}};
+                    {"MASTER_PORT", "29500"},
+                    {"LOCAL_RANK", "0"},
+                    {"LOCAL_WORLD_SIZE", "1"},
+                    {"PET_NODE_RANK", "$(RANK)"},
+                    {"PET_NNODES", "$(WORLD_SIZE)"},
+                    {"PET_MASTER_ADDR", "$(MASTER_ADDR)"},
+                    {"PET_MASTER_PORT", "$(MASTER_PORT)"}};
   CHECK(in_job(job).env["main"] == env);
   CHECK(planned(pod_of(job), list_of({job_set})).env["main"] == env);
   const auto by_hand = merged(pod_of(indexed_job()), R"({
