@@ -131,11 +131,13 @@ void watch_forever(ApiClient& api, const WatchSpec& spec, const std::stop_token&
       if (!allows_resuming(error)) version.clear();
       failing_since = failing_since.value_or(Clock::now());
       spec.on_failure();
-      // A server's end breaks the watches of all its nodes in the same instant.
-      if (Clock::now() - started > steady_after) pause_for(random_up_to(3s), stop);
+      if (Clock::now() - started > steady_after) {
+        backoff.reset();
+        // A server's end breaks the watches of all its nodes in the same instant.
+        pause_for(random_up_to(3s), stop);
+      }
     }
     // Also after a clean end that came early, or a server that hangs up at once would be hammered.
-    if (Clock::now() - started > steady_after) backoff.reset();
     pause_for(backoff.next(), stop);
   }
 }

@@ -137,6 +137,7 @@ TEST_CASE("rank injection: a JobSet's ranks are distinct, and the coordinator is
     const auto hosts = core::split(one.hosts, ',');
     std::vector<std::string> expected;
     std::vector<std::string> given;
+    expected.reserve(hosts.size());
     for (const auto& host : hosts) {
       expected.push_back(fmt::format("{} 3 {} {} {}", expected.size(), host,
                                      one.coordinator.empty() ? hosts[0] : one.coordinator,

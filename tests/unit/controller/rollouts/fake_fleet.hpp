@@ -11,7 +11,7 @@ namespace polydra::controller {
 class FakeFleet final : public RolloutClient {
  public:
   struct Machine {
-    Json object;
+    Json object = Json::object();
     Observation seen{.settled = true};
     bool selected = true;
     /// A pod holds one of its devices, and will not go.
@@ -37,7 +37,8 @@ class FakeFleet final : public RolloutClient {
   explicit FakeFleet(int count) {
     log::set_level(log::Level::warning);  // Each change of phase is logged.
     declare(Part::driver, "2.0.0");
-    for (char name = 'a'; name < 'a' + count; ++name) {
+    for (int i = 0; i < count; ++i) {
+      const auto name = static_cast<char>('a' + i);
       machines[name].object["metadata"]["name"] = std::string(1, name);
       boot(name);
       report(name, "1.0.0");

@@ -323,7 +323,10 @@ TEST_CASE_METHOD(Served, "a burst waits in the backlog while the connections are
   auto burst = clients(12, post_head(4) + "wait");
   CHECK(gate.arrivals(4) == 4);
   gate.open();
-  for (auto& client : burst) CHECK(Client(std::move(client)).status() == 200);
+  for (auto& waiting : burst) {
+    Client client(std::move(waiting));
+    CHECK(client.status() == 200);
+  }
 }
 
 TEST_CASE_METHOD(Served, "requests that wait together share one answer, but not an older one") {
