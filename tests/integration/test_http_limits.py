@@ -68,6 +68,7 @@ def test_the_agent_serves_probes_and_the_kubelet_beside_a_crowd(agent, node):
         assert len(node.kubelet().prepare(node.claim("chip-0"))) == 1
 
 
+@pytest.mark.skipif(SANITIZED, reason="UBSan's check of a virtual call needs a descriptor")
 def test_the_agent_accepts_again_after_running_out_of_descriptors(agent):
     pid = agent.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)

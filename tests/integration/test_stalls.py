@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
+from harness.build import SANITIZED
 from harness.commands import Findings
 from harness.kubelet import Refused
 from harness.node import FAKE, ODD
@@ -123,6 +124,7 @@ def no_descriptor_left(agent, kubelet_socket):
         yield
 
 
+@pytest.mark.skipif(SANITIZED, reason="UBSan's check of a virtual call needs a descriptor")
 def test_without_descriptors_every_probe_fails_and_the_kubelet_is_accepted_afterwards(node):
     def next_notice():
         return manager.recv(4096).decode()
