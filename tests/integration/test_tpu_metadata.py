@@ -182,7 +182,7 @@ def test_scheduled_maintenance_degrades_chips_only_within_the_lead_time(tpu, met
     tpu.wait_for_health(dict.fromkeys("0123", "degraded"))
     schedule(hours=7 * 24)
     tpu.wait_for_health({})
-    assert "cannot ask the metadata server" not in tpu.node.agent.log()
+    assert "cannot ask the metadata server" not in tpu.node.agent.log
 
 
 def test_a_fully_described_host_can_ask_for_notices_alone(tpu, metadata):
