@@ -81,8 +81,21 @@ std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const
   return rules;
 }
 
+// Kubernetes leaves a reference to an unset variable as it is, which no program expects.
+bool refers_to_unset(const std::string& value, const std::set<std::string>& omitted,
+                     const Container& container) {
+  return std::ranges::any_of(omitted, [&](const std::string& name) {
+    return value.find("$(" + name + ")") != std::string::npos &&
+           std::ranges::none_of(container.env,
+                                [&](const Json& own) { return text_of(own, "name") == name; }) &&
+           std::ranges::none_of(container.env_from_prefixes, [&](const std::string& prefix) {
+             return name.starts_with(prefix);
+           });
+  });
+}
+
 InjectedContainer plan_container(const Worker& worker, const std::vector<const Rule*>& rules,
-                                 Facts& facts) {
+                                 const std::set<std::string>& omitted, Facts& facts) {
   InjectedContainer injected{*worker.container};
   const auto& env = worker.container->env;
   for (const auto* rule : rules) {
@@ -99,6 +112,7 @@ InjectedContainer plan_container(const Worker& worker, const std::vector<const R
       throw Refusal("{} would pass Linux's limit of 128 KiB; use shorter names or fewer pods",
                     rule->name);
     }
+    if (refers_to_unset(value, omitted, *worker.container)) continue;
     injected.added.push_back({rule->name, std::move(value)});
   }
   return injected;
@@ -151,11 +165,17 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
     notes.push_back(fmt::format("its topology takes {} such pods, but its Job has {}", *hosts,
                                 place.group.size));
   }
+  // Only the profile's own variables count, which bounds the search for references to them.
+  auto omitted = listed_in(pod, omit_annotation);
+  std::erase_if(omitted, [&](const auto& name) {
+    return std::ranges::count(profile.rules, name, &Rule::name) == 0;
+  });
   const auto rules = rules_for(pod, profile, place, use);
   Facts facts(pod, place, lookup, notes);
   std::size_t added_size = 0;
   for (const auto& worker : choose_workers(pod, profile, use, notes)) {
-    const auto& injected = plan.containers.emplace_back(plan_container(worker, rules, facts));
+    const auto& injected =
+        plan.containers.emplace_back(plan_container(worker, rules, omitted, facts));
     for (const auto& variable : injected.added)
       added_size += variable.name.size() + variable.value.size();
     if (added_size > max_added_size) {

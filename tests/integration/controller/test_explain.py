@@ -83,6 +83,11 @@ def test_own_values_are_kept_and_env_from_is_explained():
     assert "wins over envFrom for LOCAL_RANK" in notes(answer)
 
 
+def test_omitting_a_variable_omits_those_that_would_dangle():
+    env = wired(annotated(indexed_job(), omit="RANK,WORLD_SIZE"))["env"]
+    assert TORCH.keys() - env.keys() == {"RANK", "WORLD_SIZE", "PET_NODE_RANK", "PET_NNODES"}
+
+
 def test_a_leader_also_gets_its_node_pool():
     answer = wired(example("tpu-job")[1], *example("tpu-claim"), index=0)
     assert answer["env"]["TPU_WORKER_ID"] == "0"
