@@ -39,12 +39,18 @@ bool is_a_pool_option(const std::string& key) {
          key == "cloud.google.com/gke-tpu-dra-driver";
 }
 
+/// Nodes have these only if the pool was ordered so, and nothing else can add them.
+bool describes_the_order(const std::string& key) {
+  return key == keys::spot || key == keys::placement_policy ||
+         key.starts_with("cloud.google.com/reservation-");
+}
+
 /// Such as node-role.kubernetes.io/control-plane, on which others' scheduling and trust depend.
 bool is_system_label(const std::string& key) {
   // JobSet's own way of tying a Job to nodes is a label of this domain.
   if (is_in_domain(key, "jobset.sigs.k8s.io")) return false;
   return is_in_domain(key, "kubernetes.io") || is_in_domain(key, "k8s.io") ||
-         is_in_domain(key, "polydra.dev");
+         is_in_domain(key, "gke.io") || is_in_domain(key, "polydra.dev");
 }
 
 bool is_owner_label(const std::string& key) {
@@ -77,7 +83,8 @@ AskedLabels labels_asked_by(const WaitingPod& pod, const NodePoolSettings& setti
   for (const auto& [key, value] : pod.selector) {
     if (is_a_pool_option(key)) {
       labels.granted[key] = value;
-    } else if (is_system_label(key)) {
+    } else if (is_system_label(key) ||
+               (!is_google_label(key) && is_allowed(key, settings.assumed_labels))) {
       labels.left_to_the_node[key] = value;
     } else if (!is_google_label(key) || key == keys::compute_class) {
       labels.granted[key] = value;
@@ -87,12 +94,16 @@ AskedLabels labels_asked_by(const WaitingPod& pod, const NodePoolSettings& setti
   return labels;
 }
 
-/// GKE's API adds no scope for reading a registry, without which nodes cannot pull the agent's
-/// image. IAM limits an account of one's own, but Compute Engine's may be an editor of the project.
-NodePoolSettings::Names usual_scopes(bool has_own_account) {
-  if (has_own_account) return {"cloud-platform"};
-  return {"devstorage.read_only",        "logging.write",  "monitoring",
-          "service.management.readonly", "servicecontrol", "trace.append"};
+/// From a URL, its last part, or gcloud's alias gke-default, which the API does not know.
+std::vector<std::string> scope_urls(const std::string& scope) {
+  if (scope.find('/') != std::string::npos) return {scope};
+  std::vector urls{scope};
+  if (scope == "gke-default") {
+    urls = {"devstorage.read_only",        "logging.write",  "monitoring",
+            "service.management.readonly", "servicecontrol", "trace.append"};
+  }
+  for (auto& url : urls) url.insert(0, "https://www.googleapis.com/auth/");
+  return urls;
 }
 
 class Designer {
@@ -134,7 +145,7 @@ class Designer {
     const auto labels = node_labels_of(design_, value_of(pod_.selector, keys::accelerator));
     // `explain` may not know the zone, and says so.
     const auto is_assumed = [&](const std::string& key) {
-      return is_allowed(key, settings_.assumed_labels) ||
+      return (is_allowed(key, settings_.assumed_labels) && !describes_the_order(key)) ||
              (settings_.zone.empty() && is_location_label(key));
     };
     for (const auto& [key, value] : pod_.selector) {
@@ -156,16 +167,21 @@ class Designer {
   }
 
   [[nodiscard]] std::string why_unmet(const std::string& selector) const {
-    if (settings_.force_on_demand &&
-        (selector == keys::spot || selector.starts_with("cloud.google.com/reservation-"))) {
+    if (!describes_the_order(selector)) {
+      return fmt::format(
+          "the pod selects the label {}, which the pool cannot set; remove the selector, or if "
+          "nodes "
+          "get that label otherwise, list it in node_pools.assumed_labels",
+          quote(selector));
+    }
+    if (settings_.force_on_demand && selector != keys::placement_policy) {
       return fmt::format(
           "node_pools.force_on_demand drops what the pod's selector {} asks for, so the pod could "
           "not run on the pool; remove the selector",
           selector);
     }
     return fmt::format(
-        "the pod selects the label {}, which the pool cannot set; remove the selector, or if nodes "
-        "get that label otherwise, list it in node_pools.assumed_labels",
+        "the pod selects the label {}, which this pool's nodes would not have; remove the selector",
         quote(selector));
   }
 
@@ -232,6 +248,10 @@ class Designer {
 
     auto hashed = labels;
     hashed.insert(asked.left_to_the_node.begin(), asked.left_to_the_node.end());
+    // Unlike the usual policy's name, that of the pod's own does not tell the topology.
+    if (const auto& policy = design_.machines.placement.policy;
+        !policy.empty() && policy != usual_policy(design_.topology))
+      hashed.insert({{keys::placement_policy, policy}, {keys::topology, design_.topology}});
     config()["labels"] = hashed;
     labels[keys::hash] = design_.hash = pool_hash(config());
 
@@ -254,11 +274,12 @@ class Designer {
                   quote(account));
     }
     if (!account.empty()) config()["serviceAccount"] = account;
-    const auto& scopes = settings_.oauth_scopes;
-    for (const auto& scope : scopes.empty() ? usual_scopes(!account.empty()) : scopes) {
-      const bool is_url = scope.find('/') != std::string::npos;
-      config()["oauthScopes"].push_back(is_url ? scope
-                                               : "https://www.googleapis.com/auth/" + scope);
+    // By itself the API gives no scope with which nodes could pull the agent's image. IAM limits an
+    // account of one's own, but Compute Engine's may be an editor of the project.
+    auto scopes = settings_.oauth_scopes;
+    if (scopes.empty()) scopes.emplace_back(account.empty() ? "gke-default" : "cloud-platform");
+    for (const auto& scope : scopes) {
+      for (const auto& url : scope_urls(scope)) config()["oauthScopes"].push_back(url);
     }
   }
 

@@ -208,7 +208,7 @@ Machines machines_for(const std::string& accelerator, const std::string& topolog
   // GKE refuses a topology for a slice of one host.
   if (machines.count == 1) return machines;
   if (series.is_tpu7) {
-    machines.placement.policy = "tpu-provisioner-" + topology;
+    machines.placement.policy = usual_policy(topology);
   } else {
     machines.placement.topology = topology;
   }

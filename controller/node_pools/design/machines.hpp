@@ -30,6 +30,11 @@ struct Placement {
   std::string policy{};
 };
 
+/// The name by which Google's TPU provisioner looks for a topology's workload policy.
+inline std::string usual_policy(const std::string& topology) {
+  return "tpu-provisioner-" + topology;
+}
+
 struct Machines {
   std::string type;
   std::int64_t count = 0;

@@ -50,7 +50,11 @@ TextMap node_labels_of(const Design& design, const std::string& accelerator) {
   const auto& config = member(design.node_pool, "config");
   TextMap labels{{keys::node_pool, design.name},
                  {keys::accelerator, accelerator},
-                 {keys::topology, design.topology}};
+                 {keys::topology, design.topology},
+                 {"cloud.google.com/gke-max-pods-per-node",
+                  text_of(member(design.node_pool, "maxPodsConstraint"), "maxPodsPerNode")},
+                 // Each node has a name that no pod can know yet.
+                 {"kubernetes.io/hostname", "(new)"}};
   labels.merge(machine_labels(design.machines.type));
   labels.merge(capacity_labels(config));
   for (const auto& zone : texts_of(design.node_pool, "locations"))

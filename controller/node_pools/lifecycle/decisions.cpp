@@ -10,10 +10,10 @@ namespace {
 // for hosts of eight chips, and a pool may have been resized.
 bool has_another_shape(const Placement& placed, const Design& design) {
   if (!placed.topology.empty()) return placed.topology != design.topology;
-  constexpr std::string_view prefix = "tpu-provisioner-";
+  const auto prefix = usual_policy("");
   const auto& wanted = design.machines.placement.policy;
   // The pod selects a policy of its own. GKE may give a policy's name as a path.
-  if (!wanted.empty() && wanted != std::string(prefix) + design.topology)
+  if (!wanted.empty() && wanted != usual_policy(design.topology))
     return !("/" + placed.policy).ends_with("/" + wanted);
   if (const auto at = placed.policy.rfind(prefix); at != std::string::npos)
     return placed.policy.substr(at + prefix.size()) != design.topology;

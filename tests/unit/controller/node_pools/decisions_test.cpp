@@ -132,6 +132,11 @@ TEST_CASE(
   CHECK(action_for(&pool, design, false, false) == Action::await_nodes);
   pool.placement.policy = "tpu-provisioner-4x4x4";
   CHECK(action_for(&pool, design, false, false) == Action::replace_outdated);
+
+  pod["spec"]["nodeSelector"][keys::placement_policy] = "mine";
+  pool = parse_cloud_pool(design_of(pod).node_pool);
+  CHECK(action_for(&pool, design_of(tpu_pod("tpu7x", "2x4x4")), false, false) ==
+        Action::replace_outdated);
 }
 
 TEST_CASE("node pools: a job's state decides whether it gets a pool, and whether its pool goes") {

@@ -10,9 +10,10 @@ using Catch::Matchers::ContainsSubstring;
 using Documents = std::vector<Json>;
 
 PoolExplanation explained(const Documents& file) {
-  NodePoolSettings settings{.allowed_service_accounts = {"tpu-*"},
-                            .assumed_labels = {"nfd.kubernetes.io/*"},
-                            .zone = "r-b"};
+  NodePoolSettings settings{
+      .allowed_service_accounts = {"tpu-*"},
+      .assumed_labels = {"nfd.kubernetes.io/*", "acme.example/*", "cloud.google.com/reservation-*"},
+      .zone = "r-b"};
   settings.device_classes.emplace_back("listed");
   settings.node_labels["tier"] = "b";
   return explain_node_pool(file.at(0), Documents(file.begin() + 1, file.end()), settings);
@@ -212,6 +213,9 @@ TEST_CASE("node pools: a pod gets a pool if the nodes will have what it selects"
   const auto reserved = selecting(keys::reservation, "r1")[0];
   const std::vector<std::pair<const char*, Documents>> table{
       {"the region", selecting("topology.kubernetes.io/region", "r")},
+      {"GKE's name for the zone", selecting("topology.gke.io/zone", "r-b")},
+      {"any host name", requiring({"kubernetes.io/hostname Exists"})},
+      {"pods on a node", selecting("cloud.google.com/gke-max-pods-per-node", "15")},
       {"the family", selecting("cloud.google.com/machine-family", "ct5p")},
       {"a host's chips", selecting("cloud.google.com/gke-accelerator-count", "4")},
       {"spot machines", selecting(keys::spot, "true")},
@@ -233,11 +237,17 @@ TEST_CASE("node pools: a pod gets a pool if the nodes will have what it selects"
 }
 
 TEST_CASE("node pools: a selector that the pool cannot meet is refused") {
-  for (const char* key : {"cloud.google.com/gke-flex-start", "node-role.kubernetes.io/worker",
-                          keys::reservation_project, keys::placement_policy}) {
+  for (const char* key :
+       {"cloud.google.com/gke-flex-start", "node-role.kubernetes.io/worker",
+        "sandbox.gke.io/runtime", keys::reservation_project, keys::placement_policy}) {
     CHECK_THAT(join(explained(selecting(key, "true")).notes),
                ContainsSubstring(fmt::format("refused: the pod selects the label \"{}\"", key)));
   }
+}
+
+TEST_CASE("node pools: an assumed label is left to the program that owns it") {
+  const auto pool = explained(selecting("acme.example/ready", "true")).node_pool;
+  CHECK_FALSE(pool.at("config").at("labels").contains("acme.example/ready"));
 }
 
 TEST_CASE("node pools: a compute class and a placement policy are the pod's") {
