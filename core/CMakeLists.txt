@@ -46,6 +46,10 @@ target_link_libraries(polydra_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json 
 target_link_libraries(polydra_status PUBLIC PkgConfig::prometheus)
 # Beast 1.74 asserts, wrongly, that an empty chunked body does not arrive a byte at a time.
 target_compile_definitions(polydra_http PRIVATE BOOST_DISABLE_ASSERTS)
+# ThreadSanitizer ignores Asio's memory fences, and GCC warns of that.
+if(POLYDRA_SANITIZE STREQUAL thread)
+  target_compile_options(polydra_http PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
 
 # Embeds the status page's style sheet as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/page/style.css)
