@@ -4,6 +4,7 @@ import pytest
 import yaml
 from harness.api import RESOURCE
 from harness.build import SOURCE
+from harness.cluster import drop_ungrantable_capability
 from harness.gke import Gke, error
 from harness.node_pools import Tenant, start_node_pools, wait_for_pods_waiting
 from harness.waiting import wait_for, wait_until_equal
@@ -36,6 +37,7 @@ def submit_example(tenant, name):
         "image": "localhost/busybox:test",
         "command": ["true"],
     }
+    drop_ungrantable_capability(job["spec"]["template"]["spec"]["containers"][0])
     return tenant.api.create(tenant.jobs, job)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.api import RESOURCE
-from harness.cluster import PODS, Pod, request
+from harness.cluster import PODS, Pod, drop_ungrantable_capability, request
 from harness.tpu_node import TPU, TpuNode
 from harness.waiting import wait_for
 from harness.wiring import Webhook, container, example
@@ -41,6 +41,7 @@ def runnable(name):
     job = example(name)[1]
     spec = job["spec"]["template"]["spec"]
     spec["containers"][0].update(container())
+    drop_ungrantable_capability(spec["containers"][0])
     return job, spec
 
 

@@ -18,6 +18,15 @@ PODS = "/api/v1/namespaces/default/pods"
 UNUSED_MAJOR = 240
 
 
+def drop_ungrantable_capability(container: Object) -> None:
+    """A sandboxed machine may lack CAP_SYS_RESOURCE itself, and then no runtime can grant it."""
+    cap_sys_resource = 24
+    bounding_set = Path("/proc/self/status").read_text().partition("CapBnd:")[2].split()[0]
+    added = container.get("securityContext", {}).get("capabilities", {}).get("add", [])
+    if "SYS_RESOURCE" in added and not int(bounding_set, 16) >> cap_sys_resource & 1:
+        added.remove("SYS_RESOURCE")
+
+
 def request(
     name: str = "chips", driver: str = FAKE, where: str = "", count: int | None = 1, **more: Any
 ) -> Object:
