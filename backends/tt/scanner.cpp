@@ -136,6 +136,8 @@ Machine DeviceScanner::scan() {
 bool DeviceScanner::has_changed() {
   const std::lock_guard lock(mutex_);
   for (const auto& [address, probe] : probes_) {
+    // A chip that left during the last scan has the same probe, but still counts as on the bus.
+    if (!common::is_dir(common::pci_dir(host_, address))) return true;
     if (probe_chip(host_, address) != probe) return true;
   }
   auto chips = chips_;
