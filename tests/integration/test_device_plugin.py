@@ -1,5 +1,7 @@
 """Device-plugin mode without any API server, with the test playing the kubelet."""
 
+import fcntl
+
 import grpc
 import pytest
 from harness.device_manager import DeviceManager
@@ -95,6 +97,23 @@ def test_pods_missing_from_a_dir_that_no_kubelet_uses_are_not_gone(lone_node, ma
     assert list(lone_node.setups()) == ["chip-0"]
     manager.start()
     (manager.pods / "another").mkdir()
+    wait_until_equal(lone_node.leftovers, [])
+
+
+def test_a_claim_that_is_busy_when_its_pod_goes_is_released_soon_after(lone_node, manager, plugin):
+    plugin.allocate("chip-0", pod="pod")
+    plugin.start("chip-0")
+    lone_node.config["log"] = {"level": "debug"}
+    agent = lone_node.restart()
+    agent.wait_for_log("cannot list the containers")
+    (locks,) = lone_node.state_dir.glob("drivers/*/claims.lock")
+    with locks.open("r+") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        asked = agent.log.count("cannot list the containers")
+        manager.remove_pod("pod")
+        # The agent asks for that list half a second after it has seen a pod go.
+        wait_for(lambda: agent.log.count("cannot list the containers") > asked)
+        assert list(lone_node.setups()) == ["chip-0"]
     wait_until_equal(lone_node.leftovers, [])
 
 

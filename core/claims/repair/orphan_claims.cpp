@@ -12,7 +12,8 @@ bool kubelet_is_done(const Record& record, const std::string& this_boot,
          (kubelet && !kubelet->contains(record.claim.uid));
 }
 
-void OrphanClaimGc::release_after_plugin_pods() {
+bool OrphanClaimGc::release_after_plugin_pods() {
+  bool is_done = true;
   const auto is_over = [&](const std::optional<Record>& record) {
     return record && plugin_pod_is_gone(*record, context_.config.kubernetes);
   };
@@ -22,14 +23,16 @@ void OrphanClaimGc::release_after_plugin_pods() {
     if (!is_over(record)) continue;
     // The next pod on the same devices has a record of the same name.
     const auto lock = context_.try_lock(record.claim.uid);
+    if (!lock) is_done = false;
     if (!lock || !is_over(context_.ledger.find(record.claim.uid))) continue;
     context_.ledger.mark_released(record.claim.uid);
     on_change_();
   }
+  return is_done;
 }
 
 TimePoint OrphanClaimGc::step(const std::stop_token& stop) {
-  release_after_plugin_pods();
+  const bool plugins_done = release_after_plugin_pods();
   const auto kubelet = context_.ledger.empty() ? std::nullopt : context_.kubelet_claims();
   const auto doubtful = context_.ledger.select([&](const Record& record) {
     return context_.api != nullptr && !is_device_plugin_holder(record.claim.uid) &&
@@ -50,8 +53,9 @@ TimePoint OrphanClaimGc::step(const std::stop_token& stop) {
     }
   }
   if (!stop.stop_requested()) warnings_.update(problems);
-  if (problems.empty()) retry_.reset();
-  return after(problems.empty() ? jittered(60s) : retry_.next());
+  if (!plugins_done || !problems.empty()) return after(retry_.next());
+  retry_.reset();
+  return after(jittered(60s));
 }
 
 void OrphanClaimGc::review(Record record, const std::optional<KubeletClaims>& kubelet,

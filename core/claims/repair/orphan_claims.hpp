@@ -23,7 +23,8 @@ class OrphanClaimGc {
   TimePoint step(const std::stop_token& stop);
 
  private:
-  void release_after_plugin_pods();
+  /// Returns false if a claim was busy, and has to be looked at again.
+  bool release_after_plugin_pods();
   void review(Record record, const std::optional<KubeletClaims>& kubelet, const CallContext& call);
   std::optional<Claim> live_claim(const ClaimRef& ref, const Record& record,
                                   const CallContext& call);
