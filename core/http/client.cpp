@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/crypto.h>
 
 #include <array>
 
@@ -124,7 +125,11 @@ struct HttpClient::Handles {
 };
 
 HttpClient::HttpClient(ClientOptions options) : options_(std::move(options)) {
-  [[maybe_unused]] static const auto initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  [[maybe_unused]] static const auto initialised = [] {
+    // A thread of the pool may end while the process exits, and needs OpenSSL to free its state.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    return curl_global_init(CURL_GLOBAL_DEFAULT);
+  }();
   handles_ = std::make_unique<Handles>();
   auto* easy = handles_->easy;
   handles_->base_url = options_.url;
