@@ -105,7 +105,7 @@ def test_a_backend_that_dies_while_starting_is_restarted(node, short_deadlines, 
     node.install("odd")
     node.tell_odd(f"{fault} {call}")
     node.start().wait_for_log(f"odd.* its process {DEATHS[fault]}")
-    assert DEATHS[fault] in wait_for(lambda: node.agent.probe("/readyz")[1])
+    wait_for(lambda: DEATHS[fault] in node.agent.probe("/readyz")[1], "readiness to name the death")
     node.tell_odd()
     node.wait_for_devices(2, ODD)
     claim = node.claim("chip-0", driver=ODD)
