@@ -138,7 +138,8 @@ def test_without_descriptors_every_probe_fails_and_the_kubelet_is_accepted_after
         agent.wait_until_ready()
         with no_descriptor_left(agent, endpoint):
             agent.wait_for_log("cannot accept the kubelet's connections: Too many open files")
-            assert "used up its" in node.command("probe", "--ready").stderr
+            # Work that ends gives a descriptor back, until the next idle client has taken it.
+            wait_for(lambda: "used up its" in node.command("probe", "--ready").stderr)
             assert node.command("probe").returncode == 0, "it may be only a burst"
             wait_for(lambda: "used up its" in node.command("probe").stderr)
             assert node.command("probe").returncode == 1
