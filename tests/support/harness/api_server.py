@@ -2,10 +2,13 @@
 
 import base64
 import contextlib
+import itertools
 import json
+import os
 import random
 import socket
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from .api import Api, ApiError, Object
@@ -22,10 +25,21 @@ def documented_flags(*release: str) -> tuple[str, str]:
     return gates, apis
 
 
+def _own_ports() -> Iterator[int]:
+    """Those of this pytest worker, all below the range of outgoing connections."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    ports = range(10_000 + worker, 32_000, workers)
+    return itertools.cycle(random.sample(ports, len(ports)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port() -> int:
-    """Below the range of outgoing connections, one of which could take it before it is used."""
+    """A port that no other test or connection takes in the time before it is used."""
     while True:
-        port = random.randrange(10_000, 32_000)
+        port = next(_PORTS)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
