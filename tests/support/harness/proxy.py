@@ -95,7 +95,9 @@ class Proxy(ThreadingHTTPServer):
         broken = contextlib.suppress(OSError, IncompleteRead)
         with broken, self.tls.wrap_socket(request, server_side=True) as tls:
             self.connections.append(tls)
-            super().finish_request(tls, client_address)
+            # A connection that was still in its handshake has escaped the cut of `go_down`.
+            if not self.down:
+                super().finish_request(tls, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
