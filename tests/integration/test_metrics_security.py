@@ -56,6 +56,10 @@ def token_for(api, url="", **spec):
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
         }
         api.create(f"{RBAC}/clusterrolebindings", binding)
+        access = {"path": url, "verb": "get"}
+        api.wait_until_allowed(
+            f"system:serviceaccount:default:{name}", nonResourceAttributes=access
+        )
     return api.create(f"{accounts}/{name}/token", {"spec": spec})["status"]["token"]
 
 

@@ -34,6 +34,10 @@ def test_a_service_account_is_found_as_in_a_pod(node):
             node.api.create(paths[item["kind"]], item)
         except ApiError as error:
             assert error.status == 409
+    access = {"verb": "list", "group": "resource.k8s.io", "resource": "resourceslices"}
+    node.api.wait_until_allowed(
+        "system:serviceaccount:kube-system:polydra", resourceAttributes=access
+    )
     secrets = Path("/var/run/secrets/kubernetes.io/serviceaccount")
     secrets.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(os.environ["CLUSTER_DIR"], "pki/ca.crt"), secrets)

@@ -89,6 +89,16 @@ class Api:
 
         wait_for(served, f"{collection} to be served")
 
+    def wait_until_allowed(self, user: str, **attributes: Object) -> None:
+        """For a new role or binding, which the authorizer learns of a moment after it is stored."""
+        reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        spec: Object = {"user": user, **attributes}
+
+        def allowed() -> bool:
+            return bool(self.create(reviews, {"spec": spec})["status"]["allowed"])
+
+        wait_for(allowed, f"{user} to be allowed")
+
     def create(self, path: str, body: Object) -> Object:
         return dict(json.loads(self.request("POST", path, body)))
 
