@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -56,8 +57,14 @@ def test_tpu_chips_are_followed_through_hot_plug_and_renumbering(machine):
     machine.start().wait_until_ready()
     host = TpuHost(machine.host_root, "v6e", 4)
     machine.mirror_nodes()
-    wait_for(lambda: "all" in machine.cdi_names("google.com/tpu"))
-    wait_until_equal(lambda: len(machine.resolve(["google.com/tpu=all"]).nodes), 5)
+
+    def nodes_of_all():
+        # The name comes and goes while chips appear, since three of them are no valid set.
+        with suppress(KeyError):
+            return len(machine.resolve(["google.com/tpu=all"]).nodes)
+        return 0
+
+    wait_until_equal(nodes_of_all, 5)
     seen = output("google.com/tpu=all", "ls /dev/vfio; echo $TPU_TOPOLOGY")
     assert seen == ["0", "1", "2", "3", "vfio", "2x2"]
 

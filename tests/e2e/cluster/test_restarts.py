@@ -95,8 +95,10 @@ def test_a_force_deleted_pod_keeps_its_chip_until_it_has_really_stopped(fake):
     new = fake.create_pod(fake.request_claim(FIRST_CHIP))
     wait_for(lambda: f"is held by claim default/{claim}" in new.events())
     assert fake.setups() == setups
+    (record,) = fake.records()
     (release / "now").touch()
-    wait_until_equal(fake.records, [])
+    # The kubelet may be trying the new pod again, whose record then follows at once.
+    wait_for(lambda: not record.exists(), "the old claim to be released")
     assert new.retry().wait_until_running().run("ls /dev/fake") == "0"
 
 
