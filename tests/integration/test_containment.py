@@ -144,7 +144,7 @@ def test_restarts_back_off_and_the_cause_is_logged_once(node):
     started = time.monotonic()
     node.start()
     calls = node.backend_dir / "odd.so.calls"
-    wait_for(lambda: calls.read_text().count("open") >= 6)
+    wait_for(lambda: calls.exists() and calls.read_text().count("open") >= 6)
     assert time.monotonic() - started > 2
     assert node.agent.log.count("SIGSEGV") == 1
 

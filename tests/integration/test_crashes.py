@@ -15,6 +15,11 @@ from harness.node import ODD
 from harness.waiting import wait_for, wait_until_equal
 
 
+def start_with_backend(node):
+    """An agent registers without a backend that is slow to start, and then cleans up only later."""
+    node.start().wait_for_log("backend fake .*: serving")
+
+
 def killed_at(node, step, call):
     """Whether a fresh agent died at that step of the call, rather than answering it."""
     trigger = node.root / "step"
@@ -32,7 +37,7 @@ def killed_at(node, step, call):
     finally:
         node.agent.kill()
         trigger.unlink()
-        node.start()
+        start_with_backend(node)
 
 
 def each_step():
@@ -134,7 +139,7 @@ def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):
                 worker.result()
         while progress.acquire(False):
             pass
-        node.start()
+        start_with_backend(node)
         kubelet = node.kubelet()
         kubelet.unprepare(*in_doubt)
         in_doubt.clear()

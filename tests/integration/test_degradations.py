@@ -5,9 +5,11 @@ import re
 import shutil
 import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from harness.api_server import free_port
 from harness.commands import Findings
 from harness.device_manager import DeviceManager
 from harness.starvation import Starvation
@@ -26,6 +28,7 @@ def degradations(node):
 
 def wait_for_degradation(node, cause, count=1):
     wait_until_equal(lambda: sum(cause in one for one in degradations(node)), count)
+    node.agent.wait_for_log(f"warning.*{re.escape(cause)}", count)
     assert len(re.findall(f"warning.*{re.escape(cause)}", node.agent.log)) == count
 
 
@@ -35,9 +38,11 @@ def wait_for_recovery(node, cause, count=1):
 
 
 def inotify_watches(pid):
-    return sum(
-        one.read_text().count("inotify wd:") for one in Path(f"/proc/{pid}/fdinfo").iterdir()
-    )
+    watches = 0
+    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):  # The process has closed it since the listing.
+            watches += descriptor.read_text().count("inotify wd:")
+    return watches
 
 
 @pytest.mark.concurrency
@@ -78,8 +83,8 @@ def test_without_uevents_the_backend_is_polled(node):
 
 def test_a_metrics_port_that_is_taken_is_opened_once_it_is_free(node):
     node.install("fake", chips=1)
-    with socket.create_server(("127.0.0.1", 0)) as rival:
-        port = rival.getsockname()[1]
+    port = free_port()
+    with socket.create_server(("127.0.0.1", port)):
         node.start(f"--metrics-listen=127.0.0.1:{port}").port = port
         assert node.kubelet().can_prepare(node.claim("chip-0"))
         wait_for(lambda: node.command("probe", "--ready").returncode == 0)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness.build import SANITIZED
 from harness.http_clients import ENDLESS_REQUESTS, MIB, POST, bytes_taken, connect, crowd
+from harness.waiting import wait_for
 from harness.wiring import Webhook
 
 GET = b"GET /metrics HTTP/1.1\r\n"
@@ -37,6 +38,14 @@ def assert_endless_requests_are_cut(program, port, start, allowance, tls=None):
     assert SANITIZED or (status_field(program, "VmHWM") - peak) * 1024 < allowance
 
 
+def assert_the_crowd_is_bounded_and_delays_no_probe(program, usual):
+    # A client is connected as soon as it is in the kernel's backlog, before it is accepted.
+    wait_for(lambda: descriptors(program) >= usual + 100, "the crowd to be accepted")
+    assert_probes_are_prompt(program)
+    # The probes came last, so the whole crowd has been accepted by now.
+    assert descriptors(program) <= usual + 140
+
+
 def assert_probes_are_prompt(program):
     for path in ("/healthz", "/readyz", "/metrics"):
         start = time.monotonic()
@@ -62,8 +71,7 @@ def test_the_agent_serves_probes_and_the_kubelet_beside_a_crowd(agent, node):
     resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, (1024, 1024))
     usual, threads = descriptors(agent), status_field(agent, "Threads")
     with crowd(agent.port, GET):
-        assert usual + 100 <= descriptors(agent) <= usual + 140
-        assert_probes_are_prompt(agent)
+        assert_the_crowd_is_bounded_and_delays_no_probe(agent, usual)
         assert status_field(agent, "Threads") < threads + 10
         assert len(node.kubelet().prepare(node.claim("chip-0"))) == 1
 
@@ -93,8 +101,7 @@ def test_both_ports_of_the_controller_are_bounded(controllers):
         assert_endless_requests_are_cut(replica, webhook.port, start, 24 * MIB, webhook.trust())
         usual = descriptors(replica)
         with crowd(replica.port, GET):
-            assert usual + 100 <= descriptors(replica) <= usual + 140
-            assert_probes_are_prompt(replica)
+            assert_the_crowd_is_bounded_and_delays_no_probe(replica, usual)
         with crowd(webhook.port, start, webhook.trust()):
             assert_probes_are_prompt(replica)
             assert webhook.is_called()

@@ -29,6 +29,7 @@ def test_a_node_without_chips_is_idle_ready_and_publishes_nothing(node, proxy):
     node.install("tpu")
     node.start()
     node.agent.wait_until_ready()
+    node.agent.wait_for_log("idle until", count=2)
     assert node.agent.log.count("idle until") == 2
     assert list(node.kubelet_dir.glob("plugins_registry/*")) == []
     assert node.slices(None) == []
@@ -78,7 +79,7 @@ def test_the_api_server_accepts_devices_whose_values_had_to_be_sanitized(node):
     devices = node.wait_for_devices(4, ODD)
     (long,) = (name for name in devices if name.startswith("xxx"))
     assert devices[long]["capacity"] == {"round": {"value": "1M"}}
-    assert '"banner" is "not a version"' in node.agent.log
+    node.agent.wait_for_log('"banner" is "not a version"')
     assert node.kubelet(ODD).can_prepare(node.claim(long, driver=ODD))
 
 
@@ -121,7 +122,8 @@ def test_partitions_share_counters_with_their_chip_and_go_when_turned_off(node):
     node.install("fake", chips=10, partitions=4)
     node.start()
     devices = node.wait_for_devices(50)
-    # From Kubernetes 1.35 the counters are in slices of their own.
+    # From Kubernetes 1.35 the counters are in slices of their own, which are written last.
+    node.agent.wait_until_ready()
     counter_sets = (one["spec"].get("sharedCounters") for one in node.slices())
     assert [len(one) for one in counter_sets if one] == [8, 2]
     assert len(devices["chip-9"]["consumesCounters"][0]["counters"]) == 4
@@ -190,8 +192,12 @@ def test_an_older_api_version_is_used_until_it_goes(node, proxy, version):
     assert len(node.taints()) == 3
     assert node.attributes("chip-1")["index"] == 1
     assert node.kubelet().can_prepare(node.claim("chip-0"))
+    node.agent.wait_until_ready()
     assert proxy.slice_writes() == len(node.slices())
-    assert f"/{version}/" in proxy.seen[-1].path
+    for resource in ("/resourceslices", "/resourceclaims"):
+        assert {seen.path.split("/")[3] for seen in proxy.seen if resource in seen.path} == {
+            version
+        }
 
     serve_only(proxy, "v1")
     node.tell_chip("chip-1", None)

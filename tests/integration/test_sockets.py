@@ -144,8 +144,8 @@ def test_a_driver_without_devices_registers_only_while_the_kubelet_has_its_claim
     node.start().wait_for_log("no devices; idle")
     node.kubelet().unprepare(claim)
 
-    node.write_kubelet_state({})
     node.agent.kill()
+    node.write_kubelet_state({})
     assert list(node.kubelet_dir.glob("plugins_registry/*.sock"))
     node.start()
     wait_until_equal(lambda: list(node.kubelet_dir.glob("plugins*/**/*.sock")), [])

@@ -129,6 +129,10 @@ def test_without_descriptors_every_probe_fails_and_the_kubelet_is_accepted_after
     def next_notice():
         return manager.recv(4096).decode()
 
+    def liveness_probe_that_names_the_cause():
+        probe = node.command("probe")
+        return probe if "used up its" in probe.stderr else None
+
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(node.root / "notify"))
         manager.settimeout(30)
@@ -141,8 +145,7 @@ def test_without_descriptors_every_probe_fails_and_the_kubelet_is_accepted_after
             # Work that ends gives a descriptor back, until the next idle client has taken it.
             wait_for(lambda: "used up its" in node.command("probe", "--ready").stderr)
             assert node.command("probe").returncode == 0, "it may be only a burst"
-            wait_for(lambda: "used up its" in node.command("probe").stderr)
-            assert node.command("probe").returncode == 1
+            assert wait_for(liveness_probe_that_names_the_cause).returncode == 1
             manager.setblocking(False)
             with suppress(BlockingIOError):
                 while next_notice():

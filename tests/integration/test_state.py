@@ -109,6 +109,7 @@ def test_a_spec_that_cannot_be_read_is_kept_as_the_last_evidence_of_its_claim(no
     assert node.specs() == [spec]
     intact.rename(spec)
     node.agent.wait_for_log("its devices are held again, from its CDI spec")
+    wait_for(node.records)
     assert not node.kubelet().can_prepare(node.claim("chip-0"))
 
 
