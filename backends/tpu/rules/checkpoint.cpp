@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "common/text.hpp"
+#include "tpu/rules/json.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -74,8 +74,7 @@ std::uint32_t checkpoint_checksum(std::string_view text) {
 }
 
 OldClaims parse_checkpoint(std::string_view text) {
-  const auto document = json::parse(text, nullptr, false);
-  if (document.is_discarded()) throw std::runtime_error("it is not JSON");
+  const auto document = parse_json(text);
   verify_checksum(common::trim(text));
   try {
     return read_claims(document.at("v1"));

@@ -4,9 +4,10 @@
 
 #include <cstring>
 #include <ctime>
-#include <nlohmann/json.hpp>
+#include <stdexcept>
 
 #include "common/text.hpp"
+#include "tpu/rules/json.hpp"
 #include "tpu/rules/persisted_state.hpp"
 
 namespace polydra::tpu {
@@ -22,6 +23,15 @@ constexpr const char* preempted = "instance/preempted";
 std::string_view body(const Answers& answers, const char* path) {
   const auto found = answers.find(path);
   return found != answers.end() ? common::trim(found->second) : std::string_view();
+}
+
+/// The server may also answer with a plain word, such as NONE.
+nlohmann::json json_or_null(std::string_view text) {
+  try {
+    return parse_json(text);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
 }
 
 std::string text_member(const nlohmann::json& object, const char* key) {
@@ -84,7 +94,7 @@ std::optional<std::string> find_notice(const Answers& answers, std::int64_t hori
     return fmt::format("Google Cloud announces the maintenance event {}; move this machine's work",
                        common::quote(event));
   }
-  const auto upcoming = nlohmann::json::parse(body(answers, upcoming_maintenance), nullptr, false);
+  const auto upcoming = json_or_null(body(answers, upcoming_maintenance));
   const auto status = text_member(upcoming, "maintenance_status");
   const auto start = text_member(upcoming, "window_start_time");
   if (status != "ONGOING" && (status != "PENDING" || !is_by(start, horizon))) return std::nullopt;

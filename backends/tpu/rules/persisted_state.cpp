@@ -1,9 +1,10 @@
 #include "tpu/rules/persisted_state.hpp"
 
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <stdexcept>
+
+#include "tpu/rules/json.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -128,8 +129,7 @@ std::string to_text(const PersistedState& state) {
 }
 
 PersistedState parse_state(std::string_view text) {
-  const auto document = json::parse(text, nullptr, false);
-  if (document.is_discarded()) throw std::runtime_error("it is not JSON");
+  const auto document = parse_json(text);
   try {
     return from_document(document);
   } catch (const json::exception& error) {

@@ -4,7 +4,9 @@
 #include "common/pci.hpp"
 #include "tpu/rules/checkpoint.hpp"
 #include "tpu/rules/facts.hpp"
+#include "tpu/rules/json.hpp"
 #include "tpu/rules/metadata.hpp"
+#include "tpu/rules/persisted_state.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
 #include "unit/catch.hpp"
 
@@ -129,15 +131,28 @@ TEST_CASE("tpu: a corrupt checkpoint is refused with the reason") {
   CHECK_THROWS_WITH(parse_checkpoint(altered), mentions("checksum"));
   CHECK_THROWS_WITH(parse_checkpoint(std::string(one_claim, 50)), mentions("not JSON"));
   CHECK_THROWS_WITH(parse_checkpoint(""), mentions("not JSON"));
-  const auto deep = std::string(100'000, '[') + std::string(100'000, ']');
-  CHECK_THROWS_WITH(
-      parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":)" + deep + "}}}")),
-      mentions("version 1"));
   CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v2":{}})")), mentions("version 1"));
   CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"u":[{}]}}})")),
                     mentions("DeviceName"));
   CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{"preparedClaims":{"../u":[]}}})")),
                     mentions("UID"));
+}
+
+std::string nested(int depth) { return std::string(depth, '[') + std::string(depth, ']'); }
+
+TEST_CASE("tpu: JSON is limited in depth, and brackets in strings do not count") {
+  CHECK_NOTHROW(parse_json("[" + nested(63) + "," + nested(63) + "]"));
+  CHECK_NOTHROW(parse_json(R"(["\")" + nested(100) + R"("])"));
+  CHECK_THROWS_WITH(parse_json(nested(65)), mentions("limit of 64 levels"));
+  CHECK_THROWS_WITH(parse_json(R"(["\\",)" + nested(64) + "]"), mentions("limit of 64 levels"));
+}
+
+TEST_CASE("tpu: each reader of JSON has the depth limit") {
+  const auto member = R"("new":)" + nested(100'000) + "}";
+  CHECK_THROWS_WITH(parse_checkpoint(checkpoint_of(R"("v1":{},)" + member)), mentions("deeper"));
+  CHECK_THROWS_WITH(parse_state(R"({"chips":[],"answers":{},)" + member), mentions("deeper"));
+  CHECK_FALSE(
+      find_notice({{upcoming_maintenance, R"({"maintenance_status":"ONGOING",)" + member}}, 0));
 }
 
 }  // namespace
