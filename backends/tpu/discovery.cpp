@@ -35,9 +35,12 @@ bool is_known(const PciFunction& function) {
   return function.vendor == google_vendor && is_known_tpu(function.device);
 }
 
-bool is_chiplet(const PciFunction& function) {
+/// The address that all functions of a chip share. Google's tools take a slot for a chip, so that
+/// is assumed of an id that is newer than the catalog.
+std::string chip_address(const PciFunction& function) {
   const auto* family = find_family(function.device, function.subsystem_device);
-  return family != nullptr && family->chiplets;
+  const bool by_slot = family != nullptr ? family->multi_function : !is_known(function);
+  return by_slot ? first_function_of(function.address) : function.address;
 }
 
 std::vector<Function> accel_functions(const fs::path& root, const Nodes& nodes,
@@ -85,13 +88,13 @@ std::vector<Function> vfio_functions(const fs::path& root, const Nodes& nodes,
         return function.iommu_group == node.first;
       });
     }
+    std::erase_if(members, [](const PciFunction& member) { return !could_be_tpu(member); });
     std::stable_partition(members.begin(), members.end(), is_known);
     for (const auto& member : members) {
-      if (!could_be_tpu(member)) continue;
+      // A group cannot be split between containers, so it is one chip whatever else it holds.
+      if (chip_address(member) != chip_address(members.front())) continue;
       functions.push_back(
           {.pci = member, .node = "/dev/vfio/" + node.second, .number = node.first});
-      // A group cannot be split between containers, so it is one device whatever else it holds.
-      if (!is_chiplet(member)) break;
     }
   }
   // Beside TPUs that we know, an id that we do not know is some other device of Google's.
@@ -160,9 +163,8 @@ std::vector<Function> join_with_bus(std::vector<Function>& functions,
 }
 
 std::string chip_id(const Function& function) {
-  const auto& address = function.pci.address;
-  if (address.empty()) return fs::path(function.node).lexically_relative("/dev");
-  return is_chiplet(function.pci) ? address.substr(0, address.rfind('.')) + ".0" : address;
+  if (function.pci.address.empty()) return fs::path(function.node).lexically_relative("/dev");
+  return chip_address(function.pci);
 }
 
 Chip make_chip(const std::string& id, std::vector<Function> functions) {

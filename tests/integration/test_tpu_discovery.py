@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness.kubelet import Refused
+from harness.tpu_host import Model
 from harness.tpu_node import TPU, TpuNode, geometry, vfio
 from harness.waiting import wait_until_equal
 
@@ -20,10 +21,13 @@ def tpu(node):
         ("v2", 4, "8Gi", "v2-8 2x2 - -"),
         ("v3", 4, "16Gi", "v3-8 2x2 - -"),
         ("v4", 4, "32Gi", "v4-8 2x2 2,2,1 1,1,1"),
+        ("v4lite", 4, "8Gi", "v4lite-4 2x2 - -"),
         ("v5e", 8, "16Gi", "v5litepod-8 2x4 2,4,1 1,1,1"),
         ("v5p", 4, "95Gi", "v5p-8 2x2x1 2,2,1 1,1,1"),
         ("v6e", 1, "32Gi", "v6e-1 1x1 1,1,1 1,1,1"),
         ("tpu7x", 4, "192Gi", "tpu7x-8 2x2x1 2,2,1 1,1,1"),
+        ("tpu8i", 4, "288Gi", "tpu8i-8 2x2x1 - -"),
+        ("tpu8t", 4, "216Gi", "tpu8t-8 2x2x1 - -"),
     ],
 )
 def test_the_pci_id_alone_gives_the_type_and_memory(node, tpu, chip, count, memory, expected):
@@ -32,7 +36,20 @@ def test_the_pci_id_alone_gives_the_type_and_memory(node, tpu, chip, count, memo
     assert geometry(tpu.container().env) == expected
 
 
-def test_chips_are_ranked_by_number_have_their_own_uuid_and_leave_other_groups_alone(tpu):
+@pytest.mark.parametrize("functions", [1, 2])
+def test_a_newer_chip_is_all_the_functions_of_its_slot(tpu, functions):
+    tpu.serve(Model(0x00F0, functions=functions), 4, accelerator="tpu9x", chip_count=4)
+    assert set(tpu.container("0").nodes) == vfio(*range(functions))
+    assert set(tpu.container().nodes) == vfio(*range(4 * functions))
+
+
+def test_pairs_follow_pci_addresses_where_the_groups_are_shuffled(tpu):
+    tpu.plug().renumber({0: 2, 1: 0, 2: 3, 3: 1})
+    tpu.start(devices=4)
+    assert tpu.attribute("pair") == {"2": 0, "0": 0, "3": 1, "1": 1}
+
+
+def test_chips_are_ranked_have_their_own_uuid_and_leave_other_groups_alone(tpu):
     host = tpu.plug(first_number=8)
     host.add_other_vfio_device(3)
     host.add_other_vfio_device(12, vendor=0x10DE, device=0x2330)

@@ -9,7 +9,7 @@ namespace polydra::tpu {
 namespace {
 
 // clang-format off
-constexpr std::array<Family, 7> all_families{{
+constexpr std::array<Family, 10> all_families{{
     {.name = "v2", .pci_device = 0x0027, .pci_subsystem = 0x004e,
      .usual_accelerator = "tpu-v2-device", .memory_gib = 8, .axes = 2, .longest_axis = 16,
      .separate_cores = true},
@@ -18,6 +18,8 @@ constexpr std::array<Family, 7> all_families{{
      .separate_cores = true},
     {.name = "v4", .pci_device = 0x005e, .usual_accelerator = "tpu-v4-podslice", .memory_gib = 32,
      .ici_resiliency = true, .flat_default = true},
+    {.name = "v4 lite", .pci_device = 0x0056, .usual_accelerator = "tpu-v4-lite-device",
+     .memory_gib = 8, .cores = 1, .axes = 2, .longest_axis = 16},
     {.name = "v5e", .pci_device = 0x0063, .usual_accelerator = "tpu-v5-lite-podslice",
      .memory_gib = 16, .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true,
      .needs_vfio = true},
@@ -26,31 +28,37 @@ constexpr std::array<Family, 7> all_families{{
     {.name = "v6e", .pci_device = 0x006f, .usual_accelerator = "tpu-v6e-slice", .memory_gib = 32,
      .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true, .needs_vfio = true},
     {.name = "tpu7x", .pci_device = 0x0076, .usual_accelerator = "tpu7x", .memory_gib = 192,
-     .ici_resiliency = true, .needs_vfio = true, .chiplets = true, .separate_cores = true},
+     .ici_resiliency = true, .needs_vfio = true, .multi_function = true, .chiplets = true,
+     .separate_cores = true},
+    {.name = "tpu8i", .pci_device = 0x0083, .usual_accelerator = "tpu8i", .memory_gib = 288,
+     .needs_vfio = true, .multi_function = true, .separate_cores = true},
+    // It has one core, but GKE's device plugin counts two in every type that is not a lite one.
+    {.name = "tpu8t", .pci_device = 0x007c, .usual_accelerator = "tpu8t", .memory_gib = 216,
+     .needs_vfio = true, .multi_function = true},
 }};
 // clang-format on
 
-// v4's id is also that of a single-core chip that forms no cubes.
-constexpr Family v4_lite{.name = "v4", .memory_gib = 32, .cores = 1, .axes = 2, .longest_axis = 16};
 constexpr Family newer_family{};
 
 struct Name {
   std::string_view accelerator, generation, family;
 };
 
-// Of two names for a generation, the first is what a Cloud TPU type maps to.
-constexpr std::array<Name, 11> names{{
+// A Cloud TPU type maps to the first name whose generation it starts with.
+constexpr std::array<Name, 13> names{{
     {"tpu-v2-device", "v2", "v2"},
     {"tpu-v2-slice", "v2", "v2"},
     {"tpu-v3-device", "v3", "v3"},
     {"tpu-v3-slice", "v3", "v3"},
+    {"tpu-v4-lite-device", "v4lite", "v4 lite"},
     {"tpu-v4-podslice", "v4", "v4"},
-    {"tpu-v4-lite-device", "v4lite", "v4"},
     {"tpu-v5-lite-podslice", "v5litepod", "v5e"},
     {"tpu-v5-lite-device", "v5lite", "v5e"},
     {"tpu-v5p-slice", "v5p", "v5p"},
     {"tpu-v6e-slice", "v6e", "v6e"},
     {"tpu7x", "tpu7x", "tpu7x"},
+    {"tpu8i", "tpu8i", "tpu8i"},
+    {"tpu8t", "tpu8t", "tpu8t"},
 }};
 
 // Nothing is sold under these, but Google's driver accepts them.
@@ -76,10 +84,7 @@ std::optional<Accelerator> find_in(std::span<const Name> table, std::string_view
 
 }  // namespace
 
-const Family& Accelerator::traits() const {
-  if (generation == "v4lite") return v4_lite;
-  return family != nullptr ? *family : newer_family;
-}
+const Family& Accelerator::traits() const { return family != nullptr ? *family : newer_family; }
 
 std::span<const Family> families() { return all_families; }
 

@@ -24,13 +24,15 @@ void observe(ChipRecord& record, const Chip& chip, std::int64_t now) {
   record.fatal_errors = chip.fatal_errors;
 }
 
+/// The kernel numbers nodes as it happens to probe them, so only addresses can follow the wiring.
+/// A record's id is its address, if it has one.
 void sort_records(ChipTable& table) {
   const auto* family = find_family(table.pci_device, 0);
   const bool by_numa = family != nullptr && family->chiplets;
-  const bool by_number =
-      !by_numa && std::ranges::all_of(table.records, [](const ChipRecord& record) {
-        return record.first_number.has_value();
-      });
+  const bool by_number = !std::ranges::all_of(table.records, &ChipRecord::has_address) &&
+                         std::ranges::all_of(table.records, [](const ChipRecord& record) {
+                           return record.first_number.has_value();
+                         });
   const auto rank = [&](const ChipRecord& record) {
     if (by_numa) return record.numa_node.value_or(0);
     return by_number ? *record.first_number : 0;
@@ -77,6 +79,11 @@ ChipTable updated(ChipTable table, const Hardware& hardware, std::optional<int> 
     return hardware.find(record.id) == nullptr;
   };
   if (is_other_kind(table, hardware)) records.clear();
+  // Earlier releases stored each function of an unknown chip as a chip.
+  std::erase_if(records, [&](const ChipRecord& record) {
+    const auto* chip = hardware.find(first_function_of(record.id));
+    return chip != nullptr && chip->functions > 1 && chip->id != record.id;
+  });
   if (std::ranges::all_of(records, is_absent) || stated_count == std::ssize(hardware.chips)) {
     std::erase_if(records, is_absent);
   }
@@ -96,6 +103,7 @@ ChipTable updated(ChipTable table, const Hardware& hardware, std::optional<int> 
     }
     observe(*record, chip, now);
   }
+  // A stored order is otherwise kept, since running claims hold pairs that rest on it.
   if (grew) sort_records(table);
   return table;
 }

@@ -8,6 +8,11 @@
 
 namespace polydra::tpu {
 
+/// The address of the first function in the same PCI slot.
+inline std::string first_function_of(const std::string& address) {
+  return address.substr(0, address.rfind('.')) + ".0";
+}
+
 struct Chip {
   std::string id;             ///< Its PCI address, or else its node's path below /dev.
   std::string pci_address;    ///< Empty if sysfs does not say.

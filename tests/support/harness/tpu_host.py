@@ -36,10 +36,14 @@ MODELS = {
     "v2": Model(0x0027, 0x004E, vfio=False),
     "v3": Model(0x0027, 0x004F, vfio=False),
     "v4": Model(0x005E, vfio=False),
+    "v4lite": Model(0x0056, vfio=False),
     "v5e": Model(0x0063),
     "v5p": Model(0x0062),
     "v6e": Model(0x006F),
     "tpu7x": Model(0x0076, functions=2),
+    # How many functions these two have is not published.
+    "tpu8i": Model(0x0083, functions=2),
+    "tpu8t": Model(0x007C),
 }
 
 

@@ -20,12 +20,28 @@ std::vector<int> present_indexes(const Machine& machine) {
 
 Source v4() { return settings({.accelerator = "tpu-v4-podslice"}); }
 
-TEST_CASE("tpu: chips are ordered by number, and keep their index when renumbered") {
+TEST_CASE("tpu: chips are ordered by PCI address, and nodes without one by number") {
   auto hardware = host_of("v6e", 4, 8);
   std::swap(hardware.chips[0].number, hardware.chips[3].number);
-  const auto table = table_of(hardware);
-  CHECK(table.records.front().id == hardware.chips[3].id);
-  CHECK(machine_of(host_of("v6e", 4), {}, table).at_index(0)->record.id == hardware.chips[3].id);
+  const auto machine = machine_of(hardware);
+  for (int index = 0; index < 4; ++index) {
+    CHECK(machine.at_index(index)->record.id == hardware.chips.at(index).id);
+  }
+  CHECK(table_of(bare_nodes({10, 9})).records.front().id == "accel9");
+}
+
+TEST_CASE("tpu: a stored order is kept, even if it is not that of the addresses") {
+  const auto hardware = host_of("v6e", 4);
+  auto stored = table_of(hardware);
+  std::swap(stored.records[0], stored.records[3]);
+  CHECK(machine_of(hardware, {}, stored).at_index(0)->record.id == hardware.chips[3].id);
+}
+
+TEST_CASE("tpu: a function that was stored as a chip is not reported as lost") {
+  const auto hardware = host_of("tpu7x", 4);
+  auto stored = table_of(hardware);
+  stored.records.push_back({.id = "0000:00:04.1", .has_address = true});
+  CHECK(table_of(hardware, stored) == table_of(hardware));
 }
 
 TEST_CASE("tpu: each chip has a UUID of its own") {

@@ -89,6 +89,8 @@ TEST_CASE("tpu: the hardware tells what no source does") {
   for (const auto& row : {Case{"v2", 4, "v2-8", "2x2"},
                           {"v3", 4, "v3-8", "2x2"},
                           {"v4", 4, "v4-8", "2x2"},
+                          {"v4lite", 4, "v4lite-4", "2x2"},
+                          {"tpu8i", 4, "tpu8i-8", "2x2x1"},
                           {"v5litepod", 1, "v5litepod-1", "1x1"},
                           {"v5p", 4, "v5p-8", "2x2x1"},
                           {"v6e", 2, "v6e-2", "1x2"},
@@ -182,7 +184,7 @@ TEST_CASE("tpu: rules that no recorded run shows") {
     return variables_of(host_of(generation, 4), {settings(facts)});
   };
   CHECK(of("v6e", {.topology = "8x16"}).at("WRAP") == "false,true,false");
-  CHECK(of("v4", {.accelerator = "tpu-v4-lite-device"}).at("TPU_ACCELERATOR_TYPE") == "v4lite-4");
+  CHECK_THROWS_WITH(of("v4", {.accelerator = "tpu-v4-lite-device"}), mentions("contradicts"));
   CHECK_FALSE(of("v5lite", {.accelerator = "tpu-v5-lite-device"}).contains("HOST_BOUNDS"));
   CHECK_FALSE(of("v5p", {.topology = "2x4x4"}).contains("ENABLE_ICI_RESILIENCY"));
   CHECK(of("v5p", {.topology = "4x4x4", .ici_resiliency = "False"}).at("ENABLE_ICI_RESILIENCY") ==
