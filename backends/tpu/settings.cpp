@@ -7,6 +7,7 @@
 
 #include "common/text.hpp"
 #include "tpu/rules/edits.hpp"
+#include "tpu/rules/vbar.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -31,6 +32,15 @@ std::filesystem::path checked_log_dir(const std::string& text) {
                     common::quote(text), container_log_dir));
   }
   return path;
+}
+
+std::string checked_vbar_url(const std::string& url) {
+  if (url.empty() || url == no_vbar_url || url == vbar_socket_url || parse_endpoint(url))
+    return url;
+  throw std::runtime_error(fmt::format(
+      "the setting vbar_url is {}; it must be an IP address and a port, such as 10.0.0.7:8353, or "
+      "{}, or {}",
+      common::quote(url), vbar_socket_url, no_vbar_url));
 }
 
 }  // namespace
@@ -63,6 +73,10 @@ void describe_settings(Description out) {
        {},
        "Have libtpu serve its metrics; unset, only as a device plugin; false never asks for them"});
   out.setting({"metrics_port", Type::integer, "8431", "Where a workload serves libtpu's metrics"});
+  out.setting({"vbar_url",
+               Type::string,
+               {},
+               "Where containers find Google's vbar control agent; unset, this host's port 8353"});
 }
 
 Settings read_settings(const Host& host) {
@@ -81,6 +95,7 @@ Settings read_settings(const Host& host) {
       .fatal_error_seconds = host.int_setting("fatal_error_seconds").value(),
       .runtime_metrics = host.bool_setting("runtime_metrics"),
       .metrics_port = host.int_setting("metrics_port").value(),
+      .vbar_url = checked_vbar_url(text("vbar_url")),
       .node_ip = environment("NODE_IP"),
       .metadata_host = environment("GCE_METADATA_HOST"),
   };

@@ -24,6 +24,7 @@ struct Settings {
   std::int64_t fatal_error_seconds = 0;
   std::optional<bool> runtime_metrics;
   std::int64_t metrics_port = 0;
+  std::string vbar_url;  ///< Empty if it is to be worked out.
   // From the environment, under the names that Google's software gives them.
   std::string node_ip;
   std::string metadata_host;

@@ -2,18 +2,13 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
-#include <netdb.h>
-#include <poll.h>
 
-#include <algorithm>
-#include <cerrno>
 #include <map>
-#include <memory>
 #include <set>
 
-#include "common/files.hpp"
 #include "common/module.hpp"
 #include "common/sensors.hpp"
+#include "tpu/connecting.hpp"
 
 namespace polydra::tpu {
 namespace {
@@ -65,34 +60,6 @@ std::vector<Usage> local_usages(const Machine& machine) {
   return usages;
 }
 
-/// Whether any of the workloads accepts a connection. All are tried at once.
-bool any_listens(const std::vector<MetricQuery>& queries, const std::string& port,
-                 Clock::time_point deadline) {
-  std::map<std::string, common::Descriptor> sockets;
-  std::vector<pollfd> waiting;
-  for (const auto& query : queries) {
-    const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (sockets.contains(query.address) ||
-        ::getaddrinfo(query.address.c_str(), port.c_str(), &hints, &found) != 0)
-      continue;
-    const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> peer(found, ::freeaddrinfo);
-    const int socket = ::socket(peer->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    sockets.emplace(query.address, socket);
-    if (socket >= 0 &&
-        (::connect(socket, peer->ai_addr, peer->ai_addrlen) == 0 || errno == EINPROGRESS)) {
-      waiting.push_back({socket, POLLOUT, 0});
-    }
-  }
-  while (!waiting.empty()) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    if (left <= 0 || ::poll(waiting.data(), waiting.size(), static_cast<int>(left)) <= 0) break;
-    if (std::ranges::count(waiting, POLLOUT, &pollfd::revents) > 0) return true;
-    std::erase_if(waiting, [](const pollfd& one) { return one.revents != 0; });
-  }
-  return false;
-}
-
 void report(const Findings& findings, ReadingSink out) {
   for (const auto& [chip_id, values] : findings) {
     const common::Meter meter(out, chip_id);
@@ -135,8 +102,10 @@ void Telemetry::measure(const Machine& machine, const std::vector<Usage>& usages
 void Telemetry::send(std::vector<MetricQuery>& queries) {
   const auto deadline = Clock::now() + timeout;
   const auto port = std::to_string(settings_.metrics_port);
+  std::set<std::string> addresses;
+  for (const auto& query : queries) addresses.insert(query.address);
   // gRPC takes several megabytes and threads for good, and by default no DRA workload listens.
-  if (module_ == nullptr && !any_listens(queries, port, deadline)) {
+  if (module_ == nullptr && !any_listens(addresses, port, deadline)) {
     for (auto& query : queries) query.failure = "nothing listens at port " + port;
     return;
   }

@@ -16,12 +16,13 @@
 #include "tpu/takeover.hpp"
 #include "tpu/telemetry.hpp"
 #include "tpu/tuning.hpp"
+#include "tpu/vbar_monitor.hpp"
 
 namespace polydra::tpu {
 namespace {
 
 void publish(const Machine& machine, int index, Device device, const std::string& node_name,
-             DeviceSink out) {
+             const std::string& vbar_url, DeviceSink out) {
   const auto& slice = machine.slice;
   device.model = slice.accelerator.name;
   out.device(device);
@@ -36,6 +37,8 @@ void publish(const Machine& machine, int index, Device device, const std::string
     out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);
   }
   if (slice.worker) out.int_attribute("workerId", slice.worker->id);
+  // The agent renews CDI specs when a device changes, so this also keeps the URL in them current.
+  if (!vbar_url.empty()) out.string_attribute("vbarUrl", vbar_url);
   for (const auto& [name, length] : {std::pair("pair", 2), std::pair("quad", 4)}) {
     const auto run = run_of(machine, index, length);
     if (!run) continue;
@@ -48,13 +51,14 @@ void publish(const Machine& machine, int index, Device device, const std::string
   if (memory_gib > 0) out.capacity("memory", memory_gib << 30);
 }
 
-void publish(const Machine& machine, const std::string& node_name, DeviceSink out) {
+void publish(const Machine& machine, const std::string& node_name, const std::string& vbar_url,
+             DeviceSink out) {
   for (const auto& slot : machine.slots) {
     if (!slot.has_nodes()) continue;
     const auto& chip = *slot.chip;
     publish(machine, slot.index,
             {.hardware_id = chip.id, .name = chip.node_name(), .pci_address = chip.pci_address},
-            node_name, out);
+            node_name, vbar_url, out);
   }
   // Missing chips come last, so that a working chip wins a contested name.
   for (const auto& missing : find_missing_chips(machine)) {
@@ -66,7 +70,7 @@ void publish(const Machine& machine, const std::string& node_name, DeviceSink ou
              .name = missing.name,
              .pci_address = secondary ? "" : missing.id,
              .secondary = secondary},
-            node_name, out);
+            node_name, vbar_url, out);
   }
 }
 
@@ -81,6 +85,7 @@ void publish(const Edits& edits, EditSink out) {
     for (const auto& [name, value] : shared.variables) out.env(name, value);
     for (const auto& pattern : shared.omitted) out.omit_env(pattern);
     if (shared.logs) out.mount(*shared.logs);
+    if (shared.vbar) out.mount(*shared.vbar);
   }
 }
 
@@ -109,6 +114,7 @@ class Tpu {
         settings_(read_settings(host)),
         scanner_(host, settings_),
         tuning_(host, settings_),
+        vbar_(host, settings_),
         log_dirs_(settings_.log_dir),
         takeover_(host, log_dirs_),
         telemetry_(host, settings_) {}
@@ -116,11 +122,13 @@ class Tpu {
   void enumerate(DeviceSink out) {
     auto scan = scanner_.scan();
     const auto& machine = scan.machine;
-    publish(machine, host_.node_name(), out);
+    auto vbar_url = vbar_.check(machine, scan.problems);
+    publish(machine, host_.node_name(), vbar_url, out);
     for (const auto& problem : scan.problems) out.problem(problem);
     tuning_.apply(machine);
     faults_ = std::move(scan.faults);
     labels_.set(std::move(scan.labels));
+    vbar_url_.set(std::move(vbar_url));
     machine_.set(std::move(scan.machine));
   }
 
@@ -141,7 +149,7 @@ class Tpu {
     publish(
         plan_edits(claim, *machine, hardware,
                    {.log_dir = log_dirs_.path_of(claim.holder),
-                    .node_ip = settings_.node_ip,
+                    .vbar_url = *vbar_url_.get(),
                     .adopted = takeover_.is_adopted(claim.holder),
                     .metrics_port = serves ? std::optional(settings_.metrics_port) : std::nullopt}),
         out);
@@ -195,9 +203,10 @@ class Tpu {
   Host host_;
   const std::filesystem::path root_ = host_.machine_path("/");
   const Settings settings_;
-  // Only enumerate and health use these three, and never at once.
+  // Only enumerate and health use these four, and never at once.
   DeviceScanner scanner_;
   Tuning tuning_;
+  VbarMonitor vbar_;
   std::vector<HealthFault> faults_;
 
   LogDirs log_dirs_;
@@ -206,6 +215,7 @@ class Tpu {
   /// This keeps its value after a failed scan, so that a bad label harms no running claim.
   common::Latest<Machine> machine_;
   common::Latest<KeyValues> labels_;
+  common::Latest<std::string> vbar_url_;
 };
 
 }  // namespace

@@ -26,19 +26,20 @@ constexpr std::array<Family, 10> all_families{{
     {.name = "v5p", .pci_device = 0x0062, .usual_accelerator = "tpu-v5p-slice", .memory_gib = 95,
      .ici_resiliency = true, .needs_vfio = true},
     {.name = "v6e", .pci_device = 0x006f, .usual_accelerator = "tpu-v6e-slice", .memory_gib = 32,
-     .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true, .needs_vfio = true},
+     .cores = 1, .axes = 2, .longest_axis = 16, .wraps_by_axis = true, .needs_vfio = true,
+     .needs_vbar = true},
     {.name = "tpu7x", .pci_device = 0x0076, .usual_accelerator = "tpu7x", .memory_gib = 192,
-     .ici_resiliency = true, .needs_vfio = true, .multi_function = true, .chiplets = true,
-     .separate_cores = true},
+     .ici_resiliency = true, .needs_vfio = true, .needs_vbar = true, .multi_function = true,
+     .chiplets = true, .separate_cores = true},
     {.name = "tpu8i", .pci_device = 0x0083, .usual_accelerator = "tpu8i", .memory_gib = 288,
-     .needs_vfio = true, .multi_function = true, .separate_cores = true},
+     .needs_vfio = true, .needs_vbar = true, .multi_function = true, .separate_cores = true},
     // It has one core, but GKE's device plugin counts two in every type that is not a lite one.
     {.name = "tpu8t", .pci_device = 0x007c, .usual_accelerator = "tpu8t", .memory_gib = 216,
-     .needs_vfio = true, .multi_function = true},
+     .needs_vfio = true, .needs_vbar = true, .multi_function = true},
 }};
 // clang-format on
 
-constexpr Family newer_family{};
+constexpr Family newer_family{.needs_vbar = true};
 
 struct Name {
   std::string_view accelerator, generation, family;

@@ -25,6 +25,7 @@ struct Family {
   bool ici_resiliency = false;  ///< Cubes can route around a broken link.
   bool flat_default = false;    ///< With no topology stated, a host is 2x2, as in Google's driver.
   bool needs_vfio = false;
+  bool needs_vbar = false;      ///< libtpu does not start without Google's vbar control agent.
   bool multi_function = false;  ///< A chip is all the PCI functions of a slot, however many.
   /// Chips are ranked by NUMA node, and containers with part of a host can be hosts of a slice.
   bool chiplets = false;

@@ -8,11 +8,10 @@
 #include <stdexcept>
 
 #include "tpu/rules/machine.hpp"
+#include "tpu/rules/vbar.hpp"
 
 namespace polydra::tpu {
 namespace {
-
-constexpr int vbar_control_port = 8353;
 
 /// What a container is told that it is part of.
 struct View {
@@ -116,6 +115,13 @@ std::optional<Mount> log_mount(Mode mode, const ClaimedDevice& device, const Edi
   return Mount{container_log_dir, context.log_dir, "rw,nosuid,nodev,bind"};
 }
 
+/// Mounts the directory, since the socket is replaced when its agent restarts. A socket works on a
+/// read-only mount, and no tenant can then put its own in that place.
+std::optional<Mount> vbar_mount(const std::string& url) {
+  if (url != vbar_socket_url) return std::nullopt;
+  return Mount{vbar_socket_dir, vbar_socket_dir, "ro,nosuid,nodev,bind"};
+}
+
 /// Lists a port for each device node, since each node may have a process of its own.
 std::string metrics_ports(std::int64_t first, const Machine& machine,
                           const std::vector<int>& indexes) {
@@ -141,8 +147,8 @@ RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& d
     throw std::runtime_error(
         mode == Mode::dra ? fmt::format("request \"{}\": {}", first.request, *refusal) : *refusal);
   }
-  auto variables = as_whole_host ? host_variables(machine, context.node_ip)
-                                 : subset_variables(machine, indexes, context.node_ip);
+  auto variables = as_whole_host ? host_variables(machine, context.vbar_url)
+                                 : subset_variables(machine, indexes, context.vbar_url);
   if (parameter(first, visible_chips_parameter) == "true") {
     variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
   }
@@ -150,27 +156,25 @@ RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& d
     variables["TPU_RUNTIME_METRICS_PORTS"] = metrics_ports(*context.metrics_port, machine, indexes);
   }
   return {without_omitted(std::move(variables), first), log_mount(mode, first, context),
-          list_items(parameter(first, omit_env_parameter))};
+          list_items(parameter(first, omit_env_parameter)), vbar_mount(context.vbar_url)};
 }
 
 }  // namespace
 
-Variables host_variables(const Machine& machine, const std::string& node_ip) {
+Variables host_variables(const Machine& machine, const std::string& vbar_url) {
   std::vector<int> all(machine.slice.chip_count);
   std::iota(all.begin(), all.end(), 0);
-  return subset_variables(machine, all, node_ip);
+  return subset_variables(machine, all, vbar_url);
 }
 
 Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
-                           const std::string& node_ip) {
+                           const std::string& vbar_url) {
   const auto& slice = machine.slice;
   const int chips = static_cast<int>(indexes.size());
   Variables variables;
   // Told neither the topology nor to look for it, libtpu would take the host for the whole slice.
   if (!slice.topology_pending) variables["TPU_SKIP_MDS_QUERY"] = "true";
-  if (!node_ip.empty()) {
-    variables["VBAR_CONTROL_SERVICE_URL"] = fmt::format("{}:{}", node_ip, vbar_control_port);
-  }
+  if (!vbar_url.empty()) variables["VBAR_CONTROL_SERVICE_URL"] = vbar_url;
   if (slice.shape) add_geometry(variables, slice, chips);
   add_worker(variables, slice, chips);
   if (slice.accelerator.traits().chiplets && chips > 1) add_numa_nodes(variables, machine, indexes);

@@ -15,12 +15,12 @@ namespace polydra::tpu {
 
 using Variables = std::map<std::string, std::string>;
 
-/// The variables for a container with all of the host's chips. `node_ip` may be empty.
-Variables host_variables(const Machine& machine, const std::string& node_ip);
+/// The variables for a container with all of the host's chips. `vbar_url` may be empty.
+Variables host_variables(const Machine& machine, const std::string& vbar_url);
 
 /// The variables for a container with the chips at `indexes`, which must be a usable set.
 Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
-                           const std::string& node_ip);
+                           const std::string& vbar_url);
 
 /// The name of the variable that says which claim holds a device.
 std::string claim_variable(const std::string& device_name);
@@ -41,6 +41,7 @@ struct RequestEdits {
   Variables variables;
   std::optional<Mount> logs;
   std::vector<std::string> omitted{};  ///< Patterns, for the variables that the agent adds.
+  std::optional<Mount> vbar{};         ///< The directory of the vbar control agent's socket.
 };
 
 struct Edits {
@@ -50,7 +51,7 @@ struct Edits {
 
 struct EditContext {
   std::string log_dir;  ///< The claim's own, on the host.
-  std::string node_ip;
+  std::string vbar_url;
   bool adopted = false;                        ///< Google's driver prepared the claim.
   std::optional<std::int64_t> metrics_port{};  ///< Nothing if libtpu is not told to serve any.
 };

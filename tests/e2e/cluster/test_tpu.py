@@ -1,5 +1,7 @@
 """The shipped TPU examples, and a takeover from Google's Go driver, with real pods."""
 
+import socket
+
 import pytest
 import yaml
 from harness.api import RESOURCE
@@ -106,6 +108,47 @@ def test_a_claim_for_all_waits_for_a_missing_chip_and_omit_env_lets_the_pod_win(
     assert nodes_in(pod) == vfio(0, 1, 2, 3)
     env = pod.env()
     assert (env["TPU_WORKER_HOSTNAMES"], env["TPU_TOPOLOGY"]) == ("trainer-0.trainer", "2x2")
+
+
+@pytest.fixture
+def vbar():
+    """Listens on the one address that the cluster's own network namespace always has."""
+    with socket.create_server(("10.96.0.1", 8353)) as listener:
+        listener.settimeout(30)
+        yield listener
+
+
+def test_without_node_ip_a_pod_on_a_bridge_reaches_the_vbar_agent(node, tpu, vbar):
+    plug(tpu, 4).set_default_route("lo")
+    node.serve(TPU)
+    pod = apply(node, "all-chips").wait_until_running()
+    pod.run("url=$VBAR_CONTROL_SERVICE_URL; nc -w 1 ${url%:*} ${url##*:} </dev/null")
+    # The other connections are the backend's checks.
+    wait_for(lambda: accept(vbar) == pod.status["podIP"], "the pod's connection")
+    assert "vbar" not in node.agent.log
+
+
+def accept(listener):
+    connection, (address, _) = listener.accept()
+    connection.close()
+    return address
+
+
+@pytest.mark.usefixtures("vbar")
+def test_a_standalone_spec_gets_the_vbar_url_once_the_host_has_a_route(node, tpu):
+    node.config["mode"] = "standalone"
+    del node.config["kubernetes"]["kubeconfig"]
+    host = plug(tpu, 4)
+    host.set_default_route(None)
+    node.install("tpu", accelerator="tpu-v6e-slice")
+    node.start().wait_for_log("containers are not told where")
+    wait_for(lambda: "all" in node.cdi_names("google.com/tpu"))
+    host.set_default_route("lo")
+    host.rescan()
+    wait_until_equal(
+        lambda: node.resolve(["google.com/tpu=all"]).env.get("VBAR_CONTROL_SERVICE_URL"),
+        "10.96.0.1:8353",
+    )
 
 
 def test_a_pod_of_the_go_driver_runs_on_restarts_and_is_cleaned_up(node, tpu):

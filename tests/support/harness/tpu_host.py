@@ -123,6 +123,22 @@ class TpuHost(SimulatedHost):
     def write_tpu_env(self, text: str) -> None:
         self.write("etc/tpu/tpu-env", text)
 
+    def set_default_route(self, interface: str | None) -> None:
+        """Shows a routing table, which the host otherwise lacks.
+
+        The backend connects to port 8353 of the real interface of that name, so name one only in
+        a network namespace of the test's own.
+        """
+        rows = ["Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT"]
+        if interface:
+            rows.append(f"{interface} 00000000 0100600A 0003 0 0 100 00000000 0 0 0")
+        self.write("proc/net/route", "".join(row.replace(" ", "\t") + "\n" for row in rows))
+
+    def rescan(self) -> None:
+        """Changes /dev, so that the agent scans sooner than its next poll."""
+        self.write("dev/other", "")
+        self.path("dev/other").unlink()
+
     def address(self, position: int) -> str:
         return self.chips[position][0].address
 

@@ -7,6 +7,7 @@
 #include "tpu/rules/json.hpp"
 #include "tpu/rules/metadata.hpp"
 #include "tpu/rules/persisted_state.hpp"
+#include "tpu/rules/vbar.hpp"
 #include "unit/backends/tpu/fixtures.hpp"
 #include "unit/catch.hpp"
 
@@ -95,6 +96,29 @@ TEST_CASE("tpu: upcoming maintenance counts only once its window is near") {
     CHECK_FALSE(scheduled("PENDING", start));
   for (const char* body : {"", "NONE", "[1]", R"({"maintenance_status":7})", R"({"error":"no"})"})
     CHECK_FALSE(notice_for(body));
+}
+
+TEST_CASE("tpu: a URL of the vbar control agent is an IP address and a port") {
+  CHECK(vbar_url_at("10.0.0.7") == "10.0.0.7:8353");
+  CHECK(vbar_url_at("fd00::7") == "[fd00::7]:8353");
+  CHECK(parse_endpoint("[fd00::7]:8353").value().address == "fd00::7");
+  CHECK(parse_endpoint("10.0.0.7:1").value().port == "1");
+  for (const char* url : {"", "10.0.0.7", "10.0.0.7:", "10.0.0.7:0", "10.0.0.7:65536", "[]:1",
+                          "[:1", "fd00::7:8353", "host:8353", "unix:///run/vbar.sock"}) {
+    INFO(url);
+    CHECK_FALSE(parse_endpoint(url));
+  }
+}
+
+TEST_CASE("tpu: the host's interface is that of its first default route") {
+  const std::string others =
+      "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n"
+      "tun0\t00000000\t0100080A\t0003\t0\t0\t0\t00000080\t0\t0\t0\n"
+      "*\t00000000\t00000000\t0201\t0\t0\t0\t00000000\t0\t0\t0\n";
+  CHECK(default_interface(others).empty());
+  CHECK(default_interface(
+            others + "ens8\t00000000\t0100800A\t0003\t0\t0\t100\t00000000\t0\t0\t0\n" +
+            "ens9\t00000000\t0100810A\t0003\t0\t0\t200\t00000000\t0\t0\t0\n") == "ens8");
 }
 
 TEST_CASE("tpu: an AER file gives its total") {

@@ -189,8 +189,6 @@ TEST_CASE("tpu: rules that no recorded run shows") {
   CHECK_FALSE(of("v5p", {.topology = "2x4x4"}).contains("ENABLE_ICI_RESILIENCY"));
   CHECK(of("v5p", {.topology = "4x4x4", .ici_resiliency = "False"}).at("ENABLE_ICI_RESILIENCY") ==
         "false");
-  CHECK(host_variables(machine_of(host_of("v6e", 1)), "10.0.0.7").at("VBAR_CONTROL_SERVICE_URL") ==
-        "10.0.0.7:8353");
   CHECK(variables_of(bare_nodes({0}), {settings({"tpu9x"})}).at("TPU_ACCELERATOR_TYPE") ==
         "tpu9x-2");
 }
