@@ -46,17 +46,22 @@ Scan DeviceScanner::scan() {
   watch_chips(hardware);
 
   // A disk can be moved to another machine.
-  if (is_other_kind(state_.table, hardware)) state_.answers.clear();
+  if (is_other_kind(state_.table, hardware)) {
+    state_.answers.clear();
+    state_.partition_ids.clear();
+  }
   const auto findings = sources_.query(state_.answers);
   const auto merged = merge(findings.sources);
   auto table =
       updated(state_.table, hardware, common::number_after("", merged.chip_count.value), now);
   scan.machine = assemble(merged, hardware, table);
   state_.table = std::move(table);
+  if (findings.partition_ids) state_.partition_ids = *findings.partition_ids;
   save_state(scan.problems);
   log_slice(merged, scan.machine.slice);
 
   scan.labels = labels_for(scan.machine.slice, merged, findings.labelled);
+  scan.labels.merge(partition_labels(scan.machine.slice, state_.partition_ids));
   inputs.notice = findings.notice;
   scan.faults = diagnose(scan.machine, inputs);
   std::ranges::copy(findings.problems, std::back_inserter(scan.problems));
@@ -84,11 +89,15 @@ void DeviceScanner::log_slice(const MergedFacts& merged, const Slice& slice) {
   };
   const bool is_awaited = slice.topology_pending && !merged.unanswered.empty();
   auto lines = merged.notes;
-  lines.push_back(fmt::format(
-      "{} ({}) with {} chips on this host, topology {} ({})", slice.accelerator.name,
-      origin(merged.accelerator, "from the PCI id"), slice.chip_count,
-      slice.shape ? slice.topology : "unknown",
-      origin(merged.topology, is_awaited ? "a source has yet to answer" : "no source gives one")));
+  const auto topology =
+      slice.is_dynamic
+          ? fmt::format("left to each workload ({})", provision_only)
+          : fmt::format("{} ({})", slice.shape ? slice.topology : "unknown",
+                        origin(merged.topology,
+                               is_awaited ? "a source has yet to answer" : "no source gives one"));
+  lines.push_back(fmt::format("{} ({}) with {} chips on this host, topology {}",
+                              slice.accelerator.name, origin(merged.accelerator, "from the PCI id"),
+                              slice.chip_count, topology));
   if (lines == logged_) return;
   for (const auto& note : merged.notes) host_.warn(note);
   host_.info(lines.back());

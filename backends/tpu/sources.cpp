@@ -32,8 +32,7 @@ Sources::Sources(Host host, const Settings& settings)
 
 Sources::Findings Sources::query(LastAnswers& last_answers) {
   Findings findings;
-  findings.sources = {{"the tpu backend's settings", settings_.facts},
-                      read_env_file(findings.problems)};
+  findings.sources = {{settings_source, settings_.facts}, read_env_file(findings.problems)};
   const auto add_remote = [&](std::vector<Source> remote) {
     apply_last_answers(remote, last_answers);
     append(findings.sources, remote);
@@ -42,6 +41,7 @@ Sources::Findings Sources::query(LastAnswers& last_answers) {
   // A machine does not leave its slice, but a proxy in the server's place answers 404 to all.
   if (lost_slice_description(metadata, last_answers)) {
     for (auto& source : metadata) source.facts.reset();
+    findings.partition_ids.reset();
     findings.problems.emplace_back(
         "the metadata server no longer describes this TPU; what it last said stands. Check what "
         "answers at its address, or set accelerator and topology in [backends.tpu]");
@@ -101,6 +101,11 @@ std::vector<Source> Sources::ask_metadata_server(Findings& findings) {
   if (!report.failure.empty()) findings.problems.push_back(report.failure);
   findings.notice =
       find_notice(report.answers, std::time(nullptr) + settings_.maintenance_lead_seconds);
+  try {
+    findings.partition_ids = find_partition_ids(report.answers);
+  } catch (const std::runtime_error& error) {
+    findings.problems.emplace_back(error.what());
+  }
   return is_needed ? metadata_sources(report.answers) : std::vector<Source>();
 }
 

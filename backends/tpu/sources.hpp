@@ -18,6 +18,7 @@ class Sources {
     std::vector<Source> sources;  ///< In order of precedence.
     /// What the node's labels say; nothing while they are needed and not known.
     std::optional<Facts> labelled = Facts{};
+    std::optional<KeyValues> partition_ids;  ///< Unset while the last ones stand.
     std::optional<std::string> notice;
     std::vector<std::string> problems;
   };

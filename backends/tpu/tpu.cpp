@@ -36,6 +36,7 @@ void publish(const Machine& machine, int index, Device device, const std::string
     out.string_attribute("topology", slice.topology);
     out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);
   }
+  if (slice.is_dynamic) out.string_attribute("topologyMode", provision_only);
   if (slice.worker) out.int_attribute("workerId", slice.worker->id);
   // The agent renews CDI specs when a device changes, so this also keeps the URL in them current.
   if (!vbar_url.empty()) out.string_attribute("vbarUrl", vbar_url);
@@ -102,8 +103,15 @@ class Tpu {
                    Type::list,
                    {},
                    "Variables to leave to the pod; a name may end in * to match any ending"});
-    out.parameter({visible_chips_parameter, Type::boolean, "false",
-                   "Set TPU_VISIBLE_CHIPS, for privileged containers, which see every chip"});
+    out.parameter(
+        {visible_chips_parameter, Type::boolean, "false",
+         "Tell libtpu which chips to use, for privileged containers, which see them all"});
+    out.parameter(
+        {slice_topology_parameter,
+         Type::string,
+         {},
+         "The shape of the pod's sub-slice or dynamic slice, such as 2x4; from-pod leaves "
+         "the variables that depend on it to the pod"});
     std::set<std::uint16_t> pci_devices;
     for (const auto& family : families()) pci_devices.insert(family.pci_device);
     for (const auto device : pci_devices) out.pci_id(google_vendor, device);

@@ -15,12 +15,12 @@ def tpu(node):
     return TpuNode(node)
 
 
-def test_each_request_is_a_tpu_of_its_own(node, tpu):
+def test_each_request_has_the_hosts_type_and_bounds_of_its_own(node, tpu):
     tpu.serve(count=8)
     expected = {
-        "four": ("4567", "v6e-4 2x2 2,2,1 1,1,1"),
-        "two": ("23", "v6e-2 1x2 1,2,1 1,1,1"),
-        "one": ("1", "v6e-1 1x1 1,1,1 1,1,1"),
+        "four": ("4567", "v6e-8 2x4 2,2,1 1,1,1"),
+        "two": ("23", "v6e-8 2x4 1,2,1 1,1,1"),
+        "one": ("1", "v6e-8 2x4 1,1,1 1,1,1"),
     }
     results = [{"device": c, "request": r} for r, (chips, _) in expected.items() for c in chips]
     devices = tpu.kubelet.prepare(tpu.claim(*results))
@@ -29,7 +29,8 @@ def test_each_request_is_a_tpu_of_its_own(node, tpu):
         assert (set(container.nodes), geometry(container.env)) == (vfio(*chips), shape)
         assert container.env["TPU_WORKER_HOSTNAMES"] == "localhost"
         assert "TPU_VISIBLE_CHIPS" not in container.env
-    assert tpu.container("0", visible_chips=True).env["TPU_VISIBLE_CHIPS"] == "0"
+    env = tpu.container("0", visible_chips=True).env
+    assert (env["TPU_VISIBLE_CHIPS"], env["TPU_VISIBLE_DEVICE_PATHS"]) == ("0", "/dev/vfio/0")
 
 
 def test_a_set_that_is_no_block_is_refused_with_the_valid_ones_and_blocks_nothing(node, tpu):
@@ -52,7 +53,7 @@ def test_excluded_chips_are_published_with_a_taint_only_if_the_rest_form_no_bloc
     monitor = tpu.container(*({"device": str(n), "adminAccess": True} for n in range(8)))
     assert set(monitor.nodes) == vfio(*range(8))
     tpu.start(devices=4, exclude=["4", "5", "6", "7"])
-    assert geometry(tpu.container().env) == "v6e-4 2x2 2,2,1 1,1,1"
+    assert geometry(tpu.container().env) == "v6e-8 2x4 2,2,1 1,1,1"
 
 
 @pytest.mark.alpha_gates_off
@@ -73,8 +74,8 @@ def test_a_request_that_is_joined_to_another_is_described_with_both(node, tpu):
     config = [opaque({"with_requests": ["chips"]}, TPU, requests=["rest"])]
     devices = tpu.kubelet.prepare(node.claim("4", *rest, driver=TPU, config=config))
     main, init = node.container(devices, "chips"), node.container(devices)
-    assert (set(main.nodes), geometry(main.env)) == (vfio(4), "v6e-1 1x1 1,1,1 1,1,1")
-    assert (set(init.nodes), geometry(init.env)) == (vfio(4, 5, 6, 7), "v6e-4 2x2 2,2,1 1,1,1")
+    assert (set(main.nodes), geometry(main.env)) == (vfio(4), "v6e-8 2x4 1,1,1 1,1,1")
+    assert (set(init.nodes), geometry(init.env)) == (vfio(4, 5, 6, 7), "v6e-8 2x4 2,2,1 1,1,1")
 
 
 def test_a_host_of_a_larger_slice_is_all_or_nothing(tpu):

@@ -61,6 +61,29 @@ def test_tpu7x_is_known_by_gkes_labels(tpu, metadata):
     assert geometry(tpu.container().env) == "tpu7x-128 4x4x4 2,2,1 2,2,4"
 
 
+def test_a_dynamic_slices_host_keeps_its_mode_and_partitions_through_an_outage(node, tpu, metadata):
+    labels = "gke-tpu-accelerator=tpu7x", "gke-accelerator-topology-mode=PROVISION_ONLY"
+    metadata.attributes = {
+        "kube-labels": ",".join(f"cloud.google.com/{label}" for label in labels),
+        "accelerator_topology_id": '{"2x2x1": "c0ffee", "4x4x4": "f00d"}',
+    }
+    features = node.root / "features.d/polydra-tpu"
+    features.parent.mkdir()
+    node.config["labels"] = {"feature_dir": str(features.parent)}
+    tpu.plug("tpu7x")
+    for status in (None, 500, 404):
+        metadata.status = status
+        tpu.start(devices=4)
+        wait_for(lambda: features.exists() and "partition-4x4x4-id=f00d" in features.read_text())
+        assert set(tpu.attribute("topologyMode").values()) == {"PROVISION_ONLY"}
+        env = tpu.container().env
+        assert (geometry(env), workers(env)) == ("- - 2,2,1 -", {})
+        stated = tpu.container("0", "2", slice_topology="4x4x20").env
+        assert geometry(stated) == "tpu7x-640 4x4x20 1,2,1 4,2,20"
+        node.agent.stop()
+        features.unlink(missing_ok=True)
+
+
 def test_it_is_not_asked_without_chips_or_when_all_is_known(node, tpu, metadata):
     tpu.start(accelerator="tpu-v6e-slice", chip_count=4, topology="2x2")
     node.agent.wait_for_log("no devices; idle")

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 #include <stdexcept>
 
 #include "tpu/rules/machine.hpp"
@@ -12,68 +10,6 @@
 
 namespace polydra::tpu {
 namespace {
-
-/// What a container is told that it is part of.
-struct View {
-  std::string topology;
-  Shape shape;
-  Shape block;
-};
-
-void add_bounds(Variables& variables, const Slice& slice, const View& view) {
-  const auto& family = slice.accelerator.traits();
-  variables["CHIPS_PER_HOST_BOUNDS"] = variables["TPU_CHIPS_PER_HOST_BOUNDS"] =
-      bounds_text(view.block);
-  variables["HOST_BOUNDS"] = variables["TPU_HOST_BOUNDS"] =
-      bounds_text(divide(view.shape, view.block).value());
-  variables["ALT"] = variables["TPU_TOPOLOGY_ALT"] = "false";
-  variables["WRAP"] = variables["TPU_TOPOLOGY_WRAP"] = wrap_text(view.shape, family);
-  if (family.ici_resiliency && view.shape.is_cube()) {
-    variables["ENABLE_ICI_RESILIENCY"] = slice.ici_resiliency ? "true" : "false";
-  }
-}
-
-void add_geometry(Variables& variables, const Slice& slice, int chips) {
-  const auto& accelerator = slice.accelerator;
-  const auto& family = accelerator.traits();
-  const bool whole_host = chips == slice.chip_count;
-  View view{slice.topology, *slice.shape, block_of(chips).value()};
-  // Part of a single host is a TPU of its own; part of a larger slice stays a member of it.
-  if (!whole_host && slice.is_single_host()) {
-    view.shape = view.block;
-    view.topology = topology_text(view.block, family);
-  }
-  variables["TPU_TOPOLOGY"] = view.topology;
-  variables["TPU_ACCELERATOR_TYPE"] =
-      fmt::format("{}-{}", accelerator.generation, view.shape.chips() * family.cores);
-  // libtpu's defaults suit only the whole of a TPU that is sold as a single device.
-  if (accelerator.name.ends_with("slice") || family.chiplets || !whole_host ||
-      !slice.is_single_host()) {
-    add_bounds(variables, slice, view);
-  }
-}
-
-void add_worker(Variables& variables, const Slice& slice, int chips) {
-  std::optional<Worker> worker;
-  const bool whole_host = chips == slice.chip_count;
-  // Containers that share a TPU7x host may form one slice, and only the workload can number them.
-  if (slice.is_single_host() && (whole_host || !slice.accelerator.traits().chiplets))
-    worker = {0, "localhost"};
-  if (slice.worker && whole_host) worker = slice.worker;
-  if (!worker) return;
-  variables["TPU_WORKER_ID"] = std::to_string(worker->id);
-  variables["TPU_WORKER_HOSTNAMES"] = worker->hostnames;
-}
-
-void add_numa_nodes(Variables& variables, const Machine& machine, const std::vector<int>& indexes) {
-  std::set<int> nodes;
-  for (const int index : indexes) {
-    const auto* slot = machine.at_index(index);
-    if (slot != nullptr && slot->record.numa_node) nodes.insert(*slot->record.numa_node);
-  }
-  if (nodes.empty()) return;
-  variables["WORKLOAD_NIC_PREFERRED_NUMA"] = fmt::format("{}", fmt::join(nodes, ","));
-}
 
 std::string parameter(const ClaimedDevice& device, const char* name) {
   const auto found = device.parameters.find(name);
@@ -132,8 +68,34 @@ std::string metrics_ports(std::int64_t first, const Machine& machine,
   return fmt::format("{}", fmt::join(ports, ","));
 }
 
+Membership membership_of(Mode mode, const ClaimedDevice& device) {
+  const auto omitted = list_items(parameter(device, omit_env_parameter));
+  // A device plugin's variables yield to the pod's own.
+  return {.topology = parameter(device, slice_topology_parameter),
+          .joins_others = mode == Mode::device_plugin || is_omitted("TPU_WORKER_ID", omitted) ||
+                          is_omitted("TPU_HOST_BOUNDS", omitted)};
+}
+
+/// libtpu counts indexes among the nodes that it can open, so they are right only in a privileged
+/// container. Paths are right in any container, and libtpu prefers them.
+void add_visible_chips(Variables& variables, const Machine& machine, const Hardware& hardware,
+                       const std::vector<int>& indexes) {
+  variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
+  // Paths would also override the indexes with which a framework divides a whole host.
+  if (std::ssize(indexes) == machine.slice.chip_count) return;
+  std::vector<std::string> paths;
+  for (const int index : indexes) {
+    const auto& nodes = hardware.find(machine.at_index(index)->record.id)->nodes;
+    // GKE gives only indexes on TPU7x, where libtpu is reported to find no chip by its paths.
+    if (nodes.size() > 1) return;
+    paths.push_back(nodes.front());
+  }
+  variables["TPU_VISIBLE_DEVICE_PATHS"] = fmt::format("{}", fmt::join(paths, ","));
+}
+
 RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& devices,
-                           const Machine& machine, const EditContext& context) {
+                           const Machine& machine, const Hardware& hardware,
+                           const EditContext& context) {
   const auto& first = *devices.front();
   std::vector<int> indexes(devices.size());
   std::ranges::transform(devices, indexes.begin(), [&](const ClaimedDevice* device) {
@@ -143,14 +105,12 @@ RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& d
   const auto refusal = why_unusable(machine, indexes, mode);
   // Google's driver describes the whole host to every request, and a restart must not change that.
   const bool as_whole_host = context.adopted || (first.admin && refusal);
-  if (refusal && !as_whole_host) {
-    throw std::runtime_error(
-        mode == Mode::dra ? fmt::format("request \"{}\": {}", first.request, *refusal) : *refusal);
-  }
+  if (refusal && !as_whole_host) throw std::runtime_error(*refusal);
   auto variables = as_whole_host ? host_variables(machine, context.vbar_url)
-                                 : subset_variables(machine, indexes, context.vbar_url);
+                                 : subset_variables(machine, indexes, context.vbar_url,
+                                                    membership_of(mode, first));
   if (parameter(first, visible_chips_parameter) == "true") {
-    variables["TPU_VISIBLE_CHIPS"] = fmt::format("{}", fmt::join(indexes, ","));
+    add_visible_chips(variables, machine, hardware, indexes);
   }
   if (context.metrics_port && !first.admin) {
     variables["TPU_RUNTIME_METRICS_PORTS"] = metrics_ports(*context.metrics_port, machine, indexes);
@@ -160,26 +120,6 @@ RequestEdits request_edits(Mode mode, const std::vector<const ClaimedDevice*>& d
 }
 
 }  // namespace
-
-Variables host_variables(const Machine& machine, const std::string& vbar_url) {
-  std::vector<int> all(machine.slice.chip_count);
-  std::iota(all.begin(), all.end(), 0);
-  return subset_variables(machine, all, vbar_url);
-}
-
-Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
-                           const std::string& vbar_url) {
-  const auto& slice = machine.slice;
-  const int chips = static_cast<int>(indexes.size());
-  Variables variables;
-  // Told neither the topology nor to look for it, libtpu would take the host for the whole slice.
-  if (!slice.topology_pending) variables["TPU_SKIP_MDS_QUERY"] = "true";
-  if (!vbar_url.empty()) variables["VBAR_CONTROL_SERVICE_URL"] = vbar_url;
-  if (slice.shape) add_geometry(variables, slice, chips);
-  add_worker(variables, slice, chips);
-  if (slice.accelerator.traits().chiplets && chips > 1) add_numa_nodes(variables, machine, indexes);
-  return variables;
-}
 
 std::string claim_variable(const std::string& device_name) {
   auto name = fmt::format("TPU_DEVICE_{}_RESOURCE_CLAIM", device_name);
@@ -201,7 +141,13 @@ Edits plan_edits(const Claim& claim, const Machine& machine, const Hardware& har
     edits.devices.push_back(device_edits(claim, device, machine, hardware));
   }
   for (const auto& [request, devices] : claim.requests()) {
-    edits.requests.emplace(request, request_edits(claim.mode, devices, machine, context));
+    try {
+      edits.requests.emplace(request,
+                             request_edits(claim.mode, devices, machine, hardware, context));
+    } catch (const std::runtime_error& error) {
+      if (claim.mode != Mode::dra) throw;
+      throw std::runtime_error(fmt::format("request \"{}\": {}", request, error.what()));
+    }
   }
   return edits;
 }

@@ -1,5 +1,4 @@
-// What a claim's containers are given: device nodes, a log directory, and the variables from which
-// libtpu and the frameworks learn what they run on.
+// What a claim's containers are given: device nodes, mounts and variables.
 #pragma once
 
 #include <map>
@@ -10,17 +9,9 @@
 #include <vector>
 
 #include "tpu/rules/machine.hpp"
+#include "tpu/rules/variables.hpp"
 
 namespace polydra::tpu {
-
-using Variables = std::map<std::string, std::string>;
-
-/// The variables for a container with all of the host's chips. `vbar_url` may be empty.
-Variables host_variables(const Machine& machine, const std::string& vbar_url);
-
-/// The variables for a container with the chips at `indexes`, which must be a usable set.
-Variables subset_variables(const Machine& machine, const std::vector<int>& indexes,
-                           const std::string& vbar_url);
 
 /// The name of the variable that says which claim holds a device.
 std::string claim_variable(const std::string& device_name);
@@ -57,7 +48,7 @@ struct EditContext {
 };
 
 /// Nodes come from `hardware`, which may be newer than `machine`. Throws std::runtime_error for
-/// chips that are lost or do not work together.
+/// chips that are lost or do not work together, and for a parameter that does not suit them.
 Edits plan_edits(const Claim& claim, const Machine& machine, const Hardware& hardware,
                  const EditContext& context);
 

@@ -124,6 +124,7 @@ Facts facts_from_labels(const KeyValues& labels) {
           first_value(labels, {"tpu.google.com/topology", "cloud.google.com/gke-tpu-topology"}),
       .ici_resiliency = first_value(
           labels, {"tpu.google.com/ici-resiliency", "cloud.google.com/gke-tpu-ici-resiliency"}),
+      .topology_mode = first_value(labels, {"cloud.google.com/gke-accelerator-topology-mode"}),
   };
 }
 

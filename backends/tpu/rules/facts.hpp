@@ -8,6 +8,10 @@
 
 namespace polydra::tpu {
 
+/// The topology mode of a GKE node whose slice is formed for each workload.
+constexpr const char* provision_only = "PROVISION_ONLY";
+constexpr const char* settings_source = "the tpu backend's settings";
+
 /// A member is empty if the source does not give it.
 struct Facts {
   std::string accelerator;
@@ -17,6 +21,7 @@ struct Facts {
   std::string slice_cores;  ///< The 16 of "v6e-16".
   std::string worker_id;
   std::string worker_hostnames;
+  std::string topology_mode;
 
   bool operator==(const Facts&) const = default;
 };

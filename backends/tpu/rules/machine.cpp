@@ -101,7 +101,8 @@ std::string chip_uuid(const std::string& node_name, const std::string& chip_id) 
 }
 
 bool is_divisible(const Slice& slice) {
-  return slice.is_single_host() || (slice.shape && slice.accelerator.traits().chiplets);
+  return slice.is_single_host() ||
+         ((slice.shape || slice.is_dynamic) && slice.accelerator.traits().chiplets);
 }
 
 std::optional<int> run_of(const Machine& machine, int index, int length) {
@@ -127,8 +128,9 @@ std::optional<std::string> why_unusable(const Machine& machine, std::vector<int>
         "the chips with index {} are only part of this host, {}; the one valid set is {}: ask for "
         "all {} chips in one request",
         set_text(indexes),
-        slice.shape ? "which belongs to a " + slice.topology + " slice of several hosts"
-                    : "whose topology is not known",
+        slice.shape        ? "which belongs to a " + slice.topology + " slice of several hosts"
+        : slice.is_dynamic ? "which belongs to a dynamic slice"
+                           : "whose topology is not known",
         set_text(sets.back()), slice.chip_count);
   }
   std::vector<std::string> texts(sets.size());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <ctime>
 #include <stdexcept>
@@ -17,6 +18,7 @@ constexpr const char* kube_labels = "instance/attributes/kube-labels";
 constexpr const char* tpu_env = "instance/attributes/tpu-env";
 constexpr const char* worker_number = "instance/attributes/agent-worker-number";
 constexpr const char* worker_endpoints = "instance/attributes/worker-network-endpoints";
+constexpr const char* topology_ids = "instance/attributes/accelerator_topology_id";
 constexpr const char* maintenance_event = "instance/maintenance-event";
 constexpr const char* preempted = "instance/preempted";
 
@@ -60,7 +62,7 @@ std::optional<std::string> metadata_host(std::string_view from_environment,
 }
 
 std::vector<std::string> slice_paths() {
-  return {kube_labels, tpu_env, worker_number, worker_endpoints};
+  return {kube_labels, tpu_env, worker_number, worker_endpoints, topology_ids};
 }
 
 std::vector<std::string> notice_paths() {
@@ -83,6 +85,21 @@ std::vector<Source> metadata_sources(const Answers& answers) {
               .worker_hostnames = parse_worker_endpoints(body(answers, worker_endpoints))};
   }
   return {labels, env, workers};
+}
+
+std::optional<KeyValues> find_partition_ids(const Answers& answers) {
+  if (!answers.contains(topology_ids)) return std::nullopt;
+  const auto text = body(answers, topology_ids);
+  if (text.empty()) return KeyValues();
+  const auto ids = json_or_null(text);
+  if (ids.is_object() &&
+      std::all_of(ids.begin(), ids.end(), [](const auto& id) { return id.is_string(); })) {
+    return ids.get<KeyValues>();
+  }
+  throw std::runtime_error(fmt::format(
+      "the metadata server's {} is {}, which is not a JSON object of strings, so the labels of "
+      "sub-slices stay as they were. Check what answers at its address",
+      topology_ids, common::quote(text)));
 }
 
 std::optional<std::string> find_notice(const Answers& answers, std::int64_t horizon) {

@@ -28,6 +28,10 @@ std::vector<std::string> notice_paths();
 /// The sources that the answers make up, in order of precedence.
 std::vector<Source> metadata_sources(const Answers& answers);
 
+/// The id of each partition that holds this host, by its topology; nothing until the server
+/// answers. Throws std::runtime_error if the answer has another form.
+std::optional<KeyValues> find_partition_ids(const Answers& answers);
+
 /// Why the machine is about to stop, if it is. Maintenance is announced up to a week ahead, so it
 /// counts only if its window starts by `horizon`, in Unix time.
 std::optional<std::string> find_notice(const Answers& answers, std::int64_t horizon);

@@ -35,6 +35,10 @@ void facts_members(FactsType& facts, const Visit& visit) {
   visit("slice_cores", facts.slice_cores);
   visit("worker_id", facts.worker_id);
   visit("worker_hostnames", facts.worker_hostnames);
+  // Most hosts have none, and their file stays as earlier releases wrote it.
+  if (!std::is_const_v<FactsType> || !facts.topology_mode.empty()) {
+    visit("topology_mode", facts.topology_mode);
+  }
 }
 
 struct Writer {
@@ -75,6 +79,7 @@ struct Reader {
 PersistedState from_document(const json& document) {
   PersistedState state;
   Reader{document}("pci_device", state.table.pci_device);
+  Reader{document}("partition_ids", state.partition_ids);
   std::set<std::string> ids;
   for (const auto& object : document.at("chips")) {
     auto& record = state.table.records.emplace_back();
@@ -125,6 +130,7 @@ std::string to_text(const PersistedState& state) {
   for (const auto& [source, facts] : state.answers) {
     facts_members(facts, Writer{document["answers"][source]});
   }
+  if (!state.partition_ids.empty()) document["partition_ids"] = state.partition_ids;
   return document.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
 }
 

@@ -24,6 +24,7 @@ using LastAnswers = std::map<std::string, Facts>;  ///< By the source's stored k
 struct PersistedState {
   ChipTable table;
   LastAnswers answers;
+  KeyValues partition_ids;  ///< By topology, as the metadata server last gave them.
 
   bool operator==(const PersistedState&) const = default;
 };

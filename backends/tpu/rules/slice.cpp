@@ -192,6 +192,7 @@ MergedFacts merge(const std::vector<Source>& sources) {
   });
   if (leader != sources.end()) fill_gaps(known, *leader);
   for (const auto& source : sources) {
+    if (source.facts && source.facts->topology_mode == provision_only) known.provision_only = true;
     if (!source.facts) {
       known.unanswered.push_back(source.name);
     } else if (const auto* sourced = contradicted(known, *source.facts)) {
@@ -215,6 +216,10 @@ Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTab
   Slice slice{.accelerator = resolve_accelerator(merged, hardware),
               .chip_count = resolve_chip_count(merged, hardware, table),
               .ici_resiliency = common::lower(merged.ici_resiliency.value) != "false"};
+  // What the platform says of such a host's topology and peers describes only its node pool.
+  slice.is_dynamic = merged.provision_only &&
+                     (merged.topology.value.empty() || merged.topology.source != settings_source);
+  if (slice.is_dynamic) return slice;
   if (merged.topology.value.empty()) {
     infer_topology(slice, merged);
   } else {
@@ -241,6 +246,19 @@ KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
   const bool is_assumed =
       slice.is_single_host() && merged.topology.value.empty() && merged.slice_cores.value.empty();
   if (slice.shape && !is_assumed) add("topology", labelled->topology, slice.topology);
+  return labels;
+}
+
+KeyValues partition_labels(const Slice& slice, const KeyValues& ids) {
+  // GKE changed the word when it began to name accelerators after their generation.
+  const auto* kind = slice.accelerator.name == slice.accelerator.generation ? "partition" : "slice";
+  KeyValues labels;
+  for (const auto& [topology, id] : ids) {
+    const auto shape = parse_shape(topology);
+    // The platform also lists partitions that reach beyond the node pool.
+    if (!shape || (slice.shape && !shape->fits_in(*slice.shape))) continue;
+    labels[fmt::format("cloud.google.com/gke-tpu-{}-{}-id", kind, topology)] = id;
+  }
   return labels;
 }
 

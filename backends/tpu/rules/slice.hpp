@@ -22,6 +22,7 @@ struct SourcedValue {
 struct MergedFacts {
   SourcedValue accelerator, chip_count, topology, ici_resiliency, slice_cores, worker_id,
       worker_hostnames;
+  bool provision_only = false;  ///< Some source gives that topology mode, even an overruled one.
   std::vector<std::string> unanswered;  ///< Sources that may yet fill a gap.
   std::vector<std::string> notes;       ///< Sources that were overruled.
 };
@@ -46,6 +47,8 @@ struct Slice {
   std::optional<Worker> worker;  ///< Only for one host of several.
   /// The topology is not known, and a source that has not answered, or libtpu, may find it out.
   bool topology_pending = false;
+  /// The slice is formed for each workload, so only a claim or its pod knows the topology.
+  bool is_dynamic = false;
   std::vector<std::string> problems;
 
   [[nodiscard]] bool is_single_host() const { return shape && shape->chips() == chip_count; }
@@ -59,6 +62,10 @@ Slice resolve(const MergedFacts& merged, const Hardware& hardware, const ChipTab
 /// `labelled` holds the facts in labels set by others. It is unset while those are still awaited.
 KeyValues labels_for(const Slice& slice, const MergedFacts& merged,
                      const std::optional<Facts>& labelled);
+
+/// The labels by which Kueue and GKE's slice controller find the hosts of a sub-slice. `ids` has
+/// the id of this host's partition for each topology.
+KeyValues partition_labels(const Slice& slice, const KeyValues& ids);
 
 KeyValues without_own_labels(KeyValues labels);
 

@@ -16,6 +16,9 @@ struct Shape {
 
   [[nodiscard]] std::int64_t chips() const { return std::int64_t{axes[0]} * axes[1] * axes[2]; }
   [[nodiscard]] bool is_cube() const { return axes[0] >= 4 && axes[1] >= 4 && axes[2] >= 4; }
+  [[nodiscard]] bool fits_in(const Shape& other) const {
+    return axes[0] <= other.axes[0] && axes[1] <= other.axes[1] && axes[2] <= other.axes[2];
+  }
   bool operator==(const Shape&) const = default;
 };
 

@@ -60,8 +60,8 @@ def test_two_pods_share_an_eight_chip_host_as_four_and_two(node, tpu):
     assert nodes_in(four) == vfio(0, 1, 2, 3)
     two = apply(node, "two-chips", securityContext={"runAsUser": 1000, "runAsGroup": 1000})
     assert nodes_in(two) == vfio(4, 5)
-    assert geometry(four.env()) == "v6e-4 2x2 2,2,1 1,1,1"
-    assert geometry(two.env()) == "v6e-2 1x2 1,2,1 1,1,1"
+    assert geometry(four.env()) == "v6e-8 2x4 2,2,1 1,1,1"
+    assert geometry(two.env()) == "v6e-8 2x4 1,2,1 1,1,1"
 
     # Logs need no root, and are the claim's own.
     two.run("id -u >/tmp/tpu_logs/tpu_driver.INFO")
@@ -85,7 +85,7 @@ def test_the_example_with_a_limit_runs(node, tpu):
     plug(tpu, 8)
     node.serve(TPU)
     four = apply(node, "extended-resource")
-    assert (nodes_in(four), geometry(four.env())) == (vfio(0, 1, 2, 3), "v6e-4 2x2 2,2,1 1,1,1")
+    assert (nodes_in(four), geometry(four.env())) == (vfio(0, 1, 2, 3), "v6e-8 2x4 2,2,1 1,1,1")
 
 
 def test_a_claim_for_all_waits_on_a_host_with_an_excluded_chip_and_blocks_no_one(node, tpu):
@@ -108,6 +108,15 @@ def test_a_claim_for_all_waits_for_a_missing_chip_and_omit_env_lets_the_pod_win(
     assert nodes_in(pod) == vfio(0, 1, 2, 3)
     env = pod.env()
     assert (env["TPU_WORKER_HOSTNAMES"], env["TPU_TOPOLOGY"]) == ("trainer-0.trainer", "2x2")
+
+
+def test_the_sub_slice_example_is_told_its_own_shape(node, tpu):
+    plug(tpu, 4)
+    node.install("tpu", topology="4x4")
+    node.serve(TPU)
+    env = apply(node, "sub-slice").wait_until_running().env()
+    assert geometry(env) == "v6e-4 2x2 2,2,1 1,1,1"
+    assert (env["TPU_WORKER_ID"], env["TPU_WORKER_HOSTNAMES"]) == ("0", "localhost")
 
 
 @pytest.fixture

@@ -235,11 +235,12 @@ TEST_CASE("tpu: edits are per request") {
     return plan_edits(claim, machine, hardware, context);
   };
 
-  SECTION("each is a TPU of its own") {
+  SECTION("each has the type and topology of the host, and bounds of its own") {
     const auto edits = plan(claim_of(machine, {{"a", {0, 1, 2, 3}}, {"b", {7, 6}}}));
     const auto& pair = edits.requests.at("b");
-    CHECK(edits.requests.at("a").variables.at("TPU_TOPOLOGY") == "2x2");
-    CHECK(pair.variables.at("TPU_ACCELERATOR_TYPE") == "v6e-2");
+    CHECK(edits.requests.at("a").variables.at("TPU_CHIPS_PER_HOST_BOUNDS") == "2,2,1");
+    CHECK(pair.variables.at("TPU_TOPOLOGY") == "2x4");
+    CHECK(pair.variables.at("TPU_ACCELERATOR_TYPE") == "v6e-8");
     CHECK(pair.variables.at("TPU_CHIPS_PER_HOST_BOUNDS") == "1,2,1");
     CHECK(pair.variables.at("TPU_HOST_BOUNDS") == "1,1,1");
     CHECK(pair.logs.value().host_path == "/logs/uid-1");
@@ -252,7 +253,7 @@ TEST_CASE("tpu: edits are per request") {
     for (auto& device : admin.devices) device.admin = true;
     CHECK(plan(admin).requests.at("a").logs.value().type == "tmpfs");
     context.adopted = true;
-    CHECK(plan(claim).requests.at("a").variables.at("TPU_TOPOLOGY") == "2x4");
+    CHECK(plan(claim).requests.at("a").variables.at("TPU_CHIPS_PER_HOST_BOUNDS") == "2,4,1");
   }
   SECTION("standalone is never prepared, so it gets no log directory, nor advice about claims") {
     auto claim = claim_of(machine, {{"a", {2, 3}}});
@@ -309,7 +310,6 @@ TEST_CASE("tpu: TPU7x chips are two functions, ranked by NUMA node") {
   CHECK(variables_of(hardware).at("WORKLOAD_NIC_PREFERRED_NUMA") == "0,1");
   CHECK(variables.at("ENABLE_ICI_RESILIENCY") == "true");
   CHECK(variables_of(hardware).at("TPU_WORKER_HOSTNAMES") == "localhost");
-  CHECK_FALSE(subset_variables(machine_of(hardware), {0, 1}, "").contains("TPU_WORKER_ID"));
 
   hardware.chips.at(3).numa_node = 1;
   CHECK(why_unusable(machine_of(hardware), {0, 1}));
