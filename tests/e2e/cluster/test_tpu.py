@@ -131,7 +131,8 @@ def test_without_node_ip_a_pod_on_a_bridge_reaches_the_vbar_agent(node, tpu, vba
     plug(tpu, 4).set_default_route("lo")
     node.serve(TPU)
     pod = apply(node, "all-chips").wait_until_running()
-    pod.run("url=$VBAR_CONTROL_SERVICE_URL; nc -w 1 ${url%:*} ${url##*:} </dev/null")
+    # In the background, since nc ends only once the connection has been accepted and closed.
+    pod.run("url=$VBAR_CONTROL_SERVICE_URL; nc ${url%:*} ${url##*:} </dev/null >/dev/null 2>&1 &")
     # The other connections are the backend's checks.
     wait_for(lambda: accept(vbar) == pod.status["podIP"], "the pod's connection")
     assert "vbar" not in node.agent.log
