@@ -1,4 +1,4 @@
-# Fake chips, and the TPU host that simulate-tpus makes.
+# Fake chips, and the host that `simulate` makes. `up` turns off the backends that it does not simulate.
 backends:
   fake:
     chips: 8

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from harness.api import RESOURCE
 from harness.build import SOURCE
-from harness.chart import run
+from harness.chart import CommandError, run
 from harness.cluster import PODS, Pod, request
 from harness.furiosa_host import FuriosaHost
 from harness.release import push_busybox_with
@@ -25,16 +25,16 @@ def write_script(path, text):
     path.chmod(0o755)
 
 
-def run_example(node, name):
+def run_example(node, name, directory="examples/tpu"):
     """Its claim and its pod's spec as shipped, but with the cluster's one image."""
-    path = SOURCE / f"packaging/examples/tpu/{name}.yaml"
+    path = SOURCE / f"packaging/{directory}/{name}.yaml"
     run("kubectl", "apply", "--dry-run=server", "--validate=strict", "-f", path)
-    template, workload = yaml.safe_load_all(path.read_text())
+    template, workload, *_ = yaml.safe_load_all(path.read_text())
     node.api.create(f"{RESOURCE}/namespaces/default/resourceclaimtemplates", template)
     spec = workload["spec"].get("template", workload)["spec"]
     (main,) = spec["containers"]
     # A sandboxed test machine may not have the capabilities to give.
-    for key in ("command", "readinessProbe", "securityContext"):
+    for key in ("command", "args", "readinessProbe", "securityContext"):
         main.pop(key, None)
     main.update(name="main", image="localhost/busybox:test")
     node.api.create(PODS, {"metadata": {"name": name}, "spec": spec})
@@ -93,7 +93,8 @@ def test_three_vendors_and_googles_containers_work_with_an_unprivileged_agent(
     wait_until_equal(lambda: [*node.leftovers(), *TPU_LOGS.iterdir()], [])
 
 
-def test_the_kind_script_leads_to_pods_with_tpus_and_fake_chips(node, release, root):
+@pytest.fixture
+def kind_up(release, root):
     """kind needs a container engine, so two scripts pass its part on to this cluster."""
     write_script(
         root / "kind",
@@ -112,10 +113,45 @@ def test_the_kind_script_leads_to_pods_with_tpus_and_fake_chips(node, release, r
            esac""",
     )
     variables = (f"PATH={root}:{os.environ['PATH']}", "CONTAINER_TOOL=podman")
-    run("env", *variables, SOURCE / "packaging/kind/up", "--set=image.pullPolicy=Never")
+    script = (SOURCE / "packaging/kind/up", "--set=image.pullPolicy=Never")
+    return lambda *more: run("env", *variables, *more, *script)
 
+
+def test_the_kind_script_leads_to_pods_with_tpus_and_fake_chips(node, kind_up):
+    kind_up()
     jax = run_example(node, "jax")
     assert jax.run("echo $TPU_ACCELERATOR_TYPE; ls /dev/vfio | wc -l") == "v6e-8\n9"
     jax.delete()
     assert run_example(node, "vllm").env()["TPU_TOPOLOGY"] == "2x2"
     assert node.run_pod().run("ls /dev/fake") == "0"
+
+
+def test_the_kind_script_simulates_the_vendors_that_it_is_given(node, kind_up):
+    with pytest.raises(CommandError, match="Cannot simulate 'tt,nvidia'"):
+        kind_up("SIMULATE=tt,nvidia")
+    kind_up("SIMULATE=fake")
+    node.run_pod().delete()
+    kind_up("SIMULATE=tt,furiosa")
+    classes = run("kubectl", "get", "deviceclasses", "-o=name")
+    assert (TPU in classes, "fake" in classes) == (False, False)
+    assert run_example(node, "tt-pod", "kind").run("ls /dev/tenstorrent | wc -l") == "1"
+    card = run_example(node, "one-card", "examples/furiosa")
+    assert card.run("ls /dev/rngd/*mgmt | wc -l") == "1"
+
+    # As the guide breaks and repairs chips, on a node that also has TPUs.
+    kind_up("SIMULATE=tpu,tt,furiosa,fake")
+    simulated = Path("/run/polydra/simulated/dev")
+
+    def unhealthy():
+        specs = [one["spec"] for one in node.api.get(f"{RESOURCE}/resourceslices")["items"]]
+        return {s["driver"] for s in specs if any(d.get("taints") for d in s.get("devices", []))}
+
+    run_example(node, "all-chips").delete()
+    assert unhealthy() == set()
+    for name in ("vfio/3", "tenstorrent/3", "rngd/npu3mgmt"):
+        (simulated / name).unlink()
+    wait_until_equal(unhealthy, {TPU, TT, FURIOSA})
+    run(SOURCE / "packaging/kind/simulate", "tt,furiosa", "env")
+    wait_until_equal(unhealthy, {TPU})
+    run(SOURCE / "packaging/kind/simulate-tpus", "env")
+    wait_until_equal(unhealthy, set())
