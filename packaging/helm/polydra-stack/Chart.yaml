@@ -1,0 +1,19 @@
+apiVersion: v2
+name: polydra-stack
+description: Polydra with its controller, Node Feature Discovery and JobSet, as one release
+type: application
+version: 0.1.2
+appVersion: 0.1.2
+keywords: [dra, accelerator, tpu, tenstorrent, furiosa]
+dependencies:
+  - name: polydra
+    version: "*"
+    repository: file://../polydra
+  - name: node-feature-discovery
+    version: 0.18.3
+    repository: oci://registry.k8s.io/nfd/charts
+    condition: node-feature-discovery.enabled
+  - name: jobset
+    version: 0.12.0
+    repository: oci://registry.k8s.io/jobset/charts
+    condition: jobset.enabled
