@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,7 +26,7 @@ using Clock = std::chrono::steady_clock;
 /// A chip's open node, and the kernel driver's ioctls on it. Failures are thrown.
 class ChipHandle {
  public:
-  enum class Step : std::uint32_t { reset_asic = 4, finish_reset = 6 };
+  enum class Step : std::uint32_t { reset_link = 1, reset_asic = 4, finish_reset = 6 };
   enum class Use { shared, sole };
 
   /// Fails unless the node leads to the chip at `address`, since numbers change.
@@ -151,6 +152,13 @@ void require_unused(const Host& host, int number, Clock::time_point deadline) {
       pids.front() == "0" ? "a process of another PID namespace" : "process " + pids.front()));
 }
 
+bool is_arm_host() {
+  utsname system{};
+  ::uname(&system);
+  const std::string_view machine = system.machine;
+  return machine.starts_with("aarch64") || machine.starts_with("arm");
+}
+
 Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings& settings) {
   Chips chips;
   for (const auto& device : claim.devices) {
@@ -167,6 +175,11 @@ Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings&
       if (!chip->board.tray_buses.empty()) {
         throw std::runtime_error(
             failure(*chip, "a Galaxy is reset through its BMC; set reset to never on this node"));
+      }
+      if (is_arm_host()) {
+        throw std::runtime_error(failure(
+            *chip,
+            "Tenstorrent's driver supports no reset on ARM; set reset to never on this node"));
       }
       chips.push_back(chip);
     }
@@ -268,6 +281,25 @@ std::vector<ChipHandle> take_all(const Chips& chips, const Host& host) {
   return handles;
 }
 
+/// A link reset reaches everything below the chip's bridge, which in a VM may be other devices.
+bool has_link_to_itself(const Chip& chip, const Host& host) {
+  const auto neighbours = common::entry_names(common::pci_dir(host, chip.slot.address) / "..");
+  return std::ranges::count_if(neighbours, common::is_pci_address) == 1;
+}
+
+/// This brings back a chip whose link has hung, which could not take the ASIC's reset.
+void reset_links(const Chips& chips, const std::vector<ChipHandle>& handles, const Host& host) {
+  for (std::size_t i = 0; i < chips.size(); ++i) {
+    try {
+      // The driver also fails where there is no bridge, so a failure need not stop the next step.
+      if (!has_link_to_itself(*chips[i], host) || handles[i].run(Step::reset_link)) continue;
+      host.info(fmt::format("the driver could not reset the PCIe link of {}", chips[i]->name()));
+    } catch (const std::system_error& error) {
+      throw std::runtime_error(failure(*chips[i], error.what()));
+    }
+  }
+}
+
 /// Returns the chips that the driver now holds in reset, which it does even if it failed.
 Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Host& host,
                   std::vector<std::string>& failures) {
@@ -297,6 +329,7 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
   auto handles = take_all(chips, host);
   // The check is repeated, because taking the chips may have meant waiting for the last tenant.
   if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
+  reset_links(chips, handles, host);
   std::vector<std::string> failures;
   // This is a separate statement, so that the chips are closed before they are opened again.
   const auto triggered = trigger_all(chips, std::move(handles), host, failures);

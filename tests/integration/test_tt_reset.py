@@ -20,8 +20,8 @@ from harness.waiting import wait_for
 TT = "tenstorrent.com"
 CALL = struct.Struct("Iii24s256s")  # As in tests/support/libraries/tt_driver_shim.c.
 OPEN, DEVICE_INFO, RESET = 0, 0xFA00, 0xFA06
-STEPS = {4: "reset", 6: "finish"}
-SEQUENCE = ["open alone", "identify", "reset", "open", "identify", "finish"]
+STEPS = {1: "link", 4: "reset", 6: "finish"}
+SEQUENCE = ["open alone", "identify", "link", "reset", "open", "identify", "finish"]
 
 
 class Driver:
@@ -86,12 +86,12 @@ class Driver:
 def serve(node):
     drivers = []
 
-    def start(board="p150a", count=1, **settings):
+    def start(board="p150a", count=1, machine="x86_64", **settings):
         host = TtHost(node.host_root, board, count) if isinstance(board, str) else board
         drivers.append(Driver(host, node.root / "driver.sock"))
         node.install("tt", **{"reset": "always", "health_interval_ms": 100, **settings})
         shim = BUILD / "tests/support/libraries/tt_driver_shim.so"
-        node.start(LD_PRELOAD=str(shim), TT_DRIVER_SOCKET=str(drivers[0].path))
+        node.start(LD_PRELOAD=str(shim), TT_DRIVER_SOCKET=str(drivers[0].path), TT_MACHINE=machine)
         wait_for(lambda: node.devices(TT))
         return drivers[0]
 
@@ -145,7 +145,7 @@ def test_a_chip_that_leaves_the_bus_is_found_again_under_its_new_number(node, se
         slow = pool.submit(prepare, node, "tt-0")
         wait_for(lambda: "reset" in driver.calls_on(0))
         prepare(node, "tt-1")
-        assert (driver.calls_on(0), node.taints(TT)) == (SEQUENCE[:3], {})
+        assert (driver.calls_on(0), node.taints(TT)) == (SEQUENCE[:4], {})
         host.renumber({0: 5})
         assert list(node.container(slow.result()).nodes) == ["/dev/tenstorrent/5"]
     assert driver.calls_on(0) == SEQUENCE
@@ -161,7 +161,7 @@ def test_a_board_is_taken_whole_before_any_chip_is_reset(node, serve):
     driver.calls.clear()
     prepare(node, "tt-board-0")
     steps = [(chip, call) for chip, call in driver.calls if call in STEPS.values()]
-    assert steps == [(0, "reset"), (1, "reset"), (0, "finish"), (1, "finish")]
+    assert steps == [(chip, call) for call in STEPS.values() for chip in (0, 1)]
 
 
 def test_a_chip_that_someone_may_hold_is_never_reset(node, serve):
@@ -231,6 +231,28 @@ def test_a_galaxy_is_left_to_its_bmc(node, serve):
     assert driver.calls == []
 
 
+def test_nothing_is_reset_on_arm(node, serve):
+    driver = serve(count=2, machine="aarch64", reset="on-request")
+    prepare(node, "tt-0")
+    with pytest.raises(Refused, match="cannot reset tt-1 .*no reset on ARM"):
+        prepare(node, "tt-1", reset=True)
+    assert driver.calls == []
+
+
+def test_a_link_is_reset_only_if_it_is_the_chips_own_and_only_a_refusal_stops_the_rest(node, serve):
+    driver = serve(count=3)
+    driver.host.path(driver.host.pci_dir(0)).with_name("0000:c1:01.0").mkdir()
+    prepare(node, "tt-0")
+    assert driver.calls_on(0) == [call for call in SEQUENCE if call != "link"]
+    driver.failing = {"link"}
+    prepare(node, "tt-1")
+    assert driver.calls_on(1) == SEQUENCE
+    driver.during["link"] = lambda _: errno.EBUSY
+    with pytest.raises(Refused, match="cannot reset tt-2 .*busy"):
+        prepare(node, "tt-2")
+    assert driver.calls_on(2) == SEQUENCE[:3]
+
+
 def test_each_failure_of_the_driver_fails_the_claim_and_a_begun_reset_is_finished(node, serve):
     driver = serve(count=3)
     for number, (step, words) in enumerate([("reset", "the reset"), ("finish", "it again")]):
@@ -241,7 +263,7 @@ def test_each_failure_of_the_driver_fails_the_claim_and_a_begun_reset_is_finishe
     driver.during["reset"] = lambda _: errno.EBUSY
     with pytest.raises(Refused, match="cannot reset tt-2 .*busy"):
         prepare(node, "tt-2")
-    assert driver.calls_on(2) == SEQUENCE[:3]
+    assert driver.calls_on(2) == SEQUENCE[:4]
 
 
 def test_a_chip_that_does_not_come_back_fails_the_claim_and_is_tainted(node, serve):
@@ -250,7 +272,7 @@ def test_a_chip_that_does_not_come_back_fails_the_claim_and_is_tainted(node, ser
     with pytest.raises(Refused, match="did not come back within 5 s"):
         prepare(node, "tt-0")
     node.wait_for_taints({"tt-0": "unhealthy:NoSchedule"}, TT)
-    assert driver.calls_on(0) == SEQUENCE[:3]
+    assert driver.calls_on(0) == SEQUENCE[:4]
 
 
 def test_a_reset_that_a_crash_cut_short_is_finished_on_release(node, serve):

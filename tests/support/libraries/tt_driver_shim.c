@@ -1,5 +1,6 @@
 /* Preloaded into the agent, to stand where Tenstorrent's kernel driver would. Each open of a node,
- * and each of its ioctls, goes to the test at the socket $TT_DRIVER_SOCKET, which answers it. */
+ * and each of its ioctls, goes to the test at the socket $TT_DRIVER_SOCKET, which answers it.
+ * The machine's architecture is $TT_MACHINE, or else x86_64. */
 #undef _FORTIFY_SOURCE
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -12,7 +13,9 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Sent, and received back with `result` and `argument` filled in. */
@@ -52,6 +55,13 @@ int open(const char* path, int flags, ...) {
   __typeof__(open)* real = NULL;
   *(void**)&real = dlsym(RTLD_NEXT, "open");
   return real(path, flags, mode);
+}
+
+int uname(struct utsname* names) {
+  const int result = (int)syscall(SYS_uname, names);
+  const char* machine = getenv("TT_MACHINE");
+  snprintf(names->machine, sizeof names->machine, "%s", machine ? machine : "x86_64");
+  return result;
 }
 
 int ioctl(int descriptor, unsigned long request, ...) {
