@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "tt/machine.hpp"
+#include "tt/meshes.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -22,21 +22,9 @@ std::string number_list(const Range& items, const Pick& pick) {
   return list;
 }
 
-/// Without the fabric agent, this is the id that the vendor's runtime gives a card without cables.
-std::string unique_id(const Chip& chip) {
-  if (chip.wiring) return std::to_string(chip.wiring->asic.unique_id);
-  const bool by_serial = chip.slot.device == wormhole && !chip.place;
-  const auto& hex = by_serial ? chip.slot.serial : chip.slot.unique_id;
-  return hex.empty() ? "" : std::to_string(std::strtoull(hex.c_str(), nullptr, 16));
-}
-
 std::string arch(const Chip& chip) {
   const bool told = chip.wiring && !chip.wiring->asic.arch.empty();
   return told ? chip.wiring->asic.arch : std::string(arch_of(chip.slot.device));
-}
-
-std::int64_t chip_id(const Chip& chip) {
-  return chip.wiring ? chip.wiring->asic.chip_id : chip.rank;
 }
 
 /// A bundle's version has four parts, and semver three.
@@ -79,10 +67,14 @@ void describe_fabric(const Chips& chips, DeviceSink out) {
   }
 }
 
-/// Publishes the attributes that chips, boards and trays all have.
-void describe_unit(const Machine& machine, const Chips& chips, const char* unit, DeviceSink out) {
-  const auto& first =
-      **std::ranges::min_element(chips, [](auto* a, auto* b) { return chip_id(*a) < chip_id(*b); });
+void describe_tray(const Chip& chip, DeviceSink out) {
+  if (!chip.wiring && !chip.place) return;
+  out.int_attribute("trayID", chip.wiring ? chip.wiring->asic.tray_id : chip.place->tray);
+}
+
+/// Publishes the attributes that every device has. Where its chips may differ, `first` decides.
+void describe_unit(const Machine& machine, const Chips& chips, const Chip& first, const char* unit,
+                   DeviceSink out) {
   std::int64_t asics = 0;
   std::int64_t memory = 0;
   for (const auto* chip : chips) {
@@ -96,11 +88,8 @@ void describe_unit(const Machine& machine, const Chips& chips, const char* unit,
   out.string_attribute("boardName", std::string(first.board.name));
   out.int_attribute("boardType", first.board.type);
   out.string_attribute("chipArch", arch(first));
-  out.string_attribute("uniqueID", unique_id(first));
+  out.string_attribute("uniqueID", first.unique_id());
   out.int_attribute("chipCount", asics);
-  if (first.wiring || first.place) {
-    out.int_attribute("trayID", first.wiring ? first.wiring->asic.tray_id : first.place->tray);
-  }
   if (!first.slot.serial.empty()) out.string_attribute("boardSerial", first.slot.serial);
   if (const auto node = common_to(chips, [](const Chip& chip) { return chip.numa_node; })) {
     out.int_attribute("numaNode", *node);
@@ -111,6 +100,10 @@ void describe_unit(const Machine& machine, const Chips& chips, const char* unit,
     out.version_attribute("driverVersion", machine.driver_version);
   }
   describe_fabric(chips, out);
+  if (const auto group = host_group_id(machine.host_record); !group.empty()) {
+    out.string_attribute("hostGroup", group);
+    out.int_attribute("hostGroupSize", std::ssize(machine.host_record.group.hosts));
+  }
 }
 
 Device device_like(const Machine& machine, const Chip& chip) {
@@ -122,13 +115,7 @@ Device device_like(const Machine& machine, const Chip& chip) {
           .firmware_version = chip.slot.firmware};
 }
 
-/// "tray-1", or "board-0" after its first chip.
-std::string assembly_name(const Chips& assembly) {
-  const auto& first = *assembly.front();
-  return first.place ? first.assembly_id() : "board-" + std::to_string(first.slot.number);
-}
-
-void join_groups(const Machine& machine, const Chip& chip, DeviceSink out) {
+void join_groups(const Machine& machine, const Meshes& meshes, const Chip& chip, DeviceSink out) {
   Chips assembly;
   std::set<int> cabled;
   for (const auto& other : machine.chips) {
@@ -139,15 +126,19 @@ void join_groups(const Machine& machine, const Chip& chip, DeviceSink out) {
   }
   if (!chip.assembly_id().empty() && is_whole(assembly)) out.group(assembly_name(assembly));
   if (cabled.size() > 1) out.group("fabric-" + std::to_string(*cabled.begin()));
+  for (const auto& mesh : meshes.found) {
+    if (std::ranges::count(mesh.chips, &chip) > 0) out.group(mesh.name());
+  }
 }
 
-void publish_chip(const Machine& machine, const Chip& chip, DeviceSink out) {
+void publish_chip(const Machine& machine, const Meshes& meshes, const Chip& chip, DeviceSink out) {
   out.device(device_like(machine, chip));
-  describe_unit(machine, {&chip}, "chip", out);
-  out.int_attribute("chipID", chip_id(chip));
+  describe_unit(machine, {&chip}, chip, "chip", out);
+  describe_tray(chip, out);
+  out.int_attribute("chipID", chip.chip_id());
   out.string_attribute("pciAddress", chip.slot.address);
   if (!chip.slot.unique_id.empty()) out.string_attribute("asicID", chip.slot.unique_id);
-  join_groups(machine, chip, out);
+  join_groups(machine, meshes, chip, out);
   if (!chip.wiring) {
     if (chip.place) out.int_attribute("asicLocation", chip.place->location);
     return;
@@ -174,55 +165,49 @@ void publish_assembly(const Machine& machine, const Chips& chips, DeviceSink out
   // A board keeps its first chip's address, by which the agent sees that it was replaced.
   if (first.place) device.pci_address.clear();
   out.device(device);
-  describe_unit(machine, chips, unit, out);
+  const auto& lowest = **std::ranges::min_element(chips, {}, &Chip::chip_id);
+  describe_unit(machine, chips, lowest, unit, out);
+  describe_tray(lowest, out);
   out.int_attribute("chipDeviceCount", static_cast<std::int64_t>(chips.size()));
 }
 
-/// Labels with the one value, or with "mixed" and all of the values under the plural key.
-void label_set(const std::string& key, const std::string& plural,
-               const std::set<std::string_view>& values, LabelSink out) {
-  std::string joined;
-  for (const auto value : values) (joined += joined.empty() ? "" : ".") += value;
-  out.label(key, values.size() == 1 ? joined : "mixed");
-  if (values.size() > 1) out.label(plural, joined);
+void publish_mesh(const Machine& machine, const Mesh& mesh, DeviceSink out) {
+  const auto& first = *mesh.chips.front();
+  auto device = device_like(machine, first);
+  device.hardware_id = mesh.hardware_id();
+  device.name = "tt-" + mesh.name();
+  device.resource_name = "tenstorrent.com/mesh";
+  device.secondary = true;
+  device.pci_address.clear();
+  out.device(device);
+  describe_unit(machine, mesh.chips, first, "mesh", out);
+  std::string chip_ids;
+  for (const auto* chip : mesh.chips) {
+    (chip_ids += chip_ids.empty() ? "" : ",") += std::to_string(chip->chip_id());
+  }
+  out.string_attribute("chipIDs", chip_ids);
+  out.string_attribute("trayIDs", std::to_string(first.wiring->asic.tray_id) + "," +
+                                      std::to_string(mesh.chips.back()->wiring->asic.tray_id));
+  out.string_attribute("meshName", "4x2_Mesh_horizontal");
+  out.string_attribute("meshShape", "4x2");
+  out.int_attribute("meshRows", mesh_rows);
+  out.int_attribute("meshCols", mesh_columns);
+  out.int_attribute("chipDeviceCount", static_cast<std::int64_t>(mesh.chips.size()));
 }
 
 }  // namespace
 
 void publish_devices(const Machine& machine, DeviceSink out) {
+  const auto meshes = find_meshes(machine);
   for (const auto& chip : machine.chips) {
-    if (chip.listed) publish_chip(machine, chip, out);
+    if (chip.listed) publish_chip(machine, meshes, chip, out);
   }
   for (const auto& [id, chips] : machine.assemblies()) {
     if (is_whole(chips) && chips.front()->listed) publish_assembly(machine, chips, out);
   }
+  for (const auto& mesh : meshes.found) publish_mesh(machine, mesh, out);
   for (const auto& problem : machine.problems) out.problem(problem);
-}
-
-void publish_labels(const Machine& machine, LabelSink out) {
-  if (machine.functions.empty()) return;
-  const std::string domain = "tenstorrent.com/";
-  std::set<std::string_view> families;
-  std::set<std::string_view> products;
-  for (const auto& function : machine.functions) {
-    families.insert(family_of(function.device));
-    products.insert(function.board.product);
-  }
-  out.label(domain + "device.present", "true");
-  out.label(domain + "accelerator.count", std::to_string(machine.functions.size()));
-  label_set(domain + "accelerator.family", domain + "accelerator.families", families, out);
-  label_set(domain + "accelerator.product", domain + "accelerator.products", products, out);
-
-  std::int64_t asics = 0;
-  std::set<std::string_view> archs;
-  for (const auto& chip : machine.chips) {
-    if (!chip.wiring || !chip.on_bus) continue;
-    asics += chip.asic_count();
-    archs.insert(arch_of(chip.slot.device));
-  }
-  if (asics == 0) return;
-  out.label(domain + "asic.count", std::to_string(asics));
-  out.label(domain + "asic.arch", std::string(archs.size() == 1 ? *archs.begin() : "mixed"));
+  for (const auto& problem : meshes.problems) out.problem(problem);
 }
 
 }  // namespace polydra::tt

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "common/text.hpp"
@@ -38,15 +39,11 @@ std::optional<Board> board_of(std::int64_t code) {
 
 constexpr std::uint64_t largest_valid_memory = std::uint64_t{1} << 40;
 
-bool are_neighbours(const Chip& a, const Chip& b) {
-  return a.wiring && a.wiring->neighbours.contains(b.slot.address);
-}
-
 /// Any Ethernet path beats the best PCIe one, whose score is at most 30.
 std::int64_t pair_score(const Chip& a, const Chip& b) {
   const bool assembled = !a.assembly_id().empty() && a.assembly_id() == b.assembly_id();
   const bool reachable = a.wiring && b.wiring && a.wiring->group == b.wiring->group;
-  return (are_neighbours(a, b) ? 200 : 0) + (assembled ? 100 : 0) + (reachable ? 50 : 0) +
+  return (a.is_linked_to(b) ? 200 : 0) + (assembled ? 100 : 0) + (reachable ? 50 : 0) +
          common::nearness(a.locality, b.locality);
 }
 
@@ -71,6 +68,13 @@ std::optional<TrayPlace> find_tray_place(const Board& board, std::string_view ad
     return std::nullopt;
   }
   return TrayPlace{static_cast<int>(tray) + 1, location};
+}
+
+std::string Chip::unique_id() const {
+  if (wiring) return std::to_string(wiring->asic.unique_id);
+  const bool by_serial = slot.device == wormhole && !place;
+  const auto& hex = by_serial ? slot.serial : slot.unique_id;
+  return hex.empty() ? "" : std::to_string(std::strtoull(hex.c_str(), nullptr, 16));
 }
 
 std::int64_t Chip::asic_count() const {
@@ -98,14 +102,37 @@ std::string Chip::assembly_id() const {
   return board.functions == 2 && !slot.serial.empty() ? "board-" + common::slug(slot.serial) : "";
 }
 
+std::string Chip::part_of_mesh_id() const {
+  return place ? fmt::format("-{}.{}", place->tray, place->location) : "";
+}
+
+bool Chip::is_part_of(const std::string& hardware_id) const {
+  if (hardware_id.starts_with(mesh_id_prefix)) {
+    return place && hardware_id.find(part_of_mesh_id()) != std::string::npos;
+  }
+  return !hardware_id.empty() && (hardware_id == slot.hardware_id || hardware_id == assembly_id());
+}
+
+bool Chip::is_replaced_by(const std::string& asic_id) const {
+  return !asic_id.empty() && !slot.unique_id.empty() && asic_id != slot.unique_id;
+}
+
+bool Chip::is_linked_to(const Chip& other) const {
+  return wiring && wiring->neighbours.contains(other.slot.address);
+}
+
 bool Chip::is_wired_to(const Chip& other) const {
-  return are_neighbours(*this, other) ||
-         (!assembly_id().empty() && assembly_id() == other.assembly_id());
+  return is_linked_to(other) || (!assembly_id().empty() && assembly_id() == other.assembly_id());
 }
 
 bool is_whole(const Chips& assembly) {
   const auto& first = *assembly.front();
   return assembly.size() == (first.place ? chips_per_tray : first.board.functions);
+}
+
+std::string assembly_name(const Chips& assembly) {
+  const auto& first = *assembly.front();
+  return first.place ? first.assembly_id() : "board-" + std::to_string(first.slot.number);
 }
 
 std::map<std::string, Chips> Machine::assemblies() const {
@@ -116,13 +143,27 @@ std::map<std::string, Chips> Machine::assemblies() const {
 }
 
 Chips Machine::chips_of(const std::string& hardware_id) const {
+  Chips parts;
   for (const auto& chip : chips) {
     if (chip.slot.hardware_id == hardware_id) return {&chip};
+    if (chip.is_part_of(hardware_id)) parts.push_back(&chip);
   }
-  auto assembly = assemblies()[hardware_id];
-  if (!assembly.empty() && is_whole(assembly)) return assembly;
-  throw std::runtime_error(fmt::format(
-      "this node has no chip, tray or board {}; create a new claim", common::quote(hardware_id)));
+  const bool is_complete = hardware_id.starts_with(mesh_id_prefix)
+                               ? parts.size() == mesh_rows * mesh_columns
+                               : !parts.empty() && is_whole(parts);
+  if (is_complete) return parts;
+  throw std::runtime_error(
+      fmt::format("this node has no chip, tray, board or mesh {}; create a new claim",
+                  common::quote(hardware_id)));
+}
+
+Chips Machine::chips_in(const Claim& claim) const {
+  Chips claimed;
+  for (const auto& chip : chips) {
+    const auto has_chip = [&](const auto& device) { return chip.is_part_of(device.hardware_id); };
+    if (std::ranges::any_of(claim.devices, has_chip)) claimed.push_back(&chip);
+  }
+  return claimed;
 }
 
 std::int64_t Machine::affinity(const std::vector<std::string>& hardware_ids) const {

@@ -343,12 +343,9 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
 
 void finish_interrupted_resets(const Claim& claim, const Machine& machine, const Host& host) {
   Chips unfinished;
-  for (const auto& chip : machine.chips) {
-    const bool claimed = std::ranges::any_of(claim.devices, [&](auto& one) {
-      return one.hardware_id == chip.slot.hardware_id || one.hardware_id == chip.assembly_id();
-    });
+  for (const auto* chip : machine.chips_in(claim)) {
     std::error_code unknown;
-    if (claimed && fs::exists(reset_marker_path(host, chip), unknown)) unfinished.push_back(&chip);
+    if (fs::exists(reset_marker_path(host, *chip), unknown)) unfinished.push_back(chip);
   }
   std::vector<std::string> failures;
   finish_all(unfinished, host, failures);

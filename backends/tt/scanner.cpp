@@ -7,6 +7,7 @@
 #include "common/pci.hpp"
 #include "common/sensors.hpp"
 #include "common/sysfs.hpp"
+#include "tt/hugepages.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -45,10 +46,11 @@ std::vector<common::ProbeResult> probe_results_of(const std::map<std::string, Fo
   std::vector<common::ProbeResult> probed;
   probed.reserve(found.size());
   for (const auto& [address, one] : found) {
+    auto number = one.probe.has_node ? one.probe.number : std::nullopt;
     probed.push_back({.address = address,
                       .device = one.function.device,
                       .subsystem = one.function.subsystem_device,
-                      .number = one.probe.has_node ? one.probe.number : std::nullopt,
+                      .number = number,
                       .unique_id = one.probe.asic_id,
                       .serial = one.probe.serial,
                       .firmware = one.probe.firmware});
@@ -68,6 +70,9 @@ std::vector<Chip> known_chips(const Host& host, const std::vector<common::SlotRe
     chip.place = find_tray_place(chip.board, slot.address);
     if (chip.on_bus) {
       const auto& one = found.at(slot.address);
+      const auto iommu = common::read_attribute(one.function.directory / "iommu_group/type");
+      chip.node = one.probe.number;
+      chip.has_iommu = iommu && iommu->starts_with("DMA");
       chip.numa_node = one.function.numa_node;
       chip.locality = common::read_locality(host.machine_path("/"), one.function.directory);
       chip.reason = one.probe.fault;
@@ -105,7 +110,8 @@ DeviceScanner::DeviceScanner(Host host, Settings settings)
       settings_(std::move(settings)),
       bus_(host.machine_path("/"), pci_vendor),
       slots_(host),
-      heartbeats_(stalled_after) {
+      heartbeats_(stalled_after),
+      mesh_descriptor_(host) {
   host_.watch(host_.machine_path("/dev/tenstorrent"));
 }
 
@@ -127,9 +133,11 @@ Machine DeviceScanner::scan() {
   slots_.save(machine.problems);
   if (found.empty()) {
     fabric_.reset();
-  } else if (!settings_.fabric_address.empty()) {
+  } else if (!settings_.fabric_address.empty() || !settings_.fabric_controller_address.empty()) {
     add_wiring(machine, chip_replaced);
   }
+  check_hugepages(host_, machine);
+  mesh_descriptor_.provide(machine);
   return machine;
 }
 
@@ -184,17 +192,12 @@ void DeviceScanner::check_temperature(Chip& chip) {
 
 void DeviceScanner::add_wiring(Machine& machine, bool chip_replaced) {
   try {
-    if (!fabric_) fabric_.emplace(host_, settings_.fabric_address);
+    if (!fabric_) fabric_.emplace(host_, settings_);
   } catch (const std::runtime_error& error) {
-    machine.problems.push_back(fmt::format("the fabric agent is not asked: {}", error.what()));
+    machine.problems.push_back(fmt::format("the fabric manager is not asked: {}", error.what()));
     return;
   }
-  if (chip_replaced) fabric_->forget();
-  const auto wirings = fabric_->wirings(machine.problems);
-  for (auto& chip : machine.chips) {
-    const auto wiring = wirings.find(chip.slot.address);
-    if (wiring != wirings.end()) chip.wiring = wiring->second;
-  }
+  fabric_->add_to(machine, chip_replaced);
 }
 
 }  // namespace polydra::tt

@@ -3,8 +3,9 @@
 #include <mutex>
 
 #include "common/health.hpp"
-#include "tt/fabric/watcher.hpp"
+#include "tt/fabric/fabric.hpp"
 #include "tt/machine.hpp"
+#include "tt/mesh_descriptor.hpp"
 #include "tt/probe.hpp"
 #include "tt/settings.hpp"
 
@@ -35,7 +36,8 @@ class DeviceScanner {
   common::SlotTable slots_;
   common::Heartbeats heartbeats_;
   std::set<std::string> too_hot_;
-  std::optional<FabricWatcher> fabric_;
+  std::optional<Fabric> fabric_;
+  MeshDescriptor mesh_descriptor_;
 };
 
 }  // namespace polydra::tt

@@ -5,12 +5,13 @@
 #include <stdexcept>
 
 #include "common/health.hpp"
-#include "common/sensors.hpp"
-#include "common/sysfs.hpp"
 #include "common/text.hpp"
 #include "common/threads.hpp"
+#include "tt/hugepages.hpp"
 #include "tt/machine.hpp"
+#include "tt/mesh_descriptor.hpp"
 #include "tt/probe.hpp"
+#include "tt/readings.hpp"
 #include "tt/reset.hpp"
 #include "tt/scanner.hpp"
 
@@ -28,34 +29,11 @@ std::string claim_variable(const std::string& device_name) {
 /// Looks the node up again, because a reset may have renumbered it since the last scan.
 std::string current_node(const Host& host, const Chip& chip) {
   const auto probe = probe_chip(host, chip.slot.address);
-  const bool replaced = !probe.asic_id.empty() && !chip.slot.unique_id.empty() &&
-                        probe.asic_id != chip.slot.unique_id;
+  const bool replaced = chip.is_replaced_by(probe.asic_id);
   if (probe.has_node && !replaced) return node_path(*probe.number);
   throw std::runtime_error(
       fmt::format("chip {} ({}): {}", chip.name(), chip.slot.address,
                   replaced ? "another chip has taken its slot; create a new claim" : probe.fault));
-}
-
-/// Goes by the channel, since Wormhole and Blackhole label them differently.
-bool is_main_sensor(const common::Sensor& sensor) {
-  const std::set<std::string_view> channels{"temp1", "in0", "curr1", "power1", "fan1"};
-  return channels.contains(sensor.channel);
-}
-
-void measure(const Host& host, const Chip& chip, ReadingSink out) {
-  // The readings of a chip that does not answer are all ones.
-  const auto probe = probe_chip(host, chip.slot.address);
-  const common::Meter meter(out, chip.slot.hardware_id);
-  meter.gauge("alive", "", probe.fault.empty());
-  if (!probe.fault.empty()) return;
-  meter.sensors(common::pci_dir(host, chip.slot.address), is_main_sensor);
-  for (const std::string clock : {"ai", "axi", "arc"}) {
-    if (const auto megahertz = common::read_number(probe.directory / ("tt_" + clock + "clk"))) {
-      meter.gauge("clock", "hertz", static_cast<double>(*megahertz) * 1e6, clock);
-    }
-  }
-  meter.counter("heartbeats", common::read_number(probe.directory / "tt_heartbeat"));
-  meter.counter("thermal_trips", common::read_number(probe.directory / "tt_therm_trip_count"));
 }
 
 class Tenstorrent {
@@ -85,7 +63,7 @@ class Tenstorrent {
     timer_.run_while(!machine->functions.empty());
   }
 
-  // Trays and boards get their health from the host, through the counters they share with chips.
+  // Other devices get their health from the host, through the counters they share with chips.
   void health(HealthSink out) const {
     const auto machine = machine_.get();
     for (const auto& chip : machine->chips) {
@@ -105,27 +83,32 @@ class Tenstorrent {
       out.env(claim_variable(device.name), claim.holder);
       out.env("DRA_ADMIN_ACCESS", device.admin ? "true" : "false");
     }
-    for (const auto& request : claim.requests()) {
-      out.for_request(request.first);
-      for (const char* directory : {"/dev/hugepages", "/dev/hugepages-1G"}) {
-        if (!common::is_dir(host_.machine_path(directory))) continue;
-        out.mount({.path = directory, .host_path = directory, .options = "rbind,rw"});
-      }
+    for (const auto& [name, devices] : claim.requests()) {
+      out.for_request(name);
+      mount_hugepages(host_, out);
+      add_mesh_descriptor(claim, devices, *machine, out);
     }
   }
 
   void prepare(const Claim& claim) const {
-    if (!host_.read_only()) reset_for(claim, *machine_.get(), settings_, host_);
+    if (host_.read_only()) return;
+    const auto machine = machine_.get();
+    reset_for(claim, *machine, settings_, host_);
+    // Not every user of a chip has a claim, and a reset may have given the chip another's number.
+    remove_dma_buffers(claim, *machine, host_);
   }
 
   void unprepare(const Claim& claim) const {
-    if (!host_.read_only()) finish_interrupted_resets(claim, *machine_.get(), host_);
+    if (host_.read_only()) return;
+    const auto machine = machine_.get();
+    finish_interrupted_resets(claim, *machine, host_);
+    remove_dma_buffers(claim, *machine, host_);
   }
 
   void telemetry(const std::vector<Usage>& /*usages*/, ReadingSink out) const {
     const auto machine = machine_.get();
     for (const auto& chip : machine->chips) {
-      if (chip.listed) measure(host_, chip, out);
+      if (chip.listed) measure(chip, *machine, host_, out);
     }
   }
 

@@ -109,6 +109,23 @@ groups:
           sum by (job, instance, hostname) (
             polydra_device_alive{backend="tt"}
               * on (job, instance, device) group_right tt:polydra_device_info:max)
+      - record: tt_device_dram_used_megabytes
+        expr: |
+          round(max by (job, instance, device) (polydra_device_memory_used_bytes{backend="tt"}) / 2^20)
+            * on (job, instance, device) group_right tt:polydra_device_info:max
+        labels: {unit: MB}
+      - record: tt_dram_used_megabytes
+        expr: |
+          sum by (job, instance, hostname, unit) (tt_device_dram_used_megabytes{device!=""})
+      # The fabric agent lists only links that are up, so one that it listed within a day is down.
+      - record: tt_ethernet_link_up
+        expr: |
+          max by (job, instance, device, channel) (label_replace(
+              polydra_device_ethernet_link_up{backend="tt", part=~"eth.+"}
+                or 0 * last_over_time(polydra_device_ethernet_link_up{backend="tt", part=~"eth.+"}[1d]),
+              "channel", "$1", "part", "eth(.+)"))
+            * on (job, instance, device) group_left (hostname, tray, chip) tt:polydra_device_info:max
+            and on (job, instance, device) polydra_device_ethernet_links{backend="tt"}
 
       # ---- furiosa-metrics-exporter ----
       # With one of the card's holders, if it has any.

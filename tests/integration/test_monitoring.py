@@ -10,6 +10,7 @@ import pytest
 from harness.api import CLAIMS
 from harness.api_server import free_port
 from harness.build import SOURCE
+from harness.fabric_agent import Asic, FabricAgent, Topology
 from harness.furiosa_host import FuriosaHost
 from harness.prometheus import MONITORING, Prometheus
 from harness.tenant import hold
@@ -53,13 +54,18 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     TpuHost(node.host_root, "v6e", 4)
     tt, furiosa = TtHost(node.host_root, "p300a"), FuriosaHost(node.host_root, "one-socket")
     furiosa.occupy(0, range(8))
+    tt.count_allocations(1, 3 << 30)
+    ids = [chip.asic_id for chip in tt.chips]
+    asics = [Asic(ids[i], i, 1, i, tt.address(i), 32 << 30, "blackhole", 7) for i in range(2)]
+    fabric = FabricAgent(Topology(asics, [(ids[0], ids[1])]))
+    cleanup.callback(fabric.stop)
     cleanup.enter_context(tt.beating())
     cleanup.enter_context(furiosa.beating())
     port = free_port()
     cleanup.callback(TpuWorkload("127.0.0.2", port, busy([0, 1])).stop)
     node.config["metrics"] = {"interval_seconds": 1}
     node.install("tpu", metrics_port=port)
-    node.install("tt", health_interval_ms=100)
+    node.install("tt", health_interval_ms=100, fabric_address=fabric.address)
     node.install("furiosa")
     node.install("fake", chips=2)
     prometheus = Prometheus(node.root, node.start().port, node.name)
@@ -82,6 +88,8 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
         f'duty_cycle{{pod="{tpu_pod}",accelerator_id="{node.name}-3",make="cloud-tpu"}}': [51],
         f'tt_ai_clock_mhz{{hostname="{node.name}",chip="0",pod=""}}': [800],
         "tt_chip_count": [2],
+        "tt_dram_used_megabytes": [3072],
+        'tt_ethernet_link_up{chip="1"}': [1, 1],
         f'furiosa_npu_core_utilization{{pod="{furiosa_pod}",core="7"}}': [75],
         f'furiosa_npu_hw_power{{uuid="{furiosa.cards[1].uuid}",pod=""}}': [37.44],
         # One query covers every backend that reports a temperature.

@@ -31,3 +31,5 @@ def test_classes_and_claims_are_valid_and_refer_to_each_other(server, vendor):
         assert request["exactly"]["deviceClassName"] in stored["DeviceClass"]
     pods = [item["spec"] for item in items if item["kind"] == "Pod"]
     assert {pod["resourceClaims"][0]["resourceClaimTemplateName"] for pod in pods} == set(templates)
+    if vendor == "tt":
+        assert all("hugepages-1Gi" in pod["containers"][0]["resources"]["limits"] for pod in pods)

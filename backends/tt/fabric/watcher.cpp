@@ -5,7 +5,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "common/module.hpp"
 #include "common/threads.hpp"
 
 namespace polydra::tt {
@@ -15,65 +14,65 @@ using namespace std::chrono_literals;
 
 // Waiting for the first answer saves publishing every device twice at the first start.
 constexpr auto wait_for_first_answer = 1500ms;
-constexpr auto time_between_calls = 2s;
+constexpr auto time_after_failure = 2s;
 
 }  // namespace
 
-FabricWatcher::FabricWatcher(Host host, std::string address)
+FabricWatcher::FabricWatcher(Host host, FabricService service)
     : host_(host),
-      address_(std::move(address)),
-      cache_file_(host, "fabric.pb", "a restart forgets the fabric's topology"),
-      module_(*static_cast<const FabricModule*>(common::load_module(host, "tt", "fabric"))) {
+      service_(std::move(service)),
+      cache_file_(host, service_.cache_file, "a restart forgets the fabric's topology") {
   cache_file_.load([this](const std::string& answer) {
-    wirings_ = trace_wiring(module_.decode(answer));
-    answer_ = answer;
+    service_.check(answer);
+    answer_.bytes = answer;
   });
   if (host_.read_only()) return;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   std::unique_lock lock(mutex_);
   updated_.wait_for(lock, wait_for_first_answer,
-                    [&] { return !answer_.empty() || !failure_.empty(); });
+                    [&] { return !answer_.bytes.empty() || !failure_.empty(); });
 }
 
-Wirings FabricWatcher::wirings(std::vector<std::string>& problems) {
+FabricWatcher::Answer FabricWatcher::latest(std::vector<std::string>& problems) {
   std::unique_lock lock(mutex_);
   if (!failure_.empty()) {
     problems.push_back(fmt::format(
-        "the fabric agent at {}: {}; {} until it recovers. Check it, and fabric_address", address_,
-        failure_, answer_.empty() ? "devices lack its attributes" : "its last answer stands"));
+        "the {} at {}: {}; {} until it recovers. Check it, and {}", service_.name, service_.address,
+        failure_, answer_.bytes.empty() ? "devices lack its attributes" : "its last answer stands",
+        service_.setting));
   }
-  auto wirings = wirings_;
   auto answer = answer_;
   lock.unlock();
-  cache_file_.store(std::move(answer), problems);
-  return wirings;
+  cache_file_.store(answer.bytes, problems);
+  return answer;
 }
 
 void FabricWatcher::forget() {
   const std::lock_guard lock(mutex_);
-  answer_.clear();
-  wirings_.clear();
+  answer_ = {};
 }
 
 void FabricWatcher::run(const std::stop_token& stop) {
   common::name_thread("tt-fabric");
+  std::chrono::seconds pause{};
   do {
     try {
-      module_.follow(address_, stop, [this](const std::string& answer) { take(answer); });
+      service_.call(stop, [this](const std::string& answer) { take(answer); });
+      pause = service_.time_between_calls;
     } catch (const std::exception& error) {
       report_failure(error.what());
+      pause = time_after_failure;
     }
-  } while (common::pause(time_between_calls, stop));
+  } while (common::pause(pause, stop));
 }
 
 void FabricWatcher::take(const std::string& answer) {
   try {
-    auto wirings = trace_wiring(module_.decode(answer));
+    service_.check(answer);
     const std::lock_guard lock(mutex_);
-    if (answer == answer_ && failure_.empty()) return;
+    if (answer_.current && answer == answer_.bytes) return;
     failure_.clear();
-    answer_ = answer;
-    wirings_ = std::move(wirings);
+    answer_ = {answer, true};
     updated_.notify_all();
     host_.changed();
   } catch (const std::runtime_error& error) {
@@ -83,6 +82,7 @@ void FabricWatcher::take(const std::string& answer) {
 
 void FabricWatcher::report_failure(const std::string& cause) {
   const std::lock_guard lock(mutex_);
+  answer_.current = false;
   if (std::exchange(failure_, cause) != cause) host_.changed();
   updated_.notify_all();
 }

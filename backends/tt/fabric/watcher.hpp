@@ -6,20 +6,38 @@
 #include <thread>
 
 #include "common/state_file.hpp"
-#include "tt/fabric/wiring.hpp"
+#include "tt/fabric/topology.hpp"
 
 namespace polydra::tt {
 
-/// Keeps the fabric agent's last good answer, also across restarts: cables do not move because the
-/// agent is away. A read-only run gets the cached answer and asks nobody.
+/// One of the fabric manager's two services.
+struct FabricService {
+  const char* name = nullptr;     ///< "fabric agent"
+  const char* setting = nullptr;  ///< The one that gives the address.
+  const char* cache_file = nullptr;
+  std::string address;
+  std::chrono::seconds time_between_calls{};
+  /// Makes one call, and throws if the service is away.
+  std::function<void(const std::stop_token&, const OnAnswer&)> call;
+  /// Throws, saying why, if the answer is of no use.
+  OnAnswer check;
+};
+
+/// Keeps a service's last good answer, also across restarts: cables do not move because the service
+/// is away. A read-only run gets the cached answer and asks nobody.
 class FabricWatcher {
  public:
-  /// Loads the module, throwing if it cannot, and waits a moment for a first answer.
-  FabricWatcher(Host host, std::string address);
+  struct Answer {
+    std::string bytes;     ///< Empty if there is none.
+    bool current = false;  ///< Whether the service has given it, and has not failed since.
+  };
 
-  /// Returns the wiring and stores the answer on disk. Adds to `problems` why the answer may be out
-  /// of date. Not thread-safe.
-  Wirings wirings(std::vector<std::string>& problems);
+  /// Waits a moment for a first answer.
+  FabricWatcher(Host host, FabricService service);
+
+  /// Returns the answer and stores it on disk. Adds to `problems` why it may be out of date. Not
+  /// thread-safe.
+  Answer latest(std::vector<std::string>& problems);
 
   /// Drops the answer, which is wrong once a chip has been replaced.
   void forget();
@@ -30,14 +48,12 @@ class FabricWatcher {
   void report_failure(const std::string& cause);
 
   const Host host_;
-  const std::string address_;
+  const FabricService service_;
   common::StateFile cache_file_;
-  const FabricModule& module_;
 
   std::mutex mutex_;
   std::condition_variable updated_;
-  std::string answer_;
-  Wirings wirings_;
+  Answer answer_;
   std::string failure_;
   std::jthread thread_;
 };

@@ -66,6 +66,19 @@ void add_links(const Topology& topology, const Owners& owners) {
   }
 }
 
+void add_channels(const Topology& topology, const Owners& owners) {
+  const auto add = [&](std::uint64_t asic, std::uint32_t channel) {
+    if (!owners.contains(asic)) return;
+    auto& wiring = *owners.at(asic);
+    (wiring.asic.unique_id == asic ? wiring.channels : wiring.remote_channels).insert(channel);
+  };
+  for (const auto& link : topology.links) {
+    add(link.from, link.from_channel);
+    add(link.to, link.to_channel);
+  }
+  for (const auto& exit : topology.exits) add(exit.from, exit.from_channel);
+}
+
 void join_groups(Wirings& wirings) {
   for (bool changed = true; changed;) {
     changed = false;
@@ -99,6 +112,7 @@ Wirings trace_wiring(const Topology& topology) {
   Wirings wirings;
   const auto owners = add_asics(topology, wirings);
   add_links(topology, owners);
+  add_channels(topology, owners);
   join_groups(wirings);
   add_exits(topology, owners, wirings);
   return wirings;

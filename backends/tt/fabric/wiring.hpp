@@ -17,6 +17,9 @@ struct Wiring {
   std::int64_t links = 0;         ///< The number of channels to the neighbours.
   std::set<std::uint64_t> peers;  ///< Linked chips of other hosts.
   std::int64_t exits = 0;         ///< The number of channels to the peers.
+  /// The Ethernet channels that are up, whether they lead within this host or out of it.
+  std::set<std::uint32_t> channels;
+  std::set<std::uint32_t> remote_channels;
   /// The lowest unique id among the chips that it can reach within this host.
   std::uint64_t group = 0;
   /// The lowest unique id at either end of the cables that leave its group. Two hosts that are

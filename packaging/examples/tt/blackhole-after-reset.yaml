@@ -31,5 +31,11 @@ spec:
       image: busybox:1.36
       command: [ls, /dev/tenstorrent]
       resources:
+        # A page for each chip. Nodes with an IOMMU need none.
+        limits:
+          hugepages-1Gi: 1Gi
+        # Kubernetes takes a hugepage limit only beside a request for CPU or memory.
+        requests:
+          cpu: 100m
         claims:
           - name: devices

@@ -27,5 +27,11 @@ spec:
       image: busybox:1.36
       command: [ls, /dev/tenstorrent]
       resources:
+        # A page for each chip, and an n300 has two. Nodes with an IOMMU need none.
+        limits:
+          hugepages-1Gi: 4Gi
+        # Kubernetes takes a hugepage limit only beside a request for CPU or memory.
+        requests:
+          cpu: 100m
         claims:
           - name: devices

@@ -1,4 +1,4 @@
-# The first two have the names of Tenstorrent's own classes.
+# All but board.tenstorrent.com have the names that Tenstorrent gives its own classes.
 # extendedResourceName needs the feature gate DRAExtendedResource, on from Kubernetes 1.36.
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
@@ -35,3 +35,15 @@ spec:
         expression: device.driver == "tenstorrent.com"
     - cel:
         expression: device.attributes["tenstorrent.com"].unit == "board"
+---
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: mesh.tenstorrent.com
+spec:
+  extendedResourceName: tenstorrent.com/mesh
+  selectors:
+    - cel:
+        expression: device.driver == "tenstorrent.com"
+    - cel:
+        expression: device.attributes["tenstorrent.com"].unit == "mesh"

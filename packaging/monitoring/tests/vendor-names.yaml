@@ -40,6 +40,24 @@ tests:
           - {labels: '{hostname="w"}', value: 0}
           - {labels: '{hostname="c"}', value: 1}
 
+  - name: a link that the fabric agent stops listing is down, unless that agent is away
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{node="a",backend="tt",device="tt-0",model="n300",kind="primary"}', values: 1x2}
+      - {series: 'polydra_device_ethernet_links{backend="tt",device="tt-0"}', values: 3 2 stale}
+      - {series: 'polydra_device_ethernet_link_up{backend="tt",device="tt-0",part="eth8"}', values: 1 1 stale}
+      - {series: 'polydra_device_ethernet_link_up{backend="tt",device="tt-0",part="eth9"}', values: 1 stale}
+      - {series: 'polydra_device_ethernet_link_up{backend="tt",device="tt-0",part="remote-eth0"}', values: 1 1 stale}
+    promql_expr_test:
+      - expr: tt_ethernet_link_up
+        eval_time: 1m
+        exp_samples:
+          - {labels: 'tt_ethernet_link_up{hostname="a",device="tt-0",chip="0",channel="8"}', value: 1}
+          - {labels: 'tt_ethernet_link_up{hostname="a",device="tt-0",chip="0",channel="9"}', value: 0}
+      - expr: tt_ethernet_link_up
+        eval_time: 2m
+        exp_samples: []
+
   - name: a FuriosaAI card has its holder's labels while it has one, and never the agent's
     interval: 1m
     input_series:

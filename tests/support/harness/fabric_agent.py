@@ -1,6 +1,6 @@
-"""A stand-in for Tenstorrent's fabric agent, on loopback.
+"""Stand-ins for Tenstorrent's fabric agent and fabric controller, on loopback.
 
-It encodes its answers by hand, from the vendor's field numbers, so that a wrong number in
+They encode their answers by hand, from the vendor's field numbers, so that a wrong number in
 Polydra's own .proto fails a test.
 """
 
@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import grpc
@@ -54,6 +55,8 @@ class Topology:
     exits: list[tuple[int, int]] = field(default_factory=list)
     error: str = ""
     discovered: bool = True
+    from_sysfs: bool = False
+    revision_c: bool = False
 
     def encode(self) -> bytes:
         channels = [
@@ -63,7 +66,8 @@ class Topology:
             for channel in (2 * index, 2 * index + 1)
         ]
         asics = [(1, asic.encode()) for asic in self.asics]
-        host = message(*asics, *channels, (5, 1), (6, self.error))
+        quirks = message((1, self.revision_c))
+        host = message(*asics, *channels, (4, quirks), (5, 1 + self.from_sysfs), (6, self.error))
         return message((1, not self.discovered), (2, host), (3, "arch: {}\n"))
 
 
@@ -73,6 +77,56 @@ def t3k(host: TtHost) -> Topology:
     asics = [Asic(ids[i], i, i + 1, 0, host.address(i)) for i in range(4)]
     asics += [Asic(ids[i] + REMOTE, i + 4, i + 1, 1) for i in range(4)]
     return Topology(asics, [(asics[a].unique_id, asics[b].unique_id) for a, b in T3K_LINKS])
+
+
+def galaxy_revision_c(host: TtHost, first_location: int = 1) -> Topology:
+    """Of TtHost(root, "galaxy-blackhole"). A chip's id is its position."""
+    grid = [
+        [8, 9, 10, 11, 27, 26, 25, 24],
+        [12, 13, 14, 15, 31, 30, 29, 28],
+        [4, 5, 6, 7, 23, 22, 21, 20],
+        [0, 1, 2, 3, 19, 18, 17, 16],
+    ]
+    ids = [chip.asic_id for chip in host.chips]
+    kind = (32 << 30, "blackhole", 10)
+    asics = [
+        Asic(ids[i], i, i // 8 + 1, i % 8 + first_location, host.address(i), *kind)
+        for i in range(32)
+    ]
+    lines = [*grid, *zip(*grid, strict=True)]
+    links = [(ids[a], ids[b]) for line in lines for a, b in pairwise(line)]
+    return Topology(asics, links, revision_c=True)
+
+
+class FabricController:
+    """Knows rings of hosts by name. The first two hosts of a ring are a pod."""
+
+    def __init__(self, rings: dict[str, list[str]]) -> None:
+        self.questions: list[bytes] = []
+        fields = []
+        for name, hosts in rings.items():
+            for i, host in enumerate(hosts):
+                linked = [(5, other) for other in {hosts[i - 1], hosts[(i + 1) % len(hosts)]}]
+                place = message((1, "Hall 1"), (2, "a"), (3, "12"), (4, str(i)))
+                fields.append((1, message((1, host), (3, 8), *linked, (9, 3), (10, place))))
+            members = [(1, host) for host in hosts]
+            pod = message(*members[:2], (2, "pod_0"))
+            fields.append((3, message(*members, (2, name), (3, pod))))
+        self._answer = message(*fields)
+        service = grpc.method_handlers_generic_handler(
+            "fabricmanager.orchestrator.FabricManagerService",
+            {"QueryTopologySummary": grpc.unary_unary_rpc_method_handler(self._query)},
+        )
+        self._server = grpc.server(ThreadPoolExecutor(2), handlers=[service])
+        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop(None).wait()
+
+    def _query(self, request: bytes, _context: Any) -> bytes:
+        self.questions.append(request)
+        return self._answer
 
 
 class FabricAgent:

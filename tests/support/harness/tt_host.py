@@ -5,6 +5,7 @@ privileges. The p150a's readings are those of a real card, and the n300's serial
 from Tenstorrent's test data. The rest is made up to match.
 """
 
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,9 +52,13 @@ class TtHost(BeatingHost):
     """A host with `count` boards. Methods name a chip by its position in `chips`.
 
     On a Galaxy, position 8 is the first chip of tray 2. The chips take node numbers that are free.
+    `iommu` is the type of the chips' IOMMU groups: "identity" with iommu=pt, None without an IOMMU.
     """
 
-    def __init__(self, root: Path | str, board: str = "p150a", count: int = 1) -> None:
+    def __init__(
+        self, root: Path | str, board: str = "p150a", count: int = 1, iommu: str | None = "DMA-FQ"
+    ) -> None:
+        self.iommu = iommu
         self.root, self.card_type, self.board = Path(root), board, BOARDS[board]
         first = len(list(self.path("dev/tenstorrent").glob("[0-9]*")))
         self.chips = [self._make_chip(i, first, count) for i in range(count * self.board.functions)]
@@ -105,6 +110,27 @@ class TtHost(BeatingHost):
     def set_holders(self, position: int, *pids: int) -> None:
         """Who has the node open. One in another PID namespace shows as 0."""
         self.write(f"{self._proc_dir(position)}/pids", *pids)
+
+    def reserve_hugepages(self, count: int) -> None:
+        self.write("sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages", count)
+
+    def leave_dma_buffers(self, position: int) -> set[str]:
+        """Makes the files of all four channels as tt-umd does, and returns their names."""
+        device = f"device_{self.chips[position].number}_"
+        names = {f"{device}channel_{channel}_tenstorrent" for channel in (1, 2, 3)}
+        names.add("tenstorrent" if self.chips[position].number == 0 else f"{device}tenstorrent")
+        for name in names:
+            self.path(f"dev/hugepages-1G/{name}").touch()
+        return names
+
+    def count_allocations(self, position: int, dram_bytes: int, version: int = 3) -> Path:
+        """Writes the file in which tt-metal counts them, and returns it."""
+        chip_id = self.chips[position].asic_id
+        file = self.path(f"dev/shm/tt_device_{chip_id}_memory")
+        file.parent.mkdir(exist_ok=True)
+        header = struct.pack("IIQIQQIQ", version, 1, 2, 1, 0, chip_id, 0, dram_bytes)
+        file.write_bytes(header.ljust(9000, b"\1"))
+        return file
 
     def set_reset_marker(self, position: int, marked: bool) -> None:
         command = 0x06 | (RESET_MARKER if marked else 0)
@@ -200,6 +226,10 @@ class TtHost(BeatingHost):
             "current_link_width": galaxy_width if self.board.tray_buses else 16,
         }.items():
             self.write(f"{self.pci_dir(position)}/{name}", value)
+        if self.iommu:
+            group = f"sys/kernel/iommu_groups/{(self.domain + 1) << 8 | self.chips[position].bus}"
+            self.write(f"{group}/type", self.iommu)
+            self._link(f"{self.pci_dir(position)}/iommu_group", group)
         self.set_reset_marker(position, False)
         self._link(f"sys/bus/pci/devices/{self.address(position)}", self.pci_dir(position))
 
