@@ -8,6 +8,7 @@
 #include "common/sensors.hpp"
 #include "common/sysfs.hpp"
 #include "tt/hugepages.hpp"
+#include "tt/takeover.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -42,11 +43,13 @@ std::map<std::string, Found> find_functions(const Host& host, common::PciBus& bu
   return found;
 }
 
-std::vector<common::ProbeResult> probe_results_of(const std::map<std::string, Found>& found) {
+std::vector<common::ProbeResult> probe_results_of(const std::map<std::string, Found>& found,
+                                                  const std::map<int, int>& inherited_numbers) {
   std::vector<common::ProbeResult> probed;
   probed.reserve(found.size());
   for (const auto& [address, one] : found) {
     auto number = one.probe.has_node ? one.probe.number : std::nullopt;
+    if (number && inherited_numbers.contains(*number)) number = inherited_numbers.at(*number);
     probed.push_back({.address = address,
                       .device = one.function.device,
                       .subsystem = one.function.subsystem_device,
@@ -113,6 +116,12 @@ DeviceScanner::DeviceScanner(Host host, Settings settings)
       heartbeats_(stalled_after),
       mesh_descriptor_(host) {
   host_.watch(host_.machine_path("/dev/tenstorrent"));
+  try {
+    if (slots_.records().empty()) inherited_numbers_ = inherited_numbers(read_old_claims(host_));
+  } catch (const std::runtime_error& error) {
+    // The adoption meets the same error, and warns of it.
+    host_.debug(error.what());
+  }
 }
 
 Machine DeviceScanner::scan() {
@@ -122,7 +131,7 @@ Machine DeviceScanner::scan() {
 
   machine.driver_version =
       common::read_attribute(host_.machine_path("/sys/module/tenstorrent/version")).value_or("");
-  const bool chip_replaced = slots_.update(probe_results_of(found));
+  const bool chip_replaced = slots_.update(probe_results_of(found, inherited_numbers_));
   machine.chips = known_chips(host_, slots_.records(), found);
   report_what_is_not_offered(found, machine);
 

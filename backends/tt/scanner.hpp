@@ -38,6 +38,7 @@ class DeviceScanner {
   std::set<std::string> too_hot_;
   std::optional<Fabric> fabric_;
   MeshDescriptor mesh_descriptor_;
+  std::map<int, int> inherited_numbers_;
 };
 
 }  // namespace polydra::tt

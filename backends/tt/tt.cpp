@@ -14,6 +14,7 @@
 #include "tt/readings.hpp"
 #include "tt/reset.hpp"
 #include "tt/scanner.hpp"
+#include "tt/takeover.hpp"
 
 namespace polydra::tt {
 namespace {
@@ -104,6 +105,8 @@ class Tenstorrent {
     finish_interrupted_resets(claim, *machine, host_);
     remove_dma_buffers(claim, *machine, host_);
   }
+
+  void adopt(AdoptionSink out) const { adopt_claims(read_old_claims(host_), *machine_.get(), out); }
 
   void telemetry(const std::vector<Usage>& /*usages*/, ReadingSink out) const {
     const auto machine = machine_.get();
