@@ -33,6 +33,7 @@ add_unit_tests(controller_tests unit/controller polydra_controller)
 add_unit_tests(tpu_tests unit/backends/tpu polydra_tpu_rules nlohmann_json::nlohmann_json)
 target_compile_definitions(tpu_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/support/data")
 add_unit_tests(tt_tests unit/backends/tt polydra_tt_parts)
+target_compile_definitions(tt_tests PRIVATE TESTS="${CMAKE_CURRENT_SOURCE_DIR}/support")
 
 add_subdirectory(unit/backends/common)
 add_subdirectory(bench/stopwatch)
