@@ -193,16 +193,20 @@ Readiness Agent::readiness() {
   readiness.degradations = Degradation::all();
   if (auto lost = events_.problem(); !lost.empty()) readiness.degradations.push_back(lost);
   readiness.notes = readiness.degradations;
-  for (auto* driver : drivers_.all()) {
-    for (auto& problem : driver->problems()) readiness.problems.push_back(std::move(problem));
-  }
-  const std::lock_guard lock(mutex_);
-  for (const auto& runner : runners_) {
-    if (const auto status = runner.second->status()) {
-      (status->blocks_readiness ? readiness.problems : readiness.notes).push_back(status->problem);
+  // Backends go first. A driver has nothing to wait for until its backend's first scan, so in the
+  // other order a scan that ends in between would look like a driver that is ready.
+  std::vector<std::string> of_backends;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& runner : runners_) {
+      if (const auto status = runner.second->status())
+        (status->blocks_readiness ? of_backends : readiness.notes).push_back(status->problem);
+      for (auto& note : runner.second->notes()) readiness.notes.push_back(std::move(note));
     }
-    for (auto& note : runner.second->notes()) readiness.notes.push_back(std::move(note));
   }
+  for (auto* driver : drivers_.all())
+    std::ranges::move(driver->problems(), std::back_inserter(readiness.problems));
+  std::ranges::move(of_backends, std::back_inserter(readiness.problems));
   return readiness;
 }
 

@@ -109,7 +109,7 @@ TimePoint Labeller::step() {
     remove_file(file_);
     return never;
   }
-  if (labels != written_ || stamp_of(file_) != stamp_ || Clock::now() >= renew_at_) {
+  if (labels != written_ || !stamp_ || stamp_of(file_) != stamp_ || Clock::now() >= renew_at_) {
     // Every file there is read, unless its name starts with a dot.
     const auto hidden = directory / ("." + file_.filename().native());
     replace_file(hidden, render_feature_file(labels, std::time(nullptr) + lifetime.count()),
