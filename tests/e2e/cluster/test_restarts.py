@@ -73,30 +73,18 @@ def test_pods_run_on_and_can_be_deleted_when_state_and_specs_are_lost(fake):
 
 
 def test_a_force_deleted_pod_keeps_its_chip_until_it_has_really_stopped(fake):
-    release = fake.root / "release"
-    release.mkdir()
-    slow = {
-        "command": ["sh", "-c", "trap '' TERM; until [ -e /release/now ]; do sleep 0.1; done"],
-        "volumeMounts": [{"name": "release", "mountPath": "/release"}],
-    }
     claim = fake.request_claim(FIRST_CHIP)
-    old = fake.create_pod(
-        claim,
-        containers=[slow],
-        volumes=[{"name": "release", "hostPath": {"path": str(release)}}],
-        terminationGracePeriodSeconds=120,
-    ).wait_until_running()
+    old = fake.create_pod(claim).wait_until_running()
     setups = fake.setups()
-    fake.api.delete(f"{PODS}/{old.name}")
-    wait_for(lambda: "Killing" in old.events())
-    fake.api.delete(f"{PODS}/{old.name}?gracePeriodSeconds=0")
-    fake.agent.stop()
-    fake.serve()
-    new = fake.create_pod(fake.request_claim(FIRST_CHIP))
-    wait_for(lambda: f"is held by claim default/{claim}" in new.events())
-    assert fake.setups() == setups
-    (record,) = fake.records()
-    (release / "now").touch()
+    # The kubelet kills such a pod within two seconds, if the runtime lets it.
+    with old.runtime_stalled():
+        fake.api.delete(f"{PODS}/{old.name}?gracePeriodSeconds=0")
+        fake.agent.stop()
+        fake.serve()
+        new = fake.create_pod(fake.request_claim(FIRST_CHIP))
+        wait_for(lambda: f"is held by claim default/{claim}" in new.events())
+        assert fake.setups() == setups
+        (record,) = fake.records()
     # The kubelet may be trying the new pod again, whose record then follows at once.
     wait_for(lambda: not record.exists(), "the old claim to be released")
     assert new.retry().wait_until_running().run("ls /dev/fake") == "0"

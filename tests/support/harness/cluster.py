@@ -1,10 +1,13 @@
 """Pods on the real cluster. Only for a process that tests/testbed/cluster runs."""
 
+import itertools
 import os
 import signal
 import stat
 import subprocess
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,6 +87,9 @@ class Pod:
             )
         )
 
+    def log(self) -> str:
+        return bytes(self.api.request("GET", f"{PODS}/{self.name}/log")).decode()
+
     def run(self, script: str, container: str = "main") -> str:
         command = ["kubectl", "exec", self.name, "-c", container, "--", "sh", "-c", script]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
@@ -95,6 +101,19 @@ class Pod:
     def kill_container(self) -> None:
         task = self.container["containerID"].removeprefix("containerd://")
         subprocess.run(["ctr", "-n", "k8s.io", "task", "kill", "-s", "9", task], check=True)
+
+    @contextmanager
+    def runtime_stalled(self) -> Iterator[None]:
+        """Stops the shim of the pod's container, which then runs on and cannot be killed."""
+        task = self.container["containerID"].removeprefix("containerd://")
+        tasks = subprocess.check_output(["ctr", "-n", "k8s.io", "task", "ls"], text=True)
+        pid = next(row.split()[1] for row in tasks.splitlines() if row.startswith(task))
+        shim = int(Path(f"/proc/{pid}/status").read_text().partition("PPid:")[2].split()[0])
+        os.kill(shim, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(shim, signal.SIGCONT)
 
     def restart_container(self) -> None:
         restarts = self.container["restartCount"]
@@ -123,7 +142,8 @@ class ClusterNode(Node):
         self.cdi_dir, self.kubelet_dir = Path("/var/run/cdi"), Path("/var/lib/kubelet")
         self.watches_plugins = False
         self._made_nodes: list[Path] = []
-        self._names = (f"{root.name}-{number}".replace("_", "x") for number in range(10_000))
+        # Unlike a generator, this can be advanced by several threads.
+        self._names = map(f"{root.name}-{{}}".replace("_", "x").format, itertools.count())
 
     def serve(self, *drivers: str, **environment: str) -> None:
         """Starts an agent, gives each driver a DeviceClass, and waits until pods can use them."""
