@@ -42,8 +42,8 @@ std::string silence_at(const std::string& url, const Accelerator& accelerator) {
   return fmt::format(
       "Google's vbar control agent does not answer at {}, where containers are told to look, and "
       "libtpu cannot start on {} without it. Run it on this node: in the chart, with "
-      "kubeletPlugin.containers.vbarControlAgent.enabled=true; otherwise as a privileged container "
-      "on the host's network. {}. This clears once it answers",
+      "vbarAgent.enabled=true and a vbarAgent.nodeSelector that selects the node; otherwise as a "
+      "privileged container on the host's network. {}. This clears once it answers",
       url, accelerator.name,
       url == vbar_socket_url
           ? fmt::format("Both it and this agent need the host's {}", vbar_socket_dir)

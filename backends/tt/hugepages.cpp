@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -24,6 +25,15 @@ bool has_gigabyte_pages(const std::filesystem::path& directory) {
   return ::statfs(directory.c_str(), &mounted) == 0 &&
          static_cast<std::uint32_t>(mounted.f_type) == HUGETLBFS_MAGIC &&
          mounted.f_bsize == 1 << 30;
+}
+
+/// An empty mount point has no pages to give, and would let tenants write to the host's /dev.
+bool is_plain_part_of_dev(const std::filesystem::path& directory, const Host& host) {
+  struct stat own {};
+  struct stat of_dev {};
+  return ::stat(directory.c_str(), &own) == 0 &&
+         ::stat(host.machine_path("/dev/null").c_str(), &of_dev) == 0 &&
+         own.st_dev == of_dev.st_dev;
 }
 
 /// tt-umd goes by the N of /dev/tenstorrent/N, which is the same in every container.
@@ -54,7 +64,8 @@ void remove_buffers_of(const Chip& chip, const Host& host) {
 
 void mount_hugepages(const Host& host, EditSink out) {
   for (const char* directory : {"/dev/hugepages", buffer_directory}) {
-    if (!common::is_dir(host.machine_path(directory))) continue;
+    const auto path = host.machine_path(directory);
+    if (!common::is_dir(path) || is_plain_part_of_dev(path, host)) continue;
     out.mount({.path = directory, .host_path = directory, .options = "rbind,rw"});
   }
 }

@@ -87,7 +87,9 @@ class Tenstorrent {
     for (const auto& [name, devices] : claim.requests()) {
       out.for_request(name);
       mount_hugepages(host_, out);
-      add_mesh_descriptor(claim, devices, *machine, out);
+      // A pod of the vendor's driver has brought its own, and could not have declined ours.
+      if (!adopted_.get()->contains(claim.holder))
+        add_mesh_descriptor(claim, devices, *machine, out);
     }
   }
 
@@ -106,7 +108,10 @@ class Tenstorrent {
     remove_dma_buffers(claim, *machine, host_);
   }
 
-  void adopt(AdoptionSink out) const { adopt_claims(read_old_claims(host_), *machine_.get(), out); }
+  void adopt(AdoptionSink out) {
+    adopted_.set(read_old_claims(host_));
+    adopt_claims(*adopted_.get(), *machine_.get(), out);
+  }
 
   void telemetry(const std::vector<Usage>& /*usages*/, ReadingSink out) const {
     const auto machine = machine_.get();
@@ -126,6 +131,7 @@ class Tenstorrent {
   const Settings settings_;
   common::Latest<Machine> machine_;
   DeviceScanner scanner_;
+  common::Latest<OldClaims> adopted_;
   common::HealthTimer timer_;
 };
 

@@ -36,6 +36,11 @@ def test_the_pci_id_alone_gives_the_type_and_memory(node, tpu, chip, count, memo
     assert geometry(tpu.container().env) == expected
 
 
+def test_a_tpu8_may_keep_the_name_that_it_was_given_before_it_was_known(tpu):
+    tpu.serve("tpu8t", 4, accelerator="tpu8x")
+    assert tpu.container().env["TPU_ACCELERATOR_TYPE"].startswith("tpu8x-")
+
+
 @pytest.mark.parametrize("functions", [1, 2])
 def test_a_newer_chip_is_all_the_functions_of_its_slot(tpu, functions):
     tpu.serve(Model(0x00F0, functions=functions), 4, accelerator="tpu9x", chip_count=4)

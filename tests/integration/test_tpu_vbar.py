@@ -36,7 +36,7 @@ def doctor(node):
 def test_doctor_warns_only_until_the_agent_answers_and_chips_are_served_meanwhile(node, tpu, port):
     host = tpu.serve(vbar_url=url_of(port))
     wait_for(lambda: f"vbar control agent does not answer at {url_of(port)}" in doctor(node))
-    assert "vbarControlAgent.enabled=true" in doctor(node)
+    assert "vbarAgent.enabled=true" in doctor(node)
     assert tpu.container().env[VARIABLE] == url_of(port)
     node.agent.wait_until_ready()
     tpu.wait_for_health({})

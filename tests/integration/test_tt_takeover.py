@@ -132,3 +132,15 @@ def test_a_corrupt_checkpoint_is_reported_and_chips_are_served(node):
     wait_for(lambda: node.devices(TT))
     assert node.kubelet(TT).can_prepare(node.claim("tt-1", driver=TT))
     assert not node.kubelet(TT).can_prepare(node.claim("tt-0", driver=TT))
+
+
+def test_an_adopted_half_of_a_p300_keeps_its_pods_own_mesh_descriptor(node):
+    TtHost(node.host_root, "p300a", 2)
+    vendor = VendorDriver(node)
+    old = vendor.prepare("tt-0", 0)
+    node.install("tt")
+    node.start()
+    wait_until_equal(lambda: vendor.nodes_at_restart(old), paths(0))
+    variable = "TT_MESH_GRAPH_DESC_PATH"
+    assert variable not in node.resolve(vendor.answers[old][0].cdi_device_ids[1:]).env
+    assert variable in node.container(node.kubelet(TT).prepare(node.claim("tt-1", driver=TT))).env

@@ -158,3 +158,10 @@ def test_dram_use_is_read_from_tt_metals_file_if_that_is_sound(node):
         return {(kind, device): float(value) for kind, device, value in found}
 
     wait_until_equal(memory, {("used", "tt-0"): 5 << 30, ("total", "tt-0"): 32 << 30})
+
+
+def test_a_directory_of_dev_with_nothing_mounted_on_it_is_not_shared_with_tenants(node):
+    host = TtHost(node.host_root, "n150", 1)
+    host.path("dev/null").touch()
+    answer = serve(node, 1).prepare(node.claim("tt-0", driver=TT))
+    assert node.container(answer).mounts == {}

@@ -77,7 +77,10 @@ Accelerator resolve_accelerator(const MergedFacts& known, const Hardware& hardwa
   }
   auto accelerator = find_accelerator(known.accelerator.value);
   if (!accelerator) refuse("accelerator", known.accelerator, "is none of " + accelerator_names());
-  if (family != nullptr && family != accelerator->family) {
+  // The first release did not know TPU8, and had people name it as any newer TPU, such as tpu8x.
+  const bool is_named_freely = accelerator->family == nullptr && family != nullptr &&
+                               std::string_view(family->name).starts_with("tpu8");
+  if (family != nullptr && family != accelerator->family && !is_named_freely) {
     refuse("accelerator", known.accelerator,
            fmt::format("contradicts the chips, whose PCI id is that of {} ({})", family->name,
                        family->usual_accelerator));
