@@ -4,6 +4,8 @@ backends:
     chips: 8
   tpu:
     accelerator: tpu-v6e-slice
+    # No libtpu runs here, so nothing needs Google's vbar control agent.
+    vbar_url: none
 hostPaths:
   root: /run/polydra/simulated
 kubeletPlugin:
