@@ -104,6 +104,7 @@ JobHint job_of(const rank_injection::Pod& pod, const Lookup& lookup) {
   try {
     rank_injection::Notes assumed_size;
     const auto place = rank_injection::find_place(pod, lookup, 1, assumed_size);
+    if (place.workload != rank_injection::Workload::job) return {};
     return {place.group.job_name(place.job), place.job_set ? place.job_set->name : "",
             assumed_size.empty() ? place.group.size : 0};
   } catch (const Refusal&) {
@@ -139,6 +140,7 @@ int explain(const Config& config, const std::string& file) {
     if (answer["containers"].empty()) answer["env"] = env;
     answer["containers"][wired.container.name] = env;
   }
+  if (!plan.spec.empty()) answer["spec"] = plan.spec;
   plan.notes.insert(plan.notes.end(), pool.notes.begin(), pool.notes.end());
   answer["notes"] = plan.notes;
   // The output is ASCII, so that no control character reaches a terminal.

@@ -1,6 +1,7 @@
 #include "controller/objects/meta.hpp"
 
 #include "core/base/clock.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller {
 
@@ -46,6 +47,22 @@ Meta parse_meta(const Json& object) {
                            bool_of(owner, "controller")});
   }
   return meta;
+}
+
+bool is_label_key(std::string_view key) {
+  const auto slash = key.find('/');
+  if (slash == std::string_view::npos) return !key.empty() && is_label_value(key);
+  const auto name = key.substr(slash + 1);
+  return core::is_dns_subdomain(key.substr(0, slash)) && !name.empty() && is_label_value(name);
+}
+
+bool is_label_value(std::string_view value) {
+  const auto allowed = [](char c) {
+    return core::is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+  };
+  return value.empty() ||
+         (value.size() <= core::max_label_length && core::is_alphanumeric(value.front()) &&
+          core::is_alphanumeric(value.back()) && std::ranges::all_of(value, allowed));
 }
 
 Json owner_json(const Owner& owner) {

@@ -98,6 +98,9 @@ struct Meta : ObjectName {
 /// From a whole object.
 Meta parse_meta(const Json& object);
 
+bool is_label_key(std::string_view key);
+bool is_label_value(std::string_view value);
+
 Json owner_json(const Owner& owner);
 
 /// From the object's status.conditions; null if there is none of that type.

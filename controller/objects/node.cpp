@@ -6,7 +6,8 @@ std::optional<Node> Node::parse(const Json& object) {
   Node node{.meta = parse_meta(object),
             .ready = is_condition_true(object, "Ready"),
             .cordoned = bool_of(member(object, "spec"), "unschedulable"),
-            .boot_id = text_of(member(member(object, "status"), "nodeInfo"), "bootID")};
+            .boot_id = text_of(member(member(object, "status"), "nodeInfo"), "bootID"),
+            .os_image = text_of(member(member(object, "status"), "nodeInfo"), "osImage")};
   for (const auto& entry : items_of(member(object, "metadata"), "managedFields")) {
     if (member(member(entry, "fieldsV1"), "f:spec").contains("f:unschedulable"))
       node.cordoned_by.push_back(text_of(entry, "manager"));

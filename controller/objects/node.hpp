@@ -12,6 +12,8 @@ struct Node {
   /// The field managers that have set spec.unschedulable, as far as the server knows.
   std::vector<std::string> cordoned_by{};
   std::string boot_id{};
+  /// Such as "Ubuntu 24.04.1 LTS".
+  std::string os_image{};
 
   /// A Node that is just registering has no such label yet.
   [[nodiscard]] bool may_be_linux() const {

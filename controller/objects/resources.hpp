@@ -57,6 +57,8 @@ inline constexpr Resource nodes{"", "v1", "nodes", "Node"};
 inline constexpr Resource pods{"", "v1", "pods", "Pod", false, identity};
 inline constexpr Resource secrets{"", "v1", "secrets", "Secret"};
 inline constexpr Resource daemon_sets{"apps", "v1", "daemonsets", "DaemonSet"};
+inline constexpr Resource stateful_sets{"apps",        "v1",  "statefulsets",
+                                        "StatefulSet", false, identity};
 inline constexpr Resource jobs{"batch", "v1", "jobs", "Job", false, identity};
 inline constexpr Resource leases{"coordination.k8s.io", "v1", "leases", "Lease"};
 inline constexpr Resource mutating_webhooks{"admissionregistration.k8s.io", "v1",
@@ -79,8 +81,13 @@ inline constexpr Resource taint_rules{dra, "v1 v1beta2 v1alpha3", "devicetaintru
 
 inline constexpr Resource accelerator_configs{"polydra.dev", "v1alpha1", "acceleratorconfigs",
                                               "AcceleratorConfig", true};
+inline constexpr Resource feature_reports{"polydra.dev", "v1alpha1", "nodefeaturereports",
+                                          "NodeFeatureReport", true};
 inline constexpr Resource job_sets{"jobset.x-k8s.io", "v1alpha2", "jobsets",
                                    "JobSet",          true,       identity};
+inline constexpr Resource leader_worker_sets{"leaderworkerset.x-k8s.io", "v1", "leaderworkersets",
+                                             "LeaderWorkerSet",          true, identity};
+inline constexpr Resource ray_clusters{"ray.io", "v1", "rayclusters", "RayCluster", true, identity};
 
 }  // namespace resources
 }  // namespace polydra::controller

@@ -77,6 +77,8 @@ void require_whole(const Review& review) {
 Json patch_for(const Plan& plan) {
   auto patch = Json::array();
   for (const auto& injected : plan.containers) add_operations(injected, patch);
+  for (const auto& [field, value] : plan.spec)
+    patch.push_back({{"op", "add"}, {"path", "/spec/" + field}, {"value", value}});
   return patch;
 }
 

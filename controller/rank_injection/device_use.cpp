@@ -36,7 +36,7 @@ class DeviceScan {
     return entry->second;
   }
 
-  void add_omissions(const Container& container, const Json& holder, const std::string& request) {
+  void add_parameters(const Container& container, const Json& holder, const std::string& request) {
     auto& patterns = use_.containers[container.name];
     for (const auto& config : items_of(holder, "config")) {
       const auto requests = texts_of(config, "requests");
@@ -48,8 +48,10 @@ class DeviceScan {
           (!requests.empty() && std::ranges::none_of(requests, is_meant))) {
         continue;
       }
-      for (auto& pattern : texts_of(member(opaque, "parameters"), "omit_env"))
-        patterns.push_back(std::move(pattern));
+      const auto& parameters = member(opaque, "parameters");
+      for (auto& pattern : texts_of(parameters, "omit_env")) patterns.push_back(std::move(pattern));
+      if (auto topology = text_of(parameters, kind_.topology_parameter); !topology.empty())
+        use_.topology = std::move(topology);
     }
   }
 
@@ -57,7 +59,7 @@ class DeviceScan {
     const auto amount = container.amount_of(kind_.resource);
     if (amount <= 0) return;
     // Under DRA, the class that is named after the driver usually stands behind the resource.
-    add_omissions(container, member(find(resources::device_classes, kind_.driver), "spec"), "");
+    add_parameters(container, member(find(resources::device_classes, kind_.driver), "spec"), "");
     if (container.role != Container::Role::init) counts_[container.path] = amount;
   }
 
@@ -97,8 +99,8 @@ class DeviceScan {
           member(find(resources::device_classes, text_of(asked, "deviceClassName")), "spec");
       if (bool_of(asked, "adminAccess") || !matcher_.matches(asked, device_class)) continue;
 
-      add_omissions(container, device_class, name);
-      add_omissions(container, devices, name);
+      add_parameters(container, device_class, name);
+      add_parameters(container, devices, name);
       const bool is_certain = alternatives.size() == 1;
       for (const auto* holder : {&device_class, &asked}) {
         const auto expressions = cel::expressions_of(*holder);
@@ -139,15 +141,15 @@ bool selects(const Pod& pod, const DeviceUse& use, const std::vector<std::string
 
 std::optional<std::int64_t> hosts_in_topology(const Pod& pod, const DeviceKind& kind,
                                               const DeviceUse& use) {
-  for (const auto& label : kind.topology_labels) {
-    const auto selected = pod.node_labels.find(label);
-    if (selected == pod.node_labels.end() || selected->second.empty()) continue;
-    const auto topology = TpuTopology::parse(selected->second);
+  std::vector<std::string> shapes{pod.meta.annotation(kind.topology_annotation), use.topology};
+  for (const auto& label : kind.topology_labels) shapes.push_back(value_of(pod.node_labels, label));
+  for (const auto& shape : shapes) {
+    if (shape.empty()) continue;
+    const auto topology = TpuTopology::parse(shape);
     if (!topology || topology->chips == TpuTopology::too_many_chips) return std::nullopt;
     auto each = use.chips;
     const auto& ambiguous = kind.ambiguous_topologies;
-    if (!each && kind.chips_per_host &&
-        std::ranges::find(ambiguous, selected->second) == ambiguous.end()) {
+    if (!each && kind.chips_per_host && std::ranges::find(ambiguous, shape) == ambiguous.end()) {
       each = std::min(*kind.chips_per_host, topology->chips);
     }
     if (each && topology->chips % *each == 0) return topology->chips / *each;

@@ -15,6 +15,8 @@ struct DeviceUse {
   std::optional<std::int64_t> chips{};
   /// The CEL of its requests, and of their classes.
   std::set<std::string> selectors{};
+  /// The value of the profile's topology_parameter; empty if no claim or class gives it.
+  std::string topology{};
 };
 
 DeviceUse find_device_use(const Pod& pod, const DeviceKind& kind, const Lookup& lookup,

@@ -1,5 +1,7 @@
 #include "controller/rank_injection/facts.hpp"
 
+#include "controller/rank_injection/job_place.hpp"
+
 namespace polydra::controller::rank_injection {
 namespace {
 
@@ -52,6 +54,13 @@ std::string comma_list(std::int64_t count, const std::function<std::string(std::
   for (std::int64_t i = 0; i < count && list.size() <= max_variable_size; ++i)
     list += (i == 0 ? "" : ",") + item(i);
   return list;
+}
+
+std::string subdomain_advice(const Place& place) {
+  if (place.job_set) return "set the JobSet's network.enableDNSHostnames to true";
+  return fmt::format("create a headless Service that selects them, and put its name in the {}",
+                     place.workload == Workload::stateful_set ? "StatefulSet's spec.serviceName"
+                                                              : "pod template's spec.subdomain");
 }
 
 std::string with_port(const std::string& host, std::optional<std::int64_t> port) {
@@ -111,9 +120,7 @@ const RankTable& Facts::ranks() {
 void Facts::require_dns(bool has_subdomain) {
   if (!has_subdomain) {
     throw Refusal("without a subdomain, the job's pods cannot find each other by name; {}",
-                  place_.job_set ? "set the JobSet's network.enableDNSHostnames to true"
-                                 : "create a headless Service that selects them, and put its name "
-                                   "in the pod template's spec.subdomain");
+                  subdomain_advice(place_));
   }
   if (!pod_.uses_cluster_dns) {
     notes_.emplace_back(
@@ -154,6 +161,8 @@ std::string Facts::value(Placeholder placeholder, Process process) {
     case Fact::slices_coordinator:
       if (place_.job_set && !place_.job_set->coordinator.empty())
         return place_.job_set->coordinator;
+      [[fallthrough]];
+    case Fact::first_host:
       return resolvable_group().host(0);
     case Fact::slice_rank:
       return std::to_string(place_.index);

@@ -1,35 +1,36 @@
-// Where a pod stands in its Job, and its Job in a JobSet.
+// Where a pod stands among the pods that it works with.
 #pragma once
 
 #include "controller/rank_injection/pod.hpp"
 
 namespace polydra::controller::rank_injection {
 
-/// What is read of a pod's Job and JobSet. The limit allows some 1,500 replicated jobs.
-inline constexpr Resource owning_jobs = resources::jobs.with(
-    "metadata{labels} spec{completionMode parallelism completions template{spec{subdomain}}}");
-inline constexpr Resource owning_job_sets = resources::job_sets.with(
-    "spec{network coordinator replicatedJobs{name replicas template{spec{completionMode "
-    "parallelism completions template{metadata{labels} spec{subdomain}}}}}}",
-    std::size_t{4} << 20);
+/// Kubernetes' limit on the parallelism of an Indexed Job. We hold every other count to it too.
+inline constexpr std::int64_t max_job_size = 100'000;
 
-/// Indexed Jobs of one size: a plain one alone, or the replicas of a JobSet's replicated job.
+enum class Workload { job, stateful_set, leader_worker_set, ray_cluster };
+
+/// Jobs of one size, such as a plain Job alone or the replicas of a JobSet's replicated job. A
+/// StatefulSet counts as a job too, as do a LeaderWorkerSet's subgroup and a Ray worker replica.
 struct JobGroup {
-  /// The plain Job's name, or "JOBSET-REPLICATEDJOB".
+  /// What the names start with: the plain Job's name, "JOBSET-REPLICATEDJOB", and so on.
   std::string stem{};
   bool replicated = false;
   std::int64_t jobs = 1;
   std::int64_t size = 1;
   std::string subdomain{};
+  /// If set, the hosts are STEM-ORDINAL, numbered from this through all of the jobs.
+  std::optional<std::int64_t> first_ordinal{};
+  /// The host with the ordinal 0 is then STEM itself.
+  bool has_leader = false;
 
   [[nodiscard]] std::int64_t pods() const { return jobs * size; }
   [[nodiscard]] std::string job_name(std::int64_t job) const;
-  /// Of a pod, counted through all of the Jobs. It resolves within their namespace.
+  /// Of a pod, counted through all of the jobs.
+  [[nodiscard]] std::string hostname(std::int64_t pod) const;
+  /// With the subdomain, so that it resolves within the namespace.
   [[nodiscard]] std::string host(std::int64_t pod) const;
 };
-
-/// The Jobs that a JobSet makes of one of its replicatedJobs.
-JobGroup replicated_group(const Json& job_set, const Json& replicated_job);
 
 struct JobSetMembership {
   std::string name{};
@@ -42,12 +43,17 @@ struct JobSetMembership {
 };
 
 struct Place {
+  Workload workload = Workload::job;
   JobGroup group{};
   std::int64_t job = 0;
   std::int64_t index = 0;
   std::optional<JobSetMembership> job_set{};
 
   [[nodiscard]] std::int64_t in_group() const { return job * group.size + index; }
+  /// A LeaderWorkerSet's subgroups are slices too, but each has work of its own.
+  [[nodiscard]] bool is_multislice() const { return job_set && group.jobs > 1; }
+  /// What users call the job, such as "StatefulSet".
+  [[nodiscard]] std::string_view job_noun() const;
 };
 
 /// `likely_size` stands in for a Job that a file lacks.
@@ -57,5 +63,8 @@ Place find_place(const Pod& pod, const Lookup& lookup, std::optional<std::int64_
 /// Nothing if there is none of that name. Refuses a later one of the same name.
 std::optional<Json> find_owner(const Lookup& lookup, const Resource& resource,
                                const std::string& name, const std::string& uid);
+
+/// The value of the pod's label or annotation `key`, as a number up to max_job_size.
+std::int64_t checked_count(const std::string& text, const std::string& key);
 
 }  // namespace polydra::controller::rank_injection

@@ -1,5 +1,6 @@
 #include "controller/rank_injection/plan.hpp"
 
+#include "controller/objects/tpu_topology.hpp"
 #include "controller/rank_injection/device_use.hpp"
 #include "controller/rank_injection/facts.hpp"
 
@@ -74,7 +75,7 @@ std::vector<const Rule*> rules_for(const Pod& pod, const Profile& profile, const
   const auto model_labels = profile.devices.value_or(DeviceKind()).model_labels;
   std::vector<const Rule*> rules;
   for (const auto& rule : profile.rules) {
-    if (rule.multislice && *rule.multislice != (place.group.jobs > 1)) continue;
+    if (rule.multislice && *rule.multislice != place.is_multislice()) continue;
     if (!rule.selects.empty() && !selects(pod, use, model_labels, rule.selects)) continue;
     if (taken.insert(rule.name).second) rules.push_back(&rule);
   }
@@ -154,6 +155,17 @@ void note_driver(const InjectedContainer& injected, const DeviceKind& kind, cons
       kind.driver, join(exposed)));
 }
 
+void note_topology(const Pod& pod, const DeviceKind& kind, const DeviceUse& use, Notes& notes) {
+  const auto annotated = pod.meta.annotation(kind.topology_annotation);
+  // Any other text is the driver's to judge, and may leave the shape to the pod.
+  const bool disagrees =
+      use.topology.empty() || (TpuTopology::parse(use.topology) && use.topology != annotated);
+  if (annotated.empty() || kind.topology_parameter.empty() || !disagrees) return;
+  notes.push_back(fmt::format(
+      "the driver {} does not see the annotation {}; set the claim's parameter {} to {}",
+      kind.driver, kind.topology_annotation, kind.topology_parameter, quote(annotated)));
+}
+
 Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup) {
   Plan plan;
   auto& notes = plan.notes;
@@ -161,9 +173,15 @@ Plan plan_labelled(const Pod& pod, const Profile& profile, const Lookup& lookup)
   const auto use = kind ? find_device_use(pod, *kind, lookup, notes) : DeviceUse();
   const auto hosts = kind ? hosts_in_topology(pod, *kind, use) : std::nullopt;
   const auto place = find_place(pod, lookup, hosts, notes);
+  if (kind) note_topology(pod, *kind, use, notes);
   if (hosts && *hosts != place.group.size) {
-    notes.push_back(fmt::format("its topology takes {} such pods, but its Job has {}", *hosts,
-                                place.group.size));
+    notes.push_back(fmt::format("its topology takes {} such pods, but its {} has {}", *hosts,
+                                place.job_noun(), place.group.size));
+  }
+  // Every other controller names its pods' hosts itself.
+  if (place.workload == Workload::ray_cluster) {
+    if (pod.hostname.empty()) plan.spec["hostname"] = place.group.hostname(place.in_group());
+    if (pod.subdomain != place.group.subdomain) plan.spec["subdomain"] = place.group.subdomain;
   }
   // Only the profile's own variables count, which bounds the search for references to them.
   auto omitted = listed_in(pod, omit_annotation);

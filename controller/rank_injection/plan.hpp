@@ -22,6 +22,8 @@ struct Plan {
   /// The main containers come first. A pod without the label has none.
   std::vector<InjectedContainer> containers{};
   Notes notes{};
+  /// Fields that are added to the pod's spec.
+  TextMap spec{};
 };
 
 /// Throws a Refusal if the pod cannot be given ranks, and whatever a look-up throws.

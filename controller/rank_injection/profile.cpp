@@ -17,6 +17,7 @@ Placeholder parse_placeholder(std::string_view text) {
       {"slice", {Fact::slice, TakesPort::no}},
       {"slices", {Fact::slices, TakesPort::no}},
       {"slices_coordinator", {Fact::slices_coordinator, TakesPort::no}},
+      {"first_host", {Fact::first_host, TakesPort::no}},
       {"slice_rank", {Fact::slice_rank, TakesPort::no}},
       {"slice_size", {Fact::slice_size, TakesPort::no}},
       {"slice_hosts", {Fact::slice_hosts, TakesPort::optionally}},
@@ -73,11 +74,13 @@ std::vector<std::string> checked_texts(const Json& map, const char* key) {
 DeviceKind parse_device_kind(const Json& json) {
   check_keys(json, "devices",
              {"resource", "driver", "driver_sets", "topology_labels", "chips_per_host",
-              "ambiguous_topologies", "model_labels"});
-  DeviceKind kind{checked_text(json, "resource"),     checked_text(json, "driver"),
-                  checked_texts(json, "driver_sets"), checked_texts(json, "topology_labels"),
-                  int_of(json, "chips_per_host"),     checked_texts(json, "ambiguous_topologies"),
-                  checked_texts(json, "model_labels")};
+              "ambiguous_topologies", "model_labels", "topology_annotation", "topology_parameter"});
+  DeviceKind kind{
+      checked_text(json, "resource"),          checked_text(json, "driver"),
+      checked_texts(json, "driver_sets"),      checked_texts(json, "topology_labels"),
+      int_of(json, "chips_per_host"),          checked_texts(json, "ambiguous_topologies"),
+      checked_texts(json, "model_labels"),     checked_text(json, "topology_annotation"),
+      checked_text(json, "topology_parameter")};
   if (kind.resource.empty() && kind.driver.empty())
     throw Error("devices must name a resource, a driver or both");
   if (json.contains("chips_per_host") && kind.chips_per_host.value_or(0) < 1)
@@ -122,15 +125,6 @@ std::vector<Rule> parse_rules(const Json::array_t& entries) {
     }
   }
   return rules;
-}
-
-bool is_profile_name(std::string_view name) {
-  const auto allowed = [](char c) {
-    return core::is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
-  };
-  return !name.empty() && name.size() <= core::max_label_length &&
-         core::is_alphanumeric(name.front()) && core::is_alphanumeric(name.back()) &&
-         std::ranges::all_of(name, allowed);
 }
 
 }  // namespace
@@ -187,7 +181,7 @@ Profiles load_profiles(const core::fs::path& directory) {
     if (entry.starts_with('.')) continue;
     const auto file = (directory / entry).string();
     const auto name = core::between(entry, "", ".yaml").value_or("");
-    if (!is_profile_name(name))
+    if (name.empty() || !is_label_value(name))
       throw Error("{} must be named NAME.yaml, where NAME can be the value of a label", file);
     profiles.insert_or_assign(
         name, parse_profile(name, core::read_required_file(file, 256 * core::kib), file));

@@ -18,6 +18,7 @@ enum class Fact {
   slice,
   slices,
   slices_coordinator,
+  first_host,
   slice_rank,
   slice_size,
   slice_hosts,
@@ -61,6 +62,10 @@ struct DeviceKind {
   std::vector<std::string> ambiguous_topologies{};
   /// The only node labels that `selects` looks at, if any are given.
   std::vector<std::string> model_labels{};
+  /// A pod's annotation with a shape that wins over the node labels', and the claim parameter from
+  /// which the driver takes that shape.
+  std::string topology_annotation{};
+  std::string topology_parameter{};
 };
 
 struct Rule {

@@ -5,9 +5,12 @@
 
 #include "controller/node_pools/design/keys.hpp"
 #include "controller/objects/node.hpp"
+#include "controller/objects/tpu_topology.hpp"
 
 namespace polydra::controller::tpu_limits {
 namespace {
+
+constexpr const char* slice_topology_annotation = "cloud.google.com/gke-tpu-slice-topology";
 
 using Role = rank_injection::Container::Role;
 
@@ -179,6 +182,11 @@ Layout lay_out(const rank_injection::Pod& pod, const std::string& resource) {
   }
   auto layout = planner.take();
   refuse_above_largest_host(std::reduce(layout.request_sizes.begin(), layout.request_sizes.end()));
+  layout.slice_topology = pod.meta.annotation(slice_topology_annotation);
+  if (!layout.slice_topology.empty() && !TpuTopology::parse(layout.slice_topology)) {
+    throw Refusal("the pod's annotation {} is {}, but must be a shape such as 2x4",
+                  slice_topology_annotation, quote(layout.slice_topology));
+  }
   return layout;
 }
 
@@ -208,6 +216,11 @@ Json claim_devices(const Layout& layout, const std::string& device_class,
     config["opaque"]["parameters"]["with_requests"] =
         names_of({block.requests.begin(), block.requests.end() - 1});
     devices["config"].push_back(std::move(config));
+  }
+  if (!layout.slice_topology.empty()) {
+    devices["config"].push_back(
+        {{"opaque",
+          {{"driver", driver}, {"parameters", {{"slice_topology", layout.slice_topology}}}}}});
   }
   return devices;
 }

@@ -21,6 +21,8 @@ struct Layout {
   /// Each container's position in `blocks`, by the container's name.
   std::map<std::string, std::size_t> containers{};
   rank_injection::Notes warnings{};
+  /// The shape of the sub-slice or dynamic slice that the pod is part of; empty if it names none.
+  std::string slice_topology{};
 };
 
 /// As in Kubernetes, an init container reuses the chips of the containers that start after it.

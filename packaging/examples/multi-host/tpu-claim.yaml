@@ -1,4 +1,4 @@
-# For tpu-job.yaml and tpu-multislice.yaml: a whole host, whose worker id and host names are left
+# For the TPU examples beside it: a whole host, whose worker id and host names are left
 # to the webhook.
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate

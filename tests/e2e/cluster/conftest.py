@@ -7,6 +7,7 @@ import pytest
 from harness.api import Api
 from harness.cluster import ClusterNode
 from harness.controller import Controllers
+from harness.wiring import JOBS, TEMPLATES, Webhook
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +41,14 @@ def controllers(root, api):
     controllers = Controllers(root, api)
     yield controllers
     controllers.close()
+
+
+@pytest.fixture
+def webhook(node, controllers):
+    """The rank-injection webhook, for the namespace default."""
+    webhook = Webhook(controllers, "default")
+    webhook.start()
+    yield webhook
+    for path in (JOBS, "/apis/apps/v1/namespaces/default/statefulsets", TEMPLATES):
+        node.api.delete(f"{path}?propagationPolicy=Background")
+    webhook.close()

@@ -11,7 +11,7 @@ from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import Webhook, container
 
 LIMIT = "google.com/tpu"
-SHOW = ["sh", "-c", "echo $(find /dev/vfio -type c | wc -l) $TPU_ACCELERATOR_TYPE"]
+SHOW = ["sh", "-c", "echo $(find /dev/vfio -type c | wc -l) $TPU_CHIPS_PER_HOST_BOUNDS"]
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +53,7 @@ def init_saw(pod):
 def test_with_the_controller_a_pod_gets_a_block_or_waits_holding_nothing(node, webhook):
     assert chips_in(pod_with(node, 1)) == vfio(0)
     four = pod_with(node, 4)
-    assert (chips_in(four), geometry(four.env())) == (vfio(4, 5, 6, 7), "v6e-4 2x2 2,2,1 1,1,1")
+    assert (chips_in(four), geometry(four.env())) == (vfio(4, 5, 6, 7), "v6e-8 2x4 2,2,1 1,1,1")
     waiting = pod_with(node, 4)
     waiting.wait_until_unschedulable()
     assert chips_in(pod_with(node, 2)) == vfio(2, 3)
@@ -70,8 +70,20 @@ def test_with_the_controller_a_pod_gets_a_block_or_waits_holding_nothing(node, w
 def test_with_the_controller_an_init_container_shares_a_block_with_the_main_one(node, webhook):
     pod_with(node, 1).wait_until_running()
     pod = pod_with(node, 2, init=4)
-    assert (chips_in(pod), geometry(pod.env())) == (vfio(4, 5), "v6e-2 1x2 1,2,1 1,1,1")
-    assert init_saw(pod) == "5 v6e-4"
+    assert (chips_in(pod), geometry(pod.env())) == (vfio(4, 5), "v6e-8 2x4 1,2,1 1,1,1")
+    assert init_saw(pod) == "5 2,2,1"
+
+
+def test_the_annotation_of_a_sub_slice_reaches_the_driver(node, webhook):
+    def create(shape):
+        annotations = {"cloud.google.com/gke-tpu-slice-topology": shape}
+        spec = {"containers": [asking(4)], "terminationGracePeriodSeconds": 1}
+        node.api.create(PODS, {"metadata": {"name": "a", "annotations": annotations}, "spec": spec})
+        return Pod(node.api, "a")
+
+    with pytest.raises(ApiError, match="must be a shape such as 2x4"):
+        create("four")
+    assert geometry(create("2x2").wait_until_running().env()) == "v6e-4 2x2 2,2,1 1,1,1"
 
 
 def test_a_converted_pod_can_be_applied_again(node, webhook):
@@ -105,7 +117,7 @@ def test_without_the_controller_stranded_chips_are_shown_with_their_pod_and_the_
 def test_without_the_controller_an_init_container_with_more_chips_runs(node):
     pod = pod_with(node, 1, init=4)
     assert len(chips_in(pod)) == 2
-    assert (init_saw(pod), geometry(pod.env())) == ("5 v6e-4", "v6e-1 1x1 1,1,1 1,1,1")
+    assert (init_saw(pod), geometry(pod.env())) == ("5 2,2,1", "v6e-8 2x4 1,1,1 1,1,1")
 
 
 def test_containers_are_credited_only_with_their_own_chips(node):

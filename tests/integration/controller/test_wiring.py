@@ -126,8 +126,8 @@ def test_owners_and_claims_are_looked_up(webhook):
     assert "belongs to an earlier one" in refusal(webhook, stale)
     assert "does not exist" in refusal(webhook, pod_of(indexed_job(name="gone")))
     unknown = pod_of(job)
-    unknown["metadata"]["labels"][LABEL] = "mpi"
-    assert "one of torch, tpu" in refusal(webhook, unknown)
+    unknown["metadata"]["labels"][LABEL] = "jax"
+    assert "one of mpi, torch, tpu" in refusal(webhook, unknown)
     assert replica.metric(REVIEWS, profile="", result="refused") == [1]
 
     # With no JobSet CRD in the cluster.
@@ -137,6 +137,7 @@ def test_owners_and_claims_are_looked_up(webhook):
     webhook.api.create(templates, example("tpu-claim")[0])
     assert env_of(webhook.admit(pod)) == {
         "TPU_WORKER_ID": "3",
+        "TPU_NAME": "multislice-slice-1",
         "TPU_WORKER_HOSTNAMES": ",".join(f"multislice-slice-1-{i}.multislice" for i in range(4)),
         "MEGASCALE_NUM_SLICES": "2",
         "MEGASCALE_SLICE_ID": "1",
@@ -165,6 +166,61 @@ def test_the_job_set_is_read_when_it_has_several_replicated_jobs(webhook):
         env = env_of(webhook.admit(pod))
         assert (env["RANK"], env["WORLD_SIZE"]) == ("5", "7")
         assert env["MASTER_ADDR"] == "set-head-0-0.set"
+
+
+def create_custom(webhook, custom):
+    """With a CRD that takes any spec, since its own operator does not run here."""
+    group, version = custom["apiVersion"].split("/")
+    plural = f"{custom['kind'].lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    definition = {
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": custom["kind"], "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }
+    definition["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved"}
+    webhook.api.ensure("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
+    root = f"/apis/{group}/{version}"
+    wait_for(lambda: (webhook.api.find(root) or {}).get("resources"), f"{plural} to be served")
+    return webhook.api.create(f"{root}/namespaces/{webhook.namespace}/{plural}", custom)
+
+
+def test_the_leader_worker_set_and_ray_examples_are_wired(webhook):
+    served = create_custom(webhook, example("tpu-leader-worker-set")[0])
+    ray = create_custom(webhook, example("tpu-ray-cluster")[0])
+    templates = f"{RESOURCE}/namespaces/{webhook.namespace}/resourceclaimtemplates"
+    webhook.api.create(templates, example("tpu-claim")[0])
+    webhook.start()
+
+    pod = served["spec"]["leaderWorkerTemplate"]["workerTemplate"]
+    prefix = "leaderworkerset.sigs.k8s.io"
+    pod["metadata"]["labels"][f"{prefix}/name"] = "serve"
+    annotations = {f"{prefix}/size": "4", f"{prefix}/leader-name": "serve-1"}
+    pod["metadata"].update(name="serve-1-2", annotations=annotations)
+    pod["spec"].update(hostname="serve-1-2", subdomain="serve")
+    assert env_of(webhook.admit(pod)) == {
+        "TPU_WORKER_ID": "2",
+        "TPU_WORKER_HOSTNAMES": "serve-1.serve,serve-1-1.serve,serve-1-2.serve,serve-1-3.serve",
+        "TPU_NAME": "serve-1",
+    }
+
+    pod = ray["spec"]["workerGroupSpecs"][0]["template"]
+    labels = {"group": "slice", "worker-group-replica-index": "0", "replica-host-index": "3"}
+    pod["metadata"]["labels"].update({f"ray.io/{key}": value for key, value in labels.items()})
+    owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "ray"}
+    owner["uid"] = ray["metadata"]["uid"]
+    pod["metadata"].update(generateName="ray-slice-worker-", ownerReferences=[owner])
+    pod = webhook.admit(pod)
+    assert (pod["spec"]["hostname"], pod["spec"]["subdomain"]) == ("slice-0-3", "ray-headless")
+    assert env_of(pod) == {
+        "TPU_WORKER_ID": "3",
+        "TPU_WORKER_HOSTNAMES": ",".join(f"slice-0-{i}.ray-headless" for i in range(4)),
+        "TPU_NAME": "slice-0",
+    }
 
 
 def test_a_large_pod_gets_ranks_unless_a_field_that_is_needed_is_too_large(webhook):

@@ -5,21 +5,25 @@ import copy
 import functools
 import json
 import ssl
+import subprocess
 from typing import Any
 
 import yaml
 
-from .api import Api, ApiError, Object
+from .api import RESOURCE, Api, ApiError, Object
 from .api_server import free_port, write_kubeconfig
 from .build import SOURCE
 from .chart import Rendered
+from .cluster import PODS, Pod, drop_ungrantable_capability
 from .controller import Controllers
 from .program import Program
-from .waiting import wait_for
+from .waiting import wait_for, wait_until_equal
 
 EXAMPLES = SOURCE / "packaging/examples/multi-host"
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
+TEMPLATES = f"{RESOURCE}/namespaces/default/resourceclaimtemplates"
 OTHER_JOBS = ("eviction", "configs", "rollouts")
 LABEL = "polydra.dev/wiring"
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -40,6 +44,36 @@ def example(name: str) -> list[Object]:
 
 def container(name: str = "main", **more: Any) -> Object:
     return {"name": name, "image": "localhost/busybox:test", **more}
+
+
+def runnable(workload: Object) -> Object:
+    """Gives an example the cluster's one image, and returns its pods' spec."""
+    spec: Object = workload["spec"]["template"]["spec"]
+    spec["containers"][0].update(container())
+    drop_ungrantable_capability(spec["containers"][0])
+    return spec
+
+
+def apply(*objects: Object) -> None:
+    command = ["kubectl", "apply", "-f", "-"]
+    subprocess.run(command, check=True, input=yaml.safe_dump_all(objects), text=True)
+
+
+def pods_of(api: Api, job: Object) -> list[Pod]:
+    """By index."""
+    query = f"{PODS}?labelSelector=job-name={job['metadata']['name']}"
+    wait_until_equal(lambda: len(api.get(query)["items"]), job["spec"]["completions"])
+    names = sorted(pod["metadata"]["name"] for pod in api.get(query)["items"])
+    return [Pod(api, name) for name in names]
+
+
+def output_of(pod: Pod, timeout: float = 90) -> str:
+    try:
+        wait_for(lambda: pod.status["phase"] in {"Succeeded", "Failed"}, "the pod to end", timeout)
+    finally:
+        subprocess.run(["kubectl", "logs", pod.name], check=False)
+    assert pod.status["phase"] == "Succeeded"
+    return pod.log()
 
 
 def indexed_job(profile: str = "torch", size: int = 3, name: str = "train", **pod: Any) -> Object:

@@ -32,10 +32,18 @@ rollouts:
     - {apiGroups: [""], resources: [pods], verbs: [watch]}
     - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
     - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [create]}
+node_labels:
+  cluster:
+    - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+    - {apiGroups: [polydra.dev], resources: [nodefeaturereports], verbs: [list, watch]}
 wiring:
   cluster:
     - {apiGroups: [batch], resources: [jobs], verbs: [get]}
     - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
+    - {apiGroups: [apps], resources: [statefulsets], verbs: [get]}
+    - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
+    - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
     - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, deviceclasses], verbs: [get]}
 tpu_limits:
   cluster:

@@ -193,8 +193,9 @@ TEST_CASE("rank injection: only containers with TPUs get variables") {
                   .get<Documents>();
   auto outcome = in_job(job, file);
   CHECK(outcome.env.size() == 1);
-  CHECK(outcome.env["work"] ==
-        TextMap{{"TPU_WORKER_ID", "1"}, {"TPU_WORKER_HOSTNAMES", "train-0.peers,train-1.peers"}});
+  CHECK(outcome.env["work"] == TextMap{{"TPU_WORKER_ID", "1"},
+                                       {"TPU_NAME", "train"},
+                                       {"TPU_WORKER_HOSTNAMES", "train-0.peers,train-1.peers"}});
   CHECK_THAT(outcome.notes, ContainsSubstring("omit_env"));
   file[0]["spec"]["config"][0]["opaque"] =
       Json::parse(R"({"driver": "tpu.google.com", "parameters": {"omit_env": ["TPU_WORKER_*"]}})");
@@ -213,6 +214,7 @@ TEST_CASE("rank injection: on TPU7x each container is a worker") {
   auto outcome = in_job(jobs_of(job_set_of({replicated("s", 3, job)}))[2]);
   const TextMap second{
       {"TPU_WORKER_ID", "3"},
+      {"TPU_NAME", "set-s-2"},
       {"TPU_WORKER_HOSTNAMES", "set-s-2-0.set,set-s-2-1.set"},
       {"TPU_PROCESS_ADDRESSES",
        "set-s-2-0.set:8471,set-s-2-0.set:8472,set-s-2-1.set:8471,set-s-2-1.set:8472"},
@@ -226,6 +228,12 @@ TEST_CASE("rank injection: on TPU7x each container is a worker") {
   CHECK(outcome.env["a"]["TPU_PROCESS_PORT"] == "8471");
   CHECK(outcome.env["check"] == outcome.env["a"]);
   CHECK_THAT(outcome.notes, !ContainsSubstring("topology takes"));
+}
+
+TEST_CASE("rank injection: Megascale's coordinator is the first worker, whatever the JobSet's is") {
+  const auto job_set = job_set_of({replicated("s", 2, indexed_job("tpu", 2))});
+  CHECK(in_job(jobs_of(job_set, "set-s-1-1.set")[1]).env["main"]["MEGASCALE_COORDINATOR_ADDRESS"] ==
+        "set-s-0-0.set");
 }
 
 TEST_CASE("rank injection: what shows that a pod is for TPU7x") {
@@ -289,6 +297,27 @@ TEST_CASE("rank injection: the topology stands in for the Job where it is unambi
                     ContainsSubstring("which has the size, is not in the file"));
 }
 
+TEST_CASE("rank injection: a sub-slice has the size of its annotation, which its claim repeats") {
+  auto job = indexed_job("tpu", 2, R"({
+      "nodeSelector": {"cloud.google.com/gke-tpu-topology": "8x8"},
+      "resourceClaims": [{"name": "tpu", "resourceClaimName": "c"}],
+      "containers": [{"name": "main", "resources": {"claims": [{"name": "tpu"}]}}]})");
+  job["spec"]["template"]["metadata"]["annotations"]["cloud.google.com/gke-tpu-slice-topology"] =
+      "2x4";
+  const auto notes_with = [&](const char* parameter) {
+    auto claim = Json::parse(R"({"kind": "ResourceClaim", "metadata": {"name": "c"}, "spec":
+        {"devices": {"requests": [{"exactly": {"deviceClassName": "tpu.google.com", "count": 4}}],
+         "config": [{"opaque": {"driver": "tpu.google.com",
+                                "parameters": {"omit_env": ["TPU_WORKER_*"]}}}]}}})");
+    claim["spec"]["devices"]["config"][0]["opaque"]["parameters"]["slice_topology"] = parameter;
+    return in_job(job, list_of({claim})).notes;
+  };
+  CHECK(notes_with("2x4").empty());
+  CHECK(notes_with("from-pod").empty());
+  CHECK_THAT(notes_with(""), ContainsSubstring(R"(parameter slice_topology to "2x4")"));
+  CHECK_THAT(notes_with("4x4"), ContainsSubstring(R"(parameter slice_topology to "2x4")"));
+}
+
 TEST_CASE("rank injection: a refusal says why") {
   struct Case {
     const char* reason;
@@ -313,7 +342,7 @@ TEST_CASE("rank injection: a refusal says why") {
       {"create a headless Service", indexed_job("torch", 3, R"({"subdomain": null})")},
       {"cannot be a Service's name", job, R"({"spec": {"subdomain": "a,b"}})"},
       {"cannot be a host name", long_name},
-      {"one of all, torch, tpu", indexed_job("Torch")},
+      {"one of all, mpi, torch, tpu", indexed_job("Torch")},
       {"none of its containers", job,
        R"({"metadata": {"annotations": {"polydra.dev/wiring-containers": "mian"}}})"},
       {"limit of 128 KiB", indexed_job("tpu", 100'000)},
