@@ -5,7 +5,7 @@ NINJA = cmake --build $(BUILD) --parallel $(shell nproc)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)" "HOME=$(HOME)" \
   "XDG_CACHE_HOME=$(XDG_CACHE_HOME)" "POLYDRA_TOOLS=$(POLYDRA_TOOLS)")
 
-.PHONY: build build-tests cluster-tools demo check test bench package image-build image-push test-systemd test-demo clean
+.PHONY: build build-tests cluster-tools demo check test bench package image-build image-push chart-push test-systemd test-demo test-frameworks clean
 # Two runs of apt cannot overlap, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -44,11 +44,17 @@ image-build:
 image-push:
 	packaging/image/push
 
+chart-push:
+	packaging/helm/push
+
 test-systemd: package
 	$(AS_ROOT) tests/e2e/systemd/run
 
 test-demo: build-tests
 	$(AS_ROOT) tests/e2e/demo/run $(BUILD)
+
+test-frameworks: build-tests
+	$(AS_ROOT) tests/e2e/frameworks/run $(BUILD)
 
 clean:
 	rm -rf build
