@@ -4,6 +4,7 @@
 
 #include "controller/configs/accelerator_config.hpp"
 #include "core/base/files.hpp"
+#include "core/base/names.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -64,11 +65,25 @@ void add_tpu_needs(const Json& spec, Json& tpu, Needs& needs) {
   }
 }
 
+bool names_a_host(std::string_view address) {
+  const auto host = address.substr(0, address.rfind(':'));
+  return core::is_dns_subdomain(host) && host.front() >= 'a' && host != "localhost" &&
+         host != "unix";
+}
+
 Needs needs_of(const Json& spec, Json& backends) {
   Needs needs;
   add_tpu_needs(spec, backends["tpu"], needs);
   const auto& tt = backends["tt"];
   needs.resets_chips = bool_of(tt, "enabled") && text_or(tt, "reset", "never") != "never";
+  TextMap addresses{{"TT_FABRIC_ADDRESS", text_of(tt, "fabric_address")},
+                    {"TT_FABRIC_CONTROLLER_ADDRESS", text_of(tt, "fabric_controller_address")}};
+  for (const auto& variable : items_of(spec, "env")) {
+    if (const auto name = text_of(variable, "name"); addresses.contains(name))
+      addresses[name] = text_of(variable, "value");
+  }
+  for (const auto& address : addresses)
+    needs.cluster_dns |= bool_of(tt, "enabled") && names_a_host(address.second);
   // Only a privileged container may open a device node that it was not allocated.
   needs.privileged = bool_of(spec, "privileged", needs.resets_chips);
   if (const auto& fake = backends["fake"]; bool_of(fake, "enabled"))

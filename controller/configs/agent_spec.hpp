@@ -32,6 +32,7 @@ struct BackendImage {
 /// What the backends' settings ask of the agent's pod.
 struct Needs {
   bool host_network = false;
+  bool cluster_dns = false;
   bool privileged = false;
   bool tunes_network = false;
   bool tunes_modules = false;

@@ -99,6 +99,7 @@ Json mount_inputs(const AgentSpec& agent) {
           {"tunesNetwork", needs.tunes_network},
           {"tunesModules", needs.tunes_modules},
           {"resetsChips", needs.resets_chips},
+          {"clearsHugepages", bool_of(member(agent.backends, "tt"), "enabled")},
           {"fakeControlDir", needs.fake_control}};
 }
 
@@ -174,7 +175,8 @@ Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
   pod["nodeSelector"]["kubernetes.io/os"] = "linux";
   pod.merge_patch(agent.pod);
   pod["hostNetwork"] = agent.needs.host_network;
-  pod["dnsPolicy"] = agent.needs.host_network ? "Default" : "ClusterFirst";
+  const auto* on_the_host = agent.needs.cluster_dns ? "ClusterFirstWithHostNet" : "Default";
+  pod["dnsPolicy"] = agent.needs.host_network ? on_the_host : "ClusterFirst";
   pod["containers"].push_back(agent_container(agent));
   const auto inputs = mount_inputs(agent);
   for (const auto& row : fixed_part("hostMounts")) {

@@ -28,9 +28,35 @@ struct Installer {
   std::vector<InstallerMount> mounts{};
   /// Exits with 0 on a host that manages this itself, and with 1 on others. Empty for no check.
   std::vector<std::string> host_check{};
+  /// For an installer that never exits: succeeds in its container once it is done.
+  std::vector<std::string> done_when{};
+  /// The start of a node's osImage, with the image for such nodes. The first that fits counts.
+  std::vector<std::pair<std::string, std::string>> images_by_os{};
   // Kubernetes' own fields of a container. `init` is null if there is none.
   Json container;
   Json init;
+
+  /// Empty if there is none for that system.
+  [[nodiscard]] std::string image_for(std::string_view os_image) const;
+  [[nodiscard]] bool supports(std::string_view os_image) const {
+    return images_by_os.empty() || !image_for(os_image).empty();
+  }
+};
+
+/// A Job that must succeed on a node before its rollout ends.
+struct Validation {
+  Installer job{};
+  /// If set, it claims all of the node's devices of this class. Otherwise it is privileged.
+  std::string device_class{};
+  std::chrono::seconds timeout{600};
+};
+
+/// What a drain does about pods that open the devices without having been allocated any.
+struct DrainSpec {
+  /// Set on a node while it is cordoned.
+  TextMap node_labels{};
+  /// A pod with all the labels of any of these counts as a holder.
+  std::vector<TextMap> pod_selectors{};
 };
 
 /// A number of nodes, or a percentage of them, which is rounded up.
@@ -63,9 +89,12 @@ struct RolloutSpec {
   /// The extended resources that stand for its devices.
   std::vector<std::string> resource_names{};
   std::map<Part, Installer> installers{};
+  std::map<std::string, Installer> tools{};
+  std::optional<Validation> validation{};
+  DrainSpec drain{};
   UpgradePolicy policy{};
   Json pull_secrets;
-  /// This value changes with the installers, and not with the policy.
+  /// This value changes with the installers and the validation, and not with the policy.
   std::string revision{};
 };
 

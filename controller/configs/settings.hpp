@@ -8,6 +8,8 @@ namespace polydra::controller {
 struct ConfigSettings {
   bool keeps_agents = true;
   bool rolls_out = true;
+  /// The cluster has the chart's admission policy that keeps claims off a node in a rollout.
+  bool refuses_new_claims = false;
   /// Values for the fields that a config's spec leaves out.
   Json defaults = Json::object();
 };
@@ -24,6 +26,10 @@ inline Settings settings_for(ConfigSettings& settings) {
        }},
       bool_setting("rollouts.enabled", true,
                    "Install the drivers and firmware that configs declare", settings.rolls_out),
+      bool_setting(
+          "rollouts.admission_policy", false,
+          "The chart's policy keeps new claims off a node, so a drain may evict any holder",
+          settings.refuses_new_claims),
   };
 }
 

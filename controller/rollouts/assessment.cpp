@@ -38,6 +38,22 @@ Assessment assess_driver(const RolloutSpec& spec, const Node& node, const Observ
   return {.state = State::outdated, .lost = rebooted, .proven = proven, .driverless = true};
 }
 
+Assessment assess_versions(const RolloutSpec& spec, const Node& node, const Observation& seen) {
+  Assessment driver;
+  if (spec.installers.contains(Part::driver)) {
+    driver =
+        is_host_managed(node) ? Assessment{State::host_managed} : assess_driver(spec, node, seen);
+    if (driver.state == State::outdated || driver.state == State::unreported) return driver;
+  }
+  const auto firmware = spec.installers.find(Part::firmware);
+  if (firmware == spec.installers.end() ||
+      seen.reported.is_at(Part::firmware, firmware->second.reported_version))
+    return driver;
+  // Firmware is never written unasked to a chip that does not answer.
+  return {seen.reported.is_silent(Part::firmware) ? State::unreported : State::outdated,
+          Part::firmware};
+}
+
 }  // namespace
 
 void Reported::add(Part part, const std::string& version) {
@@ -96,19 +112,11 @@ TimePoint SettleTracker::unchanged_since(const Node& node, const Reported& repor
 bool is_unavailable(const Node& node) { return node.cordoned || !node.ready || has_slot(node); }
 
 Assessment assess(const RolloutSpec& spec, const Node& node, const Observation& seen) {
-  Assessment driver;
-  if (spec.installers.contains(Part::driver)) {
-    driver =
-        is_host_managed(node) ? Assessment{State::host_managed} : assess_driver(spec, node, seen);
-    if (driver.state == State::outdated || driver.state == State::unreported) return driver;
-  }
-  const auto firmware = spec.installers.find(Part::firmware);
-  if (firmware == spec.installers.end() ||
-      seen.reported.is_at(Part::firmware, firmware->second.reported_version))
-    return driver;
-  // Firmware is never written unasked to a chip that does not answer.
-  return {seen.reported.is_silent(Part::firmware) ? State::unreported : State::outdated,
-          Part::firmware};
+  const auto needs = assess_versions(spec, node, seen);
+  const bool may_install = needs.state == State::outdated || needs.state == State::unreported;
+  if (may_install && !spec.installers.at(needs.part).supports(node.os_image))
+    return {State::no_image, needs.part};
+  return needs;
 }
 
 bool wants_start(const RolloutSpec& spec, const Node& node, const Assessment& assessment) {
@@ -127,7 +135,9 @@ void Budget::count(const Node& node, bool runs_installer) {
 }
 
 bool Budget::take(const Node& node, const Assessment& assessment) {
-  if (policy_.max_parallel != 0 && working_ >= policy_.max_parallel) return false;
+  // After a power cut, a whole fleet must not wait in line for the driver that it has just had.
+  const bool risks_nothing = assessment.proven && assessment.driverless;
+  if (!risks_nothing && policy_.max_parallel != 0 && working_ >= policy_.max_parallel) return false;
   if (!is_unavailable(node)) {
     const bool costs_nothing = assessment.lost && assessment.driverless;
     if (!costs_nothing && unavailable_ >= policy_.max_unavailable.of(nodes_)) return false;

@@ -57,7 +57,7 @@ struct Observation {
 };
 
 struct Assessment {
-  enum class State { up_to_date, outdated, unreported, host_managed };
+  enum class State { up_to_date, outdated, unreported, host_managed, no_image };
   State state = State::up_to_date;
   /// The first part that is not up to date.
   Part part = Part::driver;

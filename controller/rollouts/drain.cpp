@@ -10,12 +10,14 @@ constexpr Metric drained_pods{"rollout_evictions_total",
                               "Pods evicted so that a driver or firmware could be installed."};
 
 constexpr auto drained_pod = resources::pods.with(
-    "metadata{deletionTimestamp annotations{kubernetes.io/config.mirror} "
+    "metadata{deletionTimestamp labels annotations{kubernetes.io/config.mirror} "
     "ownerReferences[controller=true]{controller kind}} "
     "spec{tolerations{key effect value} resourceClaims{name resourceClaimName} "
     "containers{resources{limits}} initContainers{resources{limits}}} "
     "status{phase nominatedNodeName conditions[type=PodScheduled]{type status} "
     "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses}");
+
+constexpr const char* mirror_annotation = "kubernetes.io/config.mirror";
 
 // More than that would be kept in memory for every pod of the node, and looked up one by one.
 constexpr std::size_t most_claims_of_a_pod = 256;
@@ -26,8 +28,11 @@ struct NodePod {
   bool finished = false;
   /// Why it would come straight back, perhaps under the installer. Empty if it would not.
   std::string_view comes_back{};
-  /// By its limits. A pod that is too large to tell counts too, since it may well hold a device.
-  bool has_our_resource = false;
+  /// By its limits or its labels. A pod that is too large to tell counts too, since it may well
+  /// hold a device.
+  bool is_known_holder = false;
+  /// If it came back, it could get the devices only through a claim.
+  bool needs_a_claim = false;
   std::set<std::string> claims{};
 };
 
@@ -39,7 +44,7 @@ bool is_for_the_cordon(const Json& toleration) {
 }
 
 std::string_view why_it_comes_back(const Json& object, const Meta& pod) {
-  if (pod.annotations.contains("kubernetes.io/config.mirror")) return "a static pod";
+  if (pod.annotations.contains(mirror_annotation)) return "a static pod";
   const auto* owner = pod.controller();
   if (owner == nullptr) return "";
   if (owner->kind == "DaemonSet")
@@ -70,14 +75,19 @@ NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
   pod.claims.erase("");
   for (const auto& container : devices.containers) {
     for (const auto& [resource, amount] : container.amounts)
-      pod.has_our_resource |= amount != 0 && is_our_resource(resource, rollout);
+      pod.is_known_holder |= amount != 0 && is_our_resource(resource, rollout);
   }
-  pod.has_our_resource |= pod.claims.size() > most_claims_of_a_pod;
+  const bool is_selected = std::ranges::any_of(
+      rollout.drain.pod_selectors,
+      [&](const TextMap& selector) { return std::ranges::includes(meta.labels, selector); });
+  pod.needs_a_claim = !is_selected && !meta.annotations.contains(mirror_annotation) &&
+                      (!pod.is_known_holder || !devices.extended_claim.empty());
+  pod.is_known_holder |= is_selected || pod.claims.size() > most_claims_of_a_pod;
   return pod;
 }
 
 bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
-  if (pod.has_our_resource) return true;
+  if (pod.is_known_holder) return true;
   // Not from the cache, which may lack the claim of a pod that has just been bound.
   return std::ranges::any_of(pod.claims, [&](const std::string& name) {
     const auto claim = AllocatedClaim::parse(
@@ -115,6 +125,15 @@ bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
                 const std::string& node_name) {
   return std::ranges::any_of(claim.devices, [&](const auto& device) {
     return device.driver == spec.driver_name && device.pool == node_name;
+  });
+}
+
+// The pod's replacement would need no reservation of its own, and so nothing could refuse it.
+bool shares_a_groups_claim(const Context& context, const NodePod& pod) {
+  return std::ranges::any_of(pod.claims, [&](const std::string& name) {
+    const auto claim =
+        context.caches.of<AllocatedClaim>().find(ObjectName{pod.meta.namespace_name, name}.key());
+    return claim && claim->reserved_for_group;
   });
 }
 
@@ -162,14 +181,18 @@ void add_reserved_claims(const Context& context, const RolloutSpec& spec,
 }  // namespace
 
 std::vector<std::string> evict_holders(const Context& context, const RolloutSpec& spec,
-                                       const std::string& node_name, const std::string& purpose) {
+                                       const std::string& node_name, const std::string& purpose,
+                                       bool refuses_new_claims) {
   const bool knows_claims = context.caches.of<AllocatedClaim>().has_synced();
   // Unbound pods are listed first, so that one that is bound meanwhile is in the second list.
   auto holders = arriving_group_members(context, spec, node_name);
   std::set<std::string> known_pods;
   const auto parse = [&](const Json& object) {
     auto pod = parse_node_pod(object, spec);
-    if (pod.has_our_resource) pod.claims.clear();
+    if (refuses_new_claims && knows_claims && pod.needs_a_claim &&
+        !shares_a_groups_claim(context, pod))
+      pod.comes_back = {};
+    if (pod.is_known_holder) pod.claims.clear();
     return std::optional(std::move(pod));
   };
   for (const auto& pod :

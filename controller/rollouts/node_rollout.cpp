@@ -6,6 +6,8 @@ namespace {
 using JobState = InstallerJob::State;
 
 constexpr std::size_t most_holders_named = 5;
+// No watch tells of a container's restarts.
+constexpr std::time_t restart_poll_seconds = 5;
 
 std::optional<InstallerJob> job_of(RolloutClient& client, const Progress& progress) {
   return progress.job.empty() ? std::nullopt : client.find_job(client.job_named(progress.job));
@@ -36,6 +38,15 @@ void NodeWriter::save(Progress& progress) {
   if (!node_.cordoned && progress.phase != Phase::checking && progress.phase != Phase::failed) {
     patch_["spec"]["unschedulable"] = progress.cordoned = true;
   }
+  if (progress.phase != Phase::checking && progress.phase != Phase::failed) {
+    for (const auto& [key, value] : progress.drain_labels) set_label(key, value);
+  }
+  // An installer may outlive its timeout. Any other failure is for an administrator to look into.
+  const bool withholds = progress.phase == Phase::failed ? progress.failed_in == Phase::installing
+                                                         : progress.phase != Phase::checking;
+  const bool has_name = !progress.driver_name.empty() && is_label_value(progress.driver_name);
+  set_label(withheld_label,
+            withholds && has_name ? std::optional(progress.driver_name) : std::nullopt);
   if (node_.meta.label(progress_key) != name_of(progress.phase) || progress_of(node_) != progress) {
     patch_["metadata"]["labels"][progress_key] = name_of(progress.phase);
     patch_["metadata"]["annotations"][progress_key] = to_annotation(progress);
@@ -51,6 +62,13 @@ void NodeWriter::release(const Progress& progress, const char* reason, const std
                          });
   if (only_ours && node_.meta.annotation(keep_cordon_annotation) != "true")
     patch_["spec"]["unschedulable"] = nullptr;
+  for (const auto& [key, value] : progress.drain_labels) {
+    if (node_.meta.label(key) != value) continue;  // Someone has changed it since.
+    const auto former = progress.former_labels.find(key);
+    set_label(
+        key, former == progress.former_labels.end() ? std::nullopt : std::optional(former->second));
+  }
+  set_label(withheld_label, std::nullopt);
   patch_["metadata"]["labels"][progress_key] = nullptr;
   patch_["metadata"]["annotations"][progress_key] = nullptr;
   flush();
@@ -58,6 +76,12 @@ void NodeWriter::release(const Progress& progress, const char* reason, const std
   client_.record(
       node_, Severity::normal, reason,
       message + (node_.cordoned ? "; the node stays cordoned, as someone else wants that" : ""));
+}
+
+void NodeWriter::set_label(const std::string& key, const std::optional<std::string>& value) {
+  const auto& labels = node_.meta.labels;
+  if (value != (labels.contains(key) ? std::optional(labels.at(key)) : std::nullopt))
+    patch_["metadata"]["labels"][key] = value ? Json(*value) : Json();
 }
 
 void NodeWriter::flush() {
@@ -78,6 +102,7 @@ void NodeRollout::start(const Assessment& assessment) {
 }
 
 void NodeRollout::advance() {
+  progress_.driver_name = spec_.driver_name;  // An earlier release did not store it.
   writer_.save(progress_);  // Puts back a cordon or a label that someone has removed.
   switch (progress_.phase) {
     case Phase::checking:
@@ -90,6 +115,8 @@ void NodeRollout::advance() {
       return await_reboot();
     case Phase::verifying:
       return verify();
+    case Phase::validating:
+      return validate();
     case Phase::failed:
       return recover();
   }
@@ -141,17 +168,34 @@ void NodeRollout::await_installer() {
   const auto job = job_of(client_, progress_);
   if (!job)
     return fail(fmt::format("the Job {} was deleted before it was seen to end", progress_.job));
+  const auto last_error_or = [&](const std::string& fallback) {
+    return progress_.installer_error.empty() ? fallback : progress_.installer_error;
+  };
   if (job->state == JobState::running) {
-    if (is_overdue(spec_.policy.install_timeout))
-      fail(describe_failure("the installer has timed out", "its pod has not ended"));
+    if (!is_overdue(spec_.policy.install_timeout)) return watch_restarts();
+    fail(describe_failure("the installer has timed out", last_error_or("its pod has not ended")));
   } else if (job->state != JobState::succeeded) {
-    fail(describe_failure("the installer has failed", job->message));
+    fail(describe_failure("the installer has failed", last_error_or(job->message)));
   } else if (progress_.needs_reboot) {
     enter(Phase::rebooting, fmt::format("{} is installed; power-cycle the node", target_version()));
     client_.record(node_, Severity::warning, "RebootRequired", progress_.message);
   } else {
     await_report();
   }
+}
+
+// The Job's deadline deletes its pod, and with it the reason for which the installer kept failing.
+void NodeRollout::watch_restarts() {
+  const auto installer = spec_.installers.find(progress_.part);
+  if (progress_.phase != Phase::installing || installer == spec_.installers.end() ||
+      installer->second.done_when.empty())
+    return;
+  client_.requeue_at(client_.now() + restart_poll_seconds);
+  const auto error = core::printable(client_.job_failure(client_.job_named(progress_.job)));
+  if (error.empty()) return;
+  progress_.installer_error = error;
+  set_message(fmt::format("the Job {} is trying again to install {}: {}", progress_.job,
+                          target_version(), error));
 }
 
 void NodeRollout::await_reboot() {
@@ -173,6 +217,29 @@ void NodeRollout::verify() {
                    reported.empty() ? "no version" : reported, progress_.reported_version));
 }
 
+void NodeRollout::validate() {
+  const auto job = job_of(client_, progress_);
+  if (!spec_.validation)
+    return writer_.release(progress_, "RolloutSucceeded", "no validation is asked for any more");
+  const auto& validation = *spec_.validation;
+  if (!job) {
+    if (!validation.job.supports(node_.os_image))
+      return fail(no_image_for(node_, "the validation"));
+    if (!validation.device_class.empty()) {
+      if (const auto refusal = client_.create_claim_template(validation_template(
+              rollout_.config, validation.device_class, client_.job_named("").namespace_name)))
+        return fail(*refusal);
+    }
+    create_job();
+  } else if (job->state == JobState::succeeded) {
+    writer_.release(progress_, "RolloutSucceeded", "the node has passed the validation");
+  } else if (job->state != JobState::running) {
+    fail(describe_failure("the validation has failed", job->message));
+  } else if (is_overdue(validation.timeout)) {
+    fail(describe_failure("the validation has timed out", "its pod has not ended"));
+  }
+}
+
 void NodeRollout::recover() {
   const bool is_reported = seen_.reported.is_at(progress_.part, progress_.reported_version);
   if (progress_.failed_in == Phase::verifying && is_reported) return finish();
@@ -189,13 +256,13 @@ void NodeRollout::recover() {
   if (now.state == Assessment::State::unreported && now.part == Part::firmware &&
       !is_approved(node_))
     return;
+  if (now.state == Assessment::State::no_image) return;
   const bool is_done =
       now.state == Assessment::State::up_to_date || now.state == Assessment::State::host_managed;
-  if (!is_done && !rollout_.budget.take(node_)) return;
+  if ((!is_done || spec_.validation) && !rollout_.budget.take(node_)) return;
   progress_.approved |= is_approved(node_);
   writer_.drop_approval();
-  if (is_done)
-    return writer_.release(progress_, "RolloutSucceeded", "the node has the declared versions");
+  if (is_done) return conclude("the node has the declared versions");
   progress_.pinned = true;
   begin(now.part, progress_.failed_in == Phase::checking);
 }
@@ -209,10 +276,19 @@ void NodeRollout::finish() {
     if (may_continue_unapproved() && now.state == Assessment::State::outdated &&
         now.part == Part::firmware) {
       progress_.pinned = false;
+      progress_.has_new_driver = true;
       return begin(Part::firmware, false);
     }
   }
-  writer_.release(progress_, "RolloutSucceeded", "the backend reports " + target_version());
+  conclude("the backend reports " + target_version());
+}
+
+void NodeRollout::conclude(const std::string& message) {
+  if (!spec_.validation) return writer_.release(progress_, "RolloutSucceeded", message);
+  progress_.revision = spec_.revision;
+  progress_.job = new_job_name(node_, Phase::validating, progress_.part);
+  enter(Phase::validating,
+        fmt::format("{}; the Job {} is testing the devices", message, progress_.job));
 }
 
 bool NodeRollout::resume_firmware() {
@@ -232,13 +308,11 @@ bool NodeRollout::cancel_or_hold() {
                            (progress_.part == Part::driver && is_host_managed(node_));
   const bool has_changed = progress_.revision != spec_.revision;
   if (is_unwanted || (has_changed && !progress_.pinned)) {
-    writer_.release(progress_, "RolloutCancelled",
-                    fmt::format("{} is no longer what is asked for", target_version()));
+    cancel(fmt::format("{} is no longer what is asked for", target_version()));
   } else if (!progress_.pinned && (!rollout_.blocked_by.empty() || rollout_.halted)) {
     // An approval that was used up holds for the next attempt.
     if (progress_.approved) writer_.keep_approval();
-    writer_.release(progress_, "RolloutCancelled",
-                    rollout_.blocked_by.empty() ? "another node has failed" : rollout_.blocked_by);
+    cancel(rollout_.blocked_by.empty() ? "another node has failed" : rollout_.blocked_by);
   } else if (!rollout_.blocked_by.empty()) {
     progress_.since = client_.now() / 60 * 60;  // A pause does not count towards the timeout.
     set_message(rollout_.blocked_by);
@@ -248,6 +322,11 @@ bool NodeRollout::cancel_or_hold() {
     return false;
   }
   return true;
+}
+
+void NodeRollout::cancel(const std::string& reason) {
+  if (progress_.has_new_driver && spec_.validation) return conclude(reason);
+  writer_.release(progress_, "RolloutCancelled", reason);
 }
 
 void NodeRollout::set_target(Part part) {
@@ -268,6 +347,13 @@ void NodeRollout::begin(Part part, bool with_check) {
   const bool checks = with_check && !spec_.installers.at(part).host_check.empty();
   const auto phase = checks ? Phase::checking : Phase::draining;
   progress_.job = new_job_name(node_, phase, part);
+  progress_.installer_error.clear();
+  progress_.driver_name = spec_.driver_name;
+  for (const auto& [key, value] : checks ? TextMap() : spec_.drain.node_labels) {
+    const bool is_new = progress_.drain_labels.insert_or_assign(key, value).second;
+    if (is_new && node_.meta.labels.contains(key))
+      progress_.former_labels[key] = node_.meta.label(key);
+  }
   enter(phase, checks ? "asking whether the host manages its own driver"
                       : "draining, to install " + target_version());
 }

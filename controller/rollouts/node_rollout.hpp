@@ -18,14 +18,17 @@ class NodeWriter {
     patch_["metadata"]["annotations"][installed_annotation] = to_annotation(installed);
   }
 
-  /// Also cordons the node if the phase calls for that, and says so in `progress`.
+  /// Also cordons and labels the node if the phase calls for that, and says so in `progress`.
   void save(Progress& progress);
-  /// Gives up the slot, lifts the rollout's own cordon, and records an Event.
+  /// Gives up the slot, lifts the rollout's own cordon and labels, and records an Event.
   void release(const Progress& progress, const char* reason, const std::string& message);
   /// Does nothing if there is nothing to write.
   void flush();
 
  private:
+  /// Nothing removes it.
+  void set_label(const std::string& key, const std::optional<std::string>& value);
+
   RolloutClient& client_;
   Node& node_;
   Json patch_;
@@ -48,8 +51,10 @@ class NodeRollout {
   void await_installer();
   void await_reboot();
   void verify();
+  void validate();
   void recover();
 
+  void watch_restarts();
   void await_report();
   void begin(Part part, bool with_check);
   void set_target(Part part);
@@ -57,11 +62,14 @@ class NodeRollout {
   void set_message(const std::string& message);
   void fail(const std::string& cause);
   void finish();
+  /// Releases a node that has its versions, after the validation if there is one.
+  void conclude(const std::string& message);
   /// Goes back to verifying the firmware, if the driver was installed only for that purpose.
   bool resume_firmware();
   [[nodiscard]] bool may_continue_unapproved() const;
   /// Before an installer has started: releases the node, or holds it, if it may not continue.
   bool cancel_or_hold();
+  void cancel(const std::string& reason);
   bool is_overdue(std::chrono::seconds timeout);
   void create_job();
   [[nodiscard]] std::string describe_failure(const std::string& what,

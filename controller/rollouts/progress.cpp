@@ -7,8 +7,8 @@
 namespace polydra::controller {
 namespace {
 
-constexpr std::array phase_names{"Checking",  "Draining",  "Installing",
-                                 "Rebooting", "Verifying", "Failed"};
+constexpr std::array phase_names{"Checking",  "Draining",   "Installing", "Rebooting",
+                                 "Verifying", "Validating", "Failed"};
 
 std::optional<Phase> phase_named(const std::string& name) {
   const auto* found = std::ranges::find(phase_names, name);
@@ -16,6 +16,8 @@ std::optional<Phase> phase_named(const std::string& name) {
              ? std::nullopt
              : std::optional(static_cast<Phase>(found - phase_names.begin()));
 }
+
+}  // namespace
 
 Json json_in_annotation(const Node& node, const char* key) {
   if (!node.meta.annotations.contains(key)) return {};
@@ -25,8 +27,6 @@ Json json_in_annotation(const Node& node, const char* key) {
     return {};
   }
 }
-
-}  // namespace
 
 const char* name_of(Phase phase) { return phase_names.at(static_cast<std::size_t>(phase)); }
 
@@ -52,10 +52,15 @@ std::optional<Progress> progress_of(const Node& node) {
                   .needs_reboot = bool_of(json, "needsReboot"),
                   .job = text_of(json, "job"),
                   .boot_id = text_of(json, "bootID"),
+                  .installer_error = text_of(json, "installerError"),
+                  .driver_name = text_of(json, "driverName"),
+                  .drain_labels = text_map_of(json, "drainLabels"),
+                  .former_labels = text_map_of(json, "formerLabels"),
                   .cordoned = bool_of(json, "cordoned"),
                   .approved = bool_of(json, "approved"),
                   .pinned = bool_of(json, "pinned"),
-                  .flashed = bool_of(json, "flashed")};
+                  .flashed = bool_of(json, "flashed"),
+                  .has_new_driver = bool_of(json, "hasNewDriver")};
 }
 
 std::string to_annotation(const Progress& progress) {
@@ -67,7 +72,11 @@ std::string to_annotation(const Progress& progress) {
       {"needsReboot", progress.needs_reboot}, {"job", progress.job},
       {"bootID", progress.boot_id},           {"cordoned", progress.cordoned},
       {"approved", progress.approved},        {"pinned", progress.pinned},
-      {"flashed", progress.flashed}};
+      {"flashed", progress.flashed},          {"driverName", progress.driver_name}};
+  if (progress.has_new_driver) json["hasNewDriver"] = true;
+  if (!progress.installer_error.empty()) json["installerError"] = progress.installer_error;
+  if (!progress.drain_labels.empty())
+    json.update({{"drainLabels", progress.drain_labels}, {"formerLabels", progress.former_labels}});
   if (progress.phase == Phase::failed) json["failedIn"] = name_of(progress.failed_in);
   return to_text(json);
 }

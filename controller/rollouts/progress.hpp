@@ -10,6 +10,9 @@ namespace polydra::controller {
 /// As a label, the phase of a node that has a slot. As an annotation, its Progress.
 inline constexpr const char* progress_key = "polydra.dev/rollout";
 inline constexpr const char* installed_annotation = "polydra.dev/installed-driver";
+/// The DRA driver whose devices on this node no further pod may claim. An admission policy of the
+/// chart enforces it.
+inline constexpr const char* withheld_label = "polydra.dev/withheld-driver";
 
 // An administrator sets these.
 inline constexpr const char* skip_label = "polydra.dev/skip-rollout";
@@ -17,7 +20,7 @@ inline constexpr const char* host_managed_label = "polydra.dev/host-managed-driv
 inline constexpr const char* approval_annotation = "polydra.dev/upgrade";
 inline constexpr const char* keep_cordon_annotation = "polydra.dev/keep-cordon";
 
-enum class Phase { checking, draining, installing, rebooting, verifying, failed };
+enum class Phase { checking, draining, installing, rebooting, verifying, validating, failed };
 
 const char* name_of(Phase phase);
 
@@ -38,6 +41,13 @@ struct Progress {
   std::string job{};
   /// The node's boot in which the installer was started.
   std::string boot_id{};
+  /// Why an installer that Kubernetes restarts has last failed.
+  std::string installer_error{};
+
+  std::string driver_name{};
+  /// The labels that the node has while it is cordoned, and its own values of those that it had.
+  TextMap drain_labels{};
+  TextMap former_labels{};
 
   /// The cordon is the rollout's own.
   bool cordoned = false;
@@ -46,9 +56,14 @@ struct Progress {
   bool pinned = false;
   /// Its firmware is written, but has yet to be verified.
   bool flashed = false;
+  /// It has a new driver, and so is validated even if the firmware that was to follow is cancelled.
+  bool has_new_driver = false;
 
   bool operator==(const Progress&) const = default;
 };
+
+/// Null if the node has no such annotation, or one that is not JSON.
+Json json_in_annotation(const Node& node, const char* key);
 
 [[nodiscard]] bool has_slot(const Node& node);
 

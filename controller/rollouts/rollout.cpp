@@ -1,6 +1,7 @@
 #include "controller/rollouts/rollout.hpp"
 
 #include "controller/rollouts/node_rollout.hpp"
+#include "controller/rollouts/tools.hpp"
 
 namespace polydra::controller {
 namespace {
@@ -34,6 +35,9 @@ NodeSummary summary_of(const RolloutSpec& spec, const Node& node, const Observat
       return {"unreported", "Unreported",
               fmt::format("the backend {} reports no {} version", spec.backend,
                           name_of(assessment.part))};
+    case Assessment::State::no_image:
+      return {"pending", "NoImage",
+              no_image_for(node, fmt::format("the {}", name_of(assessment.part)))};
     case Assessment::State::outdated:
       break;
   }
@@ -63,6 +67,17 @@ void update_up_to_date_node(const Rollout& rollout, Node& node) {
     writer.record_driver(*installed);
   }
   writer.flush();
+}
+
+std::string why_nodes_wait(const Rollout& rollout) {
+  const auto total = std::ssize(rollout.nodes);
+  const auto unavailable = std::ranges::count_if(rollout.nodes, is_unavailable, &RolloutNode::node);
+  const auto allowed = rollout.spec.policy.max_unavailable.of(total);
+  if (unavailable < allowed)
+    return "the nodes that are left are not ready, have no image, or wait for another's slot";
+  return fmt::format(
+      "{} of {} nodes are cordoned, failed or not ready, and maxUnavailable allows {}", unavailable,
+      total, allowed);
 }
 
 }  // namespace
@@ -125,6 +140,10 @@ bool Rollout::start(bool slots_are_fresh) {
   return any_failed;
 }
 
+void Rollout::install_tools() {
+  for (const auto& [name, tool] : spec.tools) tools.push_back(install_tool(*this, name, tool));
+}
+
 Json Rollout::status() const {
   std::map<std::string, std::vector<std::pair<const RolloutNode*, NodeSummary>>> by_count;
   for (const auto& one : nodes) {
@@ -132,6 +151,7 @@ Json Rollout::status() const {
     by_count[summary.count].emplace_back(&one, summary);
   }
   Json status{{"upToDate", by_count["upToDate"].size()}, {"nodes", Json::array()}};
+  status["tools"] = tools.empty() ? Json() : Json(tools);
   for (const char* kind :
        {"failed", "inProgress", "unreported", "pending", "awaitingApproval", "skipped"}) {
     status[kind] = by_count[kind].size();
@@ -149,24 +169,17 @@ Json Rollout::status() const {
   if (!blocked_by.empty()) return with_state(spec.policy.paused ? "Paused" : "Blocked", blocked_by);
   if (halted) return with_state("Halted", "a node has failed; to try again, " + approval);
   if (has("inProgress")) return with_state("Progressing", "");
-  if (has("pending")) {
-    const auto total = std::ssize(nodes);
-    const auto unavailable = std::ranges::count_if(nodes, is_unavailable, &RolloutNode::node);
-    const auto allowed = spec.policy.max_unavailable.of(total);
-    if (unavailable < allowed)
-      return with_state(
-          "Blocked",
-          "the nodes that are left are not ready, or wait for a slot that another still has");
-    return with_state(
-        "Blocked",
-        fmt::format(
-            "{} of {} nodes are cordoned, failed or not ready, and maxUnavailable allows {}",
-            unavailable, total, allowed));
-  }
+  if (has("pending")) return with_state("Blocked", why_nodes_wait(*this));
   if (has("failed")) return with_state("Failed", "to try again, " + approval);
   if (has("awaitingApproval"))
     return with_state("AwaitingApproval", "set upgradePolicy.autoUpgrade, or " + approval);
   if (has("unreported")) return with_state("Unreported", "some nodes report no version");
+  for (const auto& tool : tools) {
+    if (tool.contains("message"))
+      return with_state(tool["failed"] > 0 ? "Failed" : "Blocked", text_of(tool, "message"));
+    if (tool["pending"] > 0)
+      return with_state("Progressing", "installing " + text_of(tool, "name"));
+  }
   return with_state("Complete", "");
 }
 

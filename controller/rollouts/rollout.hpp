@@ -30,8 +30,10 @@ class RolloutClient {
   [[nodiscard]] virtual ObjectName job_named(const std::string& name) const = 0;
   /// Nothing only if the API server says that there is none.
   virtual std::optional<InstallerJob> find_job(const ObjectName& job) = 0;
-  /// Returns the API server's reason if it will never accept the Job, and otherwise nothing.
+  /// These return the API server's reason if it will never accept the object, and otherwise
+  /// nothing, also if the object exists.
   virtual std::optional<std::string> create_job(Json manifest) = 0;
+  virtual std::optional<std::string> create_claim_template(Json manifest) = 0;
   /// As pod_failure in installer_job.hpp.
   virtual std::string job_failure(const ObjectName& job) = 0;
 
@@ -45,7 +47,7 @@ struct RolloutNode {
   Observation seen;
 };
 
-/// Lasts for one pass, which calls count, advance and start in that order.
+/// Lasts for one pass, which calls count, advance, start and install_tools in that order.
 struct Rollout {
   RolloutClient& client;
   const AcceleratorConfig& config;
@@ -56,6 +58,8 @@ struct Rollout {
   std::string blocked_by{};
   bool halted = false;
   Budget budget{spec.policy};
+  /// The status of each tool.
+  Json::array_t tools{};
 
   /// Counts the slots in use, also those of the cluster's nodes that are no longer selected.
   void count(const Objects<Node>& cluster);
@@ -64,6 +68,7 @@ struct Rollout {
   /// Gives slots to nodes that wait, but only if the nodes with a slot were just read from the API
   /// server. Returns whether the next pass has to read them.
   bool start(bool slots_are_fresh);
+  void install_tools();
   /// The config's status.rollout.
   [[nodiscard]] Json status() const;
 };

@@ -43,7 +43,8 @@ std::string why_blocked(const AcceleratorConfig& config, const RolloutSpec& spec
 
 class ApiRolloutClient final : public RolloutClient {
  public:
-  ApiRolloutClient(const Context& context, Reconciler& loop) : context_(context), loop_(loop) {}
+  ApiRolloutClient(const Context& context, Reconciler& loop, bool refuses_new_claims)
+      : context_(context), loop_(loop), refuses_new_claims_(refuses_new_claims) {}
 
   [[nodiscard]] std::time_t now() const override { return wall_time(); }
   [[nodiscard]] std::time_t leader_since() const override { return leader_since_; }
@@ -60,7 +61,7 @@ class ApiRolloutClient final : public RolloutClient {
   }
   std::vector<std::string> drain(const RolloutSpec& spec, const Node& node,
                                  const std::string& purpose) override {
-    return evict_holders(context_, spec, node.meta.name, purpose);
+    return evict_holders(context_, spec, node.meta.name, purpose, refuses_new_claims_);
   }
   [[nodiscard]] ObjectName job_named(const std::string& name) const override {
     return {context_.own_namespace, name};
@@ -71,13 +72,17 @@ class ApiRolloutClient final : public RolloutClient {
     return fresh ? InstallerJob::parse(*fresh) : std::nullopt;
   }
   std::optional<std::string> create_job(Json manifest) override {
-    try {
-      context_.api.create(resources::jobs, std::move(manifest));
-      return std::nullopt;
-    } catch (const ApiError& error) {
-      if (error.status() != 400 && error.status() != 403 && error.status() != 422) throw;
-      return error.what();
+    return create(resources::jobs, std::move(manifest));
+  }
+  std::optional<std::string> create_claim_template(Json manifest) override {
+    const auto version = context_.api.api_version(resources::claim_templates);
+    if (!version) return "the cluster has no DRA, so remove rollout.validation.deviceClassName";
+    if (version->ends_with("/v1beta1")) {
+      auto& request = manifest["spec"]["spec"]["devices"]["requests"][0];
+      request.update(Json(request["exactly"]));
+      request.erase("exactly");
     }
+    return create(resources::claim_templates, std::move(manifest));
   }
   std::string job_failure(const ObjectName& job) override { return pod_failure(context_.api, job); }
   void record(const Node& node, Severity severity, const char* reason,
@@ -89,8 +94,20 @@ class ApiRolloutClient final : public RolloutClient {
   }
 
  private:
+  std::optional<std::string> create(const Resource& resource, Json manifest) {
+    try {
+      context_.api.create(resource, std::move(manifest));
+    } catch (const ApiError& error) {
+      if (error.status() == 400 || error.status() == 403 || error.status() == 422)
+        return error.what();
+      if (error.status() != 409) throw;
+    }
+    return std::nullopt;
+  }
+
   const Context& context_;
   Reconciler& loop_;
+  const bool refuses_new_claims_;
   const Cache<InstallerJob>& jobs_ = loop_.follow<InstallerJob>();
   /// Rounded up, so that no node gets less than its time.
   const std::time_t leader_since_ = wall_time() + 1;
@@ -99,7 +116,10 @@ class ApiRolloutClient final : public RolloutClient {
 class RolloutRunner {
  public:
   RolloutRunner(const Context& context, const ConfigSettings& settings)
-      : context_(context), defaults_(settings.defaults), awaits_validation_(settings.keeps_agents) {
+      : context_(context),
+        defaults_(settings.defaults),
+        awaits_validation_(settings.keeps_agents),
+        client_(context_, loop_, settings.refuses_new_claims) {
     loop_.start([this](const std::stop_token&) { pass(); });
   }
   ~RolloutRunner() { loop_.stop(); }
@@ -183,6 +203,7 @@ class RolloutRunner {
     if (may_act) {
       rollout.advance();
       wants_fresh_slots_ |= rollout.start(slots_are_fresh_);
+      rollout.install_tools();
     }
     const auto status = rollout.status();
     for (const auto& [state, count] : status.get_ref<const Json::object_t&>()) {
@@ -240,7 +261,7 @@ class RolloutRunner {
   const Cache<DeviceSlice>& slices_ = loop_.follow<DeviceSlice>(&reads_slices_);
   const Cache<Node>& nodes_ = loop_.follow<Node>();
   const Cache<ReadyAgent>& agents_ = loop_.follow<ReadyAgent>();
-  ApiRolloutClient client_{context_, loop_};
+  ApiRolloutClient client_;
   SettleTracker settling_;
   /// Whether the nodes with a slot have been read fresh in this pass.
   bool slots_are_fresh_ = false;

@@ -1,18 +1,17 @@
-# The agent, kernel driver and firmware on Furiosa nodes that run Ubuntu 24.04, with the installer of
-# the vendor's System Manager. It has never been run. Furiosa publishes the image's name, but not
-# what it expects: the mounts and hostPID below are what a driver installer usually needs, and no
-# switch between driver and firmware is known. Compare them with a pod of Furiosa's own operator,
-# add its `command` and `env`, and make sure that the driver's Job writes no firmware and ends.
+# The agent, kernel driver and firmware on Furiosa nodes that run Ubuntu. It follows the vendor's guide
+# to installing its packages, and has never run on real cards, so try one node first.
+#
+# Each node must have Furiosa's APT repository among its sources. The installers run the host's own
+# apt-get. They do not use the images of Furiosa's System Manager, because Furiosa does not publish the
+# commands, variables and mounts with which those install the driver or the firmware, or validate a card.
 apiVersion: polydra.dev/v1alpha1
 kind: AcceleratorConfig
 metadata:
   name: furiosa
 spec:
-  # The image is built for one system, so each system needs a config.
   nodeSelector:
+    # From Node Feature Discovery or controller.node_labels, which need no driver for it.
     feature.node.kubernetes.io/pci-1200_1ed2.present: "true"
-    feature.node.kubernetes.io/system-os_release.ID: ubuntu
-    feature.node.kubernetes.io/system-os_release.VERSION_ID: "24.04"
   backends:
     tpu: {enabled: false}
     tt: {enabled: false}
@@ -22,21 +21,41 @@ spec:
       autoUpgrade: false
       maxParallelUpgrades: 1
       maxUnavailable: 25%
+      # A flash takes up to five minutes for each card.
+      installTimeoutSeconds: 3600
     driver:
-      version: 2026.1.0
-      image: docker.io/furiosaai/furiosa-system-manager-installer-ubuntu-24.04:2026.1.0
+      # `apt-cache madison furiosa-driver-rngd` lists the versions.
+      version: 2026.3.1
+      # A node with another system is reported, and left alone.
+      imageByOS: [{osImage: Ubuntu, image: "busybox:1.36"}]
       hostPID: true
-      hostManagedIf: [sh, -c, "ls -d /var/lib/dkms/furiosa* || exit 1"]
-      mounts:
-        - {hostPath: /lib/modules, mountPath: /lib/modules, readOnly: true}
-        - {hostPath: /usr/src, mountPath: /usr/src, readOnly: true}
-        - {hostPath: /var/lib/dkms, mountPath: /var/lib/dkms, readOnly: true, create: true}
+      command: [nsenter, -t, "1", -m, -u, -n, sh, -ec]
+      args:
+        - |
+          apt-get update
+          apt-get install -y --allow-downgrades build-essential "linux-headers-$(uname -r)" \
+            "linux-modules-extra-$(uname -r)" "furiosa-driver-rngd=$TARGET_VERSION*" furiosa-smi
+      env: [{name: DEBIAN_FRONTEND, value: noninteractive}]
+      # The package does not promise to replace a module that is loaded.
+      needsReboot: true
     firmware:
       enabled: false
-      version: 2026.1.0
-      image: docker.io/furiosaai/furiosa-system-manager-installer-ubuntu-24.04:2026.1.0
+      # 2026.3 or later: installing an earlier package flashes the cards by itself. If the cards then
+      # report another number than the package has, put that in reportedVersion.
+      version: 2026.3.0
+      imageByOS: [{osImage: Ubuntu, image: "busybox:1.36"}]
       hostPID: true
+      command: [nsenter, -t, "1", -m, -u, -n, sh, -ec]
+      args:
+        - |
+          apt-get update
+          apt-get install -y furiosa-firmware-tools-rngd "furiosa-firmware-image-rngd=$TARGET_VERSION*"
+          # Without -f it asks a question, for ever.
+          furiosa_rngd_updater_all -f "/usr/lib/firmware/furiosa-rngd/rngd_fw_v$TARGET_VERSION.bin"
+      env: [{name: DEBIAN_FRONTEND, value: noninteractive}]
       # New firmware runs only after the machine's power has been off.
       needsReboot: true
-      mounts:
-        - {hostPath: /sys, mountPath: /sys}
+    validation:
+      image: busybox:1.36
+      hostPID: true
+      command: [nsenter, -t, "1", -m, furiosa-smi, info]

@@ -5,8 +5,8 @@ kind: AcceleratorConfig
 metadata:
   name: tpu
 spec:
-  # On any other TPU node, GKE's own device plugin serves the same chips. For v6e and later, see what
-  # a workload needs besides in docs/tpu.md.
+  # On any other TPU node, GKE's own device plugin serves the same chips. Where v6e and later need
+  # Google's vbar control agent, the chart runs it.
   nodeSelector:
     cloud.google.com/gke-tpu-dra-driver: "true"
   config:

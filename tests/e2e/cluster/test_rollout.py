@@ -2,13 +2,22 @@
 
 import pytest
 from harness.accelerator_config import CONFIGS, Config, install_crd
-from harness.cluster import request
+from harness.chart import Rendered, run
+from harness.cluster import PODS, Pod, request
 from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
+from harness.wiring import TEMPLATES, apply, container
 
 TT = "tenstorrent.com"
 NODE = "/api/v1/nodes/node-1"
+DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+VERSION = "/host/sys/module/tenstorrent/version"
+# As when a module is loaded, its version changes and its device nodes are made anew.
+LOAD = (
+    f"echo $TARGET_VERSION >{VERSION}; "
+    "for node in /host/dev/tenstorrent/[0-9]*; do cp -p $node /host/new; mv /host/new $node; done"
+)
 
 
 @pytest.fixture
@@ -56,9 +65,7 @@ def test_the_driver_is_replaced_once_its_pods_have_gone(node, host, controllers)
     controller = controllers.start(wait_for="rollouts")
 
     # As rmmod would, it fails while a chip is prepared.
-    config = roll_out(
-        node, "! ls /cdi | grep . && echo $TARGET_VERSION >/host/sys/module/tenstorrent/version"
-    )
+    config = roll_out(node, f"! ls /cdi | grep . || exit 1; {LOAD}")
     wait_for(lambda: not claimant.exists(), timeout=60)
     kept = f"waiting for pod default/{extended.name} (kept by its disruption budget)"
     wait_until_equal(lambda: config.rollout["nodes"][0]["message"], kept)
@@ -87,3 +94,85 @@ def test_a_failed_installer_is_quoted_and_a_host_with_dkms_is_left_alone(node, h
         "nodes"
     ]
     assert skipped["state"] == "HostManaged"
+
+
+@pytest.fixture
+def rollout_policy(node, controllers):
+    chart = Rendered(f"--namespace={controllers.namespace}", controller={"enabled": True})
+    apply(*(one for one in chart.objects if one["metadata"]["name"] == "polydra-rollouts"))
+    yield
+    for path in (DAEMON_SETS, TEMPLATES):
+        node.api.delete(path)
+    run("kubectl", "delete", "validatingadmissionpolicybinding", "polydra-rollouts")
+
+
+def daemon(api, name, **spec):
+    """Returns a function that gives the pods of a new DaemonSet, which tolerates everything."""
+    labels = {"app": name}
+    spec = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 1, **spec}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [container()], **spec}}
+    body = {"selector": {"matchLabels": labels}, "template": template}
+    api.create(DAEMON_SETS, {"metadata": {"name": name}, "spec": body})
+
+    def pods():
+        found = api.get(f"{PODS}?labelSelector=app={name}")["items"]
+        return [Pod(api, one["metadata"]["name"]) for one in found]
+
+    wait_for(pods)[0].wait_until_running()
+    return pods
+
+
+def test_an_installer_that_never_exits_has_the_node_to_itself_until_the_validation_has_passed(
+    node, host, controllers, rollout_policy
+):
+    api, files = node.api, node.host_root
+    devices = {"devices": {"requests": [request(driver=TT)]}}
+    api.create(TEMPLATES, {"metadata": {"name": "chip"}, "spec": {"spec": devices}})
+    holders = daemon(
+        api,
+        "holder",
+        resourceClaims=[{"name": "chip", "resourceClaimTemplateName": "chip"}],
+        containers=[container(resources={"claims": [{"name": "chip"}]})],
+    )
+    gate = {"key": "example.com/collect", "operator": "NotIn", "values": ["false"]}
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [gate]}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    collectors = daemon(api, "collector", affinity=affinity)
+    (first_holder,) = holders()
+
+    def step(script, **more):
+        mounts = [{"hostPath": str(files), "mountPath": "/host"}]
+        command = ["sh", "-ec", script]
+        return {"image": "localhost/busybox:test", "command": command, "mounts": mounts, **more}
+
+    install = f"test -e /host/headers || {{ echo no headers; exit 7; }}; {LOAD}; touch /done"
+    rollout = {
+        "backend": "tt",
+        "driver": step(
+            f"{install}; exec sleep inf", version="3.1.0", doneWhen=["test", "-e", "/done"]
+        ),
+        "drain": {
+            "nodeLabels": {gate["key"]: "false"},
+            "podSelectors": [{"matchLabels": {"app": "collector"}}],
+        },
+        "validation": step("ls /dev/tenstorrent >/host/validated", deviceClassName=TT),
+        "tools": [step("echo $TARGET_VERSION >/host/tt-smi", name="tt-smi", version="5.2.0")],
+        "upgradePolicy": {"autoUpgrade": True},
+    }
+    controllers.start("--rollouts-admission-policy=true", wait_for="rollouts")
+    config = Config(api, "tt", runAgent=False, rollout=rollout)
+
+    wait_for(lambda: 'exit status 7, after "no headers"' in str(config.rollout), timeout=90)
+    assert not first_holder.exists()
+    assert not collectors()
+    (next_holder,) = wait_for(holders)
+    wait_for(lambda: "cannot be claimed until" in next_holder.events())
+    assert not node.specs()
+
+    (files / "headers").touch()
+    status = config.wait_for_rollout("Complete", upToDate=1, timeout=120)
+    assert (files / "validated").read_text().split() == ["0", "1"]
+    assert (files / "tt-smi").read_text() == "5.2.0\n"
+    assert status["tools"][0]["upToDate"] == 1
+    next_holder.wait_until_running()
+    wait_for(collectors)[0].wait_until_running()

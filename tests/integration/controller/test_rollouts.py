@@ -325,11 +325,26 @@ def test_the_examples_make_jobs_that_the_server_takes(fleet, controller, vendor)
     rollout = spec["rollout"]
     rollout["firmware"]["enabled"] = True
     rollout["driverName"] = DRIVER
-    Config(fleet.api, vendor, **{**spec, "nodeSelector": fleet.selector})
+    config = Config(fleet.api, vendor, **{**spec, "nodeSelector": fleet.selector})
+    node.api.patch(f"{node.path}/status", {"status": {"nodeInfo": {"osImage": "Ubuntu 24.04 LTS"}}})
+    for tool in rollout.get("tools", []):
+        job = node.next_job()
+        assert container_of(job)["command"] == tool["command"]
+        fleet.end_job(job)
     node.approve()
-    fleet.end_job(node.next_job(), "PodFailurePolicy")
-    node.install(rollout["driver"]["version"])
-    assert container_of(node.next_job())["image"] == rollout["firmware"]["image"]
+    if "hostManagedIf" in rollout["driver"]:
+        fleet.end_job(node.next_job(), "PodFailurePolicy")
+    versions = [rollout["driver"]["version"], "7.0.0"]
+    for part in ("driver", "firmware"):
+        assert f"polydra-{part}-" in node.install(*versions)["metadata"]["name"]
+        if rollout[part].get("needsReboot"):
+            node.wait_for_phase("Rebooting")
+            node.boot()
+        versions[1] = rollout["firmware"]["version"]
+    job = node.next_job()
+    assert container_of(job)["command"] == rollout["validation"]["command"]
+    fleet.end_job(job)
+    config.wait_for_rollout("Complete", upToDate=1)
 
 
 def test_a_holder_that_would_come_back_under_the_installer_is_waited_for(fleet, controller):
@@ -351,6 +366,29 @@ def test_a_holder_that_would_come_back_under_the_installer_is_waited_for(fleet, 
     assert "exporter (a DaemonSet's" in node.progress["message"]
     evicted = ["deletionTimestamp" in fleet.api.get(p)["metadata"] for p in (owned, exporter, lone)]
     assert evicted == [False, False, True]
+
+
+def test_with_the_admission_policy_only_holders_that_it_would_keep_away_are_evicted(
+    fleet, controllers
+):
+    (node,) = fleet.nodes(1)
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "d", "uid": "u"}
+    metadata = {"ownerReferences": [{**owner, "controller": True}]}
+    pods = {"by-plugin": add_pod(node, "by-plugin", {"tenstorrent.com/chip": 1}, metadata=metadata)}
+    for name in ("by-claim", "in-group"):
+        uses = [{"name": "c", "resourceClaimName": name}]
+        pods[name] = add_pod(node, name, metadata=metadata, resourceClaims=uses)
+        claim = add_claim(node, name, pods[name][1])
+    group = {"apiGroup": "scheduling.k8s.io", "resource": "podgroups", "name": "g", "uid": "1"}
+    fleet.api.patch(f"{claim}/status", {"status": {"reservedFor": [group]}})
+    controllers.start(*FLAGS, "--rollouts-admission-policy=true")
+    fleet.config()
+    wait_for(lambda: "by-claim (terminating)" in node.progress.get("message", ""))
+    assert re.findall(r"/([-\w]+) \(a DaemonSet", node.progress["message"]) == [
+        "by-plugin",
+        "in-group",
+    ]
+    assert node.metadata["labels"]["polydra.dev/withheld-driver"] == DRIVER
 
 
 def test_a_spec_that_is_found_invalid_cordons_no_node(fleet, controllers):

@@ -238,7 +238,7 @@ spec:
                       items: *resourceName
                     driver:
                       type: object
-                      required: [version, image]
+                      required: [version]
                       properties:
                         enabled: {type: boolean, default: true}
                         version: &version
@@ -250,6 +250,19 @@ spec:
                           type: string
                           pattern: ^\S{1,64}$
                         image: &image {type: string, pattern: ^\S+$}
+                        imageByOS: &imageByOS
+                          description: The first entry that fits a node takes the place of `image`.
+                          type: array
+                          minItems: 1
+                          items:
+                            type: object
+                            required: [osImage, image]
+                            properties:
+                              osImage:
+                                description: The start of the node's status.nodeInfo.osImage, such as Ubuntu 24.04.
+                                type: string
+                                minLength: 1
+                              image: *image
                         imagePullPolicy: *pullPolicy
                         command: *strings
                         args: *strings
@@ -290,14 +303,19 @@ spec:
                           description: A command, run in the installer's image before the cordon. It exits with 0 on a host that manages its own driver, and with 1 on others.
                           type: array
                           items: {type: string}
+                        doneWhen:
+                          description: For an installer that never exits. A command, run in its container, that succeeds once it is done.
+                          type: array
+                          items: {type: string}
                     firmware:
                       type: object
-                      required: [version, image]
+                      required: [version]
                       properties:
                         enabled: {description: No firmware is written unless this is true., type: boolean, default: false}
                         version: *version
                         reportedVersion: *reportedVersion
                         image: *image
+                        imageByOS: *imageByOS
                         imagePullPolicy: *pullPolicy
                         command: *strings
                         args: *strings
@@ -308,6 +326,63 @@ spec:
                         mounts: *mounts
                         init: *init
                         needsReboot: *needsReboot
+                    tools:
+                      description: Programs that a Job keeps at a version on each node, without a drain.
+                      type: array
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [name]
+                      items:
+                        type: object
+                        required: [name, version]
+                        properties:
+                          name: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,28}[a-z0-9])?$"}
+                          version: *version
+                          image: *image
+                          imageByOS: *imageByOS
+                          imagePullPolicy: *pullPolicy
+                          command: *strings
+                          args: *strings
+                          env: *env
+                          resources: *resources
+                          hostPID: {type: boolean}
+                          hostNetwork: {type: boolean}
+                          mounts: *mounts
+                          init: *init
+                    validation:
+                      description: A Job that must succeed on each upgraded node before the node is uncordoned.
+                      type: object
+                      properties:
+                        deviceClassName:
+                          description: The Job claims all of the node's devices of this class. Without one it is privileged.
+                          type: string
+                          minLength: 1
+                        timeoutSeconds: {type: integer, minimum: 1, maximum: 86400, default: 600}
+                        image: *image
+                        imageByOS: *imageByOS
+                        imagePullPolicy: *pullPolicy
+                        command: *strings
+                        args: *strings
+                        env: *env
+                        resources: *resources
+                        hostPID: {type: boolean}
+                        hostNetwork: {type: boolean}
+                        mounts: *mounts
+                        init: *init
+                    drain:
+                      description: For pods that open the devices without having been allocated any.
+                      type: object
+                      properties:
+                        nodeLabels:
+                          description: Set on a node while it is cordoned, and then put back as they were.
+                          type: object
+                          additionalProperties: {type: string}
+                        podSelectors:
+                          description: A pod that matches any of these counts as a holder of the devices.
+                          type: array
+                          items:
+                            type: object
+                            required: [matchLabels]
+                            properties: {matchLabels: *texts}
                     upgradePolicy:
                       type: object
                       default: {}
@@ -370,6 +445,17 @@ spec:
                     failed: *count
                     skipped: *count
                     unreported: *count
+                    tools:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name: {type: string}
+                          version: {type: string}
+                          upToDate: *count
+                          pending: *count
+                          failed: *count
+                          message: {type: string}
                     nodes:
                       description: Up to 50 of those that are not up to date, failures first.
                       type: array

@@ -95,6 +95,9 @@ hostMounts:
   - {name: proc-sys-net, if: tunesNetwork, path: /proc/sys/net, underRoot: true}
   - {name: sys-module, if: tunesModules, path: /sys/module, underRoot: true}
   - {name: proc-driver, if: resetsChips, path: /proc/driver, underRoot: true, readOnly: true}
+  # The Tenstorrent backend removes tenants' DMA buffers here. Making the directory where it is missing
+  # is the lesser evil: the only other way to it is a writable /dev.
+  - {name: tt-hugepages, if: clearsHugepages, path: /dev/hugepages-1G, underRoot: true, create: true}
   - {name: fake-control, if: fakeControlDir, create: true}
   # The top directory of the path of tpu-env, such as /etc, for the init container that copies it.
   - {name: tpu-env-source, if: tpuEnvTop, underRoot: true, readOnly: true, create: true}

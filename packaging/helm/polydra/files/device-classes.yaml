@@ -12,6 +12,9 @@ tt:
   - name: board.tenstorrent.com
     selector: device.attributes["tenstorrent.com"].unit == "board"
     extendedResourceName: tenstorrent.com/board
+  - name: mesh.tenstorrent.com
+    selector: device.attributes["tenstorrent.com"].unit == "mesh"
+    extendedResourceName: tenstorrent.com/mesh
 furiosa:
   - name: npu.furiosa.ai
     selector: device.attributes["npu.furiosa.ai"].coreCount == 8

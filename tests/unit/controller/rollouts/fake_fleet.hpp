@@ -22,11 +22,15 @@ class FakeFleet final : public RolloutClient {
     std::optional<InstallerJob> state = InstallerJob();
   };
 
-  RolloutSpec spec{.backend = "tt", .policy = {.auto_upgrade = true}};
+  RolloutSpec spec{
+      .backend = "tt", .driver_name = "tenstorrent.com", .policy = {.auto_upgrade = true}};
   std::map<char, Machine> machines;
   /// All that were ever made. One that was deleted has no state.
   std::vector<Job> jobs;
   std::optional<std::string> job_refusal;
+  /// What the pod of any Job says of its failure.
+  std::string pod_error;
+  std::vector<Json> claim_templates;
   std::time_t time = 1'700'000'000;
   std::time_t elected = 0;
   int uncordons = 0;
@@ -51,6 +55,10 @@ class FakeFleet final : public RolloutClient {
     installer.version = installer.reported_version = version;
     return installer;
   }
+  void declare_tool(const std::string& version) {
+    ++config_.meta.generation;
+    spec.tools["smi"].version = version;
+  }
   /// Leaves only the firmware 8.0.0 to be installed.
   Installer& declare_only_firmware() {
     for (const auto& machine : machines) report(machine.first, "2.0.0");
@@ -70,6 +78,13 @@ class FakeFleet final : public RolloutClient {
     auto& reported = machines.at(name).seen.reported = {};
     reported.add(Part::driver, driver);
     reported.add(Part::firmware, firmware);
+  }
+  void run_system(char name, const char* os_image) {
+    machines.at(name).object["status"]["nodeInfo"]["osImage"] = os_image;
+  }
+  TextMap labels_of(char name) {
+    reconcile();
+    return parse_meta(machines.at(name).object).labels;
   }
   void silence(char name) { report(name, "", ""); }
   void label(char name, const char* key) {
@@ -138,7 +153,11 @@ class FakeFleet final : public RolloutClient {
 
  private:
   static std::string node_of(const Job& job) {
-    return job.manifest.at("/spec/template/spec/nodeName"_json_pointer).get<std::string>();
+    const auto& pod = job.manifest.at("/spec/template/spec"_json_pointer);
+    const auto by_affinity =
+        "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0"
+        "/matchFields/0/values/0"_json_pointer;
+    return (pod.contains("nodeName") ? pod.at("nodeName") : pod.at(by_affinity)).get<std::string>();
   }
 
   void pass() {
@@ -154,6 +173,7 @@ class FakeFleet final : public RolloutClient {
     rollout.count(cluster);
     rollout.advance();
     rollout.start(true);
+    rollout.install_tools();
     status = rollout.status();
     messages += to_text(status);
     for (auto& node : orphans) release_orphan(*this, node);
@@ -193,19 +213,23 @@ class FakeFleet final : public RolloutClient {
     }
     return std::nullopt;
   }
+  std::optional<std::string> create_claim_template(Json manifest) override {
+    claim_templates.push_back(std::move(manifest));
+    return std::nullopt;
+  }
   std::optional<std::string> create_job(Json manifest) override {
     ++serial_;
     if (!job_refusal) jobs.push_back(Job{std::move(manifest)});
     return job_refusal;
   }
-  std::string job_failure(const ObjectName& /*job*/) override { return ""; }
+  std::string job_failure(const ObjectName& /*job*/) override { return pod_error; }
   void record(const Node& /*node*/, Severity /*severity*/, const char* reason,
               const std::string& message) override {
     messages += fmt::format("\n{}: {}\n", reason, message);
   }
   void count_result(const char* /*reason*/) override {}
 
-  const AcceleratorConfig config_{.meta = {{"", "fleet"}, "the config's UID"}};
+  AcceleratorConfig config_{.meta = {{"", "fleet"}, "the config's UID"}};
   /// Rises with each change, and gives boot IDs and resource versions.
   int serial_ = 0;
 };

@@ -1,34 +1,7 @@
-#include "unit/controller/rollouts/fake_fleet.hpp"
+#include "unit/controller/rollouts/transitions.hpp"
 
 namespace polydra::controller {
 namespace {
-
-using F = FakeFleet&;
-
-/// The two states are as FakeFleet::state gives them.
-struct Transition {
-  const char* name;
-  int nodes;
-  void (*setup)(F);
-  const char* before;
-  void (*input)(F);
-  const char* after;
-  /// A part of an Event or of a status along the way.
-  const char* message = "";
-};
-
-void check_transitions(const std::vector<Transition>& table) {
-  for (const auto& one : table) {
-    DYNAMIC_SECTION(one.name) {
-      FakeFleet fleet(one.nodes);
-      one.setup(fleet);
-      REQUIRE(fleet.state() == one.before);
-      one.input(fleet);
-      CHECK(fleet.state() == one.after);
-      CHECK_THAT(fleet.messages, Catch::Matchers::ContainsSubstring(one.message));
-    }
-  }
-}
 
 TEST_CASE("rollouts: approvals") {
   check_transitions({
@@ -337,6 +310,19 @@ TEST_CASE("rollouts: reboots") {
          f.install('a');
        },
        "Halted | UpToDate Failed+cordon | a:driver b:driver a:driver"},
+      {"nodes that have lost their driver get it back all at once", 2,
+       [](F f) {
+         f.install('a');
+         f.install('b');
+       },
+       "Complete | UpToDate UpToDate | a:driver b:driver",
+       [](F f) {
+         for (const char name : {'a', 'b'}) {
+           f.boot(name);
+           f.silence(name);
+         }
+       },
+       "Progressing | Installing+cordon Installing+cordon | a:driver b:driver a:driver b:driver"},
       {"new firmware is verified only after its reboot", 1,
        [](F f) {
          f.declare_only_firmware().needs_reboot = true;
