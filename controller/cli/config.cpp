@@ -51,7 +51,10 @@ Settings settings_of(Config& config) {
       wiring_settings(config.wiring),
       tpu_limit_settings(config.tpu_limits),
       {bool_setting("eviction.enabled", true,
-                    "Evict pods whose extended resource has a NoExecute taint", config.evicts)},
+                    "Evict pods whose extended resource has a NoExecute taint", config.evicts),
+       bool_setting("node_labels.enabled", false,
+                    "Apply the labels that nodes report, in place of Node Feature Discovery",
+                    config.labels_nodes)},
       node_pool_settings(config.node_pools),
       settings_for(config.configs),
   });

@@ -24,6 +24,7 @@ struct Config {
   WiringSettings wiring{};
   TpuLimitSettings tpu_limits{};
   bool evicts = true;
+  bool labels_nodes = false;
 
   NodePoolSettings node_pools{};
   ConfigSettings configs{};

@@ -33,14 +33,25 @@ int run_command(int argc, char** argv) {
   explaining->add_option("POD.yaml", pod_file, "The pod, then its owners and claims; - for stdin")
       ->required();
   add_settings(*explaining, line);
+  ReporterOptions reporter;
+  auto* reporting = app.add_subcommand(
+      "report-node", "Keep reporting this node's labels, for the job node_labels to apply");
+  reporting->add_option("--node-name", reporter.node_name, "The name of this Node")->required();
+  reporting->add_option("--sys-dir", reporter.sys_dir, "Where the node's sysfs is")
+      ->check(CLI::ExistingDirectory)
+      ->capture_default_str();
+  reporting->add_option("--feature-dir", reporter.feature_dir, "The agent's labels.feature_dir")
+      ->capture_default_str();
+  add_settings(*reporting, line);
   try {
     app.parse(core::reversed_words(argc, argv));
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty() && error.get_exit_code() != 0) {
       const auto words = app.remaining();
-      fmt::print(stderr,
-                 "polydra-controller: {}start with the command run or explain; see --help\n",
-                 words.empty() ? "" : quote(words[0]) + " is no command; ");
+      fmt::print(
+          stderr,
+          "polydra-controller: {}start with the command run, explain or report-node; see --help\n",
+          words.empty() ? "" : quote(words[0]) + " is no command; ");
       return usage_status;
     }
     return app.exit(error) == 0 ? 0 : usage_status;
@@ -49,6 +60,7 @@ int run_command(int argc, char** argv) {
   log::set_level(config.log_level);
   log::set_format(config.log_format);
   warn_of_unknown_variables();
+  if (reporting->parsed()) return report_node(config, reporter);
   return explaining->parsed() ? explain(config, pod_file) : run(config);
 }
 

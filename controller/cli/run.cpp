@@ -34,7 +34,24 @@ std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config, const
   if (config.configs.keeps_agents)
     jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
   if (config.configs.rolls_out) jobs.push_back(start_rollouts(config.configs, context));
+  if (config.labels_nodes) jobs.push_back(start_node_labels(context));
   return jobs;
+}
+
+/// Keeps what `start` returns until the process is asked to stop.
+template <class Start>
+int run_until_signalled(const Start& start) {
+  // The signals are blocked before the first thread starts, so that all threads inherit the mask.
+  sigset_t signals{};
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  const auto running = start();
+  int signal = 0;
+  ::sigwait(&signals, &signal);
+  log::info("stopping");
+  return 0;
 }
 
 class Controller {
@@ -142,17 +159,15 @@ class Controller {
 int run(const Config& config) {
   check_node_pool_settings(config.node_pools);
   if (config.listen) core::require_usable(config.metrics_security);
-  // The signals are blocked before the first thread starts, so that all threads inherit the mask.
-  sigset_t signals{};
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT}) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return run_until_signalled([&] { return Controller(config); });
+}
 
-  const Controller controller(config);
-  int signal = 0;
-  ::sigwait(&signals, &signal);
-  log::info("stopping");
-  return 0;
+int report_node(const Config& config, const ReporterOptions& options) {
+  std::optional<core::ApiClient> client;
+  return run_until_signalled([&] {
+    client.emplace(core::find_cluster_access(config.kubeconfigs), core::RateLimit());
+    return start_reporter(*client, options);
+  });
 }
 
 }  // namespace polydra::controller
