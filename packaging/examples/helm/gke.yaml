@@ -14,4 +14,5 @@ kubeletPlugin:
   containers:
     networkOptimizer: {enabled: true}
     logCollector: {enabled: true}
-    vbarControlAgent: {enabled: true}
+# libtpu cannot start without it on v6e and later.
+vbarAgent: {enabled: true}

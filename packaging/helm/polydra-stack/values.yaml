@@ -13,7 +13,7 @@ node-feature-discovery:
   master:
     config:
       # The namespaces of the agents' labels. Listed here, they pass even if you set denyLabelNs.
-      extraLabelNs: [polydra.dev, fake.polydra.dev, tpu.google.com, tenstorrent.com, furiosa.ai]
+      extraLabelNs: [polydra.dev, fake.polydra.dev, tpu.google.com, tenstorrent.com, furiosa.ai, cloud.google.com]
   worker:
     # Accelerator nodes are usually tainted, and the worker tolerates nothing by default.
     tolerations:

@@ -108,7 +108,8 @@ rbac:
   # Lets the agents describe prepared devices in a claim's status.
   writeClaimStatus: true
 
-# Confines each agent to its own node's ResourceSlices and claim status.
+# Confines each agent to its own node's ResourceSlices and claim status, and keeps new claims off a
+# node during its rollout.
 admissionPolicy:
   create: true
   # Also refuses pods whose google.com/tpu limits no host can give.
@@ -122,6 +123,11 @@ metrics:
   service:
     enabled: true
     annotations: {}
+    # ClusterIP, NodePort or LoadBalancer adds a Service of that type beside the headless one, with
+    # this port (by default the agents') and nodePort (by default any).
+    type: ""
+    port: 0
+    nodePort: 0
   # Needs the Prometheus Operator.
   podMonitor:
     enabled: false
@@ -185,12 +191,20 @@ kubeletPlugin:
       enabled: false
       image: gcr.io/gke-release/vbar_control_agent@sha256:631a35b6cc0638b3eed328ccea240199043dcfe4bed69c7cfc3d98752faa23fb
 
+# Google's vbar control agent, which TPU v6e and later need, in a DaemonSet of its own. Its image is
+# that of kubeletPlugin.containers.vbarControlAgent.
+vbarAgent:
+  # auto runs it on GKE, unless the release is hardened or the agents' pods have that container.
+  enabled: auto
+  # By default, the nodes whose labels show TPUs that Polydra serves.
+  nodeSelector: {}
+
 # Optional jobs for the whole cluster; docs/controller.md explains them. The agent never needs it.
 controller:
   enabled: false
   # One replica is the leader, and the others stand by.
   replicas: 2
-  # False if something else installs files/acceleratorconfigs.yaml.
+  # False if something else installs files/acceleratorconfigs.yaml and files/nodefeaturereports.yaml.
   installCRD: true
 
   # These are the tables of the controller's own configuration, with the same keys.
@@ -208,16 +222,17 @@ controller:
   # Installs the kernel drivers and firmware that AcceleratorConfigs declare.
   rollouts:
     enabled: true
-  # Gives ranks and host names to the pods of an Indexed Job or a JobSet that are labelled
-  # polydra.dev/wiring. These are charts of their own, to install beside this one (docs/wiring.md):
-  #   JobSet                  for Multislice, and jobs with several roles. Nothing to set here.
-  #   kubepmix                for MPI. Its jobs take its label, and not ours.
-  #   Node Feature Discovery  for node labels. It reads what the agent puts in hostPaths.features.
+  # Applies the agents' node labels, and those for accelerators on the PCI bus, in a cluster without
+  # Node Feature Discovery. It adds a small DaemonSet.
+  node_labels:
+    enabled: false
+  # Gives ranks and host names to the pods of multi-host jobs that are labelled polydra.dev/wiring
+  # (docs/wiring.md).
   wiring:
     enabled: true
     certificate_seconds: 7776000
     port: 9443
-    # By name; tpu and torch replace the shipped ones. For example:
+    # By name; mpi, torch and tpu replace the shipped ones. For example:
     #   jax:
     #     env:
     #       - {name: JAX_COORDINATOR_ADDRESS, value: "${coordinator}:1234"}

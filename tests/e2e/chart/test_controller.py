@@ -29,7 +29,10 @@ CONTROLLER = {"enabled": True}
 VALUES = [
     {},
     {"backends": ONLY_FAKE, "hostPaths": {"kubelet": "/run/k", "root": "/sim/", "features": ""}},
-    {"hostPaths": {"createTpuDirectories": True}, "backends": {"furiosa": {"partitions": "none"}}},
+    {
+        "hostPaths": {"createTpuDirectories": True},
+        "backends": {"furiosa": {"partitions": "none"}, "tt": {"fabric_address": "a.ttfm.svc:1"}},
+    },
     {
         "mode": "device-plugin",
         "backends": {"tt": {"reset": "always"}, "tpu": {"tune_network": False, "log_dir": "/l"}},

@@ -26,6 +26,7 @@ def test_the_agent_has_no_more_of_its_node_or_the_cluster_than_it_needs():
     rendered = Rendered(hardened=ON, hostPaths={"features": ""}, rbac={"readPods": True})
     assert not rendered.pod["hostNetwork"]
     assert rendered.host_paths(writable=True) == {
+        "/dev/hugepages-1G",
         "/tmp/tpu_logs",
         "/var/lib/kubelet/plugins",
         "/var/lib/kubelet/plugins_registry",

@@ -12,6 +12,7 @@ NO_TPU = {"tpu": {"enabled": False}}
 FEATURES = "/etc/kubernetes/node-feature-discovery/features.d"
 ALWAYS_WRITTEN = {
     FEATURES,
+    "/dev/hugepages-1G",
     "/var/lib/kubelet/plugins",
     "/var/lib/kubelet/plugins_registry",
     "/var/lib/polydra",
@@ -204,9 +205,9 @@ def test_no_container_requests_anything_and_no_pod_is_added_in_an_upgrade():
         ({"hostPaths": {"createTpuDirectories": True}}, {"/etc/tpu", "/tmp/tpu_logs"}),
     ],
 )
-def test_a_directory_for_hardware_is_made_only_on_request(values, created):
+def test_a_lasting_directory_for_hardware_is_made_only_on_request(values, created):
     served = "--api-versions=apps/v1/DaemonSet,resource.k8s.io/v1/DeviceClass"
-    own = {"/var/lib/polydra", "/var/run/cdi"}
+    own = {"/var/lib/polydra", "/var/run/cdi", "/dev/hugepages-1G"}
     assert Rendered(served, **values).created_paths() - {"/etc"} == own | created
     with_reader = Rendered(f"{served},nfd.k8s-sigs.io/v1alpha1", **values)
     assert with_reader.created_paths() - {"/etc"} == own | created | {FEATURES}
@@ -233,7 +234,7 @@ def test_classes_and_permissions_are_those_of_the_examples():
 def test_classes_follow_the_backends_and_their_driver_names():
     backends = {**NO_TPU, "furiosa": {"enabled": False}, "tt": {"driver_name": "tt.example.com"}}
     found = classes(Rendered(backends=backends, deviceClasses={"extendedResources": False}).objects)
-    assert set(found) == {"tt.example.com", "tray.tt.example.com", "board.tt.example.com"}
+    assert set(found) == {f"{unit}tt.example.com" for unit in ("", "tray.", "board.", "mesh.")}
     assert "tenstorrent" not in str(found)
     assert classes(Rendered(deviceClasses={"create": False}).objects) == {}
 
@@ -266,3 +267,45 @@ def test_a_device_plugin_gets_nothing_of_dra():
     rendered = Rendered(mode="device-plugin")
     assert rendered.permissions() == {("get", "nodes"), ("get", "pods"), ("create", "events")}
     assert not re.search("resource.k8s.io|plugins_registry", str(rendered.objects))
+
+
+@pytest.mark.parametrize(
+    ("version", "settings", "has_daemon_set"),
+    [
+        ("1.34.1-gke.1127000", "mode=dra", True),
+        ("1.34.1-gke.1127000", "kubeletPlugin.enabled=false,controller.enabled=true", True),
+        ("1.34.1-gke.1127000", "kubeletPlugin.containers.vbarControlAgent.enabled=true", False),
+        ("1.34.1-gke.1127000", "backends.tpu.enabled=false", False),
+        ("1.34.1-gke.1127000", "vbarAgent.enabled=false", False),
+        ("1.34.1-gke.1127000", "hardened.enabled=true", False),
+        ("1.34.1-gke.1127000", "hardened.enabled=true,vbarAgent.enabled=true", True),
+        ("1.34.1", "mode=dra", False),
+        ("1.34.1", "vbarAgent.enabled=true", True),
+        (
+            "1.34.1",
+            "kubeletPlugin.enabled=false,controller.enabled=true,"
+            "kubeletPlugin.containers.vbarControlAgent.enabled=true",
+            True,
+        ),
+    ],
+)
+def test_when_the_vbar_agent_has_a_daemon_set(version, settings, has_daemon_set):
+    text = run("helm", "template", "polydra", CHART, f"--kube-version={version}", "--set", settings)
+    assert ("name: polydra-vbar-agent" in text) == has_daemon_set
+
+
+@pytest.mark.parametrize(
+    ("address", "policy"),
+    [
+        ("tt-fabric-manager-agent.ttfm.svc.cluster.local:50053", "ClusterFirstWithHostNet"),
+        ("localhost:50053", "Default"),
+        ("10.0.0.1:50053", "Default"),
+        ("$(NODE_IP):50053", "Default"),
+    ],
+)
+def test_the_cluster_dns_is_used_only_for_a_fabric_agent_with_a_name(address, policy):
+    variable = {
+        "containers": {"plugin": {"env": [{"name": "TT_FABRIC_ADDRESS", "value": address}]}}
+    }
+    assert Rendered(kubeletPlugin=variable).pod["dnsPolicy"] == policy
+    assert Rendered(backends={"tt": {"fabric_address": address}}).pod["dnsPolicy"] == policy

@@ -122,7 +122,7 @@ def test_the_kind_script_leads_to_pods_with_tpus_and_fake_chips(node, kind_up):
     jax = run_example(node, "jax")
     assert jax.run("echo $TPU_ACCELERATOR_TYPE; ls /dev/vfio | wc -l") == "v6e-8\n9"
     jax.delete()
-    assert run_example(node, "vllm").env()["TPU_TOPOLOGY"] == "2x2"
+    assert run_example(node, "vllm").env()["TPU_CHIPS_PER_HOST_BOUNDS"] == "2,2,1"
     assert node.run_pod().run("ls /dev/fake") == "0"
 
 

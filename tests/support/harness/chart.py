@@ -12,6 +12,7 @@ from .api import Object
 from .build import SOURCE
 
 CHART = SOURCE / "packaging/helm/polydra"
+COMPONENT = "app.kubernetes.io/component"
 FIRST_RELEASE = "b8286a5"
 
 
@@ -64,7 +65,9 @@ class Rendered:
     def __init__(self, *flags: str | Path, **values: object) -> None:
         text = run("helm", "template", "polydra", CHART, "-f-", *flags, stdin=json.dumps(values))
         self.objects = objects_in(text)
-        (self.daemon_set,) = self.all("DaemonSet")
+        sets = {one["metadata"]["labels"][COMPONENT]: one for one in self.all("DaemonSet")}
+        self.daemon_set = sets.pop("agent")
+        self.other_daemon_sets = sets
         template = self.daemon_set["spec"]["template"]
         self.pod: Object = template["spec"]
         self.agent: Object = self.pod["containers"][0]

@@ -32,6 +32,16 @@
 {{- if or (eq .Values.mode "dra") (and .Values.controller.enabled .Values.controller.configs.enabled) }}true{{ end -}}
 {{- end -}}
 
+{{/* Not empty if the controller stands in for Node Feature Discovery. */}}
+{{- define "polydra.labelsNodes" -}}
+{{- if and .Values.controller.enabled (dig "node_labels" "enabled" false .Values.controller) }}true{{ end -}}
+{{- end -}}
+
+{{/* Not empty if an admission policy keeps new claims off the nodes in a rollout. */}}
+{{- define "polydra.withholdsDevices" -}}
+{{- if and .Values.controller.enabled .Values.controller.rollouts.enabled .Values.admissionPolicy.create (include "polydra.anyDra" .) }}true{{ end -}}
+{{- end -}}
+
 {{/* What an AcceleratorConfig takes from the release, as JSON. */}}
 {{- define "polydra.configDefaults" -}}
 {{- $plan := include "polydra.plan" . | fromJson -}}
@@ -60,6 +70,8 @@
 {{- end -}}
 {{- $config := pick $controller "log" "eviction" "configs" "rollouts" "node_pools" | deepCopy -}}
 {{- $_ := set $config.configs "defaults" (include "polydra.configDefaults" .) -}}
+{{- if include "polydra.withholdsDevices" . }}{{ $_ := set $config.rollouts "admission_policy" true }}{{ end -}}
+{{- if include "polydra.labelsNodes" . }}{{ $_ := set $config "node_labels" (dict "enabled" true) }}{{ end -}}
 {{- $_ := set $config "election" (merge (dict "lease" (include "polydra.controllerName" .)) $controller.election) -}}
 {{- $_ := set $config "metrics" (include "polydra.metricsTable" (list . $controller.metricsPort) | fromJson) -}}
 {{- $name := include "polydra.wiringName" . -}}

@@ -42,3 +42,12 @@
     requests: {cpu: "0", memory: "0"}
     limits: {memory: 150Mi}
 {{- end -}}
+
+{{/* Not empty if the vbar control agent has a DaemonSet of its own. */}}
+{{- define "polydra.runsVbarAgent" -}}
+{{- $wanted := dig "enabled" "auto" (.Values.vbarAgent | default dict) | toString -}}
+{{- $asSidecar := .Values.kubeletPlugin.containers.vbarControlAgent.enabled -}}
+{{- $onGke := contains "-gke." .Capabilities.KubeVersion.Version -}}
+{{- $byDefault := and (include "polydra.anyTpu" .) (not (include "polydra.hardened" .)) (.Values.kubeletPlugin.enabled | ternary (and $onGke (not $asSidecar)) (or $onGke $asSidecar)) -}}
+{{- if or (eq $wanted "true") (and (eq $wanted "auto") $byDefault) }}true{{ end -}}
+{{- end -}}

@@ -88,7 +88,7 @@ device twice, and the jobs that follow this annotation send no token. */}}
 {{- end -}}
 {{- range list "networkOptimizer" "vbarControlAgent" -}}
   {{- if (get $pod.containers .).enabled -}}
-    {{- include "polydra.contradiction" (list (printf "kubeletPlugin.containers.%s.enabled" .) "a privileged container on the host's network" "set it to false, and run that image in a DaemonSet of its own") -}}
+    {{- include "polydra.contradiction" (list (printf "kubeletPlugin.containers.%s.enabled" .) "a privileged container on the host's network" (eq . "vbarControlAgent" | ternary "set it to false, and vbarAgent.enabled to true" "set it to false, and run that image in a DaemonSet of its own")) -}}
   {{- end -}}
 {{- end -}}
 {{- range list "init" "plugin" -}}

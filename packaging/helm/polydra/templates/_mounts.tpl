@@ -15,6 +15,7 @@ its volumeMount. */}}
   "tpuEnvDir" (and $tpu (not $plan.copiesTpuEnv) (dir $plan.tpuEnv))
   "tpuEnvTop" (and $plan.copiesTpuEnv (regexFind "^/[^/]+" $plan.tpuEnv))
   "tpuLogsDir" (and (or $tpu .Values.kubeletPlugin.containers.logCollector.enabled) (not $plan.sharesTmp) $plan.tpuLogs)
+  "clearsHugepages" $plan.backends.tt.enabled
   "fakeControlDir" (and $fake.enabled ($fake.control_dir | default "/run/polydra/fake"))) -}}
 
 {{- $all := dict -}}

@@ -66,8 +66,16 @@ After --reuse-values from a chart that mounted both TPU directories, the key is 
 {{- $features := .Values.hostPaths.features | default "" -}}
 {{- if eq $features "auto" -}}
   {{- $served := .Capabilities.APIVersions -}}
-  {{- $mayHaveReader := or ($served.Has "nfd.k8s-sigs.io/v1alpha1") ($served.Has "nfd.openshift.io/v1") (not (include "polydra.knowsCluster" .)) -}}
+  {{- $mayHaveReader := or ($served.Has "nfd.k8s-sigs.io/v1alpha1") ($served.Has "nfd.openshift.io/v1") (not (empty (include "polydra.labelsNodes" .))) (not (include "polydra.knowsCluster" .)) -}}
   {{- $features = $mayHaveReader | ternary "/etc/kubernetes/node-feature-discovery/features.d" "" -}}
+{{- end -}}
+
+{{- /* The node's own resolver keeps working while the cluster's is down, but knows no Service. */ -}}
+{{- $byName := false -}}
+{{- range $key := $backends.tt.enabled | ternary (list "fabric_address" "fabric_controller_address") list -}}
+  {{- $address := get $backends.tt $key | toString -}}
+  {{- range $pod.containers.plugin.env }}{{ if eq .name (print "TT_" (upper $key)) }}{{ $address = .value | default "" }}{{ end }}{{ end -}}
+  {{- if and (regexMatch "^[a-z][-a-z0-9.]*(:[^:]*)?$" $address) (not (regexMatch "^(localhost|unix)(:|$)" $address)) }}{{ $byName = true }}{{ end -}}
 {{- end -}}
 
 {{- dict
@@ -75,6 +83,7 @@ After --reuse-values from a chart that mounted both TPU directories, the key is 
   "dra" $dra
   "hardened" $hardened
   "hostNetwork" $hostNetwork
+  "dnsPolicy" ($hostNetwork | ternary ($byName | ternary "ClusterFirstWithHostNet" "Default") "ClusterFirst")
   "tunesNetwork" $tunesNetwork
   "tunesModules" (or $tunesNetwork (and $tpu.enabled (dig "allow_unsafe_interrupts" true $tpu)))
   "resetsChips" (and $backends.tt.enabled (ne (dig "reset" "never" $backends.tt) "never"))

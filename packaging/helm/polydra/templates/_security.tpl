@@ -23,7 +23,7 @@ securityContext. */}}
 {{/* Not empty if the release, or its controller, makes pods with host paths. */}}
 {{- define "polydra.needsNodeAccess" -}}
 {{- $controller := .Values.controller -}}
-{{- if or .Values.kubeletPlugin.enabled (and $controller.enabled (or $controller.configs.enabled $controller.rollouts.enabled)) }}true{{ end -}}
+{{- if or .Values.kubeletPlugin.enabled (and $controller.enabled (or $controller.configs.enabled $controller.rollouts.enabled)) (include "polydra.labelsNodes" .) }}true{{ end -}}
 {{- end -}}
 
 {{/* The Pod Security level in the namespace's label, "unlabelled", or nothing if it does not matter. */}}

@@ -26,7 +26,7 @@ spec:
       serviceAccountName: {{ include "polydra.serviceAccount" . }}
       {{- omit $fixed.pod "securityContext" "volumes" | toYaml | nindent 6 }}
       hostNetwork: {{ $plan.hostNetwork }}
-      dnsPolicy: {{ $plan.hostNetwork | ternary "Default" "ClusterFirst" }}
+      dnsPolicy: {{ $plan.dnsPolicy }}
       securityContext:
         {{- mergeOverwrite $fixed.pod.securityContext ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
       nodeSelector:

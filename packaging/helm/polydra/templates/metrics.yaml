@@ -17,6 +17,33 @@ spec:
   ports:
     - {name: metrics, port: {{ $port }}, targetPort: {{ $port }}}
 {{- end }}
+{{- /* A Service cannot stop being headless, so one with an address is a second Service. */}}
+{{- $service := .Values.metrics.service }}
+{{- if and $service.enabled $service.type }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "polydra.fullname" . }}-exporter
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "polydra.agentLabels" . | nindent 4 }}
+  annotations: {{ omit ($service.annotations | default dict) "prometheus.io/scrape" | toJson }}
+spec:
+  type: {{ $service.type }}
+  {{- if ne $service.type "ClusterIP" }}
+  # Otherwise a scrape of one node could be answered by another node's agent.
+  externalTrafficPolicy: Local
+  {{- end }}
+  publishNotReadyAddresses: true
+  selector: {{- include "polydra.agentSelector" . | nindent 4 }}
+  ports:
+    - name: metrics
+      port: {{ $service.port | default $port | int }}
+      targetPort: {{ $port }}
+      {{- if and $service.nodePort (ne $service.type "ClusterIP") }}
+      nodePort: {{ int $service.nodePort }}
+      {{- end }}
+{{- end }}
 {{- if .Values.metrics.podMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1

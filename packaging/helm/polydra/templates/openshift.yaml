@@ -7,7 +7,7 @@
 {{- /* An AcceleratorConfig may ask for whatever any backend needs. */}}
 {{- $configs := and .Values.controller.enabled .Values.controller.configs.enabled }}
 {{- $unconfined := and $configs (not $plan.hardened) }}
-{{- $privileged := or $unconfined $agent.privileged $init.privileged $containers.networkOptimizer.enabled $containers.vbarControlAgent.enabled }}
+{{- $privileged := or $unconfined $agent.privileged $init.privileged $containers.networkOptimizer.enabled $containers.vbarControlAgent.enabled (include "polydra.runsVbarAgent" .) }}
 {{- $capabilities := or $configs $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list }}
 {{- range list $agent $init }}{{ $capabilities = concat $capabilities (dig "capabilities" "add" list .) }}{{ end }}
 apiVersion: security.openshift.io/v1
@@ -17,7 +17,7 @@ metadata:
   labels: {{- include "polydra.agentLabels" . | nindent 4 }}
 allowHostDirVolumePlugin: true
 allowHostIPC: false
-allowHostNetwork: {{ or $unconfined $plan.hostNetwork }}
+allowHostNetwork: {{ not (empty (or $unconfined $plan.hostNetwork (include "polydra.runsVbarAgent" .))) }}
 allowHostPID: false
 allowHostPorts: false
 allowPrivilegedContainer: {{ not (empty $privileged) }}
@@ -37,6 +37,10 @@ volumes: [configMap, downwardAPI, emptyDir, hostPath, projected, secret]
 {{- if .Values.controller.enabled }}
   {{- /* The default, restricted-v2, allows only the users of the namespace's own range. */}}
   {{- $users = append $users (dict "name" (include "polydra.controllerName" .) "scc" "nonroot-v2" "account" (include "polydra.controllerAccount" .) "labels" (include "polydra.controllerLabels" .)) }}
+{{- end }}
+{{- if include "polydra.labelsNodes" . }}
+  {{- $reporter := print $name "-reporter" }}
+  {{- $users = append $users (dict "name" $reporter "scc" $name "account" $reporter "labels" (include "polydra.controllerLabels" .)) }}
 {{- end }}
 {{- range .Values.rbac.create | ternary $users list }}
 {{- $role := printf "%s-scc" .name }}
