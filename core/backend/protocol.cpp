@@ -23,7 +23,8 @@ const char* to_string(MessageKind kind) {
                              "edits",    "prepare",   "unprepare",
                              "adopt",    "telemetry", "labels",
                              "affinity", "result",    "failure",
-                             "log",      "changed",   "crashed"};
+                             "log",      "changed",   "crashed",
+                             "reset",    "diagnose"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -55,7 +56,7 @@ void Channel::send_from_signal_handler(MessageKind kind, std::uint64_t id) {
 std::optional<Message> Channel::receive() {
   Header header;
   if (!read_exactly(&header, sizeof header)) return std::nullopt;
-  if (header.size > max_message_size || header.kind > MessageKind::crashed) {
+  if (header.size > max_message_size || header.kind > MessageKind::diagnose) {
     throw Error("wrote something that is not a message to its socket");
   }
   Message message{header.kind, header.id, std::string(header.size, '\0')};
@@ -77,19 +78,22 @@ bool Channel::read_exactly(void* destination, std::size_t size) {
   return true;
 }
 
+POLYDRA_DEFINE_JSON(DescribeRequest, abi_minor)
 POLYDRA_DEFINE_JSON(OpenRequest, backend_name, driver_name, node_name, host_root, state_dir,
                     plugin_dir, read_only, settings)
 
-POLYDRA_DEFINE_JSON(Scan, devices, counters, health, problems)
+POLYDRA_DEFINE_JSON(Need, access, what, purpose)
+POLYDRA_DEFINE_JSON(Scan, devices, counters, health, problems, notices, configured_away, needs)
 POLYDRA_DEFINE_JSON(ScanRequest, node_labels)
-POLYDRA_DEFINE_JSON(ScanResult, scan, failure, wants_node_labels, degradations)
+POLYDRA_DEFINE_JSON(ScanResult, scan, failure, wants_node_labels, degradations, restart)
+POLYDRA_DEFINE_JSON(Diagnosis, level, summary, fix)
 POLYDRA_DEFINE_JSON(Usage, hardware_id, holder, address)
 
-POLYDRA_DEFINE_JSON(ClaimDevices, holder, devices, with_others, mode)
-POLYDRA_DEFINE_JSON(NodeEdit, path, host_path, permissions)
+POLYDRA_DEFINE_JSON(ClaimDevices, holder, devices, with_others, mode, unprepared, held)
+POLYDRA_DEFINE_JSON(NodeEdit, path, host_path, permissions, type, major, minor, mode, uid, gid)
 POLYDRA_DEFINE_JSON(MountEdit, path, host_path, options, type)
 POLYDRA_DEFINE_JSON(HookEdit, stage, path, args, env, timeout_seconds)
-POLYDRA_DEFINE_JSON(Edits, nodes, mounts, env, hooks, omitted_env)
+POLYDRA_DEFINE_JSON(Edits, nodes, mounts, env, hooks, omitted_env, groups)
 POLYDRA_DEFINE_JSON(ClaimEdits, devices, requests)
 
 template <class Payload>
@@ -113,6 +117,7 @@ Payload decode(const std::string& bytes) {
   template std::string encode(const Type&); \
   template Type decode(const std::string&);
 
+POLYDRA_PAYLOAD(DescribeRequest)
 POLYDRA_PAYLOAD(Description)
 POLYDRA_PAYLOAD(OpenRequest)
 POLYDRA_PAYLOAD(ScanRequest)
@@ -122,6 +127,7 @@ POLYDRA_PAYLOAD(ClaimEdits)
 POLYDRA_PAYLOAD(std::vector<ClaimDevices>)
 POLYDRA_PAYLOAD(std::vector<Usage>)
 POLYDRA_PAYLOAD(std::vector<Reading>)
+POLYDRA_PAYLOAD(std::vector<Diagnosis>)
 POLYDRA_PAYLOAD(TextMap)
 POLYDRA_PAYLOAD(std::vector<std::string>)
 POLYDRA_PAYLOAD(std::int64_t)

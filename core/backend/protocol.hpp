@@ -38,9 +38,17 @@ enum class MessageKind : std::uint32_t {
   changed,
   // The process is dying in the call with this id.
   crashed,
+  // Later calls. The numbers of the others are fixed, since releases of the two programs may mix.
+  reset,
+  diagnose,
 };
 
 const char* to_string(MessageKind kind);
+
+inline bool changes_hardware(MessageKind kind) {
+  return kind == MessageKind::prepare || kind == MessageKind::unprepare ||
+         kind == MessageKind::reset;
+}
 
 /// Why a call has failed, as far as a caller needs to tell. It is the first byte of a failure's
 /// payload, and the message is the rest.
@@ -92,6 +100,11 @@ class Channel {
   bool timed_out_ = false;
 };
 
+struct DescribeRequest {
+  /// The x of the ABI 1.x to show to the backend. An agent of ABI 1.0 sends no payload at all.
+  std::uint32_t abi_minor = 0;
+};
+
 struct OpenRequest {
   std::string backend_name;
   std::string driver_name;
@@ -116,6 +129,8 @@ struct ScanResult {
   bool wants_node_labels = false;
   /// Why the host notices changes to the hardware later than it should.
   std::vector<std::string> degradations{};
+  /// Why the backend wants a new process, if it does.
+  std::optional<std::string> restart{};
 };
 
 /// Payloads are MessagePack, which unlike JSON carries a backend's bytes as they are, for the agent

@@ -66,6 +66,12 @@ const Option* find_option(const std::vector<Option>& options, std::string_view n
   return found == options.end() ? nullptr : &*found;
 }
 
+bool has_members(const std::vector<Option>& options, const std::string& name) {
+  return std::ranges::any_of(options, [prefix = name + '.'](const Option& option) {
+    return option.name.starts_with(prefix);
+  });
+}
+
 std::vector<std::string> names_of(const std::vector<Option>& options) {
   std::vector<std::string> names;
   names.reserve(options.size());

@@ -21,9 +21,9 @@ struct Option {
 
 /// A value as someone wrote it, in a file, a variable, a flag or a claim.
 struct GivenValue {
-  enum class Shape { scalar, list, other };
+  enum class Shape { scalar, list, object, other };
   Shape shape = Shape::scalar;
-  /// A scalar's text; for `other`, what it is instead, such as "a table".
+  /// A scalar's text; for `object` and `other`, what it is instead, such as "a table".
   std::string text{};
   std::vector<std::string> items{};
   std::string origin{};
@@ -36,6 +36,8 @@ std::string checked_value(const GivenValue& value, OptionType type, std::string_
 
 /// Null if there is none of that name.
 const Option* find_option(const std::vector<Option>& options, std::string_view name);
+/// Whether the name is that of an object, of which some option is a member: "a" for "a.b".
+bool has_members(const std::vector<Option>& options, const std::string& name);
 std::vector<std::string> names_of(const std::vector<Option>& options);
 TextMap defaults_of(const std::vector<Option>& options);
 

@@ -38,7 +38,8 @@ struct OpaqueConfig {
   /// The requests that it applies to; empty for all of them.
   std::vector<std::string> requests{};
   std::string driver{};
-  /// Nothing if the parameters are not a JSON object.
+  /// Nothing if the parameters are not a JSON object. A nested object has an entry, and so has each
+  /// of its members, by a dotted name.
   std::optional<std::map<std::string, GivenValue>> parameters{};
 };
 
@@ -49,6 +50,10 @@ struct Claim {
   std::vector<AllocatedDevice> devices{};
   std::vector<OpaqueConfig> configs{};
   std::vector<std::string> pods{};
+  /// The requests with allocationMode All, named as in `devices`.
+  std::set<std::string> requests_for_all{};
+  /// What its pod calls it, if it was made from a ResourceClaimTemplate.
+  std::string pod_claim_name{};
 };
 
 /// One device of one container, as the kubelet's pod-resources API lists it.

@@ -29,6 +29,17 @@ struct HeldDevice {
   TextMap share{};
   Amounts consumes{};
   std::vector<AdoptedId> adopted_ids{};
+  /// The replicas that were allocated, if the device was offered as such. A request for all devices
+  /// gets several.
+  std::vector<std::string> replicas{};
+  /// The alternative of a request with firstAvailable.
+  std::string subrequest{};
+  bool on_demand = false;
+
+  /// The names by which the scheduler and the kubelet know it.
+  [[nodiscard]] std::vector<std::string> allocated_names() const {
+    return replicas.empty() ? std::vector{name} : replicas;
+  }
   bool operator==(const HeldDevice&) const = default;
 };
 
@@ -45,6 +56,10 @@ struct ClaimDevices {
   /// The names of the devices of which other claims hold shares too.
   std::set<std::string> with_others{};
   Mode mode = Mode::dra;
+  /// For edits: the backend has yet to prepare the devices that are not held for admin access.
+  bool unprepared = false;
+  /// The hardware ids that other claims use, as far as the ABI tells of them in this call.
+  std::vector<std::string> held{};
 };
 
 struct Usage {
@@ -57,6 +72,14 @@ struct NodeEdit {
   std::string path;
   std::string host_path{};
   std::string permissions{};
+  /// 'c' or 'b'; 0 if the runtime is to read the type and the numbers from the host's node.
+  std::uint32_t type = 0;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  /// 0 leaves each of these three to the runtime.
+  std::uint32_t mode = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
   bool operator==(const NodeEdit&) const = default;
 };
 
@@ -84,6 +107,8 @@ struct Edits {
   std::vector<HookEdit> hooks{};
   /// Patterns for the agent's own variables that must be left out. A final * matches any ending.
   std::vector<std::string> omitted_env{};
+  /// Supplementary groups for the container's processes.
+  std::set<std::uint32_t> groups{};
   bool operator==(const Edits&) const = default;
 };
 

@@ -12,6 +12,13 @@ struct PciId {
   std::uint16_t device = 0;
 };
 
+/// A kind of opaque config.
+struct ConfigKind {
+  /// Empty for any.
+  std::string api_version;
+  std::string name;
+};
+
 /// What a backend says of itself.
 struct Description {
   std::string driver_name;
@@ -25,6 +32,16 @@ struct Description {
   std::vector<PciId> pci_ids{};
   /// The names of the optional calls that it offers.
   std::set<std::string> calls{};
+  /// If there are none, a config's apiVersion and kind are ignored.
+  std::vector<ConfigKind> kinds{};
+  /// None of its devices can be shared.
+  bool exclusive = false;
+  /// It has handles on its devices between calls.
+  bool keeps_open = false;
+  bool simulated = false;
+  std::string reset_advice{};
+  /// The x of the ABI 1.x that it was built for.
+  std::uint32_t abi_minor = 0;
 };
 
 /// The device-plugin resource name of the devices that name none of their own.

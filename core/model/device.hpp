@@ -18,6 +18,22 @@ struct Attribute {
   bool operator==(const Attribute&) const = default;
 };
 
+/// How much of a shared device's capacity a request takes.
+struct RequestPolicy {
+  std::int64_t default_amount = 0;
+  std::int64_t min = 0;
+  /// 0 for no limit but the capacity.
+  std::int64_t max = 0;
+  /// 0 for any amount.
+  std::int64_t step = 0;
+  /// Only in a scan that is not validated yet: the default is to be an equal share.
+  bool equal_share = false;
+  bool operator==(const RequestPolicy&) const = default;
+};
+
+/// By capacity.
+using RequestPolicies = std::map<std::string, RequestPolicy>;
+
 struct Device {
   std::string hardware_id;
   /// In a scan, the name that the backend prefers; in the inventory, the published name.
@@ -28,6 +44,7 @@ struct Device {
   std::string firmware_version{};
   std::string resource_name{};
   bool secondary = false;
+  /// Several claims may hold it at once.
   bool shareable = false;
   std::map<std::string, Attribute> attributes{};
   Amounts capacities{};
@@ -35,6 +52,15 @@ struct Device {
   Amounts consumes{};
   /// By name, whether the group is all or nothing.
   std::map<std::string, bool> groups{};
+  /// The setting `shares` decides whether it is shareable.
+  bool may_share = false;
+  /// How many shares that setting gives it; 0 if the setting does not share it.
+  std::int64_t shares = 0;
+  RequestPolicies policies{};
+  /// It exists only while it is prepared.
+  bool on_demand = false;
+  /// The kind of opaque config that is for it; empty for any.
+  std::string config_kind{};
   bool operator==(const Device&) const = default;
 };
 
@@ -68,6 +94,25 @@ struct HealthReport {
 /// By hardware id.
 using HealthReports = std::map<std::string, HealthReport>;
 
+/// Something to know about a device that keeps no pod away from it.
+struct Notice {
+  std::string value{};
+  std::string reason{};
+  bool operator==(const Notice&) const = default;
+};
+
+/// By name.
+using Notices = std::map<std::string, Notice>;
+
+/// Access that a backend says it needs.
+struct Need {
+  /// In the order of the ABI's DRA_NEEDS_* values.
+  enum class Access { capability, device, write };
+  Access access = Access::capability;
+  std::string what{};
+  std::string purpose{};
+};
+
 /// One look at a backend's hardware.
 struct Scan {
   std::vector<Device> devices{};
@@ -76,6 +121,25 @@ struct Scan {
   /// A device that is not listed is healthy.
   HealthReports health{};
   std::vector<std::string> problems{};
+  /// By hardware id.
+  std::map<std::string, Notices> notices{};
+  /// Patterns for the hardware ids of devices that are not listed because of their configuration.
+  std::vector<std::string> configured_away{};
+  std::vector<Need> needs{};
+};
+
+/// Matches a pattern of the ABI, in which a final * stands for any ending.
+inline bool matches_pattern(std::string_view text, std::string_view pattern) {
+  return pattern.ends_with('*') ? text.starts_with(pattern.substr(0, pattern.size() - 1))
+                                : text == pattern;
+}
+
+/// What a backend adds to `polydra doctor`.
+struct Diagnosis {
+  /// The ABI's DRA_LOG_* value.
+  std::int32_t level = 0;
+  std::string summary{};
+  std::string fix{};
 };
 
 struct Reading {
@@ -94,12 +158,13 @@ inline std::int64_t counter_total(const Amounts& totals, const std::string& key)
   return found == totals.end() ? 1 : found->second;
 }
 
+inline std::string counter_set(const std::string& key) { return key.substr(0, key.find('/')); }
+
 /// By set, then by counter.
 inline std::map<std::string, Amounts> by_set(const Amounts& counters) {
   std::map<std::string, Amounts> sets;
   for (const auto& [key, amount] : counters) {
-    const auto slash = key.find('/');
-    sets[key.substr(0, slash)][key.substr(slash + 1)] = amount;
+    sets[counter_set(key)][key.substr(key.find('/') + 1)] = amount;
   }
   return sets;
 }

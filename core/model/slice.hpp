@@ -25,6 +25,7 @@ struct SliceDevice {
   std::vector<Taint> taints{};
   bool shareable = false;
   Amounts consumes{};
+  RequestPolicies policies{};
   bool operator==(const SliceDevice&) const = default;
 };
 

@@ -28,10 +28,32 @@ void add_device(const dra_device_sink* out, const dra_device* given) {
   auto& collector = owner_of<DeviceCollector>(out);
   if (++collector.started > max_devices_per_backend) return;
   const auto raw = full_size(given);
-  collector.scan.devices.push_back(
-      {owned(raw.hardware_id), owned(raw.name), owned(raw.model), owned(raw.pci_address),
-       owned(raw.driver_version), owned(raw.firmware_version), owned(raw.resource_name),
-       (raw.flags & DRA_DEVICE_SECONDARY) != 0, (raw.flags & DRA_DEVICE_SHAREABLE) != 0});
+  collector.scan.devices.push_back({.hardware_id = owned(raw.hardware_id),
+                                    .name = owned(raw.name),
+                                    .model = owned(raw.model),
+                                    .pci_address = owned(raw.pci_address),
+                                    .driver_version = owned(raw.driver_version),
+                                    .firmware_version = owned(raw.firmware_version),
+                                    .resource_name = owned(raw.resource_name),
+                                    .secondary = (raw.flags & DRA_DEVICE_SECONDARY) != 0,
+                                    .shareable = (raw.flags & DRA_DEVICE_SHAREABLE) != 0,
+                                    .may_share = (raw.flags & DRA_DEVICE_MAY_SHARE) != 0,
+                                    .on_demand = (raw.flags & DRA_DEVICE_ON_DEMAND) != 0,
+                                    .config_kind = owned(raw.config_kind)});
+}
+
+void add_policy(const dra_device_sink* out, const char* capacity, const dra_request_policy* given) {
+  const auto raw = full_size(given);
+  latest_device(out).policies[owned(capacity)] = {raw.default_amount, raw.min, raw.max, raw.step,
+                                                  (raw.flags & DRA_POLICY_EQUAL_SHARE) != 0};
+}
+
+// A kind of access from a later ABI cannot be checked.
+void add_need(const dra_device_sink* out, std::int32_t access, const char* what,
+              const char* purpose) {
+  if (access < DRA_NEEDS_CAPABILITY || access > DRA_NEEDS_WRITE) return;
+  owner_of<DeviceCollector>(out).scan.needs.push_back(
+      {static_cast<Need::Access>(access), owned(what), owned(purpose)});
 }
 
 void add_attribute(const dra_device_sink* out, const char* name, Attribute::Type type,
@@ -78,6 +100,10 @@ dra_description_sink sink_into(Description& description) {
             into.resource_name = owned(raw.resource_name);
             into.concurrent = (raw.flags & DRA_BACKEND_CONCURRENT) != 0;
             into.poll_ms = raw.poll_ms;
+            into.exclusive = (raw.flags & DRA_BACKEND_EXCLUSIVE) != 0;
+            into.keeps_open = (raw.flags & DRA_BACKEND_KEEPS_OPEN) != 0;
+            into.simulated = (raw.flags & DRA_BACKEND_SIMULATED) != 0;
+            into.reset_advice = owned(raw.reset_advice);
           },
       .setting =
           [](Out out, const dra_option* option) {
@@ -90,6 +116,10 @@ dra_description_sink sink_into(Description& description) {
       .pci_id =
           [](Out out, std::uint16_t vendor, std::uint16_t device) {
             owner_of<Description>(out).pci_ids.push_back({vendor, device});
+          },
+      .config_kind =
+          [](Out out, const char* api_version, const char* kind) {
+            owner_of<Description>(out).kinds.push_back({owned(api_version), owned(kind)});
           },
   };
 }
@@ -133,15 +163,30 @@ dra_device_sink sink_into(DeviceCollector& collector) {
           [](Out out, const char* message) {
             owner_of<DeviceCollector>(out).scan.problems.push_back(owned(message));
           },
+      .request_policy = add_policy,
+      .configured_away =
+          [](Out out, const char* pattern) {
+            owner_of<DeviceCollector>(out).scan.configured_away.push_back(owned(pattern));
+          },
+      .needs = add_need,
   };
 }
 
-dra_health_sink sink_into(HealthReports& reports) {
-  return {sizeof(dra_health_sink), &reports,
-          [](const dra_health_sink* out, const char* id, std::int32_t code, const char* reason) {
-            auto& report = owner_of<HealthReports>(out)[owned(id)];
+dra_health_sink health_sink_into(Scan& scan) {
+  using Out = const dra_health_sink*;
+  return {
+      .struct_size = sizeof(dra_health_sink),
+      .context = &scan,
+      .report =
+          [](Out out, const char* id, std::int32_t code, const char* reason) {
+            auto& report = owner_of<Scan>(out).health[owned(id)];
             if (to_health(code) > report.health) report = {to_health(code), owned(reason)};
-          }};
+          },
+      .notice =
+          [](Out out, const char* id, const char* name, const char* value, const char* reason) {
+            owner_of<Scan>(out).notices[owned(id)][owned(name)] = {owned(value), owned(reason)};
+          },
+  };
 }
 
 dra_edit_sink sink_into(EditCollector& collector) {
@@ -165,8 +210,9 @@ dra_edit_sink sink_into(EditCollector& collector) {
       .node =
           [](Out out, const dra_node* given) {
             const auto raw = full_size(given);
-            current_edits(out).nodes.push_back(
-                {owned(raw.path), owned(raw.host_path), owned(raw.permissions)});
+            current_edits(out).nodes.push_back({owned(raw.path), owned(raw.host_path),
+                                                owned(raw.permissions), raw.type, raw.major,
+                                                raw.minor, raw.mode, raw.uid, raw.gid});
           },
       .mount =
           [](Out out, const dra_mount* given) {
@@ -185,6 +231,7 @@ dra_edit_sink sink_into(EditCollector& collector) {
           },
       .omit_env = [](Out out,
                      const char* name) { current_edits(out).omitted_env.push_back(owned(name)); },
+      .group = [](Out out, std::uint32_t gid) { current_edits(out).groups.insert(gid); },
   };
 }
 
@@ -229,6 +276,14 @@ dra_label_sink sink_into(TextMap& labels) {
           [](const dra_label_sink* out, const char* key, const char* value) {
             owner_of<TextMap>(out)[owned(key)] = owned(value);
           }};
+}
+
+dra_finding_sink sink_into(std::vector<Diagnosis>& findings) {
+  return {
+      sizeof(dra_finding_sink), &findings,
+      [](const dra_finding_sink* out, std::int32_t level, const char* summary, const char* fix) {
+        owner_of<std::vector<Diagnosis>>(out).push_back({level, owned(summary), owned(fix)});
+      }};
 }
 
 }  // namespace polydra::core

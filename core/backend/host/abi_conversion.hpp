@@ -25,16 +25,42 @@ Sized full_size(const Sized* given) {
   return copy;
 }
 
+/// Where ABI 1.0's version of a struct that the host fills ends.
+template <class Sized>
+inline constexpr std::size_t size_in_abi_1_0 = sizeof(Sized);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_host> = offsetof(dra_host, abi_minor);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_description_sink> = offsetof(dra_description_sink,
+                                                                       config_kind);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_device_sink> = offsetof(dra_device_sink, request_policy);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_health_sink> = offsetof(dra_health_sink, notice);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_claim> = offsetof(dra_claim, held);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_edit_sink> = offsetof(dra_edit_sink, group);
+
+/// The struct as a host of that minor version would fill it. After a package upgrade, this program
+/// serves an agent that still runs the older release, and must not promise more than that can do.
+template <class Sized>
+Sized as_of_abi(std::uint32_t minor, Sized whole) {
+  if (minor == 0) whole.struct_size = size_in_abi_1_0<Sized>;
+  return full_size(&whole);
+}
+
 template <class Owner, class Table>
 Owner& owner_of(const Table* table) {
   return *static_cast<Owner*>(table->context);
 }
 
 dra_description_sink sink_into(Description& description);
-dra_health_sink sink_into(HealthReports& reports);
+dra_health_sink health_sink_into(Scan& scan);
 dra_adoption_sink sink_into(std::vector<ClaimDevices>& holdings);
 dra_reading_sink sink_into(std::vector<Reading>& readings);
 dra_label_sink sink_into(TextMap& labels);
+dra_finding_sink sink_into(std::vector<Diagnosis>& findings);
 
 struct DeviceCollector {
   Scan scan{};
@@ -56,18 +82,22 @@ dra_edit_sink sink_into(EditCollector& collector);
 /// Presents a claim's devices as the ABI's dra_claim, which points into them.
 class ClaimView {
  public:
-  explicit ClaimView(const ClaimDevices& holding) {
+  ClaimView(const ClaimDevices& holding, std::uint32_t abi_minor) {
     for (const auto& device : holding.devices) {
-      const auto flags = (device.admin ? DRA_CLAIMED_ADMIN : 0) |
-                         (holding.with_others.contains(device.name) ? DRA_CLAIMED_OTHERS_HOLD : 0);
+      const auto flags =
+          (device.admin ? DRA_CLAIMED_ADMIN : 0) |
+          (holding.with_others.contains(device.name) ? DRA_CLAIMED_OTHERS_HOLD : 0) |
+          (holding.unprepared && !device.admin && abi_minor > 0 ? DRA_CLAIMED_UNPREPARED : 0);
       devices_.push_back({sizeof(dra_claimed_device), flags, device.hardware_id.c_str(),
                           device.name.c_str(), device.request.c_str(), device.share_id.c_str(),
                           pairs(device.parameters), device.parameters.size(), pairs(device.share),
                           device.share.size()});
     }
     for (const auto& device : devices_) pointers_.push_back(&device);
-    claim_ = {sizeof claim_, static_cast<std::int32_t>(holding.mode), holding.holder.c_str(),
-              pointers_.data(), pointers_.size()};
+    for (const auto& id : holding.held) held_.push_back(id.c_str());
+    claim_ = as_of_abi(abi_minor, dra_claim{sizeof claim_, static_cast<std::int32_t>(holding.mode),
+                                            holding.holder.c_str(), pointers_.data(),
+                                            pointers_.size(), held_.data(), held_.size()});
   }
   ClaimView(const ClaimView&) = delete;
 
@@ -83,6 +113,7 @@ class ClaimView {
   std::vector<std::vector<dra_pair>> pairs_;
   std::vector<dra_claimed_device> devices_;
   std::vector<const dra_claimed_device*> pointers_;
+  std::vector<const char*> held_;
   dra_claim claim_{};
 };
 

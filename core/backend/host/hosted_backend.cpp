@@ -87,7 +87,7 @@ void HostedBackend::invoke(const char* name, Slot slot, Args... args) {
 template <class Result, class Slot, class... Args>
 Result HostedBackend::collect(const char* name, Slot slot, Args... args) {
   Result result{};
-  const auto sink = sink_into(result);
+  const auto sink = as_of_abi(abi_minor_, sink_into(result));
   invoke(name, slot, args..., &sink);
   return result;
 }
@@ -95,6 +95,7 @@ Result HostedBackend::collect(const char* name, Slot slot, Args... args) {
 std::string HostedBackend::answer(const Message& call) {
   switch (call.kind) {
     case MessageKind::describe:
+      if (!call.payload.empty()) abi_minor_ = decode<DescribeRequest>(call.payload).abi_minor;
       return encode(describe());
     case MessageKind::open:
       open(decode<OpenRequest>(call.payload));
@@ -104,11 +105,16 @@ std::string HostedBackend::answer(const Message& call) {
     case MessageKind::edits:
       return encode(edits(decode<ClaimDevices>(call.payload)));
     case MessageKind::prepare:
-      invoke("prepare", table_.prepare, ClaimView(decode<ClaimDevices>(call.payload)).get());
+      change_hardware("prepare", table_.prepare, call);
       return {};
     case MessageKind::unprepare:
-      invoke("unprepare", table_.unprepare, ClaimView(decode<ClaimDevices>(call.payload)).get());
+      change_hardware("unprepare", table_.unprepare, call);
       return {};
+    case MessageKind::reset:
+      change_hardware("reset", table_.reset, call);
+      return {};
+    case MessageKind::diagnose:
+      return encode(collect<std::vector<Diagnosis>>("diagnose", table_.diagnose));
     case MessageKind::adopt:
       return encode(collect<std::vector<ClaimDevices>>("adopt", table_.adopt));
     case MessageKind::telemetry:
@@ -122,14 +128,19 @@ std::string HostedBackend::answer(const Message& call) {
   }
 }
 
+void HostedBackend::change_hardware(const char* name, decltype(dra_backend::prepare) slot,
+                                    const Message& call) {
+  invoke(name, slot, ClaimView(decode<ClaimDevices>(call.payload), abi_minor_).get());
+}
+
 void HostedBackend::close() {
   if (opened_ && table_.close != nullptr) table_.close(self_);
 }
 
 Description HostedBackend::describe() {
   table_ = load_backend(file_);
-  Description description;
-  auto sink = sink_into(description);
+  Description description{.abi_minor = table_.abi_minor};
+  auto sink = as_of_abi(abi_minor_, sink_into(description));
   sink.set_error = [](const dra_description_sink*, const char* message) {
     HostServices::set_error(message);
   };
@@ -144,11 +155,13 @@ Description HostedBackend::describe() {
   note("telemetry", table_.telemetry);
   note("labels", table_.labels);
   note("affinity", table_.affinity);
+  note("reset", table_.reset);
+  note("diagnose", table_.diagnose);
   return description;
 }
 
 void HostedBackend::open(OpenRequest request) {
-  auto* host = services_.emplace(channel_, changes_, std::move(request)).table();
+  auto* host = services_.emplace(channel_, changes_, std::move(request), abi_minor_).table();
   if (table_.open != nullptr) {
     require_ok("open", table_.open(host, &self_));
   } else {
@@ -168,12 +181,14 @@ ScanResult HostedBackend::scan(ScanRequest request) {
                       max_devices_per_backend));
     }
     result.scan = std::move(found.scan);
-    result.scan.health = collect<HealthReports>("health", table_.health);
+    const auto sink = as_of_abi(abi_minor_, health_sink_into(result.scan));
+    invoke("health", table_.health, &sink);
   } catch (const Error& error) {
     result = {.failure = error.what()};
   }
   result.wants_node_labels = services_->wants_node_labels();
   result.degradations = changes_.degradations();
+  result.restart = services_->restart_reason();
   return result;
 }
 
@@ -181,8 +196,8 @@ ClaimEdits HostedBackend::edits(const ClaimDevices& holding) {
   EditCollector collector;
   collector.edits.devices.resize(holding.devices.size());
   for (const auto& device : holding.devices) collector.edits.requests.try_emplace(device.request);
-  const auto sink = sink_into(collector);
-  invoke("edits", table_.edits, ClaimView(holding).get(), &sink);
+  const auto sink = as_of_abi(abi_minor_, sink_into(collector));
+  invoke("edits", table_.edits, ClaimView(holding, abi_minor_).get(), &sink);
   if (!collector.misuse.empty())
     throw BackendError(Fault::abi_misuse, "edits {}", collector.misuse);
   return std::move(collector.edits);

@@ -26,6 +26,7 @@ class HostedBackend {
   void open(OpenRequest request);
   ScanResult scan(ScanRequest request);
   ClaimEdits edits(const ClaimDevices& holding);
+  void change_hardware(const char* name, decltype(dra_backend::prepare) slot, const Message& call);
   std::vector<Reading> telemetry(const std::vector<Usage>& usages);
   std::int64_t affinity(const std::vector<std::string>& hardware_ids);
 
@@ -39,6 +40,8 @@ class HostedBackend {
   Channel& channel_;
   ChangeWatch& changes_;
   dra_backend table_{};
+  /// The minor version of the ABI that the agent understands.
+  std::uint32_t abi_minor_ = 0;
   std::optional<HostServices> services_;
   void* self_ = nullptr;
   bool opened_ = false;

@@ -13,7 +13,8 @@ thread_local std::string last_error;
 
 }  // namespace
 
-HostServices::HostServices(Channel& channel, ChangeWatch& changes, OpenRequest request)
+HostServices::HostServices(Channel& channel, ChangeWatch& changes, OpenRequest request,
+                           std::uint32_t abi_minor)
     : channel_(channel),
       changes_(changes),
       request_(std::move(request)),
@@ -42,7 +43,13 @@ HostServices::HostServices(Channel& channel, ChangeWatch& changes, OpenRequest r
           .watch = [](const dra_host* host, const char* path,
                       std::uint32_t flags) { owner_of<HostServices>(host).watch(path, flags); },
           .changed = [](const dra_host* host) { owner_of<HostServices>(host).changes_.announce(); },
+          .abi_minor = std::min<std::uint32_t>(abi_minor, DRA_ABI_MINOR),
+          .restart =
+              [](const dra_host* host, const char* reason) {
+                owner_of<HostServices>(host).ask_for_restart(reason);
+              },
       } {
+  table_ = as_of_abi(abi_minor, table_);
   if (!request_.read_only) changes_.listen_for_uevents();
 }
 
@@ -51,6 +58,21 @@ void HostServices::begin_scan(std::optional<TextMap> node_labels) {
   if (!request_.read_only) changes_.listen_for_uevents();
   const std::lock_guard lock(mutex_);
   node_labels_ = std::move(node_labels);
+}
+
+std::optional<std::string> HostServices::restart_reason() {
+  const std::lock_guard lock(mutex_);
+  return restart_reason_;
+}
+
+// The result of the next scan tells the agent.
+void HostServices::ask_for_restart(const char* reason) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (restart_reason_) return;
+    restart_reason_ = owned(reason).substr(0, longest_message);
+  }
+  changes_.announce();
 }
 
 void HostServices::set_error(const char* message) {

@@ -1,5 +1,7 @@
 #include "core/backend/supervisor/backend.hpp"
 
+#include <polydra/backend.h>
+
 #include <algorithm>
 
 #include "core/base/names.hpp"
@@ -13,13 +15,22 @@ namespace {
 constexpr int prepare_timeouts_until_killed = 3;
 
 void check_options(std::vector<Option>& options, std::string_view kind,
-                   std::vector<std::string> taken) {
+                   const std::vector<std::string>& reserved, bool may_nest) {
+  const auto names = names_of(options);
   for (auto& option : options) {
-    if (!is_c_identifier(option.name) || std::ranges::count(taken, option.name) > 0) {
-      throw Error("its {} {} is not an identifier, or that name is taken", kind,
-                  quote(option.name));
+    const auto subject = fmt::format("its {} {}", kind, quote(option.name));
+    const auto parts = may_nest ? split(option.name, '.') : std::vector{option.name};
+    if (!std::ranges::all_of(parts, is_c_identifier)) {
+      throw Error("{} is not an identifier{}: letters, digits and _, not starting with a digit",
+                  subject, may_nest ? ", or several joined by dots" : "");
     }
-    taken.push_back(option.name);
+    if (std::ranges::count(reserved, parts[0]) > 0) {
+      throw Error("{} has a name that is taken: the agent reserves {}", subject, join(reserved));
+    }
+    if (std::ranges::count(names, option.name) > 1) throw Error("{} is described twice", subject);
+    if (has_members(options, option.name)) {
+      throw Error("{} is both a value and an object with members", subject);
+    }
     option.help = printable(option.help);
     if (option.default_value) {
       option.default_value = checked_value({.text = *option.default_value, .origin = "its default"},
@@ -35,8 +46,15 @@ Description checked(Description description) {
                 quote(description.driver_name));
   }
   description.version = printable(description.version, 64);
-  check_options(description.settings, "setting", names_of(common_settings()));
-  check_options(description.parameters, "parameter", {"apiVersion", "kind"});
+  check_options(description.settings, "setting", names_of(common_settings()), false);
+  check_options(description.parameters, "parameter", {"apiVersion", "kind"}, true);
+  for (const auto& kind : description.kinds) {
+    if (!is_c_identifier(kind.name) || printable(kind.api_version) != kind.api_version) {
+      throw Error("its config kind {} of {} is not like GpuConfig of example.com/v1",
+                  quote(kind.name), quote(kind.api_version));
+    }
+  }
+  description.reset_advice = printable(description.reset_advice);
   return description;
 }
 
@@ -69,12 +87,17 @@ class Backend::Turn {
 
 std::string Backend::call(MessageKind kind, std::string payload) {
   const Turn turn(*this, never);
-  const bool slow = kind == MessageKind::prepare || kind == MessageKind::unprepare;
-  return process_.call(kind, std::move(payload),
-                       slow ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
+  return process_.call(
+      kind, std::move(payload),
+      changes_hardware(kind) ? timeouts_.prepare * prepare_timeouts_until_killed : timeouts_.call);
 }
 
 const Description& Backend::describe() {
+  const auto request = encode(DescribeRequest{DRA_ABI_MINOR});
+  return description_ = checked(decode<Description>(call(MessageKind::describe, request)));
+}
+
+const Description& Backend::describe_for_abi_1_0() {
   return description_ = checked(decode<Description>(call(MessageKind::describe)));
 }
 
@@ -119,6 +142,12 @@ TextMap Backend::labels() { return decode<TextMap>(call(MessageKind::labels)); }
 
 std::int64_t Backend::affinity(const std::vector<std::string>& hardware_ids) {
   return decode<std::int64_t>(call(MessageKind::affinity, encode(hardware_ids)));
+}
+
+void Backend::reset(const ClaimDevices& devices) { call(MessageKind::reset, encode(devices)); }
+
+std::vector<Diagnosis> Backend::diagnose() {
+  return decode<std::vector<Diagnosis>>(call(MessageKind::diagnose));
 }
 
 }  // namespace polydra::core

@@ -14,6 +14,8 @@ class Backend final : public BackendApi {
 
   /// Loads the library and checks what it says of itself.
   const Description& describe();
+  /// Like describe, but from now on the backend sees the host of an agent with ABI 1.0.
+  const Description& describe_for_abi_1_0();
   enum class Access { full, read_only };
   void open(const Config& config, const BackendSettings& settings, Access access);
   void open(const OpenRequest& request);
@@ -27,6 +29,8 @@ class Backend final : public BackendApi {
   std::vector<Reading> telemetry(const std::vector<Usage>& usages) override;
   TextMap labels() override;
   std::int64_t affinity(const std::vector<std::string>& hardware_ids) override;
+  void reset(const ClaimDevices& devices);
+  std::vector<Diagnosis> diagnose();
 
   [[nodiscard]] const std::string& name() const override { return name_; }
   [[nodiscard]] const Description& description() const override { return description_; }

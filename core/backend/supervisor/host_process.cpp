@@ -31,10 +31,6 @@ std::pair<Fd, Fd> socket_pair(Duration send_timeout) {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-bool changes_hardware(MessageKind kind) {
-  return kind == MessageKind::prepare || kind == MessageKind::unprepare;
-}
-
 }  // namespace
 
 HostProcess::HostProcess(const fs::path& library, Duration send_timeout,

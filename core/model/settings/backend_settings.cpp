@@ -79,6 +79,28 @@ void refuse_unknown(const Config& config, const std::string& backend,
   }
 }
 
+// Each share may become a replica in a ResourceSlice.
+constexpr std::int64_t most_shares = 256;
+
+std::int64_t shares_in(const GivenValues& effective, const std::string& backend,
+                       const Description& description) {
+  const auto given = effective.find("shares");
+  if (given == effective.end()) return 0;
+  const auto shares = *parse_int(given->second.text);
+  if (shares < 1 || shares > most_shares) {
+    throw ConfigError(GivenAt{given->second.origin},
+                      "backends.{}.shares must be from 1 to {}, not {}", backend, most_shares,
+                      shares);
+  }
+  if (shares > 1 && description.exclusive) {
+    throw ConfigError(GivenAt{given->second.origin},
+                      "backends.{0}.shares is {1}, but the devices of {0} cannot be shared; remove "
+                      "the setting",
+                      backend, shares);
+  }
+  return shares;
+}
+
 }  // namespace
 
 const std::vector<Option>& common_settings() {
@@ -97,6 +119,8 @@ BackendSettings settings_for(const Config& config, const std::string& backend,
                              const Description& description) {
   auto options = common_settings();
   options.insert(options.end(), description.settings.begin(), description.settings.end());
+  const bool has_own_shares = find_option(options, "shares") != nullptr;
+  if (!has_own_shares) options.push_back({"shares", OptionType::integer});
   refuse_unknown(config, backend, options);
 
   BackendSettings settings;
@@ -119,6 +143,7 @@ BackendSettings settings_for(const Config& config, const std::string& backend,
   for (auto& item : split(settings.effective.at("exclude").text, ',')) {
     if (!item.empty()) settings.exclude.insert(std::move(item));
   }
+  if (!has_own_shares) settings.shares = shares_in(settings.effective, backend, description);
   return settings;
 }
 

@@ -22,9 +22,11 @@ struct BackendSettings {
   TextMap values{};
   /// Each setting's final value and where it came from.
   GivenValues effective{};
+  /// How many claims may hold each device that can be shared; 0 if that is not set.
+  std::int64_t shares = 0;
 };
 
-/// The settings that every backend takes.
+/// The settings that every backend takes, and that none may describe itself.
 const std::vector<Option>& common_settings();
 
 /// Needs no description, so a disabled backend is never even loaded. Throws ConfigError.

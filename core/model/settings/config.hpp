@@ -37,6 +37,7 @@ struct KubernetesConfig {
   double api_qps = 0;
   std::int64_t api_burst = 0;
   bool claim_status = true;
+  bool device_metadata = true;
 };
 
 struct Timeouts {

@@ -2,7 +2,8 @@
  *
  * Growth.     Every struct that starts with struct_size grows only at its end. Whoever fills one
  *             sets struct_size to its sizeof. A member that is zero, NULL or past struct_size means
- *             "not given". Test members newer than ABI 1.0 with DRA_HAS before using them.
+ *             "not given". What is marked 1.1 is missing in an older host, which ignores such flags
+ *             and members. Test the host's with DRA_HAS before using them, and do without.
  * Ownership.  Neither side frees the other's memory. The host copies whatever it is given before
  *             the function returns. Whatever the host passes to a backend call is valid until that
  *             call returns; only dra_host lives longer. Text is NUL-terminated UTF-8.
@@ -13,6 +14,8 @@
  * Failure.    A failing call passes its reason to dra_host.set_error and returns DRA_FAILED; what
  *             it gave to its sink is discarded. No exception or longjmp may leave a call. Every
  *             call has a deadline, after which the backend's process may be killed.
+ * Order.      describe, open, enumerate and health, adopt; then any call; then close. A holder gets
+ *             edits, prepare, edits again, and in the end unprepare. The first edits can refuse it.
  */
 #ifndef POLYDRA_BACKEND_H
 #define POLYDRA_BACKEND_H
@@ -25,7 +28,7 @@ extern "C" {
 #endif
 
 #define DRA_ABI_MAJOR 1
-#define DRA_ABI_MINOR 0
+#define DRA_ABI_MINOR 1
 
 /* Whether *pointer, a struct of the given type, is long enough to hold the member. */
 #define DRA_HAS(type, pointer, member) \
@@ -87,6 +90,12 @@ typedef struct dra_host {
   void (*watch)(const struct dra_host* host, const char* path, uint32_t flags);
   /* Has enumerate and health called soon. Never calls into the backend itself. */
   void (*changed)(const struct dra_host* host);
+
+  uint32_t abi_minor; /* 1.1. The newest version that this host understands. */
+  uint32_t reserved;
+  /* 1.1. Has the backend closed once its calls have ended, and opened in a new process: for
+   * instance after a driver upgrade has replaced a library that it has loaded. */
+  void (*restart)(const struct dra_host* host, const char* reason);
 } dra_host;
 
 /* ---- Describing ---------------------------------------------------------------------------- */
@@ -94,6 +103,13 @@ typedef struct dra_host {
 /* Calls may overlap, except: open and close with anything; enumerate, health and adopt with each
  * other; and prepare or unprepare with another of the two on the same device. */
 #define DRA_BACKEND_CONCURRENT 0x1U
+/* 1.1. No device can ever be shared, so the setting `shares` is refused even without hardware. */
+#define DRA_BACKEND_EXCLUSIVE 0x2U
+/* 1.1. Keeps devices or their driver open between calls. The host closes the backend to release
+ * those handles while another process resets a device, and opens it again afterwards. */
+#define DRA_BACKEND_KEEPS_OPEN 0x4U
+/* 1.1. Its devices are made up, so no call can disturb a real one. */
+#define DRA_BACKEND_SIMULATED 0x8U
 
 typedef struct dra_identity {
   uint32_t struct_size;
@@ -104,6 +120,7 @@ typedef struct dra_identity {
   const char* resource_name; /* As a device plugin: "example.com/npu". */
   uint32_t poll_ms;          /* How often to enumerate without an event. 0: the host decides. */
   uint32_t reserved;         /* 0. Padding here would pass for a later member. */
+  const char* reset_advice;  /* 1.1. Without a reset call: how an operator resets a device. */
 } dra_identity;
 
 /* Values travel as text: decimal, "true" or "false", and list items joined by commas. */
@@ -124,21 +141,34 @@ typedef struct dra_description_sink {
   uint32_t struct_size;
   void* context;
   void (*identity)(const struct dra_description_sink* out, const dra_identity* identity);
-  /* Set by the operator. Names are lower_snake_case; enabled, driver_name and exclude are taken. */
+  /* Set by the operator. Names are lower_snake_case; enabled, driver_name and exclude are taken.
+   * A setting named shares replaces the host's. */
   void (*setting)(const struct dra_description_sink* out, const dra_option* option);
-  /* Set in a claim, so by tenants: its value must never choose a path, a mount or a hook. */
+  /* Set in a claim, so by tenants: its value must never choose a path, a mount or a hook.
+   * apiVersion and kind are taken. From 1.1, "a.b" names the member b of the object a. */
   void (*parameter)(const struct dra_description_sink* out, const dra_option* option);
   void (*pci_id)(const struct dra_description_sink* out, uint16_t vendor, uint16_t device);
   /* Says why describe is about to return DRA_FAILED, since there is no dra_host yet. */
   void (*set_error)(const struct dra_description_sink* out, const char* message);
+  /* 1.1. A `kind` that a claim's config may have; api_version may be NULL for any. Once there is
+   * one, any other fails the claim. A config with a kind replaces the parameters of earlier
+   * configs instead of adding to them, and the backend gets it as the parameter "kind". */
+  void (*config_kind)(const struct dra_description_sink* out, const char* api_version,
+                      const char* kind);
 } dra_description_sink;
 
 /* ---- Enumerating --------------------------------------------------------------------------- */
 
-/* Made of, or part of, other devices. Offered only where overlap can be expressed; not in "all". */
+/* Another way to hand out hardware that a primary device also stands for, and whose counters it
+ * consumes. Offered only where overlap can be expressed, and not in "all". A partition that is
+ * listed without its whole chip is a primary device. */
 #define DRA_DEVICE_SECONDARY 0x1U
 /* Several holders may have it at once. */
 #define DRA_DEVICE_SHAREABLE 0x2U
+/* 1.1. Shareable only if the operator sets `shares`, which also limits a DRA_DEVICE_SHAREABLE. */
+#define DRA_DEVICE_MAY_SHARE 0x4U
+/* 1.1. Exists only from prepare until unprepare. List none if the host lacks abi_minor. */
+#define DRA_DEVICE_ON_DEMAND 0x8U
 
 typedef struct dra_device {
   uint32_t struct_size;
@@ -150,7 +180,26 @@ typedef struct dra_device {
   const char* driver_version;
   const char* firmware_version;
   const char* resource_name; /* If not the backend's. */
+  const char* config_kind;   /* 1.1. If only one of the described kinds is for this device. */
 } dra_device;
+
+/* If the operator sets `shares`, the default is one equal share instead of default_amount. */
+#define DRA_POLICY_EQUAL_SHARE 0x1U
+
+/* 1.1. How much of a shared device's capacity a request takes. Amounts are rounded up to a step. */
+typedef struct dra_request_policy {
+  uint32_t struct_size;
+  uint32_t flags;         /* DRA_POLICY_* */
+  int64_t default_amount; /* For a request that names none. */
+  int64_t min;
+  int64_t max;  /* 0 for the whole capacity. */
+  int64_t step; /* Counted from min; 0 for any amount. */
+} dra_request_policy;
+
+/* 1.1. Kinds of access, each with its `what`. Paths are as the machine itself sees them. */
+#define DRA_NEEDS_CAPABILITY 0 /* "CAP_MKNOD" */
+#define DRA_NEEDS_DEVICE 1     /* A device node, to read and write. */
+#define DRA_NEEDS_WRITE 2      /* A file or directory. */
 
 /* A holder gets every member or none. */
 #define DRA_GROUP_ALL_OR_NOTHING 0x1U
@@ -165,7 +214,8 @@ typedef struct dra_device_sink {
   void (*bool_attribute)(const struct dra_device_sink* out, const char* name, int32_t value);
   void (*version_attribute)(const struct dra_device_sink* out, const char* name, const char* value);
   void (*capacity)(const struct dra_device_sink* out, const char* name, int64_t value);
-  /* Devices that consume the same counter overlap: together they may use no more than its total. */
+  /* Devices that consume the same counter overlap: together they may use no more than its total.
+   * Whatever the counters allow must be usable at once. Name the set after the chip. */
   void (*consumes)(const struct dra_device_sink* out, const char* set, const char* counter,
                    int64_t amount);
   /* Makes the device a member of a named group. `flags`: DRA_GROUP_* */
@@ -175,6 +225,18 @@ typedef struct dra_device_sink {
                   int64_t total);
   /* Reports hardware too broken to identify, so that it need not fail the whole call. */
   void (*problem)(const struct dra_device_sink* out, const char* message);
+
+  /* 1.1. For a capacity of the latest device. Without one, a request that names no amount takes an
+   * equal share if `shares` is set, and otherwise all. */
+  void (*request_policy)(const struct dra_device_sink* out, const char* capacity,
+                         const dra_request_policy* policy);
+  /* 1.1. A device with this hardware id that is no longer listed was removed on purpose, and has
+   * not failed. A final * matches any ending, so the backend need not remember the device. */
+  void (*configured_away)(const struct dra_device_sink* out, const char* hardware_id);
+  /* 1.1. Names access that the backend needs on this machine, and what for. The host checks it, and
+   * tells the operator what to grant. `access`: DRA_NEEDS_* */
+  void (*needs)(const struct dra_device_sink* out, int32_t access, const char* what,
+                const char* purpose);
 } dra_device_sink;
 
 #define DRA_HEALTHY 0
@@ -188,6 +250,10 @@ typedef struct dra_health_sink {
   /* A device that is not reported is healthy. */
   void (*report)(const struct dra_health_sink* out, const char* hardware_id, int32_t health,
                  const char* reason);
+  /* 1.1. Something to know about a device that keeps no holder away. `name` is a DNS label, and
+   * `value` is NULL or up to 63 letters, digits and -_. Each change of either is an API write. */
+  void (*notice)(const struct dra_health_sink* out, const char* hardware_id, const char* name,
+                 const char* value, const char* reason);
 } dra_health_sink;
 
 /* ---- Handing devices to containers --------------------------------------------------------- */
@@ -198,8 +264,11 @@ typedef struct dra_health_sink {
 
 /* Access for monitoring, beside the real holder. */
 #define DRA_CLAIMED_ADMIN 0x1U
-/* In prepare and unprepare: others hold shares of this device too, so do not reset it. */
+/* In prepare and unprepare: others use shares of this device, so neither reset nor remove it. */
 #define DRA_CLAIMED_OTHERS_HOLD 0x2U
+/* 1.1. In edits: prepare is still to come. Only then, and only for a DRA_DEVICE_ON_DEMAND, may
+ * edits leave out what does not exist yet; no container gets that answer. Otherwise it refuses. */
+#define DRA_CLAIMED_UNPREPARED 0x4U
 
 typedef struct dra_claimed_device {
   uint32_t struct_size;
@@ -220,6 +289,10 @@ typedef struct dra_claim {
   const char* holder; /* Opaque and unique: up to 64 letters, digits and hyphens. */
   const dra_claimed_device* const* devices;
   size_t device_count;
+  /* 1.1. The hardware ids that other holders use. In prepare and unprepare, those that are among
+   * the claim's devices or consume from a counter set with one; in reset, all; in edits, none. */
+  const char* const* held;
+  size_t held_count;
 } dra_claim;
 
 /* Paths in edits are absolute, and those on the host are as the machine itself sees them. */
@@ -228,6 +301,14 @@ typedef struct dra_node {
   const char* path;
   const char* host_path;   /* If not `path`. Not a symbolic link. */
   const char* permissions; /* Of "rwm"; NULL for all three. */
+  /* 1.1. With a type, 'c' or 'b', the node gets these numbers and need not exist on the host. */
+  uint32_t type;
+  uint32_t major;
+  uint32_t minor;
+  /* 1.1. In the container, such as 0666. 0 leaves each to the runtime. */
+  uint32_t mode;
+  uint32_t uid;
+  uint32_t gid;
 } dra_node;
 
 typedef struct dra_mount {
@@ -261,6 +342,9 @@ typedef struct dra_edit_sink {
   /* Keeps out one of the variables that the host adds to each request, which in DRA mode are
    * KUBERNETES_NODE_NAME and DRA_RESOURCE_DRIVER_NAME. A final * matches any ending. */
   void (*omit_env)(const struct dra_edit_sink* out, const char* name);
+  /* 1.1. Adds a supplementary group to the container's processes. This takes a runtime with CDI
+   * 0.7, so prefer a node's mode. */
+  void (*group)(const struct dra_edit_sink* out, uint32_t gid);
 } dra_edit_sink;
 
 /* ---- Taking over from a vendor's own driver ------------------------------------------------ */
@@ -309,6 +393,16 @@ typedef struct dra_reading_sink {
   void (*reading)(const struct dra_reading_sink* out, const dra_reading* reading);
 } dra_reading_sink;
 
+/* ---- Diagnosing (1.1) ---------------------------------------------------------------------- */
+
+typedef struct dra_finding_sink {
+  uint32_t struct_size;
+  void* context;
+  /* `level`: DRA_LOG_INFO for a check that has passed, DRA_LOG_WARNING or DRA_LOG_ERROR. */
+  void (*finding)(const struct dra_finding_sink* out, int32_t level, const char* summary,
+                  const char* fix);
+} dra_finding_sink;
+
 /* ---- The backend --------------------------------------------------------------------------- */
 
 /* Owned by the backend, in static storage. describe, enumerate and edits are required. */
@@ -328,12 +422,13 @@ typedef struct dra_backend {
    * process never gets it, so nothing may depend on it. */
   void (*close)(void* self);
 
-  /* Lists the devices present now. Keeps none of them open. Never overlaps itself or health. */
+  /* Lists the devices present now, and those that prepare could make. Keeps none of them open,
+   * unless DRA_BACKEND_KEEPS_OPEN is set. Never overlaps itself or health. */
   dra_status (*enumerate)(void* self, const dra_device_sink* out);
 
   /* Says what a container needs, from the machine as it is now, or refuses the set and says why.
    * No side effects: it is called at any time, often again, and if DRA_BACKEND_CONCURRENT is set,
-   * beside any other call. */
+   * beside any other call. It may answer from what the last enumerate, prepare or unprepare saw. */
   dra_status (*edits)(void* self, const dra_claim* claim, const dra_edit_sink* out);
 
   /* Follows each enumerate that succeeded, on the same thread. */
@@ -342,7 +437,8 @@ typedef struct dra_backend {
   /* Readies the devices, for instance by a reset. Once it has succeeded for a holder it is not
    * called again until unprepare or a reboot; after a failure or a crash it may be, in a new
    * process. Devices held for admin access are left out. No other prepare or unprepare of these
-   * devices runs meanwhile. */
+   * devices, or of those that overlap them, runs meanwhile; for a DRA_DEVICE_ON_DEMAND, none of
+   * another such device in its counter sets either. */
   dra_status (*prepare)(void* self, const dra_claim* claim);
 
   /* Undoes prepare, also one that failed, was cut short or never ran. Repeated until it succeeds,
@@ -364,6 +460,14 @@ typedef struct dra_backend {
   /* Writes to the host's *score how well the devices work together: higher is better, and
    * negative means not at all. No side effects; threading as edits. */
   dra_status (*affinity)(void* self, const char* const* hardware_ids, size_t count, int64_t* score);
+
+  /* 1.1. Resets the devices for an operator, in a process of its own. No holder uses them or what
+   * overlaps them, and no prepare or unprepare runs meanwhile. Refuses if the reset would also
+   * reach one of devices->held. */
+  dra_status (*reset)(void* self, const dra_claim* devices);
+
+  /* 1.1. Gives findings for `polydra doctor`, in a read-only process, after an enumerate. */
+  dra_status (*diagnose)(void* self, const dra_finding_sink* out);
 } dra_backend;
 
 /* The only symbol to export. Called once, before anything else. */

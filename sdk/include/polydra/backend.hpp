@@ -11,6 +11,8 @@
 //   void telemetry(const std::vector<polydra::Usage>&, polydra::ReadingSink out);
 //   void labels(polydra::LabelSink out);
 //   std::int64_t affinity(const std::vector<std::string>& hardware_ids);
+//   void reset_devices(const polydra::Claim&);
+//   void diagnose_node(polydra::FindingSink out);
 //
 // All are public. To fail, throw: what() becomes the reason. Ownership and threading are those of
 // backend.h.
@@ -67,6 +69,9 @@ class Bridge {
       table.telemetry = telemetry;
     if constexpr (POLYDRA_OFFERS(labels, LabelSink(nullptr))) table.labels = labels;
     if constexpr (POLYDRA_OFFERS(affinity, std::vector<std::string>())) table.affinity = affinity;
+    // These two have longer names than in C, which an older backend's own methods may well have.
+    if constexpr (POLYDRA_OFFERS(reset_devices, Claim())) table.reset = reset;
+    if constexpr (POLYDRA_OFFERS(diagnose_node, FindingSink(nullptr))) table.diagnose = diagnose;
     return table;
   }
 
@@ -124,6 +129,12 @@ class Bridge {
     return with(self, [&](Backend& backend) {
       *score = backend.affinity(std::vector<std::string>(ids, ids + count));
     });
+  }
+  static dra_status reset(void* self, const dra_claim* devices) noexcept {
+    return with(self, [&](Backend& backend) { backend.reset_devices(copy(*devices)); });
+  }
+  static dra_status diagnose(void* self, const dra_finding_sink* out) noexcept {
+    return with(self, [&](Backend& backend) { backend.diagnose_node(FindingSink(out)); });
   }
 
   const dra_host* host_;

@@ -26,12 +26,16 @@ struct ClaimedDevice {
   std::map<std::string, std::string> parameters{};
   std::map<std::string, std::string> share{};
   bool others_hold = false;
+  /// In edits: prepare is still to come.
+  bool unprepared = false;
 };
 
 struct Claim {
   std::string holder;
   Mode mode = Mode::dra;
   std::vector<ClaimedDevice> devices{};
+  /// The hardware ids that other holders use, as dra_claim explains.
+  std::vector<std::string> held{};
 
   /// The devices of each request, by the request's name. Points into this claim.
   [[nodiscard]] std::map<std::string, std::vector<const ClaimedDevice*>> requests() const {
@@ -77,7 +81,11 @@ inline Claim copy(const dra_claim& source) {
                              .share_id = device->share_id,
                              .parameters = copy(device->parameters, device->parameter_count),
                              .share = copy(device->share, device->share_count),
-                             .others_hold = (device->flags & DRA_CLAIMED_OTHERS_HOLD) != 0});
+                             .others_hold = (device->flags & DRA_CLAIMED_OTHERS_HOLD) != 0,
+                             .unprepared = (device->flags & DRA_CLAIMED_UNPREPARED) != 0});
+  }
+  if (DRA_HAS(dra_claim, &source, held_count)) {
+    claim.held.assign(source.held, source.held + source.held_count);
   }
   return claim;
 }

@@ -23,6 +23,10 @@ class Host {
   [[nodiscard]] std::filesystem::path state_dir() const { return host_->state_dir; }
   [[nodiscard]] std::filesystem::path plugin_dir() const { return host_->plugin_dir; }
   [[nodiscard]] bool read_only() const { return (host_->flags & DRA_HOST_READ_ONLY) != 0; }
+  /// The x of the newest ABI 1.x that the host understands.
+  [[nodiscard]] std::uint32_t abi_minor() const {
+    return DRA_HAS(dra_host, host_, abi_minor) ? host_->abi_minor : 0;
+  }
 
   /// Where this process sees a path of the machine, such as "/dev/accel0".
   [[nodiscard]] std::filesystem::path machine_path(const std::filesystem::path& path) const {
@@ -55,6 +59,14 @@ class Host {
     host_->watch(host_, path.c_str(), DRA_WATCH_WRITES);
   }
   void changed() const { host_->changed(host_); }
+  /// Asks for a new process. A host of ABI 1.0 cannot give one, so the operator is asked instead.
+  void restart(const std::string& reason) const {
+    if (DRA_HAS(dra_host, host_, restart)) {
+      host_->restart(host_, reason.c_str());
+    } else {
+      warn(reason + "; restart the agent");
+    }
+  }
 
   void debug(const std::string& text) const { host_->log(host_, DRA_LOG_DEBUG, text.c_str()); }
   void info(const std::string& text) const { host_->log(host_, DRA_LOG_INFO, text.c_str()); }

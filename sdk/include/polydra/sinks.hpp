@@ -1,4 +1,5 @@
 // Where a backend puts its results. Each sink is valid only during the call that received it.
+// What a host of ABI 1.0 lacks is left out for it, so a backend need not test for that.
 #pragma once
 
 #include <polydra/backend.h>
@@ -24,6 +25,10 @@ struct Identity {
   std::string resource_name{};
   bool concurrent = false;
   std::uint32_t poll_ms = 0;
+  bool exclusive = false;
+  bool keeps_open = false;
+  bool simulated = false;
+  std::string reset_advice{};
 };
 
 struct Option {
@@ -39,22 +44,36 @@ class Description {
 
   void identity(const Identity& identity) const {
     const dra_identity raw{sizeof raw,
-                           identity.concurrent ? DRA_BACKEND_CONCURRENT : 0,
+                           (identity.concurrent ? DRA_BACKEND_CONCURRENT : 0) |
+                               (identity.exclusive ? DRA_BACKEND_EXCLUSIVE : 0) |
+                               (identity.keeps_open ? DRA_BACKEND_KEEPS_OPEN : 0) |
+                               (identity.simulated ? DRA_BACKEND_SIMULATED : 0),
                            identity.version.c_str(),
                            identity.driver_name.c_str(),
                            identity.cdi_kind.c_str(),
                            identity.resource_name.c_str(),
                            identity.poll_ms,
-                           0};
+                           0,
+                           identity.reset_advice.c_str()};
     out_->identity(out_, &raw);
   }
   void setting(const Option& option) const { add(out_->setting, option); }
-  void parameter(const Option& option) const { add(out_->parameter, option); }
+  /// A host of ABI 1.0 refuses a backend for a dotted name, so it is not told of those.
+  void parameter(const Option& option) const {
+    if (takes_kinds() || option.name.find('.') == std::string::npos) add(out_->parameter, option);
+  }
+  /// An empty `api_version` stands for any.
+  void config_kind(const std::string& api_version, const std::string& kind) const {
+    if (takes_kinds()) out_->config_kind(out_, api_version.c_str(), kind.c_str());
+  }
   void pci_id(std::uint16_t vendor, std::uint16_t device) const {
     out_->pci_id(out_, vendor, device);
   }
 
  private:
+  [[nodiscard]] bool takes_kinds() const {
+    return DRA_HAS(dra_description_sink, out_, config_kind);
+  }
   void add(decltype(dra_description_sink::setting) slot, const Option& option) const {
     const dra_option raw{sizeof raw, static_cast<std::int32_t>(option.type), option.name.c_str(),
                          option.default_value ? option.default_value->c_str() : nullptr,
@@ -75,6 +94,24 @@ struct Device {
   std::string resource_name{};
   bool secondary = false;
   bool shareable = false;
+  bool may_share = false;
+  /// List no such device if Host::abi_minor() is 0.
+  bool on_demand = false;
+  std::string config_kind{};
+};
+
+struct RequestPolicy {
+  std::int64_t default_amount = 0;
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+  std::int64_t step = 0;
+  bool equal_share = false;
+};
+
+enum class Access : std::int32_t {
+  capability = DRA_NEEDS_CAPABILITY,
+  device = DRA_NEEDS_DEVICE,
+  write = DRA_NEEDS_WRITE,
 };
 
 class DeviceSink {
@@ -85,14 +122,17 @@ class DeviceSink {
   void device(const Device& device) const {
     const dra_device raw{sizeof raw,
                          (device.secondary ? DRA_DEVICE_SECONDARY : 0) |
-                             (device.shareable ? DRA_DEVICE_SHAREABLE : 0),
+                             (device.shareable ? DRA_DEVICE_SHAREABLE : 0) |
+                             (device.may_share ? DRA_DEVICE_MAY_SHARE : 0) |
+                             (device.on_demand ? DRA_DEVICE_ON_DEMAND : 0),
                          device.hardware_id.c_str(),
                          device.name.c_str(),
                          device.model.c_str(),
                          device.pci_address.c_str(),
                          device.driver_version.c_str(),
                          device.firmware_version.c_str(),
-                         device.resource_name.c_str()};
+                         device.resource_name.c_str(),
+                         device.config_kind.c_str()};
     out_->device(out_, &raw);
   }
   void string_attribute(const std::string& name, const std::string& value) const {
@@ -122,6 +162,25 @@ class DeviceSink {
   }
   void problem(const std::string& message) const { out_->problem(out_, message.c_str()); }
 
+  void request_policy(const std::string& capacity, const RequestPolicy& policy) const {
+    if (!DRA_HAS(dra_device_sink, out_, request_policy)) return;
+    const dra_request_policy raw{sizeof raw,
+                                 policy.equal_share ? DRA_POLICY_EQUAL_SHARE : 0,
+                                 policy.default_amount,
+                                 policy.min,
+                                 policy.max,
+                                 policy.step};
+    out_->request_policy(out_, capacity.c_str(), &raw);
+  }
+  void configured_away(const std::string& hardware_id) const {
+    if (DRA_HAS(dra_device_sink, out_, configured_away))
+      out_->configured_away(out_, hardware_id.c_str());
+  }
+  void needs(Access access, const std::string& what, const std::string& purpose) const {
+    if (DRA_HAS(dra_device_sink, out_, needs))
+      out_->needs(out_, static_cast<std::int32_t>(access), what.c_str(), purpose.c_str());
+  }
+
  private:
   const dra_device_sink* out_;
 };
@@ -140,6 +199,11 @@ class HealthSink {
   void report(const std::string& hardware_id, Health health, const std::string& reason) const {
     out_->report(out_, hardware_id.c_str(), static_cast<std::int32_t>(health), reason.c_str());
   }
+  void notice(const std::string& hardware_id, const std::string& name, const std::string& value,
+              const std::string& reason) const {
+    if (DRA_HAS(dra_health_sink, out_, notice))
+      out_->notice(out_, hardware_id.c_str(), name.c_str(), value.c_str(), reason.c_str());
+  }
 
  private:
   const dra_health_sink* out_;
@@ -149,6 +213,12 @@ struct Node {
   std::string path;
   std::string host_path{};
   std::string permissions{};
+  char type = 0;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint32_t mode = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
 };
 
 struct Mount {
@@ -174,8 +244,16 @@ class EditSink {
   void for_request(const std::string& request) const { out_->for_request(out_, request.c_str()); }
 
   void node(const Node& node) const {
-    const dra_node raw{sizeof raw, node.path.c_str(), node.host_path.c_str(),
-                       node.permissions.c_str()};
+    const dra_node raw{sizeof raw,
+                       node.path.c_str(),
+                       node.host_path.c_str(),
+                       node.permissions.c_str(),
+                       static_cast<std::uint32_t>(node.type),
+                       node.major,
+                       node.minor,
+                       node.mode,
+                       node.uid,
+                       node.gid};
     out_->node(out_, &raw);
   }
   void mount(const Mount& mount) const {
@@ -187,6 +265,9 @@ class EditSink {
     out_->env(out_, name.c_str(), value.c_str());
   }
   void omit_env(const std::string& name) const { out_->omit_env(out_, name.c_str()); }
+  void group(std::uint32_t gid) const {
+    if (DRA_HAS(dra_edit_sink, out_, group)) out_->group(out_, gid);
+  }
   void hook(const Hook& hook) const {
     const auto args = null_ended(hook.args);
     const auto env = null_ended(hook.env);
@@ -262,6 +343,26 @@ class LabelSink {
 
  private:
   const dra_label_sink* out_;
+};
+
+class FindingSink {
+ public:
+  explicit FindingSink(const dra_finding_sink* out) : out_(out) {}
+
+  void ok(const std::string& summary) const { add(DRA_LOG_INFO, summary, ""); }
+  void warning(const std::string& summary, const std::string& fix) const {
+    add(DRA_LOG_WARNING, summary, fix);
+  }
+  void failure(const std::string& summary, const std::string& fix) const {
+    add(DRA_LOG_ERROR, summary, fix);
+  }
+
+ private:
+  void add(std::int32_t level, const std::string& summary, const std::string& fix) const {
+    out_->finding(out_, level, summary.c_str(), fix.c_str());
+  }
+
+  const dra_finding_sink* out_;
 };
 
 }  // namespace polydra

@@ -1,4 +1,4 @@
-/* Pins ABI 1.0 on 64-bit Linux. Compiled backends depend on every line here: add, and change only
+/* Pins ABI 1.1 on 64-bit Linux. Compiled backends depend on every line here: add, and change only
  * an ENDS_WITH. */
 #include <polydra/backend.h>
 
@@ -30,6 +30,7 @@ VALUE(DRA_DEVICE_SECONDARY, 0x1U);
 VALUE(DRA_DEVICE_SHAREABLE, 0x2U);
 VALUE(DRA_GROUP_ALL_OR_NOTHING, 0x1U);
 VALUE(DRA_HEALTHY, 0);
+VALUE(DRA_DEGRADED, 1);
 VALUE(DRA_UNHEALTHY, 2);
 VALUE(DRA_HEALTH_UNKNOWN, 3);
 VALUE(DRA_MODE_DRA, 0);
@@ -197,23 +198,81 @@ AT(dra_backend, telemetry, 80, 8);
 AT(dra_backend, labels, 88, 8);
 AT(dra_backend, affinity, 96, 8);
 
+/* Added in 1.1. */
+PIN(minor_version_never_falls, DRA_ABI_MINOR >= 1);
+
+VALUE(DRA_BACKEND_EXCLUSIVE, 0x2U);
+VALUE(DRA_BACKEND_KEEPS_OPEN, 0x4U);
+VALUE(DRA_BACKEND_SIMULATED, 0x8U);
+VALUE(DRA_DEVICE_MAY_SHARE, 0x4U);
+VALUE(DRA_DEVICE_ON_DEMAND, 0x8U);
+VALUE(DRA_POLICY_EQUAL_SHARE, 0x1U);
+VALUE(DRA_NEEDS_CAPABILITY, 0);
+VALUE(DRA_NEEDS_DEVICE, 1);
+VALUE(DRA_NEEDS_WRITE, 2);
+VALUE(DRA_CLAIMED_UNPREPARED, 0x4U);
+
+AT(dra_host, abi_minor, 112, 4);
+AT(dra_host, reserved, 116, 4);
+AT(dra_host, restart, 120, 8);
+
+AT(dra_identity, reset_advice, 48, 8);
+
+AT(dra_description_sink, config_kind, 56, 8);
+
+AT(dra_device, config_kind, 64, 8);
+
+AT(dra_request_policy, struct_size, 0, 4);
+AT(dra_request_policy, flags, 4, 4);
+AT(dra_request_policy, default_amount, 8, 8);
+AT(dra_request_policy, min, 16, 8);
+AT(dra_request_policy, max, 24, 8);
+AT(dra_request_policy, step, 32, 8);
+
+AT(dra_device_sink, request_policy, 96, 8);
+AT(dra_device_sink, configured_away, 104, 8);
+AT(dra_device_sink, needs, 112, 8);
+
+AT(dra_health_sink, notice, 24, 8);
+
+AT(dra_claim, held, 32, 8);
+AT(dra_claim, held_count, 40, 8);
+
+AT(dra_node, type, 32, 4);
+AT(dra_node, major, 36, 4);
+AT(dra_node, minor, 40, 4);
+AT(dra_node, mode, 44, 4);
+AT(dra_node, uid, 48, 4);
+AT(dra_node, gid, 52, 4);
+
+AT(dra_edit_sink, group, 72, 8);
+
+AT(dra_finding_sink, struct_size, 0, 4);
+AT(dra_finding_sink, context, 8, 8);
+AT(dra_finding_sink, finding, 16, 8);
+
+AT(dra_backend, reset, 104, 8);
+AT(dra_backend, diagnose, 112, 8);
+
 ENDS_WITH(dra_pair, value);
 ENDS_WITH(dra_label_sink, label);
-ENDS_WITH(dra_host, changed);
-ENDS_WITH(dra_identity, reserved);
+ENDS_WITH(dra_host, restart);
+ENDS_WITH(dra_identity, reset_advice);
 ENDS_WITH(dra_option, help);
-ENDS_WITH(dra_description_sink, set_error);
-ENDS_WITH(dra_device, resource_name);
-ENDS_WITH(dra_device_sink, problem);
-ENDS_WITH(dra_health_sink, report);
+ENDS_WITH(dra_description_sink, config_kind);
+ENDS_WITH(dra_device, config_kind);
+ENDS_WITH(dra_request_policy, step);
+ENDS_WITH(dra_device_sink, needs);
+ENDS_WITH(dra_health_sink, notice);
 ENDS_WITH(dra_claimed_device, share_count);
-ENDS_WITH(dra_claim, device_count);
-ENDS_WITH(dra_node, permissions);
+ENDS_WITH(dra_claim, held_count);
+ENDS_WITH(dra_node, gid);
 ENDS_WITH(dra_mount, type);
 ENDS_WITH(dra_hook, env);
-ENDS_WITH(dra_edit_sink, omit_env);
+ENDS_WITH(dra_edit_sink, group);
 ENDS_WITH(dra_adoption_sink, cdi_id);
 ENDS_WITH(dra_usage, address);
 ENDS_WITH(dra_reading, value);
 ENDS_WITH(dra_reading_sink, reading);
-ENDS_WITH(dra_backend, affinity);
+ENDS_WITH(dra_finding_sink, finding);
+ENDS_WITH(dra_backend, diagnose);
