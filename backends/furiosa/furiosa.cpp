@@ -55,7 +55,8 @@ class Furiosa {
                   .cdi_kind = "furiosa.ai/npu",
                   .resource_name = "furiosa.ai/rngd",
                   .concurrent = true,
-                  .poll_ms = common::fallback_poll_ms});
+                  .poll_ms = common::fallback_poll_ms,
+                  .exclusive = true});
     out.setting({"partitions", Type::list, "1,2,4",
                  "The sizes, in cores, of the partitions to offer beside whole cards; or none"});
     common::HealthTimer::describe(out);

@@ -97,7 +97,8 @@ class Tpu {
                   .version = POLYDRA_VERSION,
                   .cdi_kind = "google.com/tpu",
                   .resource_name = "google.com/tpu",
-                  .concurrent = true});
+                  .concurrent = true,
+                  .exclusive = true});
     describe_settings(out);
     out.parameter({omit_env_parameter,
                    Type::list,

@@ -45,7 +45,8 @@ class Tenstorrent {
                   .cdi_kind = "tenstorrent.com/chip",
                   .resource_name = "tenstorrent.com/chip",
                   .concurrent = true,
-                  .poll_ms = common::fallback_poll_ms});
+                  .poll_ms = common::fallback_poll_ms,
+                  .exclusive = true});
     describe_settings(out);
     out.pci_id(pci_vendor, wormhole);
     out.pci_id(pci_vendor, blackhole);

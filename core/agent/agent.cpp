@@ -126,6 +126,14 @@ void Agent::start_backends(MetricsPort metrics_port) {
     watcher_.add(directory, PathWatcher::Writes::report,
                  [this](const auto&) { backend_watch_.wake(settling_time); });
   }
+  watcher_.add(release_dir(config_.state_dir), PathWatcher::Writes::ignore,
+               [this](const auto& entry) {
+                 const std::lock_guard lock(mutex_);
+                 for (const auto& [name, runner] : runners_) {
+                   if (entry.empty() || between(entry, name, release_request_suffix) == "")
+                     runner->release_may_be_requested();
+                 }
+               });
   pod_resources_.start();
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
                [this](const auto&) { backend_watch_.wake(settling_time); });

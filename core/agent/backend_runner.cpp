@@ -11,6 +11,8 @@ constexpr Duration fastest_poll = 100ms;
 // Keeps a backend that announces changes without pause from taking a whole core.
 constexpr Duration pause_between_scans = 10ms;
 constexpr Duration stable_after = 10s;
+// Neither the end of a call nor that of the command that has released a backend sends an event.
+constexpr Duration closed_poll = 50ms;
 constexpr std::size_t most_notes = 20;
 
 }  // namespace
@@ -19,7 +21,6 @@ BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& dr
                              NodeLabels& labels)
     : name_(std::move(name)),
       config_(config),
-
       drivers_(drivers),
       labels_(labels),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
@@ -102,17 +103,21 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
   follow_file();
   std::error_code no_link;
   if (!stamp_ && !fs::is_symlink(file_, no_link)) {
+    unload();
     drivers_.unassign(name_);
     failures_.clear();
     set_status(std::nullopt);
     return never;
   }
+  if (const auto due = close_if_wanted()) return *due;
   if (!backend_ && Clock::now() < restart_at_) return restart_at_;
   try {
     if (!backend_) load(stop);
     if (!backend_ || !admitted_) return never;
     const std::stop_callback interrupt(stop,
                                        [backend = backend_] { backend->process().request_stop(); });
+    // It may have been admitted, or released, since this step began.
+    if (driver_ == nullptr && !use_.begin_or_continue()) return Clock::now();
     if (driver_ == nullptr) open();
     const auto due = scan();
     scanned_at_ = Clock::now();
@@ -137,8 +142,34 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
   return restart_at_ = after(restart_.next());
 }
 
+void BackendRunner::begin_closing(const std::string& why) {
+  const auto status = fmt::format("backend {} {}", name_, why);
+  log::info("{}", status);
+  for (auto* driver : drivers_.of(name_)) driver->backend_down(status);
+  set_status(Status{status});
+  close_by_ = after(3 * config_.timeouts.prepare);
+}
+
+std::optional<TimePoint> BackendRunner::close_if_wanted() {
+  if (backend_ && admitted_ && !is_released_ && !use_.begin_or_continue()) {
+    is_released_ = true;
+    begin_closing("is released, until the command that has asked for that ends");
+  }
+  if (close_by_) {
+    // Whoever is at work with the backend has a copy of the pointer, and no one can get a new one.
+    if (backend_.use_count() > 1 && Clock::now() < *close_by_) return after(closed_poll);
+    unload();
+  }
+  if (!is_released_) return std::nullopt;
+  if (!use_.begin_or_continue()) return after(closed_poll);
+  use_.end();  // It may be a while until the backend is opened again.
+  is_released_ = false;
+  return std::nullopt;
+}
+
 void BackendRunner::load(const std::stop_token& stop) {
   if (!is_enabled(config_, name_)) {
+    use_.end();
     drivers_.unassign(name_);
     set_status(std::nullopt);
     return;
@@ -171,6 +202,12 @@ void BackendRunner::open() {
 
 TimePoint BackendRunner::scan() {
   auto outcome = driver_->scan(backend_, labels_, prompted_.exchange(false));
+  if (outcome.restart) {
+    begin_closing("is restarting at its own request: " + printable(*outcome.restart));
+    if (working_since_ != never && Clock::now() - working_since_ > stable_after) restart_.reset();
+    restart_at_ = after(restart_.next());
+    return Clock::now();
+  }
   if (outcome.failure) {
     report_failure(fmt::format("backend {} cannot list its devices: {}", name_, *outcome.failure));
     return after(rescan_.next());
@@ -214,6 +251,8 @@ void BackendRunner::report_failure(std::string problem) {
 // Waits until the process is reaped: two hosts must never work on the same hardware.
 void BackendRunner::unload() {
   if (backend_) backend_->process().stop();
+  use_.end();
+  close_by_.reset();
   settings_.reset();
   notes_.set({});
   slow_to_notice_.dismiss();

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/agent/drivers.hpp"
+#include "core/backend/supervisor/release.hpp"
 #include "core/devices/cluster/node_labels.hpp"
 
 namespace polydra::core {
 
-/// Keeps one NAME.so running and scanned, through crashes, replacement and removal.
+/// Keeps one NAME.so running and scanned, through crashes, replacement, release and removal.
 class BackendRunner {
  public:
   /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
@@ -20,6 +21,7 @@ class BackendRunner {
   /// The directory has changed: restarts if its own file has, and retries at once if it is failing.
   void recheck_file();
   void scan_soon();
+  void release_may_be_requested() { worker_.wake(); }
 
   struct Status {
     std::string problem;
@@ -39,6 +41,10 @@ class BackendRunner {
   void load(const std::stop_token& stop);
   void open();
   TimePoint scan();
+  /// Begins to close the backend, which has not failed. `why` completes "backend NAME".
+  void begin_closing(const std::string& why);
+  /// Returns when to look again if the backend is being closed, or has to stay closed.
+  std::optional<TimePoint> close_if_wanted();
   void report_failure(std::string problem);
   void unload();
   void set_status(std::optional<Status> status);
@@ -55,6 +61,10 @@ class BackendRunner {
 
   // Only the worker uses these.
   fs::path file_;
+  BackendUse use_{config_.state_dir, name_};
+  bool is_released_ = false;
+  /// While its last calls end, when to close it regardless.
+  std::optional<TimePoint> close_by_;
   std::optional<BackendSettings> settings_;
   Driver* driver_ = nullptr;
   Backoff restart_{100ms, 15s};

@@ -90,6 +90,7 @@ void Driver::watch_paths() {
 void Driver::install(const Backend& backend, const BackendSettings& settings) {
   installed_ = true;
   backend_.cleans_up = backend.offers("unprepare");
+  shares_ = settings.shares;
   inventory_.offer(settings.exclude);
   save_backend(files_, {backend.name(), backend.description()});
   identity_.set({backend.name(), usual_resource(backend.description(), name_)});
@@ -99,7 +100,7 @@ void Driver::install(const Backend& backend, const BackendSettings& settings) {
 
 ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels,
                          bool prompted) {
-  auto outcome = scan_into_inventory(context_, *backend, labels, [this](Duration timeout) {
+  auto outcome = scan_into_inventory(context_, *backend, labels, shares_, [this](Duration timeout) {
     return claims_.held_devices(timeout);
   });
   if (outcome.failure) return outcome;

@@ -77,6 +77,7 @@ class Driver {
   const TimePoint started_ = Clock::now();
   /// Only for the backend's runner.
   std::weak_ptr<Backend> adopted_with_;
+  std::int64_t shares_ = 0;
 
   std::atomic<bool> installed_ = true;
   std::atomic<bool> heard_from_backend_ = false;

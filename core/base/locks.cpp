@@ -40,7 +40,13 @@ Fd open_lock_file(const fs::path& path) {
 
 }  // namespace
 
-std::optional<FileLock> FileLock::try_take(const fs::path& path) {
+std::optional<FileLock> FileLock::try_take(const fs::path& path) { return try_lock(path, LOCK_EX); }
+
+std::optional<FileLock> FileLock::try_share(const fs::path& path) {
+  return try_lock(path, LOCK_SH);
+}
+
+std::optional<FileLock> FileLock::try_lock(const fs::path& path, int operation) {
   Fd file;
   try {
     file = open_lock_file(path);
@@ -48,7 +54,7 @@ std::optional<FileLock> FileLock::try_take(const fs::path& path) {
     file = Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) throw;
   }
-  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return FileLock(std::move(file));
+  if (::flock(file.get(), operation | LOCK_NB) == 0) return FileLock(std::move(file));
   if (errno == EWOULDBLOCK) return std::nullopt;
   throw SystemError("lock", path.native());
 }

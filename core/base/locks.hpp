@@ -16,6 +16,8 @@ class FileLock {
  public:
   /// Returns nothing if someone else holds it.
   static std::optional<FileLock> try_take(const fs::path& path);
+  /// Like try_take, but others may share it.
+  static std::optional<FileLock> try_share(const fs::path& path);
   static std::optional<FileLock> try_take_until(const fs::path& path, TimePoint deadline);
   /// For locks that are only ever held briefly; throws if this one is not.
   static FileLock take(const fs::path& path, Duration timeout = 10s);
@@ -28,6 +30,8 @@ class FileLock {
 
  private:
   explicit FileLock(Fd file) : file_(std::move(file)) {}
+  static std::optional<FileLock> try_lock(const fs::path& path, int operation);
+
   Fd file_;
 };
 

@@ -33,6 +33,15 @@ bool is_dns_subdomain(std::string_view name, std::size_t limit) {
 
 bool is_driver_name(std::string_view name) { return is_dns_subdomain(name, max_label_length); }
 
+bool is_label_value(std::string_view value) {
+  const auto is_allowed = [](char c) {
+    return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+  };
+  return value.empty() ||
+         (value.size() <= max_label_length && std::ranges::all_of(value, is_allowed) &&
+          is_alphanumeric(value.front()) && is_alphanumeric(value.back()));
+}
+
 bool is_c_identifier(std::string_view name) {
   return !name.empty() && !is_digit(name.front()) &&
          std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });

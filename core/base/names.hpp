@@ -12,6 +12,8 @@ inline constexpr std::size_t max_subdomain_length = 253;
 bool is_dns_label(std::string_view name);
 bool is_dns_subdomain(std::string_view name, std::size_t limit = max_subdomain_length);
 bool is_driver_name(std::string_view name);
+/// Of a label or a taint; it may be empty.
+bool is_label_value(std::string_view value);
 bool is_c_identifier(std::string_view name);
 
 /// Of an attribute or a capacity: an identifier of up to 32 bytes, after an optional "domain/".

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/claims/cdi/spec.hpp"
-#include "core/claims/prepare/steps.hpp"
 #include "core/claims/repair/recovery.hpp"
 
 namespace polydra::core {
@@ -18,7 +17,9 @@ Claims::Claims(const DriverContext& driver, std::string boot_id, Hooks hooks)
     : hooks_(std::move(hooks)),
       ledger_(driver.files, std::move(boot_id)),
       specs_(driver.config.cdi_dir, driver.driver, driver.config.node_name),
-      context_{driver, ledger_, specs_, driver.cluster},
+      metadata_(driver.config.kubernetes.plugins_dir / driver.driver, driver.driver,
+                driver.config.node_name),
+      context_{driver, ledger_, specs_, metadata_, driver.cluster},
       storage_(driver.files, ledger_),
       cleanup_(context_, cleanup_attempts_, [this] { record_repaired(); }),
       orphans_(context_, [this] { record_repaired(); }),
@@ -52,8 +53,26 @@ TextMap Claims::held_devices(Duration timeout) const {
   return held;
 }
 
-Edits Claims::edits_for(BackendApi& backend, const Record& record) const {
-  return flattened(render_now(context_, backend, record).edits);
+Holdings Claims::holdings() const {
+  Holdings holdings;
+  try {
+    for (const auto& record : ledger_.all_or_cached()) {
+      for (const auto& device : record.devices) {
+        auto& holding = holdings[device.name];
+        if (device.admin) continue;
+        holding.whole |= device.share_id.empty();
+        holding.in_shares |= !device.share_id.empty() && device.replicas.empty();
+        holding.replicas.insert(device.replicas.begin(), device.replicas.end());
+      }
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  return holdings;
+}
+
+Edits Claims::edits_for(BackendApi& backend, const Record& record, Stage stage) const {
+  return flattened(edits_now(context_, backend, record, stage));
 }
 
 void Claims::start_repairs() {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "core/claims/prepare/claim_service.hpp"
+#include "core/claims/prepare/steps.hpp"
 #include "core/claims/repair/cleanup.hpp"
 #include "core/claims/repair/orphan_claims.hpp"
 #include "core/claims/repair/spec_repair.hpp"
 #include "core/claims/store/storage_check.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 
@@ -35,10 +37,12 @@ class Claims {
   [[nodiscard]] bool is_in_kubelet_checkpoint() const;
   /// The hardware id of each device that a record holds, by the device's name.
   [[nodiscard]] TextMap held_devices(Duration timeout = 100ms) const;
+  /// Never throws: health must be published all the same, and a prepare refuses what is in use.
+  [[nodiscard]] Holdings holdings() const;
   [[nodiscard]] fs::path record_file(const std::string& uid) const { return ledger_.file_of(uid); }
 
   /// What a container would get from this record, which need not be stored. Has no side effects.
-  [[nodiscard]] Edits edits_for(BackendApi& backend, const Record& record) const;
+  [[nodiscard]] Edits edits_for(BackendApi& backend, const Record& record, Stage stage) const;
   [[nodiscard]] auto cdi_ids(const Record& record) const { return specs_.ids(record); }
 
   [[nodiscard]] std::vector<Failure> prepare_failures() const { return service_.failures(); }
@@ -73,6 +77,7 @@ class Claims {
   const Hooks hooks_;
   mutable Ledger ledger_;
   ClaimSpecs specs_;
+  DeviceMetadata metadata_;
   const ClaimContext context_;
   StorageCheck storage_;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/claims/cdi/claim_specs.hpp"
+#include "core/claims/cdi/device_metadata.hpp"
 #include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/devices/driver_context.hpp"
@@ -12,6 +13,7 @@ namespace polydra::core {
 struct ClaimContext : DriverContext {
   Ledger& ledger;
   ClaimSpecs& specs;
+  DeviceMetadata& metadata;
   /// Stands for `cluster`, and is null where that is.
   ClaimReader* api;
 

@@ -5,6 +5,8 @@
 #include "core/cli/inspection/inspected_backend.hpp"
 #include "core/cli/output.hpp"
 #include "core/cli/terminal.hpp"
+#include "core/devices/inventory/sharing.hpp"
+#include "core/devices/inventory/validation.hpp"
 #include "core/kube/kubeconfig.hpp"
 #include "core/model/settings/config.hpp"
 #include "core/model/settings/load.hpp"
@@ -46,6 +48,12 @@ void check_backend_settings(const Config& config, const std::string& name, Check
   const auto settings = settings_for(config, name, description);
   // Only the backend can tell whether the values are valid together.
   backend->open(config, settings, Backend::Access::read_only);
+  if (settings.shares > 1) {
+    const auto scan = validated(backend->scan({TextMap()}).scan, config.host_root, settings.shares);
+    if (const auto useless = shares_without_effect(scan, settings.shares))
+      throw ConfigError(GivenAt{settings.effective.at("shares").origin}, "backends.{}.{}", name,
+                        *useless);
+  }
   for (const auto& [key, value] : settings.effective)
     checked.settings.push_back({name, key, value});
   for (const auto& option : description.settings) {

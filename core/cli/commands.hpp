@@ -27,4 +27,10 @@ int probe(const Config& config, bool for_readiness);
 int forget_device(const Config& config, const std::string& name);
 int forget_claim(const Config& config, const std::string& uid, bool skip_cleanup);
 
+/// `name` is as for forget_device.
+int reset_device(const Config& config, const std::string& name);
+/// Runs the command while no agent has the backend open, and returns the command's status.
+int release_backend(const Config& config, const std::string& name,
+                    std::vector<std::string> command);
+
 }  // namespace polydra::core

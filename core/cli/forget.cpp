@@ -7,38 +7,15 @@
 #include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
-#include "core/devices/inventory/known_devices.hpp"
+#include "core/cli/stored_devices.hpp"
 #include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
-namespace {
-
-std::string driver_of_device(const Config& config, const std::string& given) {
-  std::vector<std::string> all;
-  std::vector<std::string> matches;
-  for (const auto& driver : stored_drivers(config.state_dir)) {
-    const DriverFiles files(config.state_dir, driver);
-    const auto lock = FileLock::take(files.files_lock());
-    for (const auto& known : load_devices(files).value_or(KnownDevices())) {
-      all.push_back(known.device.name);
-      const auto full_name = driver + "/" + known.device.name;
-      if (given == known.device.name || given == full_name) matches.push_back(full_name);
-    }
-  }
-  if (matches.size() > 1)
-    throw Error("several drivers have {}; name one of {}", given, join(matches));
-  if (matches.empty()) {
-    throw Error("no device {} is known in {}{}", quote(given), config.state_dir.native(),
-                all.empty() ? "" : "; the nearest is " + nearest(given, all));
-  }
-  return matches[0].substr(0, matches[0].find('/'));
-}
-
-}  // namespace
 
 int forget_device(const Config& config, const std::string& name) {
-  const auto driver = driver_of_device(config, name);
-  const auto device = name.substr(name.find('/') + 1);
+  const auto found = find_stored_device(config, name);
+  const auto& driver = found.driver;
+  const auto& device = found.device;
   const DriverFiles files(config.state_dir, driver);
   for (const auto& record : Ledger(files, read_boot_id(config.host_root)).all()) {
     if (std::ranges::any_of(record.devices,

@@ -35,6 +35,17 @@ inline constexpr const char* devices_forget = R"(Examples:
 
 Exit status: 1 if the device is unknown, present or held.)";
 
+inline constexpr const char* devices_reset =
+    R"(Refuses if a claim holds the device, a share of it, or a device that overlaps it.
+Standalone mode has no claims, so there only the backend can tell that it is in use.
+Give it the agent's configuration, and run it as root or in the agent's container.
+
+Examples:
+  sudo polydra devices reset chip-3
+  sudo polydra devices reset fake.polydra.dev/chip-3
+
+Exit status: 1 if the device is unknown or in use, or its backend cannot reset it.)";
+
 inline constexpr const char* claims =
     R"(A claim is preparing, prepared, releasing, or failing while its pod cannot start.
 Only a running agent knows which claims fail. A pod that is not scheduled yet has no
@@ -84,6 +95,16 @@ Examples:
   polydra backend check /usr/lib/dra-backends/fake.so --fake-chips 4 -o json
 
 Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
+
+inline constexpr const char* backend_release =
+    R"(The agent lets the backend's calls end and closes it, so that it has no device or kernel
+module open. It opens the backend again when this command ends. Meanwhile no new pod
+gets the backend's devices. Running pods keep theirs, and their own handles.
+
+Examples:
+  sudo polydra backend release npu -- sh -c 'modprobe -r npu && modprobe npu'
+
+Exit status: that of COMMAND, or 1 if the backend could not be released.)";
 
 inline constexpr const char* probe =
     R"(Asks the agent that listens in probe_dir, or else in state_dir, and loads no backend.

@@ -23,7 +23,8 @@ Json json_of(const Holder& holder) {
           {"claim", holder.claim},
           {"admin", holder.admin},
           {"via", holder.via},
-          {"stranded", holder.stranded}};
+          {"stranded", holder.stranded},
+          {"share", holder.share}};
 }
 
 Json json_of(const Reading& reading) {
@@ -56,6 +57,9 @@ Json json_of(const DeviceReport& report) {
   const auto& device = report.device;
   auto attributes = Json::object();
   for (const auto& [name, attribute] : device.attributes) attributes[name] = value_of(attribute);
+  auto notices = Json::array();
+  for (const auto& [name, notice] : report.notices)
+    notices.push_back({{"name", name}, {"value", notice.value}, {"reason", notice.reason}});
   return {{"backend", report.backend},
           {"driver", report.driver},
           {"name", device.name},
@@ -70,6 +74,10 @@ Json json_of(const DeviceReport& report) {
           {"excluded", report.excluded},
           {"health", to_string(report.health.health)},
           {"reason", report.health.reason},
+          {"notices", notices},
+          {"on_demand", device.on_demand},
+          {"shares", device.shares},
+          {"shares_held", report.shares_held},
           {"holders", list_of(report.holders)},
           {"attributes", attributes},
           {"capacity", device.capacities},

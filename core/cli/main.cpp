@@ -36,12 +36,17 @@ void accept_ignored_flags(CLI::App& command) {
   }
 }
 
-/// Shows the file in the usage line, although it is not one of the parser's options.
-class UsageWithFile : public CLI::Formatter {
+/// Shows operands in the usage line that are not among the parser's options.
+class UsageWithOperands : public CLI::Formatter {
  public:
+  explicit UsageWithOperands(std::string operands) : operands_(std::move(operands)) {}
+
   std::string make_usage(const CLI::App* /*command*/, std::string name) const override {
-    return "Usage: " + name + " [OPTIONS] FILE.so\n";
+    return "Usage: " + name + " [OPTIONS] " + operands_ + "\n";
   }
+
+ private:
+  std::string operands_;
 };
 
 // Only a backend knows which of its flags take a value, so the parser cannot pick out the file.
@@ -78,7 +83,7 @@ class Parser {
 
   int run(int argc, char** argv) {
     try {
-      app_.parse(reversed_words(argc, argv));
+      app_.parse(reversed_words(take_command(argc, argv), argv));
       line_.other = app_.remaining(true);
       return actions_.at(chosen())();
     } catch (const CLI::ParseError& error) {
@@ -88,6 +93,16 @@ class Parser {
   }
 
  private:
+  /// Keeps the command of `backend release` from the parser, and returns how many words are left.
+  int take_command(int argc, char** argv) {
+    const std::vector<std::string> words(argv, argv + argc);
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes == words.end() || argc < 3 || words[1] != "backend" || words[2] != "release")
+      return argc;
+    command_.assign(dashes + 1, words.end());
+    return static_cast<int>(dashes - words.begin());
+  }
+
   [[nodiscard]] const CLI::App* chosen() const {
     const auto* command = &app_;
     while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
@@ -154,6 +169,15 @@ class Parser {
         help::devices_forget, [this] { return forget_device(config(), operand_); })
         .add_option("NAME", operand_, "The published name, or DRIVER/NAME")
         ->required();
+    add_device_reset(devices);
+  }
+
+  void add_device_reset(CLI::App& devices) {
+    add(devices, "reset", "Have a device's backend reset it, unless it is in use",
+        help::devices_reset, [this] { return reset_device(config(), operand_); })
+        .allow_extras()
+        ->add_option("NAME", operand_, "The published name, or DRIVER/NAME")
+        ->required();
   }
 
   void add_claims() {
@@ -179,9 +203,21 @@ class Parser {
       const auto file = take_library(line_.other);
       return check_backend(config(), file, output_);
     };
-    add_report(add_group("backend", "For the authors of backends"), "check",
-               "Run the conformance suite on a backend", help::backend_check, action)
-        .formatter(std::make_shared<UsageWithFile>());
+    auto& backend = add_group("backend", "Check, try or release a backend");
+    add_report(backend, "check", "Run the conformance suite on a backend", help::backend_check,
+               action)
+        .formatter(std::make_shared<UsageWithOperands>("FILE.so"));
+    add_backend_release(backend);
+  }
+
+  void add_backend_release(CLI::App& backend) {
+    auto& release = add(backend, "release", "Run a command while the agent has a backend closed",
+                        help::backend_release, [this] {
+                          if (command_.empty()) throw CLI::RequiredError("-- COMMAND");
+                          return release_backend(config(), operand_, command_);
+                        });
+    release.add_option("NAME", operand_, "The backend's name")->required();
+    release.formatter(std::make_shared<UsageWithOperands>("NAME -- COMMAND..."));
   }
 
   void add_probe() {
@@ -195,6 +231,7 @@ class Parser {
   CommandLine line_;
   Output output_ = Output::text;
   std::string operand_;
+  std::vector<std::string> command_;
   bool skip_cleanup_ = false;
   bool watch_ = false;
   bool ready_ = false;

@@ -58,6 +58,9 @@ Row row_of(const DeviceReport& report) {
                       : health == Health::unhealthy ? Colour::bad
                                                     : Colour::warning;
   auto reason = report.health.reason;
+  for (const auto& [name, notice] : report.notices)
+    reason += fmt::format("{}notice: {}", reason.empty() ? "" : "; ",
+                          notice.reason.empty() ? name : notice.reason);
   if (report.excluded) reason = reason.empty() ? "excluded" : "excluded; " + reason;
   if (std::ranges::any_of(report.holders, &Holder::stranded)) {
     reason = fmt::format("stranded by a pod that cannot start: {}{}{}", stranded_fix,

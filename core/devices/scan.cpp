@@ -44,7 +44,7 @@ bool exclusion_breaks_set(Backend& backend, const Scan& scan, const Snapshot& be
 }  // namespace
 
 ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, NodeLabels& labels,
-                                const HeldDevices& held_devices) {
+                                std::int64_t shares, const HeldDevices& held_devices) {
   const auto look = [&] {
     const auto known = labels.get();
     auto result = backend.scan({known});
@@ -52,7 +52,7 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
     if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
       result = backend.scan({read});
     }
-    result.scan = validated(std::move(result.scan), context.config.host_root);
+    result.scan = validated(std::move(result.scan), context.config.host_root, shares);
     return result;
   };
   auto result = look();
@@ -60,7 +60,8 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
   // A reset looks like a fault. So a fault counts only if a second scan shows it, taken while no
   // agent can be preparing or unpreparing that device.
   std::set<std::string> ignored;
-  const bool may_reset = backend.offers("prepare") || backend.offers("unprepare");
+  const bool may_reset =
+      backend.offers("prepare") || backend.offers("unprepare") || backend.offers("reset");
   const auto suspects = may_reset && !result.failure ? context.inventory.worsened_by(result.scan)
                                                      : std::vector<Device>();
   if (auto lock = or_nothing([&] {
@@ -77,8 +78,9 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
       if (!quiet.contains(device.hardware_id)) ignored.insert(device.hardware_id);
     }
   }
-  ScanOutcome outcome{result.failure, std::move(result.scan.problems), !result.scan.devices.empty(),
-                      !ignored.empty(), std::move(result.degradations)};
+  ScanOutcome outcome{
+      result.failure,   std::move(result.scan.problems), !result.scan.devices.empty(),
+      !ignored.empty(), std::move(result.degradations),  std::move(result.restart)};
   if (!result.failure) {
     const bool broken = exclusion_breaks_set(backend, result.scan, *context.inventory.snapshot());
     // Where the stored names are lost, only the records can give held devices their names back.

@@ -13,6 +13,8 @@ struct ScanOutcome {
   /// Some device was being prepared or unprepared, so its fault has to be checked again.
   bool deferred = false;
   std::vector<std::string> degradations{};
+  /// Why the backend wants a new process, if it does.
+  std::optional<std::string> restart{};
 };
 
 /// Returns the hardware id of each device that a claim holds, by the device's name. It may wait for
@@ -21,6 +23,6 @@ using HeldDevices = std::function<TextMap(Duration timeout)>;
 
 /// Asks the backend for its devices and their health, and gives them to the inventory.
 ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, NodeLabels& labels,
-                                const HeldDevices& held_devices);
+                                std::int64_t shares, const HeldDevices& held_devices);
 
 }  // namespace polydra::core

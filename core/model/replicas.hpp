@@ -11,6 +11,8 @@ namespace polydra::core {
 
 /// The capacity that counts the shares of a device which the setting `shares` applies to.
 inline constexpr const char* shares_capacity = "shares";
+/// The attribute with a shared device's name, by which a constraint can tell the devices apart.
+inline constexpr const char* device_attribute = "polydra.dev/device";
 /// The attribute with a replica's number. Replicas with the same number are of different devices.
 inline constexpr const char* replica_attribute = "polydra.dev/replica";
 

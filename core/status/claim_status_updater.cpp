@@ -20,7 +20,8 @@ std::vector<DeviceStatus> statuses_of(const Record& record, const Snapshot& snap
                   {"driverVersion", device.driver_version},
                   {"firmwareVersion", device.firmware_version}};
     std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
-    statuses.push_back({held.name, known->health, std::move(facts)});
+    for (const auto& name : held.allocated_names())
+      statuses.push_back({name, known->health, facts});
   }
   return statuses;
 }

@@ -57,6 +57,35 @@ void add_backend(Families& out, const BackendReport& backend) {
           labels, static_cast<double>(backend.readings_time));
 }
 
+// These are not named polydra_device_*, where any backend's reading may have taken the name.
+void add_shares(Families& out, const DeviceReport& report) {
+  const Labels device{{"backend", report.backend}, {"device", report.device.name}};
+  if (report.device.shares > 0) {
+    out.add("polydra_shares_offered", "How many shares the device has.", device,
+            static_cast<double>(report.device.shares));
+    out.add("polydra_shares_held", "How many of the device's shares are held.", device,
+            static_cast<double>(report.shares_held));
+  }
+  std::map<std::array<std::string, 5>, std::int64_t> amounts;
+  for (const auto& holder : report.holders) {
+    if (!holder.via.empty()) continue;
+    for (const auto& [capacity, amount] : holder.share)
+      amounts[{holder.namespace_name, holder.pod, holder.container, holder.claim, capacity}] +=
+          amount;
+  }
+  for (const auto& [key, amount] : amounts) {
+    auto labels = device;
+    labels.insert(labels.end(), {{"namespace", key[0]},
+                                 {"pod", key[1]},
+                                 {"container", key[2]},
+                                 {"claim", key[3]},
+                                 {"capacity", key[4]}});
+    out.add("polydra_share_amount",
+            "How much of a shared device's capacity a container's claim has.", std::move(labels),
+            static_cast<double>(amount));
+  }
+}
+
 void add_device(Families& out, const DeviceReport& report) {
   const auto& device = report.device;
   const auto with = [&](Labels more) {
@@ -78,6 +107,12 @@ void add_device(Families& out, const DeviceReport& report) {
                 {"driver_version", device.driver_version},
                 {"firmware_version", device.firmware_version}}),
           1);
+  for (const auto& [name, notice] : report.notices) {
+    out.add("polydra_device_notice_info",
+            "Something to know about a device that keeps no pod away.",
+            with({{"notice", name}, {"value", notice.value}, {"reason", notice.reason}}), 1);
+  }
+  add_shares(out, report);
   std::set<std::array<std::string, 5>> holders;
   for (const auto& holder : report.holders) {
     if (holder.stranded) {

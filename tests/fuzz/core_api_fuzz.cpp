@@ -15,12 +15,14 @@ namespace {
 void prepare(Claim claim) {
   static const Snapshot snapshot{
       .devices = {{{.hardware_id = "id", .name = "chip", .shareable = true}}}};
-  static const std::vector<Option> options{{"text"},
-                                           {"number", OptionType::integer},
-                                           {"truth", OptionType::boolean},
-                                           {"list", OptionType::list}};
+  static const Description backend{.parameters = {{"text"},
+                                                  {"number", OptionType::integer},
+                                                  {"truth", OptionType::boolean},
+                                                  {"list", OptionType::list},
+                                                  {"nested.text"}},
+                                   .kinds = {{"", "Config"}}};
   claim.ref.uid = "uid";
-  const auto record = plan_record(claim, {"driver", "node", snapshot, options});
+  const auto record = plan_record(claim, {"driver", "node", snapshot, backend});
   ClaimEdits edits;
   for (const auto& device : record.devices) {
     edits.devices.push_back({.env = device.parameters});

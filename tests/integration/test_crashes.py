@@ -40,6 +40,15 @@ def killed_at(node, step, call):
         start_with_backend(node)
 
 
+@pytest.fixture
+def kubelet(node):
+    """Of four chips, whose partitions are made on demand."""
+    node.install("fake", chips=4, partitions=1, on_demand=True)
+    node.start()
+    node.wait_for_devices(8)
+    return node.kubelet()
+
+
 def each_step():
     yield from range(1, 100)
     pytest.fail("the call never got through")
@@ -51,12 +60,13 @@ def test_a_kill_at_any_step_of_prepare(node, kubelet, afterwards):
     bystanders_devices = kubelet.prepare(bystander)
     at_rest = node.leftovers()
     for step in each_step():
-        claim = node.claim("chip-0", "chip-1")
+        claim = node.claim("chip-0", "chip-1-part-0")
         died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.prepare(claim))
         kubelet = node.kubelet()
         if afterwards == "retry":
-            assert node.container(kubelet.prepare(claim)).env["FAKE_VISIBLE_CHIPS"] == "0,1"
-            assert set(node.setups()) == {"chip-0", "chip-1", "chip-3"}
+            env = node.container(kubelet.prepare(claim)).env
+            assert (env["FAKE_VISIBLE_CHIPS"], env["FAKE_INSTANCE_1_0"]) == ("0,1.0", claim.uid)
+            assert set(node.setups()) == {"chip-0", "chip-1-part-0", "chip-3"}
         if afterwards == "silence":
             node.delete_claim(claim)
             node.write_kubelet_state({bystander: bystanders_devices})
@@ -74,13 +84,13 @@ def test_a_kill_at_any_step_of_prepare(node, kubelet, afterwards):
 @pytest.mark.parametrize("afterwards", ["retry", "prepare"])
 def test_a_kill_at_any_step_of_unprepare(node, kubelet, afterwards):
     for step in each_step():
-        claim = node.claim("chip-0", "chip-1")
+        claim = node.claim("chip-0", "chip-1-part-0")
         node.kubelet().prepare(claim)
         died = killed_at(node, step, lambda kubelet, claim=claim: kubelet.unprepare(claim))
         kubelet = node.kubelet()
         if afterwards == "prepare":
             assert len(node.container(kubelet.prepare(claim)).nodes) == 2
-            assert node.setups() == {"chip-0": [claim.uid], "chip-1": [claim.uid]}
+            assert node.setups() == {"chip-0": [claim.uid], "chip-1-part-0": [claim.uid]}
         kubelet.unprepare(claim)
         assert node.leftovers() == []
         if not died:

@@ -48,6 +48,24 @@ def test_whole_chips_are_offered_and_their_health_is_streamed(lone_node, plugin)
         ]
 
 
+def test_a_pod_never_gets_two_replicas_of_a_chip_and_leaves_the_other_shares_alone(
+    lone_node, manager
+):
+    lone_node.install("fake", chips=1, shares=2)
+    lone_node.start()
+    plugin, replicas = manager.next_plugin(), ["chip-0-replica-0", "chip-0-replica-1"]
+    assert list(plugin.health()) == replicas
+    with pytest.raises(grpc.RpcError, match="are replicas of the one device chip-0"):
+        plugin.allocate(*replicas)
+    for pod, replica in zip(("first", "second", "third"), [*replicas, replicas[0]], strict=True):
+        plugin.allocate(replica, pod=pod)
+        plugin.start(replica)
+    assert len(lone_node.setups()["chip-0"]) == len(lone_node.records()) == 2
+    for pod in ("second", "third"):
+        manager.remove_pod(pod)
+    wait_until_equal(lone_node.leftovers, [])
+
+
 def test_an_allocation_needs_no_cdi_and_has_no_side_effect(lone_node, plugin):
     answer = plugin.allocate("chip-2", "chip-0")
     assert answer.envs["FAKE_VISIBLE_CHIPS"] == "0,2"

@@ -61,11 +61,8 @@ TextMap render_adopted(const Record& record, const ClaimEdits& edits) {
 }
 
 void add_unless_omitted(Edits& edits, const std::string& name, const std::string& value) {
-  for (const auto& pattern : edits.omitted_env) {
-    const auto start = between(pattern, "", "*");
-    if (start ? name.starts_with(*start) : name == pattern) return;
-  }
-  edits.env.emplace(name, value);
+  const auto omits = [&](const std::string& pattern) { return matches_pattern(name, pattern); };
+  if (std::ranges::none_of(edits.omitted_env, omits)) edits.env.emplace(name, value);
 }
 
 /// An unreadable spec counts as missing, which is safe only for a caller that then rewrites it.

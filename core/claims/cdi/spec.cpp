@@ -65,26 +65,35 @@ class Renderer {
     return spec;
   }
 
+  Json container_edits(const Edits& given) {
+    Json edits;
+    for (const auto& [name, value] : given.env) {
+      if (name.find('=') != std::string::npos)
+        throw Error("{} is not a valid name for a variable", quote(name));
+      edits["env"].push_back(checked_variable(name + "=" + value));
+    }
+    for (const auto& edit : given.nodes) edits["deviceNodes"].push_back(node(edit));
+    for (const auto& edit : given.mounts) edits["mounts"].push_back(mount(edit));
+    for (const auto& edit : given.hooks) edits["hooks"].push_back(hook(edit));
+    if (!given.groups.empty()) {
+      edits["additionalGids"] = given.groups;
+      needs(7);
+    }
+    return edits;
+  }
+
  private:
   void needs(int minor_version) { minor_version_ = std::max(minor_version_, minor_version); }
 
   Json device(const CdiDevice& device) {
     if (is_digit(device.name.at(0))) needs(5);
-    Json edits;
-    for (const auto& [name, value] : device.edits.env) {
-      if (name.find('=') != std::string::npos)
-        throw Error("{} is not a valid name for a variable", quote(name));
-      edits["env"].push_back(checked_variable(name + "=" + value));
-    }
-    for (const auto& edit : device.edits.nodes) edits["deviceNodes"].push_back(node(edit));
-    for (const auto& edit : device.edits.mounts) edits["mounts"].push_back(mount(edit));
-    for (const auto& edit : device.edits.hooks) edits["hooks"].push_back(hook(edit));
+    auto edits = container_edits(device.edits);
     // Runtimes ignore the whole file if one device has no edit.
     if (edits.empty()) edits["env"].push_back("POLYDRA=1");
     return {{"name", device.name}, {"containerEdits", std::move(edits)}};
   }
 
-  // The type and numbers are left out, so that the runtime reads them when the container starts.
+  // Without a type and numbers, the runtime reads them from the host when the container starts.
   Json node(const NodeEdit& edit) {
     Json node{{"path", checked_path(edit.path, "device node")}};
     if (!edit.host_path.empty() && edit.host_path != edit.path) {
@@ -96,7 +105,20 @@ class Renderer {
                   edit.path);
     }
     if (!edit.permissions.empty()) node["permissions"] = edit.permissions;
-    if (access_ == NodeAccess::any_user) node["fileMode"] = 0666;
+    if (edit.type != 0) {
+      if ((edit.type != 'c' && edit.type != 'b') || edit.major == 0)
+        throw Error("the device node {} needs the type 'c' or 'b', and a major number", edit.path);
+      node["type"] = edit.type == 'c' ? "c" : "b";
+      node["major"] = edit.major;
+      node["minor"] = edit.minor;
+    } else if (edit.major != 0 || edit.minor != 0) {
+      throw Error("the device node {} has numbers but no type", edit.path);
+    }
+    if (edit.mode > 0777) throw Error("the mode {:#o} of {} is beyond 0777", edit.mode, edit.path);
+    if (edit.mode != 0 || access_ == NodeAccess::any_user)
+      node["fileMode"] = edit.mode != 0 ? edit.mode : 0666;
+    if (edit.uid != 0) node["uid"] = edit.uid;
+    if (edit.gid != 0) node["gid"] = edit.gid;
     return node;
   }
 
@@ -141,6 +163,12 @@ std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& d
       Renderer(access).spec(kind, devices).dump(1, ' ', false, Json::error_handler_t::replace));
 }
 
+void require_valid(const ClaimEdits& edits) {
+  Renderer renderer(NodeAccess::runtimes_choice);
+  for (const auto& device : edits.devices) renderer.container_edits(device);
+  for (const auto& request : edits.requests) renderer.container_edits(request.second);
+}
+
 std::vector<std::string> device_names_in(std::string_view spec) {
   const auto json = parse_json(spec, "the spec");
   std::vector<std::string> names;
@@ -152,6 +180,7 @@ Edits combined(Edits earlier, const Edits& later) {
   earlier.nodes.insert(earlier.nodes.end(), later.nodes.begin(), later.nodes.end());
   earlier.mounts.insert(earlier.mounts.end(), later.mounts.begin(), later.mounts.end());
   earlier.hooks.insert(earlier.hooks.end(), later.hooks.begin(), later.hooks.end());
+  earlier.groups.insert(later.groups.begin(), later.groups.end());
   for (const auto& [name, value] : later.env) earlier.env[name] = value;
   return earlier;
 }

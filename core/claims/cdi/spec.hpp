@@ -16,6 +16,9 @@ enum class NodeAccess { runtimes_choice, any_user };
 std::string render_spec(const std::string& kind, const std::vector<CdiDevice>& devices,
                         NodeAccess access = NodeAccess::runtimes_choice);
 
+/// Throws as render_spec would.
+void require_valid(const ClaimEdits& edits);
+
 /// The names of the devices in a spec's JSON. Throws if it is not JSON.
 std::vector<std::string> device_names_in(std::string_view spec);
 

@@ -145,8 +145,10 @@ ClaimOutcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim>
     std::vector<std::string> names;
     for (auto& ids : context_.specs.ids(record)) {
       const auto& device = record.devices[names.size()];
-      outcome.devices.push_back({device.request, device.name, device.share_id, std::move(ids)});
-      names.push_back(device.name);
+      names.push_back(device.allocated_names().front());
+      // To the kubelet a replica is a device, and no share.
+      outcome.devices.push_back({device.request, names.back(),
+                                 device.replicas.empty() ? device.share_id : "", std::move(ids)});
     }
     failures_.erase(ref.uid);
     auto fields = fields_of(context_.driver, ref);

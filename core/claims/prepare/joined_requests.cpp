@@ -47,7 +47,7 @@ std::vector<HoldingPart> parts_of(const ClaimDevices& holding) {
   }
   std::vector<HoldingPart> parts;
   for (const auto& [joined, requests] : members) {
-    HoldingPart part{{holding.holder, {}, holding.with_others, holding.mode}};
+    HoldingPart part{{holding.holder, {}, holding.with_others, holding.mode, holding.unprepared}};
     for (std::size_t i = 0; i < holding.devices.size(); ++i) {
       if (std::ranges::count(requests, holding.devices[i].request) == 0) continue;
       auto& device = part.holding.devices.emplace_back(holding.devices[i]);

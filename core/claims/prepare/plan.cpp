@@ -8,52 +8,22 @@
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/claims/prepare/joined_requests.hpp"
+#include "core/claims/prepare/parameters.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 namespace {
 
-std::string main_request(const std::string& request) {
-  return request.substr(0, request.find('/'));
-}
-
-bool applies_to(const OpaqueConfig& config, const AllocatedDevice& device) {
-  return config.driver == device.driver &&
-         (config.requests.empty() || std::ranges::any_of(config.requests, [&](const auto& name) {
-            return name == device.request || name == main_request(device.request);
-          }));
-}
-
-void apply(const OpaqueConfig& config, const std::vector<Option>& options, TextMap& into) {
-  const auto* origin = config.from_class ? "the DeviceClass's config" : "the claim's config";
-  if (!config.parameters) throw Error("{}: the parameters are not a JSON object", origin);
-  for (auto [name, value] : *config.parameters) {
-    if (name == "apiVersion" || name == "kind") continue;
-    const auto* option = find_option(options, name);
-    value.origin = origin;
-    if (option == nullptr && (name == with_requests_parameter || name == with_requests_key)) {
-      into[with_requests_key] = checked_value(value, OptionType::list, name);
-      continue;
-    }
-    if (option == nullptr) {
-      throw Error("{}: unknown parameter {}; {}", origin, quote(name),
-                  options.empty() ? "this driver takes none"
-                                  : "the nearest valid one is " + nearest(name, names_of(options)));
-    }
-    into[name] = checked_value(value, option->type, name);
+/// Gives the device what its replicas stand for, which is what a request that names no amount gets.
+void take_replica(HeldDevice& held, const std::string& replica, const Device& device) {
+  held.replicas.push_back(replica);
+  held.share_id = held.replicas.front();
+  const auto count = static_cast<std::int64_t>(held.replicas.size());
+  for (const auto& [name, policy] : device.policies) {
+    const auto capacity = device.capacities.at(name);
+    const bool is_all = policy.default_amount > capacity / count;
+    held.share[name] = std::to_string(is_all ? capacity : policy.default_amount * count);
   }
-}
-
-TextMap parameters_for(const AllocatedDevice& device, const Claim& claim,
-                       const std::vector<Option>& options) {
-  auto parameters = defaults_of(options);
-  for (const bool from_class : {true, false}) {
-    for (const auto& config : claim.configs) {
-      if (config.from_class == from_class && applies_to(config, device)) {
-        apply(config, options, parameters);
-      }
-    }
-  }
-  return parameters;
 }
 
 HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
@@ -62,25 +32,54 @@ HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
     throw Error("device {} is in the pool {}, and this node's pool is {}", quote(allocated.device),
                 quote(allocated.pool), view.node_name);
   }
-  const auto* known = view.snapshot.find(allocated.device);
+  const auto* known = view.snapshot.find_offered(allocated.device);
   if (known == nullptr) {
     throw Error("unknown device {}: {} has no such device on {}", quote(allocated.device),
                 view.driver, view.node_name);
   }
   const auto request = main_request(allocated.request);
   if (!is_dns_label(request)) throw Error("{} is not a request's name", quote(allocated.request));
-  HeldDevice device{.name = allocated.device,
-                    .hardware_id = known->device.hardware_id,
-                    .request = request,
-                    .admin = allocated.admin,
-                    .parameters = parameters_for(allocated, claim, view.parameters),
-                    .consumes = known->device.consumes};
-  // Only the backend can say that a device may be shared.
-  if (known->device.shareable) {
-    device.share_id = allocated.share_id;
-    device.share = allocated.share;
+  const auto& device = known->device;
+  HeldDevice held{.name = device.name,
+                  .hardware_id = device.hardware_id,
+                  .request = request,
+                  .admin = allocated.admin,
+                  .parameters = parameters_for(allocated, device, claim.configs, view.backend),
+                  .consumes = device.consumes,
+                  .subrequest = between(allocated.request, request + "/", "").value_or(""),
+                  .on_demand = device.on_demand};
+  if (allocated.device != device.name) {
+    take_replica(held, allocated.device, device);
+  } else if (device.shareable || device.may_share) {  // Only the backend can allow sharing.
+    held.share_id = allocated.share_id;
+    held.share = allocated.share;
   }
-  return device;
+  return held;
+}
+
+[[noreturn]] void refuse_double_count(const HeldDevice& first, const HeldDevice& second,
+                                      Mode mode) {
+  if (mode == Mode::device_plugin) {
+    throw Error(
+        "{} and {} are replicas of the one device {}, and the node has no other device with a free "
+        "share; ask for fewer, or wait until another pod has ended",
+        first.share_id, second.share_id, first.name);
+  }
+  throw Error(
+      "request {} asks for several devices, but was allocated two shares of the one device {}. "
+      "Delete the pod, and {} the constraint {}: {}",
+      quote(first.request), first.name,
+      is_from_limits(first.request) ? "ask through a ResourceClaim with" : "give its claim",
+      first.replicas.empty() ? "distinctAttribute" : "matchAttribute",
+      first.replicas.empty() ? device_attribute : replica_attribute);
+}
+
+bool is_allocation_of(const AllocatedDevice& allocated, const HeldDevice& held, Origin origin) {
+  // Only a record that was made from the claim knows its share.
+  if (origin != Origin::claim || held.share_id.empty())
+    return stands_for(allocated.device, held.name);
+  if (!held.replicas.empty()) return std::ranges::count(held.replicas, allocated.device) > 0;
+  return allocated.device == held.name && allocated.share_id == held.share_id;
 }
 
 struct RequestDevices {
@@ -120,28 +119,44 @@ std::vector<std::string> absences(const std::vector<std::string>& taken, const S
 }  // namespace
 
 Record plan_record(const Claim& claim, const PlanInputs& view) {
-  Record record{.claim = claim.ref, .pods = claim.pods};
+  const auto mode = mode_of(claim.ref.uid);
+  Record record{.claim = claim.ref,
+                .pods = claim.pods,
+                .has_metadata = mode == Mode::dra,
+                .pod_claim_name = claim.pod_claim_name};
   std::set<std::string> exclusive;
   for (const auto& allocated : claim.devices) {
     if (allocated.driver != view.driver) continue;
-    const auto& device = record.devices.emplace_back(plan_device(allocated, claim, view));
-    if (!device.admin && device.share_id.empty() && !exclusive.insert(device.name).second) {
-      throw Error("device {} is allocated to it twice", device.name);
+    auto held = plan_device(allocated, claim, view);
+    if (!held.admin && held.share_id.empty() && !exclusive.insert(held.name).second) {
+      throw Error("device {} is allocated to it twice", held.name);
+    }
+    const auto& device = view.snapshot.find(held.name)->device;
+    const auto earlier = std::ranges::find_if(record.devices, [&](const HeldDevice& other) {
+      return device.may_share && other.name == held.name && other.request == held.request;
+    });
+    if (earlier == record.devices.end()) {
+      record.devices.push_back(std::move(held));
+    } else if (claim.requests_for_all.contains(allocated.request) && !held.replicas.empty()) {
+      take_replica(*earlier, allocated.device, device);
+    } else {
+      refuse_double_count(*earlier, held, mode);
     }
   }
   return record;
 }
 
-Claim own_claim(Mode mode, std::vector<std::string> devices, const PlanInputs& view) {
+Claim own_claim(Mode mode, std::vector<std::string> devices, const std::string& driver,
+                const std::string& node_name) {
   if (devices.empty()) throw Error("no device is asked for");
   std::ranges::sort(
       devices, [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
   Claim claim{
       {fmt::format("{}{:016x}", mode == Mode::standalone ? standalone_prefix : device_plugin_prefix,
-                   stable_hash(view.driver + "/" + join(devices, ",")))},
+                   stable_hash(driver + "/" + join(devices, ",")))},
       true};
   for (auto& name : devices)
-    claim.devices.push_back({"devices", view.driver, view.node_name, std::move(name)});
+    claim.devices.push_back({"devices", driver, node_name, std::move(name)});
   return claim;
 }
 
@@ -180,15 +195,32 @@ CounterUses counters_of(const Record& record, const Snapshot& snapshot) {
   return snapshot.uses_of(keys);
 }
 
+Amounts share_limits_of(const Record& record, const Snapshot& snapshot) {
+  Amounts limits;
+  for (const auto& held : record.devices) {
+    if (held.admin || held.share_id.empty()) continue;
+    const auto& device = snapshot.find(held.name)->device;
+    // A share may have been allocated just before the setting was removed.
+    if (device.shares > 0 || !device.shareable)
+      limits[held.name] = std::max<std::int64_t>(device.shares, 1);
+  }
+  return limits;
+}
+
 bool is_allocated_as(const Claim& claim, const Record& record, const std::string& driver,
                      const std::string& node_name) {
-  std::set<std::string> allocated;
-  std::set<std::string> held;
-  for (const auto& device : claim.devices) {
-    if (device.driver == driver && device.pool == node_name) allocated.insert(device.device);
+  std::set<const HeldDevice*> matched;
+  for (const auto& allocated : claim.devices) {
+    if (allocated.driver != driver || allocated.pool != node_name) continue;
+    bool is_held = false;
+    for (const auto& held : record.devices) {
+      if (!is_allocation_of(allocated, held, record.origin)) continue;
+      matched.insert(&held);
+      is_held = true;
+    }
+    if (!is_held) return false;
   }
-  for (const auto& device : record.devices) held.insert(device.name);
-  return claim.ref.uid == record.claim.uid && allocated == held;
+  return claim.ref.uid == record.claim.uid && matched.size() == record.devices.size();
 }
 
 Record with_hardware(Record record, const Snapshot& snapshot) {
@@ -197,6 +229,7 @@ Record with_hardware(Record record, const Snapshot& snapshot) {
     if (known == nullptr || !device.hardware_id.empty()) continue;
     device.hardware_id = known->device.hardware_id;
     device.consumes = known->device.consumes;
+    device.on_demand = known->device.on_demand;
   }
   return record;
 }

@@ -3,6 +3,7 @@
 
 #include "core/claims/store/record.hpp"
 #include "core/devices/inventory/snapshot.hpp"
+#include "core/model/description.hpp"
 
 namespace polydra::core {
 
@@ -10,15 +11,16 @@ struct PlanInputs {
   const std::string& driver;
   const std::string& node_name;
   const Snapshot& snapshot;
-  const std::vector<Option>& parameters;
+  const Description& backend;
 };
 
 /// The claim's devices of this driver, with their hardware ids and parameters. Throws at a device
-/// that is not this node's, and at a parameter that is unknown or of the wrong type.
+/// that is not this node's, at a wrong parameter, and at a request that counts one device twice.
 Record plan_record(const Claim& claim, const PlanInputs& view);
 
 /// Stands in for a ResourceClaim in the modes that have none. The same devices give the same UID.
-Claim own_claim(Mode mode, std::vector<std::string> devices, const PlanInputs& view);
+Claim own_claim(Mode mode, std::vector<std::string> devices, const std::string& driver,
+                const std::string& node_name);
 
 /// Throws unless a new claim may have these devices: none excluded, no all-or-nothing group split.
 void require_offered(const Record& record, const Snapshot& snapshot);
@@ -28,6 +30,9 @@ std::optional<std::string> missing_device(const Record& record, const Snapshot& 
 
 /// The counters that the record's devices consume, and who else would.
 CounterUses counters_of(const Record& record, const Snapshot& snapshot);
+
+/// How many shares may be held of each device of which the record wants some, if there is a limit.
+Amounts share_limits_of(const Record& record, const Snapshot& snapshot);
 
 /// Whether the claim is allocated just the record's devices of this driver and node.
 bool is_allocated_as(const Claim& claim, const Record& record, const std::string& driver,

@@ -1,4 +1,3 @@
-
 #include <algorithm>
 
 #include "core/base/clock.hpp"
@@ -105,22 +104,22 @@ class Preparation {
 
   Record first_time() {
     const auto& claim = fetch();
-    const auto& parameters = backend().description().parameters;
+    const auto& description = backend().description();
     const auto snapshot = context_.inventory.snapshot();
     auto record =
-        plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, parameters});
+        plan_record(claim, {context_.driver, context_.config.node_name, *snapshot, description});
     if (record.devices.empty()) return record;
     record.boot_id = context_.ledger.boot_id();
-    RenderedSpecs rendered;
+    ClaimEdits edits;
     try {
       require_offered_or_ask_backend(record, *snapshot);
-      rendered = reserve(record, *snapshot);
+      edits = reserve(record, *snapshot);
     } catch (const Error& refusal) {
       if (mode_of(ref_.uid) != Mode::dra || !backend().offers("affinity")) throw;
       const auto score = [&](const std::vector<std::string>& ids) { return affinity_or_zero(ids); };
       throw Error("{}", explain_refusal(refusal.what(), record, *snapshot, score));
     }
-    undoing_on_failure([&] { finish(record, std::move(rendered)); });
+    undoing_on_failure([&] { finish(record, std::move(edits)); });
     return record;
   }
 
@@ -128,7 +127,7 @@ class Preparation {
     try {
       require_offered(record, snapshot);
     } catch (const Error&) {
-      render_now(context_, backend(), record);  // If the backend refuses too, it can say more.
+      first_edits(record);  // If the backend refuses too, it can say more.
       throw;
     }
   }
@@ -142,13 +141,17 @@ class Preparation {
     }
   }
 
-  RenderedSpecs reserve(const Record& record, const Snapshot& snapshot) {
+  ClaimEdits first_edits(const Record& record) {
+    return edits_now(context_, backend(), record, Stage::before_prepare);
+  }
+
+  ClaimEdits reserve(const Record& record, const Snapshot& snapshot) {
     wait_for_devices(record, snapshot);
     try {
       // The record must be on the disk before the backend acts, or a power cut could leave a
       // device set up for a claim that no one knows of.
       context_.ledger.sync(ref_.uid);
-      return render_now(context_, backend(), record);
+      return first_edits(record);
     } catch (const Error&) {
       context_.ledger.erase(ref_.uid);  // The backend has done nothing, so no cleanup is owed.
       throw;
@@ -157,10 +160,11 @@ class Preparation {
 
   void wait_for_devices(const Record& record, const Snapshot& snapshot) {
     const auto counters = counters_of(record, snapshot);
+    const auto share_limits = share_limits_of(record, snapshot);
     const auto give_up = soon();
     for (bool first = true;; first = false) {
       try {
-        return context_.ledger.reserve(record, counters);
+        return context_.ledger.reserve(record, counters, share_limits);
       } catch (const DeviceBusy&) {
         if (first) on_busy_();
         if (Clock::now() >= give_up || !pause_for(20ms, call_.stop)) throw;
@@ -173,31 +177,29 @@ class Preparation {
     const bool this_boot = record.boot_id == context_.ledger.boot_id();
     if (!this_boot) {
       // The kubelet may well be starting the same pod again, so a failure keeps the devices held.
-      finish(record, render_now(context_, backend(), record));
+      finish(record, first_edits(record));
     } else if (record.phase == Phase::reserved && !was_answered(context_, record)) {
       undoing_on_failure([&] {
         // The agent that wrote the record may have died before it had synced it.
         context_.ledger.sync(ref_.uid);
-        finish(record, render_now(context_, backend(), record));
+        finish(record, first_edits(record));
       });
     } else if (context_.backend.get() || !context_.specs.exists(record)) {
       // A container may be running on these devices: nothing but the spec is touched.
-      context_.specs.write(record, render_now(context_, backend(), record).specs);
+      write_spec(context_, record, edits_now(context_, backend(), record, Stage::after_prepare));
     }
     return record;
   }
 
-  void finish(const Record& record, RenderedSpecs rendered) {
-    if (set_up(context_, backend(), record, call_)) {
-      // A reset may renumber nodes. Nothing is stored before this, since a retry trusts a spec.
-      const auto afterwards = edits_now(context_, backend(), record);
-      if (afterwards != rendered.edits)
-        rendered.specs = specs_from(context_, backend(), record, afterwards);
-    }
+  void finish(const Record& record, ClaimEdits edits) {
+    const auto lock = set_up(context_, backend(), record, call_);
+    // Only now does a partition exist, and a reset may have renumbered nodes. Nothing is stored
+    // before this, since a retry trusts a spec.
+    if (lock) edits = edits_now(context_, backend(), record, Stage::after_prepare);
     if (!context_.ledger.mark_prepared(ref_.uid)) {
       throw Error("it was unprepared while the backend was still preparing it");
     }
-    context_.specs.write(record, rendered.specs);
+    write_spec(context_, record, std::move(edits));
   }
 
   void undoing_on_failure(const std::function<void()>& work) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/claims/cdi/spec.hpp"
 #include "core/claims/prepare/joined_requests.hpp"
 #include "core/claims/prepare/plan.hpp"
 
@@ -25,8 +26,35 @@ bool has_foreign_specs(const Record& record) {
   return !record.devices.empty() && !record.devices[0].adopted_ids.empty();
 }
 
-OtherHolders other_holders(const ClaimContext& context, const Record& record) {
-  return context.ledger.other_holders(record, counters_of(record, *context.inventory.snapshot()));
+// Only a prepared claim can have a container. Of several shares that come or go together, the first
+// to be prepared and the last to be unprepared must each be told that it is alone. The caller holds
+// the devices' lock, so none of the others is changing.
+void add_other_users(const ClaimContext& context, ClaimDevices& own) {
+  const auto is_alone = [](const HeldDevice& one) {
+    return one.share_id.empty() && one.consumes.empty();
+  };
+  if (std::ranges::all_of(own.devices, is_alone)) return;
+  std::set<std::string> names;
+  std::set<std::string> sets;
+  for (const auto& device : own.devices) {
+    names.insert(device.name);
+    for (const auto& use : device.consumes) sets.insert(counter_set(use.first));
+  }
+  const auto is_in_set = [&](const auto& use) { return sets.contains(counter_set(use.first)); };
+  std::set<std::string> held;
+  for (const auto& other : context.ledger.neighbours({{own.holder}, own.devices})) {
+    const bool in_use = other.phase == Phase::prepared ||
+                        (other.phase == Phase::reserved && context.specs.exists(other));
+    if (!in_use || is_from_earlier_boot(other, context.ledger.boot_id())) continue;
+    for (const auto& device : with_hardware(other, *context.inventory.snapshot()).devices) {
+      if (device.admin) continue;
+      const bool is_same = names.contains(device.name);
+      if (is_same) own.with_others.insert(device.name);
+      if (is_same || std::ranges::any_of(device.consumes, is_in_set))
+        held.insert(device.hardware_id);
+    }
+  }
+  own.held = {held.begin(), held.end()};
 }
 
 // While this is held, no one else works on these devices, and a scan ignores their faults.
@@ -36,6 +64,9 @@ KeyLock lock_devices(const ClaimContext& context, const ClaimDevices& held,
   for (const auto& device : held.devices) {
     for (auto& key : device_keys(device.hardware_id, device.consumes))
       keys.push_back(std::move(key));
+    // Making or removing one partition may change the mode of its whole chip.
+    if (!device.on_demand) continue;
+    for (const auto& use : device.consumes) keys.push_back("set:" + counter_set(use.first));
   }
   KeyLock lock(context.files.device_locks());
   if (lock.add(keys, call.deadline, call.stop)) return lock;
@@ -52,42 +83,41 @@ auto attributed_to(const BackendApi& backend, std::string_view failed, const Wor
   }
 }
 
-constexpr std::string_view refuses = "cannot give these devices";
-
 }  // namespace
 
-ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record) {
+ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record,
+                     Stage stage) {
   const auto snapshot = context.inventory.snapshot();
   if (const auto missing = missing_device(record, *snapshot)) {
     throw Error("device {} has vanished from this node", *missing);
   }
-  return edits_by_part(devices_of(record, *snapshot), [&](const ClaimDevices& part) {
-    return attributed_to(backend, refuses, [&] { return backend.edits(part); });
+  auto devices = devices_of(record, *snapshot);
+  devices.unprepared = stage == Stage::before_prepare && backend.offers("prepare");
+  return attributed_to(backend, "cannot give these devices", [&] {
+    auto edits = edits_by_part(devices, [&](const auto& part) { return backend.edits(part); });
+    require_valid(edits);
+    return edits;
   });
 }
 
-TextMap specs_from(const ClaimContext& context, const BackendApi& backend, const Record& record,
-                   const ClaimEdits& edits) {
-  return attributed_to(backend, refuses, [&] { return context.specs.render(record, edits); });
+bool write_spec(const ClaimContext& context, const Record& record, ClaimEdits edits) {
+  if (record.has_metadata && context.config.kubernetes.device_metadata)
+    context.metadata.write(record, *context.inventory.snapshot(), edits);
+  return context.specs.write(record, context.specs.render(record, edits));
 }
 
-RenderedSpecs render_now(const ClaimContext& context, BackendApi& backend, const Record& record) {
-  auto edits = edits_now(context, backend, record);
-  auto specs = specs_from(context, backend, record, edits);
-  return {std::move(edits), std::move(specs)};
-}
-
-bool set_up(const ClaimContext& context, BackendApi& backend, const Record& record,
-            const CallContext& call) {
+std::optional<KeyLock> set_up(const ClaimContext& context, BackendApi& backend,
+                              const Record& record, const CallContext& call) {
   auto held = exclusive_part(context, record);
-  if (held.devices.empty() || !backend.offers("prepare")) return false;
-  const auto lock = lock_devices(context, held, call);
-  const auto is_share = [](const HeldDevice& device) { return !device.share_id.empty(); };
-  if (std::ranges::any_of(held.devices, is_share)) {
-    held.with_others = other_holders(context, record).sharing;
+  // Even with nothing to prepare, a container must not start in the middle of an operator's reset.
+  if (held.devices.empty() || !(backend.offers("prepare") || backend.offers("reset")))
+    return std::nullopt;
+  auto lock = lock_devices(context, held, call);
+  if (backend.offers("prepare")) {
+    add_other_users(context, held);
+    attributed_to(backend, "failed to prepare", [&] { backend.prepare(held); });
   }
-  attributed_to(backend, "failed to prepare", [&] { backend.prepare(held); });
-  return true;
+  return lock;
 }
 
 void release(const ClaimContext& context, const Record& record, const CallContext& call) {
@@ -97,15 +127,17 @@ void release(const ClaimContext& context, const Record& record, const CallContex
     // A full disk must not stop the very thing that frees space on it.
   }
   context.specs.remove(record);
+  context.metadata.remove(record);
   auto held = exclusive_part(context, record);
   // Cleaning up after a stale record would pull the device from under its real holder.
-  const auto others = other_holders(context, record);
-  std::erase_if(held.devices,
-                [&](const auto& device) { return others.contested.contains(device.name); });
-  held.with_others = others.sharing;
+  const auto contested =
+      context.ledger.contested(record, counters_of(record, *context.inventory.snapshot()));
+  std::erase_if(held.devices, [&](const auto& device) { return contested.contains(device.name); });
+  std::optional<KeyLock> lock;
   if (!held.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), call.stop);
-    const auto lock = lock_devices(context, held, call);
+    lock.emplace(lock_devices(context, held, call));
+    add_other_users(context, held);
     attributed_to(*backend, "failed to clean up", [&] { backend->unprepare(held); });
   }
   if (has_foreign_specs(record)) {
@@ -124,9 +156,8 @@ bool was_answered(const ClaimContext& context, const Record& record) {
 
 Record complete(const ClaimContext& context, const BackendApi& backend, const Record& recovered,
                 const Claim& claim) {
-  auto record =
-      plan_record(claim, {context.driver, context.config.node_name, *context.inventory.snapshot(),
-                          backend.description().parameters});
+  auto record = plan_record(claim, {context.driver, context.config.node_name,
+                                    *context.inventory.snapshot(), backend.description()});
   if (!is_allocated_as(claim, recovered, context.driver, context.config.node_name)) {
     throw Error("it is now allocated other devices than those that it still holds");
   }

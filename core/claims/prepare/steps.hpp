@@ -6,25 +6,20 @@
 
 namespace polydra::core {
 
-struct RenderedSpecs {
-  ClaimEdits edits{};
-  /// Content by file name.
-  TextMap specs{};
-};
+/// Only the edits after prepare are complete for a device that is made on demand.
+enum class Stage { before_prepare, after_prepare };
 
-/// Asks the backend for the edits as the machine is now. Throws if a device is missing, or the
-/// backend refuses the set.
-ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record);
-/// Throws at an edit that no runtime would take.
-TextMap specs_from(const ClaimContext& context, const BackendApi& backend, const Record& record,
-                   const ClaimEdits& edits);
-/// Asks for the edits and renders the specs, and throws as those two steps do.
-RenderedSpecs render_now(const ClaimContext& context, BackendApi& backend, const Record& record);
+/// Asks the backend for the edits as the machine is now. Throws if a device is missing, the backend
+/// refuses the set, or no runtime would take an edit.
+ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Record& record,
+                     Stage stage);
+/// Writes the claim's metadata files and its spec. Returns whether the spec has changed.
+bool write_spec(const ClaimContext& context, const Record& record, ClaimEdits edits);
 
-/// Has the backend prepare the devices, other than those held for admin access. False if there
-/// was nothing for it to do.
-bool set_up(const ClaimContext& context, BackendApi& backend, const Record& record,
-            const CallContext& call);
+/// Has the backend prepare the devices, other than those held for admin access. Returns their lock.
+/// The caller keeps that until the record says `prepared`, which tells the next holder of a share.
+std::optional<KeyLock> set_up(const ClaimContext& context, BackendApi& backend,
+                              const Record& record, const CallContext& call);
 
 /// Removes the spec, has the backend clean up, and erases the record. If this throws, the record
 /// goes on holding its devices.

@@ -1,5 +1,7 @@
 #include "core/claims/repair/spec_repair.hpp"
 
+#include <algorithm>
+
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
 
@@ -34,6 +36,7 @@ TimePoint SpecRepair::step(TimePoint now) {
         for (const auto& id : device.adopted_ids) adopted_files.insert(id.file_name);
       }
     }
+    remove_stray_metadata();
     next_full_check_ = now + 5min;
     lock.lock();
     adopted_files_ = std::move(adopted_files);
@@ -66,15 +69,41 @@ bool SpecRepair::repair(const std::string& uid, std::vector<std::string>& proble
         log::warn("{}: containers of claim {} cannot start until device {} is back",
                   context_.driver, record->claim.label(), *missing);
       }
-    } else if (record->origin != Origin::recovered &&
-               context_.specs.write(*record, render_now(context_, *backend, *record).specs)) {
-      log::info("{}: rewrote the CDI spec of claim {}", context_.driver, record->claim.label());
+    } else if (record->origin != Origin::recovered) {
+      rewrite(*backend, *record);
     }
     return true;
   } catch (const Error& error) {
     problems.push_back(fmt::format("{}: the CDI spec of claim {} cannot be kept current: {}",
                                    context_.driver, record->claim.label(), error.what()));
     return false;
+  }
+}
+
+void SpecRepair::rewrite(BackendApi& backend, const Record& record) {
+  const bool on_demand = std::ranges::any_of(record.devices, &HeldDevice::on_demand);
+  // A reboot may have removed the partition, and the kubelet's next prepare makes it again.
+  if (on_demand && is_from_earlier_boot(record, context_.ledger.boot_id())) return;
+  ClaimEdits edits;
+  try {
+    edits = edits_now(context_, backend, record, Stage::after_prepare);
+  } catch (const Error&) {
+    // Someone has removed the partition, and its nodes may go to the next one that is made.
+    if (on_demand && !backend.exit_reason()) context_.specs.remove(record);
+    throw;
+  }
+  if (write_spec(context_, record, std::move(edits)))
+    log::info("{}: rewrote the CDI spec of claim {}", context_.driver, record.claim.label());
+}
+
+// An earlier release, or `polydra claims forget`, erases a record without knowing of these files.
+void SpecRepair::remove_stray_metadata() {
+  for (const auto& [uid, file] : context_.metadata.files()) {
+    if (context_.ledger.find(uid)) continue;
+    const auto lock = context_.try_lock(uid);
+    if (!lock || context_.ledger.find(uid) || context_.specs.exists({{uid}})) continue;
+    std::error_code left_in_place;
+    fs::remove(file, left_in_place);
   }
 }
 

@@ -21,6 +21,8 @@ class SpecRepair {
  private:
   /// Returns false if it should be tried again.
   bool repair(const std::string& uid, std::vector<std::string>& problems);
+  void rewrite(BackendApi& backend, const Record& record);
+  void remove_stray_metadata();
 
   const ClaimContext& context_;
   TimePoint next_full_check_{};

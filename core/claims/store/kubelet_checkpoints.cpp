@@ -7,15 +7,19 @@
 #include "core/base/json.hpp"
 #include "core/base/names.hpp"
 #include "core/claims/cdi/claim_specs.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 namespace {
 
 HeldDevice to_device(const Json& json, const std::string& uid) {
-  HeldDevice device{text_of(json, "DeviceName")};
+  const auto allocated = text_of(json, "DeviceName");
+  HeldDevice device{allocated};
   for (const auto& id : texts_of(json, "CDIDeviceIDs")) {
     const auto ours = device_from_cdi_name(id.substr(id.find('=') + 1), uid);
-    if (ours && ours->name == device.name) device = *ours;
+    if (!ours || !stands_for(allocated, ours->name)) continue;
+    device = *ours;
+    if (allocated != device.name) device.replicas = {allocated};
   }
   for (const auto& request : texts_of(json, "RequestNames")) device.request = request;
   return device;
@@ -116,9 +120,7 @@ bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
     const auto grants = read_plugin_checkpoint(config);
     if (!grants) return false;
     for (const auto& grant : *grants) {
-      for (const auto& device : record.devices) {
-        if (grant.devices.contains(device.name)) pods.push_back(grant.pod_uid);
-      }
+      if (holds_any(record, grant.devices)) pods.push_back(grant.pod_uid);
     }
   }
   std::error_code doubt;

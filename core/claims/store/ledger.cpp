@@ -73,21 +73,28 @@ bool Ledger::empty() {
   return entries_.empty();
 }
 
-OtherHolders Ledger::other_holders(const Record& record, const CounterUses& counters) {
+std::set<std::string> Ledger::contested(const Record& record, const CounterUses& counters) {
   const Access access(*this);
-  OtherHolders others;
+  std::set<std::string> names;
   const auto own = entries_.find(record.claim.uid);
-  if (own == entries_.end() || usage_.stands_alone(record)) return others;
+  if (own == entries_.end() || usage_.stands_alone(record)) return names;
   usage_.remove(own->second.record);
   for (const auto& device : record.devices) {
-    if (usage_.conflict({record.claim, {device}}, counters)) {
-      others.contested.insert(device.name);
-    } else if (usage_.is_held(device.name)) {
-      others.sharing.insert(device.name);
-    }
+    if (usage_.conflict({record.claim, {device}}, counters)) names.insert(device.name);
   }
   usage_.add(own->second.record);
-  return others;
+  return names;
+}
+
+std::vector<Record> Ledger::neighbours(const Record& record) {
+  const Access access(*this);
+  std::set<std::string> uids;
+  for (const auto& device : record.devices) uids.merge(usage_.holders_near(device));
+  uids.erase(record.claim.uid);
+  std::vector<Record> records;
+  records.reserve(uids.size());
+  for (const auto& uid : uids) records.push_back(entries_.at(uid).record);
+  return records;
 }
 
 void Ledger::catch_up() {
@@ -117,10 +124,12 @@ std::optional<Stall> Ledger::stall(Duration at_least) {
   return std::nullopt;
 }
 
-void Ledger::reserve(const Record& record, const CounterUses& counters) {
+void Ledger::reserve(const Record& record, const CounterUses& counters,
+                     const Amounts& share_limits) {
   const auto text = record_line(record);
   Access access(*this);
   if (const auto conflict = usage_.conflict(record, counters)) throw explain(*conflict, record);
+  require_free_shares(record, share_limits);
   access.announce_change();
   store_.write(record.claim.uid, text, Sync::no);
   remember({record, text});
@@ -251,6 +260,29 @@ void Ledger::remember(StoredRecord stored) {
 // The caller holds `entries_mutex_`.
 void Ledger::forget(const std::string& uid) {
   if (const auto node = entries_.extract(uid)) usage_.remove(node.mapped().record);
+}
+
+void Ledger::require_free_shares(const Record& record, const Amounts& share_limits) const {
+  for (const auto& limit : share_limits) {
+    const auto shares_of = [&](const Record& holder) {
+      std::int64_t shares = 0;
+      for (const auto& device : holder.devices) {
+        if (device.name == limit.first && !device.admin) shares += shares_taken(device);
+      }
+      return shares;
+    };
+    std::int64_t held = 0;
+    std::vector<std::string> holders;
+    for (const auto& uid : usage_.holders_near({limit.first})) {
+      const auto& holder = entries_.at(uid).record;
+      held += shares_of(holder);
+      holders.push_back(holder.claim.label());
+    }
+    if (held + shares_of(record) <= limit.second) continue;
+    throw DeviceBusy("device {} has {} shares, the claim needs {}, and {} are held{}", limit.first,
+                     limit.second, shares_of(record), held,
+                     holders.empty() ? "" : " by " + printable(join(holders), 400));
+  }
 }
 
 DeviceBusy Ledger::explain(const Conflict& conflict, const Record& wanted) const {

@@ -17,14 +17,6 @@ class DeviceBusy : public Error {
   using Error::Error;
 };
 
-/// The names of those of a record's devices that other records hold too.
-struct OtherHolders {
-  /// These are shared, as their backend allows.
-  std::set<std::string> sharing{};
-  /// These cannot be shared. One of the records was recovered or adopted, and is probably stale.
-  std::set<std::string> contested{};
-};
-
 /// One driver's records of claims. Any thread and any number of processes may use it at once:
 /// every call takes a short lock, and first catches up with what other processes did.
 class Ledger {
@@ -38,7 +30,11 @@ class Ledger {
   std::vector<Record> all();
   std::vector<Record> select(const std::function<bool(const Record&)>& test);
   bool empty();
-  OtherHolders other_holders(const Record& record, const CounterUses& counters);
+  /// The names of the record's devices that another record holds too, although they cannot be
+  /// shared. One of the two was recovered or adopted, and is probably stale.
+  std::set<std::string> contested(const Record& record, const CounterUses& counters);
+  /// The other records that hold one of the record's devices, or one in a counter set with them.
+  std::vector<Record> neighbours(const Record& record);
 
   /// For readers that must not be held up. If the ledger is still locked or its disk stalled after
   /// the timeout, this returns what this process last knew.
@@ -48,7 +44,8 @@ class Ledger {
 
   /// Adds a new record, or throws DeviceBusy naming the holder. The caller must `sync` the record
   /// before a backend acts on it; that is a separate step so that it holds no lock.
-  void reserve(const Record& record, const CounterUses& counters);
+  /// `share_limits` has, by device name, how many shares may be held; without an entry, any number.
+  void reserve(const Record& record, const CounterUses& counters, const Amounts& share_limits = {});
   /// Adds or replaces a record durably, even if its devices are held: the claim is known to be in
   /// use. It therefore counts in this process even if writing fails. A released record is kept.
   void put(const Record& record);
@@ -77,6 +74,7 @@ class Ledger {
   void remember(StoredRecord stored);
   void forget(const std::string& uid);
   void append_phase(Access& access, Entry& entry, Phase phase);
+  void require_free_shares(const Record& record, const Amounts& share_limits) const;
   [[nodiscard]] DeviceBusy explain(const Conflict& conflict, const Record& wanted) const;
 
   const DriverFiles files_;

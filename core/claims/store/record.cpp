@@ -1,9 +1,12 @@
 #include "core/claims/store/record.hpp"
 
+#include <algorithm>
+
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/names.hpp"
 #include "core/model/json.hpp"
+#include "core/model/replicas.hpp"
 #include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
@@ -24,6 +27,8 @@ Record parse_intent(const Json& json) {
                 texts_of(json, "pods"),
                 member(json, "origin").get<Origin>()};
   if (!is_holder_id(record.claim.uid)) throw Error("it names no claim");
+  record.has_metadata = bool_of(json, "has_metadata");
+  record.pod_claim_name = text_of(json, "pod_claim_name");
   return record;
 }
 
@@ -35,6 +40,21 @@ void apply_phase(const Json& json, Record& record) {
 
 }  // namespace
 
+bool holds_any(const Record& record, const std::set<std::string>& allocated_names) {
+  return std::ranges::any_of(record.devices, [&](const HeldDevice& device) {
+    return std::ranges::any_of(allocated_names, [&](const std::string& name) {
+      if (!device.replicas.empty()) return std::ranges::count(device.replicas, name) > 0;
+      return device.share_id.empty() ? name == device.name : stands_for(name, device.name);
+    });
+  });
+}
+
+std::int64_t shares_taken(const HeldDevice& device) {
+  constexpr std::int64_t beyond_any_setting = 1'000'000;
+  const auto given = parse_int(value_of(device.share, shares_capacity)).value_or(1);
+  return std::clamp<std::int64_t>(given, 1, beyond_any_setting);
+}
+
 std::string record_line(const Record& record) {
   return add_checksum(to_text({{"format", state_format},
                                {"uid", record.claim.uid},
@@ -44,7 +64,9 @@ std::string record_line(const Record& record) {
                                {"origin", record.origin},
                                {"devices", record.devices},
                                {"phase", record.phase},
-                               {"boot_id", record.boot_id}}));
+                               {"boot_id", record.boot_id},
+                               {"has_metadata", record.has_metadata},
+                               {"pod_claim_name", record.pod_claim_name}}));
 }
 
 std::string phase_line(Phase phase, const std::string& boot_id) {

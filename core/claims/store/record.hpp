@@ -31,6 +31,10 @@ struct Record {
   Origin origin = Origin::claim;
   Phase phase = Phase::reserved;
   std::string boot_id{};
+  /// Whether it has all that device metadata files need. A record of an earlier release has not.
+  bool has_metadata = false;
+  /// What its pod calls the claim, if that was made from a ResourceClaimTemplate.
+  std::string pod_claim_name{};
   bool operator==(const Record&) const = default;
 };
 
@@ -51,6 +55,13 @@ inline Mode mode_of(std::string_view uid) {
 inline bool is_from_earlier_boot(const Record& record, const std::string& this_boot) {
   return !record.boot_id.empty() && record.boot_id != this_boot;
 }
+
+/// Whether the record has one of these devices or replicas. One that was recovered from its CDI
+/// spec does not know its replica, and then any of its device's counts.
+bool holds_any(const Record& record, const std::set<std::string>& allocated_names);
+
+/// How many of its device's shares this counts for. `device` must be held in shares.
+std::int64_t shares_taken(const HeldDevice& device);
 
 std::string record_line(const Record& record);
 std::string phase_line(Phase phase, const std::string& boot_id);

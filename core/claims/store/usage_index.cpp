@@ -50,6 +50,19 @@ bool UsageIndex::stands_alone(const Record& record) const {
   });
 }
 
+std::set<std::string> UsageIndex::holders_near(const HeldDevice& device) const {
+  std::set<std::string> uids;
+  for (const auto& use : uses_of("name:" + device.name)) uids.insert(use.uid);
+  for (const auto& set : by_set(device.consumes)) {
+    const auto prefix = "counter:" + set.first + "/";
+    for (auto entry = uses_.lower_bound(prefix);
+         entry != uses_.end() && entry->first.starts_with(prefix); ++entry) {
+      for (const auto& use : entry->second) uids.insert(use.uid);
+    }
+  }
+  return uids;
+}
+
 std::optional<Conflict> UsageIndex::conflict(const Record& record,
                                              const CounterUses& counters) const {
   std::map<std::string, Amounts> consumed;

@@ -29,9 +29,8 @@ class UsageIndex {
   /// A quick test: its devices overlap nothing, and no other record names them.
   [[nodiscard]] bool stands_alone(const Record& record) const;
 
-  [[nodiscard]] bool is_held(const std::string& device) const {
-    return uses_.contains("name:" + device);
-  }
+  /// The UIDs of the records that hold the device, or one that consumes from a counter set with it.
+  [[nodiscard]] std::set<std::string> holders_near(const HeldDevice& device) const;
 
  private:
   struct Use {

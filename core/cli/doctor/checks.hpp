@@ -51,4 +51,7 @@ Findings check_scheduler(const NodeFacts& facts);
 Findings check_limits(const NodeFacts& facts);
 Findings check_rivals(const NodeFacts& facts);
 
+/// What the backends that offer diagnose have found. Each finding has its check's name already.
+Findings backends_own_findings(const NodeFacts& facts);
+
 }  // namespace polydra::core

@@ -144,7 +144,9 @@ Findings check_feature_gates(const NodeFacts& facts) {
   }
   if (!features->sharing && any_device(facts, &Device::shareable)) {
     dropped("DRAConsumableCapacity", "allowMultipleAllocations",
-            "a shareable device goes to one claim at a time");
+            any_device(facts, &Device::may_share)
+                ? "shared devices are offered as replicas, and no claim can ask for an amount"
+                : "a shareable device goes to one claim at a time");
   }
   return or_else(findings, ok("the API server keeps every field that these devices need"));
 }

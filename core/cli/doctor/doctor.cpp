@@ -331,6 +331,7 @@ Findings run_checks(const NodeFacts& facts) {
       all.push_back(std::move(finding));
     }
   }
+  for (auto& finding : backends_own_findings(facts)) all.push_back(std::move(finding));
   return all;
 }
 

@@ -54,12 +54,11 @@ KnownDevices merge_with_scan(const StoredDriver& stored, Scan scan) {
   for (const auto& record : stored.records) {
     for (const auto& device : record.devices) held[device.name] = device.hardware_id;
   }
-  auto devices = merged(stored.devices, scan.devices, held);
+  auto devices = merged(stored.devices, scan.devices, held, scan.configured_away);
   for (auto& known : devices) {
-    known.health = scan.health[known.device.hardware_id];
-    if (known.present) continue;
-    known.health.health = Health::unhealthy;
-    if (known.health.reason.empty()) known.health.reason = "the device has vanished";
+    const auto& id = known.device.hardware_id;
+    known.health =
+        known.present ? scan.health[id] : health_of_absent(id, scan.health, scan.configured_away);
   }
   return devices;
 }
@@ -143,7 +142,7 @@ NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendRepor
   return opened;
 }
 
-Scan NodeInspector::scan(Backend& backend, Readiness& readiness) {
+Scan NodeInspector::scan(Backend& backend, std::int64_t shares, Readiness& readiness) {
   auto result = backend.scan({node_labels_});
   if (result.wants_node_labels && !node_labels_) {
     try {
@@ -156,7 +155,7 @@ Scan NodeInspector::scan(Backend& backend, Readiness& readiness) {
     result = backend.scan({node_labels_});
   }
   if (result.failure) throw Error("listing its devices failed: {}", *result.failure);
-  return validated(std::move(result.scan), config_.host_root);
+  return validated(std::move(result.scan), config_.host_root, shares);
 }
 
 void NodeInspector::add_backend(NodeView& view, const std::string& name,
@@ -170,8 +169,10 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
     auto& [backend, settings] = open(name, report, view);
     const auto& stored = view.stored.drivers[report.driver];
     resource_name = usual_resource((*backend)->description(), report.driver);
-    const auto found = scan(**backend, readiness);
-    snapshot = {.devices = merge_with_scan(stored, found), .excluded = settings.exclude};
+    const auto found = scan(**backend, settings.shares, readiness);
+    snapshot = {.devices = merge_with_scan(stored, found),
+                .excluded = settings.exclude,
+                .notices = found.notices};
     for (const auto& problems : {found.problems, snapshot.exclusion_problems()}) {
       for (const auto& text : problems) readiness.notes.push_back("backend " + name + ": " + text);
     }

@@ -39,7 +39,7 @@ class NodeInspector {
   void add_backend(NodeView& view, const std::string& name,
                    const std::vector<Assignment>& assignments);
   Opened& open(const std::string& name, BackendReport& report, const NodeView& view);
-  Scan scan(Backend& backend, Readiness& readiness);
+  Scan scan(Backend& backend, std::int64_t shares, Readiness& readiness);
 
   const Config config_;
   /// Backends stay open between calls, because some health and readings compare two samples.

@@ -24,7 +24,9 @@ constexpr const char* pod_fields =
     "initContainers{name resources{claims}}} "
     "status{podIP resourceClaimStatuses extendedResourceClaimStatus}";
 constexpr const char* claim_fields =
-    "metadata{uid namespace name} status{reservedFor allocation{devices}}";
+    "metadata{uid namespace name annotations{resource.kubernetes.io/pod-claim-name}} "
+    "spec{devices{requests{name allocationMode exactly{allocationMode} "
+    "firstAvailable{name allocationMode}}}} status{reservedFor allocation{devices}}";
 constexpr const char* claim_status_fields =
     "metadata{uid resourceVersion} status{devices allocation{devices{results}}}";
 

@@ -1,6 +1,7 @@
 #include "core/devices/cluster/resource_json.hpp"
 
 #include "core/base/json.hpp"
+#include "core/base/names.hpp"
 #include "core/base/quantity.hpp"
 #include "core/base/text.hpp"
 
@@ -16,7 +17,7 @@ std::string as_written(const Json& value) {
 
 GivenValue to_value(const Json& json) {
   using Shape = GivenValue::Shape;
-  if (json.is_object()) return {Shape::other, "an object"};
+  if (json.is_object()) return {Shape::object, "an object"};
   if (json.is_null()) return {Shape::other, "null"};
   if (!json.is_array()) {
     const auto type = json.is_string()    ? OptionType::string
@@ -30,6 +31,32 @@ GivenValue to_value(const Json& json) {
     list.items.push_back(as_written(item));
   }
   return list;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the limit on the names' length bounds the depth.
+void add_parameters(const Json& object, const std::string& prefix, GivenValues& parameters) {
+  // Each member's name repeats its object's, which a tenant could make kilobytes long.
+  constexpr std::size_t longest_prefix = 128;
+  for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
+    const auto name = prefix + key;
+    parameters[name] = to_value(value);
+    if (value.is_object() && name.size() < longest_prefix)
+      add_parameters(value, name + '.', parameters);
+  }
+}
+
+std::set<std::string> requests_for_all(const Json& devices) {
+  std::set<std::string> names;
+  const auto is_for_all = [](const Json& ask) { return text_of(ask, "allocationMode") == "All"; };
+  for (const auto& request : items_of(devices, "requests")) {
+    const auto name = text_of(request, "name");
+    // v1beta1 has no `exactly`.
+    if (is_for_all(member(request, "exactly")) || is_for_all(request)) names.insert(name);
+    for (const auto& alternative : items_of(request, "firstAvailable")) {
+      if (is_for_all(alternative)) names.insert(name + "/" + text_of(alternative, "name"));
+    }
+  }
+  return names;
 }
 
 OpaqueConfig to_config(const Json& json) {
@@ -59,18 +86,23 @@ Attribute to_attribute(const Json& json) {
   return {Type::string, text_of(json, "string")};
 }
 
-Json attribute_json(const Attribute& attribute) {
-  switch (attribute.type) {
-    case Attribute::Type::integer:
-      return {{"int", parse_int(attribute.text).value_or(0)}};
-    case Attribute::Type::boolean:
-      return {{"bool", attribute.text == "true"}};
-    case Attribute::Type::version:
-      return {{"version", attribute.text}};
-    case Attribute::Type::string:
-      break;
-  }
-  return {{"string", attribute.text}};
+RequestPolicy to_policy(const Json& json) {
+  const auto amount = [](const Json& object, const char* key) {
+    return parse_quantity(text_of(object, key)).value_or(0);
+  };
+  const auto& range = member(json, "validRange");
+  return {amount(json, "default"), amount(range, "min"), amount(range, "max"),
+          amount(range, "step")};
+}
+
+Json policy_json(const RequestPolicy& policy) {
+  Json json{{"default", format_quantity(policy.default_amount)}};
+  if (policy.min == 0 && policy.max == 0 && policy.step == 0) return json;
+  auto& range = json["validRange"];
+  range["min"] = format_quantity(policy.min);
+  if (policy.max > 0) range["max"] = format_quantity(policy.max);
+  if (policy.step > 0) range["step"] = format_quantity(policy.step);
+  return json;
 }
 
 // Both a slice's totals and a device's consumption are lists of sets; only the name's key differs.
@@ -105,6 +137,8 @@ SliceDevice to_slice_device(const Json& json) {
   }
   for (const auto& [name, value] : members_of(body, "capacity")) {
     device.capacities[name] = parse_quantity(text_of(value, "value")).value_or(-1);
+    if (const auto& policy = member(value, "requestPolicy"); policy.is_object())
+      device.policies[name] = to_policy(policy);
   }
   for (const auto& taint : items_of(body, "taints")) {
     device.taints.push_back({text_of(taint, "key"), text_of(taint, "effect"),
@@ -120,6 +154,8 @@ Json device_json(const SliceDevice& device, const std::string& version) {
   for (const auto& [name, value] : device.capacities) {
     body["capacity"][name]["value"] = format_quantity(value);
   }
+  for (const auto& [name, policy] : device.policies)
+    body["capacity"][name]["requestPolicy"] = policy_json(policy);
   for (const auto& taint : device.taints) {
     auto& json = body["taints"].emplace_back(Json{{"key", taint.key}, {"effect", taint.effect}});
     if (!taint.time_added.empty()) json["timeAdded"] = taint.time_added;
@@ -135,11 +171,24 @@ Json device_json(const SliceDevice& device, const std::string& version) {
 
 }  // namespace
 
+Json attribute_json(const Attribute& attribute) {
+  switch (attribute.type) {
+    case Attribute::Type::integer:
+      return {{"int", parse_int(attribute.text).value_or(0)}};
+    case Attribute::Type::boolean:
+      return {{"bool", attribute.text == "true"}};
+    case Attribute::Type::version:
+      return {{"version", attribute.text}};
+    case Attribute::Type::string:
+      break;
+  }
+  return {{"string", attribute.text}};
+}
+
 std::optional<std::map<std::string, GivenValue>> parameters_from_json(const Json& object) {
   if (!object.is_object()) return std::nullopt;
   std::map<std::string, GivenValue> parameters;
-  for (const auto& [key, value] : object.get_ref<const Json::object_t&>())
-    parameters[key] = to_value(value);
+  add_parameters(object, "", parameters);
   return parameters;
 }
 
@@ -161,6 +210,10 @@ Claim claim_from_json(const Json& object) {
   for (const auto& consumer : items_of(status, "reservedFor")) {
     if (text_of(consumer, "resource") == "pods") claim.pods.push_back(text_of(consumer, "name"));
   }
+  claim.requests_for_all = requests_for_all(member(member(object, "spec"), "devices"));
+  // It becomes part of a path, and a tenant can set any annotation.
+  auto alias = text_of(member(metadata, "annotations"), "resource.kubernetes.io/pod-claim-name");
+  if (is_dns_label(alias)) claim.pod_claim_name = std::move(alias);
   return claim;
 }
 

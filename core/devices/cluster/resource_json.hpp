@@ -23,6 +23,7 @@ std::optional<std::map<std::string, GivenValue>> parameters_from_json(const nloh
 /// A consumed capacity as backends are given it: a plain number where it is one.
 std::string share_amount(const std::string& quantity);
 
+nlohmann::json attribute_json(const Attribute& attribute);
 std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version);
 
 }  // namespace polydra::core

@@ -121,7 +121,9 @@ void Inventory::merge(Scan scan, const std::set<std::string>& ignored, const Tex
     scan.devices.push_back(known.device);
     scan.health[known.device.hardware_id] = known.health;
   }
-  own_.devices = merged(own_.devices, scan.devices, held);
+  own_.devices = merged(own_.devices, scan.devices, held, scan.configured_away);
+  configured_away_ = std::move(scan.configured_away);
+  own_.notices = std::move(scan.notices);
   own_.counters = scan.counters;
   own_.settled = true;
   reported_ = reports_in(scan);
@@ -181,10 +183,7 @@ TimePoint Inventory::settle_health() {
     const auto report = reported_.find(id);
     auto& damper = dampers.emplace(id, dampers_[id]).first->second;
     if (!known.present) {
-      const bool explained = report != reported_.end() && !report->second.reason.empty();
-      damper.update(
-          known.health,
-          {Health::unhealthy, explained ? report->second.reason : "the device has vanished"}, now);
+      damper.update(known.health, health_of_absent(id, reported_, configured_away_), now);
     } else if (report != reported_.end()) {
       due = std::min(due, damper.update(known.health, report->second, now));
     }

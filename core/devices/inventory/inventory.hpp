@@ -76,6 +76,7 @@ class Inventory {
   /// The snapshot before the backend's absence, blocks and overlaps are taken into account.
   Snapshot own_;
   HealthReports reported_;
+  std::vector<std::string> configured_away_;
   std::map<std::string, HealthDamper> dampers_;
   TimePoint unknown_from_;
   std::string down_reason_ = "the backend has not started";

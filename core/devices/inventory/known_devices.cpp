@@ -59,6 +59,11 @@ void retire_unconfigured(ById& devices, const TextMap& held) {
   });
 }
 
+bool is_configured_away(const std::string& hardware_id, const std::vector<std::string>& patterns) {
+  return std::ranges::any_of(patterns,
+                             [&](const auto& one) { return matches_pattern(hardware_id, one); });
+}
+
 void name_added(ById& devices, const std::vector<const Device*>& added, const TextMap& held) {
   std::set<std::string> taken;
   TextMap held_as;
@@ -85,7 +90,7 @@ void name_added(ById& devices, const std::vector<const Device*>& added, const Te
 }  // namespace
 
 KnownDevices merged(const KnownDevices& known, const std::vector<Device>& found,
-                    const TextMap& held) {
+                    const TextMap& held, const std::vector<std::string>& configured_away) {
   auto devices = by_id(known);
   for (auto& entry : devices) entry.second.present = false;
   std::vector<const Device*> added;
@@ -99,10 +104,25 @@ KnownDevices merged(const KnownDevices& known, const std::vector<Device>& found,
     seen_again.device.name = std::exchange(seen_again.device, device).name;
     seen_again.present = true;
   }
+  std::erase_if(devices, [&](const auto& entry) {
+    return !entry.second.present && !held.contains(entry.second.device.name) &&
+           is_configured_away(entry.first, configured_away);
+  });
   retire_replaced(devices, added, held);
   retire_unconfigured(devices, held);
   name_added(devices, added, held);
   return in_natural_order(std::move(devices));
+}
+
+HealthReport health_of_absent(const std::string& hardware_id, const HealthReports& reported,
+                              const std::vector<std::string>& configured_away) {
+  // The backend may know why the device is gone.
+  const auto report = reported.find(hardware_id);
+  if (report != reported.end() && !report->second.reason.empty())
+    return {Health::unhealthy, report->second.reason};
+  return {Health::unhealthy, is_configured_away(hardware_id, configured_away)
+                                 ? "the device was configured away while a claim holds it"
+                                 : "the device has vanished"};
 }
 
 KnownDevices reconciled(const KnownDevices& ours, const KnownDevices& stored) {

@@ -22,7 +22,11 @@ using KnownDevices = std::vector<KnownDevice>;
 /// Merges a scan's devices into the known ones, which keep their names and health. `held` maps the
 /// names in claim records to hardware ids, and those names stay bound to their hardware too.
 KnownDevices merged(const KnownDevices& known, const std::vector<Device>& found,
-                    const TextMap& held);
+                    const TextMap& held, const std::vector<std::string>& configured_away = {});
+
+/// The health of a device that the scan does not list.
+HealthReport health_of_absent(const std::string& hardware_id, const HealthReports& reported,
+                              const std::vector<std::string>& configured_away);
 
 /// Adopts the names that another process has stored, and drops the devices that it has forgotten.
 KnownDevices reconciled(const KnownDevices& ours, const KnownDevices& stored);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 
@@ -13,6 +14,24 @@ const KnownDevice* Snapshot::find(const std::string& name) const {
     return ::strverscmp(known.device.name.c_str(), name.c_str()) < 0;
   });
   return found != devices.end() && found->device.name == name ? &*found : nullptr;
+}
+
+const KnownDevice* Snapshot::find_offered(const std::string& name) const {
+  if (const auto* known = find(name)) return known;
+  const auto is_original = [&](const KnownDevice& known) {
+    return (known.device.may_share || known.device.shareable) &&
+           replica_number(name, known.device.name);
+  };
+  const auto* by_stem = find(name.substr(0, name.rfind("-replica-")));
+  if (by_stem != nullptr && is_original(*by_stem)) return by_stem;
+  // A long name is shortened in those of its replicas.
+  const auto found = std::ranges::find_if(devices, is_original);
+  return found == devices.end() ? nullptr : &*found;
+}
+
+Notices Snapshot::notices_of(const Device& device) const {
+  const auto found = notices.find(device.hardware_id);
+  return found == notices.end() ? Notices() : found->second;
 }
 
 bool Snapshot::is_excluded(const Device& device) const {

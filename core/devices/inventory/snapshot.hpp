@@ -18,8 +18,13 @@ struct Snapshot {
   std::set<std::string> excluded{};
   /// The backend reports that the primary devices left after exclusion cannot be used as one set.
   bool exclusion_breaks_set = false;
+  /// By hardware id.
+  std::map<std::string, Notices> notices{};
 
   [[nodiscard]] const KnownDevice* find(const std::string& name) const;
+  /// Like find, but also takes the name of a replica.
+  [[nodiscard]] const KnownDevice* find_offered(const std::string& name) const;
+  [[nodiscard]] Notices notices_of(const Device& device) const;
   [[nodiscard]] bool is_excluded(const Device& device) const;
   /// Also excludes what depends on an excluded primary device: the secondary devices that overlap
   /// it, and the rest of its all-or-nothing groups.

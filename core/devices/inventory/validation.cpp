@@ -9,7 +9,9 @@
 #include "core/base/names.hpp"
 #include "core/base/semver.hpp"
 #include "core/base/text.hpp"
-#include "core/model/device.hpp"
+#include "core/devices/inventory/access.hpp"
+#include "core/devices/inventory/sharing.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 namespace {
@@ -53,10 +55,10 @@ class DeviceSanitizer {
   DeviceSanitizer(Device& device, std::vector<std::string>& problems)
       : device_(device), problems_(problems) {}
 
-  void run(const fs::path& host_root) {
+  void run(const fs::path& host_root, std::int64_t shares) {
     sanitize_name();
     for (auto* text : {&device_.model, &device_.driver_version, &device_.firmware_version,
-                       &device_.resource_name}) {
+                       &device_.resource_name, &device_.config_kind}) {
       *text = printable(*text, max_id_length);
     }
     sanitize_pci_address();
@@ -69,6 +71,7 @@ class DeviceSanitizer {
     keep_if(device_.groups, [&](const auto& name, bool) {
       return is_utf8(name) || drop("group", name, "is not UTF-8");
     });
+    apply_shares(device_, shares, problems_);
     add_within_limit(pci_attributes(device_.pci_address, host_root));
     add_version("driverVersion", device_.driver_version);
     add_version("firmwareVersion", device_.firmware_version);
@@ -129,6 +132,10 @@ class DeviceSanitizer {
 
   void add_within_limit(const std::map<std::string, Attribute>& standard) {
     auto room = max_values_per_device - standard.size();
+    // A shared device must keep this capacity, and gets one more attribute when it is published.
+    auto shares =
+        device_.shares > 0 ? device_.capacities.extract(shares_capacity) : Amounts::node_type();
+    if (shares) room -= 2;
     const auto fits = [&](const std::string& name, const auto&) {
       if (standard.contains(name)) return false;
       if (room == 0) return drop("value", name, "is beyond the 32 that a device may have");
@@ -138,13 +145,16 @@ class DeviceSanitizer {
     keep_if(device_.capacities, fits);
     keep_if(device_.attributes, fits);
     device_.attributes.insert(standard.begin(), standard.end());
+    device_.capacities.insert(std::move(shares));
+    keep_if(device_.policies,
+            [&](const auto& name, const auto&) { return device_.capacities.contains(name); });
   }
 
   // Rollouts read the version attributes, so they are added even if the backend does not set them.
   void add_version(const std::string& name, const std::string& text) {
-    if (text.empty() ||
-        device_.attributes.size() + device_.capacities.size() >= max_values_per_device)
-      return;
+    const auto taken =
+        device_.attributes.size() + device_.capacities.size() + (device_.shares > 0 ? 1 : 0);
+    if (text.empty() || taken >= max_values_per_device) return;
     const auto version = to_semver(text);
     device_.attributes.try_emplace(
         name, version ? Attribute{Attribute::Type::version, *version}
@@ -155,6 +165,26 @@ class DeviceSanitizer {
   Device& device_;
   std::vector<std::string>& problems_;
 };
+
+// A notice becomes a taint, whose key must not pass for one of the agent's own.
+void sanitize_notices(const std::string& id, Notices& notices, std::vector<std::string>& problems) {
+  constexpr std::size_t most_notices = 8;
+  const std::vector<std::string> reserved{"degraded", "unhealthy", "unknown", "excluded"};
+  for (auto [name, notice] : std::exchange(notices, {})) {
+    const char* fault = !is_dns_label(name) ? "its name is not a DNS label"
+                        : std::ranges::count(reserved, name) > 0
+                            ? "its name is one of the agent's own taints"
+                        : !is_label_value(notice.value)  ? "its value is not a valid label value"
+                        : notices.size() == most_notices ? "a device may have only 8"
+                                                         : nullptr;
+    if (fault == nullptr) {
+      notices[name] = {notice.value, printable(notice.reason, 500)};
+    } else {
+      problems.push_back(
+          fmt::format("device {}: the notice {} is left out: {}", quote(id), quote(name), fault));
+    }
+  }
+}
 
 }  // namespace
 
@@ -187,7 +217,7 @@ std::optional<std::int64_t> numa_node_of(const Device& device) {
   return found == device.attributes.end() ? std::nullopt : parse_int(found->second.text);
 }
 
-Scan validated(Scan scan, const fs::path& host_root) {
+Scan validated(Scan scan, const fs::path& host_root, std::int64_t shares) {
   auto& problems = scan.problems;
   std::set<std::string> ids;
   std::set<std::string> names;
@@ -201,7 +231,7 @@ Scan validated(Scan scan, const fs::path& host_root) {
       problems.push_back(fmt::format("the device {} is left out: another has its hardware id {}",
                                      quote(device.name), quote(id)));
     } else {
-      DeviceSanitizer(device, problems).run(host_root);
+      DeviceSanitizer(device, problems).run(host_root, shares);
       if (!names.insert(device.name).second) {
         problems.push_back(
             fmt::format("device {}: another also wants the name {}, so one gets a suffix",
@@ -212,6 +242,11 @@ Scan validated(Scan scan, const fs::path& host_root) {
   }
   scan.counters = publishable(scan.counters);
   for (auto& [id, report] : scan.health) report.reason = printable(report.reason, 500);
+  for (auto& [id, notices] : scan.notices) sanitize_notices(id, notices, problems);
+  if (auto useless = shares_without_effect(scan, shares)) problems.push_back(std::move(*useless));
+  for (const auto& need : scan.needs) {
+    if (auto lack = unmet(need, host_root)) problems.push_back(std::move(*lack));
+  }
   return scan;
 }
 

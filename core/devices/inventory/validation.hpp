@@ -16,7 +16,8 @@ std::map<std::string, Attribute> pci_attributes(const std::string& address,
                                                 const fs::path& host_root);
 
 /// Sanitizes or drops each value that would make the API server reject the whole pool, and adds a
-/// problem for it. Also adds the standard PCI and NUMA attributes from sysfs.
-Scan validated(Scan scan, const fs::path& host_root);
+/// problem for it. Also adds the standard PCI and NUMA attributes from sysfs, applies the setting
+/// `shares`, and adds a problem for each need that this process does not meet.
+Scan validated(Scan scan, const fs::path& host_root, std::int64_t shares = 0);
 
 }  // namespace polydra::core

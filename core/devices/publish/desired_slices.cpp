@@ -103,41 +103,106 @@ std::vector<Taint> taints_for(Health health, bool present, const PoolSpec& pool)
            .value = present ? "" : vanished_taint_value}};
 }
 
-std::vector<CandidateDevice> candidates_in(const Snapshot& snapshot, const PoolSpec& pool,
-                                           const Features& features) {
-  std::vector<CandidateDevice> candidates;
-  for (const auto& [device, present, health, replaced] : snapshot.devices) {
-    auto taints = taints_for(health.health, present, pool);
-    if (snapshot.is_excluded(device)) {
-      // If the remaining devices are unusable as a set, the excluded one is published with a taint.
-      // A claim for all devices then stays pending, instead of getting that unusable set.
-      if (!snapshot.exclusion_breaks_set || !features.taints || device.secondary) continue;
-      taints.push_back({.key = pool.driver + "/excluded", .effect = "NoSchedule"});
-    }
-    // A tainted device is never allocated, so it needs no counter to guard the devices it overlaps.
-    const bool needs_counters = device.secondary && (taints.empty() || !device.consumes.empty());
-    candidates.push_back({{device.name, device.attributes, device.capacities, std::move(taints),
-                           device.shareable && features.sharing, device.consumes},
-                          needs_counters});
+std::int64_t replica_number_of(const SliceDevice& device) {
+  const auto found = device.attributes.find(replica_attribute);
+  return found == device.attributes.end() ? 0 : parse_int(found->second.text).value_or(0);
+}
+
+// The scheduler takes the first that are free. With every device's first replica before any second
+// one, pods spread over the devices, and a request for several tends to get different ones.
+bool is_allocated_before(const SliceDevice& a, const SliceDevice& b) {
+  const auto first = replica_number_of(a);
+  const auto second = replica_number_of(b);
+  return first != second ? first < second : ::strverscmp(a.name.c_str(), b.name.c_str()) < 0;
+}
+
+CandidateDevice as_replica(CandidateDevice candidate, const std::string& name) {
+  auto& device = candidate.device;
+  const auto number = replica_number(name, device.name).value_or(0);
+  device.name = name;
+  device.attributes[replica_attribute] = {Attribute::Type::integer, std::to_string(number)};
+  device.capacities.erase(shares_capacity);
+  device.shareable = false;
+  device.policies.clear();
+  return candidate;
+}
+
+/// Returns nothing for a device that is not published at all.
+std::optional<CandidateDevice> candidate_for(const KnownDevice& known, const Snapshot& snapshot,
+                                             const PoolSpec& pool, const Features& features) {
+  const auto& device = known.device;
+  auto taints = taints_for(known.health.health, known.present, pool);
+  if (snapshot.is_excluded(device)) {
+    // If the remaining devices are unusable as a set, the excluded one is published with a taint.
+    // A claim for all devices then stays pending, instead of getting that unusable set.
+    if (!snapshot.exclusion_breaks_set || !features.taints || device.secondary) return std::nullopt;
+    taints.push_back({.key = pool.driver + "/excluded", .effect = "NoSchedule"});
   }
-  return candidates;
+  // A tainted device is never allocated, so it needs no counter to guard the devices it overlaps.
+  const bool needs_counters = device.secondary && (taints.empty() || !device.consumes.empty());
+  if (features.taints && features.notices.value_or(false)) {
+    for (const auto& [name, notice] : snapshot.notices_of(device))
+      taints.push_back({.key = pool.driver + "/" + name, .effect = "None", .value = notice.value});
+  }
+  const bool shareable = device.shareable && features.sharing;
+  SliceDevice published{device.name,
+                        device.attributes,
+                        device.capacities,
+                        std::move(taints),
+                        shareable,
+                        device.consumes,
+                        shareable ? device.policies : RequestPolicies()};
+  if (device.shares > 0) published.attributes[device_attribute] = {.text = device.name};
+  return CandidateDevice{std::move(published), needs_counters};
+}
+
+struct Candidates {
+  std::vector<CandidateDevice> devices{};
+  bool has_replicas = false;
+  /// Some device is offered in the form in which it is held, and would otherwise have another.
+  bool has_held_forms = false;
+};
+
+Candidates candidates_in(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
+                         const Holdings& held) {
+  Candidates found;
+  for (const auto& known : snapshot.devices) {
+    auto candidate = candidate_for(known, snapshot, pool, features);
+    if (!candidate) continue;
+    const auto replicas = replicas_to_offer(known.device, features.sharing, held);
+    found.has_held_forms |= replicas != replicas_to_offer(known.device, features.sharing, {});
+    found.has_replicas |= !replicas.empty();
+    for (const auto& name : replicas) {
+      // A name that is published twice would make the whole pool invalid.
+      if (snapshot.find(name) == nullptr) found.devices.push_back(as_replica(*candidate, name));
+    }
+    if (replicas.empty()) found.devices.push_back(std::move(*candidate));
+  }
+  if (found.has_replicas) {
+    std::ranges::sort(found.devices, [](const auto& a, const auto& b) {
+      return is_allocated_before(a.device, b.device);
+    });
+  }
+  return found;
 }
 
 /// What the operator should know about how this cluster treats the counters of these devices.
-std::vector<std::string> counter_warnings(const Features& features) {
+std::vector<std::string> counter_warnings(const Features& features, bool has_replicas) {
   if (features.counters == CounterLayout::dropped) {
     return {
         "this cluster drops shared counters, so partitions and other secondary devices are not "
         "offered; turn on the feature gate DRAPartitionableDevices"};
   }
   if (const auto& hazard = features.counter_hazard) return {hazard->effect + ". " + hazard->remedy};
-  return {};
+  if (!has_replicas) return {};
+  return {
+      "shared devices are offered as replicas, which counters cannot describe, so partitions and "
+      "other secondary devices are not offered; turn on the feature gate DRAConsumableCapacity"};
 }
 
 /// Returns the devices that overlap a held secondary device, such as a card whose partition was
 /// allocated while counters were still published.
-std::set<std::string> overlapped_by_held(const Snapshot& snapshot,
-                                         const std::set<std::string>& held) {
+std::set<std::string> overlapped_by_held(const Snapshot& snapshot, const Holdings& held) {
   std::set<std::string> counters;
   for (const auto& known : snapshot.devices) {
     if (!known.device.secondary || !held.contains(known.device.name)) continue;
@@ -146,6 +211,19 @@ std::set<std::string> overlapped_by_held(const Snapshot& snapshot,
   std::set<std::string> names;
   for (const auto& [counter, use] : snapshot.uses_of(counters)) {
     for (const auto& consumer : use.consumers) names.insert(consumer.first);
+  }
+  return names;
+}
+
+/// Returns the devices that are held in shares but can no longer be offered in shares. The
+/// scheduler would take them for free.
+std::set<std::string> with_former_shares(const Snapshot& snapshot, const Features& features,
+                                         const Holdings& held) {
+  std::set<std::string> names;
+  for (const auto& [name, holding] : held) {
+    const auto* known = snapshot.find(name);
+    if (holding.in_shares && known != nullptr && !(known->device.shareable && features.sharing))
+      names.insert(name);
   }
   return names;
 }
@@ -173,17 +251,21 @@ std::vector<Slice> pack_into_slices(std::vector<CandidateDevice> candidates, con
       if (expressed || !secondary) pack(slices, {.devices = {std::move(device)}});
     }
   }
-  for (auto& slice : slices) {
-    std::ranges::sort(slice.devices, [](const auto& a, const auto& b) {
-      return ::strverscmp(a.name.c_str(), b.name.c_str()) < 0;
-    });
-  }
+  for (auto& slice : slices) std::ranges::sort(slice.devices, is_allocated_before);
   append_counter_slices(slices, separate_counters);
   return slices;
 }
 
 bool lacks_counters(const Features& features) {
   return features.counter_hazard || features.counters == CounterLayout::dropped;
+}
+
+bool depends_on_holdings(const Snapshot& snapshot, const Features& features) {
+  return std::ranges::any_of(snapshot.devices, [&](const KnownDevice& known) {
+    const auto& device = known.device;
+    return device.may_share || device.shareable ||
+           (!device.consumes.empty() && lacks_counters(features));
+  });
 }
 
 std::string slice_name(const PoolSpec& pool, std::size_t index) {
@@ -194,29 +276,34 @@ std::string slice_name(const PoolSpec& pool, std::size_t index) {
 }
 
 DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
-                         const std::set<std::string>& held) {
+                         const Holdings& held) {
   if (!snapshot.offered) return {};
-  auto candidates = candidates_in(snapshot, pool, features);
+  auto [candidates, has_replicas, has_held_forms] = candidates_in(snapshot, pool, features, held);
   DesiredPool desired;
   if (std::ranges::any_of(candidates,
                           [](const CandidateDevice& one) { return !one.device.consumes.empty(); }))
-    desired.warnings = counter_warnings(features);
-  const auto layout = lacks_counters(features) ? CounterLayout::dropped : features.counters;
-  desired.slices =
-      pack_into_slices(std::move(candidates), snapshot.counters, layout, desired.warnings);
+    desired.warnings = counter_warnings(features, has_replicas);
+  // The replicas of one device would each consume its counters, and so exclude each other.
+  const bool drops_counters = lacks_counters(features) || has_replicas;
+  desired.slices = pack_into_slices(std::move(candidates), snapshot.counters,
+                                    drops_counters ? CounterLayout::dropped : features.counters,
+                                    desired.warnings);
 
   // Devices are withheld after packing, so that withholding one changes only its own slice.
   const auto withheld = snapshot.with_their_wholes([&](const KnownDevice& known) {
     return !features.taints && known.health.health != Health::healthy;
   });
-  const auto in_use =
-      lacks_counters(features) ? overlapped_by_held(snapshot, held) : std::set<std::string>();
+  auto in_use = with_former_shares(snapshot, features, held);
+  if (drops_counters) in_use.merge(overlapped_by_held(snapshot, held));
+  desired.waits_for_claims = has_held_forms || !in_use.empty();
   for (std::size_t i = 0; i < desired.slices.size(); ++i) {
     auto& slice = desired.slices[i];
     slice.name = slice_name(pool, i);
     slice.pool = {pool.node_name, 0, static_cast<std::int64_t>(desired.slices.size())};
     std::erase_if(slice.devices, [&](const SliceDevice& device) {
-      return withheld.contains(device.name) || in_use.contains(device.name);
+      const auto* known = snapshot.find_offered(device.name);
+      const auto& name = known != nullptr ? known->device.name : device.name;
+      return withheld.contains(name) || in_use.contains(name);
     });
   }
   if (!withheld.empty()) {

@@ -3,6 +3,7 @@
 
 #include "core/devices/inventory/snapshot.hpp"
 #include "core/devices/publish/scheduler_bugs.hpp"
+#include "core/model/replicas.hpp"
 #include "core/model/settings/config.hpp"
 #include "core/model/slice.hpp"
 
@@ -39,6 +40,8 @@ struct Features {
   std::optional<KubernetesVersion> version{};
   /// Why no counters may be published although the server would keep them.
   std::optional<SchedulerBug> counter_hazard{};
+  /// Whether it knows the taint effect None. This is probed only once a device has a notice.
+  std::optional<bool> notices{};
 };
 
 struct PoolSpec {
@@ -55,13 +58,17 @@ struct DesiredPool {
   std::vector<Slice> slices{};
   /// Warnings about devices or fields that could not be published.
   std::vector<std::string> warnings{};
+  /// Something is published in this way only until a claim is released.
+  bool waits_for_claims = false;
 };
 
 /// Whether devices that overlap are published without the counters that would say so.
 bool lacks_counters(const Features& features);
 
-/// `held` names the devices that claims hold. It matters only if lacks_counters(features).
+/// Whether what is published may depend on what claims hold.
+bool depends_on_holdings(const Snapshot& snapshot, const Features& features);
+
 DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
-                         const std::set<std::string>& held = {});
+                         const Holdings& held = {});
 
 }  // namespace polydra::core

@@ -25,8 +25,8 @@ bool needs_features(const Snapshot& snapshot) {
     return known.health.health != Health::healthy || known.device.shareable;
   };
   return has_counters(snapshot) ||
-         (snapshot.offered &&
-          (snapshot.exclusion_breaks_set || std::ranges::any_of(snapshot.devices, needs_one)));
+         (snapshot.offered && (snapshot.exclusion_breaks_set || !snapshot.notices.empty() ||
+                               std::ranges::any_of(snapshot.devices, needs_one)));
 }
 
 Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContext& call) {
@@ -57,6 +57,19 @@ Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContex
   }
   probe.counters.clear();
   return dry_run_with(CounterLayout::own_slices);
+}
+
+bool probe_notices(Cluster& cluster, const PoolSpec& pool, const CallContext& call) {
+  const Slice probe{.name = slice_name(pool, probe_index),
+                    .pool = {pool.node_name, 1, 1},
+                    .devices = {{.name = "probe", .taints = {{"probe", "None"}}}}};
+  try {
+    return cluster.write(probe, {pool.driver, pool.node_name}, Cluster::Write::dry_run, call)
+               .devices == probe.devices;
+  } catch (const ApiError& error) {
+    if (error.status() != 422) throw;
+    return false;
+  }
 }
 
 bool note_dropped(Features& features, const Slice& sent, const Slice& stored) {

@@ -11,6 +11,8 @@ constexpr std::size_t most_remembered = 4096;
 // With several API servers an upgrade need not interrupt the watch, yet it changes how counters
 // must be laid out, and whether they are safe.
 constexpr auto version_check_interval = 1min;
+// Another agent, or a command, may be the one to release a claim, and that sends no event.
+constexpr auto claim_check_interval = 1s;
 
 std::string change_key(const WatchEvent& event) {
   return event.uid + "/" + (event.type == WatchEvent::Type::deleted ? "" : event.resource_version);
@@ -59,7 +61,7 @@ TimePoint Publisher::step(const std::stop_token& stop) {
       const bool published = reconcile(*snapshot, {after(30s), stop});
       set_problem(published ? std::optional<std::string>()
                             : "its devices are not offered until the kubelet has registered it");
-      return version_check_due_;
+      return waits_for_claims_ ? after(claim_check_interval) : version_check_due_;
     }
     if (problem()) cluster_.slices(pool_.driver, {after(30s), stop});
     set_problem(std::nullopt);
@@ -102,6 +104,8 @@ void Publisher::learn_features(const Snapshot& snapshot, const CallContext& call
     features_.reset();
   }
   if (!features_ && needs_features(snapshot)) features_ = probe_features(cluster_, pool_, call);
+  if (features_ && features_->taints && !features_->notices && !snapshot.notices.empty())
+    features_->notices = probe_notices(cluster_, pool_, call);
   if (!has_counters(snapshot)) {
     version_check_due_ = never;
   } else if (version_check_due_ == never || Clock::now() >= version_check_due_) {
@@ -113,11 +117,9 @@ bool Publisher::reconcile(const Snapshot& snapshot, const CallContext& call) {
   keep_watching(snapshot.offered && !snapshot.devices.empty());
   learn_features(snapshot, call);
   const auto features = features_.value_or(Features());
-  // A claim's release shows at the next check of the version, which is scheduled whenever this
-  // matters.
-  const auto held = has_counters(snapshot) && lacks_counters(features) ? sources_.held_devices()
-                                                                       : std::set<std::string>();
-  auto [desired, warnings] = desired_pool(snapshot, pool_, features, held);
+  const auto held = depends_on_holdings(snapshot, features) ? sources_.holdings() : Holdings();
+  auto [desired, warnings, waits_for_claims] = desired_pool(snapshot, pool_, features, held);
+  waits_for_claims_ = waits_for_claims;
   for (const auto& shortfall : warnings) {
     if (logged_warnings_.insert(shortfall).second) log::warn("{}: {}", pool_.driver, shortfall);
   }

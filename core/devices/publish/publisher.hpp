@@ -19,8 +19,8 @@ class Publisher {
     /// fails, and is retried only a minute later. Changes that need no new slice are made anyway,
     /// so that a restart rewrites nothing and a fault is still published.
     std::function<bool()> is_registered;
-    /// The names of the devices that claims hold. It must neither wait nor throw.
-    std::function<std::set<std::string>()> held_devices;
+    /// It must neither wait nor throw.
+    std::function<Holdings()> holdings;
   };
 
   Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster, Sources sources);
@@ -58,6 +58,7 @@ class Publisher {
   std::set<std::string> own_changes_;
   std::optional<Features> features_;
   TimePoint version_check_due_ = never;
+  bool waits_for_claims_ = false;
   std::int64_t last_generation_ = 0;
   std::string node_uid_;
   Backoff conflict_retry_{2ms, 1s};

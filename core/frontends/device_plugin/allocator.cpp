@@ -52,17 +52,30 @@ constexpr auto longest_wait_for_backend = 5s;
 // The kubelet admits no other pod meanwhile.
 constexpr auto longest_choice = 1s;
 
+/// Whether the edits say more than the device plugin API can.
 bool needs_cdi(const Edits& edits) {
-  return !edits.hooks.empty() || std::ranges::any_of(edits.mounts, [](const MountEdit& mount) {
-    return !mount.type.empty();
-  });
+  const auto has_type = [](const MountEdit& mount) { return !mount.type.empty(); };
+  const auto has_details = [](const NodeEdit& node) {
+    return node != NodeEdit{node.path, node.host_path, node.permissions};
+  };
+  return !edits.hooks.empty() || !edits.groups.empty() ||
+         std::ranges::any_of(edits.mounts, has_type) ||
+         std::ranges::any_of(edits.nodes, has_details);
 }
 
-bool overlaps(const Record& record, const Claim& claim) {
-  return std::ranges::any_of(record.devices, [&](const HeldDevice& held) {
-    return std::ranges::any_of(claim.devices,
-                               [&](const auto& wanted) { return wanted.device == held.name; });
-  });
+bool lacks_its_replica(const HeldDevice& device) {
+  return !device.share_id.empty() && device.replicas.empty();
+}
+
+/// The ids by which the kubelet knows each device: its name, or those of its replicas.
+using IdsByDevice = std::map<const Device*, std::vector<std::string>>;
+
+IdsByDevice by_device(const std::set<std::string>& ids, const Snapshot& snapshot) {
+  IdsByDevice devices;
+  for (const auto& id : ids) {
+    if (const auto* known = snapshot.find_offered(id)) devices[&known->device].push_back(id);
+  }
+  return devices;
 }
 
 }  // namespace
@@ -70,19 +83,22 @@ bool overlaps(const Record& record, const Claim& claim) {
 std::vector<std::string> preferred_devices(const Snapshot& snapshot,
                                            const PreferredAllocationRequest& wanted,
                                            const Affinity& affinity, TimePoint deadline) {
+  auto free = by_device(wanted.available, snapshot);
+  const auto taken = by_device(wanted.required, snapshot);
   std::vector<const Device*> required;
   std::vector<const Device*> optional;
   for (const auto& known : snapshot.devices) {
-    if (wanted.required.contains(known.device.name)) {
+    if (const auto found = taken.find(&known.device); found != taken.end()) {
       required.push_back(&known.device);
-    } else if (wanted.available.contains(known.device.name)) {
+      free[&known.device] = found->second;
+    } else if (free.contains(&known.device)) {
       optional.push_back(&known.device);
     }
   }
   if (wanted.size < required.size() || wanted.size > required.size() + optional.size()) return {};
 
   // Lower is better.
-  std::optional<std::tuple<std::int64_t, std::size_t, Choice>> best_rank;
+  std::optional<std::tuple<std::int64_t, std::int64_t, std::size_t, Choice>> best_rank;
   std::vector<std::string> best;
   for (const auto& choice : choices_among(optional, wanted.size - required.size())) {
     if (Clock::now() >= deadline) break;
@@ -90,18 +106,22 @@ std::vector<std::string> preferred_devices(const Snapshot& snapshot,
     for (const auto position : choice) devices.push_back(optional[position]);
     std::vector<std::string> names;
     std::vector<std::string> ids;
+    std::vector<std::string> chosen;
+    std::int64_t free_replicas = 0;
     std::set<std::optional<std::int64_t>> numa_nodes;
     for (const auto* device : devices) {
       names.push_back(device->name);
       ids.push_back(device->hardware_id);
+      chosen.push_back(free.at(device).front());
+      free_replicas += std::ssize(free.at(device));
       numa_nodes.insert(numa_node_of(*device));
     }
     const auto score = snapshot.split_group(names) ? -1 : affinity(ids);
     if (score < 0) continue;
-    if (auto rank = std::tuple(-score, numa_nodes.size(), choice);
+    if (auto rank = std::tuple(-score, -free_replicas, numa_nodes.size(), choice);
         !best_rank || rank < *best_rank) {
       best_rank = std::move(rank);
-      best = std::move(names);
+      best = std::move(chosen);
     }
   }
   return best;
@@ -122,15 +142,18 @@ std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& req
   }
 }
 
-Allocation Allocator::allocate(const std::vector<std::string>& devices) {
+Allocation Allocator::allocate(const std::vector<std::string>& devices, Stage stage) {
   const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
   const auto snapshot = context_.inventory.snapshot();
   const PlanInputs view{context_.driver, context_.config.node_name, *snapshot,
-                        backend->description().parameters};
-  const auto record = plan_record(own_claim(Mode::device_plugin, devices, view), view);
+                        backend->description()};
+  const auto record =
+      plan_record(own_claim(Mode::device_plugin, devices, view.driver, view.node_name), view);
   require_offered(record, *snapshot);
-  auto edits = claims_.edits_for(*backend, record);
-  if (!needs_cdi(edits)) return {std::move(edits)};
+  auto edits = claims_.edits_for(*backend, record, stage);
+  // The kubelet keeps this answer, which comes before a partition exists. A spec is written after.
+  const bool on_demand = std::ranges::any_of(record.devices, &HeldDevice::on_demand);
+  if (!on_demand && !needs_cdi(edits)) return {std::move(edits)};
   Allocation allocation;
   for (const auto& ids : claims_.cdi_ids(record)) {
     for (const auto& id : ids) {
@@ -145,9 +168,7 @@ Allocation Allocator::allocate(const std::vector<std::string>& devices) {
 std::optional<std::string> Allocator::start(const std::string& resource,
                                             const std::vector<std::string>& devices,
                                             TimePoint deadline) {
-  const auto snapshot = context_.inventory.snapshot();
-  auto claim = own_claim(Mode::device_plugin, devices,
-                         {context_.driver, context_.config.node_name, *snapshot, {}});
+  auto claim = own_claim(Mode::device_plugin, devices, context_.driver, context_.config.node_name);
   const std::set<std::string> names(devices.begin(), devices.end());
   std::optional<std::string> answer;
   for (auto& grant :
@@ -164,9 +185,14 @@ std::optional<std::string> Allocator::start(const std::string& resource,
 
 // The kubelet never says that a container is done with its devices; it only gives them to another.
 void Allocator::release_earlier_holders(const Claim& claim, TimePoint deadline) {
+  std::set<std::string> wanted;
+  for (const auto& device : claim.devices) wanted.insert(device.device);
   std::vector<ClaimRef> earlier;
   for (const auto& record : claims_.records()) {
-    if (!is_device_plugin_holder(record.claim.uid) || !overlaps(record, claim)) continue;
+    if (!is_device_plugin_holder(record.claim.uid) || !holds_any(record, wanted)) continue;
+    // A record that does not know its replica may be that of another share's running pod.
+    if (record.claim.uid != claim.ref.uid && std::ranges::any_of(record.devices, lacks_its_replica))
+      continue;
     // In doubt it is the same pod, whose devices must not be reset.
     const bool other_pod = !record.pods.empty() && !claim.pods.empty() && record.pods != claim.pods;
     if (other_pod || record.claim.uid != claim.ref.uid) earlier.push_back(record.claim);

@@ -18,8 +18,9 @@ struct PreferredAllocationRequest {
 /// together.
 using Affinity = std::function<std::int64_t(const std::vector<std::string>&)>;
 
-/// The set with the highest affinity, then on the fewest NUMA nodes, then the first by name; none
-/// if no set works. Where there are too many to try, groups and neighbours come first.
+/// The set with the highest affinity, then with the most free replicas, then on the fewest NUMA
+/// nodes, then the first by name; none if no set works. It has at most one replica of a device.
+/// Where there are too many to try, groups and neighbours come first.
 std::vector<std::string> preferred_devices(const Snapshot& snapshot,
                                            const PreferredAllocationRequest& wanted,
                                            const Affinity& affinity, TimePoint deadline);
@@ -41,7 +42,9 @@ class Allocator {
   std::vector<std::string> prefer(const PreferredAllocationRequest& request);
 
   /// No side effects. Throws if these devices cannot be had together.
-  Allocation allocate(const std::vector<std::string>& devices);
+  Allocation allocate(const std::vector<std::string>& devices, Stage stage);
+
+  [[nodiscard]] Holdings holdings() const { return claims_.holdings(); }
 
   /// Prepares the devices, unless that was done for this pod. Returns what the kubelet kept of the
   /// allocation, if that can be read.

@@ -87,10 +87,15 @@ class DevicePlugin final : public api::DevicePlugin::Service {
     std::optional<std::vector<PluginOffer>> sent;
     auto snapshot = parts_.inventory.snapshot();
     while (!stop_.stop_requested() && !context->IsCancelled()) {
-      auto offers = plugin_offers(*snapshot, parts_.usual_resource)[parts_.resource];
+      const auto offers_with = [&](const Holdings& held) {
+        return plugin_offers(*snapshot, parts_.usual_resource, held)[parts_.resource];
+      };
+      auto offers = offers_with(parts_.allocator.holdings());
+      // No event says that the last holder of a device in its earlier form is gone.
+      const auto due = after(offers == offers_with({}) ? 10s : 1s);
       if (offers != sent && !stream->Write(to_message(offers))) break;
       sent = std::move(offers);
-      snapshot = parts_.inventory.next(snapshot, after(10s), stop_);
+      snapshot = parts_.inventory.next(snapshot, due, stop_);
     }
     return grpc::Status::OK;
   }
@@ -114,8 +119,8 @@ class DevicePlugin final : public api::DevicePlugin::Service {
                         api::AllocateResponse* response) override {
     return answer("allocate", [&] {
       for (const auto& set : request->containers()) {
-        *response->add_containers() =
-            to_message(parts_.allocator.allocate({set.ids().begin(), set.ids().end()}));
+        *response->add_containers() = to_message(
+            parts_.allocator.allocate({set.ids().begin(), set.ids().end()}, Stage::before_prepare));
       }
     });
   }
@@ -125,7 +130,9 @@ class DevicePlugin final : public api::DevicePlugin::Service {
     return answer("start a container on", [&] {
       const std::vector<std::string> devices(set->ids().begin(), set->ids().end());
       const auto kept = parts_.allocator.start(parts_.resource, devices, deadline_of(*context));
-      if (kept) require_same_nodes(*kept, to_message(parts_.allocator.allocate(devices)));
+      if (kept)
+        require_same_nodes(*kept,
+                           to_message(parts_.allocator.allocate(devices, Stage::after_prepare)));
     });
   }
 
@@ -155,7 +162,8 @@ std::string socket_prefix(const std::string& resource) {
 }  // namespace
 
 std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& snapshot,
-                                                              const std::string& usual_resource) {
+                                                              const std::string& usual_resource,
+                                                              const Holdings& held) {
   std::map<std::string, std::vector<PluginOffer>> offers;
   if (!snapshot.offered) return offers;
   const auto unusable = snapshot.with_their_wholes(
@@ -163,8 +171,12 @@ std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& sn
   for (const auto& known : snapshot.devices) {
     const auto& device = known.device;
     if (device.secondary || snapshot.is_excluded(device)) continue;
-    offers[resource_name_of(device, usual_resource)].push_back(
-        {device.name, !unusable.contains(device.name), numa_node_of(device)});
+    auto ids = replicas_to_offer(device, false, held);
+    if (ids.empty()) ids.insert(device.name);
+    for (const auto& id : ids) {
+      offers[resource_name_of(device, usual_resource)].push_back(
+          {id, !unusable.contains(device.name), numa_node_of(device)});
+    }
   }
   return offers;
 }

@@ -3,19 +3,6 @@
 #include "core/base/text.hpp"
 
 namespace polydra::core {
-namespace {
-
-std::set<std::string> devices_in(const Claims& claims) {
-  std::set<std::string> names;
-  try {
-    for (const auto& device : claims.held_devices()) names.insert(device.first);
-  } catch (const Error&) {
-    return {};  // Health must be published all the same, and a prepare refuses what is in use.
-  }
-  return names;
-}
-
-}  // namespace
 
 PluginServer::PluginServer(const KubernetesConfig& config, const PluginParts& parts,
                            AcceptFailure& accept_failure)
@@ -39,7 +26,7 @@ DraFrontend::DraFrontend(const FrontendParts& parts)
       publisher_(
           {context_.driver, context_.config.node_name, context_.config.on_unhealthy},
           context_.inventory, *context_.cluster,
-          {[this] { return registration_.is_current(); }, [this] { return devices_in(claims_); }}) {
+          {[this] { return registration_.is_current(); }, [this] { return claims_.holdings(); }}) {
   const auto& kubernetes = context_.config.kubernetes;
   for (const auto& path : {kubernetes.registrar_dir, kubernetes.plugins_dir / context_.driver}) {
     parts.watcher.add(path, PathWatcher::Writes::ignore,

@@ -1,6 +1,7 @@
 #include "core/frontends/dra/services.hpp"
 
 #include "core/frontends/kubelet/grpc.hpp"
+#include "core/model/replicas.hpp"
 #include "dra_v1.grpc.pb.h"
 #include "dra_v1beta1.grpc.pb.h"
 #include "health_v1.grpc.pb.h"
@@ -128,6 +129,11 @@ dra::HealthResponse health_of(const Snapshot& snapshot, const std::string& pool)
                                        : "its backend is removed or disabled");
     entry.set_last_updated_time(std::time(nullptr));
     entry.set_health_check_timeout_seconds(3 * heartbeat.count());
+    // The kubelet knows a holder's device by the name that was allocated.
+    for (std::int64_t number = 0; number < known.device.shares; ++number) {
+      auto& replica = *response.add_devices() = entry;
+      replica.mutable_device()->set_device_name(replica_name(known.device.name, number));
+    }
   }
   return response;
 }

@@ -26,7 +26,9 @@ std::vector<NamedSet> named_sets(const Snapshot& snapshot) {
   if (!snapshot.offered) return {};
   // Without a scheduler there is no later, better choice, so a device that still works stays.
   const auto unusable = snapshot.with_their_wholes([&](const KnownDevice& known) {
-    return known.health.health == Health::unhealthy || snapshot.is_excluded(known.device);
+    // Nothing is prepared in this mode, so a device that is made on demand never exists.
+    return known.health.health == Health::unhealthy || snapshot.is_excluded(known.device) ||
+           known.device.on_demand;
   });
   std::vector<NamedSet> sets;
   std::map<std::string, std::vector<std::string>> groups;
@@ -109,13 +111,14 @@ void StandaloneFrontend::update(const Snapshot& snapshot, BackendApi& backend) {
 std::vector<CdiDevice> StandaloneFrontend::devices_for(const Snapshot& snapshot,
                                                        BackendApi& backend) {
   const PlanInputs view{context_.driver, context_.config.node_name, snapshot,
-                        backend.description().parameters};
+                        backend.description()};
   std::vector<CdiDevice> devices;
   std::vector<std::string> refusals;
   for (const auto& set : named_sets(snapshot)) {
     try {
-      const auto record = plan_record(own_claim(Mode::standalone, set.devices, view), view);
-      devices.push_back({set.name, claims_.edits_for(backend, record)});
+      const auto record =
+          plan_record(own_claim(Mode::standalone, set.devices, view.driver, view.node_name), view);
+      devices.push_back({set.name, claims_.edits_for(backend, record, Stage::after_prepare)});
     } catch (const Error& error) {
       if (backend.exit_reason()) throw;
       refusals.push_back(fmt::format("{}: its CDI spec leaves out {}: {}", context_.driver,

@@ -101,6 +101,8 @@ Markup holder_list(const Card& card) {
 Markup reasons(const Card& card) {
   const auto& own = card.report->health;
   auto lines = if_any(R"(<p class="reason">{}</p>)", own.reason);
+  for (const auto& [name, notice] : card.report->notices)
+    lines += markup(R"(<p class="reason">Notice <bdi>{}</bdi>: {}</p>)", name, notice.reason);
   for (const auto* part : card.parts) {
     if (part->health.health <= own.health) continue;
     lines += markup(R"(<p class="reason"><bdi>{}</bdi> is {}: {}</p>)", part->device.name,

@@ -4,6 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "core/devices/inventory/validation.hpp"
+#include "core/model/replicas.hpp"
 
 namespace polydra::core {
 namespace {
@@ -16,12 +17,38 @@ void add_once(std::vector<Holder>& holders, Holder holder) {
 
 // The kubelet lists a whole claim for a container that names only one of its requests.
 bool is_given(const HeldDevice& device, const Assignment& given, const ClaimUsers& users) {
-  if (given.device != device.name) return false;
+  if (std::ranges::count(device.allocated_names(), given.device) == 0) return false;
   const auto user = users.find(given.pod);
   if (device.request.empty() || user == users.end()) return true;
   const auto named = user->second.find(given.container);
   return named == user->second.end() || named->second.contains(device.request) ||
          named->second.contains(device.request.substr(0, device.request.find('/')));
+}
+
+Amounts share_of(const HeldDevice& device) {
+  Amounts amounts;
+  if (device.admin) return amounts;
+  for (const auto& [name, text] : device.share) {
+    if (const auto amount = parse_int(text)) amounts[name] = *amount;
+  }
+  return amounts;
+}
+
+Amounts replica_share(const Device& device) {
+  Amounts amounts;
+  for (const auto& [name, policy] : device.policies) amounts[name] = policy.default_amount;
+  return amounts;
+}
+
+Amounts shares_held_in(const std::vector<Record>& records) {
+  Amounts held;
+  for (const auto& record : records) {
+    for (const auto& device : record.devices) {
+      if (!device.admin && !device.share_id.empty() && record.phase != Phase::released)
+        held[device.name] += shares_taken(device);
+    }
+  }
+  return held;
 }
 
 // The kubelet's list lags behind and leaves out init containers, so the claim's users are added.
@@ -37,8 +64,9 @@ void add_holders(HoldersByDevice& holders, const Record& record, const UsersByCl
   }
   for (const auto& device : record.devices) {
     const auto add = [&](const std::string& pod, const std::string& container) {
-      add_once(holders[device.name], {claim.namespace_name, pod, container,
-                                      claim.name.empty() ? claim.uid : claim.name, device.admin});
+      add_once(holders[device.name],
+               {claim.namespace_name, pod, container, claim.name.empty() ? claim.uid : claim.name,
+                device.admin, "", false, share_of(device)});
     };
     std::set<std::string> listed;
     for (auto entry = first; entry != last; ++entry) {
@@ -72,6 +100,15 @@ void add_indirect_holders(HoldersByDevice& holders, const Snapshot& snapshot) {
   }
 }
 
+// A device plugin's records have no claim's name, which is all that would tell their holders apart.
+bool is_granted(const HeldDevice& device, const Holder& holder, const DriverFacts& facts) {
+  return device.replicas.empty() || !holder.claim.empty() ||
+         std::ranges::any_of(facts.assignments, [&](const Assignment& given) {
+           return given.namespace_name == holder.namespace_name && given.pod == holder.pod &&
+                  std::ranges::count(device.replicas, given.device) > 0;
+         });
+}
+
 ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByDevice& holders) {
   ClaimReport claim{facts.backend,
                     facts.driver,
@@ -85,7 +122,9 @@ ClaimReport report_on(const Record& record, const DriverFacts& facts, HoldersByD
   for (const auto& device : record.devices) {
     claim.devices.push_back(device.name);
     for (const auto& holder : holders[device.name]) {
-      if (holder.claim != record.claim.name || holder.pod.empty()) continue;
+      if (holder.claim != record.claim.name || holder.pod.empty() ||
+          !is_granted(device, holder, facts))
+        continue;
       if (claim.name.empty()) claim.namespace_name = holder.namespace_name;
       if (claim.namespace_name == holder.namespace_name) pods.insert(holder.pod);
     }
@@ -99,7 +138,7 @@ void add_stranded_holders(NodeReport& report, const Claim& claim, const std::str
   for (auto& one : report.devices) {
     const auto is_this_one = [&](const AllocatedDevice& allocated) {
       return !allocated.admin && allocated.driver == driver && one.driver == driver &&
-             allocated.pool == report.node_name && allocated.device == one.device.name;
+             allocated.pool == report.node_name && stands_for(allocated.device, one.device.name);
     };
     if (std::ranges::none_of(claim.devices, is_this_one)) continue;
     for (const auto& pod : claim.pods) {
@@ -117,12 +156,17 @@ HoldersByDevice holders_of(const DriverFacts& facts) {
   HoldersByDevice holders;
   std::multimap<std::string, const Assignment*> by_claim;
   for (const auto& given : facts.assignments) {
-    const auto* known = facts.snapshot.find(given.device);
+    const auto* known = given.claim.empty() ? facts.snapshot.find_offered(given.device) : nullptr;
     if (!given.claim.empty() && given.provider == facts.driver) {
       by_claim.emplace(given.namespace_name + "/" + given.claim, &given);
-    } else if (given.claim.empty() && known != nullptr &&
+    } else if (known != nullptr &&
                given.provider == resource_name_of(known->device, facts.resource_name)) {
-      add_once(holders[given.device], {given.namespace_name, given.pod, given.container});
+      const auto& device = known->device;
+      add_once(holders[device.name],
+               {.namespace_name = given.namespace_name,
+                .pod = given.pod,
+                .container = given.container,
+                .share = given.device == device.name ? Amounts() : replica_share(device)});
     }
   }
   for (const auto& record : facts.records) {
@@ -141,12 +185,14 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
     report.claims.push_back(report_on(record, facts, holders));
   if (!facts.snapshot.offered) return;
   add_indirect_holders(holders, facts.snapshot);
+  auto shares_held = shares_held_in(facts.records);
   for (const auto& known : facts.snapshot.devices) {
     const auto& device = known.device;
-    report.devices.push_back(
-        {facts.backend, facts.driver, device, numa_node_of(device), known.present,
-         facts.snapshot.is_excluded(device), known.health, holders[device.name],
-         known.present ? readings[device.hardware_id] : std::vector<Reading>()});
+    report.devices.push_back({facts.backend, facts.driver, device, numa_node_of(device),
+                              known.present, facts.snapshot.is_excluded(device), known.health,
+                              holders[device.name],
+                              known.present ? readings[device.hardware_id] : std::vector<Reading>(),
+                              facts.snapshot.notices_of(device), shares_held[device.name]});
   }
 }
 

@@ -16,9 +16,9 @@
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(Holder, namespace_name, pod, container, claim, admin, via, stranded)
+POLYDRA_DEFINE_JSON(Holder, namespace_name, pod, container, claim, admin, via, stranded, share)
 POLYDRA_DEFINE_JSON(DeviceReport, backend, driver, device, numa_node, present, excluded, health,
-                    holders, readings)
+                    holders, readings, notices, shares_held)
 POLYDRA_DEFINE_JSON(ClaimReport, backend, driver, uid, namespace_name, name, state, problem,
                     devices, pods)
 POLYDRA_DEFINE_JSON(BackendReport, name, driver, version, up, problem, restarts, readings_time)

@@ -22,6 +22,8 @@ struct Holder {
   std::string via{};
   /// The scheduler has allocated the device, but the claim cannot be prepared.
   bool stranded = false;
+  /// By capacity, how much of a shared device its claim has; empty if it has the whole device.
+  Amounts share{};
   bool operator==(const Holder&) const = default;
 };
 
@@ -38,6 +40,9 @@ struct DeviceReport {
   HealthReport health{};
   std::vector<Holder> holders{};
   std::vector<Reading> readings{};
+  Notices notices{};
+  /// How many of the device's shares are held.
+  std::int64_t shares_held = 0;
 };
 
 enum class Combine { max, sum };

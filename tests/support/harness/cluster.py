@@ -219,5 +219,5 @@ class ClusterNode(Node):
                 self.api.delete(path)
             for path in (f"{RESOURCE}/deviceclasses", "/api/v1/namespaces/default/events"):
                 self.api.delete(path)
-            for made in (*self._made_nodes, *self.specs()):
+            for made in (*self._made_nodes, *self.specs(), *self.metadata_files()):
                 made.unlink(missing_ok=True)

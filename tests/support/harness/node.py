@@ -20,6 +20,7 @@ from .waiting import wait_for, wait_until_equal
 
 FAKE = "fake.polydra.dev"
 ODD = "odd.example.com"
+METADATA = "/var/run/kubernetes.io/dra-device-attributes"
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Container:
     nodes: dict[str, Object] = field(default_factory=dict)
     mounts: dict[str, Object] = field(default_factory=dict)
     hooks: list[Object] = field(default_factory=list)
+    # The agent's own mounts, apart from the backend's.
+    metadata: dict[str, Object] = field(default_factory=dict)
 
 
 def opaque(parameters: Any, driver: str = FAKE, source: str = "FromClaim", **more: Any) -> Object:
@@ -89,6 +92,9 @@ class Node:
             (self.control_dir / chip).unlink()
         else:
             _replace(self.control_dir / chip, order + "\n")
+
+    def replace_host_file(self, name: str, text: str) -> None:
+        _replace(self.host_root / name, text)
 
     def reboot(self) -> None:
         """As far as the agent can tell: a new boot id, no specs, and no chip set up."""
@@ -245,8 +251,21 @@ class Node:
                 continue
         return found
 
+    def partitions(self) -> list[str]:
+        """Those that the fake backend has made on demand."""
+        return sorted(one.name for one in self.state_dir.glob("backends/fake/partitions/*"))
+
+    def metadata_files(self) -> list[Path]:
+        return sorted(self.kubelet_dir.glob("plugins/*/polydra-metadata/*"))
+
     def leftovers(self) -> list[Any]:
-        return [*self.specs(), *self.records(), *self.setups()]
+        return [
+            *self.specs(),
+            *self.records(),
+            *self.setups(),
+            *self.partitions(),
+            *self.metadata_files(),
+        ]
 
     def _cdi_devices(self) -> Object:
         defined = {}
@@ -275,7 +294,11 @@ class Node:
             edits = defined[cdi_id]
             container.env.update(entry.split("=", 1) for entry in edits.get("env", []))
             container.nodes.update((node["path"], node) for node in edits.get("deviceNodes", []))
-            container.mounts.update((m["containerPath"], m) for m in edits.get("mounts", []))
+            for mount in edits.get("mounts", []):
+                path = mount["containerPath"]
+                (container.metadata if path.startswith(METADATA) else container.mounts)[path] = (
+                    mount
+                )
             container.hooks += edits.get("hooks", [])
         return container
 

@@ -1,6 +1,7 @@
 polydra_add_backend(odd odd.c)
 polydra_add_backend(awkward awkward.cpp)
 polydra_add_backend(everything everything.cpp)
+polydra_add_backend(gpu_like gpu_like.cpp)
 polydra_add_backend(markup markup.cpp)
 polydra_add_backend(never_polled never_polled.c)
 target_compile_definitions(never_polled PRIVATE BACKEND="$<TARGET_FILE:tpu>")

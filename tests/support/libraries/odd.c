@@ -280,8 +280,8 @@ static dra_status prepare(void* self, const dra_claim* claim) {
 
 static dra_status unprepare(void* self, const dra_claim* claim) {
   (void)self;
-  (void)claim;
-  return obey("unprepare");
+  return obey(claim->devices[0]->flags & DRA_CLAIMED_OTHERS_HOLD ? "unprepare-beside-others"
+                                                                 : "unprepare");
 }
 
 static dra_status adopt(void* self, const dra_adoption_sink* out) {

@@ -170,6 +170,7 @@ spec:
                         api_qps: {type: number, minimum: 0}
                         api_burst: &positive {type: integer, minimum: 1}
                         claim_status: {type: boolean}
+                        device_metadata: {type: boolean}
                     metrics:
                       type: object
                       properties:

@@ -159,8 +159,9 @@ struct Node {
   Inventory inventory{files, 1h, [](const auto&, const auto&) {}};
   Ledger ledger{files, "now"};
   ClaimSpecs specs{root.path / "cdi", driver, "node"};
+  DeviceMetadata metadata{root.path, driver, "node"};
   const ClaimContext context{
-      {config, driver, files, inventory, slot, nullptr}, ledger, specs, &api};
+      {config, driver, files, inventory, slot, nullptr}, ledger, specs, metadata, &api};
   ClaimService service{context, {[] {}, [] {}, [](Verb, Duration, bool) {}}};
 };
 

@@ -112,16 +112,16 @@ TEST_CASE("no counter is published where it would crash the scheduler") {
 }
 
 TEST_CASE("without counters, a card is withheld while a partition of it is still held") {
-  const auto names = [](const Features& features, const std::set<std::string>& held) {
+  const auto names = [](const Features& features, const std::string& held) {
     std::set<std::string> offered;
-    const auto desired = desired_pool(machine(2, 2), pool, features, held);
+    const auto desired = desired_pool(machine(2, 2), pool, features, {{held, {.whole = true}}});
     for (const auto& device : desired.slices.at(0).devices) offered.insert(device.name);
     return offered;
   };
   const Features hazardous{.counter_hazard = SchedulerBug()};
-  CHECK(names(hazardous, {"card0-1"}) == std::set<std::string>{"card1"});
-  CHECK(names(hazardous, {"card0"}) == std::set<std::string>{"card0", "card1"});
-  CHECK(names({}, {"card0-1"}).size() == 6);
+  CHECK(names(hazardous, "card0-1") == std::set<std::string>{"card1"});
+  CHECK(names(hazardous, "card0") == std::set<std::string>{"card0", "card1"});
+  CHECK(names({}, "card0-1").size() == 6);
 }
 
 TEST_CASE("a counter that changes together with its consumers starts a new generation") {

@@ -34,6 +34,22 @@ TEST_CASE("with equal affinity, the set on the fewest NUMA nodes is preferred") 
   CHECK(preferred_devices(snapshot, any(snapshot, 2), indifferent, never) == Names{"d0", "d2"});
 }
 
+TEST_CASE("a preferred set has one replica of each device, and the least busy devices") {
+  auto snapshot = machine({0, 0, 0});
+  for (auto& known : snapshot.devices) known.device.may_share = true;
+  PreferredAllocationRequest wish{{"d0-replica-2", "d1-replica-0", "d1-replica-1", "d1-replica-2",
+                                   "d2-replica-1", "d2-replica-2"},
+                                  {},
+                                  2};
+  CHECK(preferred_devices(snapshot, wish, indifferent, never) ==
+        Names{"d1-replica-0", "d2-replica-1"});
+  wish.required = {"d1-replica-2"};
+  CHECK(preferred_devices(snapshot, wish, indifferent, never) ==
+        Names{"d1-replica-2", "d2-replica-1"});
+  wish.size = 4;
+  CHECK(preferred_devices(snapshot, wish, indifferent, never).empty());
+}
+
 TEST_CASE("on a small host every set is tried, once") {
   const auto snapshot = machine(std::vector(8, 0));
   std::multiset<Names> tried;
