@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <polydra/common/text.hpp>
 #include <set>
 
-#include "common/text.hpp"
 #include "furiosa/machine.hpp"
 
 namespace polydra::furiosa {

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "common/text.hpp"
+#include <polydra/common/text.hpp>
 
 namespace polydra::furiosa {
 namespace {

@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include <polydra/backend.hpp>
+#include <polydra/common/health.hpp>
+#include <polydra/common/text.hpp>
+#include <polydra/common/threads.hpp>
 #include <stdexcept>
 
-#include "common/health.hpp"
-#include "common/text.hpp"
-#include "common/threads.hpp"
 #include "furiosa/machine.hpp"
 #include "furiosa/scanner.hpp"
 #include "furiosa/telemetry.hpp"

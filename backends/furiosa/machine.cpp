@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
-
-#include "common/text.hpp"
 
 namespace polydra::furiosa {
 namespace {

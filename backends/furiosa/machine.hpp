@@ -1,13 +1,13 @@
 // A host's FuriosaAI cards and their cores, as one scan found them.
 #pragma once
 
+#include <polydra/common/pci.hpp>
+#include <polydra/common/slot_table.hpp>
 #include <polydra/sinks.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "common/pci.hpp"
-#include "common/slot_table.hpp"
 #include "furiosa/formats.hpp"
 
 namespace polydra::furiosa {

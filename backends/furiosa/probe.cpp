@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "common/sysfs.hpp"
-#include "common/text.hpp"
+#include <polydra/common/sysfs.hpp>
+#include <polydra/common/text.hpp>
+
 #include "furiosa/machine.hpp"
 
 namespace polydra::furiosa {

@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "common/pci.hpp"
-#include "common/sysfs.hpp"
-#include "common/text.hpp"
+#include <polydra/common/pci.hpp>
+#include <polydra/common/sysfs.hpp>
+#include <polydra/common/text.hpp>
 
 namespace polydra::furiosa {
 namespace {

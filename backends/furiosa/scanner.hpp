@@ -1,9 +1,10 @@
 #pragma once
 
 #include <mutex>
+#include <polydra/common/health.hpp>
 #include <polydra/host.hpp>
 
-#include "common/health.hpp"
+#include "common/pci_bus.hpp"
 #include "furiosa/machine.hpp"
 #include "furiosa/probe.hpp"
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <polydra/common/hwmon.hpp>
+#include <polydra/common/text.hpp>
 #include <utility>
-
-#include "common/sensors.hpp"
-#include "common/text.hpp"
 
 namespace polydra::furiosa {
 namespace {

@@ -8,9 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <memory>
+#include <polydra/common/files.hpp>
 #include <vector>
-
-#include "common/files.hpp"
 
 namespace polydra::tpu {
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <polydra/common/sysfs.hpp>
+#include <polydra/common/text.hpp>
 #include <set>
 #include <stdexcept>
 
-#include "common/sysfs.hpp"
-#include "common/text.hpp"
 #include "tpu/rules/catalog.hpp"
 
 namespace polydra::tpu {

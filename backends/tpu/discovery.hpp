@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "common/pci.hpp"
+#include "common/pci_bus.hpp"
 #include "tpu/rules/hardware.hpp"
 
 namespace polydra::tpu {

@@ -7,10 +7,10 @@
 #include <sys/xattr.h>
 
 #include <cerrno>
+#include <polydra/common/files.hpp>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
-#include "common/files.hpp"
-#include "common/text.hpp"
 #include "tpu/rules/checkpoint.hpp"
 
 namespace polydra::tpu {

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <polydra/common/files.hpp>
 #include <string>
-
-#include "common/files.hpp"
 
 namespace polydra::tpu {
 

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <polydra/common/threads.hpp>
 #include <utility>
 
 #include "common/module.hpp"
-#include "common/threads.hpp"
 
 namespace polydra::tpu {
 namespace {

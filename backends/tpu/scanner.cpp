@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <polydra/common/text.hpp>
 
-#include "common/text.hpp"
 #include "tpu/discovery.hpp"
 #include "tpu/rules/slice.hpp"
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <polydra/common/state_file.hpp>
 #include <polydra/host.hpp>
 #include <string>
 #include <vector>
 
-#include "common/pci.hpp"
-#include "common/state_file.hpp"
+#include "common/pci_bus.hpp"
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/machine.hpp"
 #include "tpu/rules/persisted_state.hpp"

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
-#include "common/text.hpp"
 #include "tpu/rules/edits.hpp"
 #include "tpu/rules/vbar.hpp"
 

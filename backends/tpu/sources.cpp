@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <ctime>
+#include <polydra/common/files.hpp>
+#include <polydra/common/sysfs.hpp>
 #include <system_error>
 
-#include "common/files.hpp"
-#include "common/sysfs.hpp"
 #include "tpu/rules/slice.hpp"
 
 namespace polydra::tpu {

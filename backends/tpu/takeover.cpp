@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <polydra/common/files.hpp>
 #include <stdexcept>
 
-#include "common/files.hpp"
 #include "tpu/rules/checkpoint.hpp"
 
 namespace polydra::tpu {

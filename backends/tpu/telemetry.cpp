@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <polydra/common/hwmon.hpp>
 #include <set>
 
 #include "common/module.hpp"
-#include "common/sensors.hpp"
 #include "tpu/connecting.hpp"
 
 namespace polydra::tpu {

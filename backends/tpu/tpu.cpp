@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include <polydra/backend.hpp>
+#include <polydra/common/threads.hpp>
 #include <set>
 #include <stdexcept>
 
-#include "common/threads.hpp"
 #include "tpu/discovery.hpp"
 #include "tpu/log_dirs.hpp"
 #include "tpu/rules/edits.hpp"

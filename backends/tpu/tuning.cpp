@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <polydra/common/files.hpp>
+#include <polydra/common/text.hpp>
 #include <system_error>
-
-#include "common/files.hpp"
-#include "common/text.hpp"
 
 namespace polydra::tpu {
 

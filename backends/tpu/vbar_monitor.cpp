@@ -7,9 +7,9 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <polydra/common/files.hpp>
 #include <system_error>
 
-#include "common/files.hpp"
 #include "tpu/connecting.hpp"
 #include "tpu/rules/vbar.hpp"
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <polydra/common/sysfs.hpp>
 #include <system_error>
 
-#include "common/sysfs.hpp"
 #include "tt/probe.hpp"
 
 namespace polydra::tt {

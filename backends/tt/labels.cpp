@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <polydra/common/text.hpp>
 
-#include "common/text.hpp"
 #include "tt/machine.hpp"
 
 namespace polydra::tt {

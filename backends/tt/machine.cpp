@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
-
-#include "common/text.hpp"
 
 namespace polydra::tt {
 namespace {

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <polydra/claim.hpp>
+#include <polydra/common/pci.hpp>
+#include <polydra/common/slot_table.hpp>
 #include <polydra/sinks.hpp>
 #include <string_view>
 
-#include "common/pci.hpp"
-#include "common/slot_table.hpp"
 #include "tt/fabric/wiring.hpp"
 
 namespace polydra::tt {

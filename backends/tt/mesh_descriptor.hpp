@@ -3,8 +3,8 @@
 #pragma once
 
 #include <polydra/claim.hpp>
+#include <polydra/common/state_file.hpp>
 
-#include "common/state_file.hpp"
 #include "tt/machine.hpp"
 
 namespace polydra::tt {

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <polydra/common/files.hpp>
+#include <polydra/common/pci.hpp>
+#include <polydra/common/sysfs.hpp>
+#include <polydra/common/text.hpp>
 #include <system_error>
-
-#include "common/files.hpp"
-#include "common/pci.hpp"
-#include "common/sysfs.hpp"
-#include "common/text.hpp"
 
 namespace polydra::tt {
 namespace {

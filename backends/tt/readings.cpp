@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <polydra/common/files.hpp>
+#include <polydra/common/hwmon.hpp>
+#include <polydra/common/sysfs.hpp>
 
-#include "common/files.hpp"
-#include "common/sensors.hpp"
-#include "common/sysfs.hpp"
 #include "tt/probe.hpp"
 
 namespace polydra::tt {

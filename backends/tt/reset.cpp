@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <polydra/common/files.hpp>
+#include <polydra/common/sysfs.hpp>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 #include <thread>
 
-#include "common/files.hpp"
-#include "common/sysfs.hpp"
-#include "common/text.hpp"
 #include "tt/probe.hpp"
 
 namespace polydra::tt {

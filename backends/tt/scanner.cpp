@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <polydra/common/hwmon.hpp>
+#include <polydra/common/pci.hpp>
+#include <polydra/common/sysfs.hpp>
 
-#include "common/pci.hpp"
-#include "common/sensors.hpp"
-#include "common/sysfs.hpp"
 #include "tt/hugepages.hpp"
 #include "tt/takeover.hpp"
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <mutex>
+#include <polydra/common/health.hpp>
 
-#include "common/health.hpp"
+#include "common/pci_bus.hpp"
 #include "tt/fabric/fabric.hpp"
 #include "tt/machine.hpp"
 #include "tt/mesh_descriptor.hpp"

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <polydra/common/health.hpp>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
-
-#include "common/health.hpp"
-#include "common/text.hpp"
 
 namespace polydra::tt {
 namespace {

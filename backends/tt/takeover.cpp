@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <polydra/common/files.hpp>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
-#include "common/files.hpp"
-#include "common/text.hpp"
 #include "tt/meshes.hpp"
 
 namespace polydra::tt {

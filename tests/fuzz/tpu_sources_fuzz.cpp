@@ -1,9 +1,9 @@
 // Whatever a file or the metadata server says is either refused or gives usable variables.
 #include <cstdint>
 #include <cstdlib>
+#include <polydra/common/pci.hpp>
 #include <stdexcept>
 
-#include "common/pci.hpp"
 #include "tpu/rules/edits.hpp"
 #include "tpu/rules/metadata.hpp"
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include "common/text.hpp"
+#include <polydra/common/text.hpp>
 
 namespace polydra::tpu {
 namespace {

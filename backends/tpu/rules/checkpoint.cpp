@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
-#include "common/text.hpp"
 #include "tpu/rules/json.hpp"
 
 namespace polydra::tpu {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <polydra/common/text.hpp>
 
-#include "common/text.hpp"
 #include "tpu/rules/catalog.hpp"
 #include "tpu/rules/topology.hpp"
 

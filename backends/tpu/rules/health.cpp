@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <polydra/common/text.hpp>
 
-#include "common/text.hpp"
 #include "tpu/rules/machine.hpp"
 
 namespace polydra::tpu {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 #include <ctime>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
-#include "common/text.hpp"
 #include "tpu/rules/json.hpp"
 #include "tpu/rules/persisted_state.hpp"
 

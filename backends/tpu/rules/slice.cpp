@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
-
-#include "common/text.hpp"
 
 namespace polydra::tpu {
 namespace {

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-
-#include "common/text.hpp"
+#include <polydra/common/text.hpp>
 
 namespace polydra::tpu {
 namespace {

@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <polydra/common/text.hpp>
 #include <set>
 #include <stdexcept>
-
-#include "common/text.hpp"
 
 namespace polydra::tpu {
 namespace {

@@ -5,10 +5,9 @@
 
 #include <iterator>
 #include <limits>
+#include <polydra/common/text.hpp>
 #include <sstream>
 #include <vector>
-
-#include "common/text.hpp"
 
 namespace polydra::tpu {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <polydra/common/text.hpp>
 #include <stdexcept>
 
 #include "agent.grpc.pb.h"
-#include "common/text.hpp"
 #include "controller.grpc.pb.h"
 #include "tt/fabric/topology.hpp"
 

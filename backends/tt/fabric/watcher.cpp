@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <polydra/common/threads.hpp>
 #include <stdexcept>
 #include <utility>
-
-#include "common/threads.hpp"
 
 namespace polydra::tt {
 namespace {

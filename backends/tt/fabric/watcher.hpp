@@ -2,10 +2,10 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <polydra/common/state_file.hpp>
 #include <polydra/host.hpp>
 #include <thread>
 
-#include "common/state_file.hpp"
 #include "tt/fabric/topology.hpp"
 
 namespace polydra::tt {

@@ -1,9 +1,8 @@
 #include "tt/fabric/wiring.hpp"
 
 #include <algorithm>
+#include <polydra/common/text.hpp>
 #include <tuple>
-
-#include "common/text.hpp"
 
 namespace polydra::tt {
 namespace {

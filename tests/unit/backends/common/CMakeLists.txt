@@ -1,4 +1,4 @@
-add_executable(vendor_tests calls_test.cpp files_test.cpp pci_test.cpp slot_table_test.cpp)
+add_executable(vendor_tests calls_test.cpp pci_bus_test.cpp)
 target_link_libraries(vendor_tests PRIVATE polydra_catch_main polydra_devices polydra_backend_common)
 target_compile_definitions(vendor_tests PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests/support")
 target_compile_options(vendor_tests PRIVATE -O0 -U_FORTIFY_SOURCE)

@@ -1,5 +1,6 @@
 // Chips that come, go and fail.
-#include "common/files.hpp"
+#include <polydra/common/files.hpp>
+
 #include "tpu/rules/health.hpp"
 #include "tpu/rules/machine.hpp"
 #include "tpu/rules/metadata.hpp"

@@ -1,7 +1,7 @@
 // The files and answers that the TPU backend reads.
 #include <algorithm>
+#include <polydra/common/pci.hpp>
 
-#include "common/pci.hpp"
 #include "tpu/rules/checkpoint.hpp"
 #include "tpu/rules/facts.hpp"
 #include "tpu/rules/json.hpp"

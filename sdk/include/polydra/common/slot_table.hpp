@@ -1,19 +1,55 @@
-#include "common/slot_table.hpp"
-
-#include <fmt/core.h>
+// Which chip is in which PCI slot. An unhealthy chip cannot report its ids, and its hardware id
+// must not change because of that, so the ids that each chip last reported are stored in slots.tsv.
+#pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdio>
 #include <map>
-
-#include "common/pci.hpp"
-#include "common/text.hpp"
+#include <optional>
+#include <polydra/common/pci.hpp>
+#include <polydra/common/state_file.hpp>
+#include <polydra/common/text.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace polydra::common {
-namespace {
 
-constexpr std::size_t fields_per_record = 9;
+/// What a PCI function reports now. Members that it does not report are empty. Text is ignored
+/// unless it is up to 64 characters of printable ASCII, and so is a unique_id that two chips
+/// report.
+struct ProbeResult {
+  std::string address;
+  std::uint16_t device = 0;
+  std::uint16_t subsystem = 0;
+  std::optional<int> number{};  ///< The node's number. A chip gets no record until it has one.
+  std::string unique_id{};
+  std::string serial{};  ///< The board's serial, which other chips may share.
+  std::string firmware{};
+};
 
-bool is_plain(std::string_view text) {
+/// The latest that is known of a chip.
+struct SlotRecord {
+  std::string hardware_id;
+  std::string address{};
+  std::uint16_t device = 0;
+  std::uint16_t subsystem = 0;
+  int number = 0;  ///< Names the device. It is unique, and if possible that of the first node.
+  bool heartbeat_seen = false;
+  std::string unique_id{};
+  std::string serial{};
+  std::string firmware{};
+  bool operator==(const SlotRecord&) const = default;
+};
+
+namespace detail {
+
+inline constexpr std::size_t fields_per_record = 9;
+
+inline bool is_plain(std::string_view text) {
   return text.size() <= 64 &&
          std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
@@ -23,7 +59,7 @@ bool has(const std::vector<Item>& items, Value Item::*member, const Value& value
   return std::ranges::any_of(items, [&](const Item& item) { return item.*member == value; });
 }
 
-void clear_invalid_ids(std::vector<ProbeResult>& probed) {
+inline void clear_invalid_ids(std::vector<ProbeResult>& probed) {
   std::map<std::string, int> uses;
   for (const auto& seen : probed) ++uses[seen.unique_id];
   for (auto& seen : probed) {
@@ -34,17 +70,17 @@ void clear_invalid_ids(std::vector<ProbeResult>& probed) {
   }
 }
 
-bool is_same_chip(const SlotRecord& slot, const ProbeResult& seen) {
+inline bool is_same_chip(const SlotRecord& slot, const ProbeResult& seen) {
   return !seen.unique_id.empty() && slot.unique_id == seen.unique_id;
 }
 
-bool may_be_same_chip(const SlotRecord& slot, const ProbeResult& seen) {
+inline bool may_be_same_chip(const SlotRecord& slot, const ProbeResult& seen) {
   const auto agree = [](const auto& a, const auto& b) { return a.empty() || b.empty() || a == b; };
   return slot.address == seen.address && slot.device == seen.device &&
          agree(slot.unique_id, seen.unique_id) && agree(slot.serial, seen.serial);
 }
 
-SlotRecord updated(SlotRecord slot, const ProbeResult& seen) {
+inline SlotRecord updated(SlotRecord slot, const ProbeResult& seen) {
   slot.address = seen.address;
   slot.device = seen.device;
   if (seen.subsystem != 0) slot.subsystem = seen.subsystem;
@@ -58,9 +94,9 @@ SlotRecord updated(SlotRecord slot, const ProbeResult& seen) {
 }
 
 /// Moves each record that matches a probed chip to `into`, and removes that chip from `probed`.
-void take_matches(std::vector<SlotRecord>& records, std::vector<ProbeResult>& probed,
-                  bool (*match)(const SlotRecord&, const ProbeResult&),
-                  std::vector<SlotRecord>& into) {
+inline void take_matches(std::vector<SlotRecord>& records, std::vector<ProbeResult>& probed,
+                         bool (*match)(const SlotRecord&, const ProbeResult&),
+                         std::vector<SlotRecord>& into) {
   std::erase_if(probed, [&](const ProbeResult& seen) {
     const auto slot =
         std::ranges::find_if(records, [&](const SlotRecord& known) { return match(known, seen); });
@@ -71,7 +107,7 @@ void take_matches(std::vector<SlotRecord>& records, std::vector<ProbeResult>& pr
   });
 }
 
-std::string new_hardware_id(const ProbeResult& seen, const std::vector<SlotRecord>& others) {
+inline std::string new_hardware_id(const ProbeResult& seen, const std::vector<SlotRecord>& others) {
   auto id = seen.unique_id;
   if (id.empty())
     id = (seen.serial.empty() ? "pci" : seen.serial.substr(0, 32)) + "@" + seen.address;
@@ -80,14 +116,14 @@ std::string new_hardware_id(const ProbeResult& seen, const std::vector<SlotRecor
 }
 
 /// Returns `wanted` if it is free, or else the lowest free number.
-int free_number(int wanted, const std::vector<SlotRecord>& others) {
+inline int free_number(int wanted, const std::vector<SlotRecord>& others) {
   if (!has(others, &SlotRecord::number, wanted)) return wanted;
   int number = 0;
   while (has(others, &SlotRecord::number, number)) ++number;
   return number;
 }
 
-std::optional<SlotRecord> parse_slot(std::string_view line) {
+inline std::optional<SlotRecord> parse_slot(std::string_view line) {
   const auto fields = split(line, '\t');
   if (fields.size() != fields_per_record + 1 || fields.back() != "." ||
       !std::ranges::all_of(fields, is_plain)) {
@@ -110,10 +146,10 @@ std::optional<SlotRecord> parse_slot(std::string_view line) {
                     .firmware = std::string(fields[8])};
 }
 
-}  // namespace
-
-std::vector<SlotRecord> assign_slots(std::vector<SlotRecord> records,
-                                     std::vector<ProbeResult> probed) {
+/// Matches the probed chips to the records, and returns the new records in address order. A lost
+/// chip keeps its record until another chip takes its slot.
+inline std::vector<SlotRecord> assign_slots(std::vector<SlotRecord> records,
+                                            std::vector<ProbeResult> probed) {
   clear_invalid_ids(probed);
   std::vector<SlotRecord> result;
   take_matches(records, probed, is_same_chip, result);
@@ -142,18 +178,28 @@ std::vector<SlotRecord> assign_slots(std::vector<SlotRecord> records,
   return result;
 }
 
-std::string to_text(const std::vector<SlotRecord>& records) {
+inline std::string hex_id(std::uint16_t id) {
+  std::array<char, 5> digits{};
+  std::snprintf(digits.data(), digits.size(), "%04x", id);
+  return digits.data();
+}
+
+inline std::string to_text(const std::vector<SlotRecord>& records) {
   std::string text;
   for (const auto& slot : records) {
-    // The final dot shows that the line is whole.
-    text += fmt::format("{}\t{}\t{:04x}\t{:04x}\t{}\t{:d}\t{}\t{}\t{}\t.\n", slot.hardware_id,
-                        slot.address, slot.device, slot.subsystem, slot.number, slot.heartbeat_seen,
-                        slot.unique_id, slot.serial, slot.firmware);
+    for (const auto& field :
+         {slot.hardware_id, slot.address, hex_id(slot.device), hex_id(slot.subsystem),
+          std::to_string(slot.number), std::string(slot.heartbeat_seen ? "1" : "0"), slot.unique_id,
+          slot.serial, slot.firmware}) {
+      text += field + '\t';
+    }
+    text += ".\n";  // The final dot shows that the line is whole.
   }
   return text;
 }
 
-std::vector<SlotRecord> parse_slots(std::string_view text) {
+/// Skips damaged lines.
+inline std::vector<SlotRecord> parse_slots(std::string_view text) {
   std::vector<SlotRecord> records;
   for (const auto line : split(text, '\n')) {
     const auto slot = parse_slot(line);
@@ -166,14 +212,37 @@ std::vector<SlotRecord> parse_slots(std::string_view text) {
   return records;
 }
 
-SlotTable::SlotTable(Host host)
+}  // namespace detail
+
+/// A scan calls update, lists the records of the chips that it found, and calls save. A chip that
+/// has left the bus keeps its record until another takes its slot. Not thread-safe.
+class SlotTable {
+ public:
+  explicit SlotTable(Host host);
+
+  /// Returns whether a slot that had a chip now has another.
+  bool update(std::vector<ProbeResult> probed);
+  void note_heartbeat(const std::string& hardware_id);
+  [[nodiscard]] const std::vector<SlotRecord>& records() const { return records_; }
+
+  /// Writes only what has changed. A failure is added to `problems`, and tried again next time.
+  void save(std::vector<std::string>& problems) {
+    file_.store(detail::to_text(records_), problems);
+  }
+
+ private:
+  StateFile file_;
+  std::vector<SlotRecord> records_;
+};
+
+inline SlotTable::SlotTable(Host host)
     : file_(host, "slots.tsv", "a chip that is unhealthy at the next start may change its name") {
-  file_.load([this](const std::string& text) { records_ = parse_slots(text); });
+  file_.load([this](const std::string& text) { records_ = detail::parse_slots(text); });
 }
 
-bool SlotTable::update(std::vector<ProbeResult> probed) {
+inline bool SlotTable::update(std::vector<ProbeResult> probed) {
   const auto before = records_;
-  records_ = assign_slots(before, std::move(probed));
+  records_ = detail::assign_slots(before, std::move(probed));
   return std::ranges::any_of(before, [&](const SlotRecord& old) {
     return std::ranges::any_of(records_, [&](const SlotRecord& slot) {
       return slot.address == old.address && slot.hardware_id != old.hardware_id;
@@ -181,7 +250,7 @@ bool SlotTable::update(std::vector<ProbeResult> probed) {
   });
 }
 
-void SlotTable::note_heartbeat(const std::string& hardware_id) {
+inline void SlotTable::note_heartbeat(const std::string& hardware_id) {
   for (auto& slot : records_)
     slot.heartbeat_seen = slot.heartbeat_seen || slot.hardware_id == hardware_id;
 }

@@ -1,4 +1,4 @@
-#include "common/pci.hpp"
+#include "common/pci_bus.hpp"
 
 #include <fstream>
 

@@ -1,10 +1,13 @@
-#include "common/slot_table.hpp"
+#include <polydra/common/slot_table.hpp>
 
 #include "unit/catch.hpp"
 
 namespace polydra::common {
 namespace {
 
+using detail::assign_slots;
+using detail::parse_slots;
+using detail::to_text;
 using Texts = std::vector<std::string>;
 
 ProbeResult chip(int slot, int number, std::string unique_id = {}, std::string serial = {}) {

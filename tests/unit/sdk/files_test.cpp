@@ -1,8 +1,7 @@
-#include "common/files.hpp"
-
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <polydra/common/files.hpp>
 #include <vector>
 
 #include "unit/catch.hpp"
