@@ -24,6 +24,8 @@ static int read_sysfs(const dra_host* host, int chip, const char* file, char tex
 }
 
 /* Node numbers can change at a reboot, so a chip is known by its serial if the driver has one.
+ * A chip whose serial does not read is not listed meanwhile, and one whose file vanishes gets
+ * another id. If your driver does either during a reset, remember the ids as the C++ example does.
  * Returns 0, ENOENT if there is no such chip, or another errno if it does not answer. */
 static int identify(const dra_host* host, int chip, char id[MAX_TEXT]) {
   char node[MAX_PATH];
