@@ -65,6 +65,11 @@ def test_each_package_has_its_files(packages):
     assert backends == {"fake.so", "furiosa.so", "tpu.so", "tt.so", *modules}
     assert {"/etc/polydra/conf.d/", "/lib/systemd/system/polydra.service"} <= agent
     assert {"/usr/include/polydra/backend.h", "/usr/lib/cmake/Polydra/PolydraConfig.cmake"} <= sdk
+    assert {"/usr/share/doc/polydra/backends.md", "/usr/share/doc/polydra/examples/"} <= agent
+    assert {
+        "/usr/share/doc/polydra-dev/backend-abi.md",
+        "/usr/share/polydra/example/simulate",
+    } <= sdk
     conffiles = output("dpkg-deb", "--info", packages["polydra"], "conffiles")
     assert conffiles.split() == ["/etc/polydra/config.toml"]
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 from harness.acme_host import AcmeHost
@@ -39,9 +40,33 @@ def assert_conforms(sdk, library, root):
     assert " 0 failed, 0 warnings" in report, report
 
 
+def files_in(prefix):
+    files = (file for file in prefix.rglob("*") if file.is_file())
+    return {str(file.relative_to(prefix)): file for file in files}
+
+
 def test_the_template_is_short_and_is_not_installed_as_a_backend(sdk):
     assert len((sdk.template / "acme.c").read_text().splitlines()) < 150
-    assert not list(sdk.prefix.rglob("acme.so"))
+    assert not [*sdk.prefix.rglob("acme.so"), *sdk.prefix.rglob("widget.so")]
+
+
+def test_the_sdk_alone_installs_without_a_compiler_and_is_the_same(sdk, root):
+    no_compiler = [f"-DCMAKE_{language}_COMPILER=/bin/false" for language in ("C", "CXX")]
+    for arguments in (
+        ["-S", SOURCE / "sdk", "-B", "build", "-G", "Ninja", *no_compiler],
+        ["--install", "build", "--prefix", root / "alone"],
+    ):
+        subprocess.run(["cmake", *arguments], cwd=root, check=True, stdout=subprocess.DEVNULL)
+    alone, whole = files_in(root / "alone"), files_in(sdk.prefix)
+    programs = ("bin/", "libexec/", "lib/dra-backends/")
+    assert set(alone) == {name for name in whole if not name.startswith(programs)}
+    differing = {name for name in alone if alone[name].read_bytes() != whole[name].read_bytes()}
+    # CMake writes the compiler's pointer size there, in lines that ARCH_INDEPENDENT skips.
+    assert differing <= {"lib/cmake/Polydra/PolydraConfigVersion.cmake"}
+    assert {"share/doc/polydra/backend-abi.md", "share/doc/polydra/backends.md"} <= set(alone)
+    installed = Installation(root / "alone")
+    project = shutil.copytree(installed.template, root / "acme")
+    installed.shell(CMAKE, project, CMAKE_PREFIX_PATH=str(installed.prefix))
 
 
 def test_plain_cc_is_enough(sdk, acme, host, root):
@@ -72,6 +97,33 @@ def test_the_manuals_cpp_backend_builds_with_cmake(sdk, host, root):
         (root / name).write_text(re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1])
     sdk.shell(CMAKE, root)
     assert_conforms(sdk, root / "build/acme.so", root)
+
+
+def test_the_manuals_commands_build_and_check_the_example(sdk, root):
+    section = (SOURCE / "docs/backends.md").read_text().split("\n## The C++ example\n")[1]
+    commands = re.search("```sh\n(.*?)```", section, re.DOTALL)[1]
+    report = sdk.shell('polydra() { command polydra "$@" --config /dev/null; }\n' + commands, root)
+    assert re.search(r"^ok +enumerate +14 devices", report, re.MULTILINE), report
+    assert re.search(r"^ok +telemetry +6 readings", report, re.MULTILINE), report
+    assert " 0 failed, 0 warnings" in report, report
+
+
+def test_cmake_builds_the_example(sdk, root):
+    project = shutil.copytree(sdk.prefix / "share/polydra/example", root / "widget")
+    sdk.shell(f"{CMAKE} && ./simulate ../host", project, CXXFLAGS="-Wall -Wextra -Werror")
+    assert_conforms(sdk, project / "out/lib/dra-backends/widget.so", root)
+
+
+def test_the_helpers_are_optional_and_need_only_the_standard_library(sdk, root):
+    def included_by(headers):
+        flags = " ".join(f"-include {header}" for header in headers)
+        return sdk.shell(f"c++ -std=c++20 -M -I{sdk.prefix}/include {flags} -xc++ /dev/null", root)
+
+    assert "polydra/common/" not in included_by(["polydra/backend.hpp"])
+    everything = included_by(sdk.prefix.glob("include/polydra/common/*.hpp"))
+    assert "polydra/common/slot_table.hpp" in everything
+    # The build machine has these, so that including one would otherwise go unnoticed.
+    assert not re.findall(r"/include/(?:\S+/)?(?:fmt|pci|boost|nlohmann|spdlog)/\S+", everything)
 
 
 def test_the_template_follows_its_hardware(sdk, acme, host, root):
