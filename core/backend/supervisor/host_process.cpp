@@ -165,9 +165,13 @@ std::set<MessageKind> HostProcess::calls_at_death() {
 
 void HostProcess::handle(Message message) {
   if (message.kind == MessageKind::log) {
-    const auto level = std::min(message.id, static_cast<std::uint64_t>(log::Level::error));
-    log::write(static_cast<log::Level>(level),
-               fmt::format("backend {}: {}", name_, message.payload));
+    const auto level = static_cast<log::Level>(
+        std::min(message.id, static_cast<std::uint64_t>(log::Level::error)));
+    if (const auto listener = log_listener_.get()) {
+      listener(level, message.payload);
+    } else {
+      log::write(level, fmt::format("backend {}: {}", name_, message.payload));
+    }
   } else if (message.kind == MessageKind::changed) {
     on_change_();
   } else if (message.kind == MessageKind::crashed) {

@@ -9,6 +9,8 @@
 
 #include "core/backend/protocol.hpp"
 #include "core/base/clock.hpp"
+#include "core/base/guarded.hpp"
+#include "core/base/log.hpp"
 #include "core/base/process.hpp"
 
 namespace polydra::core {
@@ -24,6 +26,10 @@ class HostProcess {
   /// The result's payload. Throws the backend's reason, or how the process died. Overrunning the
   /// limit kills it. A call that changes hardware ends only when the process no longer can.
   std::string call(MessageKind kind, std::string payload, Duration limit);
+
+  /// From now on the backend's log lines go to the listener, on another thread, and not to the log.
+  using LogListener = std::function<void(log::Level, const std::string&)>;
+  void divert_log(LogListener listener) { log_listener_.set(std::move(listener)); }
 
   /// Why the process is dead or dying, if it is.
   std::optional<std::string> exit_reason();
@@ -58,6 +64,7 @@ class HostProcess {
 
   const std::string name_;
   const std::function<void()> on_change_;
+  Guarded<LogListener> log_listener_;
   Channel channel_;
   pid_t pid_ = 0;
 
