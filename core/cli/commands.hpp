@@ -13,8 +13,22 @@ enum class Output { text, json };
 Config load_for_command(const CommandLine& line);
 
 int check_config(const CommandLine& line, Output output);
-int check_backend(const Config& config, const fs::path& file, Output output);
 int doctor(const CommandLine& line, Output output);
+
+/// Where the conformance suite may let a backend change things. A simulated backend always may.
+enum class SideEffects { nowhere, on_simulated_root, anywhere };
+int check_backend(const Config& config, const fs::path& file, SideEffects side_effects,
+                  Output output);
+
+struct Trial {
+  fs::path file{};
+  /// Names or hardware ids.
+  std::vector<std::string> devices{};
+  TextMap parameters{};
+  bool allow_side_effects = false;
+  bool reset = false;
+};
+int try_backend(const Config& config, const Trial& trial, Output output);
 
 int list_devices(const Config& config, Output output);
 /// Runs until it is interrupted or its output is closed.

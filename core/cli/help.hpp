@@ -86,15 +86,32 @@ Exit status: 1 if a setting is wrong or a backend cannot start.)";
 
 inline constexpr const char* backend_check =
     R"(Runs the library in the real host process, read-only, and explains each failure.
-It never calls prepare. Checks that need devices are skipped if it finds none.
+The checks that prepare or reset devices run only with --prepare or --allow-side-effects,
+or if the backend is a simulated one. Checks that need devices are skipped if it finds none.
 The setting chips of NAME.so is the flag --NAME-chips.
 
 Examples:
   polydra backend check build/npu.so
-  polydra backend check build/npu.so --host-root tests/two-cards
+  polydra backend check build/npu.so --host-root tests/two-cards --prepare
   polydra backend check /usr/lib/dra-backends/fake.so --fake-chips 4 -o json
 
 Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
+
+inline constexpr const char* backend_try =
+    R"(Takes one claim through the agent's own prepare and unprepare, with no cluster and with
+scratch directories, and prints each call and the CDI spec. DEVICE is a name or a hardware
+id. The setting chips of NAME.so is the flag --NAME-chips.
+
+A backend that could change this machine's real devices runs only with --allow-side-effects,
+and then never on a device that the agent has given to a claim.
+
+Examples:
+  polydra backend try fake.so chip-0 --fake-chips 2 --parameter note=hello
+  polydra backend try fake.so chip-0 --fake-chips 1 --fake-shares 4 -o json
+  polydra backend try build/npu.so npu-0 npu-1 --host-root tests/two-cards
+  sudo polydra backend try npu.so npu-0 --allow-side-effects --reset
+
+Exit status: 1 if the trial is refused, or the claim cannot be prepared or unprepared.)";
 
 inline constexpr const char* backend_release =
     R"(The agent lets the backend's calls end and closes it, so that it has no device or kernel

@@ -49,20 +49,41 @@ class UsageWithOperands : public CLI::Formatter {
   std::string operands_;
 };
 
+bool follows_flag(const std::vector<std::string>& words, std::size_t index) {
+  return index > 0 && words[index - 1].starts_with("--") &&
+         words[index - 1].find('=') == std::string::npos;
+}
+
 // Only a backend knows which of its flags take a value, so the parser cannot pick out the file.
 std::string take_library(std::vector<std::string>& words) {
   auto found = words.end();
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (word->starts_with('-')) continue;
-    const bool follows_flag = word != words.begin() && word[-1].starts_with("--") &&
-                              word[-1].find('=') == std::string::npos;
-    if (!follows_flag || word->ends_with(".so")) found = word;
-    if (!follows_flag) break;
+    const bool may_be_value = follows_flag(words, word - words.begin());
+    if (!may_be_value || word->ends_with(".so")) found = word;
+    if (!may_be_value) break;
   }
   if (found == words.end()) throw CLI::RequiredError("FILE.so");
   auto file = std::move(*found);
   words.erase(found);
   return file;
+}
+
+void take_library_and_devices(std::vector<std::string>& words, Trial& trial) {
+  std::vector<std::string> flags;
+  auto& operands = trial.devices;
+  for (std::size_t i = 0; i < words.size(); ++i)
+    (words[i].starts_with('-') || follows_flag(words, i) ? flags : operands).push_back(words[i]);
+  words = std::move(flags);
+  if (!operands.empty() && operands[0].ends_with(".so")) {
+    trial.file = operands[0];
+    operands.erase(operands.begin());
+  } else {
+    trial.file = take_library(words);
+  }
+  if (!operands.empty()) return;
+  throw CLI::ValidationError(
+      "DEVICE is required; put it right after FILE.so, since a backend's flag takes the next word");
 }
 
 class Parser {
@@ -201,13 +222,43 @@ class Parser {
   void add_backend() {
     const auto action = [this] {
       const auto file = take_library(line_.other);
-      return check_backend(config(), file, output_);
+      const auto side_effects = trial_.allow_side_effects ? SideEffects::anywhere
+                                : prepare_                ? SideEffects::on_simulated_root
+                                                          : SideEffects::nowhere;
+      return check_backend(config(), file, side_effects, output_);
     };
     auto& backend = add_group("backend", "Check, try or release a backend");
-    add_report(backend, "check", "Run the conformance suite on a backend", help::backend_check,
-               action)
-        .formatter(std::make_shared<UsageWithOperands>("FILE.so"));
+    auto& check = add_report(backend, "check", "Run the conformance suite on a backend",
+                             help::backend_check, action);
+    check.formatter(std::make_shared<UsageWithOperands>("FILE.so"));
+    check.add_flag("--prepare", prepare_, "Also prepare and reset devices, on a simulated machine");
+    check.add_flag("--allow-side-effects", trial_.allow_side_effects,
+                   "Like --prepare, but also on this machine's real devices");
+    add_backend_try(backend);
     add_backend_release(backend);
+  }
+
+  void add_backend_try(CLI::App& backend) {
+    auto& command = add_report(backend, "try", "Prepare and unprepare devices, and show each call",
+                               help::backend_try, [this] {
+                                 take_library_and_devices(line_.other, trial_);
+                                 return try_backend(config(), trial_, output_);
+                               });
+    command.formatter(std::make_shared<UsageWithOperands>("FILE.so DEVICE..."));
+    const auto take_parameter = [this](const std::string& word) {
+      const auto equals = word.find('=');
+      if (equals == 0 || equals == std::string::npos)
+        throw CLI::ValidationError("--parameter must be KEY=VALUE, not " + quote(word));
+      trial_.parameters[word.substr(0, equals)] = word.substr(equals + 1);
+    };
+    command.add_option("--parameter", "A parameter of the claim's config; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->each(take_parameter);
+    command.add_flag("--reset", trial_.reset,
+                     "After unprepare, have the backend reset each device");
+    command.add_flag("--allow-side-effects", trial_.allow_side_effects,
+                     "Let the backend change this machine's real devices");
   }
 
   void add_backend_release(CLI::App& backend) {
@@ -232,6 +283,8 @@ class Parser {
   Output output_ = Output::text;
   std::string operand_;
   std::vector<std::string> command_;
+  Trial trial_;
+  bool prepare_ = false;
   bool skip_cleanup_ = false;
   bool watch_ = false;
   bool ready_ = false;

@@ -13,12 +13,13 @@ from harness.tt_host import TtHost
 
 EDITS = {"edits-dra", "edits-device-plugin", "edits-standalone"}
 NEED_DEVICES = {"devices", "edits-repeat", "edits-host-root", "edits-nodes", "devices-closed"}
+PREPARES = {"prepare", "prepare-shares", "prepare-pairs"}
 
 
-def check(root, library, *flags):
+def check(root, library, *flags, **environment):
     (root / "host").mkdir(exist_ok=True)
-    usual = "--host-root=host", "--kubelet-dir=kubelet", "--state-dir=state", "-o", "json"
-    return Findings(polydra("backend", "check", *usual, library, *flags, cwd=root))
+    usual = "--host-root=host", "--state-dir=state", "-o", "json"
+    return Findings(polydra("backend", "check", *usual, library, *flags, cwd=root, **environment))
 
 
 def rebuild_odd(root, *flags):
@@ -43,6 +44,25 @@ def odd(root):
     return run
 
 
+@pytest.fixture
+def modal(root):
+    """Checks tests/support/libraries/modal.c, which conforms unless it is given flaws."""
+    (root / "host/dev").mkdir(parents=True, exist_ok=True)
+    (root / "host/dev/modal").touch()
+
+    def run(flaws="", *flags):
+        library = TEST_LIBRARIES / "modal.so"
+        return check(root, library, *flags, FLAWS=flaws, CALLS=str(root / "calls"))
+
+    return run
+
+
+def leave_old_claim(kubelet_dir, device):
+    """For modal.c to adopt."""
+    (kubelet_dir / "plugins/modal.example.com").mkdir(parents=True, exist_ok=True)
+    (kubelet_dir / "plugins/modal.example.com" / device).touch()
+
+
 @pytest.mark.parametrize(
     ("backend", "plug", "flags"),
     [
@@ -61,8 +81,38 @@ def test_our_backends_conform_and_change_nothing(root, backend, plug, flags):
     before = tree([root])
     findings = check(root, BACKENDS / f"{backend}.so", *flags.split())
     assert findings.checks("failed", "warning") == set()
-    assert findings.checks("ok") >= EDITS | NEED_DEVICES | {"health", "concurrency"}
+    assert findings.checks("ok") >= EDITS | NEED_DEVICES | {"health", "concurrency", "counters"}
     assert tree([root]) == before
+
+
+@pytest.mark.parametrize(
+    ("backend", "plug", "flags", "passed"),
+    [
+        ("tpu", lambda host: TpuHost(host, "v6e", 8), "--tpu-log-dir={}/logs", {"prepare"}),
+        ("tt", lambda host: TtHost(host, "p300a", 2), "", {"prepare", "prepare-pairs"}),
+    ],
+    ids=["tpu", "tt"],
+)
+def test_our_backends_conform_when_they_may_prepare(root, backend, plug, flags, passed):
+    (root / "host").mkdir()
+    plug(root / "host")
+    findings = check(root, BACKENDS / f"{backend}.so", "--prepare", *flags.format(root).split())
+    assert findings.checks("failed", "warning") == set()
+    assert findings.checks("ok") >= passed
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--fake-on-demand", "--fake-on-demand --fake-whole-chips=false --fake-shares=3"],
+)
+def test_a_simulated_backend_is_prepared_unasked_and_nothing_stays(root, flags):
+    (root / "tmp").mkdir()
+    (root / "control").mkdir()
+    usual = "--fake-chips=2", "--fake-partitions=2", f"--fake-control-dir={root}/control"
+    findings = check(root, BACKENDS / "fake.so", *usual, *flags.split(), TMPDIR=f"{root}/tmp")
+    assert findings.checks("failed", "warning") == set()
+    assert findings.checks("ok") >= PREPARES | {"on-demand", "reset", "abi-1.0-host"}
+    assert [*root.glob("tmp/*"), *root.glob("control/*/*"), *root.glob("state")] == []
 
 
 @pytest.mark.parametrize("backend", ["fake", "tpu", "tt", "furiosa"])
@@ -75,7 +125,7 @@ def test_without_hardware_they_pass_and_say_what_was_skipped(root, backend):
 
 BROKEN = [
     ("crash load", "loads", r"crashed \| its process died of SIGSEGV in describe .*constructor"),
-    ("newer-major", "abi", "built for ABI 2.0"),
+    ("newer-major", "abi", r"built for ABI 2\.\d"),
     ("stub-table", "abi", "table of 40 bytes lacks the required call edits"),
     ("null-table", "abi", "returned NULL"),
     ("fail describe", "description", "the vendor library is too old"),
@@ -90,7 +140,7 @@ BROKEN = [
     ("crash health", "enumerate", "SIGSEGV in enumerate or health"),
     ("beyond-limits", "devices", "not a DNS label.*19.6.0.1.*cut to 64.*beyond the 32"),
     ("duplicates", "devices", "another has its hardware id.*also wants the name"),
-    ("bad-overlaps", "devices", "consumes no counter.*two DNS labels.*whose total is 1"),
+    ("bad-overlaps", "counters", "consumes no counter.*two DNS labels.*whose total is 1"),
     ("health-by-name", "health", '"chip-0", which enumerate did not list'),
     ("no-reason", "health", "unhealthy without a reason"),
     ("counts-scans", "stable", 'changed its attribute "scans"'),
@@ -117,23 +167,102 @@ BROKEN = [
 ]
 
 
-@pytest.mark.parametrize(("orders", "failing", "words"), BROKEN, ids=[row[0] for row in BROKEN])
-def test_a_fault_fails_its_own_check_with_the_rule(odd, orders, failing, words):
-    findings = odd(orders)
+FLAWED = [
+    ("card-apart", "counters", '"S1-h0" is secondary but shares no counter with a primary'),
+    ("off-step", "request-policies", "a whole number of steps from min"),
+    ("exclusive", "exclusive", 'device "S1" has DRA_DEVICE_MAY_SHARE'),
+    ("vetoes", "on-demand", "refuses half-0 although .* so prepare is never called"),
+    ("silent", {"on-demand", "prepare"}, "edits (without .*)?accepts half-0"),
+    ("no-prepare", "on-demand", "has no prepare.*has no unprepare"),
+    ("card-waits", "edits-unprepared", "the edits for card differ"),
+    ("unknown-kind", "config-kinds", '"VfioConfig", which describe did not give'),
+    ("bad-notice", "notices", 'agent\'s own taints.*"card", which enumerate did not list'),
+    ("relative-need", "needs", '"dev/modal" is not an absolute path'),
+    ("bad-finding", "diagnose", "has the level 0"),
+    ("restarts", {"restart", "reset"} | PREPARES, "asks for a restart.*: the driver is new"),
+    ("trusts-host", "abi-1.0-host", "crashed.*SIGSEGV in enumerate"),
+    ("always-dotted always-on-demand", "abi-1.0-host", '"clock.mhz" has a dot.*"S1-h0" is made on'),
+    ("keeps-open", "devices-closed", "keeps .*/dev/modal.*set the flag"),
+    ("incomplete", "prepare", "accepts half-0, with an answer that is not the one after prepare"),
+    ("forgets", "prepare", "in a new process, half-0 is lost"),
+    ("prepares-once", "prepare", "a second prepare of half-0 fails: the partition exists"),
+    ("unprepares-once", "prepare", "half-0, whose prepare never ran"),
+    ("leaves-partition", "prepare", "after unprepare, edits still accepts half-0"),
+    ("crashes", PREPARES, "crashed.*SIGSEGV in prepare"),
+    ("ignores-others", "prepare-shares", "the second share of half-0 is lost"),
+    ("one-mode", "prepare-pairs", "after prepare of quarter-2, half-0 is lost"),
+    ("resets-anything", "reset", "succeeds for a device that is not listed"),
+    ("reset-loses-card", "reset", "card is no longer listed"),
+]
+
+
+def assert_fails(findings, failing, words):
     assert findings.checks("failed") == ({failing} if isinstance(failing, str) else failing)
     for failure in (one for one in findings.all if one["status"] == "failed"):
         assert re.search(words, findings.text(failure["check"]))
         assert failure["rule"]
 
 
-def test_every_check_passes_and_is_shown_to_fail_and_prepare_is_never_called(odd, root):
-    findings = odd("concurrent, looks-for-node, shareable, grouped, longer-table")
-    assert findings.checks("failed", "warning", "skipped") == {"prepare"}
-    assert "prepare" not in (root / "odd.so.calls").read_text().split()
-    in_table = {row[1] for row in BROKEN if isinstance(row[1], str)} | EDITS
-    assert findings.checks("ok") == in_table | {"file", "exports", "edits-nodes"}
+@pytest.mark.parametrize(("orders", "failing", "words"), BROKEN, ids=[row[0] for row in BROKEN])
+def test_a_fault_fails_its_own_check_with_the_rule(odd, orders, failing, words):
+    assert_fails(odd(orders), failing, words)
+
+
+@pytest.mark.parametrize(("flaws", "failing", "words"), FLAWED, ids=[row[0] for row in FLAWED])
+def test_a_fault_in_what_abi_1_1_added_fails_its_own_check(modal, root, flaws, failing, words):
+    assert_fails(modal(flaws, "--prepare"), failing, words)
+    calls = (root / "calls").read_text().splitlines()
+    for index, call in enumerate(calls):
+        assert not call.startswith("prepare") or f"un{call}" in calls[index:]
+
+
+def test_every_check_passes_and_is_shown_to_fail(odd, modal, root):
+    runs = [
+        odd("concurrent, looks-for-node, shareable, grouped, longer-table"),
+        modal("", "--prepare"),
+        modal("notice"),
+        check(root, BACKENDS / "furiosa.so", f"--host-root={FuriosaHost(root / 'npu').root}"),
+    ]
+    assert [run.checks("failed", "warning") for run in runs] == [set()] * len(runs)
+    in_tables = {row[1] for row in BROKEN + FLAWED if isinstance(row[1], str)}
+    shown_to_fail = in_tables | EDITS | {"restart", "file", "exports", "edits-nodes"}
+    names = {one["check"] for one in runs[0].all}
+    assert set().union(*(run.checks("ok") for run in runs)) == shown_to_fail == names
     manual = (SOURCE / "docs/cli.md").read_text()
-    assert [one["check"] for one in findings.all if f"`{one['check']}`" not in manual] == []
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_side_effects_wait_for_a_flag_that_suits_the_host_root(modal, root):
+    assert re.match("skipped: .*; give --prepare", modal().text("prepare"))
+    on_real_root = modal("", "--prepare", "--host-root=/", "--kubelet-dir=kubelet")
+    for name in PREPARES:
+        assert re.match("skipped: .*--allow-side-effects", on_real_root.text(name))
+    assert "no listed device was reset" in on_real_root.text("reset")
+    assert modal("reset-trusts-ids").checks("failed") == {"reset"}
+    assert (root / "calls").read_text() == "unprepare no-such-device\n" * 6
+    allowed = modal("", "--allow-side-effects", "--host-root=/", "--kubelet-dir=kubelet")
+    assert allowed.checks("ok") >= {"prepare-shares", "prepare-pairs", "reset"}
+    assert allowed.text("prepare").startswith('warning: "/dev/modal" is missing under /')
+
+
+def test_doubtful_things_are_warnings_and_an_admitted_open_device_is_none(modal):
+    findings = modal("unused-counter unmet-need incomplete keeps-open admits-open")
+    assert findings.checks("failed") == set()
+    assert findings.checks("warning") == {"counters", "needs", "on-demand"}
+    assert re.search('CAP_FLY.*needs to open "/dev/modal": to make', findings.text("needs"))
+    assert re.match('ok: .*keeps ".*/dev/modal" open', findings.text("devices-closed"))
+    shared_out = modal("greedy-default", "--modal-shares=3").text("request-policies")
+    assert re.match('warning: .*"S1-h0" is too small for 3 default requests', shared_out)
+
+
+def test_adopt_reads_under_host_root_and_must_name_listed_devices(modal, root):
+    leave_old_claim(root / "host/var/lib/kubelet", "gpu-77")
+    assert_fails(modal(), "adopt", '"gpu-77", but enumerate lists no device of that name')
+    assert modal("built-for-1.0 card-apart").checks("failed") == set()
+    leave_old_claim(root / "kubelet", "half-0")
+    findings = modal("", "--kubelet-dir=kubelet", "--prepare")
+    assert findings.text("adopt").startswith("ok: 1 holder")
+    assert findings.text("prepare").startswith("skipped: every device is in use")
 
 
 def test_unprepare_is_not_called_where_it_could_reach_a_device(odd, root):
@@ -173,7 +302,8 @@ def test_refusing_some_sets_with_a_reason_is_allowed(odd):
 
 
 def test_host_root_in_edits_is_found_even_when_it_is_the_root(odd):
-    assert "/proc/self/root/dev/odd" in odd("leaks-host-root", "--host-root=/").text()
+    findings = odd("leaks-host-root", "--host-root=/", "--kubelet-dir=kubelet")
+    assert "/proc/self/root/dev/odd" in findings.text()
 
 
 def test_a_node_that_is_a_link_fails(odd, root):

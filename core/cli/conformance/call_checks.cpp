@@ -5,12 +5,11 @@
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/conformance/checks.hpp"
+#include "core/devices/inventory/validation.hpp"
 #include "core/status/metrics.hpp"
 
 namespace polydra::core::conformance {
 namespace {
-
-constexpr const char* unknown_id = "no-such-device";
 
 std::string check_unknown_device(Session& session, Violations& /*found*/) {
   auto& backend = session.backend();
@@ -21,24 +20,10 @@ std::string check_unknown_device(Session& session, Violations& /*found*/) {
   return why ? "edits says: " + *why : "no call crashes, though edits does not refuse the device";
 }
 
-std::string check_prepare(Session& session, Violations& /*found*/) {
-  session.backend_with("prepare");
-  throw Skipped("prepare may reset a device that is in use, so only an agent calls it");
-}
-
 // The check calls unprepare only in a process that sees no hardware, where it can do no harm.
 std::string check_unprepare(Session& session, Violations& found) {
   session.backend_with("unprepare");
-  std::optional<Session::Started> idle;
-  try {
-    idle.emplace(session.start_second(session.empty_root()));
-  } catch (const Error&) {
-    session.stop_second();  // The check no-hardware has already reported this failure.
-    throw Skipped("the backend does not start with an empty host_root, where unprepare is safe");
-  }
-  if (!idle->scan.devices.empty())
-    throw Skipped("the backend lists devices even with an empty host_root, so unprepare is unsafe");
-  auto& backend = idle->backend;
+  auto& backend = session.start_without_hardware("unprepare");
   const auto claim = session.claim_for({{unknown_id, unknown_id}}, Mode::dra);
   for (int round = 0; round < 2; ++round) {
     if (const auto why = refusal_of(backend, [&] { backend.unprepare(claim); }))
@@ -59,15 +44,31 @@ void validate_adopted(const HeldDevice& device, Violations& found) {
   }
 }
 
+// The agent holds such a name, and the hardware that it was meant for goes to the next claim.
+void require_listed(const Session& session, const std::vector<Device>& listed,
+                    const ClaimDevices& claim, Violations& found) {
+  // On a machine that has lost its hardware, the old driver's state is not the backend's fault.
+  auto& faults = listed.empty() ? found.warnings : session.faults_since_1_1(found);
+  for (const auto& device : claim.devices) {
+    if (std::ranges::count(listed, device.name, &Device::name) > 0) continue;
+    faults.push_back(fmt::format("the holder {} has {}, but enumerate lists no device of that name",
+                                 quote(claim.holder), quote(device.name)));
+  }
+}
+
 std::string check_adopt(Session& session, Violations& found) {
   const auto claims = session.backend_with("adopt").adopt();
+  const auto listed = validated({session.scan.devices}, session.config.host_root).devices;
   for (const auto& claim : claims) {
     const auto holder = quote(claim.holder);
     if (!is_holder_id(claim.holder)) found.error("{} is not a valid holder id", holder);
     if (claim.devices.empty()) found.error("the holder {} has no device", holder);
     for (const auto& device : claim.devices) validate_adopted(device, found);
+    require_listed(session, listed, claim, found);
   }
-  return counted(claims.size(), "holder") + " left by another driver";
+  const auto plugin_dir = session.config.kubernetes.plugins_dir / session.settings.driver_name;
+  return fmt::format("{} left by another driver, with plugin_dir {}",
+                     counted(claims.size(), "holder"), plugin_dir.native());
 }
 
 void validate_unit(const Reading& reading, Violations& found) {
@@ -172,15 +173,16 @@ std::vector<Check> call_checks() {
        "A claim can outlive its device, so any call may get a hardware_id that enumerate no "
        "longer lists.",
        "Check each look-up, and fail with a reason."},
-      {"prepare", check_prepare, "", ""},
       {"unprepare", check_unprepare,
        "unprepare also follows a prepare that never ran, and its devices may have vanished. It is "
        "repeated until it succeeds, and until then no other claim gets them.",
        "Return DRA_OK when there is nothing to undo."},
       {"adopt", check_adopt,
        "adopt reports each holder with its devices, and each device with its CDI ids and the "
-       "names of their spec files. The agent ignores a holder that lacks any of these.",
-       "Correct the value that is named. Where the old driver left nothing, return DRA_OK."},
+       "names of their spec files. The agent ignores a holder that lacks any of these. A name "
+       "that enumerate does not give holds no hardware, which then goes to a second claim.",
+       "Correct the value that is named, and name devices as the old driver did. Where it left "
+       "nothing, return DRA_OK."},
       {"telemetry", check_telemetry,
        "A reading is of a listed device, has a lower_snake_case name and a base unit, and is "
        "given once for each part. It becomes the metric polydra_device_NAME_UNIT.",

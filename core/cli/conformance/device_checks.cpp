@@ -3,14 +3,13 @@
 #include "core/base/text.hpp"
 #include "core/cli/conformance/checks.hpp"
 #include "core/devices/inventory/validation.hpp"
-#include "core/devices/publish/desired_slices.hpp"
 
 namespace polydra::core::conformance {
 namespace {
 
 std::string check_enumerate(Session& session, Violations& /*found*/) {
   session.scan = scan_of(session.backend());
-  auto valid = validated(session.scan, session.config.host_root);
+  auto valid = validated(session.scan, session.config.host_root, session.settings.shares);
   for (auto& device : valid.devices) {
     if (valid.health[device.hardware_id].health == Health::healthy)
       session.healthy.push_back(std::move(device));
@@ -20,42 +19,12 @@ std::string check_enumerate(Session& session, Violations& /*found*/) {
          "a copy of that machine's files";
 }
 
-void validate_counters(const Device& device, const Scan& scan, Violations& found) {
-  const auto id = quote(device.hardware_id);
-  // An unhealthy secondary device needs no counter, because its taint prevents allocation.
-  const auto health = scan.health.find(device.hardware_id);
-  const bool healthy = health == scan.health.end() || health->second.health == Health::healthy;
-  if (device.secondary && device.consumes.empty() && healthy)
-    found.error("device {} is secondary but consumes no counter, so it is never offered", id);
-  for (const auto& [key, amount] : device.consumes) {
-    const auto parts = split(key, '/');
-    if (parts.size() != 2 || !is_dns_label(parts[0]) || !is_dns_label(parts[1]))
-      found.error("the set and the name of the counter {} are not two DNS labels", quote(key));
-    if (const auto total = counter_total(scan.counters, key); amount < 1 || amount > total) {
-      found.error("device {} consumes {} of the counter {}, whose total is {}", id, amount,
-                  quote(key), total);
-    }
-  }
-}
-
-void validate_slice_limits(const Scan& valid, Violations& found) {
-  std::vector<CandidateDevice> candidates;
-  candidates.reserve(valid.devices.size());
-  for (const auto& device : valid.devices)
-    candidates.push_back({{.name = device.name, .consumes = device.consumes}, device.secondary});
-  for (const auto& [layout, releases] : {std::pair(CounterLayout::with_devices, "up to 1.34"),
-                                         std::pair(CounterLayout::own_slices, "from 1.35")}) {
-    std::vector<std::string> warnings;
-    pack_into_slices(candidates, valid.counters, layout, warnings);
-    for (const auto& text : warnings) found.warn("on Kubernetes {}, {}", releases, text);
-  }
-}
-
 std::string check_devices(Session& session, Violations& found) {
   const auto& scan = session.scan;
   if (scan.devices.empty() && scan.problems.empty()) session.require_devices();
-  const auto valid = validated({scan.devices, scan.counters}, session.config.host_root);
-  found.errors = valid.problems;
+  auto devices = scan.devices;
+  for (auto& device : devices) device.policies.clear();  // They have a check of their own.
+  found.errors = validated({std::move(devices)}, session.config.host_root).problems;
   // The host process truncates a list that is too long, and reports that as the last problem.
   if (scan.devices.size() == max_devices_per_backend && !scan.problems.empty()) {
     found.error("{}", scan.problems.back());
@@ -64,7 +33,6 @@ std::string check_devices(Session& session, Violations& found) {
   }
   std::map<std::string, bool> groups;
   for (const auto& device : scan.devices) {
-    validate_counters(device, scan, found);
     if (!device.resource_name.empty() && !is_vendor_key(device.resource_name))
       found.error("the resource_name {} is not like example.com/npu", quote(device.resource_name));
     for (const auto& [name, all_or_nothing] : device.groups) {
@@ -73,7 +41,6 @@ std::string check_devices(Session& session, Violations& found) {
       if (!is_cdi_id("a/a=" + name)) found.warn("the group {} is not a CDI name", quote(name));
     }
   }
-  validate_slice_limits(valid, found);
   return "the API server would accept the devices unchanged";
 }
 

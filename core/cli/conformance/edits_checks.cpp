@@ -2,28 +2,41 @@
 #include "core/base/text.hpp"
 #include "core/claims/cdi/spec.hpp"
 #include "core/cli/conformance/checks.hpp"
+#include "core/devices/inventory/validation.hpp"
 
 namespace polydra::core::conformance {
 namespace {
 
+void add_share_sample(std::vector<SampleClaim>& samples, const Session& session,
+                      const std::vector<Device>& primary) {
+  const auto with_shares =
+      validated(session.scan, session.config.host_root, session.shares_to_try());
+  const auto shared = by_hardware_id(with_shares);
+  for (const auto& given : primary) {
+    const auto& device = given.shareable ? given : *shared.at(given.hardware_id);
+    if (!device.shareable) continue;
+    auto claim = session.claim_for({device}, Mode::dra);
+    claim.devices[0].share_id = "00000000-0000-4000-8000-000000000002";
+    claim.devices[0].share = default_share(device);
+    samples.push_back({"a share of " + device.name, claim});
+    return;
+  }
+}
+
 void add_dra_samples(std::vector<SampleClaim>& samples, const Session& session,
                      const std::vector<Device>& primary) {
-  if (primary.empty()) return;
-  auto admin = session.claim_for(primary, Mode::dra);
+  // Nothing is prepared for admin access, so it makes no device on demand.
+  auto existing = primary;
+  std::erase_if(existing, [](const Device& device) { return device.on_demand; });
+  auto admin = session.claim_for(existing, Mode::dra);
   for (auto& device : admin.devices) device.admin = true;
-  samples.push_back({"admin access", admin});
+  if (!existing.empty()) samples.push_back({"admin access", admin});
   if (primary.size() > 1) {
     auto divided = session.claim_for({primary[0], primary[1]}, Mode::dra);
     divided.devices[1].request = "other";
     samples.push_back({"two requests", divided});
   }
-  const auto shareable = std::ranges::find_if(primary, &Device::shareable);
-  if (shareable == primary.end()) return;
-  auto shared = session.claim_for({*shareable}, Mode::dra);
-  shared.devices[0].share_id = "00000000-0000-4000-8000-000000000002";
-  for (const auto& [name, amount] : shareable->capacities)
-    shared.devices[0].share[name] = std::to_string(amount);
-  samples.push_back({"a share of " + shareable->name, shared});
+  add_share_sample(samples, session, primary);
 }
 
 /// Returns claims for single devices, for each group and for all primary devices. DRA mode adds
@@ -37,38 +50,32 @@ std::vector<SampleClaim> sample_claims(const Session& session, Mode mode) {
   for (std::size_t i = 0; i < session.healthy.size(); ++i) {
     const auto& device = session.healthy[i];
     if (i % stride == 0) samples.push_back({device.name, session.claim_for({device}, mode)});
-    if (!device.secondary) primary.push_back(device);
+    if (!device.secondary && !(device.on_demand && mode == Mode::standalone))
+      primary.push_back(device);
     for (const auto& group : device.groups) groups[group.first].push_back(device);
   }
   for (const auto& [name, members] : groups)
     samples.push_back({"the group " + quote(name), session.claim_for(members, mode)});
   if (primary.size() > 1) samples.push_back({"all", session.claim_for(primary, mode)});
   if (mode == Mode::dra) add_dra_samples(samples, session, primary);
+  // Standalone mode prepares nothing, and so offers no device that is made on demand.
+  if (mode == Mode::standalone)
+    std::erase_if(samples, [](const SampleClaim& sample) { return sample.claim.unprepared; });
   return samples;
-}
-
-/// Returns the edits of the devices, followed by those of the requests.
-std::vector<Edits> parts_of(const ClaimEdits& edits) {
-  auto parts = edits.devices;
-  for (const auto& request : edits.requests) parts.push_back(request.second);
-  return parts;
 }
 
 /// Validates the backend's answer, and keeps it in the session for later checks.
 void accept(Session& session, const SampleClaim& sample, Violations& found) {
   session.accepted.push_back(sample);
-  bool empty = true;
   for (const auto& part : parts_of(sample.edits)) {
-    empty &= part.nodes.empty() && part.mounts.empty() && part.env.empty() && part.hooks.empty();
-    for (const auto& node : part.nodes)
-      session.node_paths.insert(node.host_path.empty() ? node.path : node.host_path);
     try {
       render_spec("example.com/check", {{"check", part}});
     } catch (const Error& error) {
       found.error("{}", error.what());
     }
   }
-  if (empty) found.warn("a container would get no node, mount, variable or hook");
+  if (gives_nothing(sample.edits) && !sample.claim.unprepared)
+    found.warn("a container would get no node, mount, variable or hook");
 }
 
 template <Mode mode>
@@ -76,6 +83,7 @@ std::string check_edits(Session& session, Violations& found) {
   session.require_devices();
   auto& backend = session.backend();
   auto samples = sample_claims(session, mode);
+  if (samples.empty()) throw Skipped("this mode offers no device that is made on demand");
   std::vector<std::string> refusals;
   for (auto& sample : samples) {
     if (const auto why = failure_of(backend, [&] { sample.edits = backend.edits(sample.claim); })) {
@@ -171,22 +179,48 @@ std::string check_edits_host_root(Session& session, Violations& found) {
 
 std::string check_edits_nodes(Session& session, Violations& found) {
   require_edits(session);
-  if (session.node_paths.empty()) throw Skipped("the edits have no device nodes");
-  const auto& root = session.config.host_root;
-  for (const auto& path : session.node_paths) {
-    std::error_code error;
-    const auto status = fs::symlink_status(root / fs::path(path).relative_path(), error);
-    if (fs::is_symlink(status) || fs::is_directory(status)) {
-      found.error("{} is a {}", quote(path),
-                  fs::is_symlink(status) ? "symbolic link" : "directory");
-    } else if (error && !is_memory_device(path)) {
-      found.warn("{} is missing under {}: {}", quote(path), root.native(), error.message());
+  std::set<std::string> paths;
+  for (const auto& sample : session.accepted) {
+    if (sample.claim.unprepared) continue;
+    for (const auto& node : nodes_in(sample.edits)) {
+      if (node.type == 0) paths.insert(host_path_of(node));
     }
   }
-  return counted(session.node_paths.size(), "node") + " found on the machine";
+  if (paths.empty()) throw Skipped("the edits have no device nodes that must exist now");
+  for (const auto& path : paths) validate_node(session.config.host_root, path, found);
+  return counted(paths.size(), "node") + " found on the machine";
 }
 
 }  // namespace
+
+std::vector<Edits> parts_of(const ClaimEdits& edits) {
+  auto parts = edits.devices;
+  for (const auto& request : edits.requests) parts.push_back(request.second);
+  return parts;
+}
+
+bool gives_nothing(const ClaimEdits& edits) {
+  return std::ranges::all_of(parts_of(edits), [](const Edits& part) {
+    return part.nodes.empty() && part.mounts.empty() && part.env.empty() && part.hooks.empty();
+  });
+}
+
+std::vector<NodeEdit> nodes_in(const ClaimEdits& edits) {
+  std::vector<NodeEdit> nodes;
+  for (const auto& part : parts_of(edits))
+    nodes.insert(nodes.end(), part.nodes.begin(), part.nodes.end());
+  return nodes;
+}
+
+void validate_node(const fs::path& host_root, const std::string& path, Violations& found) {
+  std::error_code error;
+  const auto status = fs::symlink_status(host_root / fs::path(path).relative_path(), error);
+  if (fs::is_symlink(status) || fs::is_directory(status)) {
+    found.error("{} is a {}", quote(path), fs::is_symlink(status) ? "symbolic link" : "directory");
+  } else if (error && !is_memory_device(path)) {
+    found.warn("{} is missing under {}: {}", quote(path), host_root.native(), error.message());
+  }
+}
 
 void compare_edits(const Session& session, Backend& backend, std::string_view when,
                    Violations& found) {
@@ -221,7 +255,8 @@ std::vector<Check> edits_checks() {
        "Read <host_root>/dev/npu0, but give /dev/npu0."},
       {"edits-nodes", check_edits_nodes,
        "A node's host_path, or else its path, is a device node on the machine and not a symbolic "
-       "link. The runtime reads its numbers when the container starts.",
+       "link, unless the edit gives its type and numbers. Otherwise the runtime reads those when "
+       "the container starts.",
        "Resolve links in edits, and refuse a device whose node is missing."},
   };
 }

@@ -46,7 +46,11 @@ std::string check_devices_closed(Session& session, Violations& found) {
   const auto& root = session.config.host_root;
   std::error_code ignored;
   std::set<fs::path> nodes;
-  for (const auto& path : session.node_paths)
+  std::set<std::string> paths;
+  for (const auto& sample : session.accepted) {
+    for (const auto& node : nodes_in(sample.edits)) paths.insert(host_path_of(node));
+  }
+  for (const auto& path : paths)
     nodes.insert(fs::weakly_canonical(root / fs::path(path).relative_path(), ignored));
   const auto dev = fs::weakly_canonical(root / "dev", ignored).string() + "/";
   const fs::path descriptors = fmt::format("/proc/{}/fd", session.backend().process().pid());
@@ -61,7 +65,11 @@ std::string check_devices_closed(Session& session, Violations& found) {
       found.warn("the backend keeps {} open", quote(target));
     }
   }
-  return "the backend has no device open between calls";
+  if (!session.description.keeps_open) return "the backend has no device open between calls";
+  auto kept = std::exchange(found, {});
+  found.notes = std::move(kept.errors);
+  found.notes.insert(found.notes.end(), kept.warnings.begin(), kept.warnings.end());
+  return "the backend has DRA_BACKEND_KEEPS_OPEN, so the agent closes it for a reset";
 }
 
 std::string check_close(Session& session, Violations& /*found*/) {
@@ -90,9 +98,10 @@ std::vector<Check> process_checks() {
        "telemetry and labels may overlap enumerate.",
        "Guard what the calls share with a mutex and use no static buffer, or leave the flag out."},
       {"devices-closed", check_devices_closed,
-       "A backend keeps no device open. Many can be opened only once, and an open one can be "
-       "neither reset nor unbound.",
-       "Close each device before the call that opened it returns."},
+       "A backend keeps no device open, unless it sets DRA_BACKEND_KEEPS_OPEN. Many can be opened "
+       "only once, and an open one can be neither reset nor unbound.",
+       "Close each device before the call that opened it returns. If a vendor's library cannot, "
+       "set the flag."},
       {"close", check_close,
        "close frees self and ends the backend's threads, within 0.8 s; then the process is killed.",
        "Wake your threads and join them before freeing what they use."},

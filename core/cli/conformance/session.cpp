@@ -11,28 +11,18 @@ namespace {
 constexpr const char* state_subdir = "state_dir";
 constexpr const char* root_subdir = "host_root";
 
-fs::path make_scratch_dir() {
-  // A container's root file system is often read-only, but its /dev/shm is writable.
-  for (const auto& parent : {environment_variable("TMPDIR").value_or("/tmp"), {"/dev/shm"}}) {
-    auto name = fs::absolute(parent).string() + "/polydra-check-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) continue;
-    for (const char* subdir : {state_subdir, root_subdir})
-      make_directories(fs::path(name) / subdir);
-    return name;
-  }
-  throw Error("cannot create a scratch directory; set TMPDIR to a directory that you can write");
+std::optional<ProcessDied> death_of(Backend& backend) {
+  const auto how = backend.exit_reason();
+  if (!how) return std::nullopt;
+  auto& process = backend.process();
+  return ProcessDied(*how, process.has_hung(), process.suspects().contains(MessageKind::describe));
 }
 
 }  // namespace
 
-Session::Session(Config given_config, fs::path library)
-    : config(std::move(given_config)), file(std::move(library)), scratch_(make_scratch_dir()) {}
-
-Session::~Session() {
-  stop_second();
-  stop_main();
-  std::error_code ignored;
-  fs::remove_all(scratch_, ignored);
+Session::Session(Config given_config, fs::path library, SideEffects side_effects)
+    : config(std::move(given_config)), file(std::move(library)), side_effects_(side_effects) {
+  for (const char* subdir : {state_subdir, root_subdir}) make_directories(scratch_ / subdir);
 }
 
 Backend& Session::spawn() {
@@ -51,12 +41,68 @@ void Session::open(Backend& backend, const fs::path& host_root) const {
                 .settings = settings.values});
 }
 
-Session::Started Session::start_second(const fs::path& host_root) {
+Session::Started Session::start_second(const fs::path& host_root, Host host) {
   second_ = std::make_unique<InspectedBackend>(file, config.timeouts);
   auto& started = **second_;
-  started.describe();
+  if (host == Host::abi_1_0) {
+    // The backend may well warn that its agent is too old, which is not true of this machine's.
+    started.process().divert_log([name = started.name()](log::Level, const std::string& message) {
+      log::debug("backend {}, in a host of ABI 1.0: {}", name, message);
+    });
+    started.describe_for_abi_1_0();
+  } else {
+    started.describe();
+  }
   open(started, host_root);
   return {started, scan_of(started)};
+}
+
+Backend& Session::start_without_hardware(const std::string& call) {
+  std::optional<Started> idle;
+  try {
+    idle.emplace(start_second(empty_root()));
+  } catch (const Error&) {
+    stop_second();  // The check no-hardware has already reported this failure.
+    throw Skipped("the backend does not start with an empty host_root, where {} is safe", call);
+  }
+  if (!idle->scan.devices.empty())
+    throw Skipped("the backend lists devices even with an empty host_root, so {} is unsafe", call);
+  return idle->backend;
+}
+
+std::optional<std::string> Session::side_effects_refusal() const {
+  if (description.simulated || side_effects_ == SideEffects::anywhere) return std::nullopt;
+  if (reaches_hardware(config, description)) {
+    return "this could reset a device that is in use; give --prepare with a --host-root that "
+           "simulates the machine, or --allow-side-effects";
+  }
+  // A simulated host_root is no proof of safety: a backend may write anywhere, or ignore it.
+  if (side_effects_ == SideEffects::nowhere)
+    return "this lets the backend change files, in host_root and elsewhere; give --prepare";
+  return std::nullopt;
+}
+
+ScratchAgent& Session::start_agent(std::int64_t shares) {
+  if (const auto refusal = side_effects_refusal()) throw Skipped("{}", *refusal);
+  require_devices();
+  stop_main();  // It may keep devices open, and it has a thread.
+  using Use = NodeLedger::Use;
+  // An agent may be serving a simulated backend's devices whatever host_root is.
+  const bool may_be_served = description.simulated || side_effects_ == SideEffects::anywhere;
+  ScratchAgent::Options options{file, settings, Backend::Access::full,
+                                reaches_hardware(config, description) ? Use::lock
+                                : may_be_served                       ? Use::read
+                                                                      : Use::ignore};
+  options.settings.shares = shares;
+  auto in_dra_mode = config;
+  in_dra_mode.mode = Mode::dra;
+  try {
+    agent_ = std::make_unique<ScratchAgent>(in_dra_mode, std::move(options));
+  } catch (const Error& error) {
+    throw Skipped("{}", error.what());  // The backend has not run yet, so it is not at fault.
+  }
+  agent_->start();
+  return *agent_;
 }
 
 Backend& Session::backend() {
@@ -74,20 +120,15 @@ Backend& Session::backend_with(const std::string& call) {
 }
 
 std::optional<ProcessDied> Session::finish(const std::string& check) {
-  const auto death_of = [](auto& running) -> std::optional<ProcessDied> {
-    const auto how = running ? (*running)->exit_reason() : std::nullopt;
-    if (!how) return std::nullopt;
-    auto& process = (*running)->process();
-    return ProcessDied(*how, process.has_hung(),
-                       process.suspects().contains(MessageKind::describe));
-  };
-  auto death = death_of(second_);
+  auto death = second_ ? death_of(**second_) : std::nullopt;
+  if (agent_ && agent_->backend() != nullptr) death = death_of(agent_->backend()->unrecorded());
+  agent_.reset();
   stop_second();
   for (const char* subdir : {state_subdir, root_subdir}) {
     for (const auto& name : list_directory(scratch_ / subdir))
       created_files.emplace(fmt::format("{} in {}", quote(name), subdir), check);
   }
-  if (auto main_death = death_of(main_)) {
+  if (auto main_death = main_ ? death_of(**main_) : std::nullopt) {
     death = std::move(main_death);
     stop_main();
   }
@@ -107,8 +148,11 @@ ClaimDevices Session::claim_for(const std::vector<Device>& devices, Mode mode) c
     claim.devices.push_back({.name = device.name,
                              .hardware_id = device.hardware_id,
                              .request = "devices",
-                             .parameters = defaults_of(description.parameters)});
+                             .parameters = defaults_of(description.parameters),
+                             .on_demand = device.on_demand});
   }
+  // This is the only way in which the agent asks about a device that does not exist yet.
+  claim.unprepared = std::ranges::any_of(devices, &Device::on_demand);
   return claim;
 }
 
@@ -118,6 +162,12 @@ std::vector<std::string> Session::primary_ids() const {
     if (!device.secondary) ids.push_back(device.hardware_id);
   }
   return ids;
+}
+
+std::int64_t Session::shares_to_try() const {
+  const bool can_be_set =
+      !description.exclusive && find_option(description.settings, "shares") == nullptr;
+  return settings.shares == 0 && can_be_set ? 2 : settings.shares;
 }
 
 Scan scan_of(Backend& backend) {
@@ -170,10 +220,6 @@ bool is_memory_device(const fs::path& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && S_ISCHR(status.st_mode) &&
          major(status.st_rdev) == 1;
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace polydra::core::conformance

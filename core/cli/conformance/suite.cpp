@@ -1,5 +1,4 @@
 // `polydra backend check`: runs the conformance checks in order, with one finding for each.
-#include "core/cli/commands.hpp"
 #include "core/cli/conformance/checks.hpp"
 #include "core/cli/output.hpp"
 
@@ -29,7 +28,8 @@ Finding finding_for(const Check& check, std::string summary, Violations found) {
   const auto outcome = found.errors.empty() ? Outcome::warning : Outcome::failed;
   auto& all = found.errors;
   all.insert(all.end(), found.warnings.begin(), found.warnings.end());
-  if (all.empty()) return {check.name, Outcome::ok, std::move(summary)};
+  if (all.empty()) return {check.name, Outcome::ok, std::move(summary), "", found.notes};
+  all.insert(all.end(), found.notes.begin(), found.notes.end());
   return {check.name, outcome, all[0], check.fix, {all.begin() + 1, all.end()}, check.rule};
 }
 
@@ -61,12 +61,12 @@ CheckResult run_check(Session& session, const Check& check) {
   return result;
 }
 
-Findings run_suite(const Config& config, const fs::path& file) {
-  Session session(config, file);
+Findings run_suite(const Config& config, const fs::path& file, SideEffects side_effects) {
+  Session session(config, file, side_effects);
   Findings findings;
   std::string stopped_by;
-  for (const auto group :
-       {library_checks, device_checks, edits_checks, call_checks, process_checks}) {
+  for (const auto group : {library_checks, device_checks, sharing_checks, edits_checks, call_checks,
+                           abi_1_1_checks, process_checks, prepare_checks}) {
     for (const auto& check : group()) {
       if (!stopped_by.empty()) {
         findings.push_back({check.name, Outcome::skipped, stopped_by + " failed"});
@@ -83,14 +83,11 @@ Findings run_suite(const Config& config, const fs::path& file) {
 }  // namespace
 }  // namespace conformance
 
-int check_backend(const Config& config, const fs::path& file, Output output) {
-  const auto prefix = flag_for(file.stem().native()) + "-";
-  for (const auto& flag : config.backend_flags) {
-    if (flag.first.starts_with(prefix)) continue;
-    throw Error("unknown flag --{}; the settings of {} are flags that start with --{}", flag.first,
-                file.filename().native(), prefix);
-  }
-  return print_findings(conformance::run_suite(config, fs::absolute(file)), output);
+int check_backend(const Config& config, const fs::path& file, SideEffects side_effects,
+                  Output output) {
+  return print_findings(
+      conformance::run_suite(config_for_file(config, file), fs::absolute(file), side_effects),
+      output);
 }
 
 }  // namespace polydra::core

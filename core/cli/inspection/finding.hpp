@@ -28,6 +28,11 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+/// Such as "1 device" or "2 devices".
+inline std::string counted(std::size_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
 inline auto count_of(Outcome outcome, const Findings& findings) {
   return std::ranges::count(findings, outcome, &Finding::outcome);
 }

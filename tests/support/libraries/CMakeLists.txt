@@ -24,3 +24,5 @@ foreach(library kill_at_step starved_node tt_driver_shim)
   target_compile_options(${library} PRIVATE -fno-sanitize=all)
   target_link_options(${library} PRIVATE -fno-sanitize=all)
 endforeach()
+
+polydra_add_backend(modal modal.c)
