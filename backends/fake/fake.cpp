@@ -275,7 +275,7 @@ class Fake {
     const auto number = number_of(device);
     if (is_on_demand(device)) {
       const auto instance = instances_.id_of(device.hardware_id);
-      if (instance.empty() && device.unprepared) return;
+      if (instance.empty() && (device.unprepared || device.admin)) return;
       if (instance.empty())
         throw std::runtime_error("the partition " + device.hardware_id + " does not exist");
       out.env(variable("FAKE_INSTANCE_", number), instance);

@@ -220,6 +220,7 @@ Readiness Agent::readiness() {
 
 NodeReport Agent::report() {
   NodeReport report{config_.node_name, config_.mode, POLYDRA_VERSION, readiness()};
+  report.can_release = true;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& runner : runners_) {

@@ -154,6 +154,7 @@ std::optional<TimePoint> BackendRunner::close_if_wanted() {
   if (backend_ && admitted_ && !is_released_ && !use_.begin_or_continue()) {
     is_released_ = true;
     begin_closing("is released, until the command that has asked for that ends");
+    for (auto* driver : drivers_.of(name_)) driver->backend_released();
   }
   if (close_by_) {
     // Whoever is at work with the backend has a copy of the pointer, and no one can get a new one.

@@ -80,6 +80,10 @@ void Driver::watch_paths() {
   watcher.add(config.feature_dir, Writes::ignore, [this](const auto& entry) {
     if (entry.empty() || entry.starts_with("polydra-")) labeller_.wake();
   });
+  if (config.mode == Mode::dra && config.kubernetes.device_metadata) {
+    watcher.add(claims_.metadata_dir(), Writes::ignore,
+                [this](const auto& entry) { claims_.metadata_file_changed(entry); });
+  }
   if (config.mode != Mode::device_plugin) return;
   watcher.add(config.kubernetes.kubelet_dir / "pods", Writes::ignore, [this](const auto&) {
     claims_.pods_changed();
@@ -127,9 +131,15 @@ ScanOutcome Driver::scan(const std::shared_ptr<Backend>& backend, NodeLabels& la
 
 void Driver::backend_down(const std::string& reason) {
   backend_.vacate(reason);
+  backend_.is_released = false;
   inventory_.backend_down(printable(reason, 500));
   heard_from_backend_ = true;
   upkeep_.wake();
+}
+
+void Driver::backend_released() {
+  backend_.is_released = true;
+  inventory_.end_grace();
 }
 
 void Driver::uninstall() {

@@ -42,6 +42,7 @@ class BackendSlot {
   void fill(std::shared_ptr<BackendApi> backend) {
     const std::lock_guard lock(mutex_);
     backend_ = std::move(backend);
+    is_released = false;
     filled_.notify_all();
   }
 
@@ -66,6 +67,8 @@ class BackendSlot {
 
   /// Whether the backend, as last described, has an unprepare. True if it never was described.
   std::atomic<bool> cleans_up = true;
+  /// Whether it is down because a command has had it closed.
+  std::atomic<bool> is_released = false;
 
  private:
   [[nodiscard]] bool is_working() const { return backend_ && !backend_->exit_reason(); }

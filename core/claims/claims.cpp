@@ -130,6 +130,12 @@ void Claims::spec_file_changed(const std::string& name) {
   if (is_leader_ && spec_repair_.note_change(name)) specs_job_.wake(spec_settling_time);
 }
 
+void Claims::metadata_file_changed(const std::string& name) {
+  if (!is_leader_) return;
+  spec_repair_.note_metadata_change(name);
+  specs_job_.wake(spec_settling_time);
+}
+
 void Claims::record_repaired() {
   devices_changed();
   hooks_.on_repair();

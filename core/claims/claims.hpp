@@ -69,6 +69,8 @@ class Claims {
   /// The edits that the backend gives may have changed.
   void devices_changed();
   void spec_file_changed(const std::string& name);
+  [[nodiscard]] const fs::path& metadata_dir() const { return metadata_.directory(); }
+  void metadata_file_changed(const std::string& name);
   void pods_changed() { orphans_job_.wake(); }
 
  private:

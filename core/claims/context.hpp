@@ -1,4 +1,5 @@
-// For this directory alone. Other layers go through `Claims`, and so cannot change the ledger.
+// For this directory, and for the commands that prepare claims in a ledger of their own. The rest
+// of the agent goes through `Claims`, and so cannot change the ledger.
 #pragma once
 
 #include "core/claims/cdi/claim_specs.hpp"

@@ -115,8 +115,8 @@ Exit status: 1 if the trial is refused, or the claim cannot be prepared or unpre
 
 inline constexpr const char* backend_release =
     R"(The agent lets the backend's calls end and closes it, so that it has no device or kernel
-module open. It opens the backend again when this command ends. Meanwhile no new pod
-gets the backend's devices. Running pods keep theirs, and their own handles.
+module open. It opens the backend again when this command ends. Meanwhile its devices
+are unknown, and get no new pod. Running pods keep theirs, and their own handles.
 
 Examples:
   sudo polydra backend release npu -- sh -c 'modprobe -r npu && modprobe npu'

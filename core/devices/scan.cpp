@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/locks.hpp"
+#include "core/base/text.hpp"
 #include "core/devices/inventory/validation.hpp"
 
 namespace polydra::core {
@@ -53,6 +54,9 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
       result = backend.scan({read});
     }
     result.scan = validated(std::move(result.scan), context.config.host_root, shares);
+    // Of a scan that has failed, the only problems are needs that are not met.
+    if (result.failure && !result.scan.problems.empty())
+      *result.failure += "; " + join(result.scan.problems, "; ");
     return result;
   };
   auto result = look();

@@ -19,6 +19,9 @@ struct AdoptedId {
   bool operator==(const AdoptedId&) const = default;
 };
 
+/// The share id of a record that knows only that it has a share.
+inline constexpr const char* unknown_share_id = "unknown";
+
 struct HeldDevice {
   std::string name;
   std::string hardware_id{};

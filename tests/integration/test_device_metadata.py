@@ -39,6 +39,10 @@ def test_each_request_has_a_file_under_the_name_that_its_pod_knows(node, kubelet
         }
         for version in ("v1beta1", "v1alpha1")
     ]
+    written = objects_in(mount)
+    Path(mount["hostPath"]).unlink()
+    wait_for(lambda: len(node.metadata_files()) == 2 and objects_in(mount) == written)
+
     assert not node.command("claims", "forget", claim.uid, "--skip-cleanup").returncode
     node.restart()
     wait_for(lambda: not node.metadata_files(), "the stray files to be removed")
@@ -69,8 +73,9 @@ def test_a_pod_starts_without_a_file_that_is_turned_off_or_cannot_be_written(nod
     directory.write_text("in the way")
     assert not node.container(kubelet.prepare(node.claim("chip-0"))).metadata
     node.agent.wait_for_log("containers get no device metadata files: cannot write")
+    node.agent.stop()
     directory.unlink()
     node.config["kubernetes"]["device_metadata"] = False
-    node.restart()
+    node.start()
     assert not node.container(node.kubelet().prepare(node.claim("chip-1"))).metadata
     assert not directory.exists()

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness.build import POLYDRA
 from harness.kubelet import Refused
+from harness.node import FAKE
 from harness.program import clean_environment
 from harness.proxy import Answer
 from harness.waiting import wait_for, wait_until_equal
@@ -33,7 +34,7 @@ def test_a_reset_cures_a_chip_but_never_under_a_holder(node):
     node.tell_chip("chip-0", "unhealthy")
     wait_for(node.taints)
     for name, cause in {
-        "fake.polydra.dev/chip-0": f"claim default/{claim.name} holds chip-0-part-0, which overlaps it",
+        "fake.polydra.dev/chip-0": f"{claim.name} holds chip-0-part-0, which overlaps it",
         "chip-0-part-1": "that would also reset chip-0-part-0, which is in use",
         "odd.example.com/chip-0": "backend odd cannot reset a device",
         "chip-7": "the nearest is chip-0",
@@ -42,7 +43,12 @@ def test_a_reset_cures_a_chip_but_never_under_a_holder(node):
         assert result.returncode == 1
         assert cause in result.stderr
     assert node.taints()
-    kubelet.unprepare(claim)
+
+    node.agent.stop()
+    node.records()[0].write_text("damaged\n")
+    assert "holds chip-0-part-0" in node.command("devices", "reset", f"{FAKE}/chip-0").stderr
+    node.start().wait_for_log("rebuilt the record")
+    node.kubelet().unprepare(claim)
     assert node.command("devices", "reset", "chip-0-part-1").returncode == 0
     node.wait_for_taints({})
 
@@ -70,6 +76,7 @@ def test_a_release_waits_for_a_prepare_and_lasts_as_long_as_its_command(node, ku
         text=True,
     )
     node.agent.wait_for_log("backend fake is released")
+    node.wait_for_taints({f"chip-{number}": "unknown:NoSchedule" for number in range(4)})
     assert "fake" in node.agent.hosts()
     node.tell_chip("chip-0", None)
     assert command.stdout.readline() == "released\n"
@@ -120,6 +127,8 @@ def test_doctor_shows_a_backends_own_findings_and_the_access_that_it_lacks(node)
     ]
     assert own == [("failed", "the driver is not loaded", "Load it.")]
     assert any("/mode (to switch modes)" in one["summary"] for one in findings)
+    node.replace_host_file("refuse", "yes")
+    node.agent.wait_for_log("the driver refuses; it may not write to /mode")
 
 
 @pytest.mark.parametrize("knows_none", [False, True])

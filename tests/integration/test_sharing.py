@@ -75,7 +75,8 @@ def test_of_shares_that_come_and_go_together_exactly_one_is_first_and_one_is_las
         prepares = [call for call in log.read_text().split() if call.startswith("prepare")]
         assert prepares == ["prepare", *["prepare-beside-others"] * 3]
         kubelet.unprepare(*claims)
-        assert [call for call in log.read_text().split() if "unprepare" in call][-1] == "unprepare"
+        unprepares = [call for call in log.read_text().split() if call.startswith("unprepare")]
+        assert unprepares == [*["unprepare-beside-others"] * 3, "unprepare"]
 
 
 @pytest.mark.alpha_gates_off
@@ -102,7 +103,9 @@ def test_each_replica_has_its_health_status_and_record(node):
     node.write_kubelet_state(answers)
     node.agent.kill()
     shutil.rmtree(node.state_dir / "drivers" / FAKE / "claims")
+    node.config["backends"]["fake"]["shares"] = 2
     node.start().wait_for_log("rebuilt the record of claim", count=2)
+    assert "chip-0-replica-2" in next(node.kubelet().health())
     node.kubelet().unprepare(claims["chip-0-replica-0"])
     assert node.setups() == {"chip-0": [claims["chip-0-replica-2"].uid]}
 
@@ -133,6 +136,16 @@ def test_the_setting_is_refused_by_name(node, backend, shares, cause):
     result = node.command("config", "check")
     assert result.returncode == 1
     assert cause in result.stderr
+
+
+def test_a_share_that_is_adopted_leaves_room_for_the_others(node):
+    driver = "gpu.example.com"
+    node.replace_host_file("old-share", "old")
+    node.install("gpu", "gpu_like", shares=2)
+    node.start().wait_for_log("adopted claim old")
+    results = [{"device": "gpu-0", "shareID": str(uuid.uuid4())} for _ in range(2)]
+    claims = [node.claim(result, driver=driver) for result in results]
+    assert [node.kubelet(driver).can_prepare(claim) for claim in claims] == [True, False]
 
 
 def test_a_partition_exists_from_its_first_share_to_its_last(node):

@@ -258,6 +258,13 @@ dra_adoption_sink sink_into(std::vector<ClaimDevices>& holdings) {
             all.back().devices.back().adopted_ids.push_back(
                 {owned(id), owned(file_name), (flags & DRA_CDI_ID_SHARED) != 0});
           },
+      .share =
+          [](Out out, const char* share_id) {
+            auto& all = owner_of<Adopted>(out);
+            if (all.empty() || all.back().devices.empty()) return;
+            all.back().devices.back().share_id =
+                owned(share_id).empty() ? unknown_share_id : share_id;
+          },
   };
 }
 

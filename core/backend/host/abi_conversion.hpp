@@ -41,6 +41,8 @@ template <>
 inline constexpr auto size_in_abi_1_0<dra_claim> = offsetof(dra_claim, held);
 template <>
 inline constexpr auto size_in_abi_1_0<dra_edit_sink> = offsetof(dra_edit_sink, group);
+template <>
+inline constexpr auto size_in_abi_1_0<dra_adoption_sink> = offsetof(dra_adoption_sink, share);
 
 /// The struct as a host of that minor version would fill it. After a package upgrade, this program
 /// serves an agent that still runs the older release, and must not promise more than that can do.

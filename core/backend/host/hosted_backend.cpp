@@ -173,18 +173,21 @@ void HostedBackend::open(OpenRequest request) {
 ScanResult HostedBackend::scan(ScanRequest request) {
   services_->begin_scan(std::move(request.node_labels));
   ScanResult result;
+  DeviceCollector found;
   try {
-    auto found = collect<DeviceCollector>("enumerate", table_.enumerate);
+    const auto devices = as_of_abi(abi_minor_, sink_into(found));
+    invoke("enumerate", table_.enumerate, &devices);
     if (found.started > max_devices_per_backend) {
       found.scan.problems.push_back(
           fmt::format("{} devices are over the limit of {}; the rest are left out", found.started,
                       max_devices_per_backend));
     }
-    result.scan = std::move(found.scan);
-    const auto sink = as_of_abi(abi_minor_, health_sink_into(result.scan));
+    const auto sink = as_of_abi(abi_minor_, health_sink_into(found.scan));
     invoke("health", table_.health, &sink);
+    result.scan = std::move(found.scan);
   } catch (const Error& error) {
-    result = {.failure = error.what()};
+    // Access that the backend lacks may be why it has failed.
+    result = {.scan = {.needs = std::move(found.scan.needs)}, .failure = error.what()};
   }
   result.wants_node_labels = services_->wants_node_labels();
   result.degradations = changes_.degradations();

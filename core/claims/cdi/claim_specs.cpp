@@ -214,8 +214,9 @@ std::optional<HeldDevice> device_from_cdi_name(const std::string& name, const st
   const auto parts = split(between(name, uid + "-", "").value_or(""), '.');
   if (!is_dns_label(parts[0])) return std::nullopt;
   const auto access = parts.size() > 1 ? parts[1] : "";
-  return HeldDevice{
-      .name = parts[0], .admin = access == "admin", .share_id = access == "share" ? "unknown" : ""};
+  return HeldDevice{.name = parts[0],
+                    .admin = access == "admin",
+                    .share_id = access == "share" ? unknown_share_id : ""};
 }
 
 }  // namespace polydra::core

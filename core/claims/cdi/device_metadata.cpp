@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/names.hpp"
@@ -109,13 +111,18 @@ void DeviceMetadata::remove(const Record& record) const {
   for (const auto& request : requests) fs::remove(path_of(record, request), left_in_place);
 }
 
+bool DeviceMetadata::lacks_a_file(const Record& record) const {
+  return std::ranges::any_of(record.devices, [&](const HeldDevice& device) {
+    return !stamp_of(path_of(record, device.request));
+  });
+}
+
 std::multimap<std::string, fs::path> DeviceMetadata::files() const {
   std::multimap<std::string, fs::path> files;
   std::error_code none;
   for (fs::directory_iterator entry(directory_, none), end; !none && entry != end;
        entry.increment(none)) {
-    const auto name = entry->path().filename().string();
-    files.emplace(name.substr(0, name.find('_')), entry->path());
+    files.emplace(uid_of(entry->path().filename()), entry->path());
   }
   return files;
 }

@@ -19,6 +19,11 @@ class DeviceMetadata {
   void write(const Record& record, const Snapshot& snapshot, ClaimEdits& edits);
   void remove(const Record& record) const;
 
+  [[nodiscard]] const fs::path& directory() const { return directory_; }
+  static std::string uid_of(const std::string& file_name) {
+    return file_name.substr(0, file_name.find('_'));
+  }
+  [[nodiscard]] bool lacks_a_file(const Record& record) const;
   /// The files on the node, by the UID of their claim.
   [[nodiscard]] std::multimap<std::string, fs::path> files() const;
 

@@ -147,8 +147,9 @@ ClaimOutcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim>
       const auto& device = record.devices[names.size()];
       names.push_back(device.allocated_names().front());
       // To the kubelet a replica is a device, and no share.
-      outcome.devices.push_back({device.request, names.back(),
-                                 device.replicas.empty() ? device.share_id : "", std::move(ids)});
+      const bool has_id = device.replicas.empty() && device.share_id != unknown_share_id;
+      outcome.devices.push_back(
+          {device.request, names.back(), has_id ? device.share_id : "", std::move(ids)});
     }
     failures_.erase(ref.uid);
     auto fields = fields_of(context_.driver, ref);

@@ -74,6 +74,19 @@ HeldDevice plan_device(const AllocatedDevice& allocated, const Claim& claim,
       first.replicas.empty() ? device_attribute : replica_attribute);
 }
 
+// A backend's devices that are always shareable may be given twice, as they could be in ABI 1.0.
+void require_distinct_devices(const Record& record, const Snapshot& snapshot) {
+  // Requests that are joined count as one.
+  for (const auto& part : parts_of({record.claim.uid, record.devices})) {
+    std::map<std::pair<std::string, std::string>, const HeldDevice*> seen;
+    for (const auto& held : part.holding.devices) {
+      if (!snapshot.find(held.name)->device.may_share) continue;
+      const auto [first, is_new] = seen.try_emplace({held.request, held.name}, &held);
+      if (!is_new) refuse_double_count(*first->second, held, mode_of(record.claim.uid));
+    }
+  }
+}
+
 bool is_allocation_of(const AllocatedDevice& allocated, const HeldDevice& held, Origin origin) {
   // Only a record that was made from the claim knows its share.
   if (origin != Origin::claim || held.share_id.empty())
@@ -119,10 +132,9 @@ std::vector<std::string> absences(const std::vector<std::string>& taken, const S
 }  // namespace
 
 Record plan_record(const Claim& claim, const PlanInputs& view) {
-  const auto mode = mode_of(claim.ref.uid);
   Record record{.claim = claim.ref,
                 .pods = claim.pods,
-                .has_metadata = mode == Mode::dra,
+                .has_metadata = mode_of(claim.ref.uid) == Mode::dra,
                 .pod_claim_name = claim.pod_claim_name};
   std::set<std::string> exclusive;
   for (const auto& allocated : claim.devices) {
@@ -133,28 +145,23 @@ Record plan_record(const Claim& claim, const PlanInputs& view) {
     }
     const auto& device = view.snapshot.find(held.name)->device;
     const auto earlier = std::ranges::find_if(record.devices, [&](const HeldDevice& other) {
-      return device.may_share && other.name == held.name && other.request == held.request;
+      return !held.replicas.empty() && other.name == held.name && other.request == held.request;
     });
-    if (earlier == record.devices.end()) {
-      record.devices.push_back(std::move(held));
-    } else if (claim.requests_for_all.contains(allocated.request) && !held.replicas.empty()) {
+    if (earlier != record.devices.end() && claim.requests_for_all.contains(allocated.request)) {
       take_replica(*earlier, allocated.device, device);
     } else {
-      refuse_double_count(*earlier, held, mode);
+      record.devices.push_back(std::move(held));
     }
   }
+  require_distinct_devices(record, view.snapshot);
   return record;
 }
 
 Claim own_claim(Mode mode, std::vector<std::string> devices, const std::string& driver,
                 const std::string& node_name) {
   if (devices.empty()) throw Error("no device is asked for");
-  std::ranges::sort(
-      devices, [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
-  Claim claim{
-      {fmt::format("{}{:016x}", mode == Mode::standalone ? standalone_prefix : device_plugin_prefix,
-                   stable_hash(driver + "/" + join(devices, ",")))},
-      true};
+  std::ranges::sort(devices, is_before_by_number);
+  Claim claim{{own_holder_id(mode, driver, devices)}, true};
   for (auto& name : devices)
     claim.devices.push_back({"devices", driver, node_name, std::move(name)});
   return claim;

@@ -26,10 +26,16 @@ bool has_foreign_specs(const Record& record) {
   return !record.devices.empty() && !record.devices[0].adopted_ids.empty();
 }
 
-// Only a prepared claim can have a container. Of several shares that come or go together, the first
-// to be prepared and the last to be unprepared must each be told that it is alone. The caller holds
-// the devices' lock, so none of the others is changing.
-void add_other_users(const ClaimContext& context, ClaimDevices& own) {
+// Of several shares that come or go together, the first to be prepared and the last to be
+// unprepared must each be told that it is alone. So a released claim counts for another's
+// unprepare, because its own is still to come, but not for a prepare. The caller holds the devices'
+// lock.
+void add_other_holders(const ClaimContext& context, ClaimDevices& own, MessageKind call) {
+  const auto counts = [&](const Record& other) {
+    if (other.phase == Phase::released) return call == MessageKind::unprepare;
+    return !is_from_earlier_boot(other, context.ledger.boot_id()) &&
+           (other.phase == Phase::prepared || context.specs.exists(other));
+  };
   const auto is_alone = [](const HeldDevice& one) {
     return one.share_id.empty() && one.consumes.empty();
   };
@@ -43,9 +49,7 @@ void add_other_users(const ClaimContext& context, ClaimDevices& own) {
   const auto is_in_set = [&](const auto& use) { return sets.contains(counter_set(use.first)); };
   std::set<std::string> held;
   for (const auto& other : context.ledger.neighbours({{own.holder}, own.devices})) {
-    const bool in_use = other.phase == Phase::prepared ||
-                        (other.phase == Phase::reserved && context.specs.exists(other));
-    if (!in_use || is_from_earlier_boot(other, context.ledger.boot_id())) continue;
+    if (!counts(other)) continue;
     for (const auto& device : with_hardware(other, *context.inventory.snapshot()).devices) {
       if (device.admin) continue;
       const bool is_same = names.contains(device.name);
@@ -92,7 +96,8 @@ ClaimEdits edits_now(const ClaimContext& context, BackendApi& backend, const Rec
     throw Error("device {} has vanished from this node", *missing);
   }
   auto devices = devices_of(record, *snapshot);
-  devices.unprepared = stage == Stage::before_prepare && backend.offers("prepare");
+  devices.unprepared = stage == Stage::before_prepare && backend.offers("prepare") &&
+                       backend.description().abi_minor > 0;
   return attributed_to(backend, "cannot give these devices", [&] {
     auto edits = edits_by_part(devices, [&](const auto& part) { return backend.edits(part); });
     require_valid(edits);
@@ -114,7 +119,7 @@ std::optional<KeyLock> set_up(const ClaimContext& context, BackendApi& backend,
     return std::nullopt;
   auto lock = lock_devices(context, held, call);
   if (backend.offers("prepare")) {
-    add_other_users(context, held);
+    add_other_holders(context, held, MessageKind::prepare);
     attributed_to(backend, "failed to prepare", [&] { backend.prepare(held); });
   }
   return lock;
@@ -137,7 +142,7 @@ void release(const ClaimContext& context, const Record& record, const CallContex
   if (!held.devices.empty() && context.backend.cleans_up) {
     const auto backend = context.backend.wait(Clock::now(), call.stop);
     lock.emplace(lock_devices(context, held, call));
-    add_other_users(context, held);
+    add_other_holders(context, held, MessageKind::unprepare);
     attributed_to(*backend, "failed to clean up", [&] { backend->unprepare(held); });
   }
   if (has_foreign_specs(record)) {

@@ -15,7 +15,7 @@ bool kubelet_is_done(const Record& record, const std::string& this_boot,
 bool OrphanClaimGc::release_after_plugin_pods() {
   bool is_done = true;
   const auto is_over = [&](const std::optional<Record>& record) {
-    return record && plugin_pod_is_gone(*record, context_.config.kubernetes);
+    return record && plugin_pod_is_gone(*record, context_.driver, context_.config.kubernetes);
   };
   for (const auto& record : context_.ledger.select([](const Record& one) {
          return is_device_plugin_holder(one.claim.uid) && one.phase != Phase::released;

@@ -72,8 +72,8 @@ bool is_adoptable(const ClaimDevices& held) {
     return is_cdi_id(id.id) && is_spec_name(id.file_name);
   };
   const auto valid_device = [&](const HeldDevice& device) {
-    return is_dns_label(device.name) && is_utf8(device.request) && !device.adopted_ids.empty() &&
-           std::ranges::all_of(device.adopted_ids, valid_id);
+    return is_dns_label(device.name) && is_utf8(device.request) && is_utf8(device.share_id) &&
+           !device.adopted_ids.empty() && std::ranges::all_of(device.adopted_ids, valid_id);
   };
   return is_holder_id(held.holder) && !held.devices.empty() &&
          std::ranges::all_of(held.devices, valid_device);

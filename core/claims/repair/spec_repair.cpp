@@ -20,13 +20,25 @@ bool SpecRepair::note_change(const std::string& name) {
   return true;
 }
 
+void SpecRepair::note_metadata_change(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  if (name.empty()) all_wanted_ = true;
+  touched_metadata_.insert(DeviceMetadata::uid_of(name));
+}
+
 TimePoint SpecRepair::step(TimePoint now) {
   std::unique_lock lock(mutex_);
   const auto touched = std::exchange(touched_, {});
+  const auto touched_metadata = std::exchange(touched_metadata_, {});
   if (std::exchange(all_wanted_, false)) next_full_check_ = {};
   lock.unlock();
   for (const auto& uid : touched) {
     if (!context_.specs.is_as_written(uid)) suspect_.insert(uid);
+  }
+  // A container cannot start while the source of one of its mounts is missing.
+  for (const auto& uid : touched_metadata) {
+    const auto record = context_.ledger.find(uid);
+    if (record && context_.metadata.lacks_a_file(*record)) suspect_.insert(uid);
   }
   if (now >= next_full_check_) {
     std::set<std::string> adopted_files;

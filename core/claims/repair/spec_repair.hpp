@@ -15,6 +15,8 @@ class SpecRepair {
   /// Notes that this entry of the spec directory has changed, or with an empty name that any spec
   /// may be out of date. Returns whether that calls for a step. It is thread-safe.
   bool note_change(const std::string& name);
+  /// Like note_change, for an entry of the directory of metadata files.
+  void note_metadata_change(const std::string& name);
   /// Returns when to look again. For one thread at a time.
   TimePoint step(TimePoint now);
 
@@ -33,6 +35,7 @@ class SpecRepair {
   std::mutex mutex_;
   bool all_wanted_ = true;
   std::set<std::string> touched_;
+  std::set<std::string> touched_metadata_;
   std::set<std::string> adopted_files_;
 };
 

@@ -111,7 +111,8 @@ std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesC
   }
 }
 
-bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
+bool plugin_pod_is_gone(const Record& record, const std::string& driver,
+                        const KubernetesConfig& config) {
   // A wrong or former root of the kubelet's has no pods either, and plugins register regardless.
   if (!is_served(config.kubelet_dir / "pod-resources/kubelet.sock")) return false;
   const auto pods_dir = config.kubelet_dir / "pods";
@@ -120,7 +121,9 @@ bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config) {
     const auto grants = read_plugin_checkpoint(config);
     if (!grants) return false;
     for (const auto& grant : *grants) {
-      if (holds_any(record, grant.devices)) pods.push_back(grant.pod_uid);
+      const auto id =
+          own_holder_id(Mode::device_plugin, driver, {grant.devices.begin(), grant.devices.end()});
+      if (id == record.claim.uid || holds_any(record, grant.devices)) pods.push_back(grant.pod_uid);
     }
   }
   std::error_code doubt;

@@ -54,6 +54,7 @@ std::optional<std::vector<PluginGrant>> parse_plugin_checkpoint(std::string_view
 std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesConfig& config);
 
 /// Whether the kubelet has certainly removed the pod of a device plugin's record.
-bool plugin_pod_is_gone(const Record& record, const KubernetesConfig& config);
+bool plugin_pod_is_gone(const Record& record, const std::string& driver,
+                        const KubernetesConfig& config);
 
 }  // namespace polydra::core

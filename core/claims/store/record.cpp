@@ -40,12 +40,18 @@ void apply_phase(const Json& json, Record& record) {
 
 }  // namespace
 
+std::string own_holder_id(Mode mode, const std::string& driver, std::vector<std::string> devices) {
+  std::ranges::sort(devices, is_before_by_number);
+  return fmt::format("{}{:016x}",
+                     mode == Mode::standalone ? standalone_prefix : device_plugin_prefix,
+                     stable_hash(driver + "/" + join(devices, ",")));
+}
+
 bool holds_any(const Record& record, const std::set<std::string>& allocated_names) {
+  const auto is_given = [&](const std::string& name) { return allocated_names.contains(name); };
   return std::ranges::any_of(record.devices, [&](const HeldDevice& device) {
-    return std::ranges::any_of(allocated_names, [&](const std::string& name) {
-      if (!device.replicas.empty()) return std::ranges::count(device.replicas, name) > 0;
-      return device.share_id.empty() ? name == device.name : stands_for(name, device.name);
-    });
+    return device.share_id.empty() ? is_given(device.name)
+                                   : std::ranges::any_of(device.replicas, is_given);
   });
 }
 

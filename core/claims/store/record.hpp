@@ -2,6 +2,8 @@
 // later phase. Lines are only appended, so fields from a newer release survive an older one.
 #pragma once
 
+#include <cstring>
+
 #include "core/model/claim.hpp"
 #include "core/model/claim_devices.hpp"
 
@@ -42,6 +44,14 @@ struct Record {
 inline constexpr std::string_view standalone_prefix = "standalone-";
 inline constexpr std::string_view device_plugin_prefix = "plugin-";
 
+/// The same devices give the same id, in any order.
+std::string own_holder_id(Mode mode, const std::string& driver, std::vector<std::string> devices);
+
+/// Puts chip-2 before chip-10.
+inline bool is_before_by_number(const std::string& a, const std::string& b) {
+  return ::strverscmp(a.c_str(), b.c_str()) < 0;
+}
+
 inline bool is_device_plugin_holder(std::string_view uid) {
   return uid.starts_with(device_plugin_prefix);
 }
@@ -57,7 +67,7 @@ inline bool is_from_earlier_boot(const Record& record, const std::string& this_b
 }
 
 /// Whether the record has one of these devices or replicas. One that was recovered from its CDI
-/// spec does not know its replica, and then any of its device's counts.
+/// spec does not know its replica, and so has none.
 bool holds_any(const Record& record, const std::set<std::string>& allocated_names);
 
 /// How many of its device's shares this counts for. `device` must be held in shares.

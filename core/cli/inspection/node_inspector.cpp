@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/backend/supervisor/backend_files.hpp"
+#include "core/base/text.hpp"
 #include "core/devices/cluster/cluster.hpp"
 #include "core/devices/inventory/validation.hpp"
 #include "core/frontends/kubelet/pod_resources.hpp"
@@ -154,8 +155,10 @@ Scan NodeInspector::scan(Backend& backend, std::int64_t shares, Readiness& readi
     }
     result = backend.scan({node_labels_});
   }
-  if (result.failure) throw Error("listing its devices failed: {}", *result.failure);
-  return validated(std::move(result.scan), config_.host_root, shares);
+  auto valid = validated(std::move(result.scan), config_.host_root, shares);
+  if (!result.failure) return valid;
+  valid.problems.insert(valid.problems.begin(), *result.failure);
+  throw Error("listing its devices failed: {}", join(valid.problems, "; "));
 }
 
 void NodeInspector::add_backend(NodeView& view, const std::string& name,

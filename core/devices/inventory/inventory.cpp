@@ -155,6 +155,10 @@ void Inventory::backend_down(const std::string& reason) {
   });
 }
 
+void Inventory::end_grace() {
+  update([&] { unknown_from_ = Clock::now(); });
+}
+
 void Inventory::block(TextMap reasons) {
   update([&] { blocked_ = std::move(reasons); });
 }

@@ -49,6 +49,8 @@ class Inventory {
   void offer(std::set<std::string> excluded);
   void withdraw();
   void backend_down(const std::string& reason);
+  /// Makes the devices of a backend that is down unknown at once.
+  void end_grace();
   /// By device name, why no one can have it yet although it may be healthy.
   void block(TextMap reasons);
 

@@ -169,7 +169,7 @@ class DeviceSanitizer {
 // A notice becomes a taint, whose key must not pass for one of the agent's own.
 void sanitize_notices(const std::string& id, Notices& notices, std::vector<std::string>& problems) {
   constexpr std::size_t most_notices = 8;
-  const std::vector<std::string> reserved{"degraded", "unhealthy", "unknown", "excluded"};
+  const std::vector<std::string> reserved{"degraded", "unhealthy", "unknown", "excluded", "shared"};
   for (auto [name, notice] : std::exchange(notices, {})) {
     const char* fault = !is_dns_label(name) ? "its name is not a DNS label"
                         : std::ranges::count(reserved, name) > 0

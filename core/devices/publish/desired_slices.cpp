@@ -163,12 +163,26 @@ struct Candidates {
   bool has_held_forms = false;
 };
 
+/// Whether the device is held in shares but can no longer be offered in shares. The scheduler would
+/// take it for free.
+bool has_former_shares(const Device& device, const Features& features, const Holdings& held) {
+  const auto holding = held.find(device.name);
+  return holding != held.end() && holding->second.in_shares &&
+         !(device.shareable && features.sharing);
+}
+
 Candidates candidates_in(const Snapshot& snapshot, const PoolSpec& pool, const Features& features,
                          const Holdings& held) {
   Candidates found;
   for (const auto& known : snapshot.devices) {
     auto candidate = candidate_for(known, snapshot, pool, features);
     if (!candidate) continue;
+    if (has_former_shares(known.device, features, held)) {
+      found.has_held_forms = true;
+      // Where it can, it stays published, so that a fault still evicts its holders.
+      if (!features.taints) continue;
+      candidate->device.taints.push_back({.key = pool.driver + "/shared", .effect = "NoSchedule"});
+    }
     const auto replicas = replicas_to_offer(known.device, features.sharing, held);
     found.has_held_forms |= replicas != replicas_to_offer(known.device, features.sharing, {});
     found.has_replicas |= !replicas.empty();
@@ -211,19 +225,6 @@ std::set<std::string> overlapped_by_held(const Snapshot& snapshot, const Holding
   std::set<std::string> names;
   for (const auto& [counter, use] : snapshot.uses_of(counters)) {
     for (const auto& consumer : use.consumers) names.insert(consumer.first);
-  }
-  return names;
-}
-
-/// Returns the devices that are held in shares but can no longer be offered in shares. The
-/// scheduler would take them for free.
-std::set<std::string> with_former_shares(const Snapshot& snapshot, const Features& features,
-                                         const Holdings& held) {
-  std::set<std::string> names;
-  for (const auto& [name, holding] : held) {
-    const auto* known = snapshot.find(name);
-    if (holding.in_shares && known != nullptr && !(known->device.shareable && features.sharing))
-      names.insert(name);
   }
   return names;
 }
@@ -293,8 +294,7 @@ DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const F
   const auto withheld = snapshot.with_their_wholes([&](const KnownDevice& known) {
     return !features.taints && known.health.health != Health::healthy;
   });
-  auto in_use = with_former_shares(snapshot, features, held);
-  if (drops_counters) in_use.merge(overlapped_by_held(snapshot, held));
+  const auto in_use = drops_counters ? overlapped_by_held(snapshot, held) : std::set<std::string>();
   desired.waits_for_claims = has_held_forms || !in_use.empty();
   for (std::size_t i = 0; i < desired.slices.size(); ++i) {
     auto& slice = desired.slices[i];

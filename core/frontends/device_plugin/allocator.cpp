@@ -49,8 +49,14 @@ std::vector<Choice> choices_among(const std::vector<const Device*>& devices, std
 
 // A pod whose allocation fails is not tried again, so a restarting backend is worth waiting for.
 constexpr auto longest_wait_for_backend = 5s;
-// The kubelet admits no other pod meanwhile.
+// A reset may well take this long. The kubelet admits no other pod meanwhile, nor during a choice.
+constexpr auto longest_wait_for_release = 60s;
 constexpr auto longest_choice = 1s;
+
+std::shared_ptr<BackendApi> wait_for(BackendSlot& slot) {
+  return slot.wait(after(slot.is_released ? longest_wait_for_release : longest_wait_for_backend),
+                   {});
+}
 
 /// Whether the edits say more than the device plugin API can.
 bool needs_cdi(const Edits& edits) {
@@ -61,10 +67,6 @@ bool needs_cdi(const Edits& edits) {
   return !edits.hooks.empty() || !edits.groups.empty() ||
          std::ranges::any_of(edits.mounts, has_type) ||
          std::ranges::any_of(edits.nodes, has_details);
-}
-
-bool lacks_its_replica(const HeldDevice& device) {
-  return !device.share_id.empty() && device.replicas.empty();
 }
 
 /// The ids by which the kubelet knows each device: its name, or those of its replicas.
@@ -129,7 +131,7 @@ std::vector<std::string> preferred_devices(const Snapshot& snapshot,
 
 std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& request) {
   try {
-    const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
+    const auto backend = wait_for(context_.backend);
     const auto affinity = [&](const std::vector<std::string>& ids) {
       return backend->offers("affinity") ? backend->affinity(ids) : 0;
     };
@@ -143,7 +145,7 @@ std::vector<std::string> Allocator::prefer(const PreferredAllocationRequest& req
 }
 
 Allocation Allocator::allocate(const std::vector<std::string>& devices, Stage stage) {
-  const auto backend = context_.backend.wait(after(longest_wait_for_backend), {});
+  const auto backend = wait_for(context_.backend);
   const auto snapshot = context_.inventory.snapshot();
   const PlanInputs view{context_.driver, context_.config.node_name, *snapshot,
                         backend->description()};
@@ -190,9 +192,6 @@ void Allocator::release_earlier_holders(const Claim& claim, TimePoint deadline) 
   std::vector<ClaimRef> earlier;
   for (const auto& record : claims_.records()) {
     if (!is_device_plugin_holder(record.claim.uid) || !holds_any(record, wanted)) continue;
-    // A record that does not know its replica may be that of another share's running pod.
-    if (record.claim.uid != claim.ref.uid && std::ranges::any_of(record.devices, lacks_its_replica))
-      continue;
     // In doubt it is the same pod, whose devices must not be reset.
     const bool other_pod = !record.pods.empty() && !claim.pods.empty() && record.pods != claim.pods;
     if (other_pod || record.claim.uid != claim.ref.uid) earlier.push_back(record.claim);

@@ -65,7 +65,8 @@ void DraFrontend::start_server() {
     server_.emplace(
         config.kubernetes,
         PluginParts{context_.driver, config.node_name, claims_.service(), context_.inventory,
-                    [this](const auto& refusal) { on_registration(refusal); }},
+                    [this](const auto& refusal) { on_registration(refusal); },
+                    [this] { return claims_.holdings(); }},
         accept_failure_);
     rival_socket_.set(std::nullopt);
   } catch (const Error& error) {

@@ -1,7 +1,8 @@
 #include "core/frontends/dra/services.hpp"
 
+#include <algorithm>
+
 #include "core/frontends/kubelet/grpc.hpp"
-#include "core/model/replicas.hpp"
 #include "dra_v1.grpc.pb.h"
 #include "dra_v1beta1.grpc.pb.h"
 #include "health_v1.grpc.pb.h"
@@ -118,11 +119,14 @@ dra::HealthStatus to_status(Health health) {
   return health == Health::unhealthy ? dra::UNHEALTHY : dra::HEALTHY;
 }
 
-dra::HealthResponse health_of(const Snapshot& snapshot, const std::string& pool) {
+dra::HealthResponse health_of(const Snapshot& snapshot, const PluginParts& parts) {
+  const auto may_share = [](const KnownDevice& known) { return known.device.may_share; };
+  const auto held =
+      std::ranges::any_of(snapshot.devices, may_share) ? parts.holdings() : Holdings();
   dra::HealthResponse response;
   for (const auto& known : snapshot.devices) {
     auto& entry = *response.add_devices();
-    entry.mutable_device()->set_pool_name(pool);
+    entry.mutable_device()->set_pool_name(parts.node_name);
     entry.mutable_device()->set_device_name(known.device.name);
     entry.set_health(snapshot.offered ? to_status(known.health.health) : dra::UNKNOWN);
     entry.set_message(snapshot.offered ? known.health.reason
@@ -130,9 +134,9 @@ dra::HealthResponse health_of(const Snapshot& snapshot, const std::string& pool)
     entry.set_last_updated_time(std::time(nullptr));
     entry.set_health_check_timeout_seconds(3 * heartbeat.count());
     // The kubelet knows a holder's device by the name that was allocated.
-    for (std::int64_t number = 0; number < known.device.shares; ++number) {
+    for (const auto& name : replicas_to_offer(known.device, false, held)) {
       auto& replica = *response.add_devices() = entry;
-      replica.mutable_device()->set_device_name(replica_name(known.device.name, number));
+      replica.mutable_device()->set_device_name(name);
     }
   }
   return response;
@@ -162,7 +166,7 @@ class ResourceHealth final : public Version::Service {
                                   grpc::ServerWriter<dra::HealthResponse>* stream) override {
     auto snapshot = parts_.inventory.snapshot();
     TimePoint overlap_until{};
-    while (!stop_.stop_requested() && stream->Write(health_of(*snapshot, parts_.node_name))) {
+    while (!stop_.stop_requested() && stream->Write(health_of(*snapshot, parts_))) {
       if (has_sibling_socket(endpoint_)) overlap_until = after(overlap_margin);
       const auto due = Clock::now() < overlap_until ? after(overlap_heartbeat) : after(heartbeat);
       snapshot = parts_.inventory.next(snapshot, due, stop_);

@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "core/claims/prepare/claim_service.hpp"
+#include "core/model/replicas.hpp"
 
 namespace grpc {
 class Service;
@@ -19,6 +20,7 @@ struct PluginParts {
   Inventory& inventory;
   /// Called with the kubelet's reason if it refuses the driver, and with nothing if it accepts it.
   std::function<void(std::optional<std::string>)> on_registration;
+  std::function<Holdings()> holdings;
 };
 
 /// `stop` ends the health streams. Each prepare and unprepare holds a share of `calls`.

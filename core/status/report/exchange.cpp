@@ -24,7 +24,7 @@ POLYDRA_DEFINE_JSON(ClaimReport, backend, driver, uid, namespace_name, name, sta
 POLYDRA_DEFINE_JSON(BackendReport, name, driver, version, up, problem, restarts, readings_time)
 POLYDRA_DEFINE_JSON(Readiness, problems, notes, stalls, restart_reasons, degradations)
 POLYDRA_DEFINE_JSON(NodeReport, node_name, mode, version, readiness, backends, devices, claims,
-                    rival_sockets)
+                    rival_sockets, can_release)
 
 namespace {
 

@@ -117,6 +117,8 @@ struct NodeReport {
   std::vector<ClaimReport> claims{};
   /// The sockets on which other programs serve under the name of one of the agent's drivers.
   std::vector<std::string> rival_sockets{};
+  /// False for an agent of a release that does not close a backend for a command.
+  bool can_release = false;
 };
 
 }  // namespace polydra::core

@@ -234,7 +234,7 @@ typedef struct dra_device_sink {
    * not failed. A final * matches any ending, so the backend need not remember the device. */
   void (*configured_away)(const struct dra_device_sink* out, const char* hardware_id);
   /* 1.1. Names access that the backend needs on this machine, and what for. The host checks it, and
-   * tells the operator what to grant. `access`: DRA_NEEDS_* */
+   * tells the operator what to grant, even if enumerate then fails. `access`: DRA_NEEDS_* */
   void (*needs)(const struct dra_device_sink* out, int32_t access, const char* what,
                 const char* purpose);
 } dra_device_sink;
@@ -264,10 +264,11 @@ typedef struct dra_health_sink {
 
 /* Access for monitoring, beside the real holder. */
 #define DRA_CLAIMED_ADMIN 0x1U
-/* In prepare and unprepare: others use shares of this device, so neither reset nor remove it. */
+/* In prepare and unprepare: others hold shares of this device, so neither reset nor remove it. */
 #define DRA_CLAIMED_OTHERS_HOLD 0x2U
-/* 1.1. In edits: prepare is still to come. Only then, and only for a DRA_DEVICE_ON_DEMAND, may
- * edits leave out what does not exist yet; no container gets that answer. Otherwise it refuses. */
+/* 1.1. In edits: prepare is still to come. For a DRA_DEVICE_ON_DEMAND that does not exist, edits
+ * may then leave things out, and no container gets that answer. Without this flag, edits must
+ * refuse such a device, unless it is for admin access. */
 #define DRA_CLAIMED_UNPREPARED 0x4U
 
 typedef struct dra_claimed_device {
@@ -363,6 +364,8 @@ typedef struct dra_adoption_sink {
   /* Adds a CDI id to the latest device, with the name of the spec file that defined it. */
   void (*cdi_id)(const struct dra_adoption_sink* out, const char* id, const char* file_name,
                  uint32_t flags);
+  /* 1.1. Says that the holder has one share of the latest device. `share_id` may be NULL. */
+  void (*share)(const struct dra_adoption_sink* out, const char* share_id);
 } dra_adoption_sink;
 
 /* ---- Telemetry ----------------------------------------------------------------------------- */
@@ -462,8 +465,8 @@ typedef struct dra_backend {
   dra_status (*affinity)(void* self, const char* const* hardware_ids, size_t count, int64_t* score);
 
   /* 1.1. Resets the devices for an operator, in a process of its own. No holder uses them or what
-   * overlaps them, and no prepare or unprepare runs meanwhile. Refuses if the reset would also
-   * reach one of devices->held. */
+   * overlaps them, and no prepare or unprepare runs meanwhile. Refuses a device that it does not
+   * find, and a reset that would also reach one of devices->held. */
   dra_status (*reset)(void* self, const dra_claim* devices);
 
   /* 1.1. Gives findings for `polydra doctor`, in a read-only process, after an enumerate. */

@@ -300,6 +300,9 @@ class AdoptionSink {
   void shared_cdi_id(const std::string& id, const std::string& file_name) const {
     out_->cdi_id(out_, id.c_str(), file_name.c_str(), DRA_CDI_ID_SHARED);
   }
+  void share(const std::string& share_id) const {
+    if (DRA_HAS(dra_adoption_sink, out_, share)) out_->share(out_, share_id.c_str());
+  }
 
  private:
   const dra_adoption_sink* out_;

@@ -57,7 +57,10 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
             "furiosa": {"partitions": [2, 4]},
             "tpu": {"fatal_error_seconds": 2_000_000},
         },
-        config={"kubernetes": {"api_qps": 2.5}, "timeouts": {"call_seconds": 20}},
+        config={
+            "kubernetes": {"api_qps": 2.5, "device_metadata": False},
+            "timeouts": {"call_seconds": 20},
+        },
         metrics={"address": "::"},
     )
     assert rendered.config["backends"]["fake"]["exclude"][1] == awkward

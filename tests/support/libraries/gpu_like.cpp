@@ -27,11 +27,13 @@ class GpuLike {
     if (const auto now = word_in("version"); now != version_)
       host_.restart("the driver is now " + now);
     out.needs(polydra::Access::write, "/mode", "to switch modes");
+    if (!word_in("refuse").empty()) throw std::runtime_error("the driver refuses");
     out.configured_away("GPU-a*");
     const bool is_split = !word_in("split").empty();
     out.device({.hardware_id = is_split ? "GPU-a/half" : "GPU-a",
                 .name = is_split ? "gpu-0-half" : "gpu-0",
-                .driver_version = version_});
+                .driver_version = version_,
+                .may_share = true});
   }
 
   static void edits(const polydra::Claim& claim, polydra::EditSink out) {
@@ -43,6 +45,15 @@ class GpuLike {
     out.group(44);
     for (const auto& [name, value] : claim.devices[0].parameters)
       out.env(name == "kind" ? "GPU_KIND" : "GPU_INTERVAL", value);
+  }
+
+  void adopt(polydra::AdoptionSink out) const {
+    const auto holder = word_in("old-share");
+    if (holder.empty()) return;
+    out.holder(holder);
+    out.device("gpu-0", "gpu");
+    out.cdi_id("example.com/old=" + holder, "old.json");
+    out.share("");
   }
 
   /// Notes how many processes have the handle open, which is what would make a real reset fail.

@@ -64,10 +64,13 @@ class Machine:
         containers = {}
         for request in {name for device in prepared for name in device.request_names}:
             devices = [one for one in prepared if request in one.request_names]
+            container = vars(self.node.container(devices))
+            if not container["metadata"]:  # The first release gave no such files.
+                del container["metadata"]
             containers[request] = {
                 "devices": sorted(one.device_name for one in devices),
                 "cdi_ids": sorted({cdi_id for one in devices for cdi_id in one.cdi_device_ids}),
-                **vars(self.node.container(devices)),
+                **container,
             }
         return containers
 

@@ -247,6 +247,7 @@ AT(dra_node, gid, 52, 4);
 
 AT(dra_edit_sink, group, 72, 8);
 
+AT(dra_adoption_sink, share, 40, 8);
 AT(dra_finding_sink, struct_size, 0, 4);
 AT(dra_finding_sink, context, 8, 8);
 AT(dra_finding_sink, finding, 16, 8);
@@ -270,7 +271,7 @@ ENDS_WITH(dra_node, gid);
 ENDS_WITH(dra_mount, type);
 ENDS_WITH(dra_hook, env);
 ENDS_WITH(dra_edit_sink, group);
-ENDS_WITH(dra_adoption_sink, cdi_id);
+ENDS_WITH(dra_adoption_sink, share);
 ENDS_WITH(dra_usage, address);
 ENDS_WITH(dra_reading, value);
 ENDS_WITH(dra_reading_sink, reading);

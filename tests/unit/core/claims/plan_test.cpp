@@ -99,8 +99,10 @@ TEST_CASE("two replicas of one device never count as two devices of a request") 
   CHECK(is_allocated_as(claim, all, "driver", "node"));
   CHECK_FALSE(is_allocated_as(claim_of({{"main", "gpu-replica-1"}}), all, "driver", "node"));
 
-  CHECK(plan_of(claim_of({{"one", "gpu-replica-0"}, {"other", "gpu-replica-1"}})).devices.size() ==
-        2);
+  auto two = claim_of({{"one", "gpu-replica-0"}, {"other", "gpu-replica-1"}});
+  CHECK(plan_of(two).devices.size() == 2);
+  two.configs = {config_of(R"({"with_requests": ["one"]})", {"other"})};
+  CHECK_THROWS_WITH(plan_of(two), ContainsSubstring("two shares of the one device gpu"));
 }
 
 TEST_CASE("a request for all devices is recognised in every API version") {

@@ -133,13 +133,15 @@ TEST_CASE("a device keeps the form in which it is held") {
                 replica,
                 {"a-replica-0", "b", "a-replica-1"}},
            Case{"sharing was turned off", 0, false, replica, {"b", "a-replica-1"}},
-           Case{"and so with the gate", 0, true, {.in_shares = true}, {"b"}},
+           Case{"and so with the gate", 0, true, {.in_shares = true}, {"a", "b"}},
        }) {
     CAPTURE(one.name);
     const auto pool = shared_pool(shared_chips(one.shares), one.consumable, {{"a", one.held}});
     CHECK(names_in(pool) == one.offered);
     CHECK(pool.waits_for_claims);
   }
+  const auto former = shared_pool(shared_chips(0), true, {{"a", {.in_shares = true}}});
+  CHECK(former.slices.at(0).devices.at(0).taints.at(0).effect == "NoSchedule");
   CHECK_FALSE(shared_pool(shared_chips(2), false, {{"a", replica}}).waits_for_claims);
 }
 
