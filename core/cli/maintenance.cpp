@@ -6,77 +6,16 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/backend/supervisor/release.hpp"
 #include "core/base/text.hpp"
-#include "core/claims/cdi/claim_specs.hpp"
-#include "core/claims/prepare/plan.hpp"
-#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/inspected_backend.hpp"
+#include "core/cli/node_claims.hpp"
 #include "core/cli/stored_devices.hpp"
-#include "core/devices/inventory/snapshot.hpp"
 #include "core/model/state/saved_backend.hpp"
-#include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
 namespace {
-
-std::unique_ptr<BackendRelease> release_from_agents(const Config& config,
-                                                    const std::string& backend) {
-  if (const auto agent = ask_running_agent(config.state_dir); agent && !agent->can_release) {
-    throw Error("the running agent is version {}, which cannot release a backend; restart it",
-                agent->version);
-  }
-  // The agent first lets the backend's calls end, and kills it after three of these timeouts.
-  return std::make_unique<BackendRelease>(config.state_dir, backend, 4 * config.timeouts.prepare);
-}
-
-/// The ledger's records, and one for each claim that has lost its own. No agent may be running to
-/// recover those from the CDI specs and the kubelet's checkpoints.
-std::vector<Record> all_claims(const Config& config, const std::string& driver,
-                               const std::string& usual_resource, const Snapshot& devices) {
-  std::map<std::string, Record> claims;
-  for (auto& record : Ledger({config.state_dir, driver}, read_boot_id(config.host_root)).all())
-    claims.emplace(record.claim.uid, record);
-  for (const auto& [uid, claim] :
-       read_kubelet_state(config.kubernetes.kubelet_dir, driver).value_or(KubeletClaims()))
-    claims.try_emplace(uid, Record{claim.ref, claim.devices});
-  const ClaimSpecs specs(config.cdi_dir, driver, config.node_name);
-  for (const auto& name : list_directory(config.cdi_dir)) {
-    if (const auto uid = specs.uid_of(name); uid && !claims.contains(*uid))
-      claims.emplace(*uid, Record{{*uid}, specs.devices_in(*uid)});
-  }
-  for (const auto& grant :
-       read_plugin_checkpoint(config.kubernetes).value_or(std::vector<PluginGrant>())) {
-    Record record{
-        {own_holder_id(Mode::device_plugin, driver, {grant.devices.begin(), grant.devices.end()})},
-        {},
-        {grant.pod_uid}};
-    for (const auto& id : grant.devices) {
-      const auto* known = devices.find_offered(id);
-      if (known != nullptr &&
-          resource_name_of(known->device, usual_resource) == grant.resource_name)
-        record.devices.push_back({known->device.name});
-    }
-    if (!plugin_pod_is_gone(record, driver, config.kubernetes))
-      claims.emplace(record.claim.uid, record);
-  }
-  std::vector<Record> records;
-  records.reserve(claims.size());
-  for (auto& entry : claims) records.push_back(with_hardware(std::move(entry.second), devices));
-  return records;
-}
-
-/// A reset may reach further than the counters say, so no device is prepared meanwhile.
-KeyLock lock_all_devices(const DriverFiles& files, const KnownDevices& devices, Duration timeout) {
-  std::vector<std::string> keys;
-  for (const auto& known : devices) keys.push_back(device_keys(known.device.hardware_id, {}).at(0));
-  KeyLock lock(files.device_locks());
-  if (lock.add(keys, after(timeout), {})) return lock;
-  throw Error("the backend has been preparing or resetting a device for {} s; try again later",
-              whole_seconds(timeout));
-}
 
 /// Returns the hardware ids that claims hold. Throws if one of them is or overlaps the device.
 std::vector<std::string> require_unused(const Device& device, const std::vector<Record>& records) {
@@ -137,13 +76,14 @@ int reset_device(const Config& config, const std::string& name) {
   const auto* known = stored.find(device_name);
   if (known == nullptr) throw Error("{} has just been removed", device_name);
   const auto others_held = [&] {
-    return require_unused(known->device,
-                          all_claims(config, driver, usual_resource(description, driver), stored));
+    return require_unused(
+        known->device, with_lost_claims(Ledger(files, read_boot_id(config.host_root)).all(), config,
+                                        driver, usual_resource(description, driver), stored));
   };
   others_held();  // A refusal should disturb nothing.
 
   const auto release = description.keeps_open ? release_from_agents(config, saved->name) : nullptr;
-  const auto lock = lock_all_devices(files, stored.devices, config.timeouts.prepare);
+  const auto lock = lock_all_devices(config, driver, stored.devices);
   const ClaimDevices devices{.holder = "reset",
                              .devices = {{.name = device_name,
                                           .hardware_id = known->device.hardware_id,

@@ -42,22 +42,27 @@ bool exclusion_breaks_set(Backend& backend, const Scan& scan, const Snapshot& be
          or_nothing([&] { return backend.affinity(rest); }) < 0;
 }
 
+ScanResult validated_scan(Backend& backend, NodeLabels& labels, const fs::path& host_root,
+                          std::int64_t shares) {
+  const auto known = labels.get();
+  auto result = backend.scan({known});
+  // What a backend finds without labels may be wrong, and should not be published even briefly.
+  if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
+    result = backend.scan({read});
+  }
+  result.scan = validated(std::move(result.scan), host_root, shares);
+  // Of a scan that has failed, the only problems are needs that are not met.
+  if (result.failure && !result.scan.problems.empty())
+    *result.failure += "; " + join(result.scan.problems, "; ");
+  return result;
+}
+
 }  // namespace
 
 ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, NodeLabels& labels,
                                 std::int64_t shares, const HeldDevices& held_devices) {
   const auto look = [&] {
-    const auto known = labels.get();
-    auto result = backend.scan({known});
-    // What a backend finds without labels may be wrong, and should not be published even briefly.
-    if (const auto read = result.wants_node_labels && !known ? labels.want() : std::nullopt) {
-      result = backend.scan({read});
-    }
-    result.scan = validated(std::move(result.scan), context.config.host_root, shares);
-    // Of a scan that has failed, the only problems are needs that are not met.
-    if (result.failure && !result.scan.problems.empty())
-      *result.failure += "; " + join(result.scan.problems, "; ");
-    return result;
+    return validated_scan(backend, labels, context.config.host_root, shares);
   };
   auto result = look();
 

@@ -124,6 +124,7 @@ def test_a_shared_device_is_tried_as_one_share(machine, mode):
     [
         ("half-9", 1, 'no device "half-9"; the nearest is half-0, and it lists card, half-0, '),
         ("card --host-root=tmp", 1, "lists no devices with host_root .*--modal-"),
+        ("card --host-root=hots", 1, "there is no host_root .*hots"),
         ("card S1", 1, "card is given twice"),
         ("card half-0", 1, "overlaps another device of the same claim"),
         ("card --parameter clock.hz=1", 1, "the nearest valid one is clock.mhz"),
@@ -226,9 +227,13 @@ def test_a_trial_and_the_nodes_agent_keep_out_of_each_others_way(node, root):
         assert re.search(
             f"{device} is in use: claim .*{claim.name}.* holds {reason}", result.stderr
         )
+    node.agent.stop()
+    node.records()[0].write_text("damaged\n")
+    assert "is in use" in node.command(*words, "half-0", CALLS=str(trial_calls)).stderr
     assert not trial_calls.exists()
 
-    kubelet.unprepare(claim)
+    node.start(CALLS=str(agent_calls)).wait_for_log("rebuilt the record")
+    node.kubelet(driver).unprepare(claim)
     wait_for(lambda: claim.uid not in node.command("claims").stdout, "the claim's cleanup")
     result = node.command(*words, "card", "--reset", FLAWS="admits-open", CALLS=str(trial_calls))
     assert result.returncode == 0, result.stderr

@@ -187,7 +187,8 @@ FLAWED = [
     ("forgets", "prepare", "in a new process, half-0 is lost"),
     ("prepares-once", "prepare", "a second prepare of half-0 fails: the partition exists"),
     ("unprepares-once", "prepare", "half-0, whose prepare never ran"),
-    ("leaves-partition", "prepare", "after unprepare, edits still accepts half-0"),
+    ("leaves-partition", PREPARES, "edits still accepts half-0|half-0 is left behind"),
+    ("shy", "prepare-pairs", "half-0 is left behind after unprepare"),
     ("crashes", PREPARES, "crashed.*SIGSEGV in prepare"),
     ("ignores-others", "prepare-shares", "the second share of half-0 is lost"),
     ("one-mode", "prepare-pairs", "after prepare of quarter-2, half-0 is lost"),
@@ -251,6 +252,7 @@ def test_doubtful_things_are_warnings_and_an_admitted_open_device_is_none(modal)
     assert findings.checks("warning") == {"counters", "needs", "on-demand"}
     assert re.search('CAP_FLY.*needs to open "/dev/modal": to make', findings.text("needs"))
     assert re.match('ok: .*keeps ".*/dev/modal" open', findings.text("devices-closed"))
+    assert "warning: edits refuses admin access" in modal("refuses-admin").text("on-demand")
     shared_out = modal("greedy-default", "--modal-shares=3").text("request-policies")
     assert re.match('warning: .*"S1-h0" is too small for 3 default requests', shared_out)
 

@@ -66,6 +66,16 @@ def test_a_pod_never_gets_two_replicas_of_a_chip_and_leaves_the_other_shares_alo
     wait_until_equal(lone_node.leftovers, [])
 
 
+def test_a_chip_that_the_kubelet_has_granted_is_not_reset_until_its_pod_is_gone(
+    lone_node, manager, plugin
+):
+    plugin.allocate("chip-0", pod="first")
+    manager.stop()
+    assert "of pod first holds it" in lone_node.command("devices", "reset", "chip-0").stderr
+    manager.remove_pod("first")
+    assert lone_node.command("devices", "reset", "chip-0").returncode == 0
+
+
 def test_an_allocation_needs_no_cdi_and_has_no_side_effect(lone_node, plugin):
     answer = plugin.allocate("chip-2", "chip-0")
     assert answer.envs["FAKE_VISIBLE_CHIPS"] == "0,2"

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.build import POLYDRA
-from harness.kubelet import Refused
-from harness.node import FAKE
+from harness.node import FAKE, ODD
 from harness.program import clean_environment
 from harness.proxy import Answer
 from harness.waiting import wait_for, wait_until_equal
@@ -62,12 +62,18 @@ def test_the_agent_lets_go_of_its_handles_for_a_reset(gpu):
 
 
 @pytest.mark.concurrency
-def test_a_release_waits_for_a_prepare_and_lasts_as_long_as_its_command(node, kubelet):
-    node.tell_chip("chip-0", "hang")
-    claim = node.claim("chip-0")
-    with pytest.raises(Refused, match="timed out"):
-        kubelet.prepare(claim, timeout=1)
-    words = ["backend", "release", "fake", "--config", node.write_config()]
+def test_a_release_waits_for_a_prepare_and_lasts_as_long_as_its_command(node, request):
+    node.config["timeouts"]["unknown_seconds"] = 300
+    node.install("odd")
+    node.tell_odd("concurrent", "hang prepare")
+    node.start()
+    node.wait_for_devices(2, ODD)
+    calls = node.backend_dir / "odd.so.calls"
+    pool = ThreadPoolExecutor(1)
+    prepared = pool.submit(node.kubelet(ODD).prepare, node.claim("chip-0", driver=ODD))
+    wait_for(lambda: "prepare" in calls.read_text().split(), "the prepare to begin")
+
+    words = ["backend", "release", "odd", "--config", node.write_config()]
     command = subprocess.Popen(
         [POLYDRA, *words, "--", "sh", "-c", "echo released; read status; exit $status"],
         env=clean_environment({}),
@@ -75,23 +81,23 @@ def test_a_release_waits_for_a_prepare_and_lasts_as_long_as_its_command(node, ku
         stdout=subprocess.PIPE,
         text=True,
     )
-    node.agent.wait_for_log("backend fake is released")
-    node.wait_for_taints({f"chip-{number}": "unknown:NoSchedule" for number in range(4)})
-    assert "fake" in node.agent.hosts()
-    node.tell_chip("chip-0", None)
+    request.addfinalizer(command.kill)
+    node.wait_for_taints(dict.fromkeys(("chip-0", "chip-1"), "unknown:NoSchedule"), ODD)
+    assert "odd" in node.agent.hosts()
+    node.tell_odd("concurrent")
+    assert prepared.result()
     assert command.stdout.readline() == "released\n"
     assert not node.agent.hosts()
-    assert node.setups() == {"chip-0": [claim.uid]}
 
-    node.restart().wait_for_log("backend fake is released")
-    assert "serving fake" not in node.agent.log
+    node.restart().wait_for_log("backend odd is released")
+    assert "serving odd" not in node.agent.log
     command.communicate("3\n")
     assert command.returncode == 3
-    node.agent.wait_for_log("serving fake")
+    node.agent.wait_for_log("serving odd")
 
     # The request of a command that was killed is void.
-    (node.state_dir / "release/fake.requested").touch()
-    node.restart().wait_for_log("serving fake")
+    (node.state_dir / "release/odd.requested").touch()
+    node.restart().wait_for_log("serving odd")
 
 
 def test_a_backend_gets_a_new_process_when_it_asks(gpu):

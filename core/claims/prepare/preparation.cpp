@@ -153,7 +153,10 @@ class Preparation {
       context_.ledger.sync(ref_.uid);
       return first_edits(record);
     } catch (const Error&) {
-      context_.ledger.erase(ref_.uid);  // The backend has done nothing, so no cleanup is owed.
+      // The backend has done nothing, so no cleanup is owed. But if the claim has been released,
+      // another share may have left the removal of their partition to this one's unprepare.
+      const auto stored = context_.ledger.find(ref_.uid);
+      if (!stored || stored->phase != Phase::released) context_.ledger.erase(ref_.uid);
       throw;
     }
   }

@@ -38,6 +38,12 @@ void validate_on_demand_edits(Session& session, const Device& device, Violations
         device.name, *why);
   }
   claim.unprepared = false;
+  auto monitor = claim;
+  for (auto& one : monitor.devices) one.admin = true;
+  if (const auto why = refusal_of(backend, [&] { backend.edits(monitor); })) {
+    found.warn("edits refuses admin access to {}, so no monitor of all devices can start: {}",
+               device.name, *why);
+  }
   ClaimEdits edits;
   if (refusal_of(backend, [&] { edits = backend.edits(claim); })) return;
   if (gives_nothing(edits)) {
@@ -224,7 +230,7 @@ std::vector<Check> abi_1_1_checks() {
        "its edits with DRA_CLAIMED_UNPREPARED, and a refusal ends the claim. Any other answer goes "
        "to a container, so it must be complete.",
        "With the flag, leave out what does not exist yet and return DRA_OK. Without it, refuse a "
-       "device that does not exist."},
+       "device that does not exist, or for admin access leave it out."},
       {"edits-unprepared", check_edits_unprepared,
        "DRA_CLAIMED_UNPREPARED allows incomplete edits only for a DRA_DEVICE_ON_DEMAND. In "
        "device-plugin mode, containers get the first answer for any other device.",

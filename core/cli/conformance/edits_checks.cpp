@@ -99,7 +99,10 @@ std::string check_edits(Session& session, Violations& found) {
     // A backend that gives no name for a mode may not intend to support that mode.
     const auto& description = session.description;
     const auto& name = mode == Mode::standalone ? description.cdi_kind : description.resource_name;
-    (mode != Mode::dra && name.empty() ? found.warnings : found.errors)
+    // In standalone mode only whole chips are offered, and a pod may have split all of them.
+    const bool may_be_split =
+        mode == Mode::standalone && std::ranges::any_of(session.healthy, &Device::on_demand);
+    ((mode != Mode::dra && name.empty()) || may_be_split ? found.warnings : found.errors)
         .push_back("the backend refuses every claim, such as " + refusals[0]);
   }
   return fmt::format("{}; the backend refuses {}, such as {}", summary, refusals.size(),

@@ -112,11 +112,20 @@ std::vector<Devices> one_claim_per_shape(const Session& session, ScratchAgent& a
   return claims;
 }
 
+/// What edits gives without DRA_CLAIMED_UNPREPARED; nothing if it refuses.
+std::optional<ClaimEdits> edits_unless_refused(ScratchAgent& agent, const Record& record) {
+  std::optional<ClaimEdits> edits;
+  refusal_of(agent.backend()->unrecorded(), [&] { edits = agent.edits(record); });
+  return edits;
+}
+
 /// A prepared claim, with the edits that its container has got.
 struct Holder {
   std::string label;
   Record record;
   ClaimEdits edits;
+  /// Its prepare has made a device that did not exist.
+  bool has_made_it = false;
 };
 
 /// The agent may scan at any time, and ask for edits after that.
@@ -129,10 +138,13 @@ ClaimEdits edits_after_scan(ScratchAgent& agent, const Record& record, const std
 
 Holder hold(ScratchAgent& agent, const Claim& claim, const std::string& label,
             const std::string& beside = "") {
+  const auto planned = agent.plan(claim);
+  const bool makes_it = std::ranges::any_of(planned.devices, &HeldDevice::on_demand) &&
+                        !edits_unless_refused(agent, planned);
   auto record =
       failing_as(label + " cannot be prepared" + beside, [&] { return agent.prepare(claim); });
   auto edits = edits_after_scan(agent, record, "after prepare of " + label + beside);
-  return {label, std::move(record), std::move(edits)};
+  return {label, std::move(record), std::move(edits), makes_it};
 }
 
 void let_go(ScratchAgent& agent, const Holder& holder) {
@@ -145,17 +157,18 @@ void require_undisturbed(ScratchAgent& agent, const Holder& holder, const std::s
     throw Error("{}, the edits for {} have changed", when, holder.label);
 }
 
+/// For when every holder is gone.
+void require_removed(ScratchAgent& agent, const Holder& holder, const std::string& beside) {
+  agent.scan();
+  if (holder.has_made_it && edits_unless_refused(agent, holder.record))
+    throw Error("{} is left behind after unprepare, when it was held beside {}", holder.label,
+                beside);
+}
+
 void require_prepare(const Session& session) {
   const auto& calls = session.description.calls;
   if (!calls.contains("prepare") && !calls.contains("unprepare"))
     throw Skipped("the backend does not have the optional call prepare");
-}
-
-/// What edits gives without DRA_CLAIMED_UNPREPARED; nothing if it refuses.
-std::optional<ClaimEdits> edits_unless_refused(ScratchAgent& agent, const Record& record) {
-  std::optional<ClaimEdits> edits;
-  refusal_of(agent.backend()->unrecorded(), [&] { edits = agent.edits(record); });
-  return edits;
 }
 
 /// `before` and `after` are the answers while the holder's on-demand devices should not exist.
@@ -263,6 +276,7 @@ std::string check_prepare_shares(Session& session, Violations& /*found*/) {
     let_go(agent, first);
     require_undisturbed(agent, second, "after unprepare of another share");
     let_go(agent, second);
+    require_removed(agent, first, "another");
   }
   return "a share comes and goes without disturbing another, on " + join(labels);
 }
@@ -318,6 +332,8 @@ std::string check_prepare_pairs(Session& session, Violations& /*found*/) {
     let_go(agent, first);
     require_undisturbed(agent, second, "after unprepare of " + one->name);
     let_go(agent, second);
+    require_removed(agent, first, other->name);
+    require_removed(agent, second, one->name);
   }
   return "two claims leave each other alone in " + counted(pairs.size(), "pair") + " of devices";
 }

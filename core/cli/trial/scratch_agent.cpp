@@ -56,7 +56,7 @@ TextMap default_share(const Device& device) {
 
 ScratchAgent::ScratchAgent(const Config& config, Options options)
     : options_(std::move(options)),
-      node_state_dir_(config.state_dir),
+      node_config_(config),
       node_(config, options_.settings.driver_name, options_.node_ledger),
       config_(in_scratch_dir(config, scratch_)),
       files_(config_.state_dir, options_.settings.driver_name),
@@ -75,7 +75,13 @@ ScratchAgent::ScratchAgent(const Config& config, Options options)
   if (options_.node_ledger == NodeLedger::Use::ignore) return;
   // The vendor's checkpoint still lists the claims that the node's agent has adopted and released.
   std::error_code none;
-  fs::copy_file(DriverFiles(node_state_dir_, context_.driver).adopted(), files_.adopted(), none);
+  fs::copy_file(DriverFiles(config.state_dir, context_.driver).adopted(), files_.adopted(), none);
+  // A backend may remember hardware ids there, and must give those that the node's claims hold.
+  if (const auto& name = node_.stored().backend.name; !name.empty()) {
+    fs::copy(backend_state_dir(config.state_dir, name),
+             backend_state_dir(config_.state_dir, options_.library.stem()),
+             fs::copy_options::recursive | fs::copy_options::skip_symlinks, none);
+  }
 }
 
 ScratchAgent::~ScratchAgent() {
@@ -219,7 +225,7 @@ void ScratchAgent::reset(const Device& device) {
   const auto description = backend_->description();
   close();
   if (description.keeps_open && node_.is_locked() && !release_)
-    release_.emplace(node_state_dir_, node_.stored().backend.name, 4 * config_.timeouts.prepare);
+    release_ = release_from_agents(node_config_, node_.stored().backend.name);
   std::set<std::string> held;
   for (const auto& record : other_records(node_, context_)) {
     for (const auto& other : record.devices) held.insert(other.hardware_id);

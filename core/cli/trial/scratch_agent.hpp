@@ -2,9 +2,9 @@
 // specs and the backend's state_dir are in a scratch directory.
 #pragma once
 
-#include "core/backend/supervisor/release.hpp"
 #include "core/claims/context.hpp"
 #include "core/cli/inspection/scratch_dir.hpp"
+#include "core/cli/node_claims.hpp"
 #include "core/cli/trial/deferred_signals.hpp"
 #include "core/cli/trial/recording_backend.hpp"
 #include "core/cli/trial/side_effects.hpp"
@@ -68,7 +68,7 @@ class ScratchAgent {
   void throw_if_interrupted() const;
 
   const Options options_;
-  const fs::path node_state_dir_;
+  const Config node_config_;
   const NodeLedger node_;
   /// What follows is destroyed before a signal can end the process.
   const DeferredSignals signals_;
@@ -80,7 +80,7 @@ class ScratchAgent {
   Ledger ledger_;
   ClaimSpecs specs_;
   DeviceMetadata metadata_;
-  std::optional<BackendRelease> release_;
+  std::unique_ptr<BackendRelease> release_;
   BackendSlot slot_;
   const ClaimContext context_;
   std::shared_ptr<RecordingBackend> backend_;

@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include "core/base/error.hpp"
+#include "core/cli/node_claims.hpp"
 
 namespace polydra::core {
 namespace {
@@ -48,21 +49,16 @@ NodeLedger::NodeLedger(const Config& config, const std::string& driver, Use use)
   if (use == Use::ignore) return;
   if (use == Use::read) {
     stored_ = read_stored_state(config.state_dir).drivers[driver];
-    return;
+  } else if (auto before = read_whole_state(config.state_dir); before.drivers.contains(driver)) {
+    lock_.emplace(lock_all_devices(config, driver, before.drivers[driver].devices));
+    // The agent stores a claim before it takes this lock, so no claim that is prepared is missed.
+    stored_ = read_whole_state(config.state_dir).drivers[driver];
   }
-  auto before = read_whole_state(config.state_dir);
-  if (!before.drivers.contains(driver)) return;  // No agent has served it here.
-  // The backend's work may reach further than its counters say, so all devices are locked.
-  std::vector<std::string> keys;
-  for (const auto& known : before.drivers[driver].devices)
-    keys.push_back(device_keys(known.device.hardware_id, {}).at(0));
-  lock_.emplace(DriverFiles(config.state_dir, driver).device_locks());
-  if (!lock_->add(keys, after(config.timeouts.prepare), {})) {
-    throw Error("the agent has been preparing or resetting a device for {} s; try again later",
-                whole_seconds(config.timeouts.prepare));
-  }
-  // The agent stores a claim before it takes this lock, so no claim that is prepared is missed.
-  stored_ = read_whole_state(config.state_dir).drivers[driver];
+  // A user who may not read the agent's state may not read its specs either.
+  if (use == Use::read && stored_.devices.empty()) return;
+  stored_.records = with_lost_claims(std::move(stored_.records), config, driver,
+                                     usual_resource(stored_.backend.description, driver),
+                                     {.devices = stored_.devices});
 }
 
 TextMap NodeLedger::published_names() const {

@@ -42,6 +42,9 @@ Backend::Access access_for(const Config& config, const Description& description,
 }
 
 void require_supported(const Config& config, const Description& description, const Trial& trial) {
+  // A mistyped path would pass for a simulated machine.
+  if (!description.simulated && !path_exists(config.host_root))
+    throw Error("there is no host_root {}; check --host-root", config.host_root.native());
   if (trial.reset && !description.calls.contains("reset"))
     throw Error("backend {} has no reset call; leave out --reset", trial.file.stem().native());
   if (config.mode == Mode::device_plugin && !trial.parameters.empty())

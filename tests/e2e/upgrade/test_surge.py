@@ -46,6 +46,20 @@ def start(host, build, *drivers):
     return agent
 
 
+def test_the_first_release_runs_todays_backends_without_what_it_lacks(node, builds):  # noqa: F811
+    node.install("fake", chips=1, partitions=2, on_demand=True)
+    node.install("gpu", "gpu_like")
+    command = [str(builds["old"] / "bin/polydra"), "serve", f"--config={node.write_config()}"]
+    node.agents.append(agent := Program(command, {}, node.root / "agent-0.log"))
+    agent.wait_for_log(f"{FAKE}: registered with the kubelet", timeout=90)
+    node.add_class(FAKE, f'device.driver == "{FAKE}"')
+    assert list(node.wait_for_devices(1)) == ["chip-0"]
+    assert list(node.wait_for_devices(1, "gpu.example.com")) == ["gpu-0"]
+    assert node.run_pod().run("ls /dev/fake") == "0"
+    refusal = node.command("backend", "release", "fake", "--", "true").stderr
+    assert "version 0.1.0, which cannot release a backend" in refusal
+
+
 def records(host):
     """Without the spare files that the first release keeps for later records."""
     found = []

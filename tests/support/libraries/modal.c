@@ -156,6 +156,8 @@ static dra_status add_edits(const dra_claimed_device* device, const dra_edit_sin
     out->env(out, "MODAL_PARTITION", unit->id);
   } else if (flawed("incomplete")) {
     add_nodes(out);
+  } else if ((device->flags & DRA_CLAIMED_ADMIN) && !flawed("refuses-admin")) {
+    return DRA_OK;
   } else if (!flawed("silent") && (!unprepared || flawed("vetoes"))) {
     return refuse("the partition does not exist");
   }
@@ -210,6 +212,7 @@ static dra_status unprepare(void* self, const dra_claim* claim) {
     const struct unit* unit = find(device->hardware_id);
     note("unprepare", device->hardware_id);
     if (!unit || !is_partition(unit) || flawed("leaves-partition")) continue;
+    if (flawed("shy") && claim->held_count > 0) continue;
     if ((device->flags & DRA_CLAIMED_OTHERS_HOLD) && !flawed("ignores-others")) continue;
     if (unlink(below(host->state_dir, unit->id)) != 0 && flawed("unprepares-once"))
       return refuse("there is no partition to remove");
