@@ -3,7 +3,7 @@ find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 
 file(GLOB_RECURSE controller_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER controller_sources EXCLUDE REGEX "/controller/cli/")
+list(FILTER controller_sources EXCLUDE REGEX "/controller/(cli|kubectl)/")
 add_library(polydra_controller STATIC ${controller_sources})
 target_link_libraries(polydra_controller
   PUBLIC polydra_kube
@@ -32,11 +32,22 @@ endforeach()
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(polydra-controller ${cli_sources})
 target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11)
-set_target_properties(polydra-controller PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-foreach(target polydra_controller polydra-controller)
+
+# The kubectl plugin. Its commands' work is a library, for the unit tests.
+file(GLOB_RECURSE plugin_sources CONFIGURE_DEPENDS kubectl/*.cpp)
+file(GLOB plugin_cli_sources CONFIGURE_DEPENDS kubectl/main.cpp kubectl/*_commands.cpp)
+list(REMOVE_ITEM plugin_sources ${plugin_cli_sources})
+add_library(polydra_kubectl STATIC ${plugin_sources})
+target_link_libraries(polydra_kubectl PUBLIC polydra_controller)
+add_executable(kubectl-polydra ${plugin_cli_sources})
+target_link_libraries(kubectl-polydra PRIVATE polydra_kubectl CLI11::CLI11)
+
+set_target_properties(polydra-controller kubectl-polydra PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+foreach(target polydra_controller polydra-controller polydra_kubectl kubectl-polydra)
   target_compile_definitions(${target} PRIVATE POLYDRA_VERSION="${PROJECT_VERSION}")
   # It waits for the API server nearly all of the time, and this compiles sooner.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-install(TARGETS polydra-controller DESTINATION bin)
+install(TARGETS polydra-controller kubectl-polydra DESTINATION bin)

@@ -29,7 +29,7 @@ endfunction()
 
 add_unit_tests(core_tests unit/core polydra_agent rapidcheck)
 add_dependencies(core_tests polydra-backend-host everything)
-add_unit_tests(controller_tests unit/controller polydra_controller)
+add_unit_tests(controller_tests unit/controller polydra_kubectl)
 add_unit_tests(tpu_tests unit/backends/tpu polydra_tpu_rules nlohmann_json::nlohmann_json)
 target_compile_definitions(tpu_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/support/data")
 add_unit_tests(tt_tests unit/backends/tt polydra_tt_parts)

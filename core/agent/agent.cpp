@@ -45,13 +45,12 @@ Agent::Agent(Config config, MetricsPort metrics_port)
           }),
       watcher_(
           [this](const auto& shortage) { shortage ? polling_.begin(*shortage) : polling_.end(); }),
+      requests_(cluster()),
       drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, pod_resources_,
-                statistics_, watcher_},
+                statistics_, watcher_, [this] { requests_.want(); }},
                installed_backends(config_.backend_dir)),
-      labels_(cluster(), [this] {
-        const std::lock_guard lock(mutex_);
-        for (const auto& runner : runners_) runner.second->scan_soon();
-      }) {
+      labels_(cluster(), [this] { scan_soon(); }),
+      maintenance_(config_, requests_, drivers_, events_, [this] { scan_soon(); }) {
   try {
     watching_ = std::jthread([this](const std::stop_token& stop) {
       name_thread("watch files");
@@ -135,6 +134,8 @@ void Agent::start_backends(MetricsPort metrics_port) {
                  }
                });
   pod_resources_.start();
+  maintenance_.start();
+  requests_.start([this] { maintenance_.wake(); });
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
                [this](const auto&) { backend_watch_.wake(settling_time); });
   backend_watch_.start("looking for backends",
@@ -221,6 +222,7 @@ Readiness Agent::readiness() {
 NodeReport Agent::report() {
   NodeReport report{config_.node_name, config_.mode, POLYDRA_VERSION, readiness()};
   report.can_release = true;
+  report.has_cordons = true;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& runner : runners_) {
@@ -231,7 +233,14 @@ NodeReport Agent::report() {
   return report;
 }
 
+void Agent::scan_soon() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& runner : runners_) runner.second->scan_soon();
+}
+
 void Agent::shut_down() {
+  requests_.stop();
+  maintenance_.stop();
   backend_watch_.stop();
   status_server_.reset();
   report_servers_.clear();

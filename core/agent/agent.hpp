@@ -4,6 +4,7 @@
 
 #include "core/agent/backend_runner.hpp"
 #include "core/agent/descriptor_check.hpp"
+#include "core/agent/maintenance.hpp"
 #include "core/devices/cluster/cluster.hpp"
 #include "core/model/settings/config.hpp"
 #include "core/status/metrics.hpp"
@@ -52,6 +53,7 @@ class Agent {
   void follow_link(const fs::path& file);
   BackendRunner& add_runner(const std::string& name);
   Cluster* cluster() { return link_ ? &link_->cluster : nullptr; }
+  void scan_soon();
   void shut_down();
 
   const Config config_;
@@ -63,8 +65,10 @@ class Agent {
   DescriptorCheck descriptors_;
   Degradation polling_{"inotify"};
   PathWatcher watcher_;
+  NodeRequests requests_;
   Drivers drivers_;
   NodeLabels labels_;
+  Maintenance maintenance_;
   std::jthread watching_;
 
   std::mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include "core/base/text.hpp"
 #include "core/devices/cluster/event_recorder.hpp"
+#include "core/devices/maintenance/cordons.hpp"
 #include "core/frontends/device_plugin/device_plugin_frontend.hpp"
 #include "core/frontends/dra/dra_frontend.hpp"
 #include "core/frontends/standalone/standalone_frontend.hpp"
@@ -43,6 +44,7 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
     identity_.set({saved->name, usual_resource(saved->description, name_)});
     backend_.cleans_up = saved->description.calls.contains("unprepare");
   }
+  follow_cordons();
   claims_.start_repairs();
   watch_paths();
   upkeep_.start(name_, [this](const auto&) { return keep_up(); });
@@ -76,7 +78,8 @@ void Driver::watch_paths() {
   auto& watcher = environment_.watcher;
   watcher.add(config.cdi_dir, Writes::report,
               [this](const auto& entry) { claims_.spec_file_changed(entry); });
-  watcher.add(files_.devices(), Writes::ignore, [this](const auto&) { upkeep_.wake(); });
+  for (const auto& file : {files_.devices(), cordons_file(config.state_dir)})
+    watcher.add(file, Writes::ignore, [this](const auto&) { upkeep_.wake(); });
   watcher.add(config.feature_dir, Writes::ignore, [this](const auto& entry) {
     if (entry.empty() || entry.starts_with("polydra-")) labeller_.wake();
   });
@@ -188,6 +191,34 @@ void Driver::add_to(NodeReport& report) {
   }
 }
 
+void Driver::follow_cordons() {
+  const auto& state_dir = environment_.config.state_dir;
+  const std::lock_guard lock(cordons_mutex_);
+  const auto stamp = stamp_of(cordons_file(state_dir));
+  if (stamp == cordons_stamp_) return;
+  try {
+    inventory_.set_cordons(load_cordons(state_dir).drivers[name_]);
+    cordons_stamp_ = stamp;
+    cordons_unread_.end();
+  } catch (const Error& error) {
+    cordons_unread_.begin(
+        fmt::format("{}: changes to its cordons have no effect: {}", name_, error.what()));
+  }
+}
+
+std::vector<std::string> Driver::pods_holding(const std::vector<std::string>& devices,
+                                              const std::vector<Assignment>& assignments) {
+  const auto snapshot = inventory_.snapshot();
+  auto holders =
+      holders_of({"", name_, identity_.get().resource_name, *snapshot, {}, assignments, {}});
+  std::set<std::string> pods;
+  for (const auto& device : devices) {
+    for (const auto& holder : holders[device])
+      pods.insert(holder.namespace_name + "/" + holder.pod);
+  }
+  return {pods.begin(), pods.end()};
+}
+
 void Driver::stop_serving() {
   upkeep_.stop();
   frontend_->stop_offering();
@@ -196,7 +227,9 @@ void Driver::stop_serving() {
 }
 
 TimePoint Driver::keep_up() {
+  follow_cordons();
   const auto inventory_due = inventory_.tick();
+  if (!inventory_.snapshot()->devices.empty()) environment_.on_having_devices();
   const auto storage_due = check_storage();
   return std::min({inventory_due, storage_due, keep_serving()});
 }
@@ -284,6 +317,10 @@ void Driver::on_inventory_change(const Snapshot& before, const Snapshot& now) {
                 {"reason", known->health.reason}});
     // There is no leader before the first scan, whose findings need Events too.
     if (leading_ || !before.settled) environment_.events.record(std::move(event));
+  }
+  for (auto& event : cordon_events(name_, before, now)) {
+    log::info("{}", event.message);
+    if (leading_) environment_.events.record(std::move(event));
   }
 }
 

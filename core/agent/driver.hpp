@@ -22,6 +22,8 @@ struct DriverEnvironment {
   Statistics& statistics;
   /// Must stop before any driver is destroyed.
   PathWatcher& watcher;
+  /// Called now and then, while a driver has devices.
+  std::function<void()> on_having_devices;
 };
 
 /// All that the agent does under one driver name. It outlasts its backend: while claims remain, it
@@ -31,6 +33,7 @@ class Driver {
   Driver(std::string name, const DriverEnvironment& environment);
   ~Driver();
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   /// The backend that last had this name, in this run or an earlier one; empty if none.
   [[nodiscard]] std::string last_backend() const { return identity_.get().backend; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
@@ -49,6 +52,11 @@ class Driver {
   std::optional<Stall> stall();
   /// Adds its devices and claims, and completes its backend's entry.
   void add_to(NodeReport& report);
+  /// Reads the stored cordons again, if they have changed.
+  void follow_cordons();
+  /// The pods to which the kubelet has given any of the devices, as NAMESPACE/NAME.
+  std::vector<std::string> pods_holding(const std::vector<std::string>& devices,
+                                        const std::vector<Assignment>& assignments);
   void holders_changed() { claim_status_.wake(); }
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.
@@ -86,6 +94,10 @@ class Driver {
   std::atomic<bool> has_scanned_ = false;
   std::atomic<bool> leading_ = false;
   Guarded<Identity> identity_;
+  /// Keeps two readers of the cordons from applying them in the wrong order.
+  std::mutex cordons_mutex_;
+  std::optional<FileStamp> cordons_stamp_;
+  Degradation cordons_unread_{"the reading of the cordons of " + name_};
   Worker upkeep_;
 
   Inventory inventory_;

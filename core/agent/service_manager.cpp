@@ -19,14 +19,17 @@ std::string summary_of(const NodeReport& report) {
   if (!report.readiness.problems.empty()) return "Not ready: " + report.readiness.problems.front();
   std::size_t all = 0;
   std::size_t healthy = 0;
+  std::size_t cordoned = 0;
   for (const auto& device : report.devices) {
     if (device.excluded || device.device.secondary) continue;
     ++all;
     if (device.health.health == Health::healthy) ++healthy;
+    if (device.cordon) ++cordoned;
   }
   return fmt::format(
-      "Mode {}: {}", to_string(report.mode),
-      all == 0 ? "no devices" : fmt::format("{} of {} devices healthy", healthy, all));
+      "Mode {}: {}{}", to_string(report.mode),
+      all == 0 ? "no devices" : fmt::format("{} of {} devices healthy", healthy, all),
+      cordoned == 0 ? "" : fmt::format(", {} cordoned", cordoned));
 }
 
 }  // namespace

@@ -29,6 +29,12 @@ class SystemError : public Error {
   int code_;
 };
 
+/// The command line cannot be parsed.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Where a value was given, such as "config.toml:3" or "the flag --mode".
 struct GivenAt {
   std::string_view origin;

@@ -1,10 +1,10 @@
 // `polydra config check`: validates the configuration and prints the effective settings.
 #include "core/backend/supervisor/backend_files.hpp"
+#include "core/base/terminal.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/inspected_backend.hpp"
 #include "core/cli/output.hpp"
-#include "core/cli/terminal.hpp"
 #include "core/devices/inventory/sharing.hpp"
 #include "core/devices/inventory/validation.hpp"
 #include "core/kube/kubeconfig.hpp"

@@ -30,9 +30,20 @@ struct Trial {
 };
 int try_backend(const Config& config, const Trial& trial, Output output);
 
-int list_devices(const Config& config, Output output);
+/// A device is listed if it passes every filter that is set.
+struct DeviceFilter {
+  /// Names of devices or of backends. A chip's name also selects what overlaps it.
+  std::vector<std::string> names{};
+  bool unhealthy = false;
+  bool cordoned = false;
+  bool held = false;
+  /// The table also has the partitions and trays that it would fold into their chips.
+  bool all = false;
+};
+
+int list_devices(const Config& config, const DeviceFilter& filter, Output output);
 /// Runs until it is interrupted or its output is closed.
-int watch_devices(const Config& config, Output output);
+int watch_devices(const Config& config, const DeviceFilter& filter, Output output);
 int list_claims(const Config& config, Output output);
 /// Asks the running agent, and loads no backend.
 int probe(const Config& config, bool for_readiness);
@@ -41,7 +52,9 @@ int probe(const Config& config, bool for_readiness);
 int forget_device(const Config& config, const std::string& name);
 int forget_claim(const Config& config, const std::string& uid, bool skip_cleanup);
 
-/// `name` is as for forget_device.
+// In these three, `name` is as for forget_device.
+int cordon_device(const Config& config, const std::string& name, const std::string& reason);
+int uncordon_device(const Config& config, const std::string& name);
 int reset_device(const Config& config, const std::string& name);
 /// Runs the command while no agent has the backend open, and returns the command's status.
 int release_backend(const Config& config, const std::string& name,

@@ -7,13 +7,14 @@
 #include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
-#include "core/cli/stored_devices.hpp"
+#include "core/devices/maintenance/cordons.hpp"
+#include "core/devices/maintenance/stored_devices.hpp"
 #include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
 
 int forget_device(const Config& config, const std::string& name) {
-  const auto found = find_stored_device(config, name);
+  const auto found = find_stored_device(config.state_dir, name);
   const auto& driver = found.driver;
   const auto& device = found.device;
   const DriverFiles files(config.state_dir, driver);
@@ -26,17 +27,20 @@ int forget_device(const Config& config, const std::string& name) {
                                                   : "delete its pods first");
     }
   }
-  const auto lock = FileLock::take(files.files_lock());
+  std::optional lock = FileLock::take(files.files_lock());
   auto devices = load_devices(files).value_or(KnownDevices());
   if (std::erase_if(devices, [&](const auto& known) {
         return known.device.name == device && !known.present;
       }) == 0) {
     throw Error(
         "{} is present, and only a vanished device can be forgotten; to stop offering it, "
-        "add it to its backend's exclude setting",
+        "cordon it",
         device);
   }
   save_devices(files, devices);
+  lock.reset();
+  update_cordons(config.state_dir,
+                 [&](StoredCordons& stored) { stored.drivers[driver].erase(device); });
   fmt::print("forgot {} of {}\n", device, driver);
   return 0;
 }

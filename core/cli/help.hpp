@@ -21,9 +21,12 @@ Examples:
 
 inline constexpr const char* devices =
     R"(Asks the running agent. If there is none, scans the machine directly and changes nothing.
+A partition or tray is listed under its chip, if it is held or has a problem of its own.
 
 Examples:
   polydra devices
+  polydra devices --unhealthy
+  polydra devices --name chip-3 --all
   polydra devices --watch
   polydra devices -o json | jq -r '.[] | select(.health != "healthy") | .name'
 
@@ -35,9 +38,27 @@ inline constexpr const char* devices_forget = R"(Examples:
 
 Exit status: 1 if the device is unknown, present or held.)";
 
+inline constexpr const char* devices_cordon =
+    R"(Also covers the device's partitions and trays, and the rest of its board. Pods that have
+the device keep it; 'kubectl polydra drain' evicts them. The cordon is stored on the node,
+with who set it and when, and lasts through restarts and reboots until it is lifted.
+
+Examples:
+  sudo polydra devices cordon chip-3 --reason "RMA 4711"
+
+Exit status: 1 if the device is unknown, or the cordon cannot be stored.)";
+
+inline constexpr const char* devices_uncordon =
+    R"(Lifts a cordon, whether it was set here, by 'kubectl polydra' or by the controller.
+
+Examples:
+  sudo polydra devices uncordon chip-3
+
+Exit status: 1 if the device is unknown, or is covered only by another device's cordon.)";
+
 inline constexpr const char* devices_reset =
     R"(Refuses if a claim holds the device, a share of it, or a device that overlaps it.
-Standalone mode has no claims, so there only the backend can tell that it is in use.
+Standalone mode has no claims, so there it refuses if a process has the device open.
 Give it the agent's configuration, and run it as root or in the agent's container.
 
 Examples:
@@ -122,6 +143,9 @@ Examples:
   sudo polydra backend release npu -- sh -c 'modprobe -r npu && modprobe npu'
 
 Exit status: that of COMMAND, or 1 if the backend could not be released.)";
+
+inline constexpr const char* version = R"(Examples:
+  polydra version)";
 
 inline constexpr const char* probe =
     R"(Asks the agent that listens in probe_dir, or else in state_dir, and loads no backend.

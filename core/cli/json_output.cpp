@@ -27,6 +27,14 @@ Json json_of(const Holder& holder) {
           {"share", holder.share}};
 }
 
+Json json_of(const Cordon& cordon) {
+  return {{"device", cordon.device},
+          {"by", cordon.by},
+          {"reason", cordon.reason},
+          {"time", format_timestamp(cordon.time)},
+          {"automatic", cordon.automatic}};
+}
+
 Json json_of(const Reading& reading) {
   return {{"name", reading.name},
           {"unit", reading.unit},
@@ -74,6 +82,9 @@ Json json_of(const DeviceReport& report) {
           {"excluded", report.excluded},
           {"health", to_string(report.health.health)},
           {"reason", report.health.reason},
+          {"since", report.since == 0 ? "" : format_timestamp(report.since)},
+          {"cordon", report.cordon ? json_of(*report.cordon) : Json()},
+          {"chips", report.chips},
           {"notices", notices},
           {"on_demand", device.on_demand},
           {"shares", device.shares},

@@ -1,10 +1,11 @@
 // The commands that show a part of the node's report.
 #include <poll.h>
 
+#include "core/base/terminal.hpp"
+#include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/node_inspector.hpp"
 #include "core/cli/output.hpp"
-#include "core/cli/terminal.hpp"
 #include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
@@ -37,13 +38,54 @@ struct Listing {
   }
 };
 
-Listing device_listing(const NodeView& view, Output output, JsonLayout layout) {
+bool has_name(const DeviceReport& report, const std::string& name) {
+  return name == report.device.name || name == report.backend ||
+         name == report.driver + "/" + report.device.name ||
+         std::ranges::count(report.chips, name) > 0;
+}
+
+std::vector<DeviceReport> filtered(std::vector<DeviceReport> devices, const DeviceFilter& filter) {
+  std::erase_if(devices, [&](const DeviceReport& report) {
+    const auto is_named = [&](const std::string& name) { return has_name(report, name); };
+    return (!filter.names.empty() && std::ranges::none_of(filter.names, is_named)) ||
+           (filter.unhealthy && report.health.health == Health::healthy) ||
+           (filter.cordoned && !report.cordon) || (filter.held && report.holders.empty());
+  });
+  return devices;
+}
+
+void require_known_names(const NodeReport& report, const DeviceFilter& filter) {
+  std::vector<std::string> known;
+  for (const auto& backend : report.backends) known.push_back(backend.name);
+  for (const auto& device : report.devices) {
+    known.push_back(device.device.name);
+    known.push_back(device.driver + "/" + device.device.name);
+  }
+  for (const auto& name : filter.names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw Error("no device or backend is named {}{}", quote(name),
+                known.empty() ? "" : "; the nearest is " + nearest(name, known));
+  }
+}
+
+Listing device_listing(const NodeView& view, const DeviceFilter& filter, Output output,
+                       JsonLayout layout) {
   const auto& devices = view.report.devices;
-  Listing listing{output == Output::json ? devices_json(devices, layout)
-                  : devices.empty()      ? ""
-                                         : devices_text(devices),
-                  caveats(view)};
+  const auto listed = filtered(devices, filter);
+  Listing listing{"", caveats(view)};
   auto& notes = listing.notes;
+  if (output == Output::json) {
+    listing.output = devices_json(listed, layout);
+  } else if (!listed.empty()) {
+    auto [text, folded] = devices_text(listed, filter.all ? Folding::none : Folding::idle_parts);
+    listing.output = std::move(text);
+    if (folded > 0) {
+      notes.push_back(fmt::format(
+          "partitions and trays that no one holds are left out; --all lists those {} too", folded));
+    }
+  } else if (!devices.empty()) {
+    notes.emplace_back("no device passes the filters");
+  }
   if (view.agent != AgentState::answering) {
     for (const auto& note : view.report.readiness.notes) notes.push_back(note);
   }
@@ -68,18 +110,18 @@ bool wait_for_next_refresh() {
 
 }  // namespace
 
-int list_devices(const Config& config, Output output) {
-  device_listing(NodeInspector(config).inspect(NodeInspector::Backends::open), output,
-                 JsonLayout::indented)
-      .print();
+int list_devices(const Config& config, const DeviceFilter& filter, Output output) {
+  const auto view = NodeInspector(config).inspect(NodeInspector::Backends::open);
+  require_known_names(view.report, filter);
+  device_listing(view, filter, output, JsonLayout::indented).print();
   return 0;
 }
 
-int watch_devices(const Config& config, Output output) {
+int watch_devices(const Config& config, const DeviceFilter& filter, Output output) {
   NodeInspector inspector(config);
   std::optional<Listing> shown;
   do {
-    auto listing = device_listing(inspector.inspect(NodeInspector::Backends::open), output,
+    auto listing = device_listing(inspector.inspect(NodeInspector::Backends::open), filter, output,
                                   JsonLayout::one_line);
     if (listing == shown) continue;
     if (output == Output::text && !clear_screen() && shown) show("\n");

@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "core/base/terminal.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/help.hpp"
-#include "core/cli/terminal.hpp"
 #include "core/config/command_words.hpp"
 #include "core/model/settings/load.hpp"
 
@@ -99,6 +99,10 @@ class Parser {
     add_config();
     add_backend();
     add_probe();
+    actions_[app_.add_subcommand("version", "Print the version")->footer(help::version)] = [] {
+      show("polydra " POLYDRA_VERSION "\n");
+      return 0;
+    };
     app_.footer(help::overview);
   }
 
@@ -110,6 +114,9 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() != 0 && lacks_command()) return usage_status;
       return app_.exit(error) == 0 ? 0 : usage_status;
+    } catch (const UsageError& error) {
+      print_note(error.what());
+      return usage_status;
     }
   }
 
@@ -139,8 +146,19 @@ class Parser {
     print_note(words.empty() || words[0].starts_with('-')
                    ? fmt::format("start with one of the commands {}; see --help", join(names))
                    : fmt::format("unknown command {}; the nearest is {}", quote(words[0]),
-                                 nearest(words[0], names)));
+                                 nearest_command(words[0], names)));
     return true;
+  }
+
+  /// Someone who types "reset" means "devices reset".
+  [[nodiscard]] std::string nearest_command(const std::string& word,
+                                            const std::vector<std::string>& names) const {
+    for (const auto* group : chosen()->get_subcommands({})) {
+      for (const auto* command : group->get_subcommands({})) {
+        if (command->get_name() == word) return group->get_name() + " " + word;
+      }
+    }
+    return nearest(word, names);
   }
 
   /// Adds a command that takes every setting. Its help hides them if `settings_group` is empty.
@@ -184,21 +202,37 @@ class Parser {
   void add_devices() {
     auto& devices = add_report(
         app_, "devices", "List this node's devices, with their health and holders", help::devices,
-        [this] { return (watch_ ? watch_devices : list_devices)(config(), output_); });
+        [this] { return (watch_ ? watch_devices : list_devices)(config(), filter_, output_); });
     devices.add_flag("-w,--watch", watch_, "List the devices again after each change");
-    add(devices, "forget", "Stop publishing a device that was removed permanently",
-        help::devices_forget, [this] { return forget_device(config(), operand_); })
-        .add_option("NAME", operand_, "The published name, or DRIVER/NAME")
-        ->required();
-    add_device_reset(devices);
+    devices.add_flag("--unhealthy", filter_.unhealthy,
+                     "List only the devices that are not healthy");
+    devices.add_flag("--cordoned", filter_.cordoned, "List only the devices that are cordoned");
+    devices.add_flag("--held", filter_.held, "List only the devices that have a holder");
+    devices
+        .add_option("--name", filter_.names, "List only this device or backend; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    devices.add_flag("-a,--all", filter_.all,
+                     "Also list the partitions and trays that no one holds");
+    add_for_device(devices, "cordon", "Keep new pods off a device, and off all that overlaps it",
+                   help::devices_cordon,
+                   [this] { return cordon_device(config(), operand_, reason_); })
+        .add_option("--reason", reason_, "Why, for whoever finds the cordon")
+        ->type_name("TEXT");
+    add_for_device(devices, "uncordon", "Return a cordoned device to service",
+                   help::devices_uncordon, [this] { return uncordon_device(config(), operand_); });
+    add_for_device(devices, "reset", "Have a device's backend reset it, unless it is in use",
+                   help::devices_reset, [this] { return reset_device(config(), operand_); })
+        .allow_extras();
+    add_for_device(devices, "forget", "Stop publishing a device that was removed permanently",
+                   help::devices_forget, [this] { return forget_device(config(), operand_); });
   }
 
-  void add_device_reset(CLI::App& devices) {
-    add(devices, "reset", "Have a device's backend reset it, unless it is in use",
-        help::devices_reset, [this] { return reset_device(config(), operand_); })
-        .allow_extras()
-        ->add_option("NAME", operand_, "The published name, or DRIVER/NAME")
-        ->required();
+  CLI::App& add_for_device(CLI::App& devices, const char* name, const char* summary,
+                           const char* footer, std::function<int()> action) {
+    auto& command = add(devices, name, summary, footer, std::move(action));
+    command.add_option("NAME", operand_, "The published name, or DRIVER/NAME")->required();
+    return command;
   }
 
   void add_claims() {
@@ -282,6 +316,8 @@ class Parser {
   CommandLine line_;
   Output output_ = Output::text;
   std::string operand_;
+  std::string reason_;
+  DeviceFilter filter_;
   std::vector<std::string> command_;
   Trial trial_;
   bool prepare_ = false;

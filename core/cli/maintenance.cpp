@@ -1,42 +1,78 @@
-// `polydra devices reset` and `polydra backend release`. Both keep a running agent out of the way
-// through the locks in the state directory, and work without one too.
+// `polydra devices cordon`, `uncordon` and `reset`, and `polydra backend release`. They work
+// through the files and locks of the state directory, and so with or without a running agent.
+#include <pwd.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 
+#include "core/agent/device_reset.hpp"
+#include "core/agent/node_claims.hpp"
+#include "core/backend/supervisor/backend_files.hpp"
+#include "core/base/process.hpp"
+#include "core/base/terminal.hpp"
 #include "core/base/text.hpp"
-#include "core/claims/store/ledger.hpp"
 #include "core/cli/commands.hpp"
 #include "core/cli/inspection/inspected_backend.hpp"
-#include "core/cli/node_claims.hpp"
-#include "core/cli/stored_devices.hpp"
-#include "core/model/state/saved_backend.hpp"
+#include "core/devices/maintenance/cordons.hpp"
+#include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
 namespace {
 
-/// Returns the hardware ids that claims hold. Throws if one of them is or overlaps the device.
-std::vector<std::string> require_unused(const Device& device, const std::vector<Record>& records) {
-  const auto is_consumed = [&](const auto& use) { return device.consumes.contains(use.first); };
-  std::set<std::string> held;
-  for (const auto& record : records) {
-    for (const auto& other : record.devices) {
-      // A released claim has no container, and a reset may be what its cleanup is waiting for.
-      if (other.admin || record.phase == Phase::released) continue;
-      const bool is_same = other.name == device.name;
-      if (is_same || std::ranges::any_of(other.consumes, is_consumed)) {
-        throw Error("{} is in use: claim {}{} holds {}; delete its pods first", device.name,
-                    record.claim.label(), record.pods.empty() ? "" : " of pod " + join(record.pods),
-                    !is_same                 ? other.name + ", which overlaps it"
-                    : other.share_id.empty() ? "it"
-                                             : "a share of it");
-      }
-      held.insert(other.hardware_id);
+std::string local_user() {
+  if (auto invoker = environment_variable("SUDO_USER")) return *invoker;
+  const auto* entry = ::getpwuid(::getuid());
+  return entry != nullptr ? entry->pw_name : fmt::format("uid {}", ::getuid());
+}
+
+MaintenanceAnswer change_local_cordon(const Config& config, MaintenanceAction action,
+                                      const std::string& name, const std::string& reason) {
+  if (!path_exists(config.state_dir))
+    throw Error("there is no {}; start the agent first", config.state_dir.native());
+  const MaintenanceRequest request{.action = action,
+                                   .device = name,
+                                   .by = local_user() + " on the node",
+                                   .reason = reason,
+                                   .time = std::time(nullptr)};
+  MaintenanceAnswer answer;
+  update_cordons(config.state_dir, [&](StoredCordons& stored) {
+    answer = change_cordon(stored, config.state_dir, request);
+  });
+  show(printable(answer.message) + "\n");
+  return answer;
+}
+
+/// Says what the cordon leaves to be done. The cordon stands whatever the agent answers.
+void print_cordon_notes(const Config& config, const MaintenanceAnswer& answer) {
+  std::optional<NodeReport> agent;
+  try {
+    agent = ask_running_agent(config.state_dir);
+  } catch (const Error& error) {
+    print_note(error.what());
+  }
+  if (!agent || !agent->has_cordons) {
+    print_note(agent ? fmt::format("the running agent is version {}, which ignores cordons; "
+                                   "restart it, or the device is still offered",
+                                   agent->version)
+                     : "the cordon takes effect once an agent is running");
+    return;
+  }
+  std::set<std::string> pods;
+  for (const auto& device : agent->devices) {
+    if (device.driver != answer.driver ||
+        std::ranges::count(answer.covers, device.device.name) == 0)
+      continue;
+    for (const auto& holder : device.holders) {
+      if (!holder.admin && holder.via.empty() && !holder.pod.empty())
+        pods.insert(holder.namespace_name + "/" + holder.pod);
     }
   }
-  return {held.begin(), held.end()};
+  if (pods.empty()) return;
+  print_note(
+      fmt::format("these pods keep running on it: {}; 'kubectl polydra drain {} {}' evicts them",
+                  join({pods.begin(), pods.end()}), agent->node_name, answer.device));
 }
 
 /// Returns the exit status as a shell gives it.
@@ -57,51 +93,23 @@ int run_in_foreground(std::vector<std::string> command) {
 
 }  // namespace
 
-int reset_device(const Config& config, const std::string& name) {
-  const auto found = find_stored_device(config, name);
-  const auto& driver = found.driver;
-  const auto& device_name = found.device;
-  const DriverFiles files(config.state_dir, driver);
-  const auto saved = load_backend(files);
-  if (!saved) throw Error("the backend of {} is not known; start the agent first", driver);
-  const InspectedBackend backend(backend_file(config.backend_dir, saved->name), config.timeouts);
-  const auto& description = backend->describe();
-  if (!backend->offers("reset")) {
-    throw Error("backend {} cannot reset a device; {}", saved->name,
-                description.reset_advice.empty() ? "see its vendor's documentation"
-                                                 : description.reset_advice);
-  }
-  const auto settings = settings_for(config, saved->name, description);
-  const Snapshot stored{.devices = stored_devices(files)};
-  const auto* known = stored.find(device_name);
-  if (known == nullptr) throw Error("{} has just been removed", device_name);
-  const auto others_held = [&] {
-    return require_unused(
-        known->device, with_lost_claims(Ledger(files, read_boot_id(config.host_root)).all(), config,
-                                        driver, usual_resource(description, driver), stored));
-  };
-  others_held();  // A refusal should disturb nothing.
+int cordon_device(const Config& config, const std::string& name, const std::string& reason) {
+  print_cordon_notes(config, change_local_cordon(config, MaintenanceAction::cordon, name, reason));
+  return 0;
+}
 
-  const auto release = description.keeps_open ? release_from_agents(config, saved->name) : nullptr;
-  const auto lock = lock_all_devices(config, driver, stored.devices);
-  const ClaimDevices devices{.holder = "reset",
-                             .devices = {{.name = device_name,
-                                          .hardware_id = known->device.hardware_id,
-                                          .request = "reset",
-                                          .parameters = defaults_of(description.parameters)}},
-                             .mode = config.mode,
-                             .held = others_held()};
-  try {
-    backend->open(config, settings, Backend::Access::full);
-    // A device that needs a reset may well make the scan fail.
-    backend->scan({});
-    backend->reset(devices);
-  } catch (const Error& error) {
-    backend->process().stop();
-    throw Error("backend {} failed to reset {}: {}", saved->name, device_name, error.what());
-  }
-  backend->process().stop();  // Its handles must be gone before the agent opens the backend again.
-  fmt::print("reset {} of {}\n", device_name, driver);
+int uncordon_device(const Config& config, const std::string& name) {
+  change_local_cordon(config, MaintenanceAction::uncordon, name, "");
+  return 0;
+}
+
+int reset_device(const Config& config, const std::string& name) {
+  const auto found = find_stored_device(config.state_dir, name);
+  std::optional<InspectedBackend> backend;
+  reset_unused_device(config, found, [&](const fs::path& file) -> Backend& {
+    return *backend.emplace(file, config.timeouts);
+  });
+  fmt::print("reset {} of {}\n", found.device, found.driver);
   return 0;
 }
 

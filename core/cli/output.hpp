@@ -11,7 +11,15 @@ namespace polydra::core {
 /// Prints the findings and returns the exit status, which is 1 if a check failed.
 int print_findings(const Findings& findings, Output output);
 
-std::string devices_text(const std::vector<DeviceReport>& devices);
+enum class Folding { none, idle_parts };
+
+struct DeviceTable {
+  std::string text{};
+  /// How many partitions and trays were left out, since no one holds them and they add nothing.
+  std::size_t folded = 0;
+};
+
+DeviceTable devices_text(const std::vector<DeviceReport>& devices, Folding folding);
 std::string claims_text(const std::vector<ClaimReport>& claims);
 
 enum class JsonLayout { indented, one_line };

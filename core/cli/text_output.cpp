@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "core/base/terminal.hpp"
 #include "core/base/text.hpp"
 #include "core/cli/output.hpp"
-#include "core/cli/terminal.hpp"
 
 namespace polydra::core {
 namespace {
@@ -35,48 +35,6 @@ std::string explanation(const Finding& finding, std::size_t indent) {
   return text;
 }
 
-std::string holders_text(const std::vector<Holder>& holders) {
-  std::vector<std::string> names;
-  for (const auto& holder : holders) {
-    auto name = holder.pod.empty() ? "claim:" : std::string();
-    if (!holder.namespace_name.empty()) name += holder.namespace_name + "/";
-    name += (holder.pod.empty() ? holder.claim : holder.pod) + (holder.admin ? "(admin)" : "");
-    if (!holder.via.empty()) name += "(via:" + holder.via + ")";
-    if (holder.stranded) name += "(stranded)";
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  }
-  return join(names, ",");
-}
-
-std::string rounded(std::optional<double> value, std::string_view unit) {
-  return value ? fmt::format("{:.0f}{}", *value, unit) : "";
-}
-
-Row row_of(const DeviceReport& report) {
-  const auto health = report.health.health;
-  const auto colour = health == Health::healthy     ? Colour::good
-                      : health == Health::unhealthy ? Colour::bad
-                                                    : Colour::warning;
-  auto reason = report.health.reason;
-  for (const auto& [name, notice] : report.notices)
-    reason += fmt::format("{}notice: {}", reason.empty() ? "" : "; ",
-                          notice.reason.empty() ? name : notice.reason);
-  if (report.excluded) reason = reason.empty() ? "excluded" : "excluded; " + reason;
-  if (std::ranges::any_of(report.holders, &Holder::stranded)) {
-    reason = fmt::format("stranded by a pod that cannot start: {}{}{}", stranded_fix,
-                         reason.empty() ? "" : "; ", reason);
-  }
-  return {{report.backend},
-          {report.device.name, report.excluded ? Colour::faint : Colour::none},
-          {report.device.model},
-          {to_string(health), colour},
-          {holders_text(report.holders)},
-          {report.numa_node ? std::to_string(*report.numa_node) : ""},
-          {rounded(temperature_of(report.readings), "C")},
-          {rounded(power_of(report.readings), "W")},
-          {reason}};
-}
-
 Row row_of(const ClaimReport& claim) {
   const auto colour = !claim.problem.empty()      ? Colour::bad
                       : claim.state == "prepared" ? Colour::good
@@ -89,14 +47,6 @@ Row row_of(const ClaimReport& claim) {
           {join(claim.pods, ",")},
           {claim.uid},
           {claim.problem}};
-}
-
-template <class Report>
-std::string table_of(const std::vector<std::string>& headings, const std::vector<Report>& reports) {
-  std::vector<Row> rows;
-  rows.reserve(reports.size());
-  for (const auto& report : reports) rows.push_back(row_of(report));
-  return table(headings, rows);
 }
 
 std::string findings_text(const Findings& findings) {
@@ -125,14 +75,12 @@ int print_findings(const Findings& findings, Output output) {
   return count_of(Outcome::failed, findings) == 0 ? 0 : 1;
 }
 
-std::string devices_text(const std::vector<DeviceReport>& devices) {
-  return table_of(
-      {"BACKEND", "NAME", "MODEL", "HEALTH", "HOLDER", "NUMA", "TEMP", "POWER", "REASON"}, devices);
-}
-
 std::string claims_text(const std::vector<ClaimReport>& claims) {
-  return table_of({"NAMESPACE", "NAME", "BACKEND", "STATE", "DEVICES", "PODS", "UID", "PROBLEM"},
-                  claims);
+  std::vector<Row> rows;
+  rows.reserve(claims.size());
+  for (const auto& claim : claims) rows.push_back(row_of(claim));
+  return table({"NAMESPACE", "NAME", "BACKEND", "STATE", "DEVICES", "PODS", "UID", "PROBLEM"},
+               rows);
 }
 
 }  // namespace polydra::core

@@ -28,6 +28,7 @@ POLYDRA_DEFINE_JSON(Device, hardware_id, name, model, pci_address, driver_versio
                     resource_name, secondary, shareable, attributes, capacities, consumes, groups,
                     may_share, shares, policies, on_demand, config_kind)
 POLYDRA_DEFINE_JSON(Notice, value, reason)
+POLYDRA_DEFINE_JSON(Cordon, device, by, reason, time, automatic)
 POLYDRA_DEFINE_JSON(HealthReport, health, reason)
 POLYDRA_DEFINE_JSON(Reading, hardware_id, name, unit, part, value, counter)
 

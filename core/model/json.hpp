@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/kube/device_states.hpp"
 #include "core/model/claim_devices.hpp"
 #include "core/model/description.hpp"
 
@@ -38,6 +39,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace polydra::core {
 
+POLYDRA_DECLARE_JSON(Cordon)
 POLYDRA_DECLARE_JSON(Description)
 POLYDRA_DECLARE_JSON(Device)
 POLYDRA_DECLARE_JSON(HealthReport)

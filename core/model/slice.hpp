@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/kube/device_states.hpp"
 #include "core/model/device.hpp"
 
 namespace polydra::core {
@@ -46,6 +47,7 @@ struct Slice {
   Pool pool{};
   std::vector<SliceDevice> devices{};
   Amounts counters{};
+  std::vector<DeviceState> states{};
 };
 
 }  // namespace polydra::core

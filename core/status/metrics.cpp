@@ -8,6 +8,7 @@
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/kube/metrics_port.hpp"
+#include "core/status/chip_usage.hpp"
 
 namespace polydra::core {
 namespace {
@@ -86,6 +87,27 @@ void add_shares(Families& out, const DeviceReport& report) {
   }
 }
 
+void add_maintenance(Families& out, const DeviceReport& report) {
+  Labels labels{{"backend", report.backend}, {"device", report.device.name}};
+  if (report.excluded) {
+    out.add("polydra_device_exclusion_info", "The setting exclude keeps the device from pods.",
+            labels, 1);
+  }
+  const auto& cordon = report.cordon;
+  if (!cordon) return;
+  const bool is_own = cordon->device == report.device.name;
+  if (is_own) {
+    out.add("polydra_cordon_timestamp_seconds", "When the device was cordoned.", labels,
+            static_cast<double>(cordon->time));
+  }
+  labels.insert(labels.end(), {{"by", cordon->by},
+                               {"reason", cordon->reason},
+                               {"via", is_own ? "" : cordon->device},
+                               {"automatic", cordon->automatic ? "true" : "false"}});
+  out.add("polydra_device_cordon_info", "A cordon keeps new pods from the device.",
+          std::move(labels), 1);
+}
+
 void add_device(Families& out, const DeviceReport& report) {
   const auto& device = report.device;
   const auto with = [&](Labels more) {
@@ -113,6 +135,7 @@ void add_device(Families& out, const DeviceReport& report) {
             with({{"notice", name}, {"value", notice.value}, {"reason", notice.reason}}), 1);
   }
   add_shares(out, report);
+  add_maintenance(out, report);
   std::set<std::array<std::string, 5>> holders;
   for (const auto& holder : report.holders) {
     if (holder.stranded) {
@@ -198,8 +221,12 @@ std::string render_metrics(const NodeReport& report, const Statistics& statistic
   families.add("polydra_ready", "1 if /readyz says that the agent is ready.", {},
                flag(report.readiness.problems.empty()));
   for (const auto& backend : report.backends) add_backend(families, backend);
-  for (const auto& device : report.devices) {
-    if (!device.excluded) add_device(families, device);
+  for (const auto& device : report.devices) add_device(families, device);
+  for (const auto& [key, part] : chip_usage(report.devices)) {
+    families.add("polydra_chip_held_ratio",
+                 "How much of a chip a pod holds, with partitions and shares as fractions.",
+                 {{"backend", key[0]}, {"device", key[1]}, {"namespace", key[2]}, {"pod", key[3]}},
+                 part);
   }
   auto all = statistics.collect();
   std::move(families).append_to(all);

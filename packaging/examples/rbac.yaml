@@ -26,9 +26,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
-  # For `polydra doctor`, to tell why a pod with a limit stays Pending:
+  # To see a request of `kubectl polydra` at once, and not at the next poll of the Node:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  # For `polydra doctor`, to tell why a pod stays Pending:
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
+    resources: [deviceclasses, devicetaintrules]
     verbs: [list]
   # For a claim's status.devices. Kubernetes asks for the second rule from 1.36, and then also for a
   # token that is bound to the node, as a pod's is. Other credentials need arbitrary-node verbs.

@@ -294,8 +294,8 @@ def test_a_deletion_that_a_broken_watch_missed_is_found(node, proxy, ending):
     node.start()
     node.api.delete(f"{SLICES}/{wait_for(node.slices)[0]['metadata']['name']}")
     node.wait_for_devices(1)
-    assert all(f"nodeName%3D{node.name}" in seen.path for seen in proxy.seen if seen.is_watch)
-    assert sum(seen.is_watch for seen in proxy.seen) < 10
+    assert all(f"ame%3D{node.name}" in seen.path for seen in proxy.seen if seen.is_watch)
+    assert sum(seen.is_watch and "resourceslices" in seen.path for seen in proxy.seen) < 10
 
 
 def test_a_watch_resumes_from_its_bookmark(node, proxy):

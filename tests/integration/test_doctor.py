@@ -62,7 +62,7 @@ def test_a_healthy_node_passes_every_check_and_its_slices_stay_unchanged(node, r
     assert node.slices(None) == slices
     manual = (SOURCE / "docs/cli.md").read_text()
     assert [name for name in findings.checks("ok") if f"`{name}`" not in manual] == []
-    assert node.command("doctor").stdout.endswith("\n15 ok, 0 failed, 0 warnings, 0 skipped\n")
+    assert node.command("doctor").stdout.endswith("\n16 ok, 0 failed, 0 warnings, 0 skipped\n")
 
 
 def test_without_an_agent_it_says_what_it_cannot_know_and_creates_nothing(node):
@@ -115,7 +115,7 @@ def test_each_problem_of_a_running_agent_is_named(node):
     for check, pattern in [
         ("backends", "failed: .*does not export.*polydra backend check .*/broken.so"),
         ("devices", "failed: chip-3 of fake is unhealthy: .*vanished.*devices forget"),
-        ("devices", "failed: chip-2 of fake is unhealthy: .*exclude"),
+        ("devices", "failed: chip-2 of fake is unhealthy: .*kubectl polydra drain"),
         ("devices", "warning: chip-1 of fake is degraded"),
         ("claims", f"failed: claim default/{failing.name} cannot be prepared: .*fail-prepare"),
         ("claims", f"failed: .*{unreleased.uid}. still blocks chip-0: .*--skip-cleanup"),

@@ -32,10 +32,10 @@ def claims(node):
 
 def rows(text):
     """Parses a table by the columns of its headings, so a misaligned table gives wrong cells."""
-    head, *lines = text.splitlines()
+    head, *lines = text.replace("below\n    ", "").replace("\n    ", " ").splitlines()
     starts = [found.start() for found in re.finditer(r"\S+", head)]
     spans = list(zip(starts, [*starts[1:], None], strict=True))
-    return [{head[a:b].strip(): line[a:b].rstrip() for a, b in spans} for line in lines]
+    return [{head[a:b].strip(): line[a:b].strip() for a, b in spans} for line in lines]
 
 
 def without_readings(found):
@@ -69,12 +69,12 @@ def test_the_agent_and_a_direct_scan_give_the_same_answer(node):
     assert listed(alone[1]) == from_agent[1]
     assert "no agent is running" in alone[1].stderr
 
-    table = {row["NAME"]: row for row in rows(node.command("devices").stdout)}
+    table = {row["NAME"]: row for row in rows(node.command("devices", "--all").stdout)}
     assert (table["chip-0"]["HEALTH"], table["chip-0"]["HOLDER"]) == ("healthy", "default/trainer")
     assert table["chip-1"]["REASON"].endswith("chip-1 says degraded")
-    assert table["chip-1-part-0"]["REASON"].startswith("it overlaps chip-1")
+    assert table["chip-1-part-0"]["HEALTH"] == "degraded"
     assert table["chip-2"]["REASON"] == "the device has vanished"
-    assert table["chip-3-part-1"]["REASON"] == "excluded"
+    assert table["chip-3"]["REASON"] == "excluded"
     assert rows(node.command("claims").stdout) == [
         {
             "NAMESPACE": "default",
@@ -268,7 +268,7 @@ def test_every_command_has_examples_and_a_place_in_the_manual():
             yield from commands([*words, line.split()[0]])
 
     found = dict(commands([]))
-    assert len(found) == 12
+    assert len(found) == 15
     manual = (SOURCE / "docs/cli.md").read_text()
     for name, text in found.items():
         assert re.search(f"Examples:\n.*polydra {name}", text)

@@ -115,10 +115,12 @@ std::map<std::string, RequestDevices> devices_by_request(const Record& record) {
 /// What keeps each of the node's other devices out of service; nothing if one is in service.
 std::vector<std::string> absences(const std::vector<std::string>& taken, const Snapshot& snapshot) {
   std::vector<std::string> reasons;
-  for (const auto& [device, present, health, replaced] : snapshot.devices) {
+  for (const auto& [device, present, health, replaced, since] : snapshot.devices) {
     if (std::ranges::count(taken, device.name) > 0) continue;
     if (snapshot.is_excluded(device)) {
       reasons.push_back(fmt::format("device {} is in this node's exclude setting", device.name));
+    } else if (snapshot.cordon_of(device) != nullptr) {
+      reasons.push_back(fmt::format("device {} is cordoned", device.name));
     } else if (health.health != Health::healthy) {
       reasons.push_back(fmt::format("device {} is {} ({})", device.name, to_string(health.health),
                                     printable(health.reason, 200)));

@@ -44,6 +44,8 @@ inline Findings or_else(Findings findings, Finding otherwise) {
 }
 
 Findings check_pci(const NodeFacts& facts);
+Findings check_devices(const NodeFacts& facts);
+Findings check_taint_rules(const NodeFacts& facts);
 Findings check_cdi(const NodeFacts& facts);
 Findings check_api(const NodeFacts& facts);
 Findings check_feature_gates(const NodeFacts& facts);

@@ -36,6 +36,7 @@ class ClusterReader {
         view_.features = probe_features(cluster_, {driver, config_.node_name}, call());
       });
       attempt([&] { read_classes(driver); });
+      attempt([&] { read_taint_rules(); });
     }
     try {
       review_permissions();
@@ -95,6 +96,32 @@ class ClusterReader {
     view_.class_resources = std::move(resources);
   }
 
+  void read_taint_rules() {
+    const auto version =
+        Discovery(api_).version(dra_group, "v1 v1beta2 v1alpha3", "devicetaintrules", call());
+    std::vector<TaintRuleInfo> rules;
+    const auto add = [&](const Json& item) {
+      const auto& selector = member(member(item, "spec"), "deviceSelector");
+      const auto& taint = member(member(item, "spec"), "taint");
+      if (!selector.is_object()) return;  // It selects nothing.
+      rules.push_back({text_of(member(item, "metadata"), "name"),
+                       text_of(taint, "key") + ":" + text_of(taint, "effect"),
+                       text_of(selector, "driver"), text_of(selector, "pool"),
+                       text_of(selector, "device"),
+                       selector.contains("selectors") || selector.contains("deviceClassName")});
+    };
+    try {
+      if (version) {
+        api_.list(fmt::format("/apis/{}/{}/devicetaintrules", dra_group, *version), call(),
+                  {.on_start = [&] { rules.clear(); }, .on_item = add});
+      }
+    } catch (const ApiError& error) {
+      if (error.status() == 403) return;  // The agent itself does not need this permission.
+      throw;
+    }
+    view_.taint_rules = std::move(rules);
+  }
+
   bool allows(const std::string& verb, const std::string& resource, Json attributes) {
     const auto parts = split(resource, '/');
     attributes["verb"] = verb;
@@ -145,6 +172,9 @@ class ClusterReader {
     const bool kubelet = view_.user.starts_with("system:node:");
     require({"create", "events", "Events about device health"}, {{"namespace", "default"}});
     if (!kubelet) require({"get", "pods", "Events on pods and per-pod metrics"});
+    for (const char* verb : {"list", "watch"}) {
+      require({verb, "nodes", "prompt answers to kubectl polydra"}, {{"name", config_.node_name}});
+    }
     if (config_.mode != Mode::dra) return;
     if (!kubelet) require({"get", "resourceclaims"});
     if (config_.kubernetes.claim_status &&

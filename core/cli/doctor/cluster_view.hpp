@@ -28,6 +28,18 @@ struct NodeStatus {
   std::set<std::string> zero_resources{};
 };
 
+struct TaintRuleInfo {
+  std::string name;
+  /// Such as "example.com/broken:NoExecute".
+  std::string taint{};
+  // Each matches any device when it is empty.
+  std::string driver{};
+  std::string pool{};
+  std::string device{};
+  /// It also selects by a class or by CEL, which only the kubectl plugin evaluates.
+  bool has_selectors = false;
+};
+
 struct ClusterView {
   enum class Contact { not_needed, no_credentials, unreadable_credentials, no_answer, answered };
   Contact contact = Contact::not_needed;
@@ -42,6 +54,8 @@ struct ClusterView {
   std::optional<KubernetesVersion> version{};
   /// Every DeviceClass's extendedResourceName; nothing if they cannot be listed.
   std::optional<std::set<std::string>> class_resources{};
+  /// Nothing if they cannot be listed.
+  std::optional<std::vector<TaintRuleInfo>> taint_rules{};
   /// The errors of requests that the agent also makes.
   std::vector<std::string> failed_requests{};
   std::vector<Permission> denied{};

@@ -133,66 +133,6 @@ Findings check_backends(const NodeFacts& facts) {
   return findings;
 }
 
-/// Returns text such as "; pod team/a has it through chip-0-part-1", once for each pod.
-std::string pods_on(const DeviceReport& report) {
-  std::set<std::string> clauses;
-  for (const auto& holder : report.holders) {
-    if (holder.pod.empty()) continue;
-    clauses.insert(fmt::format("; pod {}/{} has it{}", holder.namespace_name, holder.pod,
-                               holder.via.empty() ? "" : " through " + holder.via));
-  }
-  return join(Texts(clauses.begin(), clauses.end()), "");
-}
-
-Findings check_devices(const NodeFacts& facts) {
-  const auto& devices = facts.node.report.devices;
-  // The worst health among the primary devices that consume a counter, by backend and counter.
-  std::map<std::pair<std::string, std::string>, Health> worst_chip;
-  for (const auto& one : devices) {
-    if (one.device.secondary) continue;
-    for (const auto& use : one.device.consumes) {
-      auto& worst = worst_chip[{one.backend, use.first}];
-      worst = std::max(worst, one.health.health);
-    }
-  }
-  Texts vanished;
-  Texts unhealthy;
-  Texts degraded_or_unknown;
-  std::size_t offered = 0;
-  for (const auto& one : devices) {
-    offered += one.excluded ? 0 : 1;
-    // A partition that inherits its chip's health is left out; the chip's entry names its pods.
-    const bool inherited =
-        one.device.secondary && std::ranges::any_of(one.device.consumes, [&](const auto& use) {
-          return worst_chip[{one.backend, use.first}] >= one.health.health;
-        });
-    if (one.excluded || inherited || one.health.health == Health::healthy) continue;
-    const auto text = fmt::format("{} of {} is {}: {}{}", one.device.name, one.backend,
-                                  to_string(one.health.health), one.health.reason, pods_on(one));
-    (!one.present                             ? vanished
-     : one.health.health == Health::unhealthy ? unhealthy
-                                              : degraded_or_unknown)
-        .push_back(text);
-  }
-  Findings findings;
-  add_all(findings, Outcome::failed, vanished,
-          "See dmesg for why the device vanished. If it was removed permanently, run 'polydra "
-          "devices forget NAME'.");
-  add_all(findings, Outcome::failed, unhealthy,
-          "Move the device's pods, then reset or replace it. It is offered again once it is "
-          "healthy. To run without it, add it to its backend's exclude setting.");
-  add_all(findings, Outcome::warning, degraded_or_unknown,
-          "The device gets no new pods until the cause is gone, and is then offered again "
-          "automatically.");
-  if (offered == 0) {
-    findings.push_back(warning(
-        devices.empty() ? "no backend finds a device" : "every device is excluded",
-        "If this node has accelerators, see the backends and pci checks, host_root, and the "
-        "backends' exclude settings."));
-  }
-  return or_else(findings, ok(fmt::format("all {} are healthy", offered)));
-}
-
 Findings check_state(const NodeFacts& facts) {
   const auto& config = facts.config;
   const auto& stored = facts.node.stored;
@@ -316,6 +256,7 @@ Findings run_checks(const NodeFacts& facts) {
                                     {"feature-gates", check_feature_gates},
                                     {"scheduler", check_scheduler},
                                     {"limits", check_limits},
+                                    {"taint-rules", check_taint_rules},
                                     {"registration", check_registration},
                                     {"rivals", check_rivals},
                                     {"claims", check_claims},
@@ -341,6 +282,8 @@ int doctor(const CommandLine& line, Output output) {
   Findings findings;
   try {
     findings = run_checks(gather_facts(load_for_command(line)));
+  } catch (const UsageError&) {
+    throw;
   } catch (const Error& error) {
     findings = {
         {"config", Outcome::failed, error.what(),

@@ -58,15 +58,19 @@ KnownDevices merge_with_scan(const StoredDriver& stored, Scan scan) {
   auto devices = merged(stored.devices, scan.devices, held, scan.configured_away);
   for (auto& known : devices) {
     const auto& id = known.device.hardware_id;
+    const auto stored_health = known.health.health;
     known.health =
         known.present ? scan.health[id] : health_of_absent(id, scan.health, scan.configured_away);
+    if (known.health.health != stored_health) known.since = 0;
   }
   return devices;
 }
 
 KnownDevices with_unknown_health(KnownDevices devices, const std::string& problem) {
   for (auto& known : devices) {
-    if (known.health.health < Health::unknown) known.health = {Health::unknown, problem};
+    if (known.health.health >= Health::unknown) continue;
+    known.health = {Health::unknown, problem};
+    known.since = 0;
   }
   return devices;
 }
@@ -198,6 +202,8 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
   }
   spread_over_overlaps(snapshot.devices);
   snapshot.widen_exclusion();
+  snapshot.cordons = view.stored.cordons.drivers[report.driver];
+  snapshot.widen_cordons();
   view.report.backends.push_back(report);
   if (report.driver.empty()) return;
   add_driver(view.report, {name, report.driver, resource_name, snapshot,

@@ -38,6 +38,11 @@ void read_unlocked(StoredState& state, const fs::path& file,
   }
 }
 
+void list_set_aside(StoredState& state, const fs::path& directory, const char* loss) {
+  for (const auto& name : list_directory(directory))
+    state.damaged.push_back((directory / name).string() + " was set aside" + loss);
+}
+
 void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& driver) {
   read_unlocked(state, files.backend(), [&](const std::string& content) {
     driver.backend = verify_checksum(trimmed(content)).get<SavedBackend>();
@@ -60,9 +65,7 @@ void read_driver(StoredState& state, const DriverFiles& files, StoredDriver& dri
       if (parsed.damage) throw Error("{}", *parsed.damage);
     });
   }
-  for (const auto& name : list_directory(files.damaged())) {
-    state.damaged.push_back((files.damaged() / name).string() + " was set aside");
-  }
+  list_set_aside(state, files.damaged(), "");
 }
 
 }  // namespace
@@ -73,6 +76,10 @@ StoredState read_stored_state(const fs::path& state_dir) {
     for (const auto& name : stored_drivers(state_dir)) {
       attempt(state, [&] { read_driver(state, {state_dir, name}, state.drivers[name]); });
     }
+    read_unlocked(state, cordons_file(state_dir), [&](const std::string& content) {
+      state.cordons = parse_stored_cordons(verify_checksum(trimmed(content)));
+    });
+    list_set_aside(state, damaged_dir(state_dir), ", so cordon again any device that was cordoned");
   });
   return state;
 }

@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "core/claims/store/record.hpp"
-#include "core/devices/inventory/known_devices.hpp"
+#include "core/devices/maintenance/cordons.hpp"
 #include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
@@ -18,6 +18,7 @@ struct StoredDriver {
 
 struct StoredState {
   std::map<std::string, StoredDriver> drivers{};
+  StoredCordons cordons{};
   /// When each claim's record last changed, by UID.
   std::map<std::string, std::time_t> changed{};
   /// Why a file or directory could not be read.

@@ -2,9 +2,9 @@
 // specs and the backend's state_dir are in a scratch directory.
 #pragma once
 
+#include "core/agent/node_claims.hpp"
 #include "core/claims/context.hpp"
 #include "core/cli/inspection/scratch_dir.hpp"
-#include "core/cli/node_claims.hpp"
 #include "core/cli/trial/deferred_signals.hpp"
 #include "core/cli/trial/recording_backend.hpp"
 #include "core/cli/trial/side_effects.hpp"

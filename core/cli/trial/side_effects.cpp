@@ -3,8 +3,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "core/agent/node_claims.hpp"
 #include "core/base/error.hpp"
-#include "core/cli/node_claims.hpp"
 
 namespace polydra::core {
 namespace {

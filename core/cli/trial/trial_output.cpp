@@ -3,8 +3,8 @@
 #include <array>
 
 #include "core/backend/host/abi_conversion.hpp"
+#include "core/base/terminal.hpp"
 #include "core/cli/output.hpp"
-#include "core/cli/terminal.hpp"
 
 namespace polydra::core {
 namespace {

@@ -1,6 +1,6 @@
 // `polydra backend try`: takes one claim through the agent's prepare and unprepare.
+#include "core/base/terminal.hpp"
 #include "core/cli/commands.hpp"
-#include "core/cli/terminal.hpp"
 #include "core/cli/trial/scratch_agent.hpp"
 #include "core/cli/trial/trial_output.hpp"
 

@@ -216,7 +216,9 @@ bool Cluster::record(const Event& event, const CallContext& call) {
              {"uid", found.uid}};
   }
   auto json = new_event(about, event.warning, event.reason, event.message, event.time, "polydra");
-  json["metadata"]["generateName"] = "polydra-";
+  json["metadata"][event.name.empty() ? "generateName" : "name"] =
+      event.name.empty() ? "polydra-" : event.name;
+  if (!event.annotations.empty()) json["metadata"]["annotations"] = event.annotations;
   json["source"]["host"] = node_name_;
   // A wait that the server asks for would hold up the Events of other namespaces.
   api_.send({.method = "POST",

@@ -35,6 +35,9 @@ struct Event {
   std::time_t time = 0;
   /// The pod that the Event is about. Without one, it is about the Node.
   std::optional<PodRef> pod{};
+  /// Without one, the API server makes one up.
+  std::string name{};
+  TextMap annotations{};
 };
 
 /// What the work on claims needs from the API server.

@@ -41,12 +41,20 @@ Event health_event(const std::string& driver, const KnownDevice& known, std::siz
 std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot& now) {
   constexpr std::size_t max_separate_events = 16;
   std::map<Health, std::vector<const KnownDevice*>> changed;
-  for (const auto& known : now.devices) {
+  const auto has_changed = [&](const KnownDevice& known) {
     const auto* old = before.find(known.device.name);
-    const auto was = old != nullptr ? old->health.health : Health::healthy;
-    if (known.health.health != was && !now.is_excluded(known.device)) {
+    return known.health.health != (old != nullptr ? old->health.health : Health::healthy);
+  };
+  if (std::ranges::none_of(now.devices, has_changed)) return {};
+  auto chips = now.chips_by_secondary();
+  for (const auto& known : now.devices) {
+    const auto is_explained_by = [&](const std::string& name) {
+      const auto& chip = *now.find(name);
+      return has_changed(chip) ||
+             (known.health.health != Health::healthy && chip.health.health >= known.health.health);
+    };
+    if (has_changed(known) && std::ranges::none_of(chips[known.device.name], is_explained_by))
       changed[known.health.health].push_back(&known);
-    }
   }
   std::vector<HealthChange> changes;
   for (const auto& [health, devices] : changed) {
@@ -57,6 +65,29 @@ std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot&
     }
   }
   return changes;
+}
+
+std::vector<Event> cordon_events(const std::string& driver, const Snapshot& before,
+                                 const Snapshot& now) {
+  const auto own_cordon = [](const Snapshot& snapshot, const std::string& name) {
+    const auto found = snapshot.cordons.find(name);
+    const bool is_own = found != snapshot.cordons.end() && found->second.device == name;
+    return is_own ? std::optional(found->second) : std::nullopt;
+  };
+  std::vector<Event> events;
+  const auto add = [&](const char* reason, const std::string& name, const std::string& state) {
+    events.push_back({false, reason, fmt::format("{}: device {} is {}", driver, name, state),
+                      std::time(nullptr)});
+  };
+  for (const auto& [name, cordon] : now.cordons) {
+    if (cordon.device == name && own_cordon(before, name) != cordon)
+      add("DeviceCordoned", name, cordon_text(name, cordon));
+  }
+  for (const auto& [name, cordon] : before.cordons) {
+    if (cordon.device == name && !own_cordon(now, name))
+      add("DeviceUncordoned", name, "uncordoned");
+  }
+  return events;
 }
 
 EventRecorder::EventRecorder(Cluster* cluster) : cluster_(cluster) {

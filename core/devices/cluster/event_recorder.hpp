@@ -17,9 +17,13 @@ struct HealthChange {
   std::size_t others = 0;
 };
 
-/// Returns a change for each device whose health differs. Many devices with the same new health are
-/// summarized in one change.
+/// Returns a change for each device whose health differs, but not for a partition or tray that only
+/// follows its chip. Many devices with the same new health are summarized in one change.
 std::vector<HealthChange> health_changes(const Snapshot& before, const Snapshot& now);
+
+/// An Event for each cordon that has been set, changed or lifted.
+std::vector<Event> cordon_events(const std::string& driver, const Snapshot& before,
+                                 const Snapshot& now);
 
 /// Posts Events off the caller's thread, and keeps the latest ones through an outage. An Event that
 /// fails waits behind those that have failed less often, so that it holds up no other.

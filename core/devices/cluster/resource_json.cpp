@@ -1,5 +1,6 @@
 #include "core/devices/cluster/resource_json.hpp"
 
+#include "core/base/error.hpp"
 #include "core/base/json.hpp"
 #include "core/base/names.hpp"
 #include "core/base/quantity.hpp"
@@ -231,14 +232,24 @@ Slice slice_from_json(const Json& object) {
     slice.devices.push_back(to_slice_device(device));
   }
   slice.counters = to_counters(items_of(spec, "sharedCounters"), "name");
+  try {
+    const auto states = text_of(member(metadata, "annotations"), device_states_annotation);
+    if (!states.empty()) slice.states = parse_device_states(states);
+  } catch (const Error&) {
+    // Someone has ruined the annotation, which then differs from ours and is written again.
+  }
   return slice;
 }
+
+std::string device_to_json(const SliceDevice& device) { return to_text(device_json(device, "v1")); }
 
 std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version) {
   Json json{{"apiVersion", "resource.k8s.io/" + version}, {"kind", "ResourceSlice"}};
   auto& metadata = json["metadata"];
   metadata["name"] = slice.name;
   metadata["labels"][manager_label] = manager;
+  if (!slice.states.empty())
+    metadata["annotations"][device_states_annotation] = annotation_value(slice.states);
   if (!slice.uid.empty()) {
     metadata["uid"] = slice.uid;
     metadata["resourceVersion"] = slice.resource_version;

@@ -24,6 +24,8 @@ std::optional<std::map<std::string, GivenValue>> parameters_from_json(const nloh
 std::string share_amount(const std::string& quantity);
 
 nlohmann::json attribute_json(const Attribute& attribute);
+/// As an item of spec.devices in version v1.
+std::string device_to_json(const SliceDevice& device);
 std::string slice_to_json(const Slice& slice, const SliceOwner& owner, const std::string& version);
 
 }  // namespace polydra::core

@@ -148,6 +148,10 @@ void Inventory::withdraw() {
   });
 }
 
+void Inventory::set_cordons(Cordons named) {
+  update([&] { own_.cordons = std::move(named); });
+}
+
 void Inventory::backend_down(const std::string& reason) {
   update([&] {
     unknown_from_ = std::min(unknown_from_, after(unknown_grace_));
@@ -186,11 +190,13 @@ TimePoint Inventory::settle_health() {
     const auto& id = known.device.hardware_id;
     const auto report = reported_.find(id);
     auto& damper = dampers.emplace(id, dampers_[id]).first->second;
+    const auto before = known.health.health;
     if (!known.present) {
       damper.update(known.health, health_of_absent(id, reported_, configured_away_), now);
     } else if (report != reported_.end()) {
       due = std::min(due, damper.update(known.health, report->second, now));
     }
+    if (known.health.health != before) known.since = std::time(nullptr);
   }
   dampers_ = std::move(dampers);
   return due;
@@ -237,18 +243,25 @@ void Inventory::store() {
 void Inventory::publish_snapshot() {
   const bool overdue = own_.offered && Clock::now() >= unknown_from_;
   own_.settled = own_.settled || overdue;
+  const auto before = snapshot();
+  const auto impose = [&](KnownDevice& known, HealthReport health) {
+    const auto* shown = before ? before->find(known.device.name) : nullptr;
+    known.since = shown != nullptr && shown->health.health == health.health ? shown->since
+                                                                            : std::time(nullptr);
+    known.health = std::move(health);
+  };
   auto next = own_;
   for (auto& known : next.devices) {
     const auto block = blocked_.find(known.device.name);
     if (overdue && known.health.health < Health::unknown) {
-      known.health = {Health::unknown, down_reason_};
+      impose(known, {Health::unknown, down_reason_});
     } else if (block != blocked_.end() && known.health.health == Health::healthy) {
-      known.health = {Health::degraded, block->second};
+      impose(known, {Health::degraded, block->second});
     }
   }
   spread_over_overlaps(next.devices);
   next.widen_exclusion();
-  const auto before = snapshot();
+  next.widen_cordons();
   if (before && *before == next) return;
   const auto now = std::make_shared<const Snapshot>(std::move(next));
   {

@@ -48,6 +48,8 @@ class Inventory {
 
   void offer(std::set<std::string> excluded);
   void withdraw();
+  /// `named` has only the devices that were named in a cordon.
+  void set_cordons(Cordons named);
   void backend_down(const std::string& reason);
   /// Makes the devices of a backend that is down unknown at once.
   void end_grace();

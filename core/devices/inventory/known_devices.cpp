@@ -8,7 +8,7 @@
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(KnownDevice, device, present, health, replaced)
+POLYDRA_DEFINE_JSON(KnownDevice, device, present, health, replaced, since)
 
 namespace {
 

@@ -1,6 +1,8 @@
 // Every device that a driver has seen and not retired, and the name that is bound to each.
 #pragma once
 
+#include <ctime>
+
 #include "core/config/values.hpp"
 #include "core/model/device.hpp"
 #include "core/model/state/layout.hpp"
@@ -13,6 +15,8 @@ struct KnownDevice {
   HealthReport health{};
   /// Another card has taken this PCI slot, so the device is kept only while a claim holds it.
   bool replaced = false;
+  /// When it came to have this health; 0 if it has always been healthy, or that is not known.
+  std::time_t since = 0;
   bool operator==(const KnownDevice&) const = default;
 };
 

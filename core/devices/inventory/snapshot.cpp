@@ -85,6 +85,58 @@ std::vector<std::string> Snapshot::exclusion_problems() const {
   return problems;
 }
 
+const Cordon* Snapshot::cordon_of(const Device& device) const {
+  const auto found = cordons.find(device.name);
+  return found == cordons.end() ? nullptr : &found->second;
+}
+
+std::set<std::string> Snapshot::covered_by(const std::string& name) const {
+  std::set<std::string> covered{name};
+  const auto add_overlaps_of = [&](const std::string& one) {
+    const auto* named = find(one);
+    if (named == nullptr) return;
+    for (const auto& known : devices) {
+      if (std::ranges::any_of(known.device.consumes, [&](const auto& use) {
+            return named->device.consumes.contains(use.first);
+          }))
+        covered.insert(known.device.name);
+    }
+  };
+  add_overlaps_of(name);
+  const auto wholes = with_their_wholes([&](const KnownDevice& known) {
+    return !known.device.secondary && covered.contains(known.device.name);
+  });
+  for (const auto& member : wholes) {
+    if (covered.insert(member).second) add_overlaps_of(member);
+  }
+  return covered;
+}
+
+void Snapshot::widen_cordons() {
+  for (const auto& [name, cordon] : Cordons(cordons)) {
+    for (const auto& covered : covered_by(name)) cordons.emplace(covered, cordon);
+  }
+}
+
+std::map<std::string, std::vector<std::string>> Snapshot::chips_by_secondary() const {
+  std::multimap<std::string_view, const std::string*> by_counter;
+  for (const auto& known : devices) {
+    if (known.device.secondary) continue;
+    for (const auto& use : known.device.consumes) by_counter.emplace(use.first, &known.device.name);
+  }
+  std::map<std::string, std::vector<std::string>> chips;
+  for (const auto& known : devices) {
+    if (!known.device.secondary) continue;
+    auto& names = chips[known.device.name];
+    for (const auto& use : known.device.consumes) {
+      for (auto [chip, last] = by_counter.equal_range(use.first); chip != last; ++chip) {
+        if (std::ranges::count(names, *chip->second) == 0) names.push_back(*chip->second);
+      }
+    }
+  }
+  return chips;
+}
+
 std::set<std::string> Snapshot::with_their_wholes(
     const std::function<bool(const KnownDevice&)>& test) const {
   std::set<std::string> names;
@@ -137,20 +189,27 @@ CounterUses Snapshot::uses_of(const std::set<std::string>& keys) const {
 }
 
 void spread_over_overlaps(KnownDevices& devices) {
-  HealthReports worst_by_counter;
-  for (const auto& [device, present, health, replaced] : devices) {
+  struct Worst {
+    HealthReport health;
+    std::time_t since = 0;
+  };
+  std::map<std::string, Worst> worst_by_counter;
+  for (const auto& [device, present, health, replaced, since] : devices) {
     // A tray vanishes when any one of its chips does, so it must not taint its other chips.
     if (device.secondary && !present) continue;
     for (const auto& consumed : device.consumes) {
       auto& worst = worst_by_counter[consumed.first];
-      if (health.health <= worst.health) continue;
-      worst = {health.health, fmt::format("it overlaps {}: {}", device.name, health.reason)};
+      if (health.health <= worst.health.health) continue;
+      worst = {{health.health, fmt::format("it overlaps {}: {}", device.name, health.reason)},
+               since};
     }
   }
   for (auto& known : devices) {
     for (const auto& consumed : known.device.consumes) {
       const auto& worst = worst_by_counter[consumed.first];
-      if (worst.health > known.health.health) known.health = worst;
+      if (worst.health.health <= known.health.health) continue;
+      known.health = worst.health;
+      known.since = worst.since;
     }
   }
 }

@@ -7,6 +7,7 @@
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/devices/publish/slice_states.hpp"
 
 namespace polydra::core {
 namespace {
@@ -127,17 +128,32 @@ CandidateDevice as_replica(CandidateDevice candidate, const std::string& name) {
   return candidate;
 }
 
+bool is_excluded_and_unhealthy(const KnownDevice& known, const Snapshot& snapshot) {
+  return known.health.health == Health::unhealthy && snapshot.is_excluded(known.device);
+}
+
+/// Only the taint of a published device can evict its holders, so this overrides an exclusion.
+bool is_published_for_eviction(const KnownDevice& known, const Snapshot& snapshot,
+                               const Holdings& held) {
+  return is_excluded_and_unhealthy(known, snapshot) && held.contains(known.device.name);
+}
+
 /// Returns nothing for a device that is not published at all.
 std::optional<CandidateDevice> candidate_for(const KnownDevice& known, const Snapshot& snapshot,
-                                             const PoolSpec& pool, const Features& features) {
+                                             const PoolSpec& pool, const Features& features,
+                                             const Holdings& held) {
   const auto& device = known.device;
   auto taints = taints_for(known.health.health, known.present, pool);
   if (snapshot.is_excluded(device)) {
     // If the remaining devices are unusable as a set, the excluded one is published with a taint.
     // A claim for all devices then stays pending, instead of getting that unusable set.
-    if (!snapshot.exclusion_breaks_set || !features.taints || device.secondary) return std::nullopt;
+    const bool completes_set = snapshot.exclusion_breaks_set && !device.secondary;
+    if (!features.taints || !(completes_set || is_published_for_eviction(known, snapshot, held)))
+      return std::nullopt;
     taints.push_back({.key = pool.driver + "/excluded", .effect = "NoSchedule"});
   }
+  if (snapshot.cordon_of(device) != nullptr)
+    taints.push_back({.key = pool.driver + "/cordoned", .effect = "NoSchedule"});
   // A tainted device is never allocated, so it needs no counter to guard the devices it overlaps.
   const bool needs_counters = device.secondary && (taints.empty() || !device.consumes.empty());
   if (features.taints && features.notices.value_or(false)) {
@@ -175,8 +191,9 @@ Candidates candidates_in(const Snapshot& snapshot, const PoolSpec& pool, const F
                          const Holdings& held) {
   Candidates found;
   for (const auto& known : snapshot.devices) {
-    auto candidate = candidate_for(known, snapshot, pool, features);
+    auto candidate = candidate_for(known, snapshot, pool, features, held);
     if (!candidate) continue;
+    found.has_held_forms |= is_published_for_eviction(known, snapshot, held);
     if (has_former_shares(known.device, features, held)) {
       found.has_held_forms = true;
       // Where it can, it stays published, so that a fault still evicts its holders.
@@ -229,6 +246,16 @@ std::set<std::string> overlapped_by_held(const Snapshot& snapshot, const Holding
   return names;
 }
 
+std::map<std::string, Withheld> lacking_taints(const Snapshot& snapshot) {
+  const auto needs_taint = [&](const KnownDevice& known) {
+    return known.health.health != Health::healthy || snapshot.cordon_of(known.device) != nullptr;
+  };
+  std::map<std::string, Withheld> withheld;
+  for (const auto& name : snapshot.with_their_wholes(needs_taint))
+    withheld[name] = Withheld::no_taints;
+  return withheld;
+}
+
 }  // namespace
 
 std::vector<Slice> pack_into_slices(std::vector<CandidateDevice> candidates, const Amounts& totals,
@@ -264,7 +291,7 @@ bool lacks_counters(const Features& features) {
 bool depends_on_holdings(const Snapshot& snapshot, const Features& features) {
   return std::ranges::any_of(snapshot.devices, [&](const KnownDevice& known) {
     const auto& device = known.device;
-    return device.may_share || device.shareable ||
+    return device.may_share || device.shareable || is_excluded_and_unhealthy(known, snapshot) ||
            (!device.consumes.empty() && lacks_counters(features));
   });
 }
@@ -291,25 +318,21 @@ DesiredPool desired_pool(const Snapshot& snapshot, const PoolSpec& pool, const F
                                     desired.warnings);
 
   // Devices are withheld after packing, so that withholding one changes only its own slice.
-  const auto withheld = snapshot.with_their_wholes([&](const KnownDevice& known) {
-    return !features.taints && known.health.health != Health::healthy;
-  });
   const auto in_use = drops_counters ? overlapped_by_held(snapshot, held) : std::set<std::string>();
   desired.waits_for_claims = has_held_forms || !in_use.empty();
+  auto withheld = features.taints ? std::map<std::string, Withheld>() : lacking_taints(snapshot);
+  const bool lacks_taints = !withheld.empty();
+  for (const auto& name : in_use) withheld.emplace(name, Withheld::in_use);
+  add_states_and_withhold(desired.slices, snapshot, withheld);
   for (std::size_t i = 0; i < desired.slices.size(); ++i) {
-    auto& slice = desired.slices[i];
-    slice.name = slice_name(pool, i);
-    slice.pool = {pool.node_name, 0, static_cast<std::int64_t>(desired.slices.size())};
-    std::erase_if(slice.devices, [&](const SliceDevice& device) {
-      const auto* known = snapshot.find_offered(device.name);
-      const auto& name = known != nullptr ? known->device.name : device.name;
-      return withheld.contains(name) || in_use.contains(name);
-    });
+    desired.slices[i].name = slice_name(pool, i);
+    desired.slices[i].pool = {pool.node_name, 0, static_cast<std::int64_t>(desired.slices.size())};
   }
-  if (!withheld.empty()) {
+  if (lacks_taints) {
     desired.warnings.emplace_back(
         "this cluster drops device taints, so devices that are not healthy are withheld instead, "
-        "and no pod is evicted; turn on the feature gate DRADeviceTaints, and before Kubernetes "
+        "as are cordoned ones, and no pod is evicted; turn on the feature gate DRADeviceTaints, "
+        "and before Kubernetes "
         "1.35 also the API resource.k8s.io/v1alpha3, without which that gate stops all scheduling");
   }
   return desired;

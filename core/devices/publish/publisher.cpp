@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/devices/publish/features.hpp"
+#include "core/devices/publish/slice_states.hpp"
 
 namespace polydra::core {
 namespace {
@@ -13,6 +14,7 @@ constexpr std::size_t most_remembered = 4096;
 constexpr auto version_check_interval = 1min;
 // Another agent, or a command, may be the one to release a claim, and that sends no event.
 constexpr auto claim_check_interval = 1s;
+constexpr auto reasons_interval = 1min;
 
 std::string change_key(const WatchEvent& event) {
   return event.uid + "/" + (event.type == WatchEvent::Type::deleted ? "" : event.resource_version);
@@ -24,7 +26,8 @@ Publisher::Publisher(PoolSpec pool, Inventory& inventory, Cluster& cluster, Sour
     : pool_(std::move(pool)),
       inventory_(inventory),
       cluster_(cluster),
-      sources_(std::move(sources)) {
+      sources_(std::move(sources)),
+      reasons_due_(after(reasons_interval)) {
   worker_.start("publishing " + pool_.driver, [this](const auto& stop) { return step(stop); });
 }
 
@@ -61,7 +64,8 @@ TimePoint Publisher::step(const std::stop_token& stop) {
       const bool published = reconcile(*snapshot, {after(30s), stop});
       set_problem(published ? std::optional<std::string>()
                             : "its devices are not offered until the kubelet has registered it");
-      return waits_for_claims_ ? after(claim_check_interval) : version_check_due_;
+      return std::min(waits_for_claims_ ? after(claim_check_interval) : version_check_due_,
+                      has_stale_reasons_ ? reasons_due_ : never);
     }
     if (problem()) cluster_.slices(pool_.driver, {after(30s), stop});
     set_problem(std::nullopt);
@@ -128,6 +132,7 @@ bool Publisher::reconcile(const Snapshot& snapshot, const CallContext& call) {
     actual_.emplace();
     for (const auto& slice : listed) actual_->emplace(slice.name, slice);
   }
+  has_stale_reasons_ = Clock::now() < reasons_due_ && keep_published_reasons(*actual_, desired);
   const auto changes = changes_between(*actual_, std::move(desired), last_generation_);
   const bool creates =
       std::ranges::any_of(changes.write, [](const Slice& slice) { return slice.uid.empty(); });
@@ -157,6 +162,8 @@ void Publisher::write(const Slice& slice, const CallContext& call) {
     stored.devices = slice.devices;
     stored.counters = slice.counters;
   }
+  stored.states = slice.states;
+  reasons_due_ = after(reasons_interval);
   (*actual_)[slice.name] = std::move(stored);
 }
 

@@ -59,6 +59,9 @@ class Publisher {
   std::optional<Features> features_;
   TimePoint version_check_due_ = never;
   bool waits_for_claims_ = false;
+  /// Until then, no slice is written only because the reason for a device's health has changed.
+  TimePoint reasons_due_;
+  bool has_stale_reasons_ = false;
   std::int64_t last_generation_ = 0;
   std::string node_uid_;
   Backoff conflict_retry_{2ms, 1s};

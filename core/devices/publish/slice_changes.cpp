@@ -68,7 +68,7 @@ SliceChanges changes_between(const Slices& actual, std::vector<Slice> desired,
     if (const auto found = actual.find(slice.name); found != actual.end()) {
       const auto& published = found->second;
       if (published.pool == slice.pool && published.devices == slice.devices &&
-          published.counters == slice.counters) {
+          published.counters == slice.counters && published.states == slice.states) {
         continue;
       }
       slice.uid = published.uid;

@@ -166,8 +166,9 @@ std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& sn
                                                               const Holdings& held) {
   std::map<std::string, std::vector<PluginOffer>> offers;
   if (!snapshot.offered) return offers;
-  const auto unusable = snapshot.with_their_wholes(
-      [](const KnownDevice& known) { return known.health.health != Health::healthy; });
+  const auto unusable = snapshot.with_their_wholes([&](const KnownDevice& known) {
+    return known.health.health != Health::healthy || snapshot.cordon_of(known.device) != nullptr;
+  });
   for (const auto& known : snapshot.devices) {
     const auto& device = known.device;
     if (device.secondary || snapshot.is_excluded(device)) continue;

@@ -28,7 +28,7 @@ std::vector<NamedSet> named_sets(const Snapshot& snapshot) {
   const auto unusable = snapshot.with_their_wholes([&](const KnownDevice& known) {
     // Nothing is prepared in this mode, so a device that is made on demand never exists.
     return known.health.health == Health::unhealthy || snapshot.is_excluded(known.device) ||
-           known.device.on_demand;
+           snapshot.cordon_of(known.device) != nullptr || known.device.on_demand;
   });
   std::vector<NamedSet> sets;
   std::map<std::string, std::vector<std::string>> groups;

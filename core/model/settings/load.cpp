@@ -125,7 +125,8 @@ GivenValues parse_backend_flags(const std::vector<std::string>& words) {
   GivenValues flags;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const auto& word = words[i];
-    if (!word.starts_with("--")) throw Error("unexpected argument {}; see --help", word);
+    if (!word.starts_with("--"))
+      throw UsageError("unexpected argument {}; see --help", quote(word));
     const auto equals = word.find('=');
     const auto flag = word.substr(0, equals);
     GivenValue value{GivenValue::Shape::other, "left without a value", {}, "the flag " + flag};

@@ -15,6 +15,12 @@ inline fs::path backend_state_dir(const fs::path& state_dir, const std::string& 
 /// Where a running agent answers with its report.
 inline fs::path report_socket(const fs::path& state_dir) { return state_dir / "report.sock"; }
 
+inline fs::path cordons_file(const fs::path& state_dir) { return state_dir / "cordons"; }
+/// Held briefly, around a change to the cordons.
+inline fs::path cordons_lock(const fs::path& state_dir) { return state_dir / "cordons.lock"; }
+/// For damaged files that are no driver's own.
+inline fs::path damaged_dir(const fs::path& state_dir) { return state_dir / "damaged"; }
+
 class DriverFiles {
  public:
   DriverFiles(const fs::path& state_dir, const std::string& driver)

@@ -101,6 +101,10 @@ Markup holder_list(const Card& card) {
 Markup reasons(const Card& card) {
   const auto& own = card.report->health;
   auto lines = if_any(R"(<p class="reason">{}</p>)", own.reason);
+  if (const auto& cordon = card.report->cordon) {
+    lines +=
+        markup(R"(<p class="reason">It is {}</p>)", cordon_text(card.report->device.name, *cordon));
+  }
   for (const auto& [name, notice] : card.report->notices)
     lines += markup(R"(<p class="reason">Notice <bdi>{}</bdi>: {}</p>)", name, notice.reason);
   for (const auto* part : card.parts) {

@@ -186,13 +186,16 @@ void add_driver(NodeReport& report, const DriverFacts& facts) {
   if (!facts.snapshot.offered) return;
   add_indirect_holders(holders, facts.snapshot);
   auto shares_held = shares_held_in(facts.records);
+  auto chips = facts.snapshot.chips_by_secondary();
   for (const auto& known : facts.snapshot.devices) {
     const auto& device = known.device;
-    report.devices.push_back({facts.backend, facts.driver, device, numa_node_of(device),
-                              known.present, facts.snapshot.is_excluded(device), known.health,
-                              holders[device.name],
-                              known.present ? readings[device.hardware_id] : std::vector<Reading>(),
-                              facts.snapshot.notices_of(device), shares_held[device.name]});
+    const auto* cordon = facts.snapshot.cordon_of(device);
+    report.devices.push_back(
+        {facts.backend, facts.driver, device, numa_node_of(device), known.present,
+         facts.snapshot.is_excluded(device), known.health, holders[device.name],
+         known.present ? readings[device.hardware_id] : std::vector<Reading>(),
+         facts.snapshot.notices_of(device), shares_held[device.name], known.since,
+         cordon != nullptr ? std::optional(*cordon) : std::nullopt, chips[device.name]});
   }
 }
 

@@ -18,13 +18,13 @@ namespace polydra::core {
 
 POLYDRA_DEFINE_JSON(Holder, namespace_name, pod, container, claim, admin, via, stranded, share)
 POLYDRA_DEFINE_JSON(DeviceReport, backend, driver, device, numa_node, present, excluded, health,
-                    holders, readings, notices, shares_held)
+                    holders, readings, notices, shares_held, since, cordon, chips)
 POLYDRA_DEFINE_JSON(ClaimReport, backend, driver, uid, namespace_name, name, state, problem,
                     devices, pods)
 POLYDRA_DEFINE_JSON(BackendReport, name, driver, version, up, problem, restarts, readings_time)
 POLYDRA_DEFINE_JSON(Readiness, problems, notes, stalls, restart_reasons, degradations)
 POLYDRA_DEFINE_JSON(NodeReport, node_name, mode, version, readiness, backends, devices, claims,
-                    rival_sockets, can_release)
+                    rival_sockets, can_release, has_cordons)
 
 namespace {
 

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <optional>
 
+#include "core/kube/device_states.hpp"
 #include "core/model/claim_devices.hpp"
 
 namespace polydra::core {
@@ -43,6 +44,11 @@ struct DeviceReport {
   Notices notices{};
   /// How many of the device's shares are held.
   std::int64_t shares_held = 0;
+  /// When it came to have this health; 0 if that is not known.
+  std::time_t since = 0;
+  std::optional<Cordon> cordon{};
+  /// The primary devices that a secondary one overlaps.
+  std::vector<std::string> chips{};
 };
 
 enum class Combine { max, sum };
@@ -119,6 +125,8 @@ struct NodeReport {
   std::vector<std::string> rival_sockets{};
   /// False for an agent of a release that does not close a backend for a command.
   bool can_release = false;
+  /// False for an agent of a release that ignores cordons.
+  bool has_cordons = false;
 };
 
 }  // namespace polydra::core

@@ -36,7 +36,13 @@ def test_the_agent_has_no_more_of_its_node_or_the_cluster_than_it_needs():
     tpu = rendered.config["backends"]["tpu"]
     assert (tpu["tune_network"], tpu["allow_unsafe_interrupts"]) == (False, False)
     reads = {what for verb, what in rendered.permissions() if verb in ("get", "list", "watch")}
-    assert reads == {"nodes", "resourceclaims", "resourceslices", "deviceclasses"}
+    assert reads == {
+        "nodes",
+        "resourceclaims",
+        "resourceslices",
+        "deviceclasses",
+        "devicetaintrules",
+    }
     (service,) = rendered.all("Service")
     assert service["metadata"]["annotations"]["prometheus.io/scrape"] == "false"
 

@@ -262,13 +262,26 @@ def test_classes_use_the_api_version_that_is_served():
 def test_the_powerful_permissions_can_be_withheld():
     rendered = Rendered(rbac={"readPods": False, "writeClaimStatus": False})
     resources = {resource for _, resource in rendered.permissions()}
-    assert resources == {"nodes", "events", "resourceslices", "resourceclaims", "deviceclasses"}
+    assert resources == {
+        "nodes",
+        "events",
+        "resourceslices",
+        "resourceclaims",
+        "deviceclasses",
+        "devicetaintrules",
+    }
     assert rendered.config["kubernetes"]["claim_status"] is False
 
 
 def test_a_device_plugin_gets_nothing_of_dra():
     rendered = Rendered(mode="device-plugin")
-    assert rendered.permissions() == {("get", "nodes"), ("get", "pods"), ("create", "events")}
+    assert rendered.permissions() == {
+        ("get", "nodes"),
+        ("list", "nodes"),
+        ("watch", "nodes"),
+        ("get", "pods"),
+        ("create", "events"),
+    }
     assert not re.search("resource.k8s.io|plugins_registry", str(rendered.objects))
 
 

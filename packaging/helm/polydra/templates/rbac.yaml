@@ -18,9 +18,10 @@ metadata:
   name: {{ $name }}
   labels: {{- include "polydra.agentLabels" . | nindent 4 }}
 rules:
+  # The agent watches its own Node, for requests to cordon or reset a device. A hardened one polls it.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get{{ if not (include "polydra.hardened" .) }}, list, watch{{ end }}]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -36,9 +37,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [get]
-  # Only for `polydra doctor`, to tell why a pod with a limit stays Pending.
+  # Only for `polydra doctor`, to tell why a pod stays Pending.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
+    resources: [deviceclasses, devicetaintrules]
     verbs: [list]
   {{- if .Values.rbac.writeClaimStatus }}
   # The API server refuses to patch a claim whose parameters are not compact JSON, hence update.

@@ -1,4 +1,4 @@
-#include "core/cli/node_claims.hpp"
+#include "core/agent/node_claims.hpp"
 
 #include "core/base/error.hpp"
 #include "core/claims/cdi/claim_specs.hpp"

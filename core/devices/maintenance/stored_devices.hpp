@@ -14,6 +14,6 @@ struct DeviceName {
 };
 
 /// Takes "NAME" or "DRIVER/NAME". Throws unless exactly one driver has stored such a device.
-DeviceName find_stored_device(const Config& config, const std::string& given);
+DeviceName find_stored_device(const fs::path& state_dir, const std::string& given);
 
 }  // namespace polydra::core

@@ -23,7 +23,12 @@ struct Cell {
 using Row = std::vector<Cell>;
 
 /// Aligns the columns. An empty cell shows as "-", so that each row splits into the same fields.
-std::string table(const std::vector<std::string>& headings, const std::vector<Row>& rows);
+/// A last cell that would reach beyond `width` goes on lines of its own, below its row.
+std::string table(const std::vector<std::string>& headings, const std::vector<Row>& rows,
+                  std::size_t width = std::string::npos);
+
+/// How many columns the widest line of that table takes without a limit.
+std::size_t table_width(const std::vector<std::string>& headings, const std::vector<Row>& rows);
 
 /// Writes to standard output at once. Throws if that fails, unless the reader closed the pipe.
 void show(std::string_view text);

@@ -1,0 +1,7 @@
+#include "controller/kubectl/commands.hpp"
+
+namespace polydra::controller::kubectl {
+
+void add_diagnosis_commands(Commands& /*commands*/) {}
+
+}  // namespace polydra::controller::kubectl
