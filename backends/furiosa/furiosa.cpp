@@ -56,7 +56,11 @@ class Furiosa {
                   .resource_name = "furiosa.ai/rngd",
                   .concurrent = true,
                   .poll_ms = common::fallback_poll_ms,
-                  .exclusive = true});
+                  .exclusive = true,
+                  .reset_advice =
+                      "FuriosaAI documents no reset, so disable and enable the card with "
+                      "'furiosa-smi drain set PCI_ADDRESS' and 'furiosa-smi drain unset "
+                      "PCI_ADDRESS', and reboot the host if it stays dead"});
     out.setting({"partitions", Type::list, "1,2,4",
                  "The sizes, in cores, of the partitions to offer beside whole cards; or none"});
     common::HealthTimer::describe(out);

@@ -62,10 +62,13 @@ std::string fault_of(const std::optional<Probe>& probe) {
     return fmt::format("its node {} is missing; check that host_root shows the host's /dev", *node);
   }
   if (probe->is_alive()) return {};
+  const auto state = probe->read("device_state");
+  const auto driver = parse_version(probe->read("version"));
+  const bool may_be_old = state == "1" && (!driver || driver->numbers[0] <= 2024);
   return fmt::format(
-      "the card is not alive: its device_state is {}, not 0; see the kernel's log. A driver of "
-      "early 2024, where 1 meant alive, needs upgrading",
-      common::quote(probe->read("device_state")));
+      "the card is not alive: its device_state is {}, not 0; see the kernel's log{}",
+      common::quote(state),
+      may_be_old ? ". A driver of early 2024, where 1 meant alive, needs upgrading" : "");
 }
 
 Card locate(const Host& host, const common::SlotRecord& slot, const Found& found) {

@@ -98,7 +98,11 @@ class Tpu {
                   .cdi_kind = "google.com/tpu",
                   .resource_name = "google.com/tpu",
                   .concurrent = true,
-                  .exclusive = true});
+                  .exclusive = true,
+                  .reset_advice =
+                      "Google documents no reset of one chip, so delete and recreate the TPU VM, "
+                      "or in All Capacity mode run 'gcloud compute instances "
+                      "report-host-as-faulty'"});
     describe_settings(out);
     out.parameter({omit_env_parameter,
                    Type::list,

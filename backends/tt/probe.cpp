@@ -40,11 +40,11 @@ void read_attributes(Probe& probe) {
   const auto heartbeat = ask(probe.directory / "tt_heartbeat");
   if (has_word_of_ones(serial.value_or("")) || asic_id == "FFFFFFFFFFFFFFFF" ||
       firmware == "255.255.255.255" || heartbeat == "4294967295") {
-    probe.fault = "the chip reads all ones, so it has hung or lost its PCIe link; reset it";
+    probe.fault = "the chip reads all ones, so it has hung or lost its PCIe link";
   } else if (!serial && !asic_id && !firmware && !heartbeat) {
     probe.fault =
         "the chip failed to initialise, or tt-kmd is older than 1.32: the driver shows none of its "
-        "attributes; see the kernel's log, and reset it";
+        "attributes; see the kernel's log";
   } else {
     probe.serial = valid_id(serial);
     probe.asic_id = valid_id(asic_id);
@@ -71,12 +71,12 @@ Probe probe_chip(const Host& host, const std::string& address) {
   try {
     read_attributes(probe);
   } catch (const std::system_error& error) {
-    probe.fault = fmt::format(
-        "the chip is in reset or being removed: reading its attributes fails ({}); if that lasts, "
-        "reset it again",
-        error.code().message());
+    probe.fault =
+        fmt::format("the chip is in reset or being removed: reading its attributes fails ({})",
+                    error.code().message());
   }
   probe.has_node = common::is_node(host.machine_path(node_path(*probe.number)));
+  probe.needs_reset = probe.has_node && !probe.fault.empty();
   if (!probe.has_node) {
     probe.fault = fmt::format("its node {} is missing; check that host_root shows the host's /dev",
                               node_path(*probe.number));

@@ -18,7 +18,8 @@ struct Probe {
   std::string asic_id;
   std::string serial;
   std::string firmware;
-  std::string fault;  ///< Why it does not answer; empty if it does.
+  std::string fault;         ///< Why it does not answer; empty if it does.
+  bool needs_reset = false;  ///< The fault is one that a reset may cure.
 
   bool operator==(const Probe&) const = default;
 };

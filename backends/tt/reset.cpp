@@ -60,6 +60,9 @@ struct Reset {
 };
 static_assert(sizeof(Reset) == 16);
 
+constexpr std::string_view access_advice =
+    "in the Helm chart or an AcceleratorConfig, backends.tt.reset=on-request grants that";
+
 int open_node(const std::filesystem::path& node, ChipHandle::Use use) {
   // To this driver, O_APPEND means that the chip need not be powered up.
   constexpr int flags = O_RDWR | O_APPEND | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
@@ -67,6 +70,12 @@ int open_node(const std::filesystem::path& node, ChipHandle::Use use) {
                                                       : ::open(node.c_str(), flags);
   if (descriptor < 0 && errno == EAGAIN) {
     throw std::runtime_error("another process has it open; stop that process");
+  }
+  if (descriptor < 0 && (errno == EPERM || errno == EACCES)) {
+    throw std::runtime_error(fmt::format(
+        "there is no permission to open {}. A pod needs a privileged container, and {}; the "
+        "service needs its unit's DeviceAllow",
+        node.string(), access_advice));
   }
   if (descriptor < 0) common::throw_errno("open", node);
   return descriptor;
@@ -102,6 +111,7 @@ constexpr auto release_timeout = 2s;
 constexpr auto wormhole_quiet_time = 500ms;
 constexpr auto reset_timeout = 5s;
 constexpr auto node_timeout = 10s;
+constexpr auto answer_timeout = 2s;
 
 template <class Condition>
 bool wait_until(Clock::time_point deadline, const Condition& condition) {
@@ -133,11 +143,15 @@ void remove_reset_marker(const Host& host, const Chip& chip) {
 std::vector<std::string> holders(const Host& host, int number) {
   const auto file = fmt::format("/proc/driver/tenstorrent/{}/pids", number);
   const auto text = common::read_attribute(host.machine_path(file));
-  if (!text) {
+  if (!text && !common::is_dir(host.machine_path("/proc/driver"))) {
     throw std::runtime_error(fmt::format(
-        "without {} nothing shows who uses it; that needs tt-kmd 2.5 and the host's /proc under "
-        "host_root",
-        file));
+        "a reset needs the host's /proc/driver under host_root, and a pod needs a privileged "
+        "container; {}",
+        access_advice));
+  }
+  if (!text) {
+    throw std::runtime_error(
+        fmt::format("without {} nothing shows who uses it; upgrade tt-kmd to 2.5 or later", file));
   }
   if (text->empty()) return {};
   const auto lines = common::split(*text, '\n');
@@ -159,6 +173,24 @@ bool is_arm_host() {
   return machine.starts_with("aarch64") || machine.starts_with("arm");
 }
 
+/// Why this backend can never reset a chip, and what an operator does instead.
+struct Obstacle {
+  std::string_view cause;
+  std::string_view other_way;
+};
+
+std::optional<Obstacle> obstacle_to_reset(const Chip& chip) {
+  if (!chip.board.tray_buses.empty()) {
+    return Obstacle{"a Galaxy is reset through its BMC",
+                    "drain the node, and reset all of its chips with 'tt-smi -glx_reset'"};
+  }
+  if (is_arm_host()) {
+    return Obstacle{"Tenstorrent's driver supports no reset on ARM",
+                    "drain the node, and reboot it"};
+  }
+  return std::nullopt;
+}
+
 Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings& settings) {
   Chips chips;
   for (const auto& device : claim.devices) {
@@ -172,14 +204,9 @@ Chips chips_to_reset(const Claim& claim, const Machine& machine, const Settings&
     }
     if (!asked && settings.reset != ResetPolicy::always) continue;
     for (const auto* chip : machine.chips_of(device.hardware_id)) {
-      if (!chip->board.tray_buses.empty()) {
+      if (const auto obstacle = obstacle_to_reset(*chip)) {
         throw std::runtime_error(
-            failure(*chip, "a Galaxy is reset through its BMC; set reset to never on this node"));
-      }
-      if (is_arm_host()) {
-        throw std::runtime_error(failure(
-            *chip,
-            "Tenstorrent's driver supports no reset on ARM; set reset to never on this node"));
+            failure(*chip, fmt::format("{}; set reset to never on this node", obstacle->cause)));
       }
       chips.push_back(chip);
     }
@@ -194,18 +221,41 @@ bool is_in_use(const Host& host, int number) {
   return !pids.empty();
 }
 
-void require_idle_neighbours(const Chips& chips, const Machine& machine, const Host& host) {
+/// Returns one of the chips that is wired to `other`; null if none is, or `other` is among them.
+const Chip* wired_to(const Chip& other, const Chips& chips) {
+  if (std::ranges::count(chips, &other) > 0) return nullptr;
+  const auto wired =
+      std::ranges::find_if(chips, [&](const Chip* chip) { return chip->is_wired_to(other); });
+  return wired == chips.end() ? nullptr : *wired;
+}
+
+void require_idle_neighbours(const Chips& chips, const Machine& machine, const Host& host,
+                             std::string_view fix) {
   for (const auto& other : machine.chips) {
-    if (std::ranges::count(chips, &other) > 0) continue;
-    const auto wired =
-        std::ranges::find_if(chips, [&](const Chip* chip) { return chip->is_wired_to(other); });
-    if (wired == chips.end()) continue;
+    const auto* wired = wired_to(other, chips);
+    if (wired == nullptr) continue;
     const auto number = probe_chip(host, other.slot.address).number;
     if (!number || !is_in_use(host, *number)) continue;
-    throw std::runtime_error(failure(
-        **wired, fmt::format("it is wired to {}, which is in use and might be disturbed; claim "
-                             "them together, or set reset_beside_busy_chips",
-                             other.name())));
+    throw std::runtime_error(
+        failure(*wired, fmt::format("it is wired to {}, which is in use and might be disturbed; "
+                                    "{}, or set reset_beside_busy_chips",
+                                    other.name(), fix)));
+  }
+}
+
+/// A holder that has not opened its chip may do so at any moment.
+void require_none_held(const Chips& chips, const std::vector<std::string>& held,
+                       const Machine& machine, const Settings& settings) {
+  for (const auto& other : machine.chips) {
+    if (std::ranges::none_of(held, [&](const auto& id) { return other.is_part_of(id); })) continue;
+    if (std::ranges::count(chips, &other) > 0)
+      throw std::runtime_error(failure(other, "a claim holds it; drain it first"));
+    const auto* wired = wired_to(other, chips);
+    if (wired == nullptr || settings.reset_beside_busy_chips) continue;
+    throw std::runtime_error(
+        failure(*wired, fmt::format("it is wired to {0}, which a claim holds and which might be "
+                                    "disturbed; drain {0} too, or set reset_beside_busy_chips",
+                                    other.name())));
   }
 }
 
@@ -320,15 +370,13 @@ Chips trigger_all(const Chips& chips, std::vector<ChipHandle> handles, const Hos
   return triggered;
 }
 
-}  // namespace
-
-void reset_for(const Claim& claim, const Machine& machine, const Settings& settings,
-               const Host& host) {
-  const auto chips = chips_to_reset(claim, machine, settings);
-  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
+/// `fix` tells whoever asked what to do about a neighbour that is in use.
+void reset_chips(const Chips& chips, const Machine& machine, const Settings& settings,
+                 const Host& host, std::string_view fix) {
+  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host, fix);
   auto handles = take_all(chips, host);
   // The check is repeated, because taking the chips may have meant waiting for the last tenant.
-  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host);
+  if (!settings.reset_beside_busy_chips) require_idle_neighbours(chips, machine, host, fix);
   reset_links(chips, handles, host);
   std::vector<std::string> failures;
   // This is a separate statement, so that the chips are closed before they are opened again.
@@ -336,9 +384,58 @@ void reset_for(const Claim& claim, const Machine& machine, const Settings& setti
   finish_all(triggered, host, failures);
   for (std::size_t i = 1; i < failures.size(); ++i) host.warn(failures[i]);
   if (!failures.empty()) throw std::runtime_error(failures.front());
+}
+
+void require_revived(const Chips& chips, const Host& host) {
+  const auto deadline = Clock::now() + answer_timeout;
+  for (const auto* chip : chips) {
+    std::string fault;
+    const auto answers = [&] {
+      fault = probe_chip(host, chip->slot.address).fault;
+      return fault.empty();
+    };
+    if (wait_until(deadline, answers)) continue;
+    throw std::runtime_error(fmt::format("{} ({}) was reset, but still {}; power-cycle the host",
+                                         chip->name(), chip->slot.address, fault));
+  }
+}
+
+}  // namespace
+
+void reset_for(const Claim& claim, const Machine& machine, const Settings& settings,
+               const Host& host) {
+  const auto chips = chips_to_reset(claim, machine, settings);
+  reset_chips(chips, machine, settings, host, "claim them together");
   for (const auto* chip : chips) {
     host.info(fmt::format("reset {} for {}", chip->name(), claim.holder));
   }
+}
+
+void reset_for_operator(const Claim& devices, const Machine& machine, const Settings& settings,
+                        const Host& host) {
+  const auto chips = machine.chips_in(devices);
+  for (const auto& device : devices.devices) {
+    const auto is_part = [&](const Chip* chip) { return chip->is_part_of(device.hardware_id); };
+    if (std::ranges::any_of(chips, is_part)) continue;
+    throw std::runtime_error(fmt::format("this node has no chip, tray, board or mesh {}",
+                                         common::quote(device.hardware_id)));
+  }
+  for (const auto* chip : chips) {
+    if (const auto obstacle = obstacle_to_reset(*chip)) {
+      throw std::runtime_error(
+          failure(*chip, fmt::format("{}; {}", obstacle->cause, obstacle->other_way)));
+    }
+  }
+  require_none_held(chips, devices.held, machine, settings);
+  reset_chips(chips, machine, settings, host, "stop what uses that chip");
+  require_revived(chips, host);
+}
+
+std::string how_to_reset(const Chip& chip, const Host& host) {
+  if (const auto obstacle = obstacle_to_reset(chip)) return std::string(obstacle->other_way);
+  return fmt::format(
+      "reset it with 'polydra devices reset {0}' on the node, or 'kubectl polydra reset {1} {0}'",
+      chip.name(), host.node_name());
 }
 
 void finish_interrupted_resets(const Claim& claim, const Machine& machine, const Host& host) {

@@ -1,4 +1,4 @@
-// Resetting chips before a tenant gets them.
+// Resetting chips, before a tenant gets them or when an operator asks.
 #pragma once
 
 #include <polydra/claim.hpp>
@@ -12,6 +12,13 @@ namespace polydra::tt {
 /// none unless it can have all of them to itself.
 void reset_for(const Claim& claim, const Machine& machine, const Settings& settings,
                const Host& host);
+
+/// Resets the devices whatever the setting reset says about claims, and returns once they answer.
+void reset_for_operator(const Claim& devices, const Machine& machine, const Settings& settings,
+                        const Host& host);
+
+/// What an operator does about a chip that has hung, as the end of a health reason.
+std::string how_to_reset(const Chip& chip, const Host& host);
 
 /// The driver keeps a chip unusable until its reset is finished, which a killed process may not
 /// have done. A failure is only logged, because the chip's health shows it.

@@ -8,6 +8,7 @@
 #include <polydra/common/sysfs.hpp>
 
 #include "tt/hugepages.hpp"
+#include "tt/reset.hpp"
 #include "tt/takeover.hpp"
 
 namespace polydra::tt {
@@ -79,6 +80,7 @@ std::vector<Chip> known_chips(const Host& host, const std::vector<common::SlotRe
       chip.numa_node = one.function.numa_node;
       chip.locality = common::read_locality(host.machine_path("/"), one.function.directory);
       chip.reason = one.probe.fault;
+      if (one.probe.needs_reset) chip.reason += "; " + how_to_reset(chip, host);
       assemblies_on_bus.insert(chip.assembly_id());
     } else {
       chip.reason = "the chip has left the PCI bus; see the kernel's log";
@@ -177,7 +179,7 @@ void DeviceScanner::check_health(std::vector<Chip>& chips) {
   for (auto& chip : chips) {
     if (!stalled.contains(chip.slot.hardware_id)) continue;
     chip.health = Health::unhealthy;
-    chip.reason = "its firmware's heartbeat has stopped; reset it";
+    chip.reason = "its firmware's heartbeat has stopped; " + how_to_reset(chip, host_);
   }
 }
 
@@ -186,7 +188,7 @@ void DeviceScanner::check_temperature(Chip& chip) {
   for (const auto& sensor : common::read_temperatures(common::pci_dir(host_, chip.slot.address))) {
     if (sensor.value > highest_valid_celsius) {
       chip.health = Health::unhealthy;
-      chip.reason = "its thermometer reads all ones, so it has hung; reset it";
+      chip.reason = "its thermometer reads all ones, so it has hung; " + how_to_reset(chip, host_);
       return;
     }
     auto limit = sensor.limit;

@@ -109,6 +109,11 @@ class Tenstorrent {
     remove_dma_buffers(claim, *machine, host_);
   }
 
+  void reset_devices(const Claim& devices) const {
+    if (host_.read_only()) throw std::runtime_error("a read-only run resets nothing");
+    reset_for_operator(devices, *machine_.get(), settings_, host_);
+  }
+
   void adopt(AdoptionSink out) {
     adopted_.set(read_old_claims(host_));
     adopt_claims(*adopted_.get(), *machine_.get(), out);

@@ -9,6 +9,7 @@ from harness.build import BACKENDS, SOURCE, TEST_LIBRARIES
 from harness.commands import Findings, polydra, tree
 from harness.furiosa_host import FuriosaHost
 from harness.tpu_host import TpuHost
+from harness.tt_driver import TtDriver
 from harness.tt_host import TtHost
 
 EDITS = {"edits-dra", "edits-device-plugin", "edits-standalone"}
@@ -89,14 +90,19 @@ def test_our_backends_conform_and_change_nothing(root, backend, plug, flags):
     ("backend", "plug", "flags", "passed"),
     [
         ("tpu", lambda host: TpuHost(host, "v6e", 8), "--tpu-log-dir={}/logs", {"prepare"}),
-        ("tt", lambda host: TtHost(host, "p300a", 2), "", {"prepare", "prepare-pairs"}),
+        ("tt", lambda host: TtHost(host, "p300a", 2), "", {"prepare", "prepare-pairs", "reset"}),
     ],
     ids=["tpu", "tt"],
 )
-def test_our_backends_conform_when_they_may_prepare(root, backend, plug, flags, passed):
+def test_our_backends_conform_when_they_may_prepare(root, request, backend, plug, flags, passed):
     (root / "host").mkdir()
-    plug(root / "host")
-    findings = check(root, BACKENDS / f"{backend}.so", "--prepare", *flags.format(root).split())
+    host, environment = plug(root / "host"), {}
+    if isinstance(host, TtHost):
+        driver = TtDriver(host, root / "driver.sock")
+        request.addfinalizer(driver.close)
+        environment = driver.environment
+    library = BACKENDS / f"{backend}.so"
+    findings = check(root, library, "--prepare", *flags.format(root).split(), **environment)
     assert findings.checks("failed", "warning") == set()
     assert findings.checks("ok") >= passed
 

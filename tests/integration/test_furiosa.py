@@ -157,6 +157,18 @@ def test_an_unhealthy_card_and_its_partitions_are_tainted_across_a_restart(node,
         wait_until_equal(lambda: node.devices(FURIOSA), before)
 
 
+def test_advice_about_a_dead_card_fits_its_driver_and_names_the_vendors_tool(node):
+    host = FuriosaHost(node.host_root, count=2)
+    serve(node, 2, partitions=[])
+    host.write(f"{host.class_dir(1)}/version", "1.0.0, 0")
+    host.kill(0)
+    host.kill(1)
+    node.wait_for_taints({"npu0": UNHEALTHY, "npu1": UNHEALTHY}, FURIOSA)
+    health = next(node.kubelet(FURIOSA).health())
+    assert ["early 2024" in health[name].message for name in ("npu0", "npu1")] == [False, True]
+    assert "'furiosa-smi drain set PCI_ADDRESS'" in node.command("devices", "reset", "npu0").stderr
+
+
 def test_a_counter_that_read_all_ones_for_a_while_is_not_taken_for_a_heartbeat(node):
     host = FuriosaHost(node.host_root, "one-socket")
     serve(node, 2, partitions=[])

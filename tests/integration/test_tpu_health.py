@@ -39,6 +39,12 @@ def test_an_unhealthy_chip_stays_tainted_until_it_recovers(tpu, chip, name, faul
     tpu.wait_for_health({})
 
 
+def test_a_reset_is_refused_with_googles_own_way(node, tpu):
+    tpu.serve("v6e")
+    result = node.command("devices", "reset", "1")
+    assert (result.returncode, "delete and recreate the TPU VM" in result.stderr) == (1, True)
+
+
 def test_the_accel_drivers_status_counts(tpu):
     host = tpu.serve("v4")
     for status, expected in (("LAMED", "degraded"), ("DEAD", "unhealthy"), ("ALIVE", None)):

@@ -2,84 +2,20 @@
 
 import errno
 import os
+import shutil
 import signal
-import socket
-import struct
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness.build import BUILD
 from harness.fabric_agent import FabricAgent, t3k
 from harness.kubelet import Refused
 from harness.node import opaque
+from harness.node_requests import answer_to, ask
+from harness.tt_driver import SEQUENCE, STEPS, TtDriver
 from harness.tt_host import TtHost
 from harness.waiting import wait_for
 
 TT = "tenstorrent.com"
-CALL = struct.Struct("Iii24s256s")  # As in tests/support/libraries/tt_driver_shim.c.
-OPEN, DEVICE_INFO, RESET = 0, 0xFA00, 0xFA06
-STEPS = {1: "link", 4: "reset", 6: "finish"}
-SEQUENCE = ["open alone", "identify", "link", "reset", "open", "identify", "finish"]
-
-
-class Driver:
-    """Answers the shim as tt-kmd would. Unless told otherwise, a chip is back at once."""
-
-    def __init__(self, host, path):
-        self.host, self.path = host, path
-        self.calls, self.times = [], {}
-        self.during = {}  # By call, a function of the chip's position; it may return an errno.
-        self.failing = set()  # Calls whose result says that they failed.
-        self.identify_as = None
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._socket.bind(str(path))
-        self._socket.listen()
-        self._thread = threading.Thread(target=self._serve)
-        self._thread.start()
-
-    def close(self):
-        self._socket.shutdown(socket.SHUT_RDWR)
-        self._thread.join()
-        self._socket.close()
-
-    def calls_on(self, position):
-        return [call for chip, call in self.calls if chip == position]
-
-    def stay_in_reset(self):
-        self.during["reset"] = self.host.hold_in_reset
-        self.during["finish"] = self.host.restore
-
-    def _serve(self):
-        while True:
-            try:
-                connection, _ = self._socket.accept()
-            except OSError:
-                return
-            with connection:
-                request, flags, _, argument, path = CALL.unpack(connection.recv(CALL.size))
-                result, argument = self._answer(request, flags, argument, path.rstrip(b"\0"))
-                connection.send(CALL.pack(request, flags, result, argument, path))
-
-    def _answer(self, request, flags, argument, path):
-        position = [chip.number for chip in self.host.chips].index(int(os.path.basename(path)))
-        room, step = struct.unpack_from("II", argument)
-        needed = os.O_RDWR | os.O_APPEND | os.O_NONBLOCK | os.O_CLOEXEC
-        if request == OPEN and flags & needed == needed:
-            call = "open alone" if flags & os.O_EXCL else "open"
-        elif request == DEVICE_INFO and room == 20:
-            call, bus = "identify", self.identify_as or self.host.chips[position].bus
-            argument = struct.pack("II8xH2xH2x", room, room, bus << 8, self.host.domain)
-        elif request == RESET and room == 8 and step in STEPS:
-            call = STEPS[step]
-            argument = struct.pack("IIII", room, step, room, call in self.failing)
-        else:
-            return errno.EINVAL, argument
-        result = self.during.get(call, lambda _: 0)(position) or 0
-        self.times[call] = time.monotonic()
-        self.calls.append((position, call))
-        return result, argument
 
 
 @pytest.fixture
@@ -88,10 +24,10 @@ def serve(node):
 
     def start(board="p150a", count=1, machine="x86_64", **settings):
         host = TtHost(node.host_root, board, count) if isinstance(board, str) else board
-        drivers.append(Driver(host, node.root / "driver.sock"))
+        drivers.append(TtDriver(host, node.root / "driver.sock"))
         node.install("tt", **{"reset": "always", "health_interval_ms": 100, **settings})
-        shim = BUILD / "tests/support/libraries/tt_driver_shim.so"
-        node.start(LD_PRELOAD=str(shim), TT_DRIVER_SOCKET=str(drivers[0].path), TT_MACHINE=machine)
+        drivers[0].environment["TT_MACHINE"] = machine
+        node.start(**drivers[0].environment)
         wait_for(lambda: node.devices(TT))
         return drivers[0]
 
@@ -103,6 +39,10 @@ def serve(node):
 def prepare(node, *devices, **parameters):
     config = [opaque(parameters, TT)] if parameters else []
     return node.kubelet(TT).prepare(node.claim(*devices, driver=TT, config=config))
+
+
+def reset(node, driver, device):
+    return node.command("devices", "reset", device, **driver.environment)
 
 
 def test_each_tenant_gets_one_reset_and_nothing_else_opens_a_chip(node, serve):
@@ -228,6 +168,9 @@ def test_a_galaxy_is_left_to_its_bmc(node, serve):
     driver = serve("galaxy-blackhole")
     with pytest.raises(Refused, match="reset through its BMC"):
         prepare(node, "tt-0")
+    driver.host.hang(9)
+    node.agent.wait_for_log("tt-9 .*all ones.*'tt-smi -glx_reset'")
+    assert "'tt-smi -glx_reset'" in reset(node, driver, "tt-tray-2").stderr
     assert driver.calls == []
 
 
@@ -236,6 +179,7 @@ def test_nothing_is_reset_on_arm(node, serve):
     prepare(node, "tt-0")
     with pytest.raises(Refused, match="cannot reset tt-1 .*no reset on ARM"):
         prepare(node, "tt-1", reset=True)
+    assert "no reset on ARM; drain the node, and reboot it" in reset(node, driver, "tt-1").stderr
     assert driver.calls == []
 
 
@@ -288,3 +232,52 @@ def test_a_reset_that_a_crash_cut_short_is_finished_on_release(node, serve):
     wait_for(lambda: "finish" in driver.calls_on(0), "the release to finish the reset")
     assert driver.calls_on(0) == SEQUENCE
     node.wait_for_taints({}, TT)
+
+
+@pytest.mark.concurrency
+def test_an_operator_revives_a_chip_whatever_claims_may_ask_and_beside_a_tenant(node, serve):
+    driver = serve(count=3, reset="never")
+    prepare(node, "tt-0")
+    driver.host.set_holders(0, 4242)
+    driver.host.hang(1)
+    driver.host.hold_in_reset(2)
+    node.wait_for_taints(dict.fromkeys(["tt-1", "tt-2"], "unhealthy:NoSchedule"), TT)
+    node.agent.wait_for_log(f"'polydra devices reset tt-1'.*kubectl polydra reset {node.name} tt-1")
+    assert reset(node, driver, "tt-1").stdout == f"reset tt-1 of {TT}\n"
+    node.wait_for_taints({"tt-2": "unhealthy:NoSchedule"}, TT)
+    assert answer_to(node, ask(node, "reset", "tt-2"))["outcome"] == "done"
+    node.wait_for_taints({}, TT)
+    assert driver.calls == [(chip, call) for chip in (1, 2) for call in SEQUENCE]
+    prepare(node, "tt-1", "tt-2")
+
+
+def test_an_operators_reset_spares_what_is_in_use_and_names_the_access_that_it_lacks(node, serve):
+    driver = serve("p300a", reset="never")
+    kubelet, claim = node.kubelet(TT), node.claim("tt-1", driver=TT)
+    kubelet.prepare(claim)
+    assert "wired to tt-1, which a claim holds" in reset(node, driver, "tt-0").stderr
+    assert "holds tt-1, which overlaps it" in reset(node, driver, "tt-board-0").stderr
+    kubelet.unprepare(claim)
+    driver.host.set_holders(1, 4242)
+    assert "wired to tt-1, which is in use" in reset(node, driver, "tt-0").stderr
+    driver.host.set_holders(1)
+    driver.during["open alone"] = lambda _: errno.EAGAIN
+    assert "another process has it open" in reset(node, driver, "tt-0").stderr
+
+    # The default chart's container may open no chip, and has no /proc/driver.
+    driver.during["open alone"] = lambda _: errno.EPERM
+    assert "backends.tt.reset=on-request grants that" in reset(node, driver, "tt-0").stderr
+    shutil.rmtree(driver.host.path("proc/driver"))
+    answer = answer_to(node, ask(node, "reset", "tt-0"))
+    assert answer["outcome"] == "failed"
+    assert "backends.tt.reset=on-request grants that" in answer["message"]
+    assert driver.calls == [(0, "open alone")] * 2
+
+
+def test_an_operator_is_told_if_a_chip_of_a_board_stays_dead(node, serve):
+    driver = serve("p300a", reset="never")
+    driver.during["finish"] = lambda position: driver.host.hang(1) if position == 1 else None
+    result = reset(node, driver, "tt-board-0")
+    assert result.returncode == 1
+    assert "tt-1 (0000:c2:00.0) was reset, but still the chip reads all ones" in result.stderr
+    assert driver.calls_on(0) == driver.calls_on(1) == SEQUENCE
