@@ -39,6 +39,7 @@ void publish_unit(const Machine& machine, const Unit& unit, DeviceSink out) {
   if (firmware) out.version_attribute("firmwareVersion", device.firmware_version);
   out.string_attribute("unit", device.secondary ? "partition" : "card");
   out.string_attribute("product", card.product());
+  out.string_attribute("model", device.model);
   out.int_attribute("coreCount", cores.count);
   out.int_attribute("firstCore", cores.first);
   if (!card.slot.serial.empty()) out.string_attribute("serial", card.slot.serial);

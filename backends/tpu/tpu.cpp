@@ -32,6 +32,7 @@ void publish(const Machine& machine, int index, Device device, const std::string
   out.string_attribute("brand", "Google");
   out.string_attribute("tpuGen", slice.accelerator.generation);
   out.string_attribute("accelerator", slice.accelerator.name);
+  out.string_attribute("model", device.model);
   if (slice.shape) {
     out.string_attribute("topology", slice.topology);
     out.int_attribute("hostCount", slice.shape->chips() / slice.chip_count);

@@ -86,6 +86,7 @@ void describe_unit(const Machine& machine, const Chips& chips, const Chip& first
   out.string_attribute("vendor", "tenstorrent");
   out.string_attribute("unit", unit);
   out.string_attribute("boardName", std::string(first.board.name));
+  out.string_attribute("model", std::string(first.board.name));
   out.int_attribute("boardType", first.board.type);
   out.string_attribute("chipArch", arch(first));
   out.string_attribute("uniqueID", first.unique_id());

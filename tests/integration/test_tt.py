@@ -46,6 +46,7 @@ def test_a_real_p150a_has_the_vendors_attributes(node):
         "vendor": "tenstorrent",
         "unit": "chip",
         "boardName": "p150",
+        "model": "p150",
         "boardType": 6,
         "chipArch": "blackhole",
         "uniqueID": str(0x1122334455667788),
