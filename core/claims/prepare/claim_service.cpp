@@ -5,6 +5,7 @@
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
+#include "core/claims/prepare/misnamed_configs.hpp"
 #include "core/claims/prepare/steps.hpp"
 
 namespace polydra::core {
@@ -38,6 +39,52 @@ void require_valid(const ClaimRef& ref) {
     throw Error("{} is not a valid UID", quote(ref.uid));
   if (!is_dns_label(ref.namespace_name) || !is_dns_subdomain(ref.name)) {
     throw Error("that is not a valid namespace and name");
+  }
+}
+
+void tell_pods(const ClaimContext& context, const Claim& claim, const std::string& message,
+               const std::stop_token& stop) {
+  try {
+    for (const auto& pod : claim.pods) {
+      context.cluster->record({.warning = true,
+                               .reason = "ClaimParametersIgnored",
+                               .message = message,
+                               .time = std::time(nullptr),
+                               .pod = PodRef{claim.ref.namespace_name, pod}},
+                              {after(10s), stop});
+    }
+  } catch (const Error& error) {
+    log::warn("{}: the pods of claim {} get no Event about that: {}", context.driver,
+              claim.ref.label(), error.what());
+  }
+}
+
+// The claim is not refused, since the name may be that of another driver after all.
+void warn_of_misnamed_config(const ClaimContext& context, const Claim& claim,
+                             const std::stop_token& stop) {
+  const auto backend = load_backend(context.files).value_or(SavedBackend());
+  for (const auto* config : unread_configs(claim, context.driver)) {
+    if (!is_mistaken_for(config->driver, context.driver, backend)) continue;
+    const auto message = fmt::format(
+        "claim {}: the parameters for the driver {} in {} are ignored; if they are meant for its "
+        "devices, set opaque.driver to {}",
+        claim.ref.label(), quote(config->driver),
+        config->from_class ? "its DeviceClass" : "its config", context.driver);
+    log::write(log::Level::warning, message, fields_of(context.driver, claim.ref));
+    if (context.cluster != nullptr) tell_pods(context, claim, message, stop);
+    return;  // One warning is enough, and a tenant chooses how many configs there are.
+  }
+}
+
+/// Neither delays the pod's start nor fails it.
+void check_configs_later(const ClaimContext& context, const Claim& claim, Tasks& tasks) {
+  if (unread_configs(claim, context.driver).empty()) return;
+  try {
+    tasks.run([&context, claim, stop = tasks.stop_token()] {
+      warn_of_misnamed_config(context, claim, stop);
+    });
+  } catch (const std::system_error& error) {
+    log::debug("the configs of claim {} are not checked: {}", claim.ref.label(), error.what());
   }
 }
 
@@ -159,6 +206,8 @@ ClaimOutcome ClaimService::prepare_one(const ClaimRef& ref, std::optional<Claim>
         fmt::format("{}: prepared claim {} ({}): {}{}", context_.driver, ref.label(), ref.uid,
                     join(names), record.pods.empty() ? "" : " for pod " + join(record.pods)),
         fields);
+    // The claim is read only for a first prepare.
+    if (claim) check_configs_later(context_, *claim, tasks_);
     return outcome;
   } catch (const std::exception& error) {
     hooks_.on_unfinished();

@@ -167,6 +167,18 @@ Allocation Allocator::allocate(const std::vector<std::string>& devices, Stage st
   return allocation;
 }
 
+std::vector<Record> Allocator::dra_claims() const {
+  try {
+    auto records = claims_.cached_records();
+    std::erase_if(records, [](const Record& record) {
+      return record.phase == Phase::released || is_device_plugin_holder(record.claim.uid);
+    });
+    return records;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 std::optional<std::string> Allocator::start(const std::string& resource,
                                             const std::vector<std::string>& devices,
                                             TimePoint deadline) {

@@ -46,6 +46,10 @@ class Allocator {
 
   [[nodiscard]] Holdings holdings() const { return claims_.holdings(); }
 
+  /// The claims that DRA mode has prepared, of which the kubelet's device manager knows nothing.
+  /// Never throws: a start refuses their devices in any case.
+  [[nodiscard]] std::vector<Record> dra_claims() const;
+
   /// Prepares the devices, unless that was done for this pod. Returns what the kubelet kept of the
   /// allocation, if that can be read.
   std::optional<std::string> start(const std::string& resource,

@@ -46,6 +46,15 @@ TimePoint DevicePluginFrontend::step() {
       problems.emplace_back(error.what());
     }
   }
+  // An agent that is not ready stops a rolling update before it strands other nodes' pods too.
+  if (const auto stranded = allocator_.dra_claims(); !stranded.empty()) {
+    const auto& claim = stranded.front().claim;
+    problems.push_back(fmt::format(
+        "dra mode has prepared claim {}{}, whose pods can end only in that mode; go back to it and "
+        "drain the node, or if the pods are gone, run polydra claims forget {}",
+        claim.label(), stranded.size() > 1 ? fmt::format(" and {} more", stranded.size() - 1) : "",
+        claim.uid));
+  }
   problems_.set(problems);
   if (problems.empty()) retry_.reset();
   return problems.empty() ? never : after(retry_.next());

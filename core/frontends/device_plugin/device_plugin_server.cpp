@@ -87,12 +87,12 @@ class DevicePlugin final : public api::DevicePlugin::Service {
     std::optional<std::vector<PluginOffer>> sent;
     auto snapshot = parts_.inventory.snapshot();
     while (!stop_.stop_requested() && !context->IsCancelled()) {
-      const auto offers_with = [&](const Holdings& held) {
-        return plugin_offers(*snapshot, parts_.usual_resource, held)[parts_.resource];
+      const auto offers_with = [&](const Holdings& held, const std::vector<Record>& dra_claims) {
+        return plugin_offers(*snapshot, parts_.usual_resource, held, dra_claims)[parts_.resource];
       };
-      auto offers = offers_with(parts_.allocator.holdings());
-      // No event says that the last holder of a device in its earlier form is gone.
-      const auto due = after(offers == offers_with({}) ? 10s : 1s);
+      auto offers = offers_with(parts_.allocator.holdings(), parts_.allocator.dra_claims());
+      // No event says that the last holder of a device in its earlier form or mode is gone.
+      const auto due = after(offers == offers_with({}, {}) ? 10s : 1s);
       if (offers != sent && !stream->Write(to_message(offers))) break;
       sent = std::move(offers);
       snapshot = parts_.inventory.next(snapshot, due, stop_);
@@ -161,13 +161,20 @@ std::string socket_prefix(const std::string& resource) {
 
 }  // namespace
 
-std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& snapshot,
-                                                              const std::string& usual_resource,
-                                                              const Holdings& held) {
+std::map<std::string, std::vector<PluginOffer>> plugin_offers(
+    const Snapshot& snapshot, const std::string& usual_resource, const Holdings& held,
+    const std::vector<Record>& dra_claims) {
   std::map<std::string, std::vector<PluginOffer>> offers;
   if (!snapshot.offered) return offers;
+  std::set<std::string> claimed;
+  for (const auto& record : dra_claims) {
+    for (const auto& device : record.devices) {
+      if (!device.admin) claimed.merge(snapshot.covered_by(device.name));
+    }
+  }
   const auto unusable = snapshot.with_their_wholes([&](const KnownDevice& known) {
-    return known.health.health != Health::healthy || snapshot.cordon_of(known.device) != nullptr;
+    return known.health.health != Health::healthy || snapshot.cordon_of(known.device) != nullptr ||
+           claimed.contains(known.device.name);
   });
   for (const auto& known : snapshot.devices) {
     const auto& device = known.device;

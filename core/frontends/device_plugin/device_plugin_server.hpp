@@ -19,10 +19,10 @@ struct PluginOffer {
 };
 
 /// By resource name. Only primary devices, since the kubelet cannot be told that devices overlap.
-/// A shared device is offered as replicas.
-std::map<std::string, std::vector<PluginOffer>> plugin_offers(const Snapshot& snapshot,
-                                                              const std::string& usual_resource,
-                                                              const Holdings& held = {});
+/// A shared device is offered as replicas. A device that `dra_claims` hold or overlap is unhealthy.
+std::map<std::string, std::vector<PluginOffer>> plugin_offers(
+    const Snapshot& snapshot, const std::string& usual_resource, const Holdings& held = {},
+    const std::vector<Record>& dra_claims = {});
 
 struct DevicePluginParts {
   fs::path directory;
