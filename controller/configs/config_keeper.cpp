@@ -8,6 +8,10 @@ namespace {
 constexpr Metric config_condition{"config_condition",
                                   "1 if an AcceleratorConfig has the condition."};
 
+// A status outlasts its controller, as after `helm uninstall`, and only its age can then show that.
+constexpr auto check_interval = 5min;
+constexpr std::time_t fresh_check_seconds = 60;
+
 // An unknown backend is only a warning, since a node may have that backend in its own directory.
 void report_unknown_backends(Events& events, const AcceleratorConfig& config,
                              const AgentSpec& agent) {
@@ -65,10 +69,13 @@ void ConfigKeeper::pass(const std::stop_token& stop) {
   keep_classes(owners, configs, entries);
   applier_.sweep();
 
+  const bool renews = Clock::now() >= next_check_;
+  if (renews) next_check_ = after(check_interval);
+  if (!entries.empty()) loop_.again_at(next_check_);
   std::map<TextMap, double> conditions;
   for (const auto& entry : entries) {
     const auto& config = *entry.config;
-    loop_.attempt("the status of " + config.meta.name, [&] { report(entry); });
+    loop_.attempt("the status of " + config.meta.name, [&] { report(entry, renews); });
     for (const auto& condition : items_of(config.status, "conditions"))
       conditions[{{"config", config.meta.name}, {"condition", text_of(condition, "type")}}] =
           text_of(condition, "status") == "True" ? 1 : 0;
@@ -95,6 +102,7 @@ void ConfigKeeper::read_spec(Entry& entry, const std::stop_token& stop) {
   parse_rollout_spec(spec);
   if (!entry.config->runs_agent()) return;
   entry.agent = parse_agent_spec(spec);
+  entry.problems.ignored_settings = ignored_settings_of(*entry.config, *entry.agent, defaults_);
   if (entry.agent->dra && !context_.api.api_version(resources::slices))
     throw InvalidSpec(
         "mode is dra, but the cluster does not serve resource.k8s.io; turn that on, or set mode: "
@@ -137,12 +145,14 @@ void ConfigKeeper::keep_classes(const ClassOwners& owners,
                   [&] { context_.api.remove(resources::device_classes, unwanted); });
 }
 
-void ConfigKeeper::report(const Entry& entry) {
+void ConfigKeeper::report(const Entry& entry, bool renews) {
   const auto& config = *entry.config;
-  const auto status = agent_status(config, entry.problems, entry.running.get(), entry.applied);
+  auto status = agent_status(config, entry.problems, entry.running.get(), entry.applied);
   auto merged = config.status;
   merged.merge_patch(status);
-  if (merged == config.status) return;
+  const auto age = wall_time() - time_of(config.status, "lastCheckTime").value_or(0);
+  if (merged == config.status && (!renews || age < fresh_check_seconds)) return;
+  status["lastCheckTime"] = core::format_timestamp(wall_time());
   context_.api.patch(resources::accelerator_configs, config.meta,
                      {{"metadata", {{"uid", config.meta.uid}}}, {"status", status}}, Patch::merge,
                      "status");

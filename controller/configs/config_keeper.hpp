@@ -32,7 +32,8 @@ class ConfigKeeper {
   void keep_daemon_set(Entry& entry);
   void keep_classes(const ClassOwners& owners, const Objects<AcceleratorConfig>& configs,
                     std::vector<Entry>& entries);
-  void report(const Entry& entry);
+  /// With `renews`, an unchanged status is written too, for its lastCheckTime.
+  void report(const Entry& entry, bool renews);
   /// Like Reconciler::attempt, but what goes wrong is put among the problems.
   void attempt_for(ConfigProblems& problems, const std::string& subject,
                    const std::function<void()>& work);
@@ -49,6 +50,7 @@ class ConfigKeeper {
   SettingsCheck check_;
   KubernetesVersion version_{};
   TimePoint version_expiry_{};
+  TimePoint next_check_{};
 };
 
 }  // namespace polydra::controller

@@ -44,6 +44,27 @@ Json condition_json(const AcceleratorConfig& config, const Condition& condition)
 
 }  // namespace
 
+std::string ignored_settings_of(const AcceleratorConfig& config, const AgentSpec& agent,
+                                const Json& defaults) {
+  std::vector<std::string> ignored;
+  for (const auto& field : texts_of(defaults, "notInherited")) {
+    const auto keys = core::split(field, '.');
+    const Json* given = &config.spec;
+    for (const auto& key : keys) given = &member(*given, key);
+    const bool is_for_idle_backend =
+        keys.size() > 2 &&
+        !bool_of(member(member(config.spec, "backends"), keys[1]), "enabled", true);
+    const bool is_for_dra = field.starts_with("deviceClasses.");
+    if (given->is_null() && !is_for_idle_backend && (agent.dra || !is_for_dra))
+      ignored.push_back(field);
+  }
+  if (ignored.empty()) return "";
+  return fmt::format(
+      "the Helm release sets {}, which a config does not inherit; give each a value in this "
+      "config's spec",
+      join(ignored));
+}
+
 Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problems,
                   const AgentSet* agents, std::int64_t applied) {
   const auto problem = [](const char* type, const std::string& message,
@@ -60,7 +81,9 @@ Json agent_status(const AcceleratorConfig& config, const ConfigProblems& problem
            {condition_json(config, readiness_of(config, problems, agents, applied)),
             condition_json(config, problem("InvalidSpec", problems.invalid, "Valid")),
             condition_json(config,
-                           problem("NodeCoverageCollision", problems.collision, "NoSharedNode"))}}};
+                           problem("NodeCoverageCollision", problems.collision, "NoSharedNode")),
+            condition_json(config, problem("ReleaseSettingsIgnored", problems.ignored_settings,
+                                           "NoneIgnored"))}}};
 }
 
 }  // namespace polydra::controller

@@ -103,6 +103,26 @@ def test_common_labels_are_on_every_object_and_pod_and_in_no_selector():
     assert templates_in(narrower.objects)[0]["metadata"]["labels"]["team"] == "nodes"
 
 
+@pytest.mark.parametrize(
+    ("values", "fields"),
+    [
+        ("config.on_unhealthy=evict,backends.tt.reset=never", None),
+        (
+            "backends.tpu.log_dir=/l,backends.tt.enabled=false,backends.fake.chips=2,"
+            "kubeletPlugin.tpu.topology=2x2,deviceClasses.create=false,"
+            "kubeletPlugin.hostNetwork=false",
+            "backends.fake.chips, backends.tpu.log_dir, backends.tpu.topology, "
+            "backends.tt.enabled, deviceClasses.create, hostNetwork",
+        ),
+    ],
+)
+def test_the_notes_name_the_values_that_a_config_does_not_inherit(values, fields):
+    flags = ("--dry-run=client", f"--set=controller.enabled=true,{values}")
+    notes = run("helm", "install", "polydra", CHART, *flags).partition("NOTES:")[2]
+    found = re.search(r"DO NOT INHERIT.*\s+(.*)", notes)
+    assert (found and found[1]) == fields
+
+
 def test_the_images_architecture_keeps_every_pod_off_other_nodes():
     objects = Rendered(**EVERYTHING, image={"architecture": "arm64"}).objects
     selectors = [template["spec"]["nodeSelector"] for template in templates_in(objects)]

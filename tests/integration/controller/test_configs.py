@@ -1,6 +1,7 @@
 """A DaemonSet, DeviceClasses and a status for each AcceleratorConfig."""
 
 import json
+import subprocess
 import tomllib
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 from harness.accelerator_config import CLASSES, CONFIGS, ONLY_FAKE, OUR_CLASSES, Config
 from harness.api import ApiError
 from harness.build import SOURCE
+from harness.chart import CHART
 from harness.controller import run_controller_command
 from harness.fleet import Fleet
 from harness.waiting import wait_for, wait_until_equal
@@ -109,6 +111,51 @@ def test_what_holds_for_the_default_image_is_not_assumed_of_another(scene):
     assert "kubernetes.io/arch" not in other["nodeSelector"]
     assert "initContainers" not in other
     assert other["containers"][0]["resources"]["requests"] == {"cpu": "0", "memory": "0"}
+
+
+def test_a_config_is_warned_of_the_releases_settings_that_it_does_not_inherit(scene):
+    fields = ["backends.tpu.log_dir", "backends.tt.exclude", "deviceClasses.extra", "hostNetwork"]
+    defaults = {"image": "polydra:test", "notInherited": fields}
+    scene.controllers.start("--configs-defaults", json.dumps(defaults), wait_for="configs")
+    config = scene.config("a", backends={"tt": {"enabled": False}}, mode="device-plugin")
+    message = config.wait_for_problems("ReleaseSettingsIgnored")
+    assert "sets backends.tpu.log_dir, hostNetwork, which" in message
+    assert scene.daemon_set(config)
+    config.change(backends={"tpu": {"log_dir": "/logs"}}, hostNetwork=False)
+    config.wait_for_problems()
+
+
+def test_a_status_says_when_a_controller_last_checked_it(scene):
+    controller, config, long_ago = scene.start(), scene.config("a"), "2020-01-01T00:00:00Z"
+    config.wait_for_problems()
+    controller.kill()
+    assert config.status["lastCheckTime"] > long_ago
+    scene.api.patch(f"{config.path}/status", {"status": {"lastCheckTime": long_ago}})
+    scene.start()
+    wait_for(lambda: config.status["lastCheckTime"] > long_ago)
+
+
+def test_helm_uninstall_warns_of_each_config_that_it_leaves_behind(scene):
+    namespace = scene.controllers.namespace
+
+    def run(*command):
+        where = (f"--kubeconfig={scene.api.kubeconfig}", f"--namespace={namespace}")
+        return subprocess.run([*command, *where], capture_output=True, text=True, check=True).stderr
+
+    off = ("installCRD", "wiring.enabled", "tpu_limits.enabled", "rollouts.enabled")
+    values = ",".join(f"controller.{key}=false" for key in off)
+    values += ",controller.enabled=true,kubeletPlugin.enabled=false,admissionPolicy.tpuLimits=false"
+    run("helm", "install", "polydra", CHART, f"--set={values}")
+    try:
+        for name in ("a", "b"):
+            scene.config(name)
+        rehearsal = ("kubectl", "delete", "deployment/polydra-controller", "--dry-run=server")
+        # The API server looks for new kinds only twice a minute.
+        wait_for(lambda: "acceleratorconfig b" in run(*rehearsal), "the policy", timeout=60)
+    finally:
+        warnings = run("helm", "uninstall", "polydra")
+    for name in ("a", "b"):
+        assert f"the AcceleratorConfig {name} is left without a controller" in warnings
 
 
 def test_configs_that_share_a_node_name_each_other_and_nothing_changes(scene):

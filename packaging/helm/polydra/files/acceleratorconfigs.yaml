@@ -24,6 +24,7 @@ spec:
         - {name: Upgraded, type: integer, jsonPath: .status.rollout.upToDate}
         - {name: Driver, type: string, jsonPath: .spec.rollout.driver.version, priority: 1}
         - {name: Firmware, type: string, jsonPath: .spec.rollout.firmware.version, priority: 1}
+        - {name: Checked, type: date, jsonPath: .status.lastCheckTime}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -418,8 +419,12 @@ spec:
                 currentNumberScheduled: *count
                 updatedNumberScheduled: *count
                 numberReady: *count
+                lastCheckTime:
+                  description: The controller renews this every 5 minutes. If it is older, no controller is running, and the rest is out of date.
+                  type: string
+                  format: date-time
                 conditions:
-                  description: Ready, InvalidSpec and NodeCoverageCollision.
+                  description: Ready, InvalidSpec, NodeCoverageCollision and ReleaseSettingsIgnored.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

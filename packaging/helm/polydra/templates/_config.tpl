@@ -49,3 +49,30 @@ else is installed on a node can only add to them. */ -}}
 {{- include "polydra.toml" (list "" $own) -}}
 {{- include "polydra.toml" (list "" (.Values.config | default dict)) -}}
 {{- end -}}
+
+{{/* The fields of an AcceleratorConfig that it does not inherit, and for which this release has other
+values than an unchanged chart, as a JSON list. */}}
+{{- define "polydra.notInherited" -}}
+{{- $fields := list -}}
+{{- $unchanged := dict "tpu.env_file" "/etc/tpu/tpu-env" "tt.reset" "never" "fake.chips" 0 -}}
+{{- range $name, $settings := include "polydra.backends" . | fromJson -}}
+  {{- range $key, $value := $settings -}}
+    {{- $field := print $name "." $key -}}
+    {{- /* The fake backend is on if it has chips, which is a setting of its own. */ -}}
+    {{- $usual := eq $key "enabled" | ternary (or (ne $name "fake") $value) (get $unchanged $field) -}}
+    {{- if and (not (kindIs "invalid" $value)) (ne (toJson $value) (toJson $usual)) -}}
+      {{- $fields = append $fields (print "backends." $field) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- range $field, $isChanged := dict
+  "backendImages" .Values.backendImages
+  "deviceClasses.create" (not .Values.deviceClasses.create)
+  "deviceClasses.extendedResources" (not .Values.deviceClasses.extendedResources)
+  "deviceClasses.extra" .Values.deviceClasses.extra
+  "env" .Values.kubeletPlugin.containers.plugin.env
+  "hostNetwork" (kindIs "bool" .Values.kubeletPlugin.hostNetwork) -}}
+  {{- if $isChanged }}{{ $fields = append $fields $field }}{{ end -}}
+{{- end -}}
+{{- toJson $fields -}}
+{{- end -}}
