@@ -95,9 +95,16 @@ Json admitting(const Review& review, const Json& patch, const Notes& warnings) {
 }
 
 Json admitting(const Review& review, const Plan& plan) {
-  const auto patch = patch_for(plan);
+  auto patch = patch_for(plan);
   // A second call for the same pod finds nothing to add, and so repeats no warning.
-  return admitting(review, patch, patch.empty() ? Notes() : plan.notes);
+  if (patch.empty() || plan.notes.empty()) return admitting(review, patch, {});
+  // The warnings go to whoever creates the pod, which is a controller and not the pod's owner.
+  if (!member(member(member(review.request, "object"), "metadata"), "annotations").is_object())
+    patch.push_back({{"op", "add"}, {"path", "/metadata/annotations"}, {"value", Json::object()}});
+  patch.push_back({{"op", "add"},
+                   {"path", "/metadata/annotations/polydra.dev~1wiring-warnings"},
+                   {"value", core::printable(join(plan.notes, ". Also, "), longest_message)}});
+  return admitting(review, patch, plan.notes);
 }
 
 Json refusing(const Review& review, int status, const std::string& message) {

@@ -147,6 +147,9 @@ def test_owners_and_claims_are_looked_up(webhook):
     assert review(webhook, pod)["warnings"] == []
     pod["spec"]["containers"][0]["resources"] = {"limits": {"google.com/tpu": "4"}}
     assert "omit_env" in review(webhook, pod)["warnings"][0]
+    annotations = webhook.admit(pod)["metadata"]["annotations"]
+    assert "omit_env" in annotations.pop("polydra.dev/wiring-warnings")
+    assert annotations == pod["metadata"]["annotations"]
 
     # A look-up that fails is not taken for an answer.
     webhook.api.delete(f"{RBAC}/clusterrolebindings/{webhook.namespace}-controller")
