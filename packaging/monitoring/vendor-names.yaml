@@ -104,6 +104,8 @@ groups:
         expr: |
           max by (job, instance, device) (changes(polydra_device_heartbeats_total{backend="tt"}[2m]) > bool 0)
             * on (job, instance, device) group_right tt:polydra_device_info:max
+      # As in tt-telemetry, this says whether a host has lost a chip, and not what pods can get. So it
+      # counts chips that are cordoned or excluded too.
       - record: tt_chip_count
         expr: |
           sum by (job, instance, hostname) (

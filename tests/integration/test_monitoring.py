@@ -1,26 +1,34 @@
-"""The shipped rules and dashboard, in a real Prometheus that scrapes a node with every vendor."""
+"""The shipped rules and dashboard, in a real Prometheus that scrapes the real programs."""
 
 import contextlib
 import json
 import math
 import re
 import subprocess
+from functools import partial
 
 import pytest
 from harness.api import CLAIMS
 from harness.api_server import free_port
 from harness.build import SOURCE
 from harness.fabric_agent import Asic, FabricAgent, Topology
+from harness.fleet import Fleet
 from harness.furiosa_host import FuriosaHost
-from harness.prometheus import MONITORING, Prometheus
+from harness.gke import Gke
+from harness.node import FAKE
+from harness.node_pools import start_node_pools
+from harness.prometheus import MONITORING, RULE_FILES, Prometheus
 from harness.tenant import hold
 from harness.tpu_host import TpuHost
 from harness.tpu_node import TPU
 from harness.tpu_workload import TpuWorkload, busy
 from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
+from harness.wiring import Webhook
 
 FURIOSA, TT = "npu.furiosa.ai", "tenstorrent.com"
+CONTROLLER = "polydra_controller_"
+DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
 
 
 def promtool(*arguments, text=None):
@@ -30,14 +38,43 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def dashboard_queries(node):
-    dashboard = json.loads((MONITORING / "dashboard.json").read_text())
-    queries = [one["expr"] for panel in dashboard["panels"] for one in panel.get("targets", [])]
-    for variable in dashboard["templating"]["list"][1:]:
+def filled_in(query, node):
+    values = {"node": node.name, "backend": ".*", "__rate_interval": "5m", "__range": "3h"}
+    return re.sub(r"\$(\w+)", lambda match: values[match[1]], query)
+
+
+def dashboard_queries(node, *, of_controller):
+    queries = [one["expr"] for panel in DASHBOARD["panels"] for one in panel.get("targets", [])]
+    for variable in DASHBOARD["templating"]["list"][1:]:
         metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
         queries.append(f'{metric}{{{label}!=""}}')
-    values = {"node": node.name, "backend": ".*", "__rate_interval": "5m"}
-    return [re.sub(r"\$(\w+)", lambda match: values[match[1]], query) for query in queries]
+    return [filled_in(one, node) for one in queries if (CONTROLLER in one) == of_controller]
+
+
+def panel(prometheus, node, title, *labels):
+    """What each of its queries shows: values by these labels, joined with spaces."""
+    (found,) = (one for one in DASHBOARD["panels"] if one["title"] == title)
+    return [
+        {
+            " ".join(series.get(label, "") for label in labels): round(number, 3)
+            for series, number in prometheus.query(filled_in(target["expr"], node))
+        }
+        for target in found["targets"]
+    ]
+
+
+def without_data(prometheus, queries):
+    return [one for one in queries if all(math.isnan(value) for _, value in prometheus.query(one))]
+
+
+def metrics_in(text):
+    return set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
+
+
+def metrics_of_alerts(prometheus, *, of_controller):
+    alerts = [rule["query"] for rule in prometheus.rules() if rule["type"] == "alerting"]
+    names = {name for query in alerts for name in re.findall(r"(?<!:)\bpolydra_\w+", query)}
+    return {one.removesuffix("_bucket") for one in names if (CONTROLLER in one) == of_controller}
 
 
 @pytest.fixture
@@ -48,12 +85,16 @@ def cleanup():
 
 def test_the_rules_pass_their_own_tests():
     promtool("test", "rules", *sorted((MONITORING / "tests").iterdir()))
+    tests = "".join(file.read_text() for file in (MONITORING / "tests").iterdir())
+    rules = "".join(file.read_text() for file in RULE_FILES)
+    assert [name for name in re.findall(r"alert: (\w+)", rules) if name not in tests] == []
 
 
 def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     TpuHost(node.host_root, "v6e", 4)
     tt, furiosa = TtHost(node.host_root, "p300a"), FuriosaHost(node.host_root, "one-socket")
     furiosa.occupy(0, range(8))
+    furiosa.occupy(1, range(4))
     tt.count_allocations(1, 3 << 30)
     ids = [chip.asic_id for chip in tt.chips]
     asics = [Asic(ids[i], i, 1, i, tt.address(i), 32 << 30, "blackhole", 7) for i in range(2)]
@@ -67,23 +108,22 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     node.install("tpu", metrics_port=port)
     node.install("tt", health_interval_ms=100, fabric_address=fabric.address)
     node.install("furiosa")
-    node.install("fake", chips=2)
+    node.install("fake", chips=4, exclude=["chip-3"])
     prometheus = Prometheus(node.root, node.start().port, node.name)
     cleanup.callback(prometheus.stop)
     tpu_pod = hold(node, TPU, "2", "3", address="127.0.0.2")
     tt_pod = hold(node, TT, "tt-1")
     furiosa_pod = hold(node, FURIOSA, "npu0")
+    working, resting = (hold(node, FURIOSA, f"npu1-cores-{cores}") for cores in ("0-3", "4-5"))
+    assert node.command("devices", "cordon", "chip-2", "--reason", "RMA 4711").returncode == 0
     prometheus.wait_until_scraped()
 
     def value(query):
         return [round(series[1], 3) for series in prometheus.query(query)]
 
-    def without_data(queries):
-        return [one for one in queries if all(math.isnan(number) for number in value(one))]
-
     # Every recording rule gives series, in the vendor's units and with the tenant's labels.
     recorded = [rule["name"] for rule in prometheus.rules() if rule["type"] == "recording"]
-    wait_until_equal(lambda: without_data(recorded), [], timeout=60)
+    wait_until_equal(lambda: without_data(prometheus, recorded), [], timeout=60)
     for query, expected in {
         f'duty_cycle{{pod="{tpu_pod}",accelerator_id="{node.name}-3",make="cloud-tpu"}}': [51],
         f'tt_ai_clock_mhz{{hostname="{node.name}",chip="0",pod=""}}': [800],
@@ -98,6 +138,23 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
         wait_until_equal(lambda query=query: value(query), expected)
     assert not prometheus.query('ALERTS{alertstate="firing"}')
 
+    # Of 12 chips one is excluded and one cordoned. A quarter of a card idles beside a busy half.
+    for (title, *labels), expected in {
+        ("Chips",): [{"": 11}],
+        ("Chips held",): [{"": 4.75}],
+        ("Chips free",): [{"": 5.25}],
+        ("Chips cordoned",): [{"": 1}],
+        ("Chips held by namespace", "namespace"): [{"default": 4.75}],
+        ("Held chips by activity",): [{"": 3.5}, {"": 0.25}, {"": 1}],
+        ("Excluded chips", "device"): [{"chip-3": 1}],
+        ("Utilization by pod", "pod"): [
+            {tpu_pod: 0.505, furiosa_pod: 0.75, working: 0.75, resting: 0}
+        ],
+    }.items():
+        wait_until_equal(partial(panel, prometheus, node, title, *labels), expected)
+    assert [*panel(prometheus, node, "Held but idle", "pod", "device")[0]] == [f"{resting} npu1"]
+    assert [*panel(prometheus, node, "Cordons", "device", "reason")[0]] == ["chip-2 RMA 4711"]
+
     tt.hang(1)
     ((alert, _),) = wait_for(lambda: prometheus.query('ALERTS{alertstate="firing"}'))
     assert alert["alertname"] == "PolydraPodOnUnhealthyDevice"
@@ -108,7 +165,8 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     claim = node.claim("chip-0")
     node.kubelet().prepare(claim)
     node.kubelet().unprepare(claim)
-    wait_until_equal(lambda: without_data(dashboard_queries(node)), [])
+    queries = dashboard_queries(node, of_controller=False)
+    wait_until_equal(lambda: without_data(prometheus, queries), [])
     assert {rule["health"] for rule in prometheus.rules()} == {"ok"}
 
     # Only a stranded device has that metric.
@@ -120,11 +178,50 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
 
     text = node.agent.probe("/metrics")[1]
     promtool("check", "metrics", text=text)
-    exposed = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
-    alerts = [rule for rule in prometheus.rules() if rule["type"] == "alerting"]
-    used = {name for rule in alerts for name in re.findall(r"polydra_\w+", rule["query"])}
-    assert {name.removesuffix("_bucket") for name in used} <= exposed
+    exposed = metrics_in(text)
+    assert metrics_of_alerts(prometheus, of_controller=False) <= exposed
 
     manual = (SOURCE / "docs/metrics.md").read_text()
     names = [*exposed, *(rule["name"] for rule in prometheus.rules() if ":" not in rule["name"])]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_the_controllers_jobs_in_a_real_prometheus(node, controllers, cleanup):
+    gke = cleanup.enter_context(Gke())
+    fleet = Fleet(controllers)
+    cleanup.callback(fleet.close)
+    webhook = Webhook(controllers, tpu_limits=True)
+    cleanup.callback(webhook.close)
+    node.install("fake", chips=2)
+    node.start()
+    node.wait_for_devices(2)
+    leader = start_node_pools(
+        controllers, gke, "--repair-enabled=true", "--repair-unhealthy-seconds=0"
+    )
+    replicas = [leader, webhook.start()]
+    prometheus = Prometheus(node.root, node.agent.port, node.name, [one.port for one in replicas])
+    cleanup.callback(prometheus.stop)
+
+    (failing,) = fleet.nodes(1)
+    fleet.config()
+    fleet.end_job(failing.next_job(), "BackoffLimitExceeded")
+    node.tell_chip("chip-1", "unhealthy")
+    prometheus.wait_until_scraped()
+
+    queries = dashboard_queries(node, of_controller=True)
+    wait_until_equal(lambda: without_data(prometheus, queries), [])
+    repairs = panel(prometheus, node, "Repairs", "node", "driver", "device")
+    assert repairs == [{f"{node.name} {FAKE} chip-1": 1}]
+
+    def alerts():
+        return {one["alertname"] for one, _ in prometheus.query('ALERTS{job="other"}')}
+
+    wait_for(lambda: "PolydraRolloutFailed" in alerts(), "the rollout's alert")
+    assert "PolydraControllerNoLeader" not in alerts()
+    exposed = metrics_in("".join(one.probe("/metrics")[1] for one in replicas))
+    assert metrics_of_alerts(prometheus, of_controller=True) <= exposed
+
+    for one in replicas:
+        one.kill()
+    wait_for(lambda: {"PolydraControllerDown", "PolydraControllerNoLeader"} <= alerts())
+    assert {rule["health"] for rule in prometheus.rules()} == {"ok"}

@@ -20,12 +20,68 @@ tests:
           - exp_labels: {severity: critical, node: a, device: npu0-cores-0, namespace: ml, pod: train}
             exp_annotations:
               summary: ml/train holds the unhealthy device npu0-cores-0 on a
-              description: dead. Delete the pod to have it scheduled elsewhere.
+              description: dead. To have the pod scheduled elsewhere, run `kubectl polydra drain a npu0`.
       - eval_time: 3m
         alertname: PolydraDeviceUnhealthy
         exp_alerts:
           - exp_labels: {severity: warning, node: a, device: npu0, health: unhealthy}
-            exp_annotations: {summary: npu0 on a is unhealthy, description: dead. It gets no new pods.}
+            exp_annotations:
+              summary: npu0 on a is unhealthy
+              description: dead. It gets no new pods. To empty it for repair, run `kubectl polydra drain a npu0`.
+
+  - name: a cordoned or excluded chip still alerts, and a tray's pod is told of the broken chip alone
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{node="a",device="tt-tray-1",kind="secondary"}', values: 1x2}
+      - {series: 'polydra_device_health_info{node="a",device="tt-tray-1",health="unhealthy",reason="hung"}', values: 1x2}
+      - {series: 'polydra_device_health_info{node="a",device="tt-0",health="unhealthy",reason="hung"}', values: 1x2}
+      - {series: 'polydra_device_health_info{node="a",device="tt-1",health="healthy"}', values: 1x2}
+      - {series: 'polydra_device_health_info{node="a",device="tt-9",health="unhealthy",reason="hung"}', values: 1x2}
+      - {series: 'polydra_device_cordon_info{node="a",device="tt-0",by="ana",reason="RMA 4711"}', values: 1x2}
+      - {series: 'polydra_device_exclusion_info{node="a",device="tt-9"}', values: 1x2}
+      - {series: 'polydra_device_allocation_info{node="a",device="tt-tray-1",namespace="ml",pod="train"}', values: 1x2}
+      - {series: 'polydra_device_allocation_info{node="a",device="tt-0",via="tt-tray-1",namespace="ml",pod="train"}', values: 1x2}
+      - {series: 'polydra_device_allocation_info{node="a",device="tt-1",via="tt-tray-1",namespace="ml",pod="train"}', values: 1x2}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: PolydraPodOnUnhealthyDevice
+        exp_alerts:
+          - exp_labels: {severity: critical, node: a, device: tt-tray-1, namespace: ml, pod: train}
+            exp_annotations:
+              summary: ml/train holds the unhealthy device tt-tray-1 on a
+              description: hung. To have the pod scheduled elsewhere, run `kubectl polydra drain a tt-0`.
+      - eval_time: 2m
+        alertname: PolydraDeviceUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, device: tt-0, health: unhealthy}
+            exp_annotations:
+              summary: tt-0 on a is unhealthy
+              description: >-
+                hung. It gets no new pods. ana has cordoned it: RMA 4711. To empty it for repair, run
+                `kubectl polydra drain a tt-0`.
+          - exp_labels: {severity: warning, node: a, device: tt-9, health: unhealthy}
+            exp_annotations:
+              summary: tt-9 on a is unhealthy
+              description: >-
+                hung. It gets no new pods. The setting exclude covers it. To empty it for repair, run
+                `kubectl polydra drain a tt-9`.
+
+  - name: a cordon alerts after three days, and only for the device that was named
+    interval: 1m
+    input_series:
+      - {series: 'polydra_cordon_timestamp_seconds{node="a",device="npu0"}', values: -259140x3}
+      - {series: 'polydra_device_cordon_info{node="a",device="npu0",by="ana"}', values: 1x3}
+      - {series: 'polydra_device_cordon_info{node="a",device="npu0-cores-0",by="ana",via="npu0"}', values: 1x3}
+      - {series: 'polydra_cordon_timestamp_seconds{node="a",device="npu1"}', values: 0x3}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PolydraCordonForgotten}
+      - eval_time: 2m
+        alertname: PolydraCordonForgotten
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, device: npu0}
+            exp_annotations:
+              summary: npu0 on a has been cordoned for 3d 0h 1m 0s
+              description: ana has cordoned it. To return it to service, run `kubectl polydra uncordon a npu0`.
 
   - name: a stranded chip alerts with its pod, but a prepare that fails once does not
     interval: 1m
@@ -60,19 +116,23 @@ tests:
           - exp_labels: {severity: warning, instance: a, device: warm, health: degraded}
             exp_annotations:
               summary: warm on a is degraded
-              description: at 92. It works, but gets no new pods.
+              description: >-
+                at 92. It works, but gets no new pods. To empty it for repair, run
+                `kubectl polydra drain NODE warm`.
       - eval_time: 10m
         alertname: PolydraDeviceUnhealthy
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, device: hot, health: unhealthy}
-            exp_annotations: {summary: hot on a is unhealthy, description: at 102. It gets no new pods.}
+            exp_annotations:
+              summary: hot on a is unhealthy
+              description: at 102. It gets no new pods. To empty it for repair, run `kubectl polydra drain NODE hot`.
       - eval_time: 10m
         alertname: PolydraPodOnUnhealthyDevice
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, device: hot, namespace: ml, pod: train}
             exp_annotations:
               summary: ml/train holds the unhealthy device hot on a
-              description: at 102. Delete the pod to have it scheduled elsewhere.
+              description: at 102. To have the pod scheduled elsewhere, run `kubectl polydra drain NODE hot`.
 
   - name: a TPU that never came, a degraded chip and a hot one
     interval: 1m

@@ -40,6 +40,18 @@ tests:
           - {labels: '{hostname="w"}', value: 0}
           - {labels: '{hostname="c"}', value: 1}
 
+  - name: a host's count of chips leaves out one that does not answer, but not one that is excluded
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{node="a",backend="tt",device="tt-0",kind="primary"}', values: '1'}
+      - {series: 'polydra_device_info{node="a",backend="tt",device="tt-1",kind="primary"}', values: '1'}
+      - {series: 'polydra_device_exclusion_info{backend="tt",device="tt-0"}', values: '1'}
+      - {series: 'polydra_device_alive{backend="tt",device="tt-0"}', values: '1'}
+      - {series: 'polydra_device_alive{backend="tt",device="tt-1"}', values: '0'}
+    promql_expr_test:
+      - expr: tt_chip_count
+        exp_samples: [{labels: 'tt_chip_count{hostname="a"}', value: 1}]
+
   - name: a link that the fabric agent stops listing is down, unless that agent is away
     interval: 1m
     input_series:

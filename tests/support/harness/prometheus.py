@@ -1,10 +1,11 @@
-"""A real Prometheus on loopback, with the shipped rules, scraping one agent."""
+"""A real Prometheus on loopback, with the shipped rules, scraping an agent and controllers."""
 
 import json
 import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 
 from .api import Object
@@ -13,21 +14,28 @@ from .build import SOURCE
 from .waiting import wait_for
 
 MONITORING = SOURCE / "packaging/monitoring"
-RULE_FILES = [MONITORING / "alerts.yaml", MONITORING / "vendor-names.yaml"]
+RULE_FILES = sorted(MONITORING.glob("*.yaml"))
 
 
 class Prometheus:
-    """Attaches the labels that the chart's PodMonitor would."""
+    """Attaches the labels that the chart's PodMonitors would."""
 
-    def __init__(self, directory: Path, agent_port: int, node_name: str) -> None:
+    def __init__(
+        self, directory: Path, agent_port: int, node_name: str, controller_ports: Sequence[int] = ()
+    ) -> None:
         self.port = free_port()
         labels = {"node": node_name, "namespace": "polydra", "pod": "agent", "container": "agent"}
         target = {"targets": [f"127.0.0.1:{agent_port}"], "labels": labels}
+        replicas = {
+            "targets": [f"127.0.0.1:{port}" for port in controller_ports],
+            "labels": {"namespace": "polydra", "container": "controller"},
+        }
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(path) for path in RULE_FILES],
             "scrape_configs": [
-                {"job_name": "any", "honor_labels": True, "static_configs": [target]}
+                {"job_name": "any", "honor_labels": True, "static_configs": [target]},
+                {"job_name": "other", "static_configs": [replicas]},
             ],
         }
         (directory / "prometheus.yaml").write_text(json.dumps(config))
