@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,36 +9,16 @@ from pathlib import Path
 
 import pytest
 from harness.build import BUILD, SOURCE
+from harness.guide import documented_steps, missing_lines
 from harness.program import clean_environment
 
 END_OF_BLOCK = "--- the block has ended ---\n"
 
 
-def documented_steps():
-    """Each sh block of the numbered sections, with the text block that shows its output, if any.
-
-    The other sections build Polydra and start and stop the cluster, which tests/run does here.
-    """
+def numbered_sections():
+    """The others build Polydra and start and stop the cluster, which tests/run does here."""
     sections = (SOURCE / "docs/tutorial.md").read_text().split("\n## ")
-    numbered = "".join(section for section in sections if section[0].isdigit())
-    steps = []
-    for language, text in re.findall(r"(?s)```(sh|text)\n(.*?)```", numbered):
-        if language == "sh":
-            steps.append([text, ""])
-        else:
-            steps[-1][1] += text
-    return steps
-
-
-def missing_lines(shown, output):
-    """Columns may have any width, and "..." on the page stands for any text."""
-    printed = [" ".join(line.split()) for line in output.splitlines()]
-    missing = []
-    for line in shown.splitlines():
-        pattern = ".*".join(map(re.escape, " ".join(line.split()).split("...")))
-        if not any(re.fullmatch(pattern, one) for one in printed):
-            missing.append(line)
-    return missing
+    return "".join(section for section in sections if section[0].isdigit())
 
 
 @pytest.fixture
@@ -83,7 +62,7 @@ def shell(node, root):
 
 
 def test_each_step_of_the_tutorial_prints_what_the_page_shows(shell):
-    steps = documented_steps()
+    steps = documented_steps(numbered_sections())
     assert any(shown for _, shown in steps)
     script = "".join(f"{commands}printf '\\n%s' '{END_OF_BLOCK}'\n" for commands, _ in steps)
     outputs = shell(script.replace("$PWD/build/release", str(BUILD))).split(END_OF_BLOCK)[:-1]
