@@ -1,0 +1,30 @@
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata:
+  name: whole-card
+spec:
+  spec:
+    devices:
+      requests:
+        - name: card
+          exactly: {deviceClassName: npu.furiosa.ai}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: whole-card
+  labels:
+    kueue.x-k8s.io/queue-name: accelerators
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 1
+      resourceClaims:
+        - {name: devices, resourceClaimTemplateName: whole-card}
+      containers:
+        - name: main
+          image: busybox:1.37
+          command: [sleep, infinity]
+          resources:
+            claims: [{name: devices}]
