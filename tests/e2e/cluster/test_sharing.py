@@ -1,10 +1,13 @@
 """Shares, partitions on demand and device metadata, with the real scheduler and runtime."""
 
 import json
+import re
+import tomllib
 
 import pytest
 from harness.api import CLAIMS
 from harness.cluster import request
+from harness.guide import Guide, kubectl
 from harness.node import FAKE, METADATA
 from harness.waiting import wait_for, wait_until_equal
 
@@ -54,6 +57,21 @@ def test_three_pods_share_a_chip_and_a_fourth_waits(node, gates):
         )
     else:
         wait_for(lambda: all("DeviceUnhealthy" in pod.events() for pod in pods), "the Events")
+
+
+def test_the_commands_of_the_guide_to_sharing(node, root, request):
+    request.addfinalizer(lambda: kubectl("delete", "deployments,resourceclaimtemplates", "--all"))
+    guide = Guide("sharing.md", root)
+    node.install("fake", chips=1)
+    node.apply_example("fake/device-class.yaml")
+    node.serve()
+    guide.run_step()
+    wait_until_equal(node.leftovers, [])
+
+    (settings,) = re.findall(r"(?s)```toml\n(.*?)```", guide.text)
+    node.install("fake", **tomllib.loads(settings)["backends"]["fake"])
+    node.restart().wait_until_ready()
+    guide.finish()
 
 
 def test_pods_share_a_chip_by_memory(node):
