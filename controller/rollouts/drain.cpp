@@ -1,5 +1,6 @@
 #include "controller/rollouts/drain.hpp"
 
+#include "controller/maintenance/pod_eviction.hpp"
 #include "controller/objects/dra.hpp"
 #include "core/kube/pod_devices.hpp"
 
@@ -9,23 +10,10 @@ namespace {
 constexpr Metric drained_pods{"rollout_evictions_total",
                               "Pods evicted so that a driver or firmware could be installed."};
 
-constexpr auto drained_pod = resources::pods.with(
-    "metadata{deletionTimestamp labels annotations{kubernetes.io/config.mirror} "
-    "ownerReferences[controller=true]{controller kind}} "
-    "spec{tolerations{key effect value} resourceClaims{name resourceClaimName} "
-    "containers{resources{limits}} initContainers{resources{limits}}} "
-    "status{phase nominatedNodeName conditions[type=PodScheduled]{type status} "
-    "extendedResourceClaimStatus{resourceClaimName} resourceClaimStatuses}");
-
-constexpr const char* mirror_annotation = "kubernetes.io/config.mirror";
-
 // More than that would be kept in memory for every pod of the node, and looked up one by one.
 constexpr std::size_t most_claims_of_a_pod = 256;
 
-struct NodePod {
-  /// Only what identifies it, and whether it is being deleted.
-  Meta meta;
-  bool finished = false;
+struct RolloutPod : maintenance::NodePod {
   /// Why it would come straight back, perhaps under the installer. Empty if it would not.
   std::string_view comes_back{};
   /// By its limits or its labels. A pod that is too large to tell counts too, since it may well
@@ -33,7 +21,6 @@ struct NodePod {
   bool is_known_holder = false;
   /// If it came back, it could get the devices only through a claim.
   bool needs_a_claim = false;
-  std::set<std::string> claims{};
 };
 
 bool is_for_the_cordon(const Json& toleration) {
@@ -43,11 +30,10 @@ bool is_for_the_cordon(const Json& toleration) {
          (effect.empty() || effect == "NoSchedule") && text_of(toleration, "value").empty();
 }
 
-std::string_view why_it_comes_back(const Json& object, const Meta& pod) {
-  if (pod.annotations.contains(mirror_annotation)) return "a static pod";
-  const auto* owner = pod.controller();
-  if (owner == nullptr) return "";
-  if (owner->kind == "DaemonSet")
+std::string_view why_it_comes_back(const Json& object, const RolloutPod& pod) {
+  if (pod.is_static) return "a static pod";
+  if (pod.controller_kind.empty()) return "";
+  if (pod.controller_kind == "DaemonSet")
     return "a DaemonSet's, which should avoid nodes with the label polydra.dev/rollout";
   if (std::ranges::any_of(items_of(member(object, "spec"), "tolerations"), is_for_the_cordon))
     return "which tolerates the cordon, and should avoid nodes with the label polydra.dev/rollout";
@@ -60,33 +46,27 @@ bool is_our_resource(const std::string& resource, const RolloutSpec& rollout) {
   });
 }
 
-NodePod parse_node_pod(const Json& object, const RolloutSpec& rollout) {
-  const auto phase = text_of(member(object, "status"), "phase");
-  const auto meta = parse_meta(object);
-  NodePod pod{{{meta.namespace_name, meta.name}, meta.uid},
-              phase == "Succeeded" || phase == "Failed",
-              why_it_comes_back(object, meta),
-              !omitted_field(object).empty()};
-  pod.meta.deleting = meta.deleting;
+RolloutPod parse_rollout_pod(const Json& object, const RolloutSpec& rollout) {
+  RolloutPod pod{maintenance::parse_node_pod(object)};
+  pod.comes_back = why_it_comes_back(object, pod);
+  pod.is_known_holder = !omitted_field(object).empty();
   if (pod.finished) return pod;
   const auto devices = core::read_pod_devices(object);
-  pod.claims.insert(devices.extended_claim);
-  for (const auto& claim : devices.claims) pod.claims.insert(claim.claim_name);
-  pod.claims.erase("");
   for (const auto& container : devices.containers) {
     for (const auto& [resource, amount] : container.amounts)
       pod.is_known_holder |= amount != 0 && is_our_resource(resource, rollout);
   }
+  const auto labels = text_map_of(member(object, "metadata"), "labels");
   const bool is_selected = std::ranges::any_of(
       rollout.drain.pod_selectors,
-      [&](const TextMap& selector) { return std::ranges::includes(meta.labels, selector); });
-  pod.needs_a_claim = !is_selected && !meta.annotations.contains(mirror_annotation) &&
-                      (!pod.is_known_holder || !devices.extended_claim.empty());
+      [&](const TextMap& selector) { return std::ranges::includes(labels, selector); });
+  pod.needs_a_claim =
+      !is_selected && !pod.is_static && (!pod.is_known_holder || !devices.extended_claim.empty());
   pod.is_known_holder |= is_selected || pod.claims.size() > most_claims_of_a_pod;
   return pod;
 }
 
-bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
+bool holds_devices(Api& api, const RolloutSpec& spec, const RolloutPod& pod) {
   if (pod.is_known_holder) return true;
   // Not from the cache, which may lack the claim of a pod that has just been bound.
   return std::ranges::any_of(pod.claims, [&](const std::string& name) {
@@ -100,21 +80,16 @@ bool holds_devices(Api& api, const RolloutSpec& spec, const NodePod& pod) {
 }
 
 /// Returns why the pod is still there.
-std::string evict_holder(const Context& context, const NodePod& holder,
+std::string evict_holder(const Context& context, const RolloutPod& holder,
                          const std::string& purpose) {
   const auto& pod = holder.meta;
   if (pod.deleting) return "terminating";
   if (!holder.comes_back.empty()) return std::string(holder.comes_back);
-  try {
-    context.api.post_once(context.api.path(resources::pods, pod) + "/eviction",
-                          {{"apiVersion", "policy/v1"},
-                           {"kind", "Eviction"},
-                           {"metadata", {{"namespace", pod.namespace_name}, {"name", pod.name}}},
-                           {"deleteOptions", {{"preconditions", {{"uid", pod.uid}}}}}});
-  } catch (const ApiError& error) {
-    if (error.is_missing_object() || error.status() == 409) return "terminating";
-    return error.status() == 429 ? "kept by its disruption budget" : error.what();
-  }
+  using Outcome = maintenance::Eviction::Outcome;
+  const auto [outcome, message] = maintenance::evict_pod(context.api, pod);
+  if (outcome == Outcome::gone) return "terminating";
+  if (outcome == Outcome::kept_by_budget) return "kept by its disruption budget";
+  if (outcome != Outcome::evicted) return message;
   context.metrics.count(drained_pods);
   context.events.record(resources::pods, pod, Severity::normal, "EvictedForRollout",
                         "evicted " + purpose);
@@ -129,7 +104,7 @@ bool is_on_node(const AllocatedClaim& claim, const RolloutSpec& spec,
 }
 
 // The pod's replacement would need no reservation of its own, and so nothing could refuse it.
-bool shares_a_groups_claim(const Context& context, const NodePod& pod) {
+bool shares_a_groups_claim(const Context& context, const RolloutPod& pod) {
   return std::ranges::any_of(pod.claims, [&](const std::string& name) {
     const auto claim =
         context.caches.of<AllocatedClaim>().find(ObjectName{pod.meta.namespace_name, name}.key());
@@ -153,12 +128,12 @@ std::vector<std::string> arriving_group_members(const Context& context, const Ro
     if (!claim->reserved_for_group || !is_on_node(*claim, spec, node_name)) continue;
     const auto& name = claim->meta;
     const auto if_arriving = [&](const Json& object) -> std::optional<std::string> {
-      const auto pod = parse_node_pod(object, spec);
+      const auto pod = parse_rollout_pod(object, spec);
       if (!pod.claims.contains(name.name) || !may_be_binding(object, node_name))
         return std::nullopt;
       return fmt::format("pod {} (being scheduled)", pod.meta.key());
     };
-    std::ranges::move(context.api.list(drained_pod, name.namespace_name,
+    std::ranges::move(context.api.list(maintenance::drained_pod, name.namespace_name,
                                        field_query("spec.nodeName="), if_arriving),
                       std::back_inserter(arriving));
   }
@@ -188,15 +163,14 @@ std::vector<std::string> evict_holders(const Context& context, const RolloutSpec
   auto holders = arriving_group_members(context, spec, node_name);
   std::set<std::string> known_pods;
   const auto parse = [&](const Json& object) {
-    auto pod = parse_node_pod(object, spec);
+    auto pod = parse_rollout_pod(object, spec);
     if (refuses_new_claims && knows_claims && pod.needs_a_claim &&
         !shares_a_groups_claim(context, pod))
       pod.comes_back = {};
     if (pod.is_known_holder) pod.claims.clear();
     return std::optional(std::move(pod));
   };
-  for (const auto& pod :
-       context.api.list(drained_pod, "", field_query("spec.nodeName=" + node_name), parse)) {
+  for (const auto& pod : maintenance::list_pods_on(context.api, node_name, parse)) {
     known_pods.insert(pod.meta.uid);
     if (!pod.finished && holds_devices(context.api, spec, pod))
       holders.push_back(
