@@ -54,7 +54,11 @@ Settings settings_of(Config& config) {
                     "Evict pods whose extended resource has a NoExecute taint", config.evicts),
        bool_setting("node_labels.enabled", false,
                     "Apply the labels that nodes report, in place of Node Feature Discovery",
-                    config.labels_nodes)},
+                    config.labels_nodes),
+       bool_setting("node_condition.enabled", true,
+                    "Show unhealthy devices in the Node condition AcceleratorsUnhealthy",
+                    config.keeps_node_conditions)},
+      maintenance::repair_settings(config.repair),
       node_pool_settings(config.node_pools),
       settings_for(config.configs),
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "controller/configs/settings.hpp"
+#include "controller/maintenance/settings.hpp"
 #include "controller/node_pools/settings.hpp"
 #include "controller/objects/meta.hpp"
 #include "controller/rank_injection/settings.hpp"
@@ -25,6 +26,8 @@ struct Config {
   TpuLimitSettings tpu_limits{};
   bool evicts = true;
   bool labels_nodes = false;
+  bool keeps_node_conditions = true;
+  maintenance::RepairSettings repair{};
 
   NodePoolSettings node_pools{};
   ConfigSettings configs{};

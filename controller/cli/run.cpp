@@ -7,6 +7,7 @@
 #include "controller/cli/webhooks.hpp"
 #include "controller/configs/config_keeper.hpp"
 #include "controller/eviction/evictor.hpp"
+#include "controller/maintenance/jobs.hpp"
 #include "controller/node_pools/lifecycle/provisioner.hpp"
 #include "controller/rollouts/rollout_runner.hpp"
 #include "controller/runtime/election.hpp"
@@ -35,6 +36,8 @@ std::vector<std::shared_ptr<void>> start_leader_jobs(const Config& config, const
     jobs.push_back(std::make_shared<ConfigKeeper>(context, config.configs));
   if (config.configs.rolls_out) jobs.push_back(start_rollouts(config.configs, context));
   if (config.labels_nodes) jobs.push_back(start_node_labels(context));
+  if (config.keeps_node_conditions) jobs.push_back(maintenance::start_node_conditions(context));
+  if (config.repair.enabled) jobs.push_back(maintenance::start_repairs(config.repair, context));
   return jobs;
 }
 

@@ -226,6 +226,19 @@ controller:
   # Node Feature Discovery. It adds a small DaemonSet.
   node_labels:
     enabled: false
+  # Names a node's unhealthy devices in its condition AcceleratorsUnhealthy.
+  node_condition:
+    enabled: true
+  # Cordons, drains, resets, checks and returns chips that turn unhealthy, which evicts their pods
+  # (docs/maintenance.md).
+  repair:
+    enabled: false
+    max_concurrent: 1
+    unhealthy_seconds: 120
+    drain_seconds: 1800
+    step_seconds: 600
+    healthy_seconds: 300
+    relapse_seconds: 86400
   # Gives ranks and host names to the pods of multi-host jobs that are labelled polydra.dev/wiring
   # (docs/wiring.md).
   wiring:

@@ -1,11 +1,13 @@
 """What the chart makes of its values. These need no cluster."""
 
 import re
+import tomllib
 
 import pytest
 import yaml
 from harness.build import BACKENDS, POLYDRA, SOURCE
 from harness.chart import CHART, CommandError, Rendered, permissions_in, run
+from harness.controller import run_controller_command
 
 EXAMPLES = SOURCE / "packaging/examples"
 NO_TPU = {"tpu": {"enabled": False}}
@@ -81,6 +83,14 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
         ("hostPaths.kubelet=relative", "kubelet"),
         ("hostPaths.backends=/top", "backends"),
         ("metrics.port=70000", "port"),
+        ("global.imageRegistry=https://mirror.example.com", "imageRegistry"),
+        ("controller.repair.enabeld=true", "enabeld"),
+        ("controller.repair.max_concurrent=0", "max_concurrent"),
+        (
+            "mode=device-plugin,controller.enabled=true,controller.configs.enabled=false,"
+            "controller.repair.enabled=true",
+            "set mode=dra, or turn repair off",
+        ),
         ("enabled=false", "condition: polydra.enabled"),
         ("image.architecture=x86_64", "architecture"),
         ("backendImages[0].name=acme", "image"),
@@ -271,6 +281,26 @@ def test_the_powerful_permissions_can_be_withheld():
         "devicetaintrules",
     }
     assert rendered.config["kubernetes"]["claim_status"] is False
+
+
+def test_repair_and_the_node_condition_bring_their_own_settings_and_permissions():
+    def render(**jobs):
+        rendered = Rendered(controller={"enabled": True, "rollouts": {"enabled": False}, **jobs})
+        (deployment,) = rendered.all("Deployment")
+        annotations = deployment["spec"]["template"]["metadata"]["annotations"]
+        wanted = {("patch", "nodes"), ("patch", "nodes/status"), ("create", "pods/eviction")}
+        return annotations["polydra.dev/controller-config"], rendered.permissions() & wanted
+
+    text, granted = render()
+    assert ("repair" in text, granted) == (False, {("patch", "nodes/status")})
+    text, granted = render(repair={"enabled": True}, node_condition={"enabled": False})
+    assert granted == {("patch", "nodes"), ("create", "pods/eviction")}
+    config = tomllib.loads(text)
+    assert (config["repair"].pop("enabled"), config["node_condition"]) == (True, {"enabled": False})
+    # The chart repeats the program's defaults.
+    flags = run_controller_command("run", "--help").stdout
+    defaults = re.findall(r"--repair-([a-z-]+) TEXT=(\d+)", flags)
+    assert config["repair"] == {name.replace("-", "_"): int(value) for name, value in defaults}
 
 
 def test_a_device_plugin_gets_nothing_of_dra():

@@ -37,6 +37,19 @@ node_labels:
   cluster:
     - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
     - {apiGroups: [polydra.dev], resources: [nodefeaturereports], verbs: [list, watch]}
+node_condition:
+  cluster:
+    - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+    - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+repair:
+  cluster:
+    - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+    - {apiGroups: [""], resources: [pods], verbs: [list]}
+    - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+    - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
 wiring:
   cluster:
     - {apiGroups: [batch], resources: [jobs], verbs: [get]}

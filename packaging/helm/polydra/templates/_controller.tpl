@@ -72,6 +72,14 @@
 {{- $_ := set $config.configs "defaults" (include "polydra.configDefaults" .) -}}
 {{- if include "polydra.withholdsDevices" . }}{{ $_ := set $config.rollouts "admission_policy" true }}{{ end -}}
 {{- if include "polydra.labelsNodes" . }}{{ $_ := set $config "node_labels" (dict "enabled" true) }}{{ end -}}
+{{- /* These two are left out at their defaults, which an earlier image would refuse as unknown keys. */ -}}
+{{- if not (dig "node_condition" "enabled" true $controller) }}{{ $_ := set $config "node_condition" (dict "enabled" false) }}{{ end -}}
+{{- if dig "repair" "enabled" false $controller -}}
+  {{- if not (include "polydra.anyDra" .) -}}
+    {{- fail "controller.repair.enabled is true, but repair learns of faults from ResourceSlices, which a device plugin does not have; set mode=dra, or turn repair off" -}}
+  {{- end -}}
+  {{- $_ := set $config "repair" $controller.repair -}}
+{{- end -}}
 {{- $_ := set $config "election" (merge (dict "lease" (include "polydra.controllerName" .)) $controller.election) -}}
 {{- $_ := set $config "metrics" (include "polydra.metricsTable" (list . $controller.metricsPort) | fromJson) -}}
 {{- $name := include "polydra.wiringName" . -}}

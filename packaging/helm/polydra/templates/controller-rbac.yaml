@@ -17,7 +17,7 @@ metadata:
 {{- if eq $scope "namespace" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
 {{- $rules := list }}
 {{- range $job, $permissions := $.Files.Get "files/controller-permissions.yaml" | fromYaml }}
-  {{- $on := eq $job "tpu_limits" | ternary (include "polydra.convertsTpuLimits" $) (dig $job "enabled" (ne $job "node_labels") $controller) }}
+  {{- $on := eq $job "tpu_limits" | ternary (include "polydra.convertsTpuLimits" $) (dig $job "enabled" (not (has $job (list "node_labels" "repair"))) $controller) }}
   {{- if $on }}{{ $rules = concat $rules (get $permissions $scope | default list) }}{{ end }}
 {{- end }}
 ---
