@@ -13,9 +13,9 @@ using core::MaintenanceOutcome;
 using maintenance::Holder;
 using maintenance::NodePod;
 
-// The kubelet never tells a device plugin that a pod has ended, and the agent looks every 75 s at
-// most.
-constexpr auto longest_release = 2min;
+// A pod that was deleted by force leaves the API before the kubelet has unprepared it. A device
+// plugin learns of a pod's end only when the kubelet removes its directory, which is later still.
+constexpr auto longest_release = 1min;
 
 void say(const std::string& line) { core::show(core::printable(line, 4000) + "\n"); }
 
