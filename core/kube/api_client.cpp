@@ -7,6 +7,7 @@
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/http/proxy.hpp"
+#include "core/kube/kubectl_conventions.hpp"
 
 namespace polydra::core {
 namespace {
@@ -57,7 +58,35 @@ ClientOptions client_options(const ClusterAccess& access) {
           .trusts_system_authorities = access.authority.empty()};
 }
 
+std::vector<std::string>& impersonation_headers() {
+  static std::vector<std::string> headers;
+  return headers;
+}
+
+/// Returns nothing unless the process impersonates someone.
+std::optional<Request> impersonated(const Request& request) {
+  const auto& headers = impersonation_headers();
+  if (headers.empty()) return std::nullopt;
+  auto copy = request;
+  copy.headers.insert(copy.headers.end(), headers.begin(), headers.end());
+  return copy;
+}
+
 }  // namespace
+
+void impersonate(const Impersonation& impersonation) {
+  std::vector<std::string> headers;
+  const auto add = [&](const char* name, const std::string& value) {
+    // libcurl leaves out a header without a value, and the request would be the real user's.
+    if (trimmed(value).empty() || printable(value) != value)
+      throw Error("cannot impersonate {}: a name must be one line of text", quote(value));
+    headers.push_back(fmt::format("Impersonate-{}: {}", name, value));
+  };
+  if (!impersonation.user.empty()) add("User", impersonation.user);
+  if (!impersonation.uid.empty()) add("Uid", impersonation.uid);
+  for (const auto& group : impersonation.groups) add("Group", group);
+  impersonation_headers() = std::move(headers);
+}
 
 ApiError::ApiError(const Request& request, const Response& response)
     : Error("{}", explain(request, response)), status_(response.status) {
@@ -183,7 +212,9 @@ Response ApiClient::exchange(const Request& request, const Credentials& credenti
   const std::stop_callback when_interrupted(
       request.is_watch ? peers.get_token() : std::stop_token(), end);
   try {
-    auto response = connection->perform(request, {call.deadline, ended.get_token()}, credentials);
+    const auto as_other = impersonated(request);
+    auto response = connection->perform(as_other ? *as_other : request,
+                                        {call.deadline, ended.get_token()}, credentials);
     give_back(request, std::move(connection));
     return response;
   } catch (const ConnectionError& error) {

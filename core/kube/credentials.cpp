@@ -1,11 +1,13 @@
 #include "core/kube/credentials.hpp"
 
+#include "core/base/capture.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/error.hpp"
 #include "core/base/formats/base64.hpp"
 #include "core/base/json.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/kube/kubectl_conventions.hpp"
 
 namespace polydra::core {
 namespace {
@@ -13,8 +15,10 @@ namespace {
 constexpr auto reread_interval = 1s;
 constexpr auto longest_plugin_run = 30s;
 
+bool exec_plugins_prompt = false;
+
 std::string exec_info(const ClusterAccess& access, const std::string& authority) {
-  Json spec{{"interactive", false}};
+  Json spec{{"interactive", exec_plugins_prompt}};
   if (access.exec->wants_cluster_info) {
     spec["cluster"] = {{"server", access.server},
                        {"tls-server-name", access.tls_server_name},
@@ -28,7 +32,19 @@ std::string exec_info(const ClusterAccess& access, const std::string& authority)
       {{"apiVersion", access.exec->api_version}, {"kind", "ExecCredential"}, {"spec", spec}});
 }
 
+std::string exec_plugin_output(const Command& command, TimePoint deadline,
+                               const std::stop_token& stop) {
+  if (!exec_plugins_prompt)
+    return output_of(command, std::min(deadline, after(longest_plugin_run)), stop);
+  auto result = capture(command, never, Streams::terminal);
+  if (result.status != 0)
+    throw Error("{} exited with status {}", command.arguments.at(0), result.status);
+  return std::move(result.output);
+}
+
 }  // namespace
+
+void let_exec_plugins_prompt() { exec_plugins_prompt = true; }
 
 std::shared_ptr<const Credentials> CredentialSource::current(TimePoint deadline,
                                                              const std::stop_token& stop) {
@@ -90,8 +106,7 @@ void CredentialSource::run_plugin(const std::string& authority, TimePoint deadli
   auto command = access_.exec->command;
   command.environment.push_back("KUBERNETES_EXEC_INFO=" + exec_info(access_, authority));
   try {
-    const auto answer = parse_json(
-        output_of(command, std::min(deadline, after(longest_plugin_run)), stop), "its output");
+    const auto answer = parse_json(exec_plugin_output(command, deadline, stop), "its output");
     const auto& status = member(answer, "status");
     Credentials given{.token = text_of(status, "token"),
                       .certificate = text_of(status, "clientCertificateData"),

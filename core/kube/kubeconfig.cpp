@@ -6,6 +6,7 @@
 #include "core/base/formats/yaml.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/kube/kubectl_conventions.hpp"
 
 namespace polydra::core {
 namespace {
@@ -39,28 +40,67 @@ std::string single_word(const Yaml& entry, std::string_view key) {
   return text;
 }
 
+std::vector<Yaml> parse_each(const std::vector<KubeconfigFile>& files) {
+  std::vector<Yaml> documents;
+  documents.reserve(files.size());
+  for (const auto& file : files) documents.push_back(Yaml::parse(file.content, file.path));
+  return documents;
+}
+
+/// The name of a context, cluster or user, and where it was given.
+struct KubeconfigReference {
+  std::string name;
+  std::string origin;
+};
+
+/// The flag's value if there is one, and otherwise the file's.
+KubeconfigReference reference_to(const std::string& kind, const std::string& flag_value,
+                                 const Yaml& entry) {
+  if (!flag_value.empty()) return {flag_value, "the flag --" + kind};
+  return {entry.text(), entry.where()};
+}
+
 // For example, the `cluster` of the item in `clusters` that `reference` names.
 Yaml find_named(const std::vector<Yaml>& documents, const std::string& kind,
-                const Yaml& reference) {
+                const KubeconfigReference& reference) {
   std::vector<std::string> names;
   for (const auto& document : documents) {
     for (const auto& item : document[kind + "s"].items()) {
       names.push_back(item["name"].text());
-      if (names.back() == reference.text()) return item[kind];
+      if (names.back() == reference.name) return item[kind];
     }
   }
-  throw Error("{}: there is no {} named {}{}", reference.where(), kind, quote(reference.text()),
-              names.empty() ? "" : "; the nearest is " + quote(nearest(reference.text(), names)));
+  throw Error("{}: there is no {} named {}{}", reference.origin, kind, quote(reference.name),
+              names.empty() ? "" : "; the nearest is " + quote(nearest(reference.name, names)));
 }
 
-Yaml current_context(const std::vector<Yaml>& documents) {
+Yaml chosen_context(const std::vector<Yaml>& documents, const ContextChoice& choice) {
   for (const auto& document : documents) {
-    const auto name = document["current-context"];
-    if (!name.text().empty()) return find_named(documents, "context", name);
+    const auto reference = reference_to("context", choice.context, document["current-context"]);
+    if (!reference.name.empty()) return find_named(documents, "context", reference);
   }
+  if (!choice.cluster.empty()) return Yaml(documents.at(0).file());
   throw Error("{}: the kubeconfig {}", documents.at(0).where(),
               documents.at(0).exists() ? "has no current-context; run kubectl config use-context"
                                        : "is empty");
+}
+
+struct KubeconfigEntries {
+  Yaml context;
+  Yaml cluster;
+  /// Absent if the context names none.
+  Yaml user;
+};
+
+KubeconfigEntries chosen_entries(const std::vector<KubeconfigFile>& files,
+                                 const ContextChoice& choice) {
+  const auto documents = parse_each(files);
+  const auto context = chosen_context(documents, choice);
+  const auto user = reference_to("user", choice.user, context["user"]);
+  return {
+      context,
+      find_named(documents, "cluster", reference_to("cluster", choice.cluster, context["cluster"])),
+      user.name.empty() ? Yaml(context.file()) : find_named(documents, "user", user)};
 }
 
 Secret secret_of(const Yaml& entry, const std::string& key) {
@@ -112,14 +152,18 @@ std::string exec_extension(const Yaml& cluster) {
   return "";
 }
 
-void read_user(const Yaml& user, ClusterAccess& access) {
-  // Ignoring one of these would connect as someone else than the file means.
-  for (const char* key : {"auth-provider", "username", "as"}) {
+// Ignoring one of these keys would connect as someone else than the file means.
+void refuse_user_keys(const Yaml& user, std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
     if (user[key].exists()) {
       throw Error("{}: {} is not supported; use a token, a client certificate or exec",
                   user[key].where(), key);
     }
   }
+}
+
+void read_user(const Yaml& user, ClusterAccess& access) {
+  refuse_user_keys(user, {"auth-provider", "username"});
   access.token = {user["token"].text(), path_in(user["tokenFile"])};
   access.certificate = secret_of(user, "client-certificate");
   access.key = secret_of(user, "client-key");
@@ -144,25 +188,47 @@ ClusterAccess service_account_access() {
           .token = {.file = secrets / "token"}};
 }
 
-}  // namespace
-
-ClusterAccess parse_kubeconfigs(const std::vector<KubeconfigFile>& files) {
-  std::vector<Yaml> documents;
-  documents.reserve(files.size());
-  for (const auto& file : files) documents.push_back(Yaml::parse(file.content, file.path));
-  const auto context = current_context(documents);
-  const auto cluster = find_named(documents, "cluster", context["cluster"]);
+ClusterAccess access_through(const Yaml& cluster, const Yaml& user) {
   ClusterAccess access{.server = server_url(cluster),
                        .tls_server_name = single_word(cluster, "tls-server-name"),
                        .proxy_url = single_word(cluster, "proxy-url"),
                        .skip_tls_verify = cluster["insecure-skip-tls-verify"].is_true(),
                        .authority = secret_of(cluster, "certificate-authority")};
-  if (!context["user"].text().empty()) {
-    read_user(find_named(documents, "user", context["user"]), access);
-  }
+  if (user.exists()) read_user(user, access);
   if (access.exec && access.exec->wants_cluster_info)
     access.exec->cluster_config = exec_extension(cluster);
   return access;
+}
+
+}  // namespace
+
+ClusterAccess parse_kubeconfigs(const std::vector<KubeconfigFile>& files) {
+  const auto [context, cluster, user] = chosen_entries(files, {});
+  refuse_user_keys(user, {"as"});
+  return access_through(cluster, user);
+}
+
+ChosenContext choose_context(const std::vector<KubeconfigFile>& files,
+                             const ContextChoice& choice) {
+  const auto [context, cluster, user] = chosen_entries(files, choice);
+  refuse_user_keys(user, {"as-user-extra"});
+  ChosenContext chosen{.access = access_through(cluster, user),
+                       .namespace_name = context["namespace"].text(),
+                       .impersonation = {user["as"].text(), user["as-uid"].text()},
+                       .exec_may_prompt = user["exec"].exists() &&
+                                          user["exec"]["interactiveMode"].text() != "Never"};
+  for (const auto& group : user["as-groups"].items())
+    chosen.impersonation.groups.push_back(group.text());
+  return chosen;
+}
+
+std::vector<std::string> kubeconfig_names(const std::vector<KubeconfigFile>& files,
+                                          const std::string& kind) {
+  std::vector<std::string> names;
+  for (const auto& document : parse_each(files)) {
+    for (const auto& item : document[kind + "s"].items()) names.push_back(item["name"].text());
+  }
+  return names;
 }
 
 ClusterAccess find_cluster_access(const std::vector<fs::path>& kubeconfigs) {
