@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(absl_strings REQUIRED IMPORTED_TARGET GLOBAL absl_strings)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
@@ -29,7 +30,7 @@ function(add_layer name)
   set(layers ${layers} PARENT_SCOPE)
 endfunction()
 
-add_layer(base Boost::headers spdlog::spdlog PkgConfig::yaml PkgConfig::absl_strings)
+add_layer(base Boost::headers spdlog::spdlog PkgConfig::yaml PkgConfig::absl_strings ZLIB::ZLIB)
 add_layer(config tomlplusplus::tomlplusplus)
 add_layer(http Boost::headers CURL::libcurl OpenSSL::SSL)
 add_layer(kube Boost::headers CURL::libcurl)
@@ -57,6 +58,24 @@ file(READ status/page/style.css css)
 file(CONFIGURE OUTPUT generated/status_page_style.inc CONTENT "R\"css(@css@)css\"\n" @ONLY)
 target_include_directories(polydra_status PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
+# The texts of Polydra's own messages, whose words a bug report's bundle may keep. They are a library
+# of their own, so that a changed message relinks only the programs that make bundles.
+foreach(directory backends controller core sdk/include)
+  list(APPEND message_globs "${PROJECT_SOURCE_DIR}/${directory}/*.[ch]pp")
+endforeach()
+file(GLOB_RECURSE message_sources CONFIGURE_DEPENDS ${message_globs})
+set(own_messages "${CMAKE_CURRENT_BINARY_DIR}/generated/own_messages.cpp")
+set(message_script "${CMAKE_CURRENT_SOURCE_DIR}/base/bundle/own_messages.cmake")
+add_custom_command(OUTPUT "${own_messages}"
+  COMMAND "${CMAKE_COMMAND}" "-DGLOBS=${message_globs}" "-DOUTPUT=${own_messages}" -P "${message_script}"
+  DEPENDS ${message_sources} "${message_script}"
+  COMMENT "Collecting the texts of messages"
+  VERBATIM)
+add_library(polydra_own_messages STATIC "${own_messages}")
+target_include_directories(polydra_own_messages PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(polydra_own_messages PRIVATE -Wno-overlength-strings)
+set_target_properties(polydra_own_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 # Links neither gRPC nor protobuf: vendor libraries bring their own copies of both.
 file(GLOB host_sources CONFIGURE_DEPENDS backend/host/*.cpp)
 add_executable(polydra-backend-host ${host_sources})
@@ -66,7 +85,8 @@ set_target_properties(polydra-backend-host PROPERTIES
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(polydra ${cli_sources})
-target_link_libraries(polydra PRIVATE polydra_agent Polydra::sdk CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_link_libraries(polydra PRIVATE
+  polydra_agent polydra_own_messages Polydra::sdk CLI11::CLI11 tomlplusplus::tomlplusplus)
 allow_includes(polydra "${CMAKE_CURRENT_SOURCE_DIR}/cli" ${layers} cli)
 set_target_properties(polydra PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(polydra polydra-backend-host)

@@ -130,7 +130,7 @@ std::string as_toml(const std::vector<CheckedSetting>& settings) {
   return text;
 }
 
-std::string config_json(const CheckedConfig& checked) {
+Json config_json(const CheckedConfig& checked) {
   auto settings = Json::object();
   for (const auto& [backend, name, value, help] : checked.settings) {
     settings[backend.empty() ? name : "backends." + backend + "." + name] = {
@@ -142,16 +142,14 @@ std::string config_json(const CheckedConfig& checked) {
     errors.push_back(error.message);
     causes.push_back({{"backend", error.backend}, {"cause", error.cause}});
   }
-  return json_text({{"ok", checked.errors.empty()},
-                    {"errors", errors},
-                    {"causes", causes},
-                    {"warnings", checked.warnings},
-                    {"settings", settings}});
+  return {{"ok", checked.errors.empty()},
+          {"errors", errors},
+          {"causes", causes},
+          {"warnings", checked.warnings},
+          {"settings", settings}};
 }
 
-}  // namespace
-
-int check_config(const CommandLine& line, Output output) {
+CheckedConfig load_and_check(const CommandLine& line) {
   CheckedConfig checked;
   try {
     checked = check(load_for_command(line));
@@ -160,8 +158,17 @@ int check_config(const CommandLine& line, Output output) {
   } catch (const Error& error) {
     checked.errors.push_back({error.what(), error.what()});
   }
+  return checked;
+}
+
+}  // namespace
+
+Json checked_config_json(const CommandLine& line) { return config_json(load_and_check(line)); }
+
+int check_config(const CommandLine& line, Output output) {
+  const auto checked = load_and_check(line);
   if (output == Output::json) {
-    show(config_json(checked));
+    show(json_text(config_json(checked)));
   } else {
     show(as_toml(checked.settings));
     for (const auto& warning : checked.warnings) print_note("warning: " + warning);

@@ -1,6 +1,7 @@
 // The subcommands of `polydra`. Each returns the exit status, or throws.
 #pragma once
 
+#include "core/base/finding.hpp"
 #include "core/model/settings/load.hpp"
 
 namespace polydra::core {
@@ -14,6 +15,14 @@ Config load_for_command(const CommandLine& line);
 
 int check_config(const CommandLine& line, Output output);
 int doctor(const CommandLine& line, Output output);
+/// What `config check -o json` and `doctor` print.
+Json checked_config_json(const CommandLine& line);
+Findings doctor_findings(const CommandLine& line);
+
+/// Writes a bug report's archive to the file, or to standard output if none is named.
+int write_node_bundle(const CommandLine& line, const std::string& file);
+/// Prints what the kubectl plugin needs to make that archive itself.
+int print_unredacted_bundle(const CommandLine& line);
 
 /// Where the conformance suite may let a backend change things. A simulated backend always may.
 enum class SideEffects { nowhere, on_simulated_root, anywhere };

@@ -70,7 +70,7 @@ Exit status: 1 if the device is unknown or in use, or its backend cannot reset i
 inline constexpr const char* claims =
     R"(A claim is preparing, prepared, releasing, or failing while its pod cannot start.
 Only a running agent knows which claims fail. A pod that is not scheduled yet has no
-claim here; 'kubectl describe pod' says why.
+claim here; 'kubectl polydra why POD' says why.
 
 Examples:
   polydra claims
@@ -89,10 +89,22 @@ agent's container. A check whose input is not visible from there is skipped.
 
 Examples:
   sudo polydra doctor
-  kubectl exec -n polydra POD -- polydra doctor
+  kubectl polydra doctor --node NODE
   polydra doctor -o json | jq '.findings[] | select(.status == "failed")'
 
 Exit status: 1 if a check failed; warnings and skipped checks leave it 0.)";
+
+inline constexpr const char* bundle =
+    R"(A gzipped tar with the versions, doctor's findings, the devices, claims and settings, each
+device's PCI attributes, and the service's journal. Secrets are left out, and tenants'
+names become pseudonyms. Its README has the details. Give it the agent's configuration,
+and run it as root. For an agent in a pod, use 'kubectl polydra bundle' instead.
+
+Examples:
+  sudo polydra bundle -f report.tgz
+  sudo polydra bundle | tar -xzO polydra-bundle/README
+
+Exit status: 0 if the archive was written, even if it lacks a part; otherwise 1.)";
 
 inline constexpr const char* config_check =
     R"(A backend's setting is also a flag and a variable: chips in [backends.fake] is

@@ -48,12 +48,6 @@ Json json_of(const ClaimReport& claim) {
           {"problem", claim.problem},          {"devices", claim.devices}, {"pods", claim.pods}};
 }
 
-Json json_of(const Finding& finding) {
-  return {{"check", finding.check},     {"status", to_string(finding.outcome)},
-          {"summary", finding.summary}, {"details", finding.details},
-          {"rule", finding.rule},       {"fix", finding.fix}};
-}
-
 template <class Item>
 Json list_of(const std::vector<Item>& items) {
   auto list = Json::array();
@@ -99,24 +93,12 @@ Json json_of(const DeviceReport& report) {
 
 }  // namespace
 
-std::string json_text(const Json& json, JsonLayout layout) {
-  const int indent = layout == JsonLayout::indented ? 2 : -1;
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
-}
-
-std::string findings_json(const Findings& findings) {
-  return json_text(
-      {{"ok", count_of(Outcome::failed, findings) == 0}, {"findings", list_of(findings)}});
-}
-
-std::string devices_json(const std::vector<DeviceReport>& devices, JsonLayout layout) {
+Json devices_json(const std::vector<DeviceReport>& devices) {
   auto list = Json::array();
   for (const auto& device : devices) list.push_back(json_of(device));
-  return json_text(list, layout);
+  return list;
 }
 
-std::string claims_json(const std::vector<ClaimReport>& claims) {
-  return json_text(list_of(claims));
-}
+Json claims_json(const std::vector<ClaimReport>& claims) { return list_of(claims); }
 
 }  // namespace polydra::core

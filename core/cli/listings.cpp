@@ -75,7 +75,7 @@ Listing device_listing(const NodeView& view, const DeviceFilter& filter, Output 
   Listing listing{"", caveats(view)};
   auto& notes = listing.notes;
   if (output == Output::json) {
-    listing.output = devices_json(listed, layout);
+    listing.output = json_text(devices_json(listed), layout);
   } else if (!listed.empty()) {
     auto [text, folded] = devices_text(listed, filter.all ? Folding::none : Folding::idle_parts);
     listing.output = std::move(text);
@@ -139,7 +139,7 @@ int list_claims(const Config& config, Output output) {
     return std::tie(a.namespace_name, a.name, a.uid, a.driver) <
            std::tie(b.namespace_name, b.name, b.uid, b.driver);
   });
-  Listing listing{output == Output::json ? claims_json(claims)
+  Listing listing{output == Output::json ? json_text(claims_json(claims))
                   : claims.empty()       ? ""
                                          : claims_text(claims),
                   caveats(view)};

@@ -96,6 +96,7 @@ class Parser {
     add_claims();
     add_report(app_, "doctor", "Diagnose this node, and suggest fixes", help::doctor,
                [this] { return doctor(line_, output_); });
+    add_bundle();
     add_config();
     add_backend();
     add_probe();
@@ -246,6 +247,19 @@ class Parser {
                     "Free its devices without the backend's cleanup");
   }
 
+  void add_bundle() {
+    auto& command = add(app_, "bundle", "Write an archive for a bug report, without tenants' names",
+                        help::bundle, [this] {
+                          return unredacted_ ? print_unredacted_bundle(line_)
+                                             : write_node_bundle(line_, operand_);
+                        });
+    command.allow_extras();
+    command.add_option("-f,--file", operand_, "Where to write it; by default standard output")
+        ->type_name("FILE");
+    // Only the kubectl plugin asks for this, and people should not come upon it.
+    command.add_flag("--unredacted", unredacted_)->group("");
+  }
+
   void add_config() {
     accept_ignored_flags(add_report(
         add_group("config", "Work with the configuration"), "check",
@@ -324,6 +338,7 @@ class Parser {
   bool skip_cleanup_ = false;
   bool watch_ = false;
   bool ready_ = false;
+  bool unredacted_ = false;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 // Formats the commands' results, as text for people (text_output.cpp) or as JSON (json_output.cpp).
 #pragma once
 
-#include "core/base/json.hpp"
+#include "core/base/finding.hpp"
+#include "core/base/json_text.hpp"
 #include "core/cli/commands.hpp"
-#include "core/cli/inspection/finding.hpp"
 #include "core/status/report/report.hpp"
 
 namespace polydra::core {
@@ -22,12 +22,7 @@ struct DeviceTable {
 DeviceTable devices_text(const std::vector<DeviceReport>& devices, Folding folding);
 std::string claims_text(const std::vector<ClaimReport>& claims);
 
-enum class JsonLayout { indented, one_line };
-
-/// The result is pure ASCII, so that no control character reaches a terminal.
-std::string json_text(const Json& json, JsonLayout layout = JsonLayout::indented);
-std::string findings_json(const Findings& findings);
-std::string devices_json(const std::vector<DeviceReport>& devices, JsonLayout layout);
-std::string claims_json(const std::vector<ClaimReport>& claims);
+Json devices_json(const std::vector<DeviceReport>& devices);
+Json claims_json(const std::vector<ClaimReport>& claims);
 
 }  // namespace polydra::core

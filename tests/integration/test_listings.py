@@ -268,7 +268,7 @@ def test_every_command_has_examples_and_a_place_in_the_manual():
             yield from commands([*words, line.split()[0]])
 
     found = dict(commands([]))
-    assert len(found) == 15
+    assert len(found) == 16
     manual = (SOURCE / "docs/cli.md").read_text()
     for name, text in found.items():
         assert re.search(f"Examples:\n.*polydra {name}", text)

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "core/base/finding.hpp"
 #include "core/cli/commands.hpp"
-#include "core/cli/inspection/finding.hpp"
 #include "core/cli/trial/scratch_agent.hpp"
 
 namespace polydra::core::conformance {

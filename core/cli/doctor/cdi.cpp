@@ -55,8 +55,11 @@ class RuntimeCheck {
         (!runtime_.daemons.empty() || find_runtime(runtime_.kind, config_.host_root))) {
       return;
     }
-    throw Error("{} is not visible under host_root {}; run doctor on the node itself",
-                path.native(), config_.host_root.native());
+    // A node that has only the chart's agent has no polydra to run, so this names no command.
+    throw Error(
+        "{} is not visible under host_root {}, so see on the node that the runtime has CDI turned "
+        "on and reads {}",
+        path.native(), config_.host_root.native(), config_.cdi_dir.native());
   }
 
   void require_no_flag(std::initializer_list<std::string> names) const {

@@ -2,8 +2,8 @@
 // caller fills in the check's name. A check that throws is reported as skipped.
 #pragma once
 
+#include "core/base/finding.hpp"
 #include "core/cli/doctor/cluster_view.hpp"
-#include "core/cli/inspection/finding.hpp"
 #include "core/cli/inspection/node_inspector.hpp"
 
 namespace polydra::core {

@@ -278,18 +278,19 @@ Findings run_checks(const NodeFacts& facts) {
 
 }  // namespace
 
-int doctor(const CommandLine& line, Output output) {
-  Findings findings;
+Findings doctor_findings(const CommandLine& line) {
   try {
-    findings = run_checks(gather_facts(load_for_command(line)));
+    return run_checks(gather_facts(load_for_command(line)));
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {
-    findings = {
-        {"config", Outcome::failed, error.what(),
-         "Correct the setting, and run doctor again. 'polydra config check' lists them all."}};
+    return {{"config", Outcome::failed, error.what(),
+             "Correct the setting, and run doctor again. 'polydra config check' lists them all."}};
   }
-  return print_findings(findings, output);
+}
+
+int doctor(const CommandLine& line, Output output) {
+  return print_findings(doctor_findings(line), output);
 }
 
 }  // namespace polydra::core

@@ -1,6 +1,6 @@
 #include "core/cli/trial/recording_backend.hpp"
 
-#include "core/cli/inspection/finding.hpp"
+#include "core/base/finding.hpp"
 
 namespace polydra::core {
 

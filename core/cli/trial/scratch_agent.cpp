@@ -2,10 +2,10 @@
 
 #include <random>
 
+#include "core/base/finding.hpp"
 #include "core/claims/prepare/plan.hpp"
 #include "core/claims/prepare/steps.hpp"
 #include "core/claims/repair/recovery.hpp"
-#include "core/cli/inspection/finding.hpp"
 #include "core/devices/scan.hpp"
 #include "core/model/replicas.hpp"
 

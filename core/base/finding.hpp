@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/json.hpp"
+
 namespace polydra::core {
 
 enum class Outcome { ok, skipped, warning, failed };
@@ -24,6 +26,7 @@ struct Finding {
   std::vector<std::string> details{};
   /// The requirement of the backend ABI that a conformance check tests.
   std::string rule{};
+  bool operator==(const Finding&) const = default;
 };
 
 using Findings = std::vector<Finding>;
@@ -36,5 +39,16 @@ inline std::string counted(std::size_t count, const std::string& noun) {
 inline auto count_of(Outcome outcome, const Findings& findings) {
   return std::ranges::count(findings, outcome, &Finding::outcome);
 }
+
+/// An entry for each finding, and then how many there are of each outcome.
+std::string findings_text(const Findings& findings);
+
+// Scripts depend on the fields of these two, so never rename or remove one.
+Json finding_json(const Finding& finding);
+Json findings_json(const Findings& findings);
+
+/// Reads what findings_json gives, or throws. A status that this release does not know is a
+/// warning.
+Findings parse_findings(const Json& json);
 
 }  // namespace polydra::core
