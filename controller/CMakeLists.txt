@@ -35,10 +35,10 @@ target_link_libraries(polydra-controller PRIVATE polydra_controller CLI11::CLI11
 
 # The kubectl plugin. Its commands' work is a library, for the unit tests.
 file(GLOB_RECURSE plugin_sources CONFIGURE_DEPENDS kubectl/*.cpp)
-file(GLOB plugin_cli_sources CONFIGURE_DEPENDS kubectl/main.cpp kubectl/*_commands.cpp)
+file(GLOB plugin_cli_sources CONFIGURE_DEPENDS kubectl/main.cpp kubectl/completion.cpp kubectl/*_commands.cpp)
 list(REMOVE_ITEM plugin_sources ${plugin_cli_sources})
 add_library(polydra_kubectl STATIC ${plugin_sources})
-target_link_libraries(polydra_kubectl PUBLIC polydra_controller)
+target_link_libraries(polydra_kubectl PUBLIC polydra_controller polydra_own_messages)
 add_executable(kubectl-polydra ${plugin_cli_sources})
 target_link_libraries(kubectl-polydra PRIVATE polydra_kubectl CLI11::CLI11)
 
@@ -50,4 +50,11 @@ foreach(target polydra_controller polydra-controller polydra_kubectl kubectl-pol
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# kubectl runs a program of this name to complete a plugin's command line.
+set(completion_link "${PROJECT_BINARY_DIR}/bin/kubectl_complete-polydra")
+add_custom_command(TARGET kubectl-polydra POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink kubectl-polydra "${completion_link}"
+  VERBATIM)
+
 install(TARGETS polydra-controller kubectl-polydra DESTINATION bin)
+install(FILES "${completion_link}" DESTINATION bin)

@@ -14,14 +14,22 @@ struct AgentPod {
   std::string problem{};
 };
 
+/// The name of the agent's container in such a pod.
+inline constexpr const char* agent_container = "agent";
+
 /// By node: the agents of the chart and of AcceleratorConfigs, in any namespace. With `node`, only
-/// that node's. Throws ApiError if pods may not be listed.
+/// that node's. For a user who may not list all pods, those of the session's namespace will do.
+/// Throws ApiError if pods may not be listed.
 std::map<std::string, AgentPod> find_agent_pods(Session& session, const std::string& node = "");
 
 struct AgentOutput {
   std::string text{};
   /// Why the command could not be run. A command that ran and exited with 1 is no problem.
   std::string problem{};
+  /// If the command exited with 1 and printed nothing, what it said on standard error.
+  std::string complaint{};
+  /// The problem is that the user lacks the permission.
+  bool forbidden = false;
 };
 
 /// Runs `polydra ARGUMENTS...` in each pod, several at a time. The outputs are in the pods' order.

@@ -18,6 +18,7 @@ from harness.build import SOURCE
 from harness.chart import Rendered, run
 from harness.cluster import PODS
 from harness.controller import Controllers
+from harness.kubectl_plugin import kubectl_polydra
 from harness.release import FAKE_CONTROL, IN_NAMESPACE, NAMESPACE
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
@@ -135,6 +136,8 @@ def test_a_config_runs_the_agent_and_every_job_has_its_permissions(node, release
         return node.create_pod(containers=[{"resources": {"limits": limits}}]).wait_until_running()
 
     pod = pod_with_a_chip()
+    diagnosis = kubectl_polydra(api.kubeconfig, "doctor", HOME=str(node.root))
+    assert "node-1: the kubelet has registered fake.polydra.dev" in diagnosis.stdout
     (FAKE_CONTROL / f"chip-{pod.env()['FAKE_VISIBLE_CHIPS']}").write_text("unhealthy\n")
     wait_for(lambda: not pod.exists(), "its eviction")
 

@@ -131,6 +131,15 @@ def test_the_man_page_has_every_command_and_flag(usr, commands):
         assert set(flags) <= explained
 
 
+def test_the_kubectl_plugin_has_its_completion_and_its_man_page(usr):
+    offered = usr.shell("kubectl_complete-polydra ''", usr.prefix).splitlines()
+    names = [line.split("\t")[0] for line in offered[:-1]]
+    assert {"doctor", "bundle"} <= set(names)
+    shown = usr.shell("man --warnings -l share/man/man1/kubectl-polydra.1.gz", usr.prefix)
+    assert "warning:" not in shown and "--as-group" in shown
+    assert all(f"\n   kubectl polydra {name} [" in shown for name in names)
+
+
 def complete(usr, *words):
     """What bash would offer for the last word."""
     script = f"""
