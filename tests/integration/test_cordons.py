@@ -1,33 +1,16 @@
 """Cordons on the node, and the requests by which the cluster asks an agent for maintenance."""
 
 import json
-import time
-import uuid
 
 import pytest
 from harness.commands import Findings, listed
 from harness.device_manager import DeviceManager
 from harness.node import FAKE
+from harness.node_requests import answer_to, ask
 from harness.proxy import Answer
 from harness.waiting import wait_for, wait_until_equal
 
 COVERED = ["chip-0", "chip-0-part-0", "chip-0-part-1"]
-
-
-def ask(node, action, device, age=0, **more):
-    """Leaves a request on the Node as the kubectl plugin does, and returns its id."""
-    when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - age))
-    request = {"id": uuid.uuid4().hex, "action": action, "device": device, "time": when}
-    key = f"{'reset' if action == 'reset' else 'cordon'}.polydra.dev/{device}"
-    annotations = {key: json.dumps({**request, "by": "ana", **more})}
-    node.api.patch(f"/api/v1/nodes/{node.name}", {"metadata": {"annotations": annotations}})
-    return request["id"]
-
-
-def answer_to(node, request):
-    path = f"/api/v1/namespaces/default/events/polydra-maintenance.{request}"
-    event = wait_for(lambda: node.api.find(path), "the agent's answer")
-    return json.loads(event["metadata"]["annotations"]["polydra.dev/maintenance-answer"])
 
 
 def states(node):

@@ -213,3 +213,8 @@ def test_the_first_releases_values_alone_are_enough(root):
     }
     # They may name that release's image, which lacks the program.
     assert "copy-tpu-env" not in [one["name"] for one in containers]
+
+
+def test_the_controller_is_told_what_a_config_does_not_inherit():
+    objects = Rendered(controller={"enabled": True}, backends={"tpu": {"log_dir": "/l"}}).objects
+    assert config_defaults(objects)["notInherited"] == ["backends.tpu.log_dir"]

@@ -40,7 +40,7 @@ def relay(root, server):
 def start(controllers, relay=None):
     """Returns after a whole pass over all that exists by now."""
     flags = [f"--kubeconfig={relay.kubeconfig}"] if relay else []
-    return controllers.start(*flags, wait_for="eviction")
+    return controllers.start(*flags, "--node-condition-enabled=false", wait_for="eviction")
 
 
 def touched(pods):

@@ -59,6 +59,7 @@
 {{- if $plan.hardened -}}
   {{- $_ := set $defaults "hardened" (dict "certificateSecret" (include "polydra.metricsSecret" .) "podSelector" (include "polydra.agentSelector" . | fromYaml)) -}}
 {{- end -}}
+{{- with include "polydra.notInherited" . | fromJsonArray }}{{ $_ := set $defaults "notInherited" . }}{{ end -}}
 {{- toJson $defaults -}}
 {{- end -}}
 
