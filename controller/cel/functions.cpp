@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "controller/cel/value.hpp"
+#include "controller/cel/syntax.hpp"
 #include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
@@ -79,7 +79,7 @@ Value optional_entry(const Arguments& pair, Budget& /*budget*/) {
 Value entry(const Arguments& pair, Budget& budget) {
   if (pair[0].get_if<Optional>() != nullptr) return optional_entry(pair, budget);
   if (const auto found = look_up(pair[0], pair[1]).content) return *found;
-  if (const auto* key = pair[1].get_if<Text>()) throw Error("no such key: {}", core::quote(*key));
+  if (const auto* key = pair[1].get_if<Text>()) throw NoSuchKey(*key);
   throw Error("no such index: {}", pair[1].as<Int>());
 }
 

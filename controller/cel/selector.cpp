@@ -147,6 +147,36 @@ Value by_domain(const std::string& driver, const std::map<std::string, Published
   return map_of(std::move(domains), true);
 }
 
+/// The keys of an expression such as device.attributes["a"].b. Nothing for any other expression.
+std::optional<std::vector<std::string>> path_from_device(const Expression& expression) {
+  if (expression.kind == Expression::Kind::variable && expression.variable == 0)
+    return std::vector<std::string>();
+  const auto is_call = [&](const char* name) {
+    return expression.function == find_function(name, 2);
+  };
+  if (!is_call("[]") && !is_call("[?]") && !is_call("has[]")) return std::nullopt;
+  const auto* key = expression.operands[1].literal.get_if<std::string>();
+  auto path = key != nullptr ? path_from_device(expression.operands[0]) : std::nullopt;
+  if (path) path->push_back(*key);
+  return path;
+}
+
+/// Returns false where the expression uses the device, or one of its maps, as a whole.
+bool add_fields(const Expression& expression, std::vector<FieldName>& fields) {
+  const auto path = path_from_device(expression);
+  if (!path) {
+    return std::ranges::all_of(expression.operands,
+                               [&](const Expression& one) { return add_fields(one, fields); });
+  }
+  if (path->empty()) return false;
+  const auto& keys = *path;
+  if (keys[0] != "attributes" && keys[0] != "capacity") return true;
+  if (keys.size() < 3) return false;
+  FieldName field{keys[0] == "capacity", keys[1], keys[2]};
+  if (std::ranges::count(fields, field) == 0) fields.push_back(std::move(field));
+  return true;
+}
+
 }  // namespace
 
 Selector::Selector(std::string text) : text_(std::move(text)) {
@@ -158,20 +188,41 @@ Selector::Selector(std::string text) : text_(std::move(text)) {
 }
 
 bool Selector::matches(const std::string& driver, const PublishedDevice& device) const {
-  if (!expression_) throw Error("{}", problem_);
+  const auto found = outcome(driver, device);
+  if (!found.failure.empty()) throw Error("{}", found.failure);
+  return found.matches;
+}
+
+Outcome Selector::outcome(const std::string& driver, const PublishedDevice& device) const {
+  if (!expression_) return {.failure = problem_};
   try {
     auto variable = map_of({{"driver", {driver}},
                             {"allowMultipleAllocations", {device.shareable}},
                             {"attributes", by_domain(driver, device.attributes)},
                             {"capacity", by_domain(driver, device.capacities)}});
-    return Evaluator().with(std::move(variable), *expression_).as<bool>();
+    return {Evaluator().with(std::move(variable), *expression_).as<bool>()};
+  } catch (const NoSuchKey& error) {
+    return {false, described(error), error.key()};
   } catch (const Error& error) {
-    throw Error("{}", described(error));
+    return {false, described(error)};
   }
+}
+
+std::optional<std::vector<FieldName>> Selector::fields() const {
+  std::vector<FieldName> found;
+  if (expression_ && !add_fields(*expression_, found)) return std::nullopt;
+  return found;
 }
 
 std::string Selector::described(const Error& error) const {
   return fmt::format("cannot evaluate {}: {}", quote(text_), error.what());
+}
+
+std::vector<Selector> selectors_in(const Json& holder) {
+  std::vector<Selector> selectors;
+  for (const auto& selector : items_of(holder, "selectors"))
+    selectors.emplace_back(text_of(member(selector, "cel"), "expression"));
+  return selectors;
 }
 
 }  // namespace polydra::controller::cel

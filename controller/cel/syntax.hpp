@@ -1,6 +1,7 @@
 #pragma once
 
 #include "controller/cel/value.hpp"
+#include "core/base/text.hpp"
 
 namespace polydra::controller::cel {
 
@@ -31,6 +32,18 @@ struct Expression {
   std::size_t variable = 0;
   Function function = nullptr;
   std::size_t height = 1;
+};
+
+/// An evaluation has asked a map for an entry that it lacks.
+class NoSuchKey : public Error {
+ public:
+  explicit NoSuchKey(const std::string& key)
+      : Error("no such key: {}", core::quote(key)), key_(key) {}
+
+  [[nodiscard]] const std::string& key() const { return key_; }
+
+ private:
+  std::string key_;
 };
 
 /// Throws, naming the place, at whatever is not in the part of CEL that we know.

@@ -3,14 +3,6 @@
 namespace polydra::controller::eviction {
 namespace {
 
-/// A selector that is not CEL becomes an empty expression, which cannot be evaluated.
-std::vector<cel::Selector> selectors_in(const Json& holder) {
-  std::vector<cel::Selector> selectors;
-  for (const auto& selector : items_of(holder, "selectors"))
-    selectors.emplace_back(text_of(member(selector, "cel"), "expression"));
-  return selectors;
-}
-
 std::string first_problem(const std::vector<cel::Selector>& selectors) {
   for (const auto& selector : selectors) {
     if (!selector.problem().empty()) return selector.problem();
@@ -20,16 +12,36 @@ std::string first_problem(const std::vector<cel::Selector>& selectors) {
 
 }  // namespace
 
+bool TaintRule::names(const std::string& its_driver, const std::string& its_device) const {
+  return (driver.empty() || driver == its_driver) && (device.empty() || device == its_device);
+}
+
+std::string TaintRule::problem(const std::vector<cel::Selector>* class_selectors) const {
+  if (!unknown_field.empty())
+    return fmt::format("its selector has the unknown field {}", quote(unknown_field));
+  if (!class_name.empty()) {
+    if (class_selectors == nullptr) return "there is no DeviceClass " + class_name;
+    if (const auto found = first_problem(*class_selectors); !found.empty())
+      return fmt::format("DeviceClass {}: {}", class_name, found);
+  }
+  return first_problem(selectors);
+}
+
 std::optional<TaintRule> TaintRule::parse(const Json& object) {
+  const bool evicts = text_of(member(member(object, "spec"), "taint"), "effect") == no_execute;
+  return evicts ? parse_any_effect(object) : std::nullopt;
+}
+
+std::optional<TaintRule> TaintRule::parse_any_effect(const Json& object) {
   const auto& spec = member(object, "spec");
   const auto& selector = member(spec, "deviceSelector");
   auto taint = parse_device_taint(member(spec, "taint"));
-  if (taint.effect != no_execute || !selector.is_object()) return std::nullopt;
+  if (!selector.is_object()) return std::nullopt;
   const auto meta = parse_meta(object);
   TaintRule rule{{{"", meta.name}, meta.uid}, std::move(taint),
                  text_of(selector, "driver"), text_of(selector, "pool"),
                  text_of(selector, "device"), text_of(selector, "deviceClassName"),
-                 selectors_in(selector)};
+                 cel::selectors_in(selector)};
   static const std::set<std::string> known{"driver", "pool", "device", "deviceClassName",
                                            "selectors"};
   for (const auto& field : members_of(spec, "deviceSelector")) {
@@ -39,7 +51,7 @@ std::optional<TaintRule> TaintRule::parse(const Json& object) {
 }
 
 std::optional<ClassSelectors> ClassSelectors::parse(const Json& object) {
-  return ClassSelectors{selectors_in(member(object, "spec"))};
+  return ClassSelectors{cel::selectors_in(member(object, "spec"))};
 }
 
 std::string id_of(const AllocatedDevice& device) {
@@ -66,24 +78,14 @@ void Taints::set_rules(const Objects<TaintRule>& rules, Objects<ClassSelectors> 
   rules_.clear();
   rule_errors_.clear();
   for (const auto& [name, rule] : rules) {
-    if (const auto error = rule_error(*rule); error.empty()) {
+    const auto named = classes_.find(rule->class_name);
+    const auto error = rule->problem(named == classes_.end() ? nullptr : &named->second->selectors);
+    if (error.empty()) {
       rules_.emplace(rule->pool, rule);
     } else {
       rule_errors_[name] = "Evicts no pod that has its device as an extended resource: " + error;
     }
   }
-}
-
-std::string Taints::rule_error(const TaintRule& rule) const {
-  if (!rule.unknown_field.empty())
-    return fmt::format("its selector has the unknown field {}", quote(rule.unknown_field));
-  if (!rule.class_name.empty()) {
-    const auto found = classes_.find(rule.class_name);
-    if (found == classes_.end()) return "there is no DeviceClass " + rule.class_name;
-    if (const auto problem = first_problem(found->second->selectors); !problem.empty())
-      return fmt::format("DeviceClass {}: {}", rule.class_name, problem);
-  }
-  return first_problem(rule.selectors);
 }
 
 std::vector<const DeviceSlice*> Taints::pool_of(const AllocatedDevice& device) const {
@@ -114,8 +116,7 @@ std::optional<std::string> Taints::node_of(const AllocatedDevice& device) const 
 
 bool Taints::selects(const TaintRule& rule, const AllocatedDevice& device,
                      const PublishedDevice* details) {
-  if (!rule.driver.empty() && rule.driver != device.driver) return false;
-  if (!rule.device.empty() && rule.device != device.name) return false;
+  if (!rule.names(device.driver, device.name)) return false;
   const auto all_match = [&](const std::vector<cel::Selector>& selectors) {
     return std::ranges::all_of(selectors, [&](const cel::Selector& selector) {
       return details != nullptr && selector.matches(device.driver, *details);

@@ -10,7 +10,7 @@ namespace polydra::controller::eviction {
 /// Every other effect, known or not, leaves running pods alone.
 inline constexpr std::string_view no_execute = "NoExecute";
 
-/// A DeviceTaintRule that can evict: its effect is NoExecute, and it has a selector.
+/// A DeviceTaintRule that has a selector. One without taints nothing.
 struct TaintRule {
   /// Only the fields that identify the rule.
   Meta meta;
@@ -25,8 +25,16 @@ struct TaintRule {
   /// A field of the selector that we do not know. To ignore it would select too much.
   std::string unknown_field{};
 
+  /// Whether it allows these names. Its class and its selectors must then match too.
+  [[nodiscard]] bool names(const std::string& its_driver, const std::string& its_device) const;
+  /// Why it can be evaluated for no device; empty if it can. `class_selectors` are those of the
+  /// class that it names, or null if there is no such class.
+  [[nodiscard]] std::string problem(const std::vector<cel::Selector>* class_selectors) const;
+
   static Watched watched() { return {resources::taint_rules}; }
+  /// Only a rule that can evict: its effect is NoExecute.
   static std::optional<TaintRule> parse(const Json& object);
+  static std::optional<TaintRule> parse_any_effect(const Json& object);
   bool operator==(const TaintRule&) const = default;
 };
 
@@ -75,7 +83,6 @@ class Taints {
   /// Only the slices of its highest generation.
   [[nodiscard]] std::vector<const DeviceSlice*> pool_of(const AllocatedDevice& device) const;
   [[nodiscard]] const PublishedDevice* published(const AllocatedDevice& device) const;
-  [[nodiscard]] std::string rule_error(const TaintRule& rule) const;
   bool selects(const TaintRule& rule, const AllocatedDevice& device,
                const PublishedDevice* details);
 

@@ -12,26 +12,6 @@ std::optional<DeviceAttribute> parse_attribute(const Json& json) {
   return std::nullopt;
 }
 
-PublishedDevice parse_published_device(const Json& json) {
-  const auto& body = json.contains("basic") ? member(json, "basic") : json;  // As in v1beta1.
-  PublishedDevice device{text_of(json, "name")};
-  for (const auto& [name, value] : members_of(body, "attributes")) {
-    if (auto attribute = parse_attribute(value)) device.attributes[name] = std::move(*attribute);
-  }
-  for (const auto& [name, value] : members_of(body, "capacity"))
-    device.capacities[name] = text_of(value, "value");
-  for (const auto& taint : items_of(body, "taints"))
-    device.taints.push_back(parse_device_taint(taint));
-  device.shareable = bool_of(body, "allowMultipleAllocations");
-  return device;
-}
-
-DeviceToleration parse_toleration(const Json& json) {
-  const bool any_value = text_of(json, "operator") == "Exists";
-  return {text_of(json, "key"), any_value ? std::nullopt : std::optional(text_of(json, "value")),
-          text_of(json, "effect"), int_of(json, "tolerationSeconds")};
-}
-
 /// Of "request" or "request/subrequest".
 const Json::array_t& requested_tolerations(const Json& claim, const std::string& name) {
   static const Json::array_t none;
@@ -53,6 +33,36 @@ const Json::array_t& requested_tolerations(const Json& claim, const std::string&
 DeviceTaint parse_device_taint(const Json& taint) {
   return {text_of(taint, "key"), text_of(taint, "value"), text_of(taint, "effect"),
           time_of(taint, "timeAdded")};
+}
+
+const Json& device_body(const Json& device) {
+  return device.contains("basic") ? member(device, "basic") : device;
+}
+
+PublishedDevice parse_published_device(const Json& device) {
+  const auto& body = device_body(device);
+  PublishedDevice parsed{text_of(device, "name")};
+  for (const auto& [name, value] : members_of(body, "attributes")) {
+    if (auto attribute = parse_attribute(value)) parsed.attributes[name] = std::move(*attribute);
+  }
+  for (const auto& [name, value] : members_of(body, "capacity"))
+    parsed.capacities[name] = text_of(value, "value");
+  for (const auto& taint : items_of(body, "taints"))
+    parsed.taints.push_back(parse_device_taint(taint));
+  parsed.shareable = bool_of(body, "allowMultipleAllocations");
+  return parsed;
+}
+
+bool DeviceToleration::tolerates(const DeviceTaint& taint) const {
+  return (effect.empty() || effect == taint.effect) && (key.empty() || key == taint.key) &&
+         (!value || *value == taint.value);
+}
+
+DeviceToleration parse_toleration(const Json& toleration) {
+  const bool any_value = text_of(toleration, "operator") == "Exists";
+  return {text_of(toleration, "key"),
+          any_value ? std::nullopt : std::optional(text_of(toleration, "value")),
+          text_of(toleration, "effect"), int_of(toleration, "tolerationSeconds")};
 }
 
 std::optional<DeviceSlice> DeviceSlice::parse(const Json& object) {

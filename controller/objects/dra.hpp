@@ -34,6 +34,10 @@ struct PublishedDevice {
   bool operator==(const PublishedDevice&) const = default;
 };
 
+/// An item of a slice's spec.devices without the wrapper that v1beta1 has.
+const Json& device_body(const Json& device);
+PublishedDevice parse_published_device(const Json& device);
+
 /// A ResourceSlice of any driver, the same in every API version.
 struct DeviceSlice {
   std::string driver;
@@ -54,8 +58,12 @@ struct DeviceToleration {
   std::optional<std::string> value{};
   std::string effect{};
   std::optional<std::int64_t> seconds{};
+
+  [[nodiscard]] bool tolerates(const DeviceTaint& taint) const;
   bool operator==(const DeviceToleration&) const = default;
 };
+
+DeviceToleration parse_toleration(const Json& toleration);
 
 struct AllocatedDevice {
   std::string request;
