@@ -6,12 +6,6 @@ namespace {
 /// The end of the year 9999, after which no time can be written in the API.
 constexpr std::time_t end_of_time = 253'402'300'799;
 
-bool tolerates(const DeviceToleration& toleration, const DeviceTaint& taint) {
-  return (toleration.effect.empty() || toleration.effect == taint.effect) &&
-         (toleration.key.empty() || toleration.key == taint.key) &&
-         (!toleration.value || *toleration.value == taint.value);
-}
-
 template <class Object>
 void store(Objects<Object>& objects, const Change<Object>& change) {
   if (change.after) {
@@ -42,7 +36,7 @@ std::optional<std::time_t> eviction_time(const DeviceTaint& taint,
                                          const std::vector<DeviceToleration>& tolerations) {
   std::optional<std::int64_t> shortest;
   for (const auto& toleration : tolerations) {
-    if (!tolerates(toleration, taint)) continue;
+    if (!toleration.tolerates(taint)) continue;
     if (!toleration.seconds) return std::nullopt;
     shortest = std::min(shortest.value_or(*toleration.seconds), *toleration.seconds);
   }

@@ -39,7 +39,9 @@ void add_global_flags(CLI::App& app, GlobalFlags& flags) {
   add("--as-uid", flags.impersonation.uid, "UID", "A UID to impersonate");
   app.add_option_function<std::string>(
          "--request-timeout",
-         [&flags](const std::string& text) { flags.request_timeout = parse_request_timeout(text); },
+         [&flags](const std::string& text) {
+           flags.request_timeout = parse_timeout("--request-timeout", text);
+         },
          "How long to wait for each request or agent, such as 30s")
       ->type_name("TIME")
       ->take_last();

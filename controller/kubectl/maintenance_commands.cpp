@@ -95,10 +95,7 @@ CLI::App& add_device_command(Commands& commands, const DeviceCommand& command,
       ->check(require_name);
   app.add_option("--reason", options->reason, command.reason_help);
   const auto set_timeout = [options](const std::string& text) {
-    const auto timeout = parse_timeout(text);
-    if (!timeout)
-      throw CLI::ValidationError("--timeout", quote(text) + " is not such as 30s, 5m or 1h30m");
-    options->timeout = *timeout;
+    options->timeout = std::chrono::ceil<std::chrono::seconds>(parse_timeout("--timeout", text));
   };
   set_timeout(command.timeout);
   app.add_option_function<std::string>("--timeout", set_timeout,

@@ -40,7 +40,7 @@ core::ChosenContext context_of_this_pod(const GlobalFlags& flags) {
 
 }  // namespace
 
-Duration parse_request_timeout(const std::string& text) {
+Duration parse_timeout(const std::string& flag, const std::string& text) {
   const std::map<std::string, double> seconds_by_unit{
       {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}};
   const auto with_unit = core::parse_int(text) ? text + "s" : text;
@@ -54,8 +54,8 @@ Duration parse_request_timeout(const std::string& text) {
     const auto unit =
         seconds_by_unit.find(std::string(rest.substr(0, rest.find_first_of("0123456789"))));
     if (failure != std::errc() || number < 0 || unit == seconds_by_unit.end()) {
-      throw core::UsageError(
-          "--request-timeout must be a time such as 30s or 2m, or 0 for none, not {}", quote(text));
+      throw core::UsageError("{} must be a time such as 30s or 2m, or 0 for none, not {}", flag,
+                             quote(text));
     }
     seconds += number * unit->second;
     rest.remove_prefix(unit->first.size());

@@ -21,8 +21,8 @@ struct GlobalFlags {
   bool may_prompt = true;
 };
 
-/// Reads a time as kubectl does, such as 30, 500ms or 1m30s. Throws UsageError.
-Duration parse_request_timeout(const std::string& text);
+/// Reads a time as kubectl does, such as 30, 500ms or 1m30s. Throws UsageError, naming the flag.
+Duration parse_timeout(const std::string& flag, const std::string& text);
 
 /// The files of --kubeconfig, else of $KUBECONFIG, else ~/.kube/config; none if none exists.
 std::vector<core::KubeconfigFile> read_kubeconfigs(const GlobalFlags& flags);

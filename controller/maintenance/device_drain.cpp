@@ -1,7 +1,7 @@
 #include "controller/maintenance/device_drain.hpp"
 
 #include "controller/objects/node.hpp"
-#include "core/base/names.hpp"
+#include "core/base/replica_names.hpp"
 
 namespace polydra::controller::maintenance {
 namespace {
@@ -15,16 +15,6 @@ Resource claim_with_access() {
       fmt::format("{} status{{allocation{{devices{{results{{adminAccess}}}}}}}}",
                   AllocatedClaim::watched().resource.fields);
   return resources::claims.with(fields, Resource::no_limit);
-}
-
-// The agent makes these names in core/model/replicas.cpp, and they never change.
-bool is_replica_of(std::string_view name, const std::string& device) {
-  constexpr std::size_t longest_stem = core::max_label_length - 12;
-  const auto stem = device.size() <= longest_stem
-                        ? device
-                        : core::with_digest(device.substr(0, longest_stem - 11), device);
-  const auto number = core::between(name, stem + "-replica-", "");
-  return number && core::parse_int(*number);
 }
 
 bool tolerates_cordon(const AllocatedDevice& device) {
@@ -80,7 +70,7 @@ Holder claim_holder(const HoldingClaim& claim) {
 bool DrainTarget::includes(const AllocatedDevice& allocated) const {
   return allocated.driver == driver && allocated.pool == node &&
          std::ranges::any_of(devices, [&](const std::string& device) {
-           return allocated.name == device || is_replica_of(allocated.name, device);
+           return core::stands_for(allocated.name, device);
          });
 }
 

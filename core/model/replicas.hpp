@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "core/base/replica_names.hpp"
 #include "core/model/device.hpp"
 
 namespace polydra::core {
@@ -15,15 +16,6 @@ inline constexpr const char* shares_capacity = "shares";
 inline constexpr const char* device_attribute = "polydra.dev/device";
 /// The attribute with a replica's number. Replicas with the same number are of different devices.
 inline constexpr const char* replica_attribute = "polydra.dev/replica";
-
-/// "chip-0-replica-2". Allocations refer to these names, so they never change.
-std::string replica_name(const std::string& device, std::int64_t number);
-/// Nothing unless `name` is that of a replica of the device.
-std::optional<std::int64_t> replica_number(const std::string& name, const std::string& device);
-/// Whether an allocation of `name` is one of the device, or of a replica of it.
-inline bool stands_for(const std::string& name, const std::string& device) {
-  return name == device || replica_number(name, device);
-}
 
 /// How claims hold one device, apart from admin access.
 struct Holding {

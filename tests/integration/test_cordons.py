@@ -69,6 +69,12 @@ def test_without_taints_a_cordoned_device_is_withheld_and_the_slice_says_why(car
     assert list(cards.wait_for_devices(1)) == ["chip-0"]
 
 
+@pytest.mark.alpha_gates_off
+def test_a_cordon_is_the_first_thing_that_needs_a_taint_on_a_healthy_node(node, kubelet):
+    node.command("devices", "cordon", "chip-1")
+    assert "chip-1" not in node.wait_for_devices(3)
+
+
 def test_a_device_plugin_reports_a_cordoned_device_as_unhealthy(node, request):
     node.config["mode"] = "device-plugin"
     manager = DeviceManager(node.kubelet_dir)

@@ -47,7 +47,8 @@ bool read_pools(Session& session, Survey& survey, Notes& notes) {
 
 AgentAnswer answer_from(const AgentOutput& output) {
   if (!output.problem.empty()) return {.problem = output.problem};
-  if (output.text.empty()) return {.problem = "'polydra devices' failed in the agent's pod"};
+  if (output.text.empty())
+    return {.problem = "'polydra devices' failed in the agent's pod: " + output.complaint};
   try {
     return {parse_agent_devices(output.text)};
   } catch (const Error& error) {

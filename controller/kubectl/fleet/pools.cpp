@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "core/base/replica_names.hpp"
+
 namespace polydra::controller::kubectl::fleet {
 namespace {
 
@@ -84,7 +86,7 @@ void add_allocation(Pool& pool, Allocation allocation) {
       std::ranges::find_if(pool.offers, [&](const Offer& one) { return one.details.name == name; });
   if (offer == pool.offers.end()) {
     // The annotation describes only the first replica of a device that is withheld.
-    const auto stem = name.substr(0, name.rfind("-replica-"));
+    const auto stem = core::replica_stem(name);
     offer =
         pool.offers.insert(offer, {{name}, pool.states.contains(stem) ? stem : name, false, false});
   }

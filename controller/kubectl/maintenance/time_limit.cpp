@@ -12,19 +12,6 @@ std::atomic<int> first_signal = 0;
 
 }  // namespace
 
-std::optional<std::chrono::seconds> parse_timeout(std::string_view text) {
-  constexpr std::size_t most_digits = 6;
-  if (text == "0") return 0s;
-  std::optional<std::chrono::seconds> total;
-  for (const auto& [letter, unit] : {std::pair('h', 3600s), {'m', 60s}, {'s', 1s}}) {
-    const auto digits = text.find_first_not_of("0123456789");
-    if (digits == 0 || digits > most_digits || text[digits] != letter) continue;
-    total = total.value_or(0s) + unit * core::parse_int(text.substr(0, digits)).value_or(0);
-    text.remove_prefix(digits + 1);
-  }
-  return text.empty() ? total : std::nullopt;
-}
-
 void catch_interruptions() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action {};

@@ -5,9 +5,6 @@
 
 namespace polydra::controller::kubectl {
 
-/// Reads such as "30s", "5m" and "1h30m", or "0". Returns nothing for any other text.
-std::optional<std::chrono::seconds> parse_timeout(std::string_view text);
-
 /// From now on the first SIGINT, SIGTERM or SIGHUP only ends the waits, so that the command can
 /// withdraw its request. The same signal again ends the process.
 void catch_interruptions();

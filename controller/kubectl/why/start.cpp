@@ -1,6 +1,7 @@
 // What goes wrong once a pod has a node.
 #include "controller/kubectl/why/checks.hpp"
 #include "controller/kubectl/why/node_text.hpp"
+#include "core/base/replica_names.hpp"
 
 namespace polydra::controller::kubectl::why {
 namespace {
@@ -13,9 +14,8 @@ struct HeldDevice {
 
   /// The device, if the allocation names a replica of it.
   [[nodiscard]] std::string name() const {
-    return offer != nullptr && offer->described
-               ? offer->device
-               : allocation.device.substr(0, allocation.device.rfind("-replica-"));
+    return offer != nullptr && offer->described ? offer->device
+                                                : core::replica_stem(allocation.device);
   }
 };
 

@@ -196,6 +196,10 @@ Findings check_scheduler(const NodeFacts& facts) {
         findings.push_back(warning(bug.effect, bug.remedy));
     }
   }
+  if (features->sharing && features->version && any_device(facts, &Device::shareable)) {
+    if (const auto bug = sharing_bug(*features->version))
+      findings.push_back(warning(bug->effect, bug->remedy));
+  }
   return or_else(findings, ok("no known bug of the scheduler affects these devices"));
 }
 

@@ -22,7 +22,7 @@ const KnownDevice* Snapshot::find_offered(const std::string& name) const {
     return (known.device.may_share || known.device.shareable) &&
            replica_number(name, known.device.name);
   };
-  const auto* by_stem = find(name.substr(0, name.rfind("-replica-")));
+  const auto* by_stem = find(replica_stem(name));
   if (by_stem != nullptr && is_original(*by_stem)) return by_stem;
   // A long name is shortened in those of its replicas.
   const auto found = std::ranges::find_if(devices, is_original);

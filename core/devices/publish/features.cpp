@@ -25,8 +25,9 @@ bool needs_features(const Snapshot& snapshot) {
     return known.health.health != Health::healthy || known.device.shareable;
   };
   return has_counters(snapshot) ||
-         (snapshot.offered && (snapshot.exclusion_breaks_set || !snapshot.notices.empty() ||
-                               std::ranges::any_of(snapshot.devices, needs_one)));
+         (snapshot.offered &&
+          (snapshot.exclusion_breaks_set || !snapshot.notices.empty() ||
+           !snapshot.cordons.empty() || std::ranges::any_of(snapshot.devices, needs_one)));
 }
 
 Features probe_features(Cluster& cluster, const PoolSpec& pool, const CallContext& call) {

@@ -60,4 +60,15 @@ std::vector<SchedulerBug> counter_bugs(const KubernetesVersion& version, std::si
   return bugs;
 }
 
+std::optional<SchedulerBug> sharing_bug(const KubernetesVersion& version) {
+  if (version >= KubernetesVersion{1, 35, 0}) return std::nullopt;
+  return SchedulerBug{
+      fmt::format("the scheduler of Kubernetes {} uses only the first of a node's shared devices, "
+                  "and crashes at a request for more of them than the node has (Kubernetes issue "
+                  "133705)",
+                  version_text(version)),
+      "Upgrade the control plane, or turn off the feature gate DRAConsumableCapacity, so that "
+      "shares are offered as replicas."};
+}
+
 }  // namespace polydra::core

@@ -1,5 +1,5 @@
-// Known bugs of kube-scheduler that involve shared counters, by release. The scheduler does not
-// publish its version, so the API server's is used.
+// Known bugs of kube-scheduler that involve shared counters or shares, by release. The scheduler
+// does not publish its version, so the API server's is used.
 #pragma once
 
 #include <vector>
@@ -19,5 +19,8 @@ std::optional<SchedulerBug> counter_panic(const std::optional<KubernetesVersion>
 
 /// Returns the bugs that apply when this many of one node's drivers publish counters.
 std::vector<SchedulerBug> counter_bugs(const KubernetesVersion& version, std::size_t drivers);
+
+/// Returns the bug, if any, that applies where devices are offered with consumable capacity.
+std::optional<SchedulerBug> sharing_bug(const KubernetesVersion& version);
 
 }  // namespace polydra::core

@@ -40,13 +40,13 @@ TEST_CASE("the findings of 2,000 nodes fit on a screen, and a lone fault keeps i
   CHECK(std::ranges::count(core::findings_text(summary), '\n') < 40);
 }
 
-TEST_CASE("--request-timeout is read as kubectl reads it") {
-  CHECK(parse_request_timeout("0") == 0s);
-  CHECK(parse_request_timeout("30") == 30s);
-  CHECK(parse_request_timeout("1m30s") == 90s);
-  CHECK(parse_request_timeout("1.5s250ms") == 1750ms);
+TEST_CASE("a timeout is read as kubectl reads it") {
+  CHECK(parse_timeout("--timeout", "0") == 0s);
+  CHECK(parse_timeout("--timeout", "30") == 30s);
+  CHECK(parse_timeout("--timeout", "1m30s") == 90s);
+  CHECK(parse_timeout("--timeout", "1.5s250ms") == 1750ms);
   for (const char* wrong : {"", "s", "-1", "1.5", "3d", "1m30", "soon"})
-    CHECK_THROWS_AS(parse_request_timeout(wrong), core::UsageError);
+    CHECK_THROWS_AS(parse_timeout("--timeout", wrong), core::UsageError);
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include "controller/kubectl/maintenance/time_limit.hpp"
 #include "controller/maintenance/device_drain.hpp"
 #include "unit/catch.hpp"
 
@@ -47,15 +46,6 @@ TEST_CASE("drain: a pod that has come back to the device is not evicted again") 
   CHECK(why_eviction_is_futile(pod, {tolerant}, true).find("tolerates") != std::string::npos);
   CHECK_FALSE(why_eviction_is_futile({.meta = {}, .is_static = true}, {}, false).empty());
   CHECK_FALSE(HoldingClaim{.name = {"other-team", "c"}}.is_used_by(pod));
-}
-
-TEST_CASE("drain: a timeout is read as kubectl's are") {
-  using kubectl::parse_timeout;
-  CHECK(parse_timeout("0") == 0s);
-  CHECK(parse_timeout("30s") == 30s);
-  CHECK(parse_timeout("1h30m5s") == 5405s);
-  for (const auto* text : {"", "30", "m", "-5s", "5s1m", "5ms", "1.5h", "99999999999999999999h"})
-    CHECK_FALSE(parse_timeout(text));
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ TEST_CASE("counters are a hazard on the releases that they crash, and on an unkn
 }
 
 TEST_CASE("each release is warned of its own bugs") {
+  CHECK(sharing_bug({1, 34, 3}));
+  CHECK_FALSE(sharing_bug({1, 35, 0}));
   const auto bugs_of = [](const KubernetesVersion& version, std::size_t drivers) {
     std::string found;
     for (const auto& bug : counter_bugs(version, drivers)) {
