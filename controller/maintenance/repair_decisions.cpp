@@ -36,8 +36,11 @@ class RepairDecision {
       overrule();
     } else if (const auto obstacle = obstacle_from_person(); !obstacle.empty()) {
       give_up(obstacle);
-    } else {
+    } else if (!facts_.in_rollout || repair_.phase >= Phase::needs_person ||
+               repair_.phase == Phase::returning) {
       follow_phase();
+    } else if (takes_slot(repair_.phase)) {
+      give_up("a rollout has begun on its node");
     }
     return std::move(step_);
   }
@@ -111,8 +114,8 @@ class RepairDecision {
       return enter(Phase::overruled);
     }
     if (state->cordon) return;
-    step_.is_waiting =
-        !has_come(state->since + settings_.unhealthy_seconds) || !facts_.has_free_slot;
+    step_.is_waiting = !has_come(state->since + settings_.unhealthy_seconds) ||
+                       !facts_.has_free_slot || facts_.failed >= settings_.max_failed;
     if (step_.is_waiting) return;
     begin();
     enter(Phase::cordoning);

@@ -23,6 +23,9 @@ struct RepairFacts {
   bool has_free_slot = false;
   /// What is left after a round of evictions, in words. Nothing if there has been no round.
   std::optional<std::vector<std::string>> holders{};
+  bool in_rollout = false;
+  /// How many devices of the cluster need a person.
+  std::int64_t failed = 0;
 };
 
 struct RepairStep {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "controller/rollouts/progress.hpp"
 #include "core/base/names.hpp"
 
 namespace polydra::controller::maintenance {
@@ -78,12 +79,13 @@ RepairedNode RepairedNode::from(const Json& object) {
   }
   node.requests_of_people = core::maintenance_requests(meta.annotations).requests;
   std::erase_if(node.requests_of_people, [](const auto& request) { return request.automatic; });
+  node.in_rollout = meta.labels.contains(progress_key);
   return node;
 }
 
 std::optional<RepairedNode> RepairedNode::parse(const Json& object) {
   auto node = from(object);
-  return node.repairs.empty() ? std::nullopt : std::optional(std::move(node));
+  return node.repairs.empty() && !node.in_rollout ? std::nullopt : std::optional(std::move(node));
 }
 
 Repair RepairedNode::repair_of(const std::string& driver, const std::string& device) const {

@@ -8,6 +8,9 @@ namespace polydra::controller::maintenance {
 /// A Node has this label, with the phase, while one of its repairs has a slot.
 inline constexpr const char* repair_label = "polydra.dev/repair";
 
+inline constexpr auto repaired_node =
+    resources::nodes.with("metadata{annotations labels{polydra.dev/rollout}}", Resource::no_limit);
+
 enum class RepairPhase {
   /// The device has no record.
   none,
@@ -59,10 +62,12 @@ struct RepairedNode {
   Meta meta;
   std::vector<Repair> repairs{};
   std::vector<MaintenanceRequest> requests_of_people{};
+  /// A kernel driver or firmware is being installed, during which chips vanish without a fault.
+  bool in_rollout = false;
 
   static RepairedNode from(const Json& object);
-  static Watched watched() { return {annotated_node}; }
-  /// Gives nothing for a node without repairs.
+  static Watched watched() { return {repaired_node}; }
+  /// Gives nothing for a node that has no repairs and is in no rollout.
   static std::optional<RepairedNode> parse(const Json& object);
 
   /// A repair in the phase `none` if the device has no record.

@@ -65,8 +65,10 @@ class Repairer {
     const auto nodes = nodes_.all();
     auto pools = pools_by_node(slices_.all());
     busy_nodes_.clear();
+    failed_ = 0;
     for (const auto& [name, node] : nodes) {
       if (node->slot_holder() != nullptr) busy_nodes_.insert(name);
+      failed_ += std::ranges::count(node->repairs, RepairPhase::needs_person, &Repair::phase);
     }
     std::map<TextMap, double> series;
     std::set<std::string> with_slot;
@@ -78,7 +80,9 @@ class Repairer {
           {.now = wall_time(),
            .pool = find_pool(pools[subject.node], repair.driver),
            .person_asks = node != nodes.end() && node->second->has_request_against(repair),
-           .has_free_slot = has_free_slot(subject.node)},
+           .has_free_slot = has_free_slot(subject.node),
+           .in_rollout = node != nodes.end() && node->second->in_rollout,
+           .failed = failed_},
           settings_);
       if (step.due != 0) loop_.again_at(steady_time(step.due));
       // The caches only tell where to look. Each step rests on a fresh read.
@@ -112,13 +116,15 @@ class Repairer {
 
   void advance(const Subject& subject) {
     auto& api = context_.api;
-    const auto object = api.find(annotated_node, {"", subject.node});
+    const auto object = api.find(repaired_node, {"", subject.node});
     if (!object) return;
     const auto node = RepairedNode::from(*object);
     const auto repair = node.repair_of(subject.repair.driver, subject.repair.device);
     // The cache is behind, and starts a pass when it has caught up.
     if (repair != subject.repair) return;
-    RepairFacts facts{.person_asks = node.has_request_against(repair)};
+    RepairFacts facts{.person_asks = node.has_request_against(repair),
+                      .in_rollout = node.in_rollout,
+                      .failed = failed_};
     if (is_polled(repair.phase) && !repair.request.empty())
       facts.answer = find_answer(api, repair.request);
     const auto pools = read_pools(api, subject.node);
@@ -195,6 +201,7 @@ class Repairer {
   const Cache<AllocatedClaim>& claims_ = loop_.follow<AllocatedClaim>(&claims_matter_);
   /// The nodes that have a slot, as far as this pass knows.
   std::set<std::string> busy_nodes_;
+  std::int64_t failed_ = 0;
   /// By subject. A new leader starts them anew, and so may evict a pod that has come back once
   /// more.
   std::map<std::string, DeviceDrain> drains_;

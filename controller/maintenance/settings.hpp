@@ -13,6 +13,7 @@ struct RepairSettings {
   std::int64_t step_seconds = 0;
   std::int64_t healthy_seconds = 0;
   std::int64_t relapse_seconds = 0;
+  std::int64_t max_failed = 0;
 };
 
 inline Settings repair_settings(RepairSettings& settings) {
@@ -26,6 +27,8 @@ inline Settings repair_settings(RepairSettings& settings) {
                    settings.enabled),
       {"repair.max_concurrent", "1", "How many repairs may be under way in the cluster",
        core::stored_in(settings.max_concurrent, core::as_int, 1, 1000)},
+      {"repair.max_failed", "10", "No repair starts while this many devices need a person",
+       core::stored_in(settings.max_failed, core::as_int, 1, 1'000'000)},
       {"repair.unhealthy_seconds", "120", "How long a chip must be unhealthy before its repair",
        seconds(settings.unhealthy_seconds, 0)},
       {"repair.drain_seconds", "1800", "How long a chip's pods may take to leave",

@@ -1,5 +1,6 @@
 #include "core/agent/driver.hpp"
 
+#include "core/agent/node_claims.hpp"
 #include "core/base/text.hpp"
 #include "core/devices/cluster/event_recorder.hpp"
 #include "core/devices/maintenance/cordons.hpp"
@@ -197,7 +198,7 @@ void Driver::follow_cordons() {
   const auto stamp = stamp_of(cordons_file(state_dir));
   if (stamp == cordons_stamp_) return;
   try {
-    inventory_.set_cordons(load_cordons(state_dir).drivers[name_]);
+    inventory_.set_cordons(load_cordons(state_dir).of(name_));
     cordons_stamp_ = stamp;
     cordons_unread_.end();
   } catch (const Error& error) {
@@ -217,6 +218,18 @@ std::vector<std::string> Driver::pods_holding(const std::vector<std::string>& de
       pods.insert(holder.namespace_name + "/" + holder.pod);
   }
   return {pods.begin(), pods.end()};
+}
+
+std::vector<std::string> Driver::pods_granted(const std::vector<std::string>& devices) {
+  const auto is_wanted = [&](const HeldDevice& held) {
+    return std::ranges::count(devices, held.name) > 0;
+  };
+  std::vector<std::string> uids;
+  for (const auto& grant : device_plugin_grants(
+           environment_.config, name_, identity_.get().resource_name, *inventory_.snapshot())) {
+    if (std::ranges::any_of(grant.devices, is_wanted)) uids.push_back(grant.pods.at(0));
+  }
+  return uids;
 }
 
 void Driver::stop_serving() {

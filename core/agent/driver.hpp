@@ -57,6 +57,8 @@ class Driver {
   /// The pods to which the kubelet has given any of the devices, as NAMESPACE/NAME.
   std::vector<std::string> pods_holding(const std::vector<std::string>& devices,
                                         const std::vector<Assignment>& assignments);
+  /// The UIDs of the pods that have any of the devices by the kubelet's checkpoint for plugins.
+  std::vector<std::string> pods_granted(const std::vector<std::string>& devices);
   void holders_changed() { claim_status_.wake(); }
 
   /// Hands over to any other agent, and returns when the kubelet's calls in flight have ended.

@@ -8,6 +8,9 @@
 namespace polydra::core {
 namespace {
 
+// No sender waits for longer, and the API server keeps an Event for as long by default.
+constexpr std::time_t longest_wait_for_answer = 3600;
+
 MaintenanceAnswer answer_or_refusal(const std::function<MaintenanceAnswer()>& work) {
   try {
     return work();
@@ -31,6 +34,11 @@ Event answer_event(const MaintenanceRequest& request, const MaintenanceAnswer& a
           .time = std::time(nullptr),
           .name = answer_event_name(request.id),
           .annotations = {{answer_annotation, annotation_value(answer)}}};
+}
+
+void log_answer(const MaintenanceRequest& request, const MaintenanceAnswer& answer) {
+  const auto event = answer_event(request, answer);
+  log::write(event.warning ? log::Level::warning : log::Level::info, event.message);
 }
 
 }  // namespace
@@ -57,9 +65,7 @@ TimePoint Maintenance::step(const std::stop_token& stop) {
   if (next == requests.end() || stop.stop_requested()) return never;
   seen_.insert(next->id);
   if (const auto answer = carry_out(*next, requests)) {
-    auto event = answer_event(*next, *answer);
-    log::write(event.warning ? log::Level::warning : log::Level::info, event.message);
-    events_.record(std::move(event));
+    events_.record(answer_event(*next, *answer));
   }
   // The next request may have been withdrawn meanwhile.
   return Clock::now();
@@ -69,24 +75,46 @@ std::optional<MaintenanceAnswer> Maintenance::carry_out(
     const MaintenanceRequest& request, const std::vector<MaintenanceRequest>& on_node) {
   const bool is_reset = request.action == MaintenanceAction::reset;
   MaintenanceAnswer answer;
+  std::string earlier;
   bool is_new = true;
   try {
     // A reset is noted before it begins, so that no crash can make an agent repeat it.
     update_cordons(config_.state_dir, [&](StoredCordons& stored) {
       is_new = take_request(stored, request.id, on_node);
-      if (is_new && !is_reset)
-        answer =
-            answer_or_refusal([&] { return change_cordon(stored, config_.state_dir, request); });
+      earlier = value_of(stored.answers, request.id);
+      if (!is_new || is_reset) return;
+      answer = answer_or_refusal([&] { return change_cordon(stored, config_.state_dir, request); });
+      stored.answers[request.id] = annotation_value(answer);
     });
   } catch (const Error& error) {
-    return MaintenanceAnswer{MaintenanceOutcome::failed, error.what()};
+    answer = {MaintenanceOutcome::failed, error.what()};
+    log_answer(request, answer);
+    return answer;
   }
-  if (!is_new) return std::nullopt;
-  if (is_reset) return answer_or_refusal([&] { return reset(request); });
+  if (is_new) {
+    if (is_reset) answer = reset_and_store_answer(request);
+    log_answer(request, answer);
+  } else if (!earlier.empty() && std::time(nullptr) - request.time < longest_wait_for_answer) {
+    answer = parse_maintenance_answer(earlier);
+  } else {
+    return std::nullopt;
+  }
   for (auto* driver : drivers_.all()) {
     if (driver->name() != answer.driver) continue;
     driver->follow_cordons();
     if (!answer.covers.empty() && config_.mode == Mode::device_plugin) add_holders(answer, *driver);
+  }
+  return answer;
+}
+
+MaintenanceAnswer Maintenance::reset_and_store_answer(const MaintenanceRequest& request) {
+  auto answer = answer_or_refusal([&] { return reset(request); });
+  try {
+    update_cordons(config_.state_dir, [&](StoredCordons& stored) {
+      stored.answers[request.id] = annotation_value(answer);
+    });
+  } catch (const Error& error) {
+    log::warn("the result of the reset of {} is not stored: {}", request.device, error.what());
   }
   return answer;
 }
@@ -99,8 +127,10 @@ MaintenanceAnswer Maintenance::reset(const MaintenanceRequest& request) {
         age, reset_request_lifetime);
   }
   const auto name = find_stored_device(config_.state_dir, request.device);
-  if (request.automatic &&
-      !load_cordons(config_.state_dir).drivers[name.driver][name.device].automatic) {
+  // The repair of chips that can only be used together resets each, but cordons only one by name.
+  auto cordons = widened(load_cordons(config_.state_dir).of(name.driver),
+                         stored_devices({config_.state_dir, name.driver}));
+  if (request.automatic && !cordons[name.device].automatic) {
     throw MaintenanceRefusal(MaintenanceOutcome::not_ours,
                              "{} is left alone, since a person has lifted or taken over its cordon",
                              name.device);
@@ -117,6 +147,7 @@ MaintenanceAnswer Maintenance::reset(const MaintenanceRequest& request) {
 // The cached list of the kubelet's may be 10 s old.
 void Maintenance::add_holders(MaintenanceAnswer& answer, Driver& driver) const {
   try {
+    answer.pod_uids = driver.pods_granted(answer.covers);
     const auto listing = PodLister(config_.kubernetes.kubelet_dir).list(after(5s));
     answer.pods = driver.pods_holding(answer.covers, listing.assignments);
   } catch (const Error& error) {

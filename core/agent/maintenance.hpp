@@ -21,9 +21,10 @@ class Maintenance {
 
  private:
   TimePoint step(const std::stop_token& stop);
-  /// Returns nothing if an agent has taken the request before.
+  /// A request that an agent has taken before only gets its stored answer, if it has one yet.
   std::optional<MaintenanceAnswer> carry_out(const MaintenanceRequest& request,
                                              const std::vector<MaintenanceRequest>& on_node);
+  MaintenanceAnswer reset_and_store_answer(const MaintenanceRequest& request);
   MaintenanceAnswer reset(const MaintenanceRequest& request);
   void add_holders(MaintenanceAnswer& answer, Driver& driver) const;
 

@@ -7,7 +7,6 @@
 #include "core/status/report/exchange.hpp"
 
 namespace polydra::core {
-namespace {
 
 std::vector<Record> device_plugin_grants(const Config& config, const std::string& driver,
                                          const std::string& usual_resource,
@@ -30,8 +29,6 @@ std::vector<Record> device_plugin_grants(const Config& config, const std::string
   }
   return records;
 }
-
-}  // namespace
 
 std::vector<Record> with_lost_claims(std::vector<Record> records, const Config& config,
                                      const std::string& driver, const std::string& usual_resource,

@@ -11,6 +11,11 @@
 
 namespace polydra::core {
 
+/// A record for each grant in the kubelet's checkpoint for device plugins, with its pod's UID.
+std::vector<Record> device_plugin_grants(const Config& config, const std::string& driver,
+                                         const std::string& usual_resource,
+                                         const Snapshot& devices);
+
 /// Adds a record for each claim that has lost its own, as the CDI specs and the kubelet's
 /// checkpoints show it. No agent may be running to recover those. Writes nothing.
 std::vector<Record> with_lost_claims(std::vector<Record> records, const Config& config,

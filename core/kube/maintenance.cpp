@@ -43,7 +43,8 @@ MaintenanceRequest parse_maintenance_request(const std::string& text) {
           printable(text_of(json, "by")),
           printable(text_of(json, "reason")),
           *time,
-          bool_of(json, "automatic")};
+          bool_of(json, "automatic"),
+          bool_of(json, "repeat")};
 }
 
 }  // namespace
@@ -64,7 +65,8 @@ std::string annotation_value(const MaintenanceRequest& request) {
                   {"by", request.by},
                   {"reason", request.reason},
                   {"time", format_timestamp(request.time)},
-                  {"automatic", request.automatic}});
+                  {"automatic", request.automatic},
+                  {"repeat", request.is_repeat}});
 }
 
 MaintenanceRequests maintenance_requests(const TextMap& node_annotations) {
@@ -94,7 +96,8 @@ std::string annotation_value(const MaintenanceAnswer& answer) {
                   {"device", answer.device},
                   {"covers", answer.covers},
                   {"pods", answer.pods},
-                  {"knowsHolders", answer.knows_holders}});
+                  {"knowsHolders", answer.knows_holders},
+                  {"podUIDs", answer.pod_uids}});
 }
 
 MaintenanceAnswer parse_maintenance_answer(const std::string& annotation) {
@@ -106,7 +109,8 @@ MaintenanceAnswer parse_maintenance_answer(const std::string& annotation) {
           text_of(json, "device"),
           texts_of(json, "covers"),
           texts_of(json, "pods"),
-          bool_of(json, "knowsHolders", true)};
+          bool_of(json, "knowsHolders", true),
+          texts_of(json, "podUIDs")};
 }
 
 }  // namespace polydra::core

@@ -29,6 +29,9 @@ struct MaintenanceRequest {
   std::time_t time = 0;
   /// It comes from the controller's repair job, and so must leave a person's cordon alone.
   bool automatic = false;
+  /// A drain only asks again who holds the device, and must not bring back a cordon that was
+  /// lifted.
+  bool is_repeat = false;
   bool operator==(const MaintenanceRequest&) const = default;
 };
 
@@ -54,7 +57,7 @@ enum class MaintenanceOutcome {
   in_use,
   /// The backend has no way to reset a device. The message names the vendor's way.
   cannot_reset,
-  /// An automatic request met a person's cordon, or an automatic reset met no cordon.
+  /// An automatic request met a person's cordon, or a repeat or an automatic reset met no cordon.
   not_ours,
   failed,
 };
@@ -73,6 +76,8 @@ struct MaintenanceAnswer {
   std::vector<std::string> pods{};
   /// False if a device plugin cannot ask the kubelet who holds its devices.
   bool knows_holders = true;
+  /// The same pods by the kubelet's checkpoint, which also has init containers and finished pods.
+  std::vector<std::string> pod_uids{};
 };
 
 /// The answer is in this Event of the namespace default.

@@ -192,6 +192,16 @@ def test_a_drain_respects_a_budget_spares_other_pods_and_lets_a_reset_follow(car
     assert (cards.taints(), annotations(cards)) == ({}, {})
 
 
+def test_a_drain_stops_when_someone_uncordons_the_device(cards, ana):
+    tenant = Tenant(cards, "chip-0")
+    tenant.protect()
+    with closing(Running(ana, "drain", cards.name, "chip-0")) as drain:
+        drain.wait_for("is kept by the disruption budget")
+        cards.command("devices", "uncordon", "chip-0")
+        assert drain.process.wait(30) == 1
+        assert "someone has uncordoned chip-0" in drain.output
+
+
 def test_a_drain_evicts_neither_a_pod_that_comes_back_nor_one_of_another_node(cards, ana):
     first = Tenant(cards, "chip-0")
     with closing(Running(ana, "drain", cards.name, "chip-0")) as drain:
@@ -232,7 +242,7 @@ def test_a_command_that_cannot_work_says_why_at_once(cards, ana, root, server):
     assert "tenant has no RBAC permission to get nodes, patch nodes, get events in" in refusal
     assert f"the nearest is {cards.name}" in error_of(ana, "cordon", cards.name + "x", "chip-0")
     assert "the nearest is chip-1" in error_of(ana, "cordon", cards.name, "chip1")
-    assert kubectl_polydra(ana, "drain", cards.name, "chip-0", "--timeout=5").returncode == 2
+    assert kubectl_polydra(ana, "drain", cards.name, "chip-0", "--timeout=soon").returncode == 2
     cards.agent.kill()
     for one in cards.slices():
         cards.api.patch(f"{SLICES}/{one['metadata']['name']}", {"metadata": {"annotations": None}})

@@ -83,7 +83,9 @@ def test_a_device_plugin_reports_a_cordoned_device_as_unhealthy(node, request):
     node.install("fake", chips=2)
     node.start()
     plugin = manager.next_plugin()
+    plugin.allocate("chip-1", pod="finished")
     answer = answer_to(node, ask(node, "cordon", "chip-1"))
+    assert answer["podUIDs"] == ["finished"]
     # This test's kubelet does not list pods, and a drain must not take that for an empty device.
     assert (answer["outcome"], answer["knowsHolders"]) == ("done", False)
     assert plugin.health() == {"chip-0": "Healthy", "chip-1": "Unhealthy"}
@@ -130,10 +132,13 @@ def test_the_agent_does_each_request_once_and_answers_it(cards):
     cards.wait_for_taints(dict.fromkeys(COVERED, "cordoned:NoSchedule"))
 
     # The requests are still on the Node, and neither the reset nor the cordon may happen again.
-    answer_to(cards, ask(cards, "cordon", "chip-0"))
+    request = ask(cards, "cordon", "chip-0")
+    answer = answer_to(cards, request)
+    cards.api.delete(f"/api/v1/namespaces/default/events/polydra-maintenance.{request}")
     cards.command("devices", "uncordon", "chip-0")
     cards.tell_chip("chip-0", "unhealthy")
     cards.restart()
+    assert answer_to(cards, request) == answer
     answer_to(cards, ask(cards, "uncordon", "chip-1"))
     assert "chip-0 is reset" not in cards.agent.log
     cards.wait_for_taints(dict.fromkeys(COVERED, "unhealthy:NoSchedule"))

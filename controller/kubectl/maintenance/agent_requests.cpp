@@ -78,10 +78,16 @@ void AgentRequests::require_recent_agent() const {
       node_.name, core::device_states_annotation);
 }
 
-MaintenanceAnswer AgentRequests::ask(MaintenanceAction action) {
+MaintenanceAnswer AgentRequests::ask(MaintenanceAction action, bool is_repeat) {
   if (caught_signal() != 0) throw Error("interrupted; nothing more was asked of the agent");
-  const MaintenanceRequest request{
-      maintenance::new_request_id(), action, options_.device, user_, options_.reason, wall_time()};
+  const MaintenanceRequest request{maintenance::new_request_id(),
+                                   action,
+                                   options_.device,
+                                   user_,
+                                   options_.reason,
+                                   wall_time(),
+                                   false,
+                                   is_repeat};
   const bool is_reset = action == MaintenanceAction::reset;
   std::optional<MaintenanceAnswer> answer;
   try {

@@ -32,7 +32,7 @@ class AgentRequests {
 
   /// Returns any answer, also a refusal. Throws if none comes in time. A cordon or an uncordon then
   /// stays on the Node, and a reset is withdrawn.
-  core::MaintenanceAnswer ask(core::MaintenanceAction action);
+  core::MaintenanceAnswer ask(core::MaintenanceAction action, bool is_repeat = false);
 
   /// As they were before the first request.
   [[nodiscard]] const maintenance::Pools& pools() const { return pools_; }

@@ -95,7 +95,12 @@ class DrainCommand {
            return std::optional(maintenance::parse_node_pod(object).meta);
          }))
       uids_[pod.key()] = pod.uid;
-    answer_ = require_done(agent_.ask(MaintenanceAction::cordon));
+    answer_ = require_done(agent_.ask(MaintenanceAction::cordon, !answer_.device.empty()));
+    for (const auto& [name, uid] : uids_) {
+      if (std::ranges::count(answer_.pod_uids, uid) > 0 &&
+          std::ranges::count(answer_.pods, name) == 0)
+        answer_.pods.push_back(name);
+    }
     if (!answer_.knows_holders)
       throw Error("{}. It cannot be drained until the agent can ask the kubelet", answer_.message);
   }
@@ -110,9 +115,18 @@ class DrainCommand {
     return !claims.empty() || !answer_.pods.empty();
   }
 
+  /// Once someone has returned the device to service, its pods are not this command's to evict.
+  void require_cordon() {
+    const auto pools = maintenance::read_pools(api_, options_.node);
+    const auto* pool = maintenance::find_pool(pools, answer_.driver);
+    if (pool != nullptr && pool->is_known() && !pool->shows_cordon(answer_.device, answer_.covers))
+      throw Error("someone has uncordoned {}", answer_.device);
+  }
+
   void await_departures(maintenance::DeviceDrain& drain) {
     for (core::Backoff poll(100ms, 2s);;) {
       if (caught_signal() != 0) fail({});
+      require_cordon();
       const auto holders = drain.run_round();
       report(holders);
       if (holders.empty()) return;

@@ -98,7 +98,11 @@ Findings check_devices(const NodeFacts& facts) {
   for (const auto& one : devices) {
     offered += one.excluded ? 0 : 1;
     if (one.excluded && !one.device.secondary) excluded_chips.push_back(one.device.name);
-    if (one.cordon && one.cordon->device == one.device.name) {
+    const auto was_named = [&](const DeviceReport& other) {
+      return other.backend == one.backend && other.device.name == one.cordon->device;
+    };
+    if (one.cordon &&
+        (was_named(one) || (!one.device.secondary && std::ranges::none_of(devices, was_named)))) {
       cordoned.push_back(fmt::format("{} of {} is {}{}", one.device.name, one.backend,
                                      cordon_text(one.device.name, *one.cordon), pods_on(one)));
     }

@@ -202,7 +202,7 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
   }
   spread_over_overlaps(snapshot.devices);
   snapshot.widen_exclusion();
-  snapshot.cordons = view.stored.cordons.drivers[report.driver];
+  snapshot.cordons = view.stored.cordons.of(report.driver);
   snapshot.widen_cordons();
   view.report.backends.push_back(report);
   if (report.driver.empty()) return;

@@ -144,6 +144,8 @@ void EventRecorder::note_success() {
 
 void EventRecorder::note_failure(Waiting waiting, const Error& error) {
   const auto* refusal = dynamic_cast<const ApiError*>(&error);
+  if (refusal != nullptr && refusal->status() == 409 && !waiting.event.name.empty())
+    return;  // An earlier attempt, or another agent, has recorded it.
   const bool forbidden = refusal != nullptr && lacks_event_permission(*refusal);
   const auto problem =
       fmt::format("health changes get no Kubernetes Event{}: {}",

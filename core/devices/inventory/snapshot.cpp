@@ -114,6 +114,8 @@ std::set<std::string> Snapshot::covered_by(const std::string& name) const {
 
 void Snapshot::widen_cordons() {
   for (const auto& [name, cordon] : Cordons(cordons)) {
+    // A chip stands in for a cordoned partition or tray only once that is gone.
+    if (name != cordon.device && find(cordon.device) != nullptr) continue;
     for (const auto& covered : covered_by(name)) cordons.emplace(covered, cordon);
   }
 }

@@ -5,25 +5,18 @@
 #include "core/base/locks.hpp"
 #include "core/base/text.hpp"
 #include "core/devices/maintenance/refusal.hpp"
-#include "core/devices/maintenance/stored_devices.hpp"
 #include "core/model/json.hpp"
 #include "core/model/state/checksums.hpp"
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(StoredCordons, drivers, requests)
+POLYDRA_DEFINE_JSON(StoredCordons, drivers, requests, answers, chips)
 
 namespace {
 
 constexpr std::size_t most_remembered_requests = 64;
 // Every device that a cordon covers repeats these in its slice and in its metrics.
 constexpr std::size_t longest_cordon_text = 250;
-
-Cordons widened(const Cordons& named, const KnownDevices& devices) {
-  Snapshot snapshot{.devices = devices, .cordons = named};
-  snapshot.widen_cordons();
-  return snapshot.cordons;
-}
 
 std::string cordon(Cordons& cordons, const std::string& device, const MaintenanceRequest& request) {
   const Cordon wanted{device, printable(request.by, longest_cordon_text),
@@ -44,9 +37,11 @@ std::string cordon(Cordons& cordons, const std::string& device, const Maintenanc
   return fmt::format("{} is {}", device, cordon_text(device, current));
 }
 
-std::string uncordon(Cordons& cordons, const KnownDevices& devices, const std::string& device) {
-  const bool had_own = cordons.erase(device) > 0;
-  const auto covered = widened(cordons, devices);
+std::string uncordon(StoredCordons& stored, const DeviceName& name, const KnownDevices& devices) {
+  const auto& device = name.device;
+  const bool had_own = stored.drivers[name.driver].erase(device) > 0;
+  stored.chips.erase(name.driver + "/" + device);
+  const auto covered = widened(stored.of(name.driver), devices);
   const auto other = covered.find(device);
   if (other == covered.end()) return device + (had_own ? " is uncordoned" : " is not cordoned");
   const auto still = cordon_text(device, other->second);
@@ -69,6 +64,24 @@ DeviceName find_cordoned(const StoredCordons& stored, const fs::path& state_dir,
 }
 
 }  // namespace
+
+Cordons StoredCordons::of(const std::string& driver) const {
+  const auto named = drivers.find(driver);
+  if (named == drivers.end()) return {};
+  auto cordons = named->second;
+  for (const auto& [device, cordon] : named->second) {
+    const auto own_chips = chips.find(driver + "/" + device);
+    if (own_chips == chips.end()) continue;
+    for (const auto& chip : own_chips->second) cordons.emplace(chip, cordon);
+  }
+  return cordons;
+}
+
+Cordons widened(const Cordons& cordons, const KnownDevices& devices) {
+  Snapshot snapshot{.devices = devices, .cordons = cordons};
+  snapshot.widen_cordons();
+  return snapshot.cordons;
+}
 
 StoredCordons parse_stored_cordons(const nlohmann::json& json) { return json.get<StoredCordons>(); }
 
@@ -96,21 +109,29 @@ bool take_request(StoredCordons& stored, const std::string& id,
   const auto oldest_done = std::ranges::find_if(taken, [&](const std::string& old) {
     return std::ranges::count(on_node, old, &MaintenanceRequest::id) == 0;
   });
-  if (taken.size() >= most_remembered_requests && oldest_done != taken.end())
+  if (taken.size() >= most_remembered_requests && oldest_done != taken.end()) {
+    stored.answers.erase(*oldest_done);
     taken.erase(oldest_done);
+  }
   taken.push_back(id);
   return true;
 }
 
-std::string apply_to_cordons(Cordons& cordons, const KnownDevices& devices,
-                             const std::string& device, const MaintenanceRequest& request) {
+std::string apply_to_cordons(StoredCordons& stored, const DeviceName& name,
+                             const KnownDevices& devices, const MaintenanceRequest& request) {
+  const auto& device = name.device;
+  auto& cordons = stored.drivers[name.driver];
   const auto own = cordons.find(device);
+  if (request.is_repeat && own == cordons.end())
+    throw MaintenanceRefusal(MaintenanceOutcome::not_ours, "someone has uncordoned {}", device);
   if (request.automatic && own != cordons.end() && !own->second.automatic) {
     throw MaintenanceRefusal(MaintenanceOutcome::not_ours, "{} is left alone, since it is {}",
                              device, cordon_text(device, own->second));
   }
-  return request.action == MaintenanceAction::cordon ? cordon(cordons, device, request)
-                                                     : uncordon(cordons, devices, device);
+  if (request.action != MaintenanceAction::cordon) return uncordon(stored, name, devices);
+  if (auto chips = Snapshot{.devices = devices}.chips_by_secondary(); chips.contains(device))
+    stored.chips[name.driver + "/" + device] = std::move(chips[device]);
+  return cordon(cordons, device, request);
 }
 
 MaintenanceAnswer change_cordon(StoredCordons& stored, const fs::path& state_dir,
@@ -120,8 +141,8 @@ MaintenanceAnswer change_cordon(StoredCordons& stored, const fs::path& state_dir
                                           : find_cordoned(stored, state_dir, request.device);
   const auto devices = stored_devices({state_dir, driver});
   MaintenanceAnswer answer{MaintenanceOutcome::done,
-                           apply_to_cordons(stored.drivers[driver], devices, device, request),
-                           driver, device};
+                           apply_to_cordons(stored, {driver, device}, devices, request), driver,
+                           device};
   if (!is_cordon) return answer;
   for (const auto& entry : widened({{device, {device}}}, devices))
     answer.covers.push_back(entry.first);

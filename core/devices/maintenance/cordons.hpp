@@ -5,6 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "core/devices/inventory/snapshot.hpp"
+#include "core/devices/maintenance/stored_devices.hpp"
 #include "core/kube/maintenance.hpp"
 
 namespace polydra::core {
@@ -14,6 +15,14 @@ struct StoredCordons {
   std::map<std::string, Cordons> drivers{};
   /// The ids of the latest requests that an agent has taken up, the oldest first.
   std::vector<std::string> requests{};
+  /// By the request's id, so that the next agent can send an answer that was lost with the last.
+  TextMap answers{};
+  /// By DRIVER/NAME, the chips of a cordoned partition or tray, which may cease to exist before
+  /// them.
+  std::map<std::string, std::vector<std::string>> chips{};
+
+  /// What a Snapshot takes: the driver's cordons, and those of secondary devices for their chips.
+  [[nodiscard]] Cordons of(const std::string& driver) const;
 };
 
 StoredCordons parse_stored_cordons(const nlohmann::json& json);
@@ -29,10 +38,13 @@ void update_cordons(const fs::path& state_dir, const std::function<void(StoredCo
 bool take_request(StoredCordons& stored, const std::string& id,
                   const std::vector<MaintenanceRequest>& on_node);
 
-/// Cordons or uncordons `device`, one of `devices`, and returns a sentence that says what is so
+/// Cordons or uncordons one of a driver's `devices`, and returns a sentence that says what is so
 /// now. Throws if that is refused.
-std::string apply_to_cordons(Cordons& cordons, const KnownDevices& devices,
-                             const std::string& device, const MaintenanceRequest& request);
+std::string apply_to_cordons(StoredCordons& stored, const DeviceName& name,
+                             const KnownDevices& devices, const MaintenanceRequest& request);
+
+/// The cordon of each device that one covers.
+Cordons widened(const Cordons& cordons, const KnownDevices& devices);
 
 /// Finds the request's device among the stored ones, and applies the request to `stored`. The
 /// answer has no holders yet. Throws if the request is refused.

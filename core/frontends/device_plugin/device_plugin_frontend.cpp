@@ -1,6 +1,19 @@
 #include "core/frontends/device_plugin/device_plugin_frontend.hpp"
 
 namespace polydra::core {
+namespace {
+
+std::vector<std::string> stranding_problems(const std::vector<Record>& stranded) {
+  if (stranded.empty()) return {};
+  const auto& claim = stranded.front().claim;
+  return {fmt::format(
+      "dra mode has prepared claim {}{}, whose pods can end only in that mode; go back to it and "
+      "drain the node, or if the pods are gone, run polydra claims forget {}",
+      claim.label(), stranded.size() > 1 ? fmt::format(" and {} more", stranded.size() - 1) : "",
+      claim.uid)};
+}
+
+}  // namespace
 
 DevicePluginFrontend::DevicePluginFrontend(const FrontendParts& parts)
     : context_(parts.context), allocator_(parts.context, parts.claims) {
@@ -31,29 +44,24 @@ TimePoint DevicePluginFrontend::step() {
   if (const auto backend = context_.backend.get()) {
     usual_resource_ = usual_resource(backend->description(), context_.driver);
   }
-  if (role_ == Role::standby) problems_.set({});
+  // An agent that is not ready stops a rolling update before it strands other nodes' pods too.
+  auto problems = stranding_problems(allocator_.dra_claims());
+  if (role_ == Role::standby) {
+    problems_.set(problems);
+    return problems.empty() ? never : after(retry_.next());
+  }
   if (role_ != Role::leader || usual_resource_.empty()) return never;
 
   const auto offers = plugin_offers(*context_.inventory.snapshot(), usual_resource_);
   std::erase_if(servers_, [&](const auto& entry) {
     return !offers.contains(entry.first) || !entry.second.is_registered();
   });
-  std::vector<std::string> problems;
   for (const auto& offer : offers) {
     try {
       if (!servers_.contains(offer.first)) serve(offer.first);
     } catch (const Error& error) {
       problems.emplace_back(error.what());
     }
-  }
-  // An agent that is not ready stops a rolling update before it strands other nodes' pods too.
-  if (const auto stranded = allocator_.dra_claims(); !stranded.empty()) {
-    const auto& claim = stranded.front().claim;
-    problems.push_back(fmt::format(
-        "dra mode has prepared claim {}{}, whose pods can end only in that mode; go back to it and "
-        "drain the node, or if the pods are gone, run polydra claims forget {}",
-        claim.label(), stranded.size() > 1 ? fmt::format(" and {} more", stranded.size() - 1) : "",
-        claim.uid));
   }
   problems_.set(problems);
   if (problems.empty()) retry_.reset();

@@ -234,6 +234,7 @@ controller:
   repair:
     enabled: false
     max_concurrent: 1
+    max_failed: 10
     unhealthy_seconds: 120
     drain_seconds: 1800
     step_seconds: 600

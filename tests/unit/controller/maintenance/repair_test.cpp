@@ -9,7 +9,7 @@ using Phase = RepairPhase;
 using Outcome = MaintenanceOutcome;
 using Texts = std::vector<std::string>;
 
-constexpr RepairSettings settings{true, 1, 120, 1800, 600, 300, 86400};
+constexpr RepairSettings settings{true, 1, 120, 1800, 600, 300, 86400, 10};
 // Each repair has started, and entered its phase, at this time.
 constexpr std::time_t start = 1'000'000;
 
@@ -82,6 +82,20 @@ TEST_CASE("repair: only a lasting fault that no person has dealt with starts one
       {"lasting", none, failed, 120, "cordoning, cordon acme/a, RepairStarted", slot},
       {"recent", none, failed, 119, "none, waits, due at 120", slot},
       {"no slot", none, failed, 120, "none, waits"},
+      {"in a rollout", none, failed, 120, "none", {.has_free_slot = true, .in_rollout = true}},
+      {"a rollout begins", repair_in(Phase::checking), cordoned, 0, given_up, {.in_rollout = true}},
+      {"no relapse in a rollout",
+       repair_in(Phase::returned),
+       failed,
+       120,
+       "returned",
+       {.in_rollout = true}},
+      {"too many have failed",
+       none,
+       failed,
+       120,
+       "none, waits",
+       {.has_free_slot = true, .failed = 10}},
       {"degraded", none, {{chip("a", "degraded")}}, 0, "none", slot},
       {"unknown", none, {{chip("a", "unknown")}}, 0, "none", slot},
       {"excluded", none, {{excluded(chip("a"))}}, 0, "none", slot},

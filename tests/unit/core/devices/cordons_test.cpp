@@ -42,10 +42,11 @@ TEST_CASE("a cordon covers whatever would use the device, and no more") {
 
 TEST_CASE("a cordon keeps its author until someone gives a new reason, and people outrank repair") {
   const auto devices = tray_machine().devices;
-  Cordons cordons;
+  StoredCordons stored;
+  const auto& cordons = stored.drivers["d"];
   const auto apply = [&](MaintenanceAction action, const char* by, const char* reason) {
     apply_to_cordons(
-        cordons, devices, "a",
+        stored, {"d", "a"}, devices,
         {.action = action, .by = by, .reason = reason, .automatic = by == std::string("repair")});
     return cordons.empty() ? "" : cordons.at("a").by + ": " + cordons.at("a").reason;
   };
@@ -57,6 +58,19 @@ TEST_CASE("a cordon keeps its author until someone gives a new reason, and peopl
   CHECK_THROWS_AS(apply(uncordon, "repair", ""), MaintenanceRefusal);
   CHECK_THROWS_AS(apply(cordon, "repair", "again"), MaintenanceRefusal);
   CHECK(apply(uncordon, "ana", "").empty());
+  CHECK_THROWS_AS(apply_to_cordons(stored, {"d", "a"}, devices, {.is_repeat = true}),
+                  MaintenanceRefusal);
+}
+
+TEST_CASE("the cordon of a partition passes to its chip when the partition ceases to exist") {
+  auto devices = tray_machine().devices;
+  StoredCordons stored;
+  apply_to_cordons(stored, {"d", "a-0"}, devices, {});
+  CHECK_FALSE(widened(stored.of("d"), devices).contains("a-1"));
+  std::erase_if(devices, [](const KnownDevice& known) { return known.device.name == "a-0"; });
+  CHECK(widened(stored.of("d"), devices).at("a-1").device == "a-0");
+  apply_to_cordons(stored, {"d", "a-0"}, devices, {.action = MaintenanceAction::uncordon});
+  CHECK(stored.of("d").empty());
 }
 
 TEST_CASE("a request that stays on the Node is never forgotten, and the others are") {
