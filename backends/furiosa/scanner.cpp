@@ -7,6 +7,8 @@
 #include <polydra/common/sysfs.hpp>
 #include <polydra/common/text.hpp>
 
+#include "common/values.hpp"
+
 namespace polydra::furiosa {
 namespace {
 
@@ -67,7 +69,7 @@ std::string fault_of(const std::optional<Probe>& probe) {
   const bool may_be_old = state == "1" && (!driver || driver->numbers[0] <= 2024);
   return fmt::format(
       "the card is not alive: its device_state is {}, not 0; see the kernel's log{}",
-      common::quote(state),
+      common::quote_unless_plain(state),
       may_be_old ? ". A driver of early 2024, where 1 meant alive, needs upgrading" : "");
 }
 

@@ -7,6 +7,8 @@
 #include <polydra/common/text.hpp>
 #include <system_error>
 
+#include "common/values.hpp"
+
 namespace polydra::tpu {
 
 void Tuning::apply(const Machine& machine) {
@@ -41,8 +43,8 @@ void Tuning::set(const Parameter& parameter, std::string_view setting) {
     const auto before = common::trim(*content);
     if (before != parameter.value) {
       common::overwrite_file(path, fmt::format("{}\n", parameter.value));
-      host_.info(fmt::format("changed {} from {} to {}", path.string(), common::quote(before),
-                             parameter.value));
+      host_.info(fmt::format("changed {} from {} to {}", path.string(),
+                             common::quote_unless_plain(before), parameter.value));
     }
   } catch (const std::system_error& error) {
     host_.warn(fmt::format("{}; set it to {} on the host, or set {} = false in [backends.tpu]",

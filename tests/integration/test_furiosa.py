@@ -132,7 +132,7 @@ def test_names_and_claims_follow_cards_through_renumbering(node):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (FuriosaHost.kill, 'device_state is "1"'),
+        (FuriosaHost.kill, "device_state is 1,"),
         (FuriosaHost.stall, "heartbeat has stopped"),
         (FuriosaHost.remove_node, "/dev/rngd/npu1mgmt is missing"),
         (FuriosaHost.unbind, "no driver is bound"),

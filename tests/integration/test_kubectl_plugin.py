@@ -8,10 +8,11 @@ import subprocess
 import uuid
 
 import pytest
-from harness.api import CLAIMS
+from harness.api import CLAIMS, SLICES
 from harness.build import BUILD, POLYDRA
 from harness.bundle import Bundle
 from harness.commands import Findings, listed, on_terminal
+from harness.furiosa_host import FuriosaHost
 from harness.kubectl_plugin import PLUGIN, kubectl_polydra
 from harness.kubelet import Claim, Refused
 from harness.node import FAKE, opaque
@@ -290,10 +291,17 @@ def test_a_bundle_has_the_hardware_and_no_tenant(node, namespace):
     host.write(f"{host.pci_dir(0)}/aer_dev_fatal", "DLP 3", "TOTAL_ERR_FATAL 3")
     for name in ("resource0", "rom", "vpd"):
         os.mkfifo(host.path(f"{host.pci_dir(0)}/{name}"))  # Opening one would hang.
+    cards = FuriosaHost(node.host_root, count=1)
     node.install("tt")
+    node.install("furiosa", health_interval_ms=100)
     node.install("fake", chips=2)
     node.start().wait_until_ready()
     kubelet = node.kubelet()
+    cards.kill(0)
+    wait_for(lambda: node.taints("npu.furiosa.ai"))
+    pool = {"name": node.name, "generation": 1, "resourceSliceCount": 1}
+    nic = {"driver": "nic.example.com", "nodeName": node.name, "pool": pool}
+    node.api.create(SLICES, {"metadata": {"name": node.name}, "spec": nic})
 
     def claim_of(name, note):
         request = {"name": "chips", "exactly": {"deviceClassName": "any"}}
@@ -350,6 +358,8 @@ def test_a_bundle_has_the_hardware_and_no_tenant(node, namespace):
         devices = {one["name"]: one for one in bundle.json("node/devices.json")}
         for field in ("hardware_id", "attributes", "firmware_version", "driver"):
             assert devices["tt-0"][field] == real["tt-0"][field]
+        assert "device_state is 1, not 0" in devices["npu0"]["reason"]
+        assert devices["npu0"]["reason"] == real["npu0"]["reason"]
         return devices
 
     journal = program(node, "journalctl", f"cat {node.root}/agent-0.log")
@@ -378,6 +388,8 @@ def test_a_bundle_has_the_hardware_and_no_tenant(node, namespace):
 
     from_api = from_plugin()
     assert from_api.lines_with(*private) == []
+    drivers = {one["spec"]["driver"] for one in from_api.json("cluster/slices.json")}
+    assert drivers == {FAKE, "tenstorrent.com", "npu.furiosa.ai"}
     assert "only what the API knows" in from_api.files["README"]
     assert set(from_api.json("cluster/node.json")["labels"].values()) > {"2"}
 

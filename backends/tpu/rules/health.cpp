@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <polydra/common/text.hpp>
 
+#include "common/values.hpp"
 #include "tpu/rules/machine.hpp"
 
 namespace polydra::tpu {
@@ -68,7 +69,7 @@ std::optional<std::string> why_unreachable(const Machine& machine, const Slot& s
   if (chip->uses_vfio() && !chip->driver.empty() &&
       chip->driver.find("vfio") == std::string::npos) {
     return fmt::format("{} is bound to {}; bind it to vfio-pci", record.id,
-                       common::quote(chip->driver));
+                       common::quote_unless_plain(chip->driver));
   }
   return std::nullopt;
 }

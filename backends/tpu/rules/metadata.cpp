@@ -8,6 +8,7 @@
 #include <polydra/common/text.hpp>
 #include <stdexcept>
 
+#include "common/values.hpp"
 #include "tpu/rules/json.hpp"
 #include "tpu/rules/persisted_state.hpp"
 
@@ -116,7 +117,8 @@ std::optional<std::string> find_notice(const Answers& answers, std::int64_t hori
   const auto start = text_member(upcoming, "window_start_time");
   if (status != "ONGOING" && (status != "PENDING" || !is_by(start, horizon))) return std::nullopt;
   return fmt::format("Google Cloud's maintenance of this machine is {}{}; this clears afterwards",
-                     common::lower(status), start.empty() ? "" : " from " + common::quote(start));
+                     common::lower(status),
+                     start.empty() ? "" : " from " + common::quote_unless_plain(start));
 }
 
 }  // namespace polydra::tpu

@@ -8,6 +8,8 @@
 #include <polydra/common/text.hpp>
 #include <stdexcept>
 
+#include "common/values.hpp"
+
 namespace polydra::tpu {
 namespace {
 
@@ -176,7 +178,7 @@ void resolve_worker(Slice& slice, const MergedFacts& known) {
     slice.problems.push_back(fmt::format(
         "the worker id {} from {} is not that of one of the {} hosts listed by {}; correct it, or "
         "set TPU_WORKER_ID and TPU_WORKER_HOSTNAMES in the pod",
-        quote(known.worker_id.value), known.worker_id.source, hosts,
+        common::quote_unless_plain(known.worker_id.value), known.worker_id.source, hosts,
         known.worker_hostnames.source));
   }
 }

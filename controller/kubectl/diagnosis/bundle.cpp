@@ -66,8 +66,10 @@ void add_slice_facts(Bundle& bundle, Json spec, const Json& states) {
 void add_slices(Bundle& bundle, Session& session, const std::string& node) {
   if (!session.api().api_version(bundled_slices)) return;
   auto slices = Json::array();
-  for (const auto& slice :
-       session.api().list(bundled_slices, "", field_query("spec.nodeName=" + node))) {
+  // Another driver's may hold anything, as a NIC's hold the node's addresses.
+  const auto query = label_query("app.kubernetes.io/managed-by=polydra") + "&" +
+                     field_query("spec.nodeName=" + node);
+  for (const auto& slice : session.api().list(bundled_slices, "", query)) {
     const auto annotation = parse_meta(slice).annotation(core::device_states_annotation);
     const auto states =
         annotation.empty() ? Json() : core::parse_json(annotation, "a slice's annotation");

@@ -17,7 +17,8 @@ constexpr auto file_descriptions = std::to_array<std::pair<std::string_view, std
     {"cluster/agent-pod.json", "The image, resources and state of the agent's containers"},
     {"cluster/events.json", "Polydra's Events about the Node"},
     {"cluster/node.json", "The Node's system information, conditions and accelerator labels"},
-    {"cluster/slices.json", "The node's ResourceSlices, with the state of their devices"},
+    {"cluster/slices.json",
+     "Polydra's ResourceSlices of the node, with the state of their devices"},
     {"cluster/versions.json", "The versions of Kubernetes and of the kubectl plugin"},
     {"logs/agent-previous.log", "The end of the log of the agent's previous container"},
     {"logs/agent.log", "The end of the log of the agent's container"},
@@ -65,6 +66,23 @@ std::string readme(const TextMap& files, const std::vector<std::string>& missing
   return text + removal_notice;
 }
 
+void keep_identities(Redactor& redactor, const Bundle& bundle) {
+  const auto keep = [&](const Json& object) {
+    for (const char* field : {"name", "node", "backend", "driver", "model", "hardware_id"})
+      redactor.keep(text_of(object, field));
+  };
+  for (const auto& [path, document] : bundle.documents) {
+    if (path == "cluster/node.json" || path == "node/versions.json") keep(document);
+    if (path != "cluster/slices.json" && path != "node/devices.json") continue;
+    for (const auto& item : document) {
+      keep(item);
+      keep(member(item, "spec"));
+      for (const auto& device : items_of(member(item, "spec"), "devices")) keep(device);
+      for (const auto& state : items_of(item, "states")) keep(state);
+    }
+  }
+}
+
 }  // namespace
 
 void Bundle::add_facts(const Json& value) {
@@ -109,6 +127,7 @@ void add_agent_part(Bundle& bundle, const Json& part) {
 TextMap bundle_files(const Bundle& bundle, std::string_view messages, std::time_t time) {
   Redactor redactor(fmt::format("{}\n{}", messages, bundle.backend_messages));
   for (const auto& fact : bundle.facts) redactor.allow(fact);
+  keep_identities(redactor, bundle);
   for (const auto& [path, document] : bundle.documents) redactor.hide_names_in(document);
   for (const auto& [name, kind] : bundle.names) redactor.hide(name, kind);
 

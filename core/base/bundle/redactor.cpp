@@ -75,6 +75,8 @@ Redactor::Redactor(std::string_view messages) {
 
 void Redactor::allow(std::string_view fact) { add_words(facts_, without_url_credentials(fact)); }
 
+void Redactor::keep(std::string_view identity) { add_words(identities_, identity); }
+
 void Redactor::hide(const std::string& name, std::string_view kind) {
   const auto words = words_of(name);
   if (words.empty()) return;
@@ -120,7 +122,8 @@ bool Redactor::may_stay(const Word& word) const {
       word.place.empty() || word.place == assigned_place || word.place.starts_with(listed_place);
   // Hiding each 2 because some parameter is 2 would give that away, and leave no figure to read.
   constexpr std::size_t longest_common_figure = 4;
-  if (hidden_.contains(word.text))
+  const bool is_identity = word.place.empty() && identities_.contains(entry);
+  if (hidden_.contains(word.text) && !is_identity)
     return word.place.empty() && is_figure(word.text) && word.text.size() <= longest_common_figure;
   return facts_.contains(entry) || (takes_figures && is_figure(word.text)) ||
          (word.place.empty() && word.in_kernel_path && word.kind != "uid" &&

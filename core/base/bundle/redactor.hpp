@@ -22,6 +22,9 @@ class Redactor {
 
   /// The words of this text may stay too, except for those that `hide` is given.
   void allow(std::string_view fact);
+  /// This identifies the node or a device. A tenant's name that is the same is hidden only in the
+  /// places for a name.
+  void keep(std::string_view identity);
   /// This is known to be a name or a value of that kind, such as "pod".
   void hide(const std::string& name, std::string_view kind);
   /// Hides the value of each field that holds a name. Call it for all documents before any is
@@ -47,6 +50,7 @@ class Redactor {
 
   Vocabulary own_;
   Vocabulary facts_;
+  Vocabulary identities_;
   std::set<std::string, std::less<>> hidden_;
   /// The hidden names that have several words, by their first.
   std::map<std::string, std::set<std::string, std::less<>>, std::less<>> hidden_phrases_;

@@ -56,11 +56,23 @@ bool starts_with_uuid(std::string_view text) {
       [](char c, char wanted) { return wanted == 'x' ? is_hex_digit(c) : c == wanted; });
 }
 
+/// Of the IPv6 or MAC address that the text starts with, or 0. Times and PCI addresses have fewer
+/// colons, and never two together.
+std::size_t address_length(std::string_view text) {
+  constexpr std::ptrdiff_t colons_in_a_mac = 5;
+  std::string_view run(text.begin(), std::ranges::find_if_not(
+                                         text, [](char c) { return is_hex_digit(c) || c == ':'; }));
+  if (run.ends_with(':') && !run.ends_with("::")) run.remove_suffix(1);
+  const bool is_address =
+      run.find("::") != std::string_view::npos || std::ranges::count(run, ':') >= colons_in_a_mac;
+  return is_address ? run.size() : 0;
+}
+
 /// The text starts with a word.
 std::size_t word_length(std::string_view text) {
   if (starts_with_uuid(text)) return uuid_pattern.size();
-  std::size_t length = 1;
-  for (std::size_t i = 1; i < text.size() && !starts_with_uuid(text.substr(i)); ++i) {
+  std::size_t length = std::max<std::size_t>(address_length(text), 1);
+  for (std::size_t i = length; i < text.size() && !starts_with_uuid(text.substr(i)); ++i) {
     if (is_word_byte(text[i])) {
       length = i + 1;
     } else if (!is_joiner(text[i])) {
@@ -97,7 +109,7 @@ void mark_by_neighbours(Word& word, const Word& before) {
     word.place = lower_case(before.text);
   } else if (word.gap == "=") {
     word.place = assigned_place;
-  } else if (before.text == "not" && before.gap == ", ") {
+  } else if (before.text == "not" && before.gap.ends_with(", ")) {
     // As in "note must be text, not 5", where the 5 is a claim's parameter.
     word.place = "not";
     word.kind = "value";
@@ -174,6 +186,7 @@ std::vector<Word> words_of(std::string_view line) {
   mark_quoted(words, line);
   for (auto& word : words) {
     if (starts_with_uuid(word.text)) word.kind = "uid";
+    if (address_length(word.text) > 0) word.kind = "address";
   }
   return words;
 }

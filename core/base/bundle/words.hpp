@@ -9,7 +9,8 @@ namespace polydra::core {
 
 struct Word {
   /// With any dots, dashes and @ within it, so that a Kubernetes name is always one word. A UUID is
-  /// a word of its own even within a longer one.
+  /// a word of its own even within a longer one. An IPv6 or MAC address is one word, with its
+  /// colons.
   std::string_view text;
   /// What lies between the word before and this one.
   std::string_view gap{};

@@ -62,6 +62,10 @@ TEST_CASE("a bundle loses secrets") {
       {"failed with QUOKKA_KEY=server", "failed with <word-1>=<word-2>"},
       {"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "<word-1>"},
       {"cannot reach 10.4.7.19:8431", "cannot reach <word-1>:8431"},
+      {"cannot reach 2001:4860:4860::8888: timeout", "cannot reach <address-1>: timeout"},
+      {"cannot reach [2600:1900:4000:1234:0:0:0:5]:8431", "cannot reach [<address-1>]:8431"},
+      {"2600:1900::/64 and 64:ff9b::10.4.7.19.", "<address-1>/64 and <address-2>."},
+      {"42:01:0a:80:00:2f and 42-01-00-80-00-21", "<address-1> and <word-1>"},
   }));
   CHECK(redactor_for_a_node().text(text) == expected);
 }
@@ -70,6 +74,8 @@ TEST_CASE("a bundle keeps what a vendor needs") {
   const std::string text = GENERATE(
       "2026-03-02T10:00:00.123Z warning fake.polydra.dev: device tt-1 is unhealthy: the chip reads "
       "all ones",
+      "the card is not alive: its device_state is 1, not 0; see the kernel's log",
+      "0000:00:05.0: a function of 0000:00:05.0 is gone at 23:59:01 or 2026-03-02T10:00:00+01:00",
       "cannot open /dev/vfio/3: Device or resource busy",
       "cannot read /host/sys/class/accel/accel3/device: Input/output error",
       "0000:9d:00.0 has status=0xffffffff at 95.5C after 300ms", "backend fake died of SIGSEGV",
@@ -110,6 +116,25 @@ TEST_CASE("a name has one pseudonym in fields, in text, and in both formats of t
   CHECK_THAT(files.at("polydra-bundle/README"),
              ContainsSubstring("the Events: User \"<user-2>\" cannot list resource \"events\"") &&
                  ContainsSubstring("node/claims.json") && !ContainsSubstring("node/doctor.json"));
+}
+
+TEST_CASE("a tenant that has the name of a device or a driver does not rename it") {
+  Bundle bundle{.facts = {"tt-0", "tenstorrent.org"}, .names = {{"tenstorrent.org", "value"}}};
+  bundle.documents["node/claims.json"] =
+      Json::parse(R"([{"namespace": "quokka", "name": "tt-0", "pods": []}])");
+  const auto device = Json::parse(R"({"name": "tt-0", "driver": "tenstorrent.org"})");
+  const auto slice =
+      Json::parse(R"({"spec": {"driver": "tenstorrent.org"}, "states": [{"name": "tt-0"}]})");
+  const bool has_agent = GENERATE(true, false);
+  const std::string path = has_agent ? "node/devices.json" : "cluster/slices.json";
+  bundle.documents[path] = Json::array({has_agent ? device : slice});
+  bundle.logs["logs/agent.log"] = "tenstorrent.org: prepared claim quokka/tt-0 with tt-0";
+
+  const auto files = bundle_files(bundle, own_messages(), 0);
+  CHECK(Json::parse(files.at("polydra-bundle/" + path)) == bundle.documents[path]);
+  CHECK_THAT(files.at("polydra-bundle/node/claims.json"), !ContainsSubstring("tt-0"));
+  CHECK(files.at("polydra-bundle/logs/agent.log") ==
+        "tenstorrent.org: prepared claim <namespace-1>/<claim-1> with tt-0");
 }
 
 TEST_CASE("an agent's part of a bundle brings its backends' words, and no path outside node/") {
