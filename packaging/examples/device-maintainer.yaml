@@ -12,7 +12,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
     verbs: [list]
-  # The rest is for drain.
+  # The rest is for drain. With the lists of pods and claims, reset does not wait for a device that a pod holds.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]

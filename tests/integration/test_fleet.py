@@ -1,6 +1,7 @@
 """`kubectl polydra devices` and `why`, on real agents' slices. The test plays the scheduler."""
 
 import json
+import threading
 import uuid
 
 import pytest
@@ -9,6 +10,7 @@ from harness.api_server import write_kubeconfig
 from harness.furiosa_host import FuriosaHost
 from harness.kubectl_plugin import kubectl_polydra
 from harness.kubelet import Claim, Refused
+from harness.proxy import Proxy
 from harness.tainting import CLASSES, rules_have_selectors, rules_path, selectors
 from harness.waiting import wait_for
 
@@ -165,9 +167,9 @@ def test_a_dead_card_is_found_with_its_pods_and_why_explains_those_that_wait(tea
     other, _ = team.holder("npu1-cores-0")
     waiting = team.waiting(cards)
     team.expect(waiting, "fragmented", "npu0-cores-0", pods[0], UNSCHEDULABLE["message"])
-    by_model = selectors(f'{team.attribute("model")} == "rngd"')
+    misspelt = selectors(f'{team.attribute("prodct")} == "rngd"')
     team.expect(
-        team.waiting(cards, selectors=by_model), "selector-error", team.attribute("product")
+        team.waiting(cards, selectors=misspelt), "selector-error", team.attribute("product")
     )
     by_product = selectors(f'{team.attribute("product")} == "warboy"')
     team.expect(team.waiting(cards, selectors=by_product), "no-match", 'are "rngd"')
@@ -225,6 +227,27 @@ def test_with_default_gates_withheld_devices_and_missing_gates_are_explained(tea
     assert ("3 of 4" in result.stdout, user in result.stdout) == (True, True)
     assert "only the Node's counts" in result.stderr
     team.expect(team.pod({"google.com/tpu": 2}), "unhealthy", user)
+
+
+def test_the_request_timeout_ends_each_request_that_hangs(team):
+    proxy, over = Proxy(team.server), threading.Event()
+    cluster = {"server": proxy.url, "certificate-authority": str(team.server.authority.certificate)}
+    kubeconfig = write_kubeconfig(team.node.root / "slow.conf", cluster, {"token": "any"})
+    why = ("why", team.pod({"google.com/tpu": 1}))
+
+    def hang(seen):
+        if seen.path.startswith(("/api/v1/nodes", "/version")):
+            over.wait()
+
+    proxy.rule = hang
+    try:
+        for command in (("devices",), why):
+            flags = ("-n", team.name, "--request-timeout=1s")
+            result = kubectl_polydra(kubeconfig, *flags, *command, timeout=20)
+            assert (result.returncode, "Timeout" in result.stderr) == (1, True)
+    finally:
+        over.set()
+        proxy.stop()
 
 
 def test_a_tenant_learns_all_that_its_namespace_shows(team):

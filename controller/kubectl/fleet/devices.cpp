@@ -113,6 +113,7 @@ bool shows(const Device& device, const core::MaintenanceRequest& request) {
 struct Caveats {
   std::vector<std::string> not_ready{};
   std::vector<std::string> agent_down{};
+  std::vector<std::string> unseen{};
   std::vector<std::string> only_taints{};
   std::vector<std::string> unanswered{};
   std::vector<std::string> unpublished{};
@@ -149,6 +150,18 @@ std::string staleness(const Survey& survey, const std::string& name, Caveats& ca
   return "";
 }
 
+/// The kubelet deletes the slices of an agent that is down, so a node without any may have devices.
+void add_unseen_nodes(const Survey& survey, const std::set<std::string>& listed, Caveats& caveats) {
+  for (const auto& [name, agent] : survey.agents) {
+    if (listed.contains(name)) continue;
+    if (const auto* node = entry_of(survey.nodes, name); node != nullptr && !node->ready) {
+      caveats.unseen.push_back(name + " (the node is not Ready)");
+    } else if (!agent.problem.empty()) {
+      caveats.unseen.push_back(fmt::format("{} ({})", name, agent.problem));
+    }
+  }
+}
+
 NodeDevices devices_of_node(const Survey& survey, const std::string& name,
                             const std::vector<const Pool*>& pools, bool is_counted,
                             Caveats& caveats) {
@@ -178,6 +191,7 @@ std::vector<std::string> notes_on(const Caveats& caveats, const std::vector<std:
   const auto add = [&](const std::vector<std::string>& subjects, std::string_view text) {
     if (!subjects.empty()) notes.push_back(fmt::format("{}: {}", text, some_of(subjects)));
   };
+  add(caveats.unseen, "the devices are missing from the list where the agent is down");
   add(caveats.not_ready, "states may be stale where the node is not Ready");
   add(caveats.agent_down, "states may be stale where the agent's pod is not running");
   add(caveats.unanswered, "some agents could not be asked");
@@ -216,10 +230,12 @@ DeviceList list_devices(const Survey& survey) {
   DeviceList list;
   list.devices.reserve(expected);
   Caveats caveats;
+  std::set<std::string> listed;
   for (const auto& [name, pools] : by_node) {
     auto devices =
         devices_of_node(survey, name, pools, std::ranges::binary_search(counted, name), caveats);
     if (devices.empty()) continue;
+    listed.insert(name);
     const auto stale = staleness(survey, name, caveats);
     std::vector<Device*> ordered;
     for (auto& entry : devices) ordered.push_back(&entry.second);
@@ -228,6 +244,7 @@ DeviceList list_devices(const Survey& survey) {
     });
     for (auto* device : ordered) list.devices.emplace_back(std::move(*device)).stale = stale;
   }
+  add_unseen_nodes(survey, listed, caveats);
   list.notes = notes_on(caveats, counted);
   return list;
 }

@@ -19,20 +19,18 @@ Result or_note(std::optional<Result> result, Notes& notes, std::string_view note
 
 /// Returns false if slices may not be listed.
 bool read_pools(Session& session, Survey& survey, Notes& notes) {
-  auto& api = session.api();
-  auto claims = std::async(std::launch::async,
-                           [&] { return read_allocations(api, session.namespace_name()); });
+  auto claims = std::async(std::launch::async, [&] { return read_allocations(session); });
   // The rules come first, since they say which attributes are needed.
-  const auto rules = or_note(if_allowed([&] { return read_rules(api); }), notes,
+  const auto rules = or_note(if_allowed([&] { return read_rules(session); }), notes,
                              "you may not list DeviceTaintRules, so their taints are not shown");
   std::optional<Classes> classes;
   if (std::ranges::any_of(rules, [](const auto& rule) { return !rule.class_name.empty(); }))
-    classes = if_allowed([&] { return read_classes(api); });
+    classes = if_allowed([&] { return read_classes(session); });
   DeviceFields fields;
   fields.add(rules, classes);
   auto query = label_query("app.kubernetes.io/managed-by=polydra");
   if (!survey.named_node.empty()) query += "&" + field_query("spec.nodeName=" + survey.named_node);
-  auto slices = if_allowed([&] { return read_slices(api, query, fields); });
+  auto slices = if_allowed([&] { return read_slices(session, query, fields); });
   auto allocations = claims.get();
   if (!slices) {
     notes.emplace_back("you may not list ResourceSlices, so nodes in DRA mode are left out");
@@ -80,9 +78,8 @@ Surveyed survey_cluster(Session& session, const DevicesOptions& options) {
   Surveyed result{{options.node}};
   auto& survey = result.survey;
   auto& notes = result.notes;
-  auto& api = session.api();
   auto nodes_read =
-      read_meanwhile([&] { return read_nodes(api, options.node, options.node_selector); });
+      read_meanwhile([&] { return read_nodes(session, options.node, options.node_selector); });
   auto agents_read = read_meanwhile([&] { return find_agent_pods(session, options.node); });
   result.sees_slices = read_pools(session, survey, notes);
 
@@ -102,7 +99,7 @@ Surveyed survey_cluster(Session& session, const DevicesOptions& options) {
   if (const auto counted = counted_nodes(survey); !counted.empty()) {
     const auto only = counted.size() == 1 ? counted[0] : "";
     survey.limit_users = or_note(
-        if_allowed([&] { return read_limit_users(api, only); }), notes,
+        if_allowed([&] { return read_limit_users(session, only); }), notes,
         "you may not list the pods of all namespaces, so a device plugin's holders are not shown");
   }
   return result;

@@ -19,12 +19,13 @@ constexpr Resource pod_limits = resources::pods.with(
 
 /// Like Api::list, but `add` puts each object into the result as it sees fit.
 template <class Result, class Add>
-Result collect(Api& api, const Resource& resource, const std::string& namespace_name,
+Result collect(Session& session, const Resource& resource, const std::string& namespace_name,
                const std::string& query, const Add& add) {
+  auto& api = session.api();
   Result result;
   if (!api.api_version(resource)) return result;
   const auto path = api.path(resource, {namespace_name}) + (query.empty() ? "" : "?" + query);
-  api.client().list(path, {after(5min)},
+  api.client().list(path, session.call(),
                     {selection_for(resource), [&] { result.clear(); },
                      [&](const Json& object) { add(result, object); }});
   return result;
@@ -32,8 +33,8 @@ Result collect(Api& api, const Resource& resource, const std::string& namespace_
 
 std::string name_in(const Json& object) { return text_of(member(object, "metadata"), "name"); }
 
-std::vector<Allocation> allocations_of(Api& api, const std::string& namespace_name) {
-  return collect<std::vector<Allocation>>(api, claim_allocations, namespace_name, "",
+std::vector<Allocation> allocations_of(Session& session, const std::string& namespace_name) {
+  return collect<std::vector<Allocation>>(session, claim_allocations, namespace_name, "",
                                           [](auto& all, const Json& claim) {
                                             for (auto& allocation : allocations_in(claim))
                                               all.push_back(std::move(allocation));
@@ -84,33 +85,35 @@ std::string DeviceFields::text() const {
                      counters_ ? "sharedCounters " : "");
 }
 
-Rules read_rules(Api& api) {
-  return collect<Rules>(api, resources::taint_rules, "", "", [](auto& rules, const Json& object) {
-    if (auto rule = eviction::TaintRule::parse_any_effect(object))
-      rules.push_back(std::move(*rule));
-  });
+Rules read_rules(Session& session) {
+  return collect<Rules>(session, resources::taint_rules, "", "",
+                        [](auto& rules, const Json& object) {
+                          if (auto rule = eviction::TaintRule::parse_any_effect(object))
+                            rules.push_back(std::move(*rule));
+                        });
 }
 
-Classes read_classes(Api& api) {
-  return collect<Classes>(api, resources::device_classes, "", "",
+Classes read_classes(Session& session) {
+  return collect<Classes>(session, resources::device_classes, "", "",
                           [](auto& classes, const Json& object) {
                             classes.emplace(name_in(object), DeviceClass::parse(object));
                           });
 }
 
-std::vector<Pool> read_slices(Api& api, const std::string& query, const DeviceFields& fields,
-                              States states) {
+std::vector<Pool> read_slices(Session& session, const std::string& query,
+                              const DeviceFields& fields, States states) {
   const auto kept = fmt::format(
       "metadata{{labels annotations{{{}}}}} spec{{driver pool nodeName nodeSelector {}}}",
       core::device_states_annotation, fields.text());
   return collect<std::vector<Pool>>(
-      api, resources::slices.with(kept, Resource::no_limit), "", query,
+      session, resources::slices.with(kept, Resource::no_limit), "", query,
       [&](auto& slices, const Json& slice) { slices.push_back(parse_slice(slice, states)); });
 }
 
-Allocations read_allocations(Api& api, const std::string& own_namespace) {
-  if (auto all = if_allowed([&] { return allocations_of(api, ""); })) return {std::move(*all)};
-  if (auto own = if_allowed([&] { return allocations_of(api, own_namespace); })) {
+Allocations read_allocations(Session& session) {
+  const auto& own_namespace = session.namespace_name();
+  if (auto all = if_allowed([&] { return allocations_of(session, ""); })) return {std::move(*all)};
+  if (auto own = if_allowed([&] { return allocations_of(session, own_namespace); })) {
     return {std::move(*own),
             fmt::format("you may not list the ResourceClaims of all namespaces, so only holders "
                         "in {} are known",
@@ -119,25 +122,25 @@ Allocations read_allocations(Api& api, const std::string& own_namespace) {
   return {{}, "you may not list ResourceClaims, so the holders of devices are not known"};
 }
 
-Nodes read_nodes(Api& api, const std::string& name, const std::string& label_selector) {
+Nodes read_nodes(Session& session, const std::string& name, const std::string& label_selector) {
   const auto add = [&](Nodes& nodes, const Json& object) {
     if (name.empty() || name_in(object) == name)
       nodes.emplace(name_in(object), FleetNode::parse(object));
   };
   if (name.empty() || !label_selector.empty()) {
-    return collect<Nodes>(api, fleet_nodes, "",
+    return collect<Nodes>(session, fleet_nodes, "",
                           label_selector.empty() ? "" : label_query(label_selector), add);
   }
   Nodes nodes;
-  if (const auto object = api.find(fleet_nodes, {"", name})) add(nodes, *object);
+  if (const auto object = session.api().find(fleet_nodes, {"", name})) add(nodes, *object);
   return nodes;
 }
 
-LimitUsers read_limit_users(Api& api, const std::string& node) {
+LimitUsers read_limit_users(Session& session, const std::string& node) {
   const auto query =
       field_query(fmt::format("spec.nodeName{}={},status.phase!=Succeeded,status.phase!=Failed",
                               node.empty() ? "!" : "", node));
-  return collect<LimitUsers>(api, pod_limits, "", query, [](auto& users, const Json& pod) {
+  return collect<LimitUsers>(session, pod_limits, "", query, [](auto& users, const Json& pod) {
     if (auto limits = limits_of(pod); !limits.empty()) {
       users[text_of(member(pod, "spec"), "nodeName")].push_back(
           {{text_of(member(pod, "metadata"), "namespace"), name_in(pod)}, std::move(limits)});

@@ -5,7 +5,7 @@
 
 #include "controller/kubectl/fleet/nodes.hpp"
 #include "controller/kubectl/fleet/rules.hpp"
-#include "controller/runtime/api.hpp"
+#include "controller/kubectl/session.hpp"
 
 namespace polydra::controller::kubectl::fleet {
 
@@ -49,10 +49,10 @@ class DeviceFields {
 };
 
 // Each of these is empty if the cluster does not serve the kind.
-Rules read_rules(Api& api);
-Classes read_classes(Api& api);
-std::vector<Pool> read_slices(Api& api, const std::string& query, const DeviceFields& fields,
-                              States states = States::all);
+Rules read_rules(Session& session);
+Classes read_classes(Session& session);
+std::vector<Pool> read_slices(Session& session, const std::string& query,
+                              const DeviceFields& fields, States states = States::all);
 
 struct Allocations {
   std::vector<Allocation> found{};
@@ -60,13 +60,13 @@ struct Allocations {
   std::string gap{};
 };
 
-/// Of all namespaces, or else as many as may be seen.
-Allocations read_allocations(Api& api, const std::string& own_namespace);
+/// Of all namespaces, or else of the session's, if those may be seen.
+Allocations read_allocations(Session& session);
 
 /// Either argument may be empty. One node can be read without the permission to list them.
-Nodes read_nodes(Api& api, const std::string& name, const std::string& label_selector = "");
+Nodes read_nodes(Session& session, const std::string& name, const std::string& label_selector = "");
 
 /// On one node, or on all if none is named.
-LimitUsers read_limit_users(Api& api, const std::string& node);
+LimitUsers read_limit_users(Session& session, const std::string& node);
 
 }  // namespace polydra::controller::kubectl::fleet

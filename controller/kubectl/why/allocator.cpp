@@ -121,6 +121,31 @@ Need need_of(const Request& request, const std::vector<Constraint>& constraints,
   return need;
 }
 
+/// For each need, the fewest devices that could meet it.
+std::vector<std::size_t> least_counts(const Needs& needs) {
+  const auto is_listed = [](const Candidate& one) { return one.offer->listed; };
+  std::vector<std::size_t> least;
+  for (const auto* need : needs) {
+    std::set<std::size_t> counts;
+    for (const auto& [ask, constraints, candidates] : need->options) {
+      const auto listed = static_cast<std::size_t>(std::ranges::count_if(candidates, is_listed));
+      const auto count = ask->all ? listed : ask->count;
+      if (!candidates.empty() && count <= candidates.size()) counts.insert(count);
+    }
+    least.push_back(counts.empty() ? 0 : *counts.begin());
+  }
+  return least;
+}
+
+/// Whether the claim of that need stays small enough. All of a pod's limits make one claim.
+bool claim_has_room(const Need& need, const Needs& needs, const std::vector<std::size_t>& counts) {
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < needs.size(); ++i) {
+    if (needs[i]->request->claim == need.request->claim) size += counts[i];
+  }
+  return size <= most_devices_in_a_claim;
+}
+
 struct Ignored {
   bool outages = false;
   bool holders = false;
@@ -132,7 +157,7 @@ struct Ignored {
 class Search {
  public:
   Search(const Needs& needs, Ignored ignored, std::size_t& steps)
-      : needs_(needs), ignored_(ignored), steps_(steps) {}
+      : needs_(needs), ignored_(ignored), steps_(steps), counts_(least_counts(needs)) {}
 
   bool run() { return has_enough() && meet(0); }
 
@@ -171,15 +196,19 @@ class Search {
 
   bool meet(std::size_t index) {
     if (index == needs_.size()) return true;
-    return std::ranges::any_of(needs_[index]->options, [&](const Option& option) {
+    const auto least = counts_[index];
+    const bool is_met = std::ranges::any_of(needs_[index]->options, [&](const Option& option) {
       Open open;
       for (const auto& candidate : option.candidates) {
         if (candidate.offer->listed || ignored_.outages) open.push_back(&candidate);
       }
       const auto count = option.ask->all ? open.size() : option.ask->count;
-      return count > 0 && count <= most_devices_in_a_claim &&
+      counts_[index] = count;
+      return count > 0 && claim_has_room(*needs_[index], needs_, counts_) &&
              choose(index, option, std::move(open), count);
     });
+    counts_[index] = least;
+    return is_met;
   }
 
   bool choose(std::size_t index, const Option& option, Open open, std::size_t count) {
@@ -252,6 +281,8 @@ class Search {
   const Needs& needs_;
   const Ignored ignored_;
   std::size_t& steps_;
+  /// How many devices each need takes; the fewest, for those that the search has yet to reach.
+  std::vector<std::size_t> counts_;
   std::vector<Choice> chosen_;
 };
 
@@ -383,6 +414,9 @@ NodeFit fit_on_node(const std::vector<const Request*>& requests,
   const auto worst = std::ranges::max_element(all, {}, fit_by_count);
   if (worst != all.end() && fit_by_count(*worst) != Fit::fits)
     return verdict_on({&*worst}, fit_by_count(*worst));
+  const auto least = least_counts(needs);
+  const auto fits_claim = [&](const Need& need) { return claim_has_room(need, needs, least); };
+  if (!std::ranges::all_of(all, fits_claim)) return verdict_on(needs, Fit::too_many);
   auto steps = steps_for_a_node;
   auto verdict = search_node(needs, steps);
   if (steps == 0 && verdict.fit != Fit::fits) verdict.fit = Fit::undecided;

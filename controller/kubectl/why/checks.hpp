@@ -22,6 +22,9 @@ Findings ignored_parameters(const std::vector<ClaimView>& claims, const Facts& f
 Findings unmade_claims(const std::vector<ClaimView>& claims, const Demand& demand,
                        const Facts& facts);
 
+/// For a finding that names no cause. A quota may still be refusing the claim for the pod's limits.
+Finding doubted_for_quotas(Finding finding, const Demand& demand, const Facts& facts);
+
 /// Why a workload has fewer pods than it wants.
 Findings unmade_pods(const Facts& facts);
 

@@ -36,6 +36,7 @@ Findings why_unscheduled(const std::vector<ClaimView>& claims, const Demand& dem
                                            "See what the scheduler says."}}
                                : placement(demand, facts);
   const bool is_cause = placed[0].cause != "not-devices" && placed[0].cause != "unknown";
+  if (!is_cause) placed[0] = doubted_for_quotas(std::move(placed[0]), demand, facts);
   if (is_cause || findings.empty()) append(findings, std::move(placed));
   return findings;
 }

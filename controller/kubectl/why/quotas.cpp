@@ -6,6 +6,21 @@ namespace polydra::controller::kubectl::why {
 namespace {
 
 constexpr const char* claim_count_key = "count/resourceclaims.resource.k8s.io";
+constexpr const char* class_key_suffix = ".deviceclass.resource.k8s.io/devices";
+
+/// The quota that packaging/examples/quotas/policies.yaml applies to, which tenants may not read.
+constexpr const char* policed_quota = "devices";
+/// As in that file: for each class of whole chips, the sizes of all classes of the same hardware.
+const std::map<std::string, fleet::Counts> class_sizes{{"npu.furiosa.ai",
+                                                        {{"npu.furiosa.ai", 8},
+                                                         {"4core.npu.furiosa.ai", 4},
+                                                         {"2core.npu.furiosa.ai", 2},
+                                                         {"1core.npu.furiosa.ai", 1}}},
+                                                       {"tenstorrent.com",
+                                                        {{"tenstorrent.com", 1},
+                                                         {"board.tenstorrent.com", 2},
+                                                         {"tray.tenstorrent.com", 8},
+                                                         {"mesh.tenstorrent.com", 8}}}};
 
 /// What some objects would add, by the key of a quota.
 using Charges = fleet::Counts;
@@ -18,7 +33,7 @@ void charge_request(Charges& charges, const Request& request, const Facts& facts
     by_class[ask.class_name] = std::max(by_class[ask.class_name], count);
   }
   for (const auto& [name, count] : by_class) {
-    charges[name + ".deviceclass.resource.k8s.io/devices"] += count;
+    charges[name + class_key_suffix] += count;
     // A limit has been charged to these two with its pod.
     if (facts.release < 35 || !request.resource.empty()) continue;
     charges[fmt::format("requests.{}{}", fleet::class_resource_prefix, name)] += count;
@@ -45,6 +60,108 @@ std::vector<std::string> exceeded(const Charges& charges, const Facts& facts, bo
     }
   }
   return lines;
+}
+
+/// A line for each kind of hardware whose devices of all sizes would add up to too much.
+std::vector<std::string> exceeded_totals(Charges charges, const Json& status) {
+  const auto hard = fleet::amounts_of(status, "hard");
+  auto used = fleet::amounts_of(status, "used");
+  std::vector<std::string> lines;
+  for (const auto& [whole, sizes] : class_sizes) {
+    const auto* most = entry_of(hard, whole + class_key_suffix);
+    std::int64_t before = 0;
+    std::int64_t more = 0;
+    for (const auto& [name, size] : sizes) {
+      before +=
+          size * static_cast<std::int64_t>(used[name + class_key_suffix] / core::Quantity::one);
+      more += size * charges[name + class_key_suffix];
+    }
+    const auto unit = sizes.at(whole);
+    if (most == nullptr || more == 0 || (before + more) * core::Quantity::one <= *most * unit)
+      continue;
+    const auto chips = [&](std::int64_t size) {
+      return static_cast<double>(size) / static_cast<double>(unit);
+    };
+    lines.push_back(
+        fmt::format("The ResourceQuota {} limits devices of all sizes to {} of {}. They add up to "
+                    "{:g}, and this needs {:g} more.",
+                    policed_quota, fleet::amount_text(*most), whole, chips(before), chips(more)));
+  }
+  return lines;
+}
+
+/// A line for each reason that the policies of docs/quotas.md have to refuse the requests.
+std::vector<std::string> policy_refusals(const std::vector<Request>& requests,
+                                         const Charges& charges, const Facts& facts) {
+  const auto quota = std::ranges::find_if(
+      facts.quotas, [](const Json& one) { return parse_meta(one).name == policed_quota; });
+  if (quota == facts.quotas.end()) return {};
+  auto lines = exceeded_totals(charges, member(*quota, "status"));
+  const auto& listed = member(member(*quota, "spec"), "hard");
+  for (const auto& request : requests) {
+    for (const auto& ask : request.alternatives) {
+      if (!listed.contains(ask.class_name + class_key_suffix))
+        add_once(
+            lines,
+            fmt::format(
+                "The ResourceQuota {} does not list the DeviceClass {}; use a class that it lists.",
+                policed_quota, ask.class_name));
+      if (!ask.capacity.empty())
+        add_once(lines,
+                 fmt::format(
+                     "The ResourceQuota {} counts equal shares; remove capacity from the request.",
+                     policed_quota));
+    }
+  }
+  if (!lines.empty())
+    lines.emplace_back("This holds if the admission policies of docs/quotas.md are installed.");
+  return lines;
+}
+
+/// Names the quotas that count claims or devices; empty if none does.
+std::string device_quotas_text(const Facts& facts) {
+  std::vector<std::string> names;
+  for (const auto& quota : facts.quotas) {
+    for (const auto& entry : members_of(member(quota, "spec"), "hard")) {
+      const auto& key = entry.first;
+      if (key == claim_count_key || key.ends_with(class_key_suffix) ||
+          fleet::is_extended_resource(core::between(key, "requests.", "").value_or("")))
+        add_once(names, parse_meta(quota).name);
+    }
+  }
+  if (names.empty()) return "";
+  return fmt::format(
+      "The ResourceQuota {} limits devices here. Its numbers show no cause, but an admission "
+      "policy may count differently.",
+      join(names, " or "));
+}
+
+bool lacks_claim_for_limits(const Facts& facts) {
+  const auto name = core::read_pod_devices(facts.pod).extended_claim;
+  const auto* claim = entry_of(facts.claims, name);
+  return name.empty() || (claim != nullptr && claim->is_null());
+}
+
+/// Those of the pod's limits for which the scheduler has yet to create the claim.
+std::vector<Request> unmade_limits(const Demand& demand, const Facts& facts) {
+  if (!lacks_claim_for_limits(facts)) return {};
+  // A refusal is an error to the scheduler. It shows that a claim was tried, and not a device
+  // plugin.
+  const bool has_failed =
+      text_of(condition_of(facts.pod, "PodScheduled"), "reason") == "SchedulerError";
+  std::vector<Request> requests;
+  for (const auto& [resource, count] : demand.limits) {
+    if (!has_failed && is_from_plugins(resource, facts)) continue;
+    const auto known = std::ranges::find(demand.requests, resource, &Request::resource);
+    const auto* usual = fleet::built_in_class_for(resource);
+    if (known != demand.requests.end()) {
+      requests.push_back(*known);
+    } else if (has_failed && !facts.classes && usual != nullptr) {
+      const Ask ask{.class_name = usual->name, .count = static_cast<std::size_t>(count)};
+      requests.push_back({.resource = resource, .alternatives = {ask}});
+    }
+  }
+  return requests;
 }
 
 constexpr const char* quota_fix =
@@ -109,10 +226,10 @@ Findings unmade_claims(const std::vector<ClaimView>& claims, const Demand& deman
   }
   bool for_all = false;
   bool admin = false;
-  for (const auto& request : demand.requests) {
-    const bool is_limit = !request.resource.empty() && !is_from_plugins(request.resource, facts) &&
-                          core::read_pod_devices(facts.pod).extended_claim.empty();
-    if (!is_limit && !entries.contains(request.claim)) continue;
+  auto requests = unmade_limits(demand, facts);
+  std::ranges::copy_if(demand.requests, std::back_inserter(requests),
+                       [&](const Request& request) { return entries.contains(request.claim); });
+  for (const auto& request : requests) {
     charge_request(charges, request, facts);
     for_all |= std::ranges::any_of(request.alternatives, &Ask::all);
     admin |= std::ranges::any_of(request.alternatives, &Ask::admin);
@@ -122,6 +239,7 @@ Findings unmade_claims(const std::vector<ClaimView>& claims, const Demand& deman
 
   Finding finding{"quota", "A quota keeps the pod's ResourceClaim from being created.",
                   exceeded(charges, facts, false), quota_fix};
+  if (finding.details.empty()) finding.details = policy_refusals(requests, charges, facts);
   const auto* event = latest(facts.events, "FailedResourceClaimCreation");
   if (finding.details.empty()) {
     if (origins.empty()) return {};
@@ -132,6 +250,8 @@ Findings unmade_claims(const std::vector<ClaimView>& claims, const Demand& deman
                    ? "The controller manager creates it within seconds. If it does not, "
                      "check that it runs, with DRA turned on."
                    : "Correct what the Event names."};
+    if (auto text = device_quotas_text(facts); !text.empty())
+      finding.details.push_back(std::move(text));
     if (admin)
       finding.fix +=
           " Admin access needs the namespace's label resource.kubernetes.io/admin-access=true.";
@@ -140,6 +260,25 @@ Findings unmade_claims(const std::vector<ClaimView>& claims, const Demand& deman
   }
   if (event != nullptr) finding.details.push_back("The Event says: " + citation(event->message));
   return {finding};
+}
+
+Finding doubted_for_quotas(Finding finding, const Demand& demand, const Facts& facts) {
+  const bool may_need_claim = std::ranges::any_of(demand.limits, [&](const auto& limit) {
+    return !facts.classes || !class_serving(limit.first, facts).empty();
+  });
+  auto text = device_quotas_text(facts);
+  if (!may_need_claim || text.empty() || !lacks_claim_for_limits(facts)) return finding;
+  if (finding.cause == "not-devices") {
+    finding = {
+        "unknown",
+        "The devices are free, but the scheduler has created no ResourceClaim for the pod's limit.",
+        {},
+        "See what the scheduler says. If the claim is forbidden, ask for fewer devices, or have an "
+        "administrator raise the quota. If it names something else, such as CPU, devices are not "
+        "the cause."};
+  }
+  finding.details.push_back(std::move(text));
+  return finding;
 }
 
 Findings unmade_pods(const Facts& facts) {

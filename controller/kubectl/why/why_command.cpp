@@ -78,7 +78,8 @@ class Inquiry {
       read_object(resources::claim_templates, entry.template_name, facts_.templates);
     }
     read_object(resources::claims, devices.extended_claim, facts_.claims);
-    facts_.classes = noted(if_allowed([&] { return fleet::read_classes(api_); }), "DeviceClasses");
+    facts_.classes =
+        noted(if_allowed([&] { return fleet::read_classes(session_); }), "DeviceClasses");
     if (!facts_.node_name().empty()) {
       read_own_node(is_pending);
     } else if (is_pending) {
@@ -151,16 +152,17 @@ class Inquiry {
 
   void read_own_node(bool is_pending) {
     const auto node = facts_.node_name();
-    auto slices = noted(if_allowed([&] {
-                          return fleet::read_slices(api_, field_query("spec.nodeName=" + node), {});
-                        }),
-                        "ResourceSlices");
+    auto slices =
+        noted(if_allowed([&] {
+                return fleet::read_slices(session_, field_query("spec.nodeName=" + node), {});
+              }),
+              "ResourceSlices");
     std::vector<fleet::Allocation> own;
     for (const auto& [name, claim] : facts_.claims)
       std::ranges::move(fleet::allocations_in(claim), std::back_inserter(own));
     if (slices) facts_.pools = fleet::assemble_pools(std::move(*slices), std::move(own));
     if (!is_pending) return;
-    facts_.nodes = noted(if_allowed([&] { return fleet::read_nodes(api_, node); }), "Nodes");
+    facts_.nodes = noted(if_allowed([&] { return fleet::read_nodes(session_, node); }), "Nodes");
     const auto agents =
         noted(if_allowed([&] { return find_agent_pods(session_, node); }), all_pods);
     if (const auto* agent = agents ? entry_of(*agents, node) : nullptr)
@@ -168,9 +170,9 @@ class Inquiry {
   }
 
   void read_cluster() {
-    auto nodes = read_meanwhile([this] { return fleet::read_nodes(api_, ""); });
+    auto nodes = read_meanwhile([this] { return fleet::read_nodes(session_, ""); });
     auto unstarted = read_meanwhile([this] { return read_unstarted_pods(); });
-    if (const auto version = core::server_version(api_.client(), {after(30s)}))
+    if (const auto version = core::server_version(api_.client(), session_.call()))
       facts_.release = (*version)[1];
     facts_.quotas = list_own(resource_quotas);
     const auto demand = demand_of(facts_.pod, facts_);
@@ -180,7 +182,7 @@ class Inquiry {
     const auto is_counted = [&](const auto& limit) { return is_from_plugins(limit.first, facts_); };
     if (std::ranges::any_of(demand.limits, is_counted))
       facts_.limit_users =
-          noted(if_allowed([&] { return fleet::read_limit_users(api_, ""); }), all_pods);
+          noted(if_allowed([&] { return fleet::read_limit_users(session_, ""); }), all_pods);
   }
 
   std::set<std::string> read_unstarted_pods() {
@@ -195,11 +197,10 @@ class Inquiry {
   }
 
   void read_pools(const Demand& demand) {
-    auto claims = std::async(std::launch::async, [this] {
-      return fleet::read_allocations(api_, session_.namespace_name());
-    });
+    auto claims =
+        std::async(std::launch::async, [this] { return fleet::read_allocations(session_); });
     const auto rules =
-        noted(if_allowed([&] { return fleet::read_rules(api_); }), "DeviceTaintRules")
+        noted(if_allowed([&] { return fleet::read_rules(session_); }), "DeviceTaintRules")
             .value_or(fleet::Rules());
     fleet::DeviceFields fields;
     fields.add_amounts();
@@ -208,10 +209,11 @@ class Inquiry {
       for (const auto& ask : request.alternatives) fields.add(ask.selectors);
     }
     for (const auto& constraint : demand.constraints) fields.add_attribute(constraint.attribute);
-    auto slices = noted(if_allowed([&] {
-                          return fleet::read_slices(api_, "", fields, fleet::States::exceptional);
-                        }),
-                        "ResourceSlices");
+    auto slices =
+        noted(if_allowed([&] {
+                return fleet::read_slices(session_, "", fields, fleet::States::exceptional);
+              }),
+              "ResourceSlices");
     auto allocations = claims.get();
     facts_.knows_all_claims = allocations.gap.empty();
     if (!facts_.knows_all_claims)
@@ -236,7 +238,7 @@ class Inquiry {
       if (pool.node.empty() || !drivers.insert(pool.driver).second) continue;
       const auto query =
           field_query(fmt::format("spec.nodeName={},spec.driver={}", pool.node, pool.driver));
-      std::ranges::move(fleet::read_slices(api_, query, fleet::DeviceFields::all()),
+      std::ranges::move(fleet::read_slices(session_, query, fleet::DeviceFields::all()),
                         std::back_inserter(facts_.samples));
     }
   }

@@ -285,5 +285,19 @@ TEST_CASE("stale states and requests that no state shows are marked") {
               {"not Ready: n2", "n10 (CrashLoopBackOff)", "c9 of n1 (cordon requested"});
 }
 
+TEST_CASE("a node whose agent is down gets a note, although it has no slices") {
+  TestCluster cluster;
+  cluster.node("silent")["status"]["conditions"][0]["status"] = "Unknown";
+  auto survey = survey_of(cluster);
+  add_agent(survey, "without-chips", "dra");
+  CHECK(list_devices(survey).notes.empty());
+  add_agent(survey, "silent", "dra");
+  add_agent(survey, "crashed", "dra", "CrashLoopBackOff");
+  check_words(join(list_devices(survey).notes),
+              {"missing from the list", "crashed (CrashLoopBackOff) and silent (the node is not"});
+  for (int n = 0; n < 40; ++n) add_agent(survey, fmt::format("n{}", n), "device-plugin", "Error");
+  check_words(list_devices(survey).notes.at(0), {"and 39 more"});
+}
+
 }  // namespace
 }  // namespace polydra::controller::kubectl::fleet

@@ -59,6 +59,17 @@ struct Scene : fleet::TestCluster {
         hard, used)));
     return *this;
   }
+  /// The quota that docs/quotas.md has policies for. Each class has its limit and its usage.
+  Scene& policed(const std::map<std::string, std::pair<int, int>>& by_class) {
+    auto& one = facts.quotas.emplace_back(yaml("metadata: {name: devices}"));
+    for (const auto& [name, numbers] : by_class) {
+      const auto key = name + ".deviceclass.resource.k8s.io/devices";
+      one["spec"]["hard"][key] = std::to_string(numbers.first);
+      one["status"]["hard"][key] = std::to_string(numbers.first);
+      one["status"]["used"][key] = std::to_string(numbers.second);
+    }
+    return *this;
+  }
   Scene& allocate(const Words& names) {
     hold("n1", names, "first");
     claim()["status"] = claims.back()["status"];
@@ -197,6 +208,30 @@ TEST_CASE("why tells held devices from fragmented ones") {
       {"all, with one held", [](Scene& s) { s.ask(all_chips).hold("n1", {"c2"}, "a"); },
        "exhausted"},
       {"all of too many", [](Scene& s) { s.only(33).ask(all_chips); }, "no-set", {"32"}},
+      {"two requests that are too many together",
+       [](Scene& s) {
+         s.only(40).wants(
+             "requests: [{name: a, deviceClassName: chip, count: 20}, {name: b, deviceClassName: "
+             "chip, count: 20}]");
+       },
+       "no-set",
+       {"more than the 32"}},
+      {"as many in two claims",
+       [](Scene& s) {
+         s.only(40)
+             .serve_limit()
+             .ask("deviceClassName: chip, count: 20")
+             .patch("spec: {containers: [{resources: {limits: {acme.io/chip: 20}}}]}");
+       },
+       "not-devices"},
+      {"an alternative that leaves room in the claim",
+       [](Scene& s) {
+         s.only(40).wants(
+             "requests: [{name: r, firstAvailable: [{name: a, deviceClassName: chip, count: 20}, "
+             "{name: b, deviceClassName: chip, count: 12}]}, {name: c, deviceClassName: chip, "
+             "count: 20}]");
+       },
+       "not-devices"},
       {"a later alternative",
        [](Scene& s) {
          s.wants(
@@ -583,6 +618,51 @@ TEST_CASE("why tells a quota by its numbers") {
        "pod-not-created"},
   });
   CHECK_THROWS_AS(explain({{"team", "nothing"}}), Error);
+}
+
+TEST_CASE("why names the quota for which the guide's policies refuse a claim") {
+  const auto half_used = [](Scene& s) -> Scene& {
+    s.classes["npu.furiosa.ai"] = s.classes["4core.npu.furiosa.ai"] = s.classes.at("chip");
+    s.classes["npu.furiosa.ai"].spec["extendedResourceName"] = "furiosa.ai/rngd";
+    return s.policed({{"npu.furiosa.ai", {1, 0}}, {"4core.npu.furiosa.ai", {2, 1}}});
+  };
+  const Words total{"ResourceQuota devices", "to 1 of npu.furiosa.ai",
+                    "up to 0.5, and this needs 1"};
+  check_cases({
+      {"a limit", [&](Scene& s) { half_used(s).limit("furiosa.ai/rngd: 1"); }, "quota", total},
+      {"a template",
+       [&](Scene& s) { half_used(s).ask("deviceClassName: npu.furiosa.ai").from_template(); },
+       "quota", total},
+      {"the other half",
+       [&](Scene& s) { half_used(s).ask("deviceClassName: 4core.npu.furiosa.ai").from_template(); },
+       "claim-not-created",
+       {"ResourceQuota devices"}},
+      {"another class",
+       [&](Scene& s) { half_used(s).from_template(); },
+       "quota",
+       {"not list the DeviceClass chip"}},
+      {"an amount",
+       [](Scene& s) {
+         s.policed({{"chip", {1, 0}}})
+             .ask("deviceClassName: chip, capacity: {requests: {memory: 1Gi}}")
+             .from_template();
+       },
+       "quota",
+       {"equal shares"}},
+      {"a limit that the numbers allow",
+       [](Scene& s) {
+         s.policed({{"chip", {1, 0}}}).serve_limit().limit("acme.io/chip: 1");
+       },
+       "unknown",
+       {"no ResourceClaim", "ResourceQuota devices"}},
+      {"a device plugin's limit",
+       [&](Scene& s) { half_used(s).limit("acme.io/chip: 1").plugin("n2", "acme.io/chip", 4, 4); },
+       "not-devices"},
+  });
+  Scene tenant;
+  check_explanation(half_used(tenant).limit("furiosa.ai/rngd: 1").facts, "unknown", {total[0]});
+  tenant.facts.pod["status"]["conditions"][0]["reason"] = "SchedulerError";
+  check_explanation(tenant.facts, "quota", total);
 }
 
 TEST_CASE("why explains a pod that has a node") {
