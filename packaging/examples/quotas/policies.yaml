@@ -1,5 +1,5 @@
 # These make a ResourceQuota named `devices` hold across DeviceClasses, and leave namespaces without
-# one alone. docs/quotas.md explains them.
+# one alone. They need Kubernetes 1.34. docs/quotas.md explains them.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -63,6 +63,7 @@ spec:
       expression: request.userInfo.username == "system:apiserver"
   variables:
     # For each class of whole chips, the size of every class of the same hardware, in any one unit.
+    # `kubectl polydra why` has a copy of this table.
     - name: sizes
       expression: >-
         {
@@ -98,4 +99,39 @@ metadata:
   name: device-quota-total
 spec:
   policyName: device-quota-total
+  validationActions: [Deny]
+---
+# Without its finalizer, a claim can be deleted, and so leave the quota, while its pod keeps the devices.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: device-quota-finalizer
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: ResourceQuota}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [resourceclaims]}
+  matchConditions:
+    - name: unprotects-an-allocated-claim
+      expression: >-
+        oldObject.?status.?allocation.hasValue() &&
+        "resource.kubernetes.io/delete-protection" in oldObject.metadata.?finalizers.orValue([]) &&
+        !("resource.kubernetes.io/delete-protection" in object.metadata.?finalizers.orValue([]))
+  validations:
+    # The controller manager deallocates a claim first, but a scheduler that drops its claim for a pod's
+    # limits does not. Whoever may write a claim's status could deallocate it anyway.
+    - expression: >-
+        authorizer.group("resource.k8s.io").resource("resourceclaims").subresource("status")
+        .namespace(request.namespace).name(request.name).check("update").allowed()
+      reason: Forbidden
+      message: the ResourceQuota devices counts this claim, which keeps its finalizer while it is allocated; delete its pods
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: device-quota-finalizer
+spec:
+  policyName: device-quota-finalizer
+  paramRef: {name: devices, parameterNotFoundAction: Allow}
   validationActions: [Deny]

@@ -8,6 +8,7 @@ from harness.api import CLAIMS, ApiError
 from harness.cluster import PODS, request
 from harness.furiosa_host import FuriosaHost
 from harness.guide import Guide, kubectl
+from harness.kubectl_plugin import kubectl_polydra
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import TEMPLATES, Webhook
@@ -105,7 +106,15 @@ def test_no_claim_gets_round_the_quota_of_the_guide(node, guide):
     )
 
 
-def test_a_tenant_can_change_neither_the_quota_nor_the_namespace(api):
+def unprotecting(claim, user):
+    """The complaint when that user removes the claim's finalizer; empty if it may."""
+    patch = ("--type=merge", '--patch={"metadata": {"finalizers": null}}', "--dry-run=server")
+    command = ["kubectl", "patch", "resourceclaim", claim, f"--as={user}", *patch]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+
+@pytest.fixture
+def tenant(api):
     binding = "rolebinding", "tenant"
     kubectl("create", *binding, "--clusterrole=admin", "--user=tenant")
     try:
@@ -113,19 +122,21 @@ def test_a_tenant_can_change_neither_the_quota_nor_the_namespace(api):
             "tenant",
             resourceAttributes={"namespace": "default", "verb": "create", "resource": "pods"},
         )
-        for ask in (
-            "delete quota",
-            "patch quota",
-            "patch quota --subresource=status",
-            "patch ns/default",
-        ):
-            command = ["kubectl", "auth", "can-i", "--as=tenant", *ask.split()]
-            assert (
-                subprocess.run(command, capture_output=True, text=True, check=False).stdout
-                == "no\n"
-            )
+        yield "tenant"
     finally:
         kubectl("delete", *binding)
+
+
+def test_a_tenant_can_change_neither_the_quota_nor_the_namespace(tenant):
+    for ask in (
+        "delete quota",
+        "patch quota",
+        "patch quota --subresource=status",
+        "patch ns/default",
+        "update resourceclaims --subresource=status",
+    ):
+        command = ["kubectl", "auth", "can-i", f"--as={tenant}", *ask.split()]
+        assert subprocess.run(command, capture_output=True, text=True, check=False).stdout == "no\n"
 
 
 @pytest.fixture
@@ -137,11 +148,14 @@ def tpus(node):
     node.serve(TPU)
 
 
-def test_claims_and_every_kind_of_limit_share_the_quota(node, tpus, guide, controllers):
+def test_claims_and_every_kind_of_limit_share_the_quota(node, tpus, guide, controllers, tenant):
     quad = [{"matchAttribute": f"{TPU}/quad"}]
     claim = node.request_claim(request(driver=TPU, count=4), constraints=quad)
     holders = [node.create_pod(claim) for _ in range(2)]
     assert used(node)[TPU] == 4
+    wait_for(lambda: node.api.get(f"{CLAIMS}/{claim}")["status"].get("allocation"))
+    wait_for(lambda: "keeps its finalizer" in unprotecting(claim, tenant), "the policy")
+    assert unprotecting(claim, "system:kube-scheduler") == ""
     is_1_34 = node.api.get("/version")["minor"] == "34"
     assert ("requests.google.com/tpu" in used(node)) != is_1_34
 
@@ -153,6 +167,8 @@ def test_claims_and_every_kind_of_limit_share_the_quota(node, tpus, guide, contr
     if is_1_34:
         unconverted, ignored = limited(node, {"google.com/tpu": 2}), limited(node, by_class)
         wait_for_refusal(unconverted)
+        why = kubectl_polydra(node.api.kubeconfig, "why", unconverted.name, f"--as={tenant}")
+        assert "Cause: A quota" in why.stdout and "ResourceQuota devices" in why.stdout
         assert used(node)["requests.google.com/tpu"] == 2
         unconverted.delete()
         assert "vfio" not in ignored.wait_until_running().run("ls /dev")
