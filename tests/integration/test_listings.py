@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 from harness.build import BUILD, POLYDRA, SOURCE
-from harness.commands import listed, on_terminal, polydra, tree
+from harness.commands import listed, on_terminal, polydra, table_rows, tree
 from harness.furiosa_host import FuriosaHost
 from harness.kubelet import Refused
 from harness.node import FAKE
@@ -32,7 +32,7 @@ def claims(node):
 
 def rows(text):
     """Parses a table by the columns of its headings, so a misaligned table gives wrong cells."""
-    head, *lines = text.replace("below\n    ", "").replace("\n    ", " ").splitlines()
+    head, *lines = table_rows(text)
     starts = [found.start() for found in re.finditer(r"\S+", head)]
     spans = list(zip(starts, [*starts[1:], None], strict=True))
     return [{head[a:b].strip(): line[a:b].strip() for a, b in spans} for line in lines]

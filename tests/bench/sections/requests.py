@@ -71,6 +71,7 @@ def measure(arena: Arena, results: Results) -> None:
     unconfined: Counter[str] = Counter({one.name: 0 for one in contenders})
     for driver in drivers:
         for request in server.requests(driver.name):
-            confined = f"spec.nodeName={driver.name}" in request.selector.split(",")
+            own = {f"spec.nodeName={driver.name}", f"metadata.name={driver.name}"}
+            confined = not own.isdisjoint(request.selector.split(","))
             unconfined[driver.contender.name] += request.verb in ("list", "watch") and not confined
     results.add("Lists and watches beyond the node", "", dict(unconfined))

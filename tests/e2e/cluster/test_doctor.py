@@ -38,7 +38,7 @@ def test_a_stuck_pod_is_explained_and_then_the_node_is_sound(machine):
     # The kubelet takes a while to forget an earlier test's device plugin.
     wait_for(lambda: "rivals" in doctor(machine).checks("ok"))
     findings = doctor(machine)
-    assert findings.checks("failed", "warning", "skipped") == {"pci", "limits"}
+    assert findings.checks("failed", "warning", "skipped") == {"pci", "limits", "taint-rules"}
     assert "may not list deviceclasses" in findings.text("limits")
     assert re.match(r"ok: containerd \S+ reads CDI specs from /var/run/cdi", findings.text("cdi"))
     assert "system:node:node-1" in findings.text("api")

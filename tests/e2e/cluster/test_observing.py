@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from harness.cluster import request
+from harness.commands import table_rows
 from harness.waiting import wait_for, wait_until_equal
 
 
@@ -20,7 +21,7 @@ def test_the_chip_the_reason_and_the_pod_are_found_everywhere(fake):
     wait_until_equal(lambda: fake.agent.metric("polydra_device_healthy"), [1, 1, 0, 1])
     assert fake.agent.metric("polydra_device_health_info", **chip, reason=reason) == [1]
 
-    (row,) = (line for line in fake.command("devices").stdout.splitlines() if pod.name in line)
+    (row,) = (line for line in table_rows(fake.command("devices").stdout) if pod.name in line)
     assert all(text in row for text in ("chip-2", "unhealthy", reason))
     (entry,) = (
         d for d in json.loads(fake.command("devices", "-o", "json").stdout) if pod.name in str(d)

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from harness.api import RESOURCE, ApiError
 from harness.cluster import PODS, Pod
+from harness.commands import table_rows
 from harness.tpu_node import TPU, TpuNode, geometry, vfio
 from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import Webhook, container
@@ -100,7 +101,7 @@ def test_without_the_controller_stranded_chips_are_shown_with_their_pod_and_the_
     wait_for(lambda: "only Kubernetes can change that" in stuck.events(), "the refusal")
     assert "index {1,2,3,4} do not form a block" in stuck.events()
 
-    rows = [row for row in node.command("devices").stdout.splitlines() if "stranded" in row]
+    rows = [row for row in table_rows(node.command("devices").stdout) if "stranded" in row]
     assert [row.split()[1] for row in rows] == ["1", "2", "3", "4"]
     assert f"default/{stuck.name}(stranded)" in rows[0]
     assert "delete the pod" in rows[0]

@@ -46,6 +46,11 @@ def on_terminal(*arguments: object, **environment: str) -> str:
     return sent.decode()
 
 
+def table_rows(text: str) -> list[str]:
+    """The lines of a table, with each reason that stands below its row put back into the row."""
+    return text.replace("below\n    ", "").replace("\n    ", " ").splitlines()
+
+
 def listed(result: Result) -> Any:
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
