@@ -32,7 +32,8 @@ void shrink_to_fit(std::vector<DeviceState>& states) {
   const auto fits = [&] { return annotation_value(states).size() <= largest_states_annotation; };
   if (fits()) return;
   for (auto& state : states) state.unlisted.clear();
-  std::ranges::stable_partition(states, [](const DeviceState& state) { return !state.secondary; });
+  std::stable_partition(states.begin(), states.end(),
+                        [](const DeviceState& state) { return !state.secondary; });
   while (!fits()) states.resize(states.size() * 3 / 4);
 }
 

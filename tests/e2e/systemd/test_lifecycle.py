@@ -90,7 +90,7 @@ def test_an_upgrade_restarts_it_and_keeps_state_and_settings(vm, service):
     assert vm.run("dpkg-query -W -f '${Version}' polydra") == "999"
     assert service.show("ActiveState") == "active"
     assert service.show("MainPID") != pid
-    listing = vm.run("polydra devices")
+    listing = vm.run("polydra devices --all")
     assert "chip-1" in listing
     assert "chip-0-part-1" in listing
     service.purge()
