@@ -83,7 +83,7 @@ DeviceRow device_row(const DeviceReport& report, const DeviceReport* chip,
 }
 
 /// Fills in the holders, which are counted instead where their names would take too much room.
-std::vector<Row> with_holders(std::vector<DeviceRow> rows,
+std::vector<Row> with_holders(const std::vector<DeviceRow>& rows,
                               const std::vector<std::string>& headings) {
   std::vector<Row> cells;
   cells.reserve(rows.size());
@@ -91,14 +91,14 @@ std::vector<Row> with_holders(std::vector<DeviceRow> rows,
   const auto others = table_width(headings, cells) - headings[holder_column].size();
   const auto room = std::min(widest_holders, std::max(device_table_width, others) - others);
   cells.clear();
-  for (auto& [row, holders, must_name_holders] : rows) {
+  for (const auto& [given, holders, must_name_holders] : rows) {
+    auto& row = cells.emplace_back(given);
     auto& holder = row[holder_column].text = join(holders, ",");
     auto& remark = row.back().text;
     if (holder.size() > room) {
       holder = fmt::format("{} pod{}", holders.size(), holders.size() == 1 ? "" : "s");
       if (must_name_holders) remark += (remark.empty() ? "held by " : "; held by ") + join(holders);
     }
-    cells.push_back(std::move(row));
   }
   return cells;
 }
@@ -139,7 +139,7 @@ DeviceTable devices_text(const std::vector<DeviceReport>& devices, Folding foldi
   }
   const std::vector<std::string> headings{"BACKEND", "NAME", "MODEL", "HEALTH", "HOLDER",
                                           "NUMA",    "TEMP", "POWER", "REASON"};
-  result.text = table(headings, with_holders(std::move(rows), headings), device_table_width);
+  result.text = table(headings, with_holders(rows, headings), device_table_width);
   return result;
 }
 

@@ -27,6 +27,11 @@ DeviceState state_of(const KnownDevice& known, const Snapshot& snapshot,
           .cordon = cordon != nullptr ? std::optional(*cordon) : std::nullopt};
 }
 
+Withheld why_not_packed(const DeviceState& state) {
+  if (state.excluded) return Withheld::excluded;
+  return state.secondary ? Withheld::no_counters : Withheld::in_use;
+}
+
 /// Drops the least useful parts until the annotation fits, since the slice matters more.
 void shrink_to_fit(std::vector<DeviceState>& states) {
   const auto fits = [&] { return annotation_value(states).size() <= largest_states_annotation; };
@@ -70,9 +75,7 @@ void add_states_and_withhold(std::vector<Slice>& slices, const Snapshot& snapsho
     const auto& name = known.device.name;
     if (placed.contains(name)) continue;
     auto& state = slices[0].states.emplace_back(state_of(known, snapshot, chips[name]));
-    state.withheld = state.excluded    ? Withheld::excluded
-                     : state.secondary ? Withheld::no_counters
-                                       : Withheld::in_use;
+    state.withheld = why_not_packed(state);
   }
   for (auto& slice : slices) shrink_to_fit(slice.states);
 }
