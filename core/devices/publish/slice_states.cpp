@@ -45,6 +45,7 @@ void shrink_to_fit(std::vector<DeviceState>& states) {
 bool differ_only_in_reasons(const std::vector<DeviceState>& a, const std::vector<DeviceState>& b) {
   return a != b && std::ranges::equal(a, b, [](DeviceState x, const DeviceState& y) {
            x.reason = y.reason;
+           x.since = y.since;
            return x == y;
          });
 }

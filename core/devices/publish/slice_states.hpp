@@ -12,8 +12,9 @@ namespace polydra::core {
 void add_states_and_withhold(std::vector<Slice>& slices, const Snapshot& snapshot,
                              const std::map<std::string, Withheld>& withheld);
 
-/// A reason may hold a reading that differs at each scan. This puts back the published states of
-/// each slice in which only reasons would change, and returns whether there was one.
+/// A reason may hold a reading that differs at each scan, and two agents may date a fault a second
+/// apart. This puts back the published states of each slice in which only those would change, and
+/// returns whether there was one.
 bool keep_published_reasons(const Slices& actual, std::vector<Slice>& desired);
 
 }  // namespace polydra::core

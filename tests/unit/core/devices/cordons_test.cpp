@@ -96,6 +96,7 @@ TEST_CASE("a slice's states survive the API, and a changing reason alone is held
   CHECK(parse_device_states(annotation_value(first.states)) == first.states);
 
   snapshot.devices[3].health.reason = "it is at 102 C";
+  ++snapshot.devices[3].since;
   auto next = slices_of();
   CHECK(keep_published_reasons({{first.name, first}}, next));
   CHECK(next[0].states == first.states);
