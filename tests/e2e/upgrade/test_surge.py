@@ -13,7 +13,7 @@ from harness.api import CLAIMS, SLICES
 from harness.build import BUILD
 from harness.churn import pods_coming_and_going
 from harness.cluster import PODS, request
-from harness.commands import listed
+from harness.commands import listed, polydra
 from harness.kubelet import Kubelet, Refused
 from harness.node import FAKE, Node
 from harness.plugin_watcher import PluginWatcher
@@ -56,7 +56,8 @@ def test_the_first_release_runs_todays_backends_without_what_it_lacks(node, buil
     assert list(node.wait_for_devices(1)) == ["chip-0"]
     assert list(node.wait_for_devices(1, "gpu.example.com")) == ["gpu-0"]
     assert node.run_pod().run("ls /dev/fake") == "0"
-    refusal = node.command("backend", "release", "fake", "--", "true").stderr
+    release = ["backend", "release", "fake", "--config", node.write_config(), "--", "true"]
+    refusal = polydra(*release).stderr
     assert "version 0.1.0, which cannot release a backend" in refusal
 
 
