@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/base/clock.hpp"
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
@@ -124,7 +126,11 @@ TimePoint Labeller::step() {
 
 TextMap Labeller::current_labels(const Snapshot& snapshot, BackendApi& backend) {
   auto labels = common_labels(backend.name(), snapshot);
-  if (!labels.empty() && backend.offers("labels")) labels.merge(backend.labels());
+  // A chip may be listed only as the partitions that could be made of it.
+  const bool has_hardware = std::ranges::any_of(snapshot.devices, [&](const auto& known) {
+    return known.present && !snapshot.is_excluded(known.device);
+  });
+  if (has_hardware && backend.offers("labels")) labels.merge(backend.labels());
   std::vector<std::string> problems;
   labels = valid_labels(labels, problems);
   for (auto& problem : problems) problem = fmt::format("backend {}: {}", backend.name(), problem);
