@@ -13,6 +13,7 @@ constexpr Duration pause_between_scans = 10ms;
 constexpr Duration stable_after = 10s;
 // Neither the end of a call nor that of the command that has released a backend sends an event.
 constexpr Duration closed_poll = 50ms;
+constexpr Duration rival_poll = 2s;
 constexpr std::size_t most_notes = 20;
 
 }  // namespace
@@ -118,6 +119,8 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
                                        [backend = backend_] { backend->process().request_stop(); });
     // It may have been admitted, or released, since this step began.
     if (driver_ == nullptr && !use_.begin_or_continue()) return Clock::now();
+    if (const auto rival = rivals_.look(backend_->description(), *settings_))
+      return stay_idle(*rival);
     if (driver_ == nullptr) open();
     const auto due = scan();
     scanned_at_ = Clock::now();
@@ -187,6 +190,18 @@ void BackendRunner::load(const std::stop_token& stop) {
   version_ = backend->description().version;
   tried_ = true;
   described_.notify_all();
+}
+
+// The backend stays closed, so that its handles hinder no one from resetting or upgrading.
+TimePoint BackendRunner::stay_idle(const std::string& rival) {
+  drivers_.unassign(name_);
+  const std::vector notes{fmt::format("backend {} is idle, because {}", name_, rival)};
+  problems_.update(notes);
+  notes_.set(notes);
+  set_status(std::nullopt);
+  if (driver_ == nullptr) return after(rival_poll);
+  close_by_ = after(3 * config_.timeouts.prepare);
+  return Clock::now();
 }
 
 void BackendRunner::open() {

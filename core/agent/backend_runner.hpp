@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/agent/drivers.hpp"
+#include "core/agent/rivals.hpp"
 #include "core/backend/supervisor/release.hpp"
 #include "core/devices/cluster/node_labels.hpp"
 
@@ -39,6 +40,7 @@ class BackendRunner {
   [[nodiscard]] fs::path current_file() const { return backend_file(config_.backend_dir, name_); }
   void follow_file();
   void load(const std::stop_token& stop);
+  TimePoint stay_idle(const std::string& rival);
   void open();
   TimePoint scan();
   /// Begins to close the backend, which has not failed. `why` completes "backend NAME".
@@ -62,6 +64,7 @@ class BackendRunner {
   // Only the worker uses these.
   fs::path file_;
   BackendUse use_{config_.state_dir, name_};
+  RivalWatch rivals_{config_, name_};
   bool is_released_ = false;
   /// While its last calls end, when to close it regardless.
   std::optional<TimePoint> close_by_;

@@ -42,6 +42,9 @@ struct Description {
   std::string reset_advice{};
   /// The x of the ABI 1.x that it was built for.
   std::uint32_t abi_minor = 0;
+  /// Patterns for the resources of its vendor's device plugin. With any, it stays idle beside a
+  /// rival.
+  std::vector<std::string> yields_to{};
 };
 
 /// The device-plugin resource name of the devices that name none of their own.

@@ -20,7 +20,7 @@ POLYDRA_DEFINE_JSON(PciId, vendor, device)
 POLYDRA_DEFINE_JSON(ConfigKind, api_version, name)
 POLYDRA_DEFINE_JSON(Description, driver_name, version, cdi_kind, resource_name, concurrent, poll_ms,
                     settings, parameters, pci_ids, calls, kinds, exclusive, keeps_open, simulated,
-                    reset_advice, abi_minor)
+                    reset_advice, abi_minor, yields_to)
 
 POLYDRA_DEFINE_JSON(Attribute, type, text)
 POLYDRA_DEFINE_JSON(RequestPolicy, default_amount, min, max, step, equal_share)

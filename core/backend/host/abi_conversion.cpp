@@ -121,6 +121,10 @@ dra_description_sink sink_into(Description& description) {
           [](Out out, const char* api_version, const char* kind) {
             owner_of<Description>(out).kinds.push_back({owned(api_version), owned(kind)});
           },
+      .yield_to =
+          [](Out out, const char* resource_name) {
+            owner_of<Description>(out).yields_to.push_back(owned(resource_name));
+          },
   };
 }
 

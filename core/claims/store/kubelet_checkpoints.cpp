@@ -111,6 +111,17 @@ std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesC
   }
 }
 
+std::map<std::string, std::vector<std::string>> read_registered_devices(
+    const KubernetesConfig& config) {
+  const auto file = config.device_plugins_dir / "kubelet_internal_checkpoint";
+  const auto checkpoint = parse_json(read_file(file, 64 * mib).value_or("{}"), file.native());
+  const auto& registered = member(member(checkpoint, "Data"), "RegisteredDevices");
+  std::map<std::string, std::vector<std::string>> plugins;
+  for (const auto& plugin : registered.items())
+    plugins[plugin.key()] = texts_of(registered, plugin.key());
+  return plugins;
+}
+
 bool plugin_pod_is_gone(const Record& record, const std::string& driver,
                         const KubernetesConfig& config) {
   // A wrong or former root of the kubelet's has no pods either, and plugins register regardless.

@@ -53,6 +53,11 @@ struct PluginGrant {
 std::optional<std::vector<PluginGrant>> parse_plugin_checkpoint(std::string_view content);
 std::optional<std::vector<PluginGrant>> read_plugin_checkpoint(const KubernetesConfig& config);
 
+/// The ids that device plugins have registered, by resource. The kubelet keeps those of a plugin
+/// for five minutes after it has stopped.
+std::map<std::string, std::vector<std::string>> read_registered_devices(
+    const KubernetesConfig& config);
+
 /// Whether the kubelet has certainly removed the pod of a device plugin's record.
 bool plugin_pod_is_gone(const Record& record, const std::string& driver,
                         const KubernetesConfig& config);

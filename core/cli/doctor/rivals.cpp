@@ -1,6 +1,8 @@
 // Checks that no other DRA driver, device plugin or CDI spec offers the same chips.
-#include "core/base/json.hpp"
+#include "core/agent/rivals.hpp"
+
 #include "core/base/text.hpp"
+#include "core/claims/store/kubelet_checkpoints.hpp"
 #include "core/cli/doctor/checks.hpp"
 #include "core/frontends/dra/socket_slot.hpp"
 
@@ -135,17 +137,6 @@ class ConflictSearch {
     }
   }
 
-  /// The ids that each device plugin has registered.
-  [[nodiscard]] std::map<std::string, Texts> read_checkpoint() const {
-    const auto file = facts_.config.kubernetes.device_plugins_dir / "kubelet_internal_checkpoint";
-    const auto checkpoint = parse_json(read_file(file, 64 * mib).value_or("{}"), file.native());
-    const auto& registered = member(member(checkpoint, "Data"), "RegisteredDevices");
-    std::map<std::string, Texts> plugins;
-    for (const auto& plugin : registered.items())
-      plugins[plugin.key()] = texts_of(registered, plugin.key());
-    return plugins;
-  }
-
   void classify_plugin(const std::string& resource, const Texts& ids) {
     const auto is_own = [&](const auto& id) { return own_.device_names.contains(id); };
     const auto chip = std::ranges::find_if(
@@ -170,7 +161,7 @@ class ConflictSearch {
     const auto& node = facts_.cluster.node;
     std::map<std::string, Texts> plugins;
     try {
-      plugins = read_checkpoint();
+      plugins = read_registered_devices(facts_.config.kubernetes);
     } catch (const Error&) {
       if (!node) throw;
     }
@@ -187,23 +178,12 @@ class ConflictSearch {
     }
   }
 
-  // Specs are JSON or YAML, and in both the kind follows its key on the same line.
   void search_specs() {
     if (facts_.config.mode != Mode::standalone) return;
-    const auto& own_dir = facts_.config.cdi_dir;
-    for (const auto& directory : std::set{own_dir, facts_.config.host_root / "etc/cdi"}) {
-      for (const auto& name : list_directory(directory)) {
-        if (name.starts_with("polydra-") || !(name.ends_with(".json") || name.ends_with(".yaml"))) {
-          continue;
-        }
-        auto text = read_file(directory / name, 16 * mib).value_or("");
-        std::erase_if(text, [](char c) { return c == ' ' || c == '"' || c == '\'' || c == '\r'; });
-        text = replaced(replaced(text, ',', '\n'), '}', '\n') + '\n';
-        for (const auto& kind : own_.cdi_kinds) {
-          if (text.find("kind:" + kind + '\n') == std::string::npos) continue;
-          (directory == own_dir ? specs_ : possible_)
-              .push_back(fmt::format("{} also defines {}", (directory / name).native(), kind));
-        }
+    for (const auto& kind : own_.cdi_kinds) {
+      for (const auto& spec : foreign_specs(facts_.config, kind)) {
+        (spec.parent_path() == facts_.config.cdi_dir ? specs_ : possible_)
+            .push_back(fmt::format("{} also defines {}", spec.native(), kind));
       }
     }
   }

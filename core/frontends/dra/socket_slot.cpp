@@ -12,7 +12,32 @@ namespace {
 constexpr int slot_count = 8;
 constexpr std::size_t longest_socket_path = sizeof(sockaddr_un::sun_path) - 1;
 
+std::string dra_socket_name(int index) {
+  return index == 0 ? "dra.sock" : fmt::format("dra-{}.sock", index);
+}
+
+std::string slot_lock_name(int index) { return fmt::format(".polydra-{}.lock", index); }
+
+bool is_served_by_stranger(const fs::path& socket) {
+  if (!is_served(socket)) return false;
+  for (int index = 0; index < slot_count; ++index) {
+    const auto lock_path = socket.parent_path() / slot_lock_name(index);
+    if (socket.filename() != dra_socket_name(index) || !stamp_of(lock_path)) continue;
+    // An agent may have closed the socket and dropped the lock since the first look.
+    const auto no_agent = FileLock::try_share(lock_path);
+    return no_agent && is_served(socket);
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<fs::path> foreign_socket(const fs::path& directory) {
+  for (const auto& name : list_directory(directory)) {
+    if (name.ends_with(".sock") && is_served_by_stranger(directory / name)) return directory / name;
+  }
+  return std::nullopt;
+}
 
 SocketSlot::SocketSlot(KubernetesConfig config, std::string driver)
     : config_(std::move(config)), driver_(std::move(driver)) {
@@ -36,15 +61,14 @@ SocketSlot::SocketSlot(KubernetesConfig config, std::string driver)
 }
 
 std::vector<fs::path> SocketSlot::sockets_of(int index) const {
-  const auto suffix = index == 0 ? "" : fmt::format("-{}", index);
   // An underscore is in no driver's name, so the numbered name cannot be another driver's.
-  return {
-      config_.plugins_dir / driver_ / fmt::format("dra{}.sock", suffix),
-      config_.registrar_dir / fmt::format("{}{}-reg.sock", driver_, replaced(suffix, '-', '_'))};
+  const auto suffix = index == 0 ? "" : fmt::format("_{}", index);
+  return {config_.plugins_dir / driver_ / dra_socket_name(index),
+          config_.registrar_dir / fmt::format("{}{}-reg.sock", driver_, suffix)};
 }
 
 fs::path SocketSlot::lock_path(int index) const {
-  return config_.plugins_dir / driver_ / fmt::format(".polydra-{}.lock", index);
+  return config_.plugins_dir / driver_ / slot_lock_name(index);
 }
 
 std::vector<fs::path> SocketSlot::binding_paths() const {

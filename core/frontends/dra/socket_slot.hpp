@@ -56,4 +56,7 @@ class SocketSlot {
   std::map<fs::path, std::uint64_t> inodes_;
 };
 
+/// A socket in a driver's directory that a program other than Polydra is serving.
+std::optional<fs::path> foreign_socket(const fs::path& directory);
+
 }  // namespace polydra::core

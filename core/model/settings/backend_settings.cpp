@@ -128,7 +128,7 @@ BackendSettings settings_for(const Config& config, const std::string& backend,
     const auto value = resolve(config, backend, option);
     if (!value) continue;
     settings.effective[option.name] = *value;
-    if (find_option(description.settings, option.name) != nullptr) {
+    if (option.name == "shares" || find_option(description.settings, option.name) != nullptr) {
       settings.values[option.name] = value->text;
     }
   }

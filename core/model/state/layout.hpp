@@ -12,6 +12,11 @@ inline fs::path backend_state_dir(const fs::path& state_dir, const std::string& 
   return state_dir / "backends" / backend;
 }
 
+/// Has the id of the boot in which another program was last seen to serve the backend's devices.
+inline fs::path rival_file(const fs::path& state_dir, const std::string& backend) {
+  return state_dir / "rivals" / backend;
+}
+
 /// Where a running agent answers with its report.
 inline fs::path report_socket(const fs::path& state_dir) { return state_dir / "report.sock"; }
 

@@ -80,7 +80,7 @@ typedef struct dra_host {
   /* Says why the call running on this thread is about to return DRA_FAILED. */
   void (*set_error)(const struct dra_host* host, const char* message);
   /* A described setting, already checked against its type. NULL if it is unset and has no default.
-   * The host owns the text, which stays the same until close. */
+   * The host owns the text, which stays the same until close. From 1.1, also the host's shares. */
   const char* (*setting)(const struct dra_host* host, const char* name);
   /* Gives the node's labels to the backend's sink before returning. DRA_FAILED means that they are
    * not known yet, which is not the same as having none; enumerate is called when they change. */
@@ -155,6 +155,10 @@ typedef struct dra_description_sink {
    * configs instead of adding to them, and the backend gets it as the parameter "kind". */
   void (*config_kind)(const struct dra_description_sink* out, const char* api_version,
                       const char* kind);
+  /* 1.1. A resource name under which the vendor's own device plugin offers these devices. A final *
+   * matches any ending. Once there is one, the agent leaves the backend closed while such a plugin,
+   * another DRA driver of its name or another CDI spec of its kind serves the node. */
+  void (*yield_to)(const struct dra_description_sink* out, const char* resource_name);
 } dra_description_sink;
 
 /* ---- Enumerating --------------------------------------------------------------------------- */

@@ -69,6 +69,9 @@ class Description {
   void pci_id(std::uint16_t vendor, std::uint16_t device) const {
     out_->pci_id(out_, vendor, device);
   }
+  void yield_to(const std::string& resource_name) const {
+    if (DRA_HAS(dra_description_sink, out_, yield_to)) out_->yield_to(out_, resource_name.c_str());
+  }
 
  private:
   [[nodiscard]] bool takes_kinds() const {

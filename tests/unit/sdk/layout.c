@@ -219,6 +219,7 @@ AT(dra_host, restart, 120, 8);
 AT(dra_identity, reset_advice, 48, 8);
 
 AT(dra_description_sink, config_kind, 56, 8);
+AT(dra_description_sink, yield_to, 64, 8);
 
 AT(dra_device, config_kind, 64, 8);
 
@@ -260,7 +261,7 @@ ENDS_WITH(dra_label_sink, label);
 ENDS_WITH(dra_host, restart);
 ENDS_WITH(dra_identity, reset_advice);
 ENDS_WITH(dra_option, help);
-ENDS_WITH(dra_description_sink, config_kind);
+ENDS_WITH(dra_description_sink, yield_to);
 ENDS_WITH(dra_device, config_kind);
 ENDS_WITH(dra_request_policy, step);
 ENDS_WITH(dra_device_sink, needs);
