@@ -14,6 +14,7 @@ else()
 endif()
 
 add_subdirectory(support/libraries)
+add_subdirectory(support/nvidia)
 add_subdirectory(support/released)
 add_subdirectory(unit/sdk)
 add_subdirectory(fuzz)
