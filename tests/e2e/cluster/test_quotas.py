@@ -1,5 +1,6 @@
 """docs/quotas.md: its commands, and each way of asking for devices against its quota."""
 
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,14 +49,24 @@ def limited(node, limits, **spec):
     return node.create_pod(containers=[{"resources": {"limits": limits}}], **spec)
 
 
+def total_is_checked():
+    """Tries what the API server does to admit a claim, which a claim's dry run leaves out."""
+    usage = json.dumps({"status": {"used": {FURIOSA + DEVICES: "9"}}})
+    patch = ("--subresource=status", "--type=merge", f"--patch={usage}", "--dry-run=server")
+    user = ("--as=system:apiserver", "--as-group=system:masters")
+    command = ["kubectl", "patch", "resourcequota", "devices", *patch, *user]
+    return TOTAL in subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+
 @pytest.fixture
 def guide(node, root):
     """Its first step has installed the policies and the quota."""
     guide = Guide("quotas.md", root)
     try:
         guide.run_step()
-        # The API server loads policies once a second, which no reader would notice.
+        # The API server loads policies once a second, so it may have one and still lack the next.
         wait_for(lambda: refusal(node, request(driver="unlisted"), dry_run=True), "the policies")
+        wait_for(total_is_checked, "the policy on the total")
         yield guide
     finally:
         files = (f"-fpackaging/examples/quotas/{name}.yaml" for name in ("quota", "policies"))
