@@ -33,6 +33,7 @@ add_dependencies(core_tests polydra-backend-host everything)
 add_unit_tests(controller_tests unit/controller polydra_kubectl)
 add_unit_tests(tpu_tests unit/backends/tpu polydra_tpu_rules nlohmann_json::nlohmann_json)
 target_compile_definitions(tpu_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/support/data")
+add_unit_tests(nvidia_tests unit/backends/nvidia polydra_nvidia_parts)
 add_unit_tests(tt_tests unit/backends/tt polydra_tt_parts)
 target_compile_definitions(tt_tests PRIVATE TESTS="${CMAKE_CURRENT_SOURCE_DIR}/support")
 

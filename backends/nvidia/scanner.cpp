@@ -100,7 +100,11 @@ void Scanner::scan_locked() {
   } catch (const std::runtime_error& error) {
     scan.machine.failure = error.what();
   }
-  if (scan.machine.gpus.empty()) scan.on_bus = gpus_on_bus();
+  if (scan.machine.gpus.empty()) {
+    scan.on_bus = gpus_on_bus();
+  } else {
+    scan.majors = character_majors(host_);
+  }
   latest_.set(std::move(scan));
   has_result_ = true;
   scanning_since_ = Clock::time_point::max();

@@ -17,6 +17,8 @@ struct Scan {
   /// The addresses of the GPUs on the bus that are not passed to virtual machines. Without a
   /// driver that works, nothing else tells of them.
   std::vector<std::string> on_bus{};
+  /// Loading a module raises no event that the host hears, so this is how a scan shows it.
+  std::map<std::string, std::uint32_t> majors{};
   bool operator==(const Scan&) const = default;
 };
 

@@ -90,11 +90,12 @@ std::string clique_of(const FabricInfo& info) {
   return fmt::format("{}.{}", text, info.clique);
 }
 
-Fabric read_fabric(Query& query) {
+/// Nothing if NVML does not tell.
+std::optional<Fabric> read_fabric(Query& query) {
   FabricInfoV3 raw;
   if (!query.call(get_fabric, &raw) && !query.call(get_fabric_v1, &raw.info)) {
     raw.version = struct_version(36, 2);
-    if (!query.call(get_fabric, &raw)) return {};
+    if (!query.call(get_fabric, &raw)) return std::nullopt;
   }
   Fabric fabric{static_cast<Fabric::State>(raw.info.state),
                 static_cast<std::int32_t>(raw.info.status),
@@ -186,7 +187,7 @@ Gpu read_gpu(const Library& library, Device device, Gpu gpu, const Peers& peers,
   // If NVML has never told, the GPU is taken for whole, as nearly all are.
   gpu.mig_mode = read_mig_mode(state).value_or(gpu.mig_mode);
   if (const auto minor = state.get(get_minor)) gpu.minor = minor;
-  gpu.fabric = read_fabric(state);
+  gpu.fabric = read_fabric(state).value_or(gpu.fabric);
   gpu.signals = read_signals(state, gpu.signals);
   bool is_lost = state.is_lost();
 
@@ -209,7 +210,6 @@ Gpu read_gpu(const Library& library, Device device, Gpu gpu, const Peers& peers,
   }
   if (layout.failure())
     gpu.read_failure = "its MIG devices cannot be listed: " + library.explain(*layout.failure());
-  if (gpu.is_lost) gpu.fabric = before.fabric;
   if ((gpu.is_lost || layout.failure()) && !before.properties.product.empty()) {
     gpu.properties = before.properties;
     gpu.instances = before.instances;

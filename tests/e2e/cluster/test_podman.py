@@ -1,12 +1,12 @@
 """Standalone mode with the real Podman. The cluster lends only its private /dev and /run."""
 
 import os
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from harness.cluster import UNUSED_MAJOR
+from harness.podman import output, podman
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
 
@@ -18,26 +18,6 @@ def machine(node):
     node.config["mode"] = "standalone"
     del node.config["kubernetes"]["kubeconfig"]
     return node
-
-
-def podman(device, script, *flags):
-    cluster = Path(os.environ["CLUSTER_DIR"])
-    store = ["--root", cluster / "podman", "--storage-driver=vfs", "--events-backend=none"]
-    # Podman's own limits are higher than some machines allow.
-    limits = ["--ulimit=nofile=1024", "--ulimit=nproc=1024"]
-    run = ["run", "--rm", "--network=none", *limits, "--device", device, *flags]
-    return subprocess.run(
-        ["podman", *store, *run, "--rootfs", cluster / "image/root", "sh", "-ec", script],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-
-
-def output(*arguments):
-    result = podman(*arguments)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split()
 
 
 def test_a_container_gets_fake_chips_by_name_while_they_are_well(machine):
