@@ -23,9 +23,12 @@ void validate_consumption(const Device& device, const Amounts& totals, Violation
 
 void validate_secondary_devices(const Session& session, Violations& found) {
   std::set<std::string> of_primary;
+  // A chip may be listed only as partitions, as it is while its mode cannot change.
+  std::set<std::string> may_be_whole{""};
   for (const auto& device : session.scan.devices) {
     if (device.secondary) continue;
     for (const auto& use : device.consumes) of_primary.insert(use.first);
+    if (device.consumes.empty()) may_be_whole.insert(device.pci_address);
   }
   const auto is_of_primary = [&](const auto& use) { return of_primary.contains(use.first); };
   // An unhealthy secondary device needs no counter, because its taint prevents allocation.
@@ -38,7 +41,8 @@ void validate_secondary_devices(const Session& session, Violations& found) {
     const auto id = quote(device.hardware_id);
     if (device.consumes.empty()) {
       found.error("device {} is secondary but consumes no counter, so it is never offered", id);
-    } else if (std::ranges::none_of(device.consumes, is_of_primary)) {
+    } else if (std::ranges::none_of(device.consumes, is_of_primary) &&
+               (!device.on_demand || may_be_whole.contains(device.pci_address))) {
       session.faults_since_1_1(found).push_back(fmt::format(
           "device {} is secondary but shares no counter with a primary device, so nothing keeps "
           "it from being given out beside its whole chip",
