@@ -14,6 +14,11 @@ namespace {
 constexpr const char* control_node = "/dev/nvidiactl";
 constexpr const char* uvm_node = "/dev/nvidia-uvm";
 
+std::uint32_t module_parameter(const Host& host, const char* name, std::uint32_t usual) {
+  const auto value = common::parse_unsigned(proc_value(host, "/proc/driver/nvidia/params", name));
+  return static_cast<std::uint32_t>(value.value_or(usual));
+}
+
 }  // namespace
 
 DeviceNodes::DeviceNodes(const Host& host, const DriverRoot& root)
@@ -41,10 +46,25 @@ DeviceNodes::Wanted DeviceNodes::node_of(const Gpu& gpu) const {
   return {fmt::format("/dev/nvidia{}", gpu.minor.value()), gpu_major_, gpu.minor.value()};
 }
 
+DeviceNodes::Wanted DeviceNodes::capability_of(const Gpu& gpu, const GpuInstance& instance,
+                                               std::optional<std::uint32_t> compute) const {
+  const auto minor = capability_minor(host_, gpu.minor.value(), instance.id, compute);
+  return {.path = fmt::format("/dev/nvidia-caps/nvidia-cap{}", minor.value_or(0)),
+          .major = minor ? major_of("nvidia-caps") : std::nullopt,
+          .minor = minor.value_or(0),
+          .mode = 0444};
+}
+
 std::vector<DeviceNodes::Wanted> DeviceNodes::all_nodes(const Machine& machine) const {
   auto nodes = common_nodes();
   for (const auto& gpu : machine.gpus) {
-    if (gpu.minor && !gpu.is_lost) nodes.push_back(node_of(gpu));
+    if (!gpu.minor || gpu.is_lost) continue;
+    nodes.push_back(node_of(gpu));
+    for (const auto& instance : gpu.instances) {
+      nodes.push_back(capability_of(gpu, instance, std::nullopt));
+      for (const auto& compute : instance.computes)
+        nodes.push_back(capability_of(gpu, instance, compute.id));
+    }
   }
   std::erase_if(nodes, [](const Wanted& node) { return !node.major; });
   return nodes;
@@ -62,33 +82,35 @@ Path DeviceNodes::link_to(const Wanted& node) const {
   return fmt::format("/dev/char/{}:{}", node.major.value(), node.minor);
 }
 
+// The node appears with its owner and mode, and a stale one stays if it cannot be replaced.
+bool DeviceNodes::make(const Wanted& node) const {
+  const auto path = dev_root_.local(node.path);
+  const auto draft =
+      path.parent_path() / fmt::format(".{}.{}", path.filename().string(), ::gettid());
+  const auto mode = node.mode.value_or(module_parameter(host_, "DeviceFileMode", 0666) & 0777);
+  ::mkdir(path.parent_path().c_str(), 0755);
+  if (::mknod(draft.c_str(), S_IFCHR, makedev(*node.major, node.minor)) != 0) return false;
+  // A node that stays root's still serves containers, and undoing it would start another scan.
+  if (::chmod(draft.c_str(), mode) != 0 ||
+      ::chown(draft.c_str(), module_parameter(host_, "DeviceFileUID", 0),
+              module_parameter(host_, "DeviceFileGID", 0)) != 0)
+    host_.warn(fmt::format("cannot set the owner and mode of {}: {}", node.path.string(),
+                           std::generic_category().message(errno)));
+  if (::rename(draft.c_str(), path.c_str()) == 0) return true;
+  ::unlink(draft.c_str());
+  return false;
+}
+
 void DeviceNodes::make_missing(const Machine& machine) const {
-  const auto parameter = [&](const char* name, std::int64_t usual) {
-    return common::parse_integer(proc_value(host_, "/proc/driver/nvidia/params", name))
-        .value_or(usual);
-  };
-  if (parameter("ModifyDeviceFiles", 1) == 0) return;
+  if (module_parameter(host_, "ModifyDeviceFiles", 1) == 0) return;
   for (const auto& node : all_nodes(machine)) {
-    const auto path = dev_root_.local(node.path);
+    const auto on_machine = dev_root_.on_machine(node.path);
     if (state_of(node) != State::usable) {
-      // The node appears with its owner and mode, and a stale one stays if it cannot be replaced.
-      const auto draft =
-          path.parent_path() / fmt::format(".{}.{}", path.filename().string(), ::gettid());
-      const bool is_made =
-          ::mknod(draft.c_str(), S_IFCHR, makedev(*node.major, node.minor)) == 0 &&
-          ::chmod(draft.c_str(), static_cast<mode_t>(parameter("DeviceFileMode", 0666) & 0777)) ==
-              0 &&
-          ::chown(draft.c_str(), static_cast<uid_t>(parameter("DeviceFileUID", 0)),
-                  static_cast<gid_t>(parameter("DeviceFileGID", 0))) == 0 &&
-          ::rename(draft.c_str(), path.c_str()) == 0;
-      if (!is_made) {
-        ::unlink(draft.c_str());
-        continue;
-      }
-      host_.info("made the device node " + dev_root_.on_machine(node.path).string());
+      if (!make(node)) continue;
+      host_.info("made the device node " + on_machine.string());
     }
     std::error_code exists_or_not_allowed;
-    std::filesystem::create_symlink(dev_root_.on_machine(node.path).lexically_relative("/dev/char"),
+    std::filesystem::create_symlink(on_machine.lexically_relative("/dev/char"),
                                     host_.machine_path(link_to(node)), exists_or_not_allowed);
   }
 }
@@ -166,20 +188,20 @@ std::vector<Node> DeviceNodes::for_mig_device(const Gpu& gpu, const GpuInstance&
                                               const ComputeInstance& compute) const {
   std::vector<Node> nodes{edit_for(node_of(gpu).path)};
   for (const auto compute_id : {std::optional<std::uint32_t>(), std::optional(compute.id)}) {
-    const auto minor = capability_minor(host_, gpu.minor.value(), instance.id, compute_id);
-    const auto major = major_of("nvidia-caps");
-    if (!major || !minor) {
+    const auto capability = capability_of(gpu, instance, compute_id);
+    if (!capability.major) {
       throw std::runtime_error(fmt::format(
           "/proc/devices and /proc/driver/nvidia do not have the capability nodes of GPU instance "
           "{} of {}; host_root must have the machine's /proc",
           instance.id, gpu.name()));
     }
-    // With its numbers, a node need not exist on the machine.
-    auto node = edit_for(fmt::format("/dev/nvidia-caps/nvidia-cap{}", *minor));
+    // With its numbers, a node need not exist on the machine, unless the container has a user
+    // namespace.
+    auto node = edit_for(capability.path);
     node.type = 'c';
-    node.major = *major;
-    node.minor = *minor;
-    node.mode = 0444;
+    node.major = *capability.major;
+    node.minor = capability.minor;
+    node.mode = capability.mode.value();
     nodes.push_back(std::move(node));
   }
   return nodes;

@@ -38,12 +38,17 @@ class DeviceNodes {
     /// Nothing if its module is not loaded.
     std::optional<std::uint32_t> major;
     std::uint32_t minor;
+    /// If not the one in the module's parameters.
+    std::optional<std::uint32_t> mode{};
   };
   enum class State { usable, missing, stale };
 
   [[nodiscard]] std::optional<std::uint32_t> major_of(const std::string& driver) const;
   [[nodiscard]] std::vector<Wanted> common_nodes() const;
   [[nodiscard]] Wanted node_of(const Gpu& gpu) const;
+  [[nodiscard]] Wanted capability_of(const Gpu& gpu, const GpuInstance& instance,
+                                     std::optional<std::uint32_t> compute) const;
+  [[nodiscard]] bool make(const Wanted& node) const;
   [[nodiscard]] std::vector<Wanted> all_nodes(const Machine& machine) const;
   [[nodiscard]] State state_of(const Wanted& node) const;
   [[nodiscard]] Path link_to(const Wanted& node) const;

@@ -56,8 +56,8 @@ class NvidiaNode:
         )
 
     def reasons(self) -> dict[str, str]:
-        devices = listed(self.node.command("devices", "-o", "json"))["devices"]
-        return {one["name"]: one["reason"] for one in devices if one["reason"]}
+        devices = listed(self.node.command("devices", "-o", "json"))
+        return {one["name"]: one["reason"] for one in devices if one["health"] != "healthy"}
 
     def wait_for_reason(self, device: str, text: str) -> None:
         wait_for(lambda: text in self.reasons().get(device, ""), f"{device} to show {text!r}")
