@@ -103,7 +103,7 @@ def test_an_adopted_mig_device_goes_only_if_it_was_made_for_the_claim(node, made
     gpus = NvidiaNode(node, "mig-static-h100")
     own_uuid = "MIG-00000000-0000-5000-8000-000000000002"
     noted = gpus.host.gpus[0]["uuid"] if made_by_the_vendor else own_uuid
-    claim, answer = leave_the_vendors_files(
+    claim, _ = leave_the_vendors_files(
         gpus, "mig-static-h100", lambda text: text.replace(own_uuid, noted)
     )
     gpus.start(5)

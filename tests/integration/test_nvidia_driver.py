@@ -14,11 +14,14 @@ from harness.waiting import wait_for, wait_until_equal
 
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 OPTIONAL = [
-    f"nvmlDeviceGet{name}"
-    for name in "Name VbiosVersion Brand Architecture CudaComputeCapability MemoryInfo MigMode "
-    "AddressingMode VirtualizationMode NvLinkState TopologyCommonAncestor GpuFabricInfo "
-    "GpuFabricInfoV FieldValues TotalEccErrors RemappedRows PciInfo_v3".split()
-] + ["nvmlSystemGetCudaDriverVersion", "nvmlEventSetCreate"]
+    *(f"nvmlDeviceGet{name}" for name in ("Name", "VbiosVersion", "Brand", "Architecture")),
+    *(f"nvmlDeviceGet{name}" for name in ("CudaComputeCapability", "MemoryInfo", "PciInfo_v3")),
+    *(f"nvmlDeviceGet{name}Mode" for name in ("Mig", "Addressing", "Virtualization")),
+    *(f"nvmlDeviceGet{name}" for name in ("NvLinkState", "TopologyCommonAncestor")),
+    *(f"nvmlDeviceGet{name}" for name in ("GpuFabricInfo", "GpuFabricInfoV", "FieldValues")),
+    *(f"nvmlDeviceGet{name}" for name in ("TotalEccErrors", "RemappedRows")),
+    *("nvmlSystemGetCudaDriverVersion", "nvmlEventSetCreate"),
+]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="makes device nodes")
 
 

@@ -1,4 +1,4 @@
-"""Runs of NVIDIA's DRA driver, nvidia-ctk and GPU feature discovery that were recorded on its mock."""
+"""Recorded runs of NVIDIA's DRA driver, nvidia-ctk and GPU feature discovery, on its mock."""
 
 from pathlib import Path
 

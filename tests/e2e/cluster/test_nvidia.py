@@ -1,4 +1,4 @@
-"""NVIDIA GPUs with the real scheduler, kubelet and runtimes. Pods load the driver's stub libraries."""
+"""NVIDIA GPUs with the real scheduler, kubelet and runtimes. Pods load the stub libraries."""
 
 import shutil
 

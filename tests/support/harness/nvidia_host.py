@@ -119,7 +119,7 @@ class NvidiaHost(SimulatedHost):
 
     def _machine(self, run: Object) -> Object:
         given = run["nvml"]
-        machine = {**given, **deepcopy(AT_REST), "gpus": deepcopy(self.gpus)}
+        machine: Object = {**given, **deepcopy(AT_REST), "gpus": deepcopy(self.gpus)}
         machine["architecture"] = ARCHITECTURES[given["architecture"]]
         if fabric := given.get("fabric"):
             cluster = list(uuid.UUID(fabric["cluster_uuid"]).bytes)
@@ -167,7 +167,7 @@ class NvidiaHost(SimulatedHost):
         return f"{self.driver_root.rstrip('/')}{name}"
 
     def install_driver(self, version: str = "", without: tuple[str, ...] = ()) -> None:
-        """Installs it, or replaces it by another version. Its NVML lacks the functions `without`."""
+        """Installs it, or replaces it by another version. NVML lacks the functions `without`."""
         old, self.version = self.version, version or self.version
         recorded = RUNS["h100"]["nvml"]["driver_version"]
         self.update(driver_version=self.version)
@@ -190,7 +190,7 @@ class NvidiaHost(SimulatedHost):
                 self.write(path, "")
         self._make_nodes()
         # NVML's link comes last, since by that the driver is known to be there.
-        for link in sorted(self.driver["links"], key=lambda one: one.endswith("ml.so.1")):
+        for link in sorted(map(str, self.driver["links"]), key=lambda one: one.endswith("ml.so.1")):
             draft = self.path(self.in_root(link) + ".new")
             draft.parent.mkdir(parents=True, exist_ok=True)
             draft.symlink_to(self.driver["links"][link].replace(recorded, self.version))

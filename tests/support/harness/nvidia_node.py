@@ -20,7 +20,7 @@ def gpu_config(kind: str = "GpuConfig", interval: str = "", **sharing: Any) -> O
 def plug_into_cluster(
     node: Node, model: str = "h100", count: int = 2, **settings: Any
 ) -> NvidiaHost:
-    """For the real runtime, which has to find the driver's files and nodes at the machine's paths."""
+    """For the real runtime, which looks for the driver's files at the machine's own paths."""
     host = NvidiaHost(node.host_root, model, count, driver_root=OPERATOR_ROOT, real_nodes=True)
     host.show_to_runtime()
     node.install("nvidia", **settings)
@@ -33,7 +33,8 @@ class NvidiaNode:
 
     def start(self, devices: int = 0, **settings: Any) -> None:
         """Waits until that many devices are published, if any."""
-        self.node.install("nvidia", **{"health_interval_ms": 200, **settings})
+        settings.setdefault("health_interval_ms", 200)
+        self.node.install("nvidia", **settings)
         self.node.start()
         if devices:
             self.wait_for_devices(devices)
