@@ -50,7 +50,7 @@ add_subdirectory(packaging/image)
 
 # All that `cmake --install` needs, for packaging from a build directory that also has tests.
 add_custom_target(installable)
-add_dependencies(installable polydra polydra-controller kubectl-polydra polydra-copy-if-present fake furiosa nvidia tpu tt)
+add_dependencies(installable polydra polydra-controller kubectl-polydra polydra-copy-if-present amd fake furiosa nvidia tpu tt)
 
 if(BUILD_TESTING)
   enable_testing()

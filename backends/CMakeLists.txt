@@ -40,6 +40,7 @@ function(add_backend_module backend name)
   install(TARGETS ${target} DESTINATION lib/dra-backends/${backend})
 endfunction()
 
+add_subdirectory(amd)
 add_subdirectory(common)
 add_subdirectory(fake)
 add_subdirectory(furiosa)

@@ -37,5 +37,11 @@ add_unit_tests(nvidia_tests unit/backends/nvidia polydra_nvidia_parts)
 add_unit_tests(tt_tests unit/backends/tt polydra_tt_parts)
 target_compile_definitions(tt_tests PRIVATE TESTS="${CMAKE_CURRENT_SOURCE_DIR}/support")
 
+# This is loaded ahead of any sanitizer's runtime, so it cannot use one.
+add_library(amd_driver_shim MODULE support/libraries/amd_driver_shim.c)
+set_target_properties(amd_driver_shim PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY support/libraries)
+target_compile_options(amd_driver_shim PRIVATE -fno-sanitize=all)
+target_link_options(amd_driver_shim PRIVATE -fno-sanitize=all)
+
 add_subdirectory(unit/backends/common)
 add_subdirectory(bench/stopwatch)
