@@ -1,4 +1,4 @@
-"""AMD GPUs and their partitions, with a test for each failure that users of AMD's software report."""
+"""AMD GPUs and their partitions, with each failure that users of AMD's software report."""
 
 import ctypes
 import json

@@ -13,7 +13,10 @@ spec:
             count: 2
             selectors:
               - cel:
-                  expression: device.attributes["gpu.amd.com"].?computePartition == optional.of("cpx")
+                  # A GPU that cannot be split has no such attribute.
+                  expression: >-
+                    has(device.attributes["gpu.amd.com"].computePartition) &&
+                    device.attributes["gpu.amd.com"].computePartition == "cpx"
       constraints:
         - matchAttribute: gpu.amd.com/uniqueID
 ---
