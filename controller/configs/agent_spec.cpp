@@ -71,9 +71,29 @@ bool names_a_host(std::string_view address) {
          host != "unix";
 }
 
+bool runs_gpu_backend(const Json& spec, const char* backend) {
+  return bool_of(member(member(spec, "backends"), backend), "enabled") &&
+         !brings_own_backend(spec, backend);
+}
+
+void add_gpu_needs(const Json& spec, const Json& backends, Needs& needs) {
+  const bool has_amd = runs_gpu_backend(spec, "amd");
+  needs.sees_root = runs_gpu_backend(spec, "nvidia");
+  needs.serves_gpus = has_amd || needs.sees_root;
+  needs.partitions_gpus = has_amd && bool_of(member(backends, "amd"), "partition_on_demand");
+  if (!needs.sees_root) return;
+  needs.hook_dir = cleaned(text_of(member(backends, "nvidia"), "hook_dir"));
+  if (!needs.hook_dir.empty() && (needs.hook_dir.front() != '/' || needs.hook_dir == "/")) {
+    throw InvalidSpec(
+        "backends.nvidia.hook_dir needs the absolute path of a directory of its own, since it is "
+        "mounted from the node");
+  }
+}
+
 Needs needs_of(const Json& spec, Json& backends) {
   Needs needs;
   add_tpu_needs(spec, backends["tpu"], needs);
+  add_gpu_needs(spec, backends, needs);
   const auto& tt = backends["tt"];
   needs.resets_chips = bool_of(tt, "enabled") && text_or(tt, "reset", "never") != "never";
   TextMap addresses{{"TT_FABRIC_ADDRESS", text_of(tt, "fabric_address")},
@@ -85,18 +105,18 @@ Needs needs_of(const Json& spec, Json& backends) {
   for (const auto& address : addresses)
     needs.cluster_dns |= bool_of(tt, "enabled") && names_a_host(address.second);
   // Only a privileged container may open a device node that it was not allocated.
-  needs.privileged = bool_of(spec, "privileged", needs.resets_chips);
+  needs.privileged = bool_of(spec, "privileged", needs.resets_chips || needs.serves_gpus);
   if (const auto& fake = backends["fake"]; bool_of(fake, "enabled"))
     needs.fake_control = text_or(fake, "control_dir", "/run/polydra/fake");
   return needs;
 }
 
-std::map<std::string, ClassSpec> classes_in(const Json& json, const Json& backends) {
+std::map<std::string, ClassSpec> classes_in(const Json& spec, const Json& backends) {
+  const auto& json = member(spec, "deviceClasses");
   std::map<std::string, ClassSpec> classes;
   for (const auto& backend : backends.items()) {
     if (!bool_of(json, "create", true) || !bool_of(backend.value(), "enabled")) continue;
-    for (const auto& one : classes_of_backend(backend.key(), backend.value()))
-      classes[one.name] = one;
+    for (const auto& one : classes_of_backend(spec, backend.key())) classes[one.name] = one;
   }
   for (const auto& extra : items_of(json, "extra"))
     classes[text_of(extra, "name")] = parse_class(extra);
@@ -134,6 +154,10 @@ void harden(const Json& spec, AgentSpec& agent) {
 
   refuse_if(bool_of(spec, "hostNetwork"), "hostNetwork", "the host's network");
   refuse_if(bool_of(spec, "privileged"), "privileged", "a privileged container");
+  for (const char* backend : gpu_backends) {
+    refuse_if(runs_gpu_backend(spec, backend), fmt::format("backends.{}.enabled", backend),
+              "a privileged container", "remove it, and serve those nodes from a second release");
+  }
   auto& tpu = agent.backends["tpu"];
   for (const std::string key : {"tune_network", "allow_unsafe_interrupts"}) {
     refuse_if(bool_of(tpu, "enabled") && bool_of(tpu, key), "backends.tpu." + key,
@@ -219,7 +243,7 @@ AgentSpec parse_agent_spec(const Json& spec) {
   agent.needs.shares_tmp = !hardened && !agent.paths.creates_tpu_directories &&
                            !agent.needs.tpu_logs.empty() &&
                            !agent.backends["tpu"].contains("log_dir");
-  if (agent.dra) agent.classes = classes_in(member(spec, "deviceClasses"), agent.backends);
+  if (agent.dra) agent.classes = classes_in(spec, agent.backends);
   for (const auto& one : items_of(spec, "backendImages")) {
     agent.backend_images.push_back({text_of(one, "name"), text_of(one, "image"),
                                     cleaned(text_or(one, "path", "/usr/lib/dra-backends")),

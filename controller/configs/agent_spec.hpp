@@ -37,6 +37,13 @@ struct Needs {
   bool tunes_network = false;
   bool tunes_modules = false;
   bool resets_chips = false;
+  /// Whether one of gpu_backends is on.
+  bool serves_gpus = false;
+  /// The NVIDIA backend reads the driver under the node's root, and makes missing device nodes.
+  bool sees_root = false;
+  bool partitions_gpus = false;
+  /// Empty unless the NVIDIA backend has that setting.
+  std::string hook_dir{};
   /// These three are empty unless their backend is on.
   std::string tpu_env_file{};
   std::string tpu_logs{};

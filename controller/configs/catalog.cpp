@@ -23,6 +23,16 @@ bool is_offered(const ClassSpec& one, const Json& settings) {
   return to_text(partitions).find(one.name[0]) != std::string::npos;
 }
 
+bool is_gpu_backend(const std::string& backend) {
+  return std::ranges::count(gpu_backends, backend) > 0;
+}
+
+// Under another driver name, mig.nvidia.com is left to the vendor's driver too.
+std::string name_under(const ClassSpec& one, const std::string& driver) {
+  if (one.name.ends_with(one.driver)) return with_each_replaced(one.name, one.driver, driver);
+  return one.name.substr(0, one.name.find('.') + 1) + driver;
+}
+
 }  // namespace
 
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
@@ -40,16 +50,26 @@ const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
   return classes;
 }
 
-std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json& settings) {
+bool brings_own_backend(const Json& spec, const std::string& backend) {
+  const auto& images = items_of(spec, "backendImages");
+  if (images.empty() || !is_gpu_backend(backend)) return false;
+  const auto& settings = member(member(spec, "backends"), backend);
+  const auto has_its_name = [&](const Json& image) { return text_of(image, "name") == backend; };
+  return std::ranges::any_of(images, has_its_name) ||
+         (!settings.empty() && !settings.contains("enabled"));
+}
+
+std::vector<ClassSpec> classes_of_backend(const Json& spec, const std::string& backend) {
   const auto found = built_in_classes().find(backend);
-  if (found == built_in_classes().end()) return {};
+  if (found == built_in_classes().end() || brings_own_backend(spec, backend)) return {};
+  const auto& settings = member(member(spec, "backends"), backend);
   auto classes = found->second;
   std::erase_if(classes, [&](const ClassSpec& one) { return !is_offered(one, settings); });
   const auto driver = core::lower_case(text_of(settings, "driver_name"));
-  if (driver.empty()) return classes;
+  if (driver.empty() || driver == found->second.front().driver) return classes;
   for (auto& one : classes) {
-    one = {with_each_replaced(one.name, one.driver, driver), driver,
-           with_each_replaced(one.selector, one.driver, driver), one.extended_resource};
+    one = {name_under(one, driver), driver, with_each_replaced(one.selector, one.driver, driver),
+           one.extended_resource};
   }
   return classes;
 }
@@ -62,9 +82,10 @@ ClassSpec parse_class(const Json& json) {
 Json complete_backends(const Json& spec) {
   Json backends = members_of(spec, "backends");
   for (const auto& known : built_in_classes()) {
+    if (brings_own_backend(spec, known.first)) continue;
     auto& settings = backends[known.first];
     const bool has_chips = known.first != "fake" || int_of(settings, "chips").value_or(0) > 0;
-    settings["enabled"] = bool_of(settings, "enabled", true) && has_chips;
+    settings["enabled"] = bool_of(settings, "enabled", !is_gpu_backend(known.first)) && has_chips;
   }
   return backends;
 }

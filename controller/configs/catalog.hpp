@@ -1,6 +1,8 @@
 // What is known of the backends in Polydra's own image.
 #pragma once
 
+#include <array>
+
 #include "controller/objects/meta.hpp"
 
 namespace polydra::controller {
@@ -25,8 +27,16 @@ inline constexpr const char* class_digest_annotation = "polydra.dev/definition";
 /// The usual DeviceClasses of each backend. The first has the driver's name.
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes();
 
-/// A built-in backend's classes, under the driver_name that its settings give. Others have none.
-std::vector<ClassSpec> classes_of_backend(const std::string& backend, const Json& settings);
+/// The built-in backends that are off until they are enabled, and that need a privileged container.
+inline constexpr std::array gpu_backends{"nvidia", "amd"};
+
+/// Whether the spec uses the name of one of gpu_backends for a backend of its own, as it could
+/// before they were built in. Such a backend is on by default, and gets no privileges and no
+/// classes.
+bool brings_own_backend(const Json& spec, const std::string& backend);
+
+/// A built-in backend's classes, under the driver_name that the spec gives it. Others have none.
+std::vector<ClassSpec> classes_of_backend(const Json& spec, const std::string& backend);
 
 /// From an item of deviceClasses.extra.
 ClassSpec parse_class(const Json& json);

@@ -82,14 +82,23 @@ Json mount_inputs(const AgentSpec& agent) {
   const auto& paths = agent.paths;
   const auto& needs = agent.needs;
   const auto parent_of = [](const core::fs::path& path) { return path.parent_path().string(); };
-  const auto& tpu_env = needs.tpu_env_file;
+  const auto tpu_env = needs.sees_root ? "" : needs.tpu_env_file;
   const bool copies_tpu_env = !paths.creates_tpu_directories;
+  const auto plugins = paths.kubelet + "/plugins";
+  const bool has_hook_dir =
+      needs.hook_dir == paths.state || needs.hook_dir == paths.cdi || needs.hook_dir == plugins;
+  const bool hides_rivals = agent.dra && parent_of(device_plugins_dir) != paths.kubelet;
   return {{"stateDir", paths.state},
           {"cdiDir", paths.cdi},
           {"kubeletDir", paths.kubelet},
-          {"pluginsDir", agent.dra ? paths.kubelet + "/plugins" : ""},
+          {"rootDir", needs.sees_root ? paths.root : ""},
+          {"hookDir", has_hook_dir ? "" : needs.hook_dir},
+          {"makesDeviceNodes", needs.sees_root},
+          {"partitionsGpus", needs.partitions_gpus},
+          {"pluginsDir", agent.dra || needs.sees_root ? plugins : ""},
           {"registrarDir", agent.dra ? paths.kubelet + "/plugins_registry" : ""},
           {"devicePluginsDir", agent.dra ? "" : device_plugins_dir},
+          {"rivalPluginsDir", needs.serves_gpus && hides_rivals ? device_plugins_dir : ""},
           {"backendsParent", parent_of(paths.backends)},
           {"featuresDir", paths.features},
           {"tpuEnvDir", copies_tpu_env ? "" : parent_of(tpu_env)},
@@ -179,7 +188,8 @@ Json agent_pod(const AgentSpec& agent, KubernetesVersion version) {
   pod["dnsPolicy"] = agent.needs.host_network ? on_the_host : "ClusterFirst";
   pod["containers"].push_back(agent_container(agent));
   const auto inputs = mount_inputs(agent);
-  for (const auto& row : fixed_part("hostMounts")) {
+  for (auto row : fixed_part("hostMounts")) {
+    if (bool_of(inputs, text_of(row, "writableIf"))) row.erase("readOnly");
     const auto input = row.contains("if") ? inputs.at(text_of(row, "if")) : Json(true);
     if (input.is_string() ? input.get<std::string>().empty() : input == false) continue;
     const auto path = row.value("path", input).get<std::string>();
@@ -216,7 +226,8 @@ std::string agent_toml(const AgentSpec& agent) {
                       {"metrics", {{"listen", agent.listen}}},
                       {"labels", {{"feature_dir", "/features"}}},
                       {"backends", agent.backends}});
-  if (!agent.dra) config["kubernetes"]["device_plugins_dir"] = device_plugins_dir;
+  if (!agent.dra || agent.needs.serves_gpus)
+    config["kubernetes"]["device_plugins_dir"] = device_plugins_dir;
   if (!agent.certificate_secret.empty()) {
     config["metrics"].update({{"tls_certificate", fmt::format("{}/tls.crt", certificate_directory)},
                               {"tls_key", fmt::format("{}/tls.key", certificate_directory)},

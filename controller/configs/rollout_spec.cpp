@@ -108,7 +108,7 @@ void name_devices(const Json& spec, RolloutSpec& rollout) {
     throw InvalidSpec(
         "rollout.backend is {}, which this config leaves off, so it could report no version",
         rollout.backend);
-  auto classes = classes_of_backend(rollout.backend, settings);
+  auto classes = classes_of_backend(spec, rollout.backend);
   if (rollout.driver_name.empty())
     rollout.driver_name = classes.empty() ? text_of(settings, "driver_name") : classes[0].driver;
   if (rollout.driver_name.empty()) {

@@ -4,7 +4,7 @@ description: Polydra with its controller, Node Feature Discovery and JobSet, as 
 type: application
 version: 0.1.2
 appVersion: 0.1.2
-keywords: [dra, accelerator, tpu, tenstorrent, furiosa]
+keywords: [dra, accelerator, tpu, tenstorrent, furiosa, gpu, nvidia, amd]
 dependencies:
   - name: polydra
     version: "*"

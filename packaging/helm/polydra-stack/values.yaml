@@ -13,7 +13,16 @@ node-feature-discovery:
   master:
     config:
       # The namespaces of the agents' labels. Listed here, they pass even if you set denyLabelNs.
-      extraLabelNs: [polydra.dev, fake.polydra.dev, tpu.google.com, tenstorrent.com, furiosa.ai, cloud.google.com]
+      extraLabelNs:
+        - polydra.dev
+        - fake.polydra.dev
+        - tpu.google.com
+        - cloud.google.com
+        - tenstorrent.com
+        - furiosa.ai
+        - nvidia.com
+        - amd.com
+        - beta.amd.com
   worker:
     # Accelerator nodes are usually tainted, and the worker tolerates nothing by default.
     tolerations:
@@ -22,7 +31,7 @@ node-feature-discovery:
     config:
       sources:
         pci:
-          # These defaults make the labels pci-1200_1e52.present and pci-1200_1ed2.present, which
+          # These defaults make labels such as pci-1200_1e52.present and pci-0302_10de.present, which
           # the example AcceleratorConfigs select. Any other fields would rename them.
           deviceClassWhitelist: ["03", "0b40", "12"]
           deviceLabelFields: [class, vendor]

@@ -51,6 +51,9 @@ backends:
     enabled: true
   furiosa:
     enabled: true
+  # These two are off unless they have `enabled: true`, which makes the agent's container privileged.
+  nvidia: {}
+  amd: {}
   fake:
     chips: 0
 
@@ -61,7 +64,8 @@ config:
     level: info
     format: text
 
-# Backends that vendors ship as images. Each image needs a `cp`.
+# Backends that vendors ship as images. Each image needs a `cp`. One that is named nvidia or amd
+# takes that backend's place, and gets none of its privileges or classes.
 #   - name: acme
 #     image: registry.example.com/acme/backend:1.0
 #     path: /usr/lib/dra-backends  # The default
@@ -89,7 +93,7 @@ hostPaths:
   # Where Node Feature Discovery reads labels. "" for none; auto for its usual directory, unless the
   # cluster is seen not to have it.
   features: auto
-  # Holds dev, sys, proc and etc. Another directory can hold a simulated machine.
+  # Holds dev, sys, proc, etc and NVIDIA's driver. Another directory can hold a simulated machine.
   root: /
   # True mounts /etc/tpu and /tmp/tpu_logs, and so makes them on every node. Otherwise tpu-env is
   # copied when the pod starts, and the agent has the node's /tmp.

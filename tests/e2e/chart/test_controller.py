@@ -44,6 +44,22 @@ VALUES = [
         "deviceClasses": {"extra": [{"name": "acme.example.com", "driver": "acme.example.com"}]},
         "config": {"on_unhealthy": "evict", "timeouts": {"call_seconds": 5}},
     },
+    {
+        "hostPaths": {"kubelet": "/run/k", "root": "/sim/"},
+        "backends": {
+            "nvidia": {"enabled": True, "hook_dir": "/opt/hook/", "driver_name": "gpu.example.com"},
+            "amd": {"enabled": True, "partition_on_demand": True},
+        },
+    },
+    {
+        "mode": "device-plugin",
+        "backendImages": [{"name": "amd", "image": "own:1"}],
+        "backends": {"nvidia": {"enabled": True, "hook_dir": "/var/lib/polydra"}},
+    },
+    {
+        "backendImages": [{"name": "acme", "image": "acme:1"}],
+        "backends": {"nvidia": {"own_setting": 1}, "amd": {"enabled": True}},
+    },
 ]
 
 

@@ -218,3 +218,5 @@ def test_the_first_releases_values_alone_are_enough(root):
 def test_the_controller_is_told_what_a_config_does_not_inherit():
     objects = Rendered(controller={"enabled": True}, backends={"tpu": {"log_dir": "/l"}}).objects
     assert config_defaults(objects)["notInherited"] == ["backends.tpu.log_dir"]
+    objects = Rendered(controller={"enabled": True}, backends={"amd": {"enabled": True}}).objects
+    assert config_defaults(objects)["notInherited"] == ["backends.amd.enabled"]

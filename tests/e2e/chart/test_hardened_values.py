@@ -54,6 +54,8 @@ def test_the_agent_has_no_more_of_its_node_or_the_cluster_than_it_needs():
         ("backends.tpu.tune_network=true", None),
         ("backends.tpu.allow_unsafe_interrupts=true", None),
         ("backends.tt.reset=on-request", None),
+        ("backends.nvidia.enabled=true", None),
+        ("backends.amd.enabled=true", None),
         ("backends.tt.fabric_address=localhost:50053", None),
         ("kubeletPlugin.containers.networkOptimizer.enabled=true", None),
         ("kubeletPlugin.containers.vbarControlAgent.enabled=true", None),

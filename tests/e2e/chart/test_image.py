@@ -24,7 +24,8 @@ def test_every_program_and_backend_finds_its_libraries(files):
     (loader,) = files.glob("usr/lib*/ld-linux*")
     backends = set(files.glob("usr/lib/dra-backends/**/*.so"))
     modules = {"http", "metrics", "fabric"}
-    assert {path.stem for path in backends} == {"fake", "furiosa", "tpu", "tt", *modules}
+    included = {"amd", "fake", "furiosa", "nvidia", "tpu", "tt"}
+    assert {path.stem for path in backends} == included | modules
     for path in [*backends, *files.glob("usr/bin/*"), *files.glob("usr/libexec/polydra/*")]:
         assert "libc.so.6" in run(
             "chroot", files, inside(files, loader), "--list", inside(files, path)
@@ -32,7 +33,8 @@ def test_every_program_and_backend_finds_its_libraries(files):
 
 
 def test_it_has_what_is_loaded_on_demand_and_no_other_program(files):
-    for name in ("libcurl.so.4", "libstdc++.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"):
+    for_nvml = ("libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
+    for name in ("libcurl.so.4", "libstdc++.so.6", *for_nvml):
         assert list(files.glob(f"usr/lib/*/{name}"))
     assert all(path.name.startswith("polydra") for path in files.glob("usr/*bin/*"))
 

@@ -78,6 +78,8 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
         ("kubeletPlugin.nodeselector.a=b", "nodeselector"),
         ("backends.fake.chips=many", "chips"),
         ("backends.tt.reset=sometimes", "reset"),
+        ("backends.nvidia.hook_dir=relative", "hook_dir"),
+        ("backends.amd.partition_on_demand=yes", "partition_on_demand"),
         ("config.state_dir=/elsewhere", "state_dir"),
         ("config.log.format=xml", "format"),
         ("hostPaths.kubelet=relative", "kubelet"),
@@ -133,7 +135,7 @@ def test_access_to_the_node_follows_the_backends(values, host_network, written):
     assert rendered.host_paths(writable=True) == ALWAYS_WRITTEN | written
 
 
-def test_only_resetting_chips_takes_privilege():
+def test_resetting_chips_takes_privilege():
     rendered = Rendered(backends={"tt": {"reset": "on-request"}})
     assert rendered.agent["securityContext"]["privileged"]
     assert "/proc/driver" in rendered.host_paths(writable=False)
@@ -239,7 +241,9 @@ def test_only_partitions_that_are_offered_have_a_class(partitions, sizes):
 def test_classes_and_permissions_are_those_of_the_examples():
     files = [*EXAMPLES.glob("*/device*class*.yaml"), EXAMPLES / "rbac.yaml"]
     examples = [one for file in files for one in yaml.safe_load_all(file.read_text())]
-    rendered = Rendered(backends={"fake": {"chips": 1}})
+    enabled = {file.parent.name: {"enabled": True} for file in files[:-1]}
+    gpus = {name: enabled[name] for name in enabled.keys() & {"nvidia", "amd"}}
+    rendered = Rendered(backends={"fake": {"chips": 1}, **gpus})
     assert classes(rendered.objects) == classes(examples)
     assert rendered.permissions() == permissions_in(examples)
 

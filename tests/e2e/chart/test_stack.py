@@ -110,6 +110,7 @@ def test_one_release_brings_every_vendors_labels_to_the_worker(node, release, st
         assert {"pci-1200_1e52", "pci-1200_1ed2"} <= pci_labels(node.host_root, pci)
         allowed = set(given["master"]["config"]["extraLabelNs"])
         allowed.remove("cloud.google.com")  # Only the hosts of a sub-slice have such labels.
+        allowed -= {"nvidia.com", "amd.com", "beta.amd.com"}  # Their backends are off here.
         wait_until_equal(lambda: {label.partition("/")[0] for label in labels()}, allowed)
 
         with pytest.raises(CommandError, match="jobset is enabled, but the cluster lacks its CRDs"):

@@ -28,6 +28,8 @@ TEST_CASE("a config that contradicts a hardened release is refused by the field'
       {"backends.tpu.allow_unsafe_interrupts",
        R"({"backends": {"tpu": {"allow_unsafe_interrupts": true}}})"},
       {"backends.tt.reset", R"({"backends": {"tt": {"reset": "always"}}})"},
+      {"backends.nvidia.enabled", R"({"backends": {"nvidia": {"enabled": true}}})"},
+      {"backends.amd.enabled", R"({"backends": {"amd": {"enabled": true}}})"},
       {"a loopback address in backends.tt.fabric_address",
        R"({"backends": {"tt": {"fabric_address": "127.0.0.1:50053"}}})"},
       {"env sets POLYDRA_METRICS_AUTHENTICATION",
@@ -43,6 +45,8 @@ TEST_CASE("a hardened release accepts what only resembles a contradiction") {
   for (const auto* spec : {R"({"hostNetwork": false, "privileged": false})",
                            R"({"backends": {"tt": {"reset": "always", "enabled": false}}})",
                            R"({"backends": {"tt": {"reset": "never", "fabric_address": "a:1"}}})",
+                           R"({"backends": {"amd": {"enabled": true}},
+                               "backendImages": [{"name": "amd", "image": "own"}]})",
                            R"({"podLabels": {"team": "ml"}})"}) {
     CHECK(hardened_refusal(spec).empty());
   }

@@ -13,16 +13,24 @@ void put(const core::fs::path& file, std::string_view text) {
 TEST_CASE("node labels: accelerators on the PCI bus have one, and other devices none") {
   const core::TemporaryDir sys;
   CHECK(pci_labels(sys.path).empty());
-  const std::vector<std::array<const char*, 3>> devices{{"0000:01:00.0", "0x120000\n", "0x1e52\n"},
-                                                        {"0000:02:00.0", "0x120000\n", "0x1ed2\n"},
-                                                        {"0000:03:00.0", "0x020000\n", "0x8086\n"},
-                                                        {"0000:04:00.0", "", ""}};
+  const std::vector<std::array<const char*, 3>> devices{
+      {"0000:01:00.0", "0x120000\n", "0x1e52\n"},
+      {"0000:02:00.0", "0x120000\n", "0x1ed2\n"},
+      {"0000:03:00.0", "0x020000\n", "0x8086\n"},
+      {"0000:04:00.0", "", ""},
+      {"0000:05:00.0", "0x030200\n", "0x10de\n"},
+      {"0000:06:00.0", "0x120000\n", "0x1002\n"},
+      // An NVSwitch, and the audio function of a graphics card.
+      {"0000:07:00.0", "0x068000\n", "0x10de\n"},
+      {"0000:08:00.1", "0x040300\n", "0x1002\n"}};
   for (const auto& [address, code, vendor] : devices) {
     put(sys.path / "bus/pci/devices" / address / "class", code);
     put(sys.path / "bus/pci/devices" / address / "vendor", vendor);
   }
   CHECK(pci_labels(sys.path) ==
-        TextMap{{"feature.node.kubernetes.io/pci-1200_1e52.present", "true"},
+        TextMap{{"feature.node.kubernetes.io/pci-0302_10de.present", "true"},
+                {"feature.node.kubernetes.io/pci-1200_1002.present", "true"},
+                {"feature.node.kubernetes.io/pci-1200_1e52.present", "true"},
                 {"feature.node.kubernetes.io/pci-1200_1ed2.present", "true"}});
 }
 

@@ -139,11 +139,11 @@ spec:
                   description: By default, only if the TPU backend tunes the network.
                   type: boolean
                 privileged:
-                  description: By default, only if the Tenstorrent backend resets chips.
+                  description: By default, only if the NVIDIA or AMD backend is on, or the Tenstorrent backend resets chips.
                   type: boolean
                 mode: {type: string, enum: [dra, device-plugin]}
                 backends:
-                  description: Each is the agent's table [backends.NAME]. As in the chart, tpu, tt and furiosa are on unless turned off.
+                  description: Each is the agent's table [backends.NAME]. As in the chart, tpu, tt and furiosa are on unless turned off, and nvidia and amd are off unless turned on.
                   type: object
                   additionalProperties:
                     type: object
@@ -155,6 +155,7 @@ spec:
                       chips: {type: integer, minimum: 0}
                       tune_network: {type: boolean}
                       allow_unsafe_interrupts: {type: boolean}
+                      partition_on_demand: {type: boolean}
                 config:
                   description: The agent's general keys, other than paths.
                   type: object

@@ -72,6 +72,7 @@ securityContext:
 #   path       The directory on the node. By default it is the input's value.
 #   underRoot  The directory lies under hostPaths.root, and the pod sees it under /host.
 #   at         Where the pod sees the directory, if not at the node's own path.
+#   writableIf The input that takes readOnly away.
 #   create     The kubelet makes the directory if it is missing.
 #   propagate  The pod follows the node's mounts. Otherwise it would pin other pods' volumes.
 hostMounts:
@@ -80,11 +81,17 @@ hostMounts:
   # The whole directory is mounted, since the kubelet replaces its checkpoint there by a rename.
   # Sockets are announced by path, so the kubelet's directories keep the node's paths.
   - {name: kubelet, if: kubeletDir, readOnly: true, propagate: true}
-  - {name: dev, path: /dev, underRoot: true, readOnly: true}
-  - {name: sys, path: /sys, underRoot: true, readOnly: true}
+  # NVIDIA's driver may be anywhere, and may be mounted late or replaced. Nothing can be mounted under
+  # this at a path that the node lacks, so the TPU backend then reads tpu-env through it too.
+  - {name: node-root, if: rootDir, at: /host, readOnly: true, propagate: true}
+  - {name: nvidia-hook, if: hookDir, create: true}
+  - {name: dev, path: /dev, underRoot: true, readOnly: true, writableIf: makesDeviceNodes}
+  - {name: sys, path: /sys, underRoot: true, readOnly: true, writableIf: partitionsGpus}
   - {name: kubelet-plugins, if: pluginsDir, propagate: true}
   - {name: kubelet-registrar, if: registrarDir}
   - {name: kubelet-device-plugins, if: devicePluginsDir}
+  # A GPU backend stays idle beside its vendor's device plugin, which shows in the checkpoint here.
+  - {name: kubelet-device-plugins, if: rivalPluginsDir, readOnly: true}
   # The parent of hostPaths.backends, which then need not exist yet: /usr is often read-only.
   - {name: host-backends, if: backendsParent, at: /host-backends, readOnly: true}
   - {name: features, if: featuresDir, at: /features, create: true}

@@ -25,6 +25,15 @@ furiosa:
     selector: device.attributes["npu.furiosa.ai"].coreCount == 2
   - name: 1core.npu.furiosa.ai
     selector: device.attributes["npu.furiosa.ai"].coreCount == 1
+nvidia:
+  - name: gpu.nvidia.com
+    selector: device.attributes["gpu.nvidia.com"].type == "gpu"
+    extendedResourceName: nvidia.com/gpu
+  - name: mig.nvidia.com
+    selector: device.attributes["gpu.nvidia.com"].type == "mig"
+amd:
+  - name: gpu.amd.com
+    extendedResourceName: amd.com/gpu
 fake:
   - name: fake.polydra.dev
     selector: device.attributes["fake.polydra.dev"].unit == "chip"

@@ -32,7 +32,11 @@ else is installed on a node can only add to them. */ -}}
 {{- $kubernetes := dict "kubelet_dir" $plan.kubeletDir "claim_status" .Values.rbac.writeClaimStatus -}}
 {{- if $plan.dra -}}
   {{- $_ := merge $kubernetes (dict "plugins_dir" $plan.pluginsDir "registrar_dir" $plan.registrarDir) -}}
-{{- else -}}
+{{- else if $plan.seesRoot -}}
+  {{- /* NVIDIA's hook goes there if state_dir is noexec. */ -}}
+  {{- $_ := set $kubernetes "plugins_dir" $plan.pluginsDir -}}
+{{- end -}}
+{{- if or (not $plan.dra) $plan.gpus -}}
   {{- $_ := set $kubernetes "device_plugins_dir" $plan.devicePluginsDir -}}
 {{- end -}}
 {{- $own := dict
@@ -55,11 +59,12 @@ values than an unchanged chart, as a JSON list. */}}
 {{- define "polydra.notInherited" -}}
 {{- $fields := list -}}
 {{- $unchanged := dict "tpu.env_file" "/etc/tpu/tpu-env" "tt.reset" "never" "fake.chips" 0 -}}
+{{- $offByDefault := include "polydra.includedGpuBackends" . | fromJsonArray -}}
 {{- range $name, $settings := include "polydra.backends" . | fromJson -}}
   {{- range $key, $value := $settings -}}
     {{- $field := print $name "." $key -}}
     {{- /* The fake backend is on if it has chips, which is a setting of its own. */ -}}
-    {{- $usual := eq $key "enabled" | ternary (or (ne $name "fake") $value) (get $unchanged $field) -}}
+    {{- $usual := eq $key "enabled" | ternary (and (not (has $name $offByDefault)) (or (ne $name "fake") $value)) (get $unchanged $field) -}}
     {{- if and (not (kindIs "invalid" $value)) (ne (toJson $value) (toJson $usual)) -}}
       {{- $fields = append $fields (print "backends." $field) -}}
     {{- end -}}

@@ -67,7 +67,8 @@ device twice, and the jobs that follow this annotation send no token. */}}
 {{- fail (printf "%s needs %s, which hardened.enabled does not give; %s" (index . 0) (index . 1) (index . 2)) -}}
 {{- end -}}
 
-{{/* Takes the context and the backends' settings, and refuses values that contradict hardened.enabled. */}}
+{{/* Takes the context, the GPU backends that are on, and the backends' settings. Refuses values that
+contradict hardened.enabled. */}}
 {{- define "polydra.requireHardenable" -}}
 {{- $pod := (first .).Values.kubeletPlugin -}}
 {{- $tpu := (last .).tpu -}}
@@ -82,6 +83,9 @@ device twice, and the jobs that follow this annotation send no token. */}}
 {{- end -}}
 {{- if and $tt.enabled (ne (dig "reset" "never" $tt) "never") -}}
   {{- include "polydra.contradiction" (list "backends.tt.reset" "a privileged container" "set it to never") -}}
+{{- end -}}
+{{- range index . 1 -}}
+  {{- include "polydra.contradiction" (list (printf "backends.%s.enabled" .) "a privileged container" "set it to false, and serve those nodes from a second release") -}}
 {{- end -}}
 {{- if and $tt.enabled (regexMatch `^(localhost:|127\.|\[::1\]:)` (toString $tt.fabric_address)) -}}
   {{- include "polydra.contradiction" (list "a loopback address in backends.tt.fabric_address" "the host's network" "remove it, and set TT_FABRIC_ADDRESS to $(NODE_IP):PORT in kubeletPlugin.containers.plugin.env") -}}

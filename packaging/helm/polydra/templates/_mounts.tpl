@@ -5,14 +5,21 @@ its volumeMount. */}}
 {{- $paths := .Values.hostPaths -}}
 {{- $tpu := $plan.backends.tpu.enabled -}}
 {{- $fake := $plan.backends.fake -}}
+{{- $hookDir := "" -}}
+{{- with and $plan.seesRoot (dig "nvidia" "hook_dir" "" $plan.backends) }}{{ $hookDir = clean . }}{{ end -}}
 {{- $inputs := merge (pick $plan "kubeletDir" "featuresDir" "sharesTmp" "tunesNetwork" "tunesModules" "resetsChips") (dict
   "stateDir" $paths.state
   "cdiDir" $paths.cdi
-  "pluginsDir" (and $plan.dra $plan.pluginsDir)
+  "rootDir" (and $plan.seesRoot (clean $paths.root))
+  "hookDir" (and (not (has $hookDir (list (clean $paths.state) (clean $paths.cdi) $plan.pluginsDir))) $hookDir)
+  "makesDeviceNodes" $plan.seesRoot
+  "partitionsGpus" (and (has "amd" $plan.gpus) (dig "amd" "partition_on_demand" false $plan.backends))
+  "pluginsDir" (and (or $plan.dra $plan.seesRoot) $plan.pluginsDir)
   "registrarDir" (and $plan.dra $plan.registrarDir)
   "devicePluginsDir" (and (not $plan.dra) $plan.devicePluginsDir)
+  "rivalPluginsDir" (and $plan.dra $plan.gpus (ne $plan.kubeletDir "/var/lib/kubelet") $plan.devicePluginsDir)
   "backendsParent" (and $paths.backends (dir (clean (toString $paths.backends))))
-  "tpuEnvDir" (and $tpu (not $plan.copiesTpuEnv) (dir $plan.tpuEnv))
+  "tpuEnvDir" (and $tpu (not $plan.copiesTpuEnv) (not $plan.seesRoot) (dir $plan.tpuEnv))
   "tpuEnvTop" (and $plan.copiesTpuEnv (regexFind "^/[^/]+" $plan.tpuEnv))
   "tpuLogsDir" (and (or $tpu .Values.kubeletPlugin.containers.logCollector.enabled) (not $plan.sharesTmp) $plan.tpuLogs)
   "clearsHugepages" $plan.backends.tt.enabled
@@ -28,10 +35,11 @@ its volumeMount. */}}
       {{- $_ := set $mount "mountPath" (print "/host" $path) -}}
       {{- $path = print (trimSuffix "/" $paths.root) $path -}}
     {{- end -}}
-    {{- if $row.readOnly }}{{ $_ := set $mount "readOnly" true }}{{ end -}}
+    {{- $readOnly := and $row.readOnly (not (get $inputs (get $row "writableIf"))) -}}
+    {{- if $readOnly }}{{ $_ := set $mount "readOnly" true }}{{ end -}}
     {{- if $row.propagate -}}
       {{- $_ := set $mount "mountPropagation" "HostToContainer" -}}
-    {{- else if and $row.readOnly (semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version) -}}
+    {{- else if and $readOnly (semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version) -}}
       {{- $_ := set $mount "recursiveReadOnly" "IfPossible" -}}
     {{- end -}}
     {{- $hostPath := dict "path" $path "type" (empty $row.create | ternary "Directory" "DirectoryOrCreate") -}}

@@ -1,3 +1,17 @@
+{{/* Those of nvidia and amd that mean the backends in Polydra's image, as a JSON list. Earlier releases
+had neither, so values may use the name for a backend of their own. They do if one of backendImages
+has the name, or if there are such images and the table has settings but does not say `enabled`. */}}
+{{- define "polydra.includedGpuBackends" -}}
+{{- $included := list -}}
+{{- range $name := list "nvidia" "amd" -}}
+  {{- $settings := get $.Values.backends $name | default dict -}}
+  {{- $isOwn := and $.Values.backendImages $settings (not (hasKey $settings "enabled")) -}}
+  {{- range $.Values.backendImages }}{{ if eq .name $name }}{{ $isOwn = true }}{{ end }}{{ end -}}
+  {{- if not $isOwn }}{{ $included = append $included $name }}{{ end -}}
+{{- end -}}
+{{- toJson $included -}}
+{{- end -}}
+
 {{/* Each backend's settings, with kubeletPlugin.tpu folded in, as JSON. */}}
 {{- define "polydra.backends" -}}
 {{- $backends := deepCopy .Values.backends -}}
@@ -6,6 +20,11 @@
   {{- $enabled := dig "enabled" true $settings -}}
   {{- if eq $name "fake" }}{{ $enabled = and $enabled (gt (int $settings.chips) 0) }}{{ end -}}
   {{- $_ := set $backends $name (set $settings "enabled" $enabled) -}}
+{{- end -}}
+{{- /* The agent loads every backend that its configuration does not turn off. */ -}}
+{{- range $name := include "polydra.includedGpuBackends" . | fromJsonArray -}}
+  {{- $settings := get $backends $name | default dict -}}
+  {{- $_ := set $backends $name (set $settings "enabled" (dig "enabled" false $settings)) -}}
 {{- end -}}
 {{- $keys := dict "accelerator" "accelerator" "chipCount" "chip_count" "topology" "topology" "iciResiliency" "ici_resiliency" "envFilePath" "env_file" -}}
 {{- range $name, $value := .Values.kubeletPlugin.tpu -}}
@@ -24,9 +43,14 @@
 {{- $tpu := $backends.tpu -}}
 {{- $dra := eq .Values.mode "dra" -}}
 
+{{- $gpus := list -}}
+{{- range include "polydra.includedGpuBackends" . | fromJsonArray -}}
+  {{- if (get $backends .).enabled }}{{ $gpus = append $gpus . }}{{ end -}}
+{{- end -}}
+
 {{- $hardened := not (empty (include "polydra.hardened" .)) -}}
 {{- if $hardened -}}
-  {{- include "polydra.requireHardenable" (list . $backends) -}}
+  {{- include "polydra.requireHardenable" (list . $gpus $backends) -}}
   {{- range list "tune_network" "allow_unsafe_interrupts" }}{{ $_ := set $tpu . false }}{{ end -}}
 {{- end -}}
 
@@ -80,6 +104,8 @@ After --reuse-values from a chart that mounted both TPU directories, the key is 
 
 {{- dict
   "backends" $backends
+  "gpus" $gpus
+  "seesRoot" (has "nvidia" $gpus)
   "dra" $dra
   "hardened" $hardened
   "hostNetwork" $hostNetwork
@@ -89,7 +115,7 @@ After --reuse-values from a chart that mounted both TPU directories, the key is 
   "resetsChips" (and $backends.tt.enabled (ne (dig "reset" "never" $backends.tt) "never"))
   "tpuLogs" ($tpu.log_dir | default "/tmp/tpu_logs" | clean)
   "tpuEnv" ($tpu.env_file | default "/etc/tpu/tpu-env" | clean)
-  "copiesTpuEnv" $fromAbove
+  "copiesTpuEnv" (and $fromAbove (not (has "nvidia" $gpus)))
   "sharesTmp" $sharesTmp
   "scratch" ($sharesTmp | ternary "/scratch" "/tmp")
   "featuresDir" $features

@@ -17,7 +17,7 @@ securityContext. */}}
 {{- /* The agent needs these to remove what pods of any user have left in their TPU log directories. */ -}}
 {{- $capabilities := $plan.backends.tpu.enabled | ternary (list "DAC_OVERRIDE" "FOWNER") list -}}
 {{- /* Only a privileged container may open a device node that it was not allocated. */ -}}
-{{- include "polydra.securityContext" (dict "files" $.Files "capabilities" $capabilities "privileged" $plan.resetsChips "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
+{{- include "polydra.securityContext" (dict "files" $.Files "capabilities" $capabilities "privileged" (or $plan.resetsChips (not (empty $plan.gpus))) "given" .Values.kubeletPlugin.containers.plugin.securityContext) -}}
 {{- end -}}
 
 {{/* Not empty if the release, or its controller, makes pods with host paths. */}}

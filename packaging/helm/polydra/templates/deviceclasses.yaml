@@ -3,7 +3,9 @@
 {{- $api := include "polydra.resourceApi" . }}
 {{- $classes := dict }}
 {{- if .Values.deviceClasses.create }}
-  {{- range $backend, $usual := .Files.Get "files/device-classes.yaml" | fromYaml }}
+  {{- $catalog := .Files.Get "files/device-classes.yaml" | fromYaml }}
+  {{- range list "nvidia" "amd" }}{{ if not (has . $plan.gpus) }}{{ $_ := unset $catalog . }}{{ end }}{{ end }}
+  {{- range $backend, $usual := $catalog }}
     {{- $settings := get $plan.backends $backend }}
     {{- $own := (first $usual).name }}
     {{- $driver := $settings.driver_name | default $own | lower }}
@@ -12,7 +14,9 @@
       {{- /* The setting may be a number, a list or text with commas, and each size is one digit. */}}
       {{- $size := regexFind `^\dcore\.` .name | trunc 1 }}
       {{- if or (kindIs "invalid" $settings.partitions) (contains $size (toJson $settings.partitions)) }}
-        {{- $_ := set $classes (replace $own $driver .name) $class }}
+        {{- /* Under another driver name, mig.nvidia.com is left to the vendor's driver too. */}}
+        {{- $name := or (contains $own .name) (eq $own $driver) | ternary (replace $own $driver .name) (print (regexFind `^[^.]+\.` .name) $driver) }}
+        {{- $_ := set $classes $name $class }}
       {{- end }}
     {{- end }}
   {{- end }}
