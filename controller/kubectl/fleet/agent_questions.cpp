@@ -83,9 +83,7 @@ std::vector<Device> parse_agent_devices(const std::string& output) {
 }
 
 bool is_accelerator(const std::string& resource) {
-  // Partitions have names such as furiosa.ai/rngd-2core.12gb.
-  return resource.ends_with("/device") ||
-         built_in_class_for(resource.substr(0, resource.find('-', resource.find('/')))) != nullptr;
+  return resource.ends_with("/device") || !built_in_driver_of(resource).empty();
 }
 
 std::vector<AgentPod> agents_to_ask(const Survey& survey) {

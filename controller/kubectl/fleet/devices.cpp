@@ -84,8 +84,7 @@ Device counted_device(const Survey& survey, const FleetNode& node, const std::st
   const auto total = node.capacity.at(resource);
   const auto* usable = entry_of(node.allocatable, resource);
   const auto healthy = usable != nullptr ? *usable : 0;
-  const auto* usual = built_in_class_for(resource);
-  Device device{{resource}, node.meta.name, usual != nullptr ? usual->driver : "", Source::node};
+  Device device{{resource}, node.meta.name, built_in_driver_of(resource), Source::node};
   if (total == 0) {
     device.health = "unknown";
     device.reason = "the Node counts none, so its device plugin may be gone";

@@ -38,6 +38,18 @@ const ClassSpec* built_in_class_for(const std::string& resource) {
   return find_built_in(&ClassSpec::extended_resource, resource);
 }
 
+std::string built_in_driver_of(const std::string& resource) {
+  // These vendors have resources for NICs too, so a name's domain does not tell.
+  if (resource.starts_with("nvidia.com/mig-") || resource == "nvidia.com/gpu.shared")
+    return built_in_classes().at("nvidia").front().driver;
+  if (resource.starts_with("amd.com/") && resource.find("px_nps") != std::string::npos)
+    return built_in_classes().at("amd").front().driver;
+  // Other partitions have names such as furiosa.ai/rngd-2core.12gb.
+  const auto* whole =
+      built_in_class_for(resource.substr(0, resource.find('-', resource.find('/'))));
+  return whole != nullptr ? whole->driver : "";
+}
+
 FleetNode FleetNode::parse(const Json& object) {
   const auto& status = member(object, "status");
   FleetNode node{Node::parse(object).value_or(Node{}),

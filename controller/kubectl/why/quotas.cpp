@@ -11,16 +11,18 @@ constexpr const char* class_key_suffix = ".deviceclass.resource.k8s.io/devices";
 /// The quota that packaging/examples/quotas/policies.yaml applies to, which tenants may not read.
 constexpr const char* policed_quota = "devices";
 /// As in that file: for each class of whole chips, the sizes of all classes of the same hardware.
-const std::map<std::string, fleet::Counts> class_sizes{{"npu.furiosa.ai",
-                                                        {{"npu.furiosa.ai", 8},
-                                                         {"4core.npu.furiosa.ai", 4},
-                                                         {"2core.npu.furiosa.ai", 2},
-                                                         {"1core.npu.furiosa.ai", 1}}},
-                                                       {"tenstorrent.com",
-                                                        {{"tenstorrent.com", 1},
-                                                         {"board.tenstorrent.com", 2},
-                                                         {"tray.tenstorrent.com", 8},
-                                                         {"mesh.tenstorrent.com", 8}}}};
+const std::map<std::string, fleet::Counts> class_sizes{
+    {"gpu.nvidia.com", {{"gpu.nvidia.com", 1}, {"mig.nvidia.com", 1}}},
+    {"npu.furiosa.ai",
+     {{"npu.furiosa.ai", 8},
+      {"4core.npu.furiosa.ai", 4},
+      {"2core.npu.furiosa.ai", 2},
+      {"1core.npu.furiosa.ai", 1}}},
+    {"tenstorrent.com",
+     {{"tenstorrent.com", 1},
+      {"board.tenstorrent.com", 2},
+      {"tray.tenstorrent.com", 8},
+      {"mesh.tenstorrent.com", 8}}}};
 
 /// What some objects would add, by the key of a quota.
 using Charges = fleet::Counts;

@@ -63,10 +63,12 @@ spec:
       expression: request.userInfo.username == "system:apiserver"
   variables:
     # For each class of whole chips, the size of every class of the same hardware, in any one unit.
+    # A MIG device counts as the largest that its class can give, which is all of a GPU.
     # `kubectl polydra why` has a copy of this table.
     - name: sizes
       expression: >-
         {
+          "gpu.nvidia.com": {"gpu.nvidia.com": 1, "mig.nvidia.com": 1},
           "npu.furiosa.ai": {
             "npu.furiosa.ai": 8, "4core.npu.furiosa.ai": 4, "2core.npu.furiosa.ai": 2, "1core.npu.furiosa.ai": 1},
           "tenstorrent.com": {

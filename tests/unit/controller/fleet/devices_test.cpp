@@ -230,6 +230,17 @@ TEST_CASE("agents are asked only where the API knows too little and there are ac
   CHECK(counted_nodes(survey) == Texts{"down"});
 }
 
+TEST_CASE("a device plugin's resources for GPUs are known, and the same vendors' NICs are not") {
+  const TextMap drivers{{"nvidia.com/gpu", "gpu.nvidia.com"},
+                        {"nvidia.com/gpu.shared", "gpu.nvidia.com"},
+                        {"nvidia.com/mig-1g.10gb", "gpu.nvidia.com"},
+                        {"amd.com/gpu", "gpu.amd.com"},
+                        {"amd.com/cpx_nps4", "gpu.amd.com"},
+                        {"nvidia.com/hostdev", ""},
+                        {"amd.com/nic", ""}};
+  for (const auto& one : drivers) CHECK(built_in_driver_of(one.first) == one.second);
+}
+
 TEST_CASE("an agent's own list stands in for the annotation") {
   TestCluster cluster;
   cluster.chips("older", 1)

@@ -637,6 +637,15 @@ TEST_CASE("why names the quota for which the guide's policies refuse a claim") {
        [&](Scene& s) { half_used(s).ask("deviceClassName: 4core.npu.furiosa.ai").from_template(); },
        "claim-not-created",
        {"ResourceQuota devices"}},
+      {"a GPU beside a MIG device",
+       [](Scene& s) {
+         s.classes["gpu.nvidia.com"] = s.classes.at("chip");
+         s.policed({{"gpu.nvidia.com", {1, 0}}, {"mig.nvidia.com", {1, 1}}})
+             .ask("deviceClassName: gpu.nvidia.com")
+             .from_template();
+       },
+       "quota",
+       {"to 1 of gpu.nvidia.com"}},
       {"another class",
        [&](Scene& s) { half_used(s).from_template(); },
        "quota",
