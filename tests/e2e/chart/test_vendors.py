@@ -10,7 +10,8 @@ from harness.build import SOURCE
 from harness.chart import CommandError, run
 from harness.cluster import PODS, Pod, request
 from harness.furiosa_host import FuriosaHost
-from harness.release import push_busybox_with
+from harness.nvidia_host import NVIDIA, OPERATOR_ROOT, NvidiaHost
+from harness.release import STATE, push_busybox_with
 from harness.tpu_host import UNSAFE_INTERRUPTS, TpuHost
 from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
@@ -91,6 +92,42 @@ def test_three_vendors_and_googles_containers_work_with_an_unprivileged_agent(
     wait_for(lambda: "from libtpu" in release.kubectl("logs", "-c", "tpu-log-collector"))
     pod.delete()
     wait_until_equal(lambda: [*node.leftovers(), *TPU_LOGS.iterdir()], [])
+
+
+@pytest.fixture
+def mount_driver_root(node):
+    """As the GPU Operator's driver container does, once it has built the modules."""
+    target = node.host_root / OPERATOR_ROOT.lstrip("/")
+    target.mkdir(parents=True)
+    yield lambda: run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", target)
+    if target.is_mount():
+        run("umount", "--lazy", target)
+
+
+def test_nvidia_gpus_are_served_from_a_driver_root_that_is_mounted_after_the_agent_starts(
+    node, release, mount_driver_root
+):
+    host = NvidiaHost(
+        node.host_root, "h100", 2, driver_root=OPERATOR_ROOT, real_nodes=True, installed=False
+    )
+    host.show_to_runtime()
+    # Any machine has these, which the pod mounts. This one has no /etc/tpu.
+    for name in ("dev", "proc/sys/net", "sys/module"):
+        host.path(name).mkdir(parents=True, exist_ok=True)
+    release.install(
+        hostPaths={"root": str(node.host_root)},
+        backends={"nvidia": {"enabled": True, "health_interval_ms": 200}},
+    )
+    assert not node.devices(NVIDIA)
+
+    mount_driver_root()
+    host.install_driver()
+    node.wait_for_devices(2, NVIDIA)
+    pod = node.create_pod(containers=[{"resources": {"limits": {"nvidia.com/gpu": 1}}}])
+    assert pod.wait_until_running().run("ls /dev/nvidia[0-9] /dev/nvidia-uvm | wc -l") == "2"
+    assert list(STATE.rglob("polydra-cdi-hook"))
+    pod.delete()
+    wait_until_equal(node.leftovers, [])
 
 
 @pytest.fixture
