@@ -89,3 +89,116 @@ tests:
         exp_samples:
           - {labels: '{core="0-7",label="peak"}', value: 40}
           - {labels: '{core="0-7",label="ambient"}', value: 30}
+
+  - name: a whole NVIDIA GPU has the exporter's labels and units, and one holder of several
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2",hardware_id="GPU-u",model="NVIDIA H100",pci_address="0000:18:00.0",driver_version="550.1",kind="primary"}', values: '1x2'}
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2-mig-1g10gb-19-0",hardware_id="GPU-u/mig-19-0",kind="secondary"}', values: '1x2'}
+      - {series: 'polydra_device_alive{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2"}', values: '1x2'}
+      - {series: 'polydra_device_gpu_index{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2"}', values: '0x2'}
+      - {series: 'polydra_device_memory_used_bytes{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2"}', values: '1073742000x2'}
+      - {series: 'polydra_device_energy_joules_total{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2"}', values: '9000x2'}
+      - {series: 'polydra_device_clock_hertz{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2",part="sm"}', values: '1980000000x2'}
+      - {series: 'polydra_device_utilization_ratio{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2"}', values: '0.25x2'}
+      - {series: 'polydra_device_nvlink_bytes_total{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2",part="tx"}', values: '0+61440000x2'}
+      - {series: 'polydra_device_nvlink_bytes_total{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-2",part="rx"}', values: '0+122880000x2'}
+      - {series: 'polydra_device_allocation_info{instance="a:9477",backend="nvidia",device="gpu-2",namespace="ml",pod="p",container="x"}', values: '1x2'}
+      - {series: 'polydra_device_allocation_info{instance="a:9477",backend="nvidia",device="gpu-2",namespace="ml",pod="q",container="x"}', values: '_ 1 1'}
+    promql_expr_test:
+      - expr: DCGM_FI_DEV_GPU_UTIL
+        exp_samples:
+          - labels: 'DCGM_FI_DEV_GPU_UTIL{instance="a:9477",gpu="0",UUID="GPU-u",device="nvidia2",polydra_device="gpu-2",pci_bus_id="00000000:18:00.0",modelName="NVIDIA H100",hostname="a",Hostname="a",DCGM_FI_DRIVER_VERSION="550.1",namespace="ml",pod="p",container="x"}'
+            value: 25
+      - expr: sum by (__name__) ({__name__=~"DCGM_.+"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: DCGM_FI_DEV_GPU_UTIL, value: 25}
+          - {labels: DCGM_FI_DEV_FB_USED, value: 1024}
+          - {labels: DCGM_FI_DEV_SM_CLOCK, value: 1980}
+          - {labels: DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION, value: 9000000}
+          - {labels: DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL, value: 3}
+
+  - name: MIG devices take their GPU's place, with its sensors and their own memory and holders
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3",hardware_id="GPU-u",kind="primary"}', values: '1'}
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-1g10gb-19-0",hardware_id="GPU-u/mig-19-0",kind="secondary"}', values: '1'}
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-3g40gb-9-4",hardware_id="GPU-u/mig-9-4",kind="secondary"}', values: '1'}
+      - {series: 'polydra_device_alive{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3"}', values: '1'}
+      - {series: 'polydra_device_power_watts{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3"}', values: '70'}
+      - {series: 'polydra_device_gpu_index{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3"}', values: '1'}
+      - {series: 'polydra_device_gpu_index{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-1g10gb-19-0"}', values: '1'}
+      - {series: 'polydra_device_gpu_index{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-3g40gb-9-4"}', values: '1'}
+      - {series: 'polydra_device_gpu_instance_id{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-1g10gb-19-0",part="1g.10gb"}', values: '7'}
+      - {series: 'polydra_device_gpu_instance_id{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-3g40gb-9-4",part="3g.40gb"}', values: '2'}
+      - {series: 'polydra_device_memory_used_bytes{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-1g10gb-19-0"}', values: '1048576'}
+      - {series: 'polydra_device_memory_used_bytes{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-3-mig-3g40gb-9-4"}', values: '2097152'}
+      - {series: 'polydra_device_allocation_info{instance="a:9477",backend="nvidia",device="gpu-3-mig-3g40gb-9-4",pod="p"}', values: '1'}
+      - {series: 'polydra_device_allocation_info{instance="a:9477",backend="nvidia",device="gpu-3",via="gpu-3-mig-3g40gb-9-4",pod="p"}', values: '1'}
+    promql_expr_test:
+      - expr: sum by (__name__, gpu, device, UUID, GPU_I_ID, GPU_I_PROFILE, pod) ({__name__=~"DCGM_.+"})
+        exp_samples:
+          - {labels: 'DCGM_FI_DEV_POWER_USAGE{gpu="1",device="nvidia3",UUID="GPU-u",GPU_I_ID="7",GPU_I_PROFILE="1g.10gb"}', value: 70}
+          - {labels: 'DCGM_FI_DEV_POWER_USAGE{gpu="1",device="nvidia3",UUID="GPU-u",GPU_I_ID="2",GPU_I_PROFILE="3g.40gb",pod="p"}', value: 70}
+          - {labels: 'DCGM_FI_DEV_FB_USED{gpu="1",device="nvidia3",UUID="GPU-u",GPU_I_ID="7",GPU_I_PROFILE="1g.10gb"}', value: 1}
+          - {labels: 'DCGM_FI_DEV_FB_USED{gpu="1",device="nvidia3",UUID="GPU-u",GPU_I_ID="2",GPU_I_PROFILE="3g.40gb",pod="p"}', value: 2}
+
+  - name: a GPU that has fallen off the bus, and has no index, still shows its Xid
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-1",hardware_id="GPU-u",kind="primary"}', values: '1'}
+      - {series: 'polydra_device_alive{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-1"}', values: '0'}
+      - {series: 'polydra_device_last_xid{instance="a:9477",node="a",pod="agent",backend="nvidia",device="gpu-1"}', values: '79'}
+    promql_expr_test:
+      - expr: sum by (gpu, UUID, pod) (DCGM_FI_DEV_XID_ERRORS)
+        exp_samples: [{labels: '{UUID="GPU-u"}', value: 79}]
+
+  - name: an AMD GPU has the exporter's labels and units, and its model's name for power
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{node="a",pod="agent",backend="amd",device="gpu-1-128",hardware_id="a1",model="AMD_Instinct_MI210",driver_version="6",firmware_version="113",kind="primary"}', values: '1'}
+      - {series: 'polydra_device_alive{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '1'}
+      - {series: 'polydra_device_temperature_celsius{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '46'}
+      - {series: 'polydra_device_temperature_celsius{node="a",pod="agent",backend="amd",device="gpu-1-128",part="edge"}', values: '37'}
+      - {series: 'polydra_device_power_watts{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '42'}
+      - {series: 'polydra_device_utilization_ratio{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '0.5'}
+      - {series: 'polydra_device_memory_total_bytes{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '4194304'}
+      - {series: 'polydra_device_memory_used_bytes{node="a",pod="agent",backend="amd",device="gpu-1-128"}', values: '1048576'}
+      - {series: 'polydra_device_allocation_info{backend="amd",device="gpu-1-128",namespace="ml",pod="p",container="x"}', values: '1'}
+    promql_expr_test:
+      - expr: amd_gpu_edge_temperature
+        exp_samples:
+          - labels: 'amd_gpu_edge_temperature{gpu_id="1",gpu_partition_id="0",device="gpu-1-128",card_model="AMD_Instinct_MI210",driver_version="6",vbios_version="113",hostname="a",namespace="ml",pod="p",container="x"}'
+            value: 37
+      - expr: sum by (__name__) ({__name__=~"amd_gpu_.*(power|activity|free_vram)"})
+        exp_samples:
+          - {labels: amd_gpu_average_package_power, value: 42}
+          - {labels: amd_gpu_gfx_activity, value: 50}
+          - {labels: amd_gpu_free_vram, value: 3}
+
+  - name: partitions made on demand take their GPU's place while they exist, and the first has its sensors
+    interval: 1m
+    input_series:
+      - {series: 'polydra_device_info{node="a",pod="agent",backend="amd",device="gpu-8-136",hardware_id="a1",kind="primary"}', values: '1 1'}
+      - {series: 'polydra_device_info{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-0",hardware_id="a1-dpx-0",kind="secondary"}', values: '1 1'}
+      - {series: 'polydra_device_info{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-1",hardware_id="a1-dpx-1",kind="secondary"}', values: '1 1'}
+      - {series: 'polydra_device_alive{node="a",pod="agent",backend="amd",device="gpu-8-136"}', values: '1 1'}
+      - {series: 'polydra_device_alive{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-0"}', values: '_ 1'}
+      - {series: 'polydra_device_alive{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-1"}', values: '_ 1'}
+      - {series: 'polydra_device_power_watts{node="a",pod="agent",backend="amd",device="gpu-8-136"}', values: '141 300'}
+      - {series: 'polydra_device_memory_total_bytes{node="a",pod="agent",backend="amd",device="gpu-8-136"}', values: '4194304 4194304'}
+      - {series: 'polydra_device_memory_total_bytes{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-0"}', values: '_ 2097152'}
+      - {series: 'polydra_device_memory_total_bytes{node="a",pod="agent",backend="amd",device="gpu-8-136-dpx-1"}', values: '_ 2097152'}
+    promql_expr_test:
+      - expr: sum by (__name__, device) ({__name__=~"amd_gpu_(package_power|total_vram)"})
+        exp_samples:
+          - {labels: 'amd_gpu_package_power{device="gpu-8-136"}', value: 141}
+          - {labels: 'amd_gpu_total_vram{device="gpu-8-136"}', value: 4}
+      - expr: sum by (__name__, gpu_partition_id) ({__name__=~"amd_gpu_(package_power|total_vram|nodes_total)"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: 'amd_gpu_package_power{gpu_partition_id="0"}', value: 300}
+          - {labels: 'amd_gpu_total_vram{gpu_partition_id="0"}', value: 2}
+          - {labels: 'amd_gpu_total_vram{gpu_partition_id="1"}', value: 2}
+          - {labels: amd_gpu_nodes_total, value: 2}

@@ -241,8 +241,7 @@ def test_only_partitions_that_are_offered_have_a_class(partitions, sizes):
 def test_classes_and_permissions_are_those_of_the_examples():
     files = [*EXAMPLES.glob("*/device*class*.yaml"), EXAMPLES / "rbac.yaml"]
     examples = [one for file in files for one in yaml.safe_load_all(file.read_text())]
-    enabled = {file.parent.name: {"enabled": True} for file in files[:-1]}
-    gpus = {name: enabled[name] for name in enabled.keys() & {"nvidia", "amd"}}
+    gpus = {name: {"enabled": True} for name in ("nvidia", "amd")}
     rendered = Rendered(backends={"fake": {"chips": 1}, **gpus})
     assert classes(rendered.objects) == classes(examples)
     assert rendered.permissions() == permissions_in(examples)
