@@ -8,6 +8,7 @@ import subprocess
 from functools import partial
 
 import pytest
+from harness.amd_host import AmdHost
 from harness.api import CLAIMS
 from harness.api_server import free_port
 from harness.build import SOURCE
@@ -17,6 +18,7 @@ from harness.furiosa_host import FuriosaHost
 from harness.gke import Gke
 from harness.node import FAKE
 from harness.node_pools import start_node_pools
+from harness.nvidia_host import NVIDIA, NvidiaHost, instance
 from harness.prometheus import MONITORING, RULE_FILES, Prometheus
 from harness.tenant import hold
 from harness.tpu_host import TpuHost
@@ -26,7 +28,8 @@ from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
 from harness.wiring import Webhook
 
-FURIOSA, TT = "npu.furiosa.ai", "tenstorrent.com"
+AMD, FURIOSA, TT = "gpu.amd.com", "npu.furiosa.ai", "tenstorrent.com"
+GPU_RULES = ("nvidia", "dcgm", "DCGM", "amd")
 CONTROLLER = "polydra_controller_"
 DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
 
@@ -71,6 +74,16 @@ def metrics_in(text):
     return set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
 
 
+def recorded_names(prometheus, *, of_gpus):
+    names = [rule["name"] for rule in prometheus.rules() if rule["type"] == "recording"]
+    return [name for name in names if name.startswith(GPU_RULES) == of_gpus]
+
+
+def undocumented(names):
+    manual = (SOURCE / "docs/metrics.md").read_text()
+    return [name for name in names if f"`{name}`" not in manual]
+
+
 def metrics_of_alerts(prometheus, *, of_controller):
     alerts = [rule["query"] for rule in prometheus.rules() if rule["type"] == "alerting"]
     names = {name for query in alerts for name in re.findall(r"(?<!:)\bpolydra_\w+", query)}
@@ -90,7 +103,7 @@ def test_the_rules_pass_their_own_tests():
     assert [name for name in re.findall(r"alert: (\w+)", rules) if name not in tests] == []
 
 
-def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
+def test_a_node_with_three_vendors_in_a_real_prometheus(node, cleanup):
     TpuHost(node.host_root, "v6e", 4)
     tt, furiosa = TtHost(node.host_root, "p300a"), FuriosaHost(node.host_root, "one-socket")
     furiosa.occupy(0, range(8))
@@ -122,7 +135,7 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
         return [round(series[1], 3) for series in prometheus.query(query)]
 
     # Every recording rule gives series, in the vendor's units and with the tenant's labels.
-    recorded = [rule["name"] for rule in prometheus.rules() if rule["type"] == "recording"]
+    recorded = recorded_names(prometheus, of_gpus=False)
     wait_until_equal(lambda: without_data(prometheus, recorded), [], timeout=60)
     for query, expected in {
         f'duty_cycle{{pod="{tpu_pod}",accelerator_id="{node.name}-3",make="cloud-tpu"}}': [51],
@@ -181,9 +194,49 @@ def test_a_node_with_every_vendor_in_a_real_prometheus(node, cleanup):
     exposed = metrics_in(text)
     assert metrics_of_alerts(prometheus, of_controller=False) <= exposed
 
-    manual = (SOURCE / "docs/metrics.md").read_text()
     names = [*exposed, *(rule["name"] for rule in prometheus.rules() if ":" not in rule["name"])]
-    assert [name for name in names if f"`{name}`" not in manual] == []
+    assert undocumented(names) == []
+
+
+def test_gpus_have_their_exporters_names_in_a_real_prometheus(node, cleanup):
+    nvidia, amd = (
+        NvidiaHost(node.host_root, "h100", 2),
+        AmdHost(node.host_root, count=1, mode="DPX"),
+    )
+    nvidia.update(1, mig_mode=1, instances=[instance(19, 0, 7), instance(9, 4, 2)])
+    node.config["metrics"] = {"interval_seconds": 1}
+    node.install("nvidia")
+    node.install("amd")
+    prometheus = Prometheus(node.root, node.start().port, node.name)
+    cleanup.callback(prometheus.stop)
+    whole, mig = (f"gpu-{gpu['minor']}" for gpu in nvidia.gpus)
+    gpu_pod, mig_pod = hold(node, NVIDIA, whole), hold(node, NVIDIA, f"{mig}-mig-3g40gb-9-4")
+    amd_pod = hold(node, AMD, amd.name(0, 1))
+    prometheus.wait_until_scraped()
+
+    recorded = recorded_names(prometheus, of_gpus=True)
+    only_before_mi300 = ["amd_gpu_edge_temperature", "amd_gpu_average_package_power"]
+    wait_until_equal(lambda: without_data(prometheus, recorded), only_before_mi300, timeout=60)
+    uuid = nvidia.gpus[1]["uuid"]
+    for query, expected in {
+        f'DCGM_FI_DEV_GPU_UTIL{{gpu="0",pod="{gpu_pod}",Hostname="{node.name}"}}': [37],
+        'DCGM_FI_DEV_FB_USED{gpu="0"}': [1024],
+        'DCGM_FI_DEV_SM_CLOCK{gpu="0"}': [1980],
+        'DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION{gpu="0"}': [9_000_000],
+        f'DCGM_FI_DEV_POWER_USAGE{{gpu="1",UUID="{uuid}"}}': [72.5, 72.5],
+        f'DCGM_FI_DEV_GPU_TEMP{{GPU_I_ID="2",GPU_I_PROFILE="3g.40gb",pod="{mig_pod}"}}': [41],
+        'DCGM_FI_PROF_PIPE_TENSOR_ACTIVE{GPU_I_ID="7",pod=""}': [0.2],
+        'amd_gpu_package_power{gpu_partition_id="0",pod=""}': [141],
+        "amd_gpu_gfx_activity": [35],
+        f'amd_gpu_total_vram{{gpu_partition_id="1",pod="{amd_pod}"}}': [98296],
+    }.items():
+        wait_until_equal(
+            lambda query=query: [round(one[1], 3) for one in prometheus.query(query)], expected
+        )
+    assert {rule["health"] for rule in prometheus.rules()} == {"ok"}
+    text = node.agent.probe("/metrics")[1]
+    promtool("check", "metrics", text=text)
+    assert undocumented(metrics_in(text)) == []
 
 
 def test_the_controllers_jobs_in_a_real_prometheus(node, controllers, cleanup):
