@@ -9,6 +9,9 @@ constexpr std::size_t most_holders_named = 5;
 // No watch tells of a container's restarts.
 constexpr std::time_t restart_poll_seconds = 5;
 
+/// Whether the backend has the flag DRA_BACKEND_KEEPS_OPEN, which only its agent can see.
+bool keeps_devices_open(const RolloutSpec& spec) { return spec.backend == "nvidia"; }
+
 std::optional<InstallerJob> job_of(RolloutClient& client, const Progress& progress) {
   return progress.job.empty() ? std::nullopt : client.find_job(client.job_named(progress.job));
 }
@@ -146,6 +149,7 @@ void NodeRollout::drain() {
     auto holders = client_.drain(
         spec_, node_, fmt::format("to install {} on {}", target_version(), node_.meta.name));
     if (!holders.empty()) {
+      progress_.drained_at.reset();  // The backend is needed to unprepare them.
       const auto count = holders.size();
       holders.resize(std::min(count, most_holders_named));
       const auto named =
@@ -156,12 +160,25 @@ void NodeRollout::drain() {
       client_.requeue_at(client_.now() + 1);
       return set_message("waiting for " + named);
     }
+    if (!is_backend_closed()) return;
     create_job();
     if (progress_.phase == Phase::failed) return;
   }
   progress_.boot_id = node_.boot_id;
   enter(Phase::installing,
         fmt::format("the Job {} is installing {}", progress_.job, target_version()));
+}
+
+// This goes by the clock, because an agent may not write to its Node, and may have no slices.
+bool NodeRollout::is_backend_closed() {
+  if (!keeps_devices_open(spec_)) return true;
+  const auto drained_at = progress_.drained_at.value_or(client_.now());
+  const auto due = drained_at + core::time_to_close_backend.count();
+  if (client_.now() >= due) return true;
+  progress_.drained_at = drained_at;
+  set_message("giving the agent time to close the backend " + spec_.backend);
+  client_.requeue_at(due);
+  return false;
 }
 
 void NodeRollout::await_installer() {
@@ -361,6 +378,7 @@ void NodeRollout::begin(Part part, bool with_check) {
 void NodeRollout::enter(Phase phase, const std::string& message) {
   progress_.phase = phase;
   progress_.since = client_.now();
+  progress_.drained_at.reset();
   set_message(message);
   log::info("rollouts: {}: {}: {}", node_.meta.name, name_of(phase), message);
   client_.requeue_at(progress_.since);

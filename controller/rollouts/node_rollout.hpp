@@ -54,6 +54,7 @@ class NodeRollout {
   void validate();
   void recover();
 
+  bool is_backend_closed();
   void watch_restarts();
   void await_report();
   void begin(Part part, bool with_check);

@@ -51,6 +51,7 @@ std::optional<Progress> progress_of(const Node& node) {
                   .reported_version = text_of(json, "reportedVersion"),
                   .needs_reboot = bool_of(json, "needsReboot"),
                   .job = text_of(json, "job"),
+                  .drained_at = time_of(json, "drainedAt"),
                   .boot_id = text_of(json, "bootID"),
                   .installer_error = text_of(json, "installerError"),
                   .driver_name = text_of(json, "driverName"),
@@ -73,6 +74,7 @@ std::string to_annotation(const Progress& progress) {
       {"bootID", progress.boot_id},           {"cordoned", progress.cordoned},
       {"approved", progress.approved},        {"pinned", progress.pinned},
       {"flashed", progress.flashed},          {"driverName", progress.driver_name}};
+  if (progress.drained_at) json["drainedAt"] = core::format_timestamp(*progress.drained_at);
   if (progress.has_new_driver) json["hasNewDriver"] = true;
   if (!progress.installer_error.empty()) json["installerError"] = progress.installer_error;
   if (!progress.drain_labels.empty())

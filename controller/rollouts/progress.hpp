@@ -1,14 +1,15 @@
 // A rollout's state is kept on each Node, so that one write both cordons it and says whose cordon
-// that is. Fields are only ever added.
+// that is. Fields are only ever added. The node's agent reads some, in core/kube/rollout.cpp.
 #pragma once
 
 #include "controller/configs/rollout_spec.hpp"
 #include "controller/objects/node.hpp"
+#include "core/kube/rollout.hpp"
 
 namespace polydra::controller {
 
 /// As a label, the phase of a node that has a slot. As an annotation, its Progress.
-inline constexpr const char* progress_key = "polydra.dev/rollout";
+inline constexpr const char* progress_key = core::rollout_annotation;
 inline constexpr const char* installed_annotation = "polydra.dev/installed-driver";
 /// The DRA driver whose devices on this node no further pod may claim. An admission policy of the
 /// chart enforces it.
@@ -39,6 +40,8 @@ struct Progress {
   bool needs_reboot = false;
   /// Chosen before the Job is made, so that making it can be repeated.
   std::string job{};
+  /// Since when no pod has held a device, while the agent is given time to close its backend.
+  std::optional<std::time_t> drained_at{};
   /// The node's boot in which the installer was started.
   std::string boot_id{};
   /// Why an installer that Kubernetes restarts has last failed.
