@@ -45,7 +45,7 @@ Agent::Agent(Config config, MetricsPort metrics_port)
           }),
       watcher_(
           [this](const auto& shortage) { shortage ? polling_.begin(*shortage) : polling_.end(); }),
-      requests_(cluster()),
+      requests_(cluster(), config_.state_dir),
       drivers_({config_, read_boot_id(config_.host_root), cluster(), events_, pod_resources_,
                 statistics_, watcher_, [this] { requests_.want(); }},
                installed_backends(config_.backend_dir)),
@@ -133,19 +133,39 @@ void Agent::start_backends(MetricsPort metrics_port) {
                      runner->release_may_be_requested();
                  }
                });
+  watch_for_rivals();
   pod_resources_.start();
   maintenance_.start();
-  requests_.start([this] { maintenance_.wake(); });
+  requests_.start([this] {
+    maintenance_.wake();
+    const std::lock_guard lock(mutex_);
+    for (const auto& runner : runners_) runner.second->rollout_may_have_changed();
+  });
   watcher_.add(report_socket(config_.state_dir), PathWatcher::Writes::ignore,
                [this](const auto&) { backend_watch_.wake(settling_time); });
   backend_watch_.start("looking for backends",
                        [this](const auto&) { return follow_backend_files(); });
 }
 
+void Agent::watch_for_rivals() {
+  const auto& kubernetes = config_.kubernetes;
+  const auto places = config_.mode == Mode::standalone
+                          ? cdi_directories(config_)
+                          : std::set{kubernetes.registrar_dir, kubernetes.device_plugins_dir};
+  for (const auto& place : places) {
+    watcher_.add(place, PathWatcher::Writes::report, [this](const auto& entry) {
+      if (entry.starts_with("polydra-") || entry.starts_with('.')) return;
+      const std::lock_guard lock(mutex_);
+      for (const auto& runner : runners_) runner.second->rivals_may_have_changed();
+    });
+  }
+}
+
 BackendRunner& Agent::add_runner(const std::string& name) {
   const std::lock_guard lock(mutex_);
   backend_stamps_[name] = stamp_of(backend_file(config_.backend_dir, name));
-  return *(runners_[name] = std::make_unique<BackendRunner>(name, config_, drivers_, labels_));
+  return *(runners_[name] =
+               std::make_unique<BackendRunner>(name, config_, drivers_, labels_, requests_));
 }
 
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.

@@ -13,17 +13,21 @@ constexpr Duration pause_between_scans = 10ms;
 constexpr Duration stable_after = 10s;
 // Neither the end of a call nor that of the command that has released a backend sends an event.
 constexpr Duration closed_poll = 50ms;
-constexpr Duration rival_poll = 2s;
+// Nor does the death of a rival.
+constexpr Duration idle_poll = 2s;
+// A rival that takes our sockets shows only when our own server has noticed that, and stopped.
+constexpr Duration rival_settling_time = 200ms;
 constexpr std::size_t most_notes = 20;
 
 }  // namespace
 
 BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& drivers,
-                             NodeLabels& labels)
+                             NodeLabels& labels, const NodeRequests& requests)
     : name_(std::move(name)),
       config_(config),
       drivers_(drivers),
       labels_(labels),
+      requests_(requests),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
   worker_.start("backend " + name_, [this](const auto& stop) { return step(stop); });
 }
@@ -37,7 +41,7 @@ std::optional<std::string> BackendRunner::wait_until_described(TimePoint deadlin
   std::unique_lock lock(mutex_);
   described_.wait_until(lock, deadline, [&] { return tried_; });
   if (config_error_) std::rethrow_exception(config_error_);
-  return wanted_driver_;
+  return yields_ ? std::nullopt : wanted_driver_;
 }
 
 void BackendRunner::admit() {
@@ -59,6 +63,14 @@ void BackendRunner::scan_soon() {
   worker_.wake();
 }
 
+void BackendRunner::rollout_may_have_changed() {
+  if (keeps_open_) worker_.wake();
+}
+
+void BackendRunner::rivals_may_have_changed() {
+  if (yields_) worker_.wake(rival_settling_time);
+}
+
 std::optional<BackendRunner::Status> BackendRunner::status() {
   const std::lock_guard lock(mutex_);
   return status_;
@@ -70,7 +82,7 @@ std::optional<BackendReport> BackendRunner::report() {
   return BackendReport{printable(name_),
                        wanted_driver_.value_or(""),
                        version_,
-                       !status_,
+                       !status_ || status_->is_idle,
                        status_ ? printable(status_->problem) : "",
                        restarts_};
 }
@@ -119,8 +131,7 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
                                        [backend = backend_] { backend->process().request_stop(); });
     // It may have been admitted, or released, since this step began.
     if (driver_ == nullptr && !use_.begin_or_continue()) return Clock::now();
-    if (const auto rival = rivals_.look(backend_->description(), *settings_))
-      return stay_idle(*rival);
+    if (const auto due = idle_if_needed()) return *due;
     if (driver_ == nullptr) open();
     const auto due = scan();
     scanned_at_ = Clock::now();
@@ -185,6 +196,8 @@ void BackendRunner::load(const std::stop_token& stop) {
   lock.unlock();
   const std::stop_callback interrupt(stop, [&] { backend->process().request_stop(); });
   settings_ = settings_for(config_, name_, backend->describe());
+  yields_ = !backend->description().yields_to.empty();
+  keeps_open_ = backend->description().keeps_open;
   lock.lock();
   wanted_driver_ = settings_->driver_name;
   version_ = backend->description().version;
@@ -192,21 +205,50 @@ void BackendRunner::load(const std::stop_token& stop) {
   described_.notify_all();
 }
 
-// The backend stays closed, so that its handles hinder no one from resetting or upgrading.
-TimePoint BackendRunner::stay_idle(const std::string& rival) {
-  drivers_.unassign(name_);
-  const std::vector notes{fmt::format("backend {} is idle, because {}", name_, rival)};
-  problems_.update(notes);
-  notes_.set(notes);
-  set_status(std::nullopt);
-  if (driver_ == nullptr) return after(rival_poll);
+std::optional<TimePoint> BackendRunner::idle_if_needed() {
+  const auto& description = backend_->description();
+  if (const auto rival = rivals_.look(description, *settings_, Clock::now())) {
+    return stay_idle(rival->message, [&] {
+      for (auto* driver : drivers_.of(name_)) driver->yield(rival->has_driver_name);
+    });
+  }
+  if (!description.keeps_open) return std::nullopt;
+  if (driver_ == nullptr && requests_.is_about_to_be_read()) return after(pause_between_scans);
+  const auto replaced = requests_.driver_in_rollout();
+  if (replaced != settings_->driver_name && replaced != description.driver_name)
+    return std::nullopt;
+  const auto message = fmt::format(
+      "backend {} is closed while a rollout replaces the driver or firmware of this node", name_);
+  return stay_idle(message, [&] {
+    auto& driver = install();
+    driver.backend_down(message);
+    driver.backend_released();
+  });
+}
+
+// An idle backend has a process that has only described it, and so has no handle on a device.
+TimePoint BackendRunner::stay_idle(const std::string& message,
+                                   const std::function<void()>& withdraw) {
+  const bool is_open = driver_ != nullptr;
+  if (const auto before = status(); is_open || !before || before->problem != message) {
+    withdraw();
+    log::info("{}", message);
+    failures_.clear();
+    set_status(Status{.problem = message, .blocks_readiness = false, .is_idle = true});
+  }
+  if (!is_open) return after(idle_poll);
   close_by_ = after(3 * config_.timeouts.prepare);
   return Clock::now();
 }
 
-void BackendRunner::open() {
+Driver& BackendRunner::install() {
   auto& driver = drivers_.assign(settings_->driver_name, name_);
   driver.install(*backend_, *settings_);
+  return driver;
+}
+
+void BackendRunner::open() {
+  auto& driver = install();
   try {
     make_directories(backend_state_dir(config_.state_dir, name_));
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 #include "core/agent/rivals.hpp"
 #include "core/backend/supervisor/release.hpp"
 #include "core/devices/cluster/node_labels.hpp"
+#include "core/devices/maintenance/node_requests.hpp"
 
 namespace polydra::core {
 
@@ -12,10 +13,12 @@ class BackendRunner {
  public:
   /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
   /// before it has touched anything.
-  BackendRunner(std::string name, const Config& config, Drivers& drivers, NodeLabels& labels);
+  BackendRunner(std::string name, const Config& config, Drivers& drivers, NodeLabels& labels,
+                const NodeRequests& requests);
   ~BackendRunner();
 
-  /// The driver name that it wants, if it has said by the deadline. Throws ConfigError.
+  /// The driver name that it wants at once, if it has said by the deadline. One that yields to
+  /// rivals takes its name only when it has found none. Throws ConfigError.
   std::optional<std::string> wait_until_described(TimePoint deadline);
   void admit();
 
@@ -23,11 +26,15 @@ class BackendRunner {
   void recheck_file();
   void scan_soon();
   void release_may_be_requested() { worker_.wake(); }
+  void rollout_may_have_changed();
+  void rivals_may_have_changed();
 
   struct Status {
     std::string problem;
     /// False for a file that is no backend at all, which no pod can be waiting for.
     bool blocks_readiness = true;
+    /// The backend is closed on purpose, and so does not count as down.
+    bool is_idle = false;
   };
   std::optional<Status> status();
   /// What the last scan found wrong, short of failing.
@@ -40,7 +47,11 @@ class BackendRunner {
   [[nodiscard]] fs::path current_file() const { return backend_file(config_.backend_dir, name_); }
   void follow_file();
   void load(const std::stop_token& stop);
-  TimePoint stay_idle(const std::string& rival);
+  /// Returns when to look again if a rival or a rollout keeps the backend from being open.
+  std::optional<TimePoint> idle_if_needed();
+  /// `withdraw` tells its drivers. It is called once for each `message`.
+  TimePoint stay_idle(const std::string& message, const std::function<void()>& withdraw);
+  Driver& install();
   void open();
   TimePoint scan();
   /// Begins to close the backend, which has not failed. `why` completes "backend NAME".
@@ -56,6 +67,9 @@ class BackendRunner {
 
   Drivers& drivers_;
   NodeLabels& labels_;
+  const NodeRequests& requests_;
+  std::atomic<bool> yields_ = false;
+  std::atomic<bool> keeps_open_ = false;
   std::atomic<bool> admitted_ = false;
   std::atomic<bool> retry_now_ = false;
   std::atomic<bool> prompted_ = false;

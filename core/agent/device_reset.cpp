@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/agent/node_claims.hpp"
+#include "core/agent/rivals.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
 #include "core/claims/store/ledger.hpp"
@@ -119,6 +120,11 @@ void reset_unused_device(const Config& config, const DeviceName& name, const Sta
   const Snapshot stored{.devices = stored_devices(files)};
   const auto* known = stored.find(name.device);
   if (known == nullptr) throw Error("{} has just been removed", name.device);
+  // A rival's holders are not known.
+  if (const auto rival =
+          RivalWatch(config, saved->name).peek(description, settings, stored.devices))
+    throw MaintenanceRefusal(MaintenanceOutcome::in_use, "{} is not reset: {}", name.device,
+                             rival->message);
   const auto others_held = [&] {
     return require_unused(
         known->device,

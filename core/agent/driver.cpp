@@ -44,6 +44,8 @@ Driver::Driver(std::string name, const DriverEnvironment& environment)
   if (const auto saved = load_backend(files_)) {
     identity_.set({saved->name, usual_resource(saved->description, name_)});
     backend_.cleans_up = saved->description.calls.contains("unprepare");
+    // A rival may have come since the last run, and only the backend's runner can tell.
+    if (!saved->description.yields_to.empty()) yielded_ = Yielded::devices;
   }
   follow_cordons();
   claims_.start_repairs();
@@ -97,6 +99,7 @@ void Driver::watch_paths() {
 
 void Driver::install(const Backend& backend, const BackendSettings& settings) {
   installed_ = true;
+  yielded_ = Yielded::nothing;
   backend_.cleans_up = backend.offers("unprepare");
   shares_ = settings.shares;
   inventory_.offer(settings.exclude);
@@ -150,6 +153,13 @@ void Driver::uninstall() {
   installed_ = false;
   inventory_.withdraw();
   backend_down("its backend has been removed or disabled");
+}
+
+void Driver::yield(bool rival_has_name) {
+  yielded_ = rival_has_name ? Yielded::devices_and_name : Yielded::devices;
+  installed_ = false;
+  inventory_.withdraw();
+  backend_down("its backend is idle beside another program that serves its devices");
 }
 
 std::vector<std::string> Driver::problems() {
@@ -265,14 +275,25 @@ bool Driver::is_needed_by_kubelet() {
          claims_.may_have_records();
 }
 
+bool Driver::keep_frontend_open(Yielded yielded) {
+  if (yielded == Yielded::nothing) return frontend_->keep_open(is_needed_by_kubelet());
+  // Our own pods must still be able to end. Otherwise not even a dead socket is ours to remove.
+  const bool needed = yielded == Yielded::devices && claims_.may_have_records();
+  return (needed || frontend_->is_open()) && frontend_->keep_open(needed);
+}
+
 TimePoint Driver::keep_serving() {
   if (!heard_from_backend_ && Clock::now() < started_ + longest_wait_for_backend) {
     return started_ + longest_wait_for_backend;
   }
-  if (!recovered_) recover();
+  // Recovery would make our own of each claim that the kubelet has under this driver's name.
+  const Yielded yielded = yielded_;
+  const bool may_recover = yielded == Yielded::nothing;
+  if (!may_recover) recovered_ = false;
+  if (may_recover && !recovered_) recover();
   bool overlapping = false;
   try {
-    overlapping = frontend_->keep_open(is_needed_by_kubelet());
+    overlapping = keep_frontend_open(yielded);
   } catch (const Error&) {
     // Devices that no one will prepare must not be offered, least of all over a rival's.
     if (!frontend_->is_open()) set_role(Role::none);
@@ -293,7 +314,7 @@ TimePoint Driver::keep_serving() {
     unready_.update(causes);
   const bool draining = frontend_->is_open() && !installed_;
   if (overlapping || !leader_lock_) return after(overlap_interval);
-  return after(draining || !causes.empty() || !recovered_ ? 1s : slow_interval);
+  return after(draining || !causes.empty() || (may_recover && !recovered_) ? 1s : slow_interval);
 }
 
 // A problem here must not keep us from serving: deleting pods may be what frees the disk.

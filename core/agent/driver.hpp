@@ -45,6 +45,8 @@ class Driver {
   /// After backend_down: it will stay down for a while, so no new pod should come meanwhile.
   void backend_released();
   void uninstall();
+  /// Like uninstall, but until the next install, the claims under its name are taken for a rival's.
+  void yield(bool rival_has_name);
 
   /// What keeps containers from getting this driver's devices.
   std::vector<std::string> problems();
@@ -72,6 +74,8 @@ class Driver {
     std::string resource_name{};
   };
 
+  enum class Yielded { nothing, devices, devices_and_name };
+
   Claims::Hooks claim_hooks();
   bool is_needed_by_kubelet();
   void watch_paths();
@@ -79,6 +83,7 @@ class Driver {
   TimePoint keep_up();
   TimePoint check_storage();
   TimePoint keep_serving();
+  bool keep_frontend_open(Yielded yielded);
   void recover();
   void set_role(Role role);
   void on_inventory_change(const Snapshot& before, const Snapshot& now);
@@ -92,6 +97,7 @@ class Driver {
   std::int64_t shares_ = 0;
 
   std::atomic<bool> installed_ = true;
+  std::atomic<Yielded> yielded_ = Yielded::nothing;
   std::atomic<bool> heard_from_backend_ = false;
   std::atomic<bool> has_scanned_ = false;
   std::atomic<bool> leading_ = false;

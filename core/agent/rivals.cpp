@@ -5,7 +5,6 @@
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"
 #include "core/claims/store/kubelet_checkpoints.hpp"
-#include "core/devices/inventory/snapshot.hpp"
 #include "core/frontends/dra/socket_slot.hpp"
 #include "core/model/state/saved_backend.hpp"
 
@@ -14,131 +13,210 @@ namespace {
 
 // The kubelet waits as long for a DRA driver to come back, and then deletes its ResourceSlices.
 constexpr auto time_for_a_restart = 30s;
+constexpr std::string_view driver_name_mark = "\nsame driver name";
 
-std::optional<std::string> rival_driver(const Config& config, const Description& description,
-                                        const std::string& driver) {
-  for (const auto& name : std::set{description.driver_name, driver}) {
-    if (const auto socket = foreign_socket(config.kubernetes.plugins_dir / name))
-      return "another DRA driver is serving " + socket->native();
-  }
-  return std::nullopt;
+// Specs are JSON or YAML, and in both the kind follows its key on the same line.
+bool defines_kind(std::string spec, const std::string& kind) {
+  std::erase_if(spec,
+                [](char c) { return std::string_view(" \t\r\"'").find(c) != std::string::npos; });
+  std::ranges::replace_if(
+      spec, [](char c) { return c == ',' || c == '}' || c == '#'; }, '\n');
+  return (spec + '\n').find("kind:" + kind + '\n') != std::string::npos;
 }
 
-/// Whether Polydra itself, as a device plugin, has offered devices under these ids.
-bool are_own_ids(const std::set<std::string>& ids, const Config& config,
-                 const std::string& driver) {
-  const Snapshot stored{
-      .devices = load_devices(DriverFiles(config.state_dir, driver)).value_or(KnownDevices())};
-  if (!stored.devices.empty()) {
-    return std::ranges::any_of(ids,
-                               [&](const auto& id) { return stored.find_offered(id) != nullptr; });
-  }
-  // The names are lost together with state_dir, but the holders' specs are not.
-  const auto prefix = fmt::format("polydra-{}_plugin-", driver);
-  return std::ranges::any_of(list_directory(config.cdi_dir),
-                             [&](const auto& name) { return name.starts_with(prefix); });
+/// An operator who has enabled the backend by name wants it to take over.
+bool may_displace(const BackendSettings& settings) {
+  return settings.effective.at("enabled").origin != "default";
 }
 
-std::optional<std::string> rival_plugin(const Config& config, const Description& description,
-                                        const std::string& driver) {
-  const auto is_rival = [&](const std::string& resource, const std::set<std::string>& ids) {
+struct RivalSearch {
+  const Config& config;
+  const std::string& backend;
+  const Description& description;
+  const std::string& driver;
+  /// It is called only if a device plugin has one of the resources.
+  std::function<KnownDevices()> own_devices;
+
+  [[nodiscard]] std::optional<Rival> run() const {
+    try {
+      if (config.mode == Mode::standalone) return cdi_spec();
+      const auto rival = dra_driver();
+      return rival ? rival : device_plugin();
+    } catch (const Error& error) {
+      // A damaged file of someone else's must not take the devices away. The doctor reports it.
+      log::debug("backend {}: cannot look for rivals: {}", backend, error.what());
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] Rival because(const std::string& cause, bool has_driver_name = false) const {
+    return {printable(fmt::format("backend {} is idle, because {}", backend, cause)),
+            has_driver_name};
+  }
+
+  [[nodiscard]] std::optional<Rival> cdi_spec() const {
+    const auto kind = description.cdi_kind.empty() ? driver + "/device" : description.cdi_kind;
+    const auto specs = foreign_specs(config, kind);
+    if (specs.empty()) return std::nullopt;
+    return because(fmt::format("{} already defines {}", specs.front().native(), kind));
+  }
+
+  [[nodiscard]] std::optional<Rival> dra_driver() const {
+    for (const auto& name : {driver, description.driver_name}) {
+      if (const auto socket = foreign_socket(config.kubernetes.plugins_dir / name))
+        return because("another DRA driver is serving " + socket->native(), name == driver);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Rival> device_plugin() const {
+    for (const auto& [resource, ids] : read_registered_devices(config.kubernetes)) {
+      if (!is_rivals(resource, {ids.begin(), ids.end()})) continue;
+      return because(fmt::format(
+          "another device plugin offers {}, or did within the 5 minutes for which the kubelet "
+          "remembers one",
+          resource));
+    }
+    const auto grants = read_plugin_checkpoint(config.kubernetes);
+    for (const auto& grant : grants.value_or(std::vector<PluginGrant>())) {
+      // The checkpoint outlasts its pods.
+      if (!stamp_of(config.kubernetes.kubelet_dir / "pods" / grant.pod_uid) ||
+          !is_rivals(grant.resource_name, grant.devices))
+        continue;
+      return because(
+          fmt::format("the pod with the UID {} has {} from another device plugin; drain the node",
+                      grant.pod_uid, grant.resource_name));
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_rivals(const std::string& resource,
+                               const std::set<std::string>& ids) const {
     const auto matches = [&](const auto& pattern) { return matches_pattern(resource, pattern); };
     return !ids.empty() && std::ranges::any_of(description.yields_to, matches) &&
-           !are_own_ids(ids, config, driver);
+           !is_own_id(*ids.begin());
+  }
+
+  /// Whether Polydra itself, as a device plugin, has offered a device under this id.
+  [[nodiscard]] bool is_own_id(const std::string& id) const {
+    if (!is_dns_label(id)) return false;
+    const auto devices = own_devices();
+    if (devices.empty()) {
+      // The names are lost together with state_dir, but the holders' specs are not.
+      const auto prefix = fmt::format("polydra-{}_plugin-", driver);
+      return std::ranges::any_of(list_directory(config.cdi_dir),
+                                 [&](const auto& name) { return name.starts_with(prefix); });
+    }
+    // The kubelet also remembers a device that has since been split or joined, so a name that only
+    // begins with the same word counts too.
+    const auto first_word = [](const std::string& name) { return name.substr(0, name.find('-')); };
+    return std::ranges::any_of(devices, [&](const auto& known) {
+      return first_word(known.device.name) == first_word(id);
+    });
+  }
+};
+
+}  // namespace
+
+std::set<fs::path> cdi_directories(const Config& config) {
+  std::set directories{config.cdi_dir};
+  for (const char* usual : {"etc/cdi", "var/run/cdi"}) {
+    std::error_code absent;
+    if (!fs::equivalent(config.host_root / usual, config.cdi_dir, absent))
+      directories.insert(config.host_root / usual);
+  }
+  return directories;
+}
+
+std::vector<fs::path> foreign_specs(const Config& config, const std::string& kind) {
+  std::vector<fs::path> specs;
+  std::exception_ptr unreadable;
+  for (const auto& directory : cdi_directories(config)) {
+    for (const auto& name : list_directory(directory)) {
+      if (name.starts_with("polydra-") || !(name.ends_with(".json") || name.ends_with(".yaml")))
+        continue;
+      try {
+        if (defines_kind(read_file(directory / name, 16 * mib).value_or(""), kind))
+          specs.push_back(directory / name);
+      } catch (const Error&) {
+        unreadable = std::current_exception();
+      }
+    }
+  }
+  if (specs.empty() && unreadable) std::rethrow_exception(unreadable);
+  return specs;
+}
+
+std::optional<Rival> RivalWatch::look(const Description& description,
+                                      const BackendSettings& settings, TimePoint now) {
+  if (description.yields_to.empty()) return std::nullopt;
+  if (!std::exchange(has_looked_, true)) sighting_ = stored_sighting();
+  const auto& driver = settings.driver_name;
+  const auto own_devices = [&] {
+    return load_devices(DriverFiles(config_.state_dir, driver)).value_or(KnownDevices());
   };
-  for (const auto& [resource, ids] : read_registered_devices(config.kubernetes)) {
-    if (!is_rival(resource, {ids.begin(), ids.end()})) continue;
-    return fmt::format(
-        "another device plugin offers {}, or did within the 5 minutes for which the kubelet "
-        "remembers one",
-        printable(resource));
+  if (auto rival = RivalSearch{config_, backend_, description, driver, own_devices}.run()) {
+    last_seen_ = now;
+    remember(*rival);
+    return rival;
   }
-  const auto grants = read_plugin_checkpoint(config.kubernetes);
-  for (const auto& grant : grants.value_or(std::vector<PluginGrant>())) {
-    if (!is_rival(grant.resource_name, grant.devices) ||
-        !stamp_of(config.kubernetes.kubelet_dir / "pods" / grant.pod_uid))
-      continue;
-    return fmt::format("the pod with the UID {} has {} from another device plugin; drain the node",
-                       grant.pod_uid, printable(grant.resource_name));
-  }
+  if (!sighting_) return std::nullopt;
+  last_seen_ = std::min(last_seen_, now);
+  // After a reboot, a rival starts only once its kernel driver has been built and loaded.
+  const bool may_return = predates_boot(*sighting_) || now - last_seen_ < time_for_a_restart;
+  if (may_return && !may_displace(settings)) return expected_back(*sighting_);
+  std::error_code read_only_disk;
+  fs::remove(rival_file(config_.state_dir, backend_), read_only_disk);
+  sighting_.reset();
   return std::nullopt;
 }
 
-std::optional<std::string> find_rival(const Config& config, const Description& description,
-                                      const std::string& driver) {
+std::optional<Rival> RivalWatch::peek(const Description& description,
+                                      const BackendSettings& settings,
+                                      const KnownDevices& own) const {
+  if (description.yields_to.empty()) return std::nullopt;
+  auto rival =
+      RivalSearch{config_, backend_, description, settings.driver_name, [&] { return own; }}.run();
+  if (rival || may_displace(settings)) return rival;
+  const auto sighting = stored_sighting();
+  return sighting && predates_boot(*sighting) ? std::optional(expected_back(*sighting))
+                                              : std::nullopt;
+}
+
+std::optional<RivalWatch::Sighting> RivalWatch::stored_sighting() const {
   try {
-    if (config.mode != Mode::standalone) {
-      const auto rival = rival_driver(config, description, driver);
-      return rival ? rival : rival_plugin(config, description, driver);
-    }
-    const auto specs = foreign_specs(config, description.cdi_kind);
-    if (specs.empty()) return std::nullopt;
-    return fmt::format("{} already defines {}", specs.front().native(), description.cdi_kind);
+    const auto text = read_file(rival_file(config_.state_dir, backend_), kib);
+    if (!text) return std::nullopt;
+    return Sighting{text->substr(0, text->find('\n')), text->ends_with(driver_name_mark)};
   } catch (const Error& error) {
-    // A damaged file of someone else's must not take the devices away. The doctor reports it.
-    log::debug("{}: cannot look for rivals: {}", driver, error.what());
+    log::debug("backend {}: its earlier rivals are not known: {}", backend_, error.what());
     return std::nullopt;
   }
 }
 
-}  // namespace
-
-// Specs are JSON or YAML, and in both the kind follows its key on the same line.
-std::vector<fs::path> foreign_specs(const Config& config, const std::string& kind) {
-  std::vector<fs::path> specs;
-  for (const auto& directory : std::set{config.cdi_dir, config.host_root / "etc/cdi"}) {
-    for (const auto& name : list_directory(directory)) {
-      if (name.starts_with("polydra-") || !(name.ends_with(".json") || name.ends_with(".yaml")))
-        continue;
-      auto text = read_file(directory / name, 16 * mib).value_or("");
-      std::erase_if(text, [](char c) { return c == ' ' || c == '"' || c == '\'' || c == '\r'; });
-      text = replaced(replaced(text, ',', '\n'), '}', '\n') + '\n';
-      if (text.find("kind:" + kind + '\n') != std::string::npos) specs.push_back(directory / name);
-    }
-  }
-  return specs;
+bool RivalWatch::predates_boot(const Sighting& sighting) const {
+  return sighting.boot_id != read_boot_id(config_.host_root);
 }
 
-std::optional<std::string> RivalWatch::look(const Description& description,
-                                            const BackendSettings& settings) {
-  if (description.yields_to.empty()) return std::nullopt;
-  if (auto rival = find_rival(config_, description, settings.driver_name)) {
-    remember();
-    return rival;
-  }
-  const auto file = rival_file(config_.state_dir, backend_);
-  if (!is_remembered_ && !stamp_of(file)) return std::nullopt;
-  // An operator who has enabled the backend by name wants it to take over.
-  if (settings.effective.at("enabled").origin == "default") {
-    if (const auto why = why_it_may_return()) {
-      return fmt::format("{}; to take over now, set backends.{}.enabled = true", *why, backend_);
-    }
-  }
-  std::error_code read_only_disk;
-  fs::remove(file, read_only_disk);
-  is_remembered_ = false;
-  return std::nullopt;
-}
-
-void RivalWatch::remember() {
-  last_seen_ = Clock::now();
-  if (std::exchange(is_remembered_, true)) return;
+void RivalWatch::remember(const Rival& rival) {
+  const Sighting seen{read_boot_id(config_.host_root), rival.has_driver_name};
+  if (std::exchange(sighting_, seen) == seen) return;
   try {
-    replace_file(rival_file(config_.state_dir, backend_), read_boot_id(config_.host_root),
+    replace_file(rival_file(config_.state_dir, backend_),
+                 seen.boot_id + std::string(seen.has_driver_name ? driver_name_mark : ""),
                  Sync::yes, 0644);
   } catch (const Error& error) {
     log::warn("backend {} may start before its rival after a reboot: {}", backend_, error.what());
   }
 }
 
-std::optional<std::string> RivalWatch::why_it_may_return() {
-  // After a reboot, a rival starts only once its kernel driver has been built and loaded.
-  if (!is_remembered_ &&
-      read_file(rival_file(config_.state_dir, backend_), kib) != read_boot_id(config_.host_root))
-    return "another program served its devices before the last reboot, and may be about to start";
-  last_seen_ = std::min(last_seen_, Clock::now());
-  if (Clock::now() - last_seen_ >= time_for_a_restart) return std::nullopt;
-  return "another program served its devices a moment ago, and may be restarting";
+Rival RivalWatch::expected_back(const Sighting& sighting) const {
+  return {fmt::format("backend {0} is idle, because another program served its devices {1}; to "
+                      "take over now, set backends.{0}.enabled = true",
+                      backend_,
+                      predates_boot(sighting) ? "before the last reboot, and may be about to start"
+                                              : "a moment ago, and may be restarting"),
+          sighting.has_driver_name};
 }
 
 }  // namespace polydra::core

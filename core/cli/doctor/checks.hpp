@@ -13,6 +13,7 @@ struct NodeFacts {
   Config config;
   NodeView node;
   /// Each enabled backend's description by name, or the stored one if the backend does not load.
+  /// Idle backends are left out, since they must not be opened and their chips are not ours.
   std::map<std::string, Description> descriptions{};
   ClusterView cluster{};
 };

@@ -41,6 +41,9 @@ NodeFacts gather_facts(Config config) {
       }
     }
   }
+  for (const auto& backend : facts.node.report.backends) {
+    if (is_idle(backend)) facts.descriptions.erase(backend.name);
+  }
   facts.cluster = read_cluster(config, facts.node.report);
   return facts;
 }
@@ -113,6 +116,12 @@ Findings check_backends(const NodeFacts& facts) {
         backend_file(directories, backend.name).native(), backend.name);
     if (!backend.up) {
       findings.push_back(failure(backend.problem, fix));
+    } else if (is_idle(backend)) {
+      findings.push_back(warning(
+          backend.problem,
+          fmt::format("The backend opens by itself when that has ended. To leave its devices to "
+                      "another program for good, set enabled = false in [backends.{}].",
+                      backend.name)));
     } else if (backend.restarts > 0) {
       findings.push_back(warning(
           fmt::format("backend {} is up, after restart number {}", backend.name, backend.restarts),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/agent/rivals.hpp"
 #include "core/backend/supervisor/backend_files.hpp"
 #include "core/base/text.hpp"
 #include "core/devices/cluster/cluster.hpp"
@@ -113,9 +114,10 @@ NodeView NodeInspector::inspect(Backends backends) {
     if (backends == Backends::open && is_enabled(config_, name))
       add_backend(view, name, assignments);
   }
-  // A driver whose backend was removed or disabled can still have claims.
+  // A driver whose backend was removed or disabled, or is idle, can still have claims.
   for (const auto& [driver, stored] : view.stored.drivers) {
-    if (backend_of(view.report, driver) != nullptr) continue;
+    const auto* backend = backend_of(view.report, driver);
+    if (backend != nullptr && !is_idle(*backend)) continue;
     const Snapshot withdrawn{.offered = false, .devices = stored.devices};
     add_driver(view.report, {stored.backend.name,
                              driver,
@@ -131,8 +133,7 @@ NodeView NodeInspector::inspect(Backends backends) {
 NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendReport& report,
                                            const NodeView& view) {
   auto& opened = opened_[name];
-  const bool fresh = !opened.backend;
-  if (fresh) {
+  if (!opened.backend) {
     opened.backend = std::make_unique<InspectedBackend>(backend_file(config_.backend_dir, name),
                                                         config_.timeouts);
     opened.settings = settings_for(config_, name, (*opened.backend)->describe());
@@ -143,7 +144,15 @@ NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendRepor
   }
   report.driver = opened.settings.driver_name;
   report.version = (*opened.backend)->description().version;
-  if (fresh) (*opened.backend)->open(config_, opened.settings, Backend::Access::read_only);
+  const auto stored = view.stored.drivers.find(report.driver);
+  const auto own = stored == view.stored.drivers.end() ? KnownDevices() : stored->second.devices;
+  if (const auto rival =
+          RivalWatch(config_, name).peek((*opened.backend)->description(), opened.settings, own)) {
+    report.up = true;
+    report.problem = rival->message;
+  } else if (!std::exchange(opened.is_open, true)) {
+    (*opened.backend)->open(config_, opened.settings, Backend::Access::read_only);
+  }
   return opened;
 }
 
@@ -173,7 +182,11 @@ void NodeInspector::add_backend(NodeView& view, const std::string& name,
   std::vector<Reading> readings;
   std::string resource_name;
   try {
-    auto& [backend, settings] = open(name, report, view);
+    auto& [backend, settings, is_open] = open(name, report, view);
+    if (is_idle(report)) {
+      opened_.erase(name);
+      return view.report.backends.push_back(report);
+    }
     const auto& stored = view.stored.drivers[report.driver];
     resource_name = usual_resource((*backend)->description(), report.driver);
     const auto found = scan(**backend, settings.shares, readiness);

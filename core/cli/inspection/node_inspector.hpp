@@ -18,6 +18,9 @@ struct NodeView {
   StoredState stored{};
 };
 
+/// Such a backend is kept closed, for a rival or a rollout, and nothing is wrong with it.
+inline bool is_idle(const BackendReport& backend) { return backend.up && !backend.problem.empty(); }
+
 /// Gets the running agent's report. If no agent answers, builds the same report read-only.
 /// Use it from one thread only: a backend's process dies with the thread that started it.
 class NodeInspector {
@@ -34,10 +37,12 @@ class NodeInspector {
   struct Opened {
     std::unique_ptr<InspectedBackend> backend;
     BackendSettings settings;
+    bool is_open = false;
   };
 
   void add_backend(NodeView& view, const std::string& name,
                    const std::vector<Assignment>& assignments);
+  /// Leaves the backend closed beside a rival, and then says so in `report`.
   Opened& open(const std::string& name, BackendReport& report, const NodeView& view);
   Scan scan(Backend& backend, std::int64_t shares, Readiness& readiness);
 

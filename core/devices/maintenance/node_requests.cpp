@@ -1,12 +1,13 @@
 #include "core/devices/maintenance/node_requests.hpp"
 
 #include "core/base/json.hpp"
+#include "core/kube/rollout.hpp"
 #include "core/kube/watch.hpp"
 
 namespace polydra::core {
 namespace {
 
-constexpr auto node_poll_interval = 20s;
+constexpr auto longest_wait_for_first_read = 1s;
 constexpr auto permission_interval = 10min;
 constexpr const char* node_fields = "metadata{uid annotations}";
 
@@ -15,6 +16,18 @@ TextMap annotations_of(const Json& node) {
 }
 
 }  // namespace
+
+NodeRequests::NodeRequests(Cluster* cluster, const fs::path& state_dir)
+    : cluster_(cluster), rollout_file_(state_dir / "rollout") {
+  if (cluster_ == nullptr) return;
+  first_read_due_ = after(longest_wait_for_first_read);
+  try {
+    driver_in_rollout_.set(read_file(rollout_file_, kib).value_or(""));
+  } catch (const Error& error) {
+    log::warn("a rollout in progress is not known until the Node has been read: {}", error.what());
+  }
+  wanted_ = !driver_in_rollout().empty();
+}
 
 void NodeRequests::start(std::function<void()> on_change) {
   if (cluster_ == nullptr) return;
@@ -80,7 +93,20 @@ void NodeRequests::watch(const std::stop_token& stop) {
 void NodeRequests::take(const TextMap& annotations) {
   const auto found = maintenance_requests(annotations);
   problems_.update(found.problems);
-  if (requests_.set(found.requests) != found.requests) on_change_();
+  const auto driver = driver_being_replaced(annotations);
+  const bool rollout_changed = driver_in_rollout_.set(driver) != driver;
+  first_read_due_ = TimePoint();
+  if (requests_.set(found.requests) != found.requests || rollout_changed) on_change_();
+  if (rollout_changed) store_rollout(driver);
+}
+
+void NodeRequests::store_rollout(const std::string& driver) const {
+  try {
+    if (driver.empty()) return remove_file(rollout_file_);
+    replace_file(rollout_file_, driver, Sync::no);
+  } catch (const Error& error) {
+    log::warn("the state of this node's rollout is not stored: {}", error.what());
+  }
 }
 
 }  // namespace polydra::core

@@ -14,12 +14,15 @@ class GpuLike {
                   .resource_name = "example.com/gpu",
                   .concurrent = true,
                   .keeps_open = true});
+    out.yield_to("example.com/gpu*");
     out.config_kind("example.com/v1", "GpuConfig");
     out.parameter({"sharing.interval", polydra::Type::string, "Default", ""});
   }
 
   explicit GpuLike(polydra::Host host)
       : host_(host), version_(word_in("version")), handle_(host.machine_path("/handle")) {
+    if (std::filesystem::exists(host.machine_path("/log/opened")))
+      std::ofstream(host.machine_path("/log/opened"), std::ios::app) << "opened\n";
     host.watch_writes(host.machine_path("/"));
   }
 
