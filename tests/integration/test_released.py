@@ -10,12 +10,13 @@ from contextlib import suppress
 
 import pytest
 from harness.acme_host import AcmeHost
-from harness.build import BUILD, SOURCE
+from harness.build import BACKENDS, BUILD, SANITIZED, SOURCE
 from harness.chart import CHART, run
 from harness.commands import Findings, listed, polydra
 from harness.controller import CONTROLLER
 from harness.kubelet import Claim, Refused
 from harness.node import FAKE, opaque
+from harness.nvidia_host import NvidiaHost
 from harness.program import clean_environment
 from harness.tpu_node import TPU
 from harness.waiting import wait_for, wait_until_equal
@@ -215,6 +216,28 @@ def test_a_cpp_backend_built_from_the_released_headers_is_served(node, release):
         kubelet.prepare(node.claim("chip-0", driver=FAKE))
     kubelet.unprepare(claim)
     wait_until_equal(node.leftovers, [])
+
+
+@pytest.mark.skipif(SANITIZED, reason="its host has no sanitizer's runtime")
+@pytest.mark.parametrize(
+    ("backend", "make_host", "nodes"),
+    [("nvidia", lambda root: NvidiaHost(root, count=2), {"/dev/nvidia0", "/dev/nvidia-uvm"})],
+    ids=["nvidia"],
+)
+def test_a_gpu_backend_uses_nothing_that_the_first_release_lacks(root, backend, make_host, nodes):
+    released, program = SOURCE / "tests/support/released", root / "short_host"
+    run("cc", f"-I{released}/0.1.0/sdk/include", released / "short_host.c", "-o", program, "-ldl")
+    make_host(root / "host")
+    (root / "state").mkdir()
+    printed = run(program, BACKENDS / f"{backend}.so", root / "host", root / "state")
+
+    def all_of(kind):
+        return re.findall(f"^{kind} (.*)", printed, re.M)
+
+    assert (len(all_of("device")), all_of("fault")) == (2, [])
+    assert nodes <= set(all_of("node"))
+    # That release refuses a backend with any other name.
+    assert all(name.isidentifier() for name in all_of("setting") + all_of("parameter"))
 
 
 # Public names
