@@ -1,5 +1,6 @@
 """The Debian packages, unpacked. tests/e2e/systemd installs them."""
 
+import json
 import os
 import re
 import subprocess
@@ -62,7 +63,7 @@ def test_each_package_has_its_files(packages):
     agent, sdk = files_of(packages["polydra"]), files_of(packages["polydra-dev"])
     backends = {name.removeprefix("/usr/lib/dra-backends/") for name in agent if ".so" in name}
     modules = {"tpu/http.so", "tpu/metrics.so", "tt/fabric.so"}
-    assert backends == {"fake.so", "furiosa.so", "tpu.so", "tt.so", *modules}
+    assert backends == {"amd.so", "fake.so", "furiosa.so", "nvidia.so", "tpu.so", "tt.so", *modules}
     assert {"/etc/polydra/conf.d/", "/lib/systemd/system/polydra.service"} <= agent
     assert {"/usr/include/polydra/backend.h", "/usr/lib/cmake/Polydra/PolydraConfig.cmake"} <= sdk
     assert {"/usr/share/doc/polydra/backends.md", "/usr/share/doc/polydra/examples/"} <= agent
@@ -115,6 +116,49 @@ def test_the_agent_serves_every_vendor_and_a_backend_from_the_template(usr, root
         }.items():
             assert node in wait_for(lambda d=driver: standalone.nodes(d), driver)["all"]
     (usr.backend_dir / "acme.so").unlink()
+
+
+def granted_by(usr, root, *drop_ins):
+    """What systemd finds that the unit allows, with these drop-ins linked in."""
+    units = root / "+".join(("units", *drop_ins))
+    (units / "polydra.service.d").mkdir(parents=True)
+    unit = (usr.prefix.parent / "lib/systemd/system/polydra.service").read_text()
+    (units / "polydra.service").write_text(unit.replace("=/usr/bin/", f"={usr.prefix}/bin/"))
+    for name in drop_ins:
+        (units / "polydra.service.d" / name).symlink_to(usr.prefix / "share/polydra/systemd" / name)
+    verify = ["systemd-analyze", "verify", "--man=no", "--generators=no", units / "polydra.service"]
+    assert "polydra" not in output(*verify, stderr=subprocess.STDOUT)
+    rating = ["systemd-analyze", "security", "--offline=yes", "--json=short", verify[-1]]
+    return {one["json_field"] for one in json.loads(output(*rating)) if one["set"] is False}
+
+
+def test_the_unit_gets_privileges_for_gpus_only_from_drop_ins(usr, root):
+    def added_by(*drop_ins):
+        added = granted_by(usr, root, *drop_ins) - usual
+        return {name for name in added if name.startswith("CapabilityBoundingSet")}
+
+    usual = granted_by(usr, root)
+    assert "CapabilityBoundingSet_CAP_MKNOD" in added_by("nvidia.conf")
+    assert added_by("nvidia-admin.conf") == {"CapabilityBoundingSet_CAP_SYS_ADMIN"}
+    assert added_by("amd-partitions.conf") == set()
+
+
+def test_purging_keeps_the_hook_for_a_spec_in_any_cdi_dir(root):
+    def purge():
+        script = SOURCE / "packaging/debian/polydra.postrm"
+        output("sh", script, "purge", env={**os.environ, "DPKG_ROOT": root})
+
+    state = root / "var/lib/polydra"
+    hook, spec = state / "backends/nvidia/polydra-cdi-hook", root / "srv/polydra-gpu_1234.json"
+    for file in (hook, spec):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    (state / "cdi_dir").symlink_to(spec.parent)
+    purge()
+    assert hook.exists()
+    other = spec.rename(spec.with_name("other.json"))
+    purge()
+    assert (state.exists(), other.exists()) == (False, True)
 
 
 def test_the_man_page_has_every_command_and_flag(usr, commands):

@@ -1,6 +1,7 @@
 """Real Podman, with the agent in its sandbox."""
 
 from harness.fabric_agent import FabricAgent, t3k
+from harness.nvidia_host import NVIDIA, NvidiaHost
 from harness.service import STANDALONE
 from harness.vm import OUTSIDE
 from harness.waiting import wait_for
@@ -67,3 +68,21 @@ def test_every_backend_works_in_the_sandbox(vm, service, vendors, tt_host):
         assert service.journal("-p warning") == ""
     finally:
         fabric.stop()
+
+
+def test_the_nvidia_drop_in_lets_the_agent_make_missing_nodes(vm, service, share):
+    host = NvidiaHost(share / "nvidia", "h100", count=1)
+    host.write("proc/driver/nvidia/params", "DeviceFileGID: 44\n")
+    vm.run("rm -rf /srv/nvidia; cp -a /mnt/nvidia /srv/; rm /srv/nvidia/dev/nvidia-uvm")
+    service.start('mode = "standalone"\nhost_root = "/srv/nvidia"\n')
+    service.wait_for_journal("/dev/nvidia-uvm is missing")
+
+    vm.run("""mkdir -p /run/systemd/system/polydra.service.d
+              ln -s /usr/share/polydra/systemd/nvidia{,-admin}.conf /run/systemd/system/polydra.service.d/
+              systemctl daemon-reload
+              systemctl restart polydra""")
+    service.wait_for_journal("made the device node /dev/nvidia-uvm")
+    made = vm.run("stat -c '%F %Hr %g %a' /srv/nvidia/dev/nvidia-uvm")
+    assert made == "character special file 509 44 666"
+    service.wait_for_device(NVIDIA, "all")
+    assert "modprobe@nvidia_uvm.service" in service.show("Wants")
