@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pytest
 from harness.acme_host import AcmeHost
+from harness.amd_host import AmdHost
 from harness.build import BACKENDS, BUILD, SANITIZED, SOURCE
 from harness.chart import CHART, run
 from harness.commands import Findings, listed, polydra
@@ -221,8 +222,11 @@ def test_a_cpp_backend_built_from_the_released_headers_is_served(node, release):
 @pytest.mark.skipif(SANITIZED, reason="its host has no sanitizer's runtime")
 @pytest.mark.parametrize(
     ("backend", "make_host", "nodes"),
-    [("nvidia", lambda root: NvidiaHost(root, count=2), {"/dev/nvidia0", "/dev/nvidia-uvm"})],
-    ids=["nvidia"],
+    [
+        ("nvidia", lambda root: NvidiaHost(root, count=2), {"/dev/nvidia0", "/dev/nvidia-uvm"}),
+        ("amd", lambda root: AmdHost(root, count=2), {"/dev/kfd", "/dev/dri/renderD128"}),
+    ],
+    ids=["nvidia", "amd"],
 )
 def test_a_gpu_backend_uses_nothing_that_the_first_release_lacks(root, backend, make_host, nodes):
     released, program = SOURCE / "tests/support/released", root / "short_host"
