@@ -1,6 +1,7 @@
 #include "core/agent/rivals.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/base/names.hpp"
 #include "core/base/text.hpp"

@@ -78,7 +78,8 @@ def test_the_nvidia_drop_in_lets_the_agent_make_missing_nodes(vm, service, share
     service.wait_for_journal("/dev/nvidia-uvm is missing")
 
     vm.run("""mkdir -p /run/systemd/system/polydra.service.d
-              ln -s /usr/share/polydra/systemd/nvidia{,-admin}.conf /run/systemd/system/polydra.service.d/
+              cd /run/systemd/system/polydra.service.d
+              ln -s /usr/share/polydra/systemd/nvidia{,-admin}.conf .
               systemctl daemon-reload
               systemctl restart polydra""")
     service.wait_for_journal("made the device node /dev/nvidia-uvm")
