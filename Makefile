@@ -33,7 +33,7 @@ test: build-tests
 	tests/run $(BUILD)
 
 bench: build-tests cluster-tools
-	$(AS_ROOT) tests/bench/run $(BUILD) $(PEER)
+	$(AS_ROOT) tests/bench/run $(BUILD) $(PEER) $(BENCH_FLAGS)
 
 package:
 	packaging/debian/build

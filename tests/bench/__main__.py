@@ -20,7 +20,8 @@ from harness.metadata_server import MetadataServer
 
 from .arena import SMOKE, Arena, Sizes, contenders_with
 from .chart import chart
-from .driver import TPU_ENV, Surroundings
+from .driver import Surroundings
+from .machines import TPU_ENV, Gpus, Machine, Mock, Tpus
 from .results import Results, table
 from .sandbox import Unconfined, cluster_dir, cluster_paused
 from .sections import growth, idle, loss, memory, pod_start, prepare, requests, start
@@ -31,21 +32,39 @@ SECTIONS = {
     section.__name__.rpartition(".")[2]: section.measure
     for section in (prepare, start, pod_start, loss, memory, idle, growth, requests)
 }
+FOR_NVIDIA = ("prepare", "start", "pod_start", "memory")
+# NVIDIA's plugin is slower than Google's driver, and claims of two sizes are timed.
+SIZES_FOR_NVIDIA = Sizes(prepares=500, pod_starts=10)
+
+
+def existing_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
+    return Path(text).resolve()
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tests/bench/run BUILD", description=__doc__)
     add = parser.add_argument
-    add("peer", nargs="?", type=Path, metavar="PEER", help="a DRA driver for tpu.google.com")
-    add("--only", default=",".join(SECTIONS), metavar="SECTIONS", help="some of %(default)s")
-    add("--samples", type=int, metavar="N", help=f"timed prepares of each; {Sizes.prepares}")
-    add("--pod-starts", type=int, metavar="N", help=f"timed pod starts of each; {Sizes.pod_starts}")
+    add("peer", nargs="?", type=Path, metavar="PEER", help="the vendor's own DRA driver")
+    add("--nvidia", action="store_true", help="eight H100s in place of four TPU chips")
+    add("--mock", nargs=2, type=existing_file, metavar=("LIBRARY", "PROFILE"), help="NVIDIA's mock")
+    add("--peer-hook", type=existing_file, metavar="PROGRAM", help="NVIDIA's nvidia-cdi-hook")
+    add("--only", metavar="SECTIONS", help=f"some of {','.join(SECTIONS)}")
+    add("--samples", type=int, metavar="N", help="timed prepares of each")
+    add("--pod-starts", type=int, metavar="N", help="timed pod starts of each")
     add("--out", type=Path, default=BUILD / "bench", metavar="DIRECTORY", help="for JSON and SVG")
     add("--smoke", action="store_true", help="so little of each that the figures mean nothing")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    for name in set(arguments.only.split(",")) - set(SECTIONS):
-        parser.error(f"there is no section {name}; there are {', '.join(SECTIONS)}")
+    sections = FOR_NVIDIA if arguments.nvidia else tuple(SECTIONS)
+    arguments.only = arguments.only or ",".join(sections)
+    for name in set(arguments.only.split(",")) - set(sections):
+        parser.error(f"there is no section {name}; there are {', '.join(sections)}")
+    if (arguments.mock or arguments.peer_hook) and not arguments.nvidia:
+        parser.error("--mock and --peer-hook need --nvidia")
+    if arguments.nvidia and arguments.peer and not (arguments.mock and arguments.peer_hook):
+        parser.error("NVIDIA's plugin needs --mock and --peer-hook")
     if arguments.peer and not (arguments.peer.is_file() and os.access(arguments.peer, os.X_OK)):
         parser.error(f"the peer {arguments.peer} is not a program")
     if arguments.samples is not None and arguments.samples < 2:
@@ -56,7 +75,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 @contextmanager
-def surroundings() -> Iterator[Surroundings]:
+def surroundings(machine: Machine) -> Iterator[Surroundings]:
     with ExitStack() as stack:
         # Short names, since sockets' paths start with them.
         on_disk, in_memory = (
@@ -68,7 +87,7 @@ def surroundings() -> Iterator[Surroundings]:
         server.start()
         stopwatch = stack.enter_context(closing(Stopwatch()))
         metadata = stack.enter_context(MetadataServer({"tpu-env": TPU_ENV}))
-        yield Surroundings(server, stopwatch, metadata.address, on_disk, in_memory)
+        yield Surroundings(machine, server, stopwatch, metadata.address, on_disk, in_memory)
 
 
 def describe_machine(around: Surroundings) -> str:
@@ -93,7 +112,9 @@ def main() -> None:
     arguments = parse_arguments()
     if arguments.check_arguments:
         return
-    sizes = SMOKE if arguments.smoke else Sizes()
+    mock = arguments.mock and Mock(*arguments.mock)
+    machine = Gpus(mock, arguments.peer_hook) if arguments.nvidia else Tpus()
+    sizes = SMOKE if arguments.smoke else SIZES_FOR_NVIDIA if arguments.nvidia else Sizes()
     sizes = dataclasses.replace(
         sizes,
         prepares=arguments.samples or sizes.prepares,
@@ -101,7 +122,7 @@ def main() -> None:
     )
     contenders = contenders_with(arguments.peer and arguments.peer.resolve())
     results = Results()
-    with surroundings() as around:
+    with surroundings(machine) as around:
         results.notes.append(describe_machine(around))
         arena = Arena(around, contenders, sizes)
         for name in arguments.only.split(","):

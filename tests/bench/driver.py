@@ -1,4 +1,4 @@
-"""One run of one contender, on a node of its own with four simulated v4 chips."""
+"""One run of one contender, on a node of its own with simulated devices."""
 
 import gzip
 import os
@@ -14,13 +14,13 @@ from pathlib import Path
 
 from harness.api import CLAIMS, Object
 from harness.api_server import free_port
-from harness.build import POLYDRA
-from harness.cluster import PODS, UNUSED_MAJOR
+from harness.build import BACKENDS, POLYDRA
+from harness.cluster import PODS
 from harness.kubelet import Claim
 from harness.node import FAKE, Node
-from harness.tpu_host import TpuHost
-from harness.tpu_node import TPU
+from harness.simulated_host import SimulatedHost
 
+from .machines import Machine
 from .played_kubelet import PlayedKubelet
 from .processes import family_of
 from .sandbox import Sandbox
@@ -28,12 +28,7 @@ from .server import Server
 from .slice_watch import SliceWatch
 from .timing import Stopwatch
 
-BACKENDS = ("fake", "furiosa", "tpu", "tt")
-CHIPS = 4
 SCRAPE_SECONDS = 15
-TPU_ENV = (
-    "ACCELERATOR_TYPE: 'v4-8'\nCHIPS_PER_HOST_BOUNDS: '2,2,1'\nTOPOLOGY: '2x2x1'\nWORKER_ID: '0'\n"
-)
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,7 @@ OURS = Contender("polydra")
 
 @dataclass(frozen=True)
 class Surroundings:
+    machine: Machine
     server: Server
     stopwatch: Stopwatch
     metadata_host: str
@@ -54,20 +50,9 @@ class Surroundings:
     memory: Path  # For what a real node has in memory too: /dev, /sys, and specs in /run.
 
 
-def simulate_machine(node: Node) -> TpuHost:
-    host = TpuHost(node.host_root, "v4", CHIPS)
-    host.write_tpu_env(TPU_ENV)
-    numbers = {f"/dev/{name}": os.stat(f"/dev/{name}").st_rdev for name in ("null", "urandom")}
-    numbers |= {host.nodes(chip)[0]: os.makedev(UNUSED_MAJOR, chip) for chip in range(CHIPS)}
-    for name, number in numbers.items():
-        host.path(name).unlink(missing_ok=True)
-        os.mknod(host.path(name), stat.S_IFCHR | 0o666, number)
-    return host
-
-
 def polydra_command(node: Node, metrics_address: str, fake_chips: int = 0) -> list[str]:
-    for backend in BACKENDS:
-        node.install(backend)
+    for backend in BACKENDS.glob("*.so"):
+        node.install(backend.stem)
     node.config["backends"]["fake"]["chips"] = fake_chips
     node.config["kubernetes"] = {}
     node.config["metrics"] = {"listen": metrics_address}
@@ -75,7 +60,7 @@ def polydra_command(node: Node, metrics_address: str, fake_chips: int = 0) -> li
 
 
 def confine(
-    command: list[str], node: Node, host: TpuHost, kubeconfig: Path, metadata_host: str
+    command: list[str], node: Node, host: SimulatedHost, kubeconfig: Path, around: Surroundings
 ) -> Sandbox:
     environment = {
         "NODE_NAME": node.name,
@@ -83,11 +68,16 @@ def confine(
         "CDI_ROOT": str(node.cdi_dir),
         "KUBELET_REGISTRAR_DIRECTORY_PATH": str(node.kubelet_dir / "plugins_registry"),
         "KUBELET_PLUGINS_DIRECTORY_PATH": str(node.kubelet_dir / "plugins"),
-        "GCE_METADATA_HOST": metadata_host,
+        "GCE_METADATA_HOST": around.metadata_host,
+        **around.machine.peer_environment(host),
     }
-    stand_ins = {p: host.path(p) for p in ("/sys/module", "/proc/sys", "/etc/tpu", "/dev")}
+    covered = ("/sys/module", "/proc/sys", "/etc/tpu", "/dev", *around.machine.covers)
+    stand_ins = {path: host.path(path) for path in covered}
     stand_ins["/tmp/tpu_logs"] = node.root / "tpu_logs"
-    stand_ins["/tmp/tpu_logs"].mkdir()
+    for directory in stand_ins.values():
+        directory.mkdir(parents=True, exist_ok=True)
+    for name in ("/dev/null", "/dev/urandom"):
+        os.mknod(host.path(name), stat.S_IFCHR | 0o666, os.stat(name).st_rdev)
     return Sandbox(command, environment, stand_ins, node.root / "log")
 
 
@@ -99,10 +89,8 @@ class Driver:
     ) -> None:
         self.contender, self.name = contender, name
         self.api, self._stopwatch = around.server.api, around.stopwatch
-        self.driver = FAKE if fake_chips else TPU
-        self.devices = [f"chip-{n}" for n in range(fake_chips)] or [
-            f"accel{n}" for n in range(CHIPS)
-        ]
+        self.driver = FAKE if fake_chips else around.machine.driver
+        self.devices = [f"chip-{n}" for n in range(fake_chips)] or list(around.machine.devices)
         self._allocated: dict[Claim, list[str]] = {}
         self._metrics_address = f"127.0.0.1:{free_port()}"
         self._ended = threading.Event()
@@ -113,7 +101,7 @@ class Driver:
         self.node = node = Node(around.memory / name, self.api, name)
         node.root = around.disk / name
         node.state_dir, node.kubelet_dir = node.root / "state", node.root / "kubelet"
-        self.host = simulate_machine(node)
+        self.host = around.machine.simulate(node)
         kubeconfig = around.server.write_kubeconfig(node.root / "kubeconfig", name, audited)
         command = list(contender.peer_command) or polydra_command(
             node, self._metrics_address, fake_chips
@@ -121,7 +109,7 @@ class Driver:
         with ExitStack() as parts:
             self.watch = parts.enter_context(closing(SliceWatch(self.api, name, self.driver)))
             self.kubelet = parts.enter_context(closing(PlayedKubelet(node, self.driver)))
-            self.sandbox = confine(command, node, self.host, kubeconfig, around.metadata_host)
+            self.sandbox = confine(command, node, self.host, kubeconfig, around)
             parts.callback(self.sandbox.kill)
             self._parts = parts.pop_all()
 

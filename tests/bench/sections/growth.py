@@ -8,7 +8,8 @@ from statistics import median
 from harness.kubelet import Claim
 
 from ..arena import Arena, take_turns
-from ..driver import CHIPS, OURS, Driver
+from ..driver import OURS, Driver
+from ..machines import CHIPS
 from ..processes import memory_of
 from ..results import Results, amount, percentile
 

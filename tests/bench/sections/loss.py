@@ -4,8 +4,11 @@ import time
 from collections import defaultdict
 from statistics import mean
 
+from harness.tpu_host import TpuHost
+
 from ..arena import Arena
-from ..driver import CHIPS, Driver
+from ..driver import Driver
+from ..machines import CHIPS
 from ..results import Results, Target, amount
 
 TARGET = Target(50)
@@ -30,6 +33,7 @@ def measure(arena: Arena, results: Results) -> None:
     lost = []
     for due, driver, chip in _schedule(drivers, arena.sizes.loss_period):
         time.sleep(max(0, due - time.monotonic()))
+        assert isinstance(driver.host, TpuHost)
         lost.append((time.monotonic(), driver, driver.devices[chip]))
         driver.host.lose(chip)
     times: dict[str, list[float]] = defaultdict(list)

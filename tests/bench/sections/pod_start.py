@@ -12,32 +12,34 @@ from statistics import median
 from harness.api import Api
 from harness.api_server import free_port
 from harness.cluster import ClusterNode, request
-from harness.tpu_node import TPU
+from harness.nvidia_host import NVIDIA
 from harness.waiting import wait_for
 
-from ..arena import UNTHROTTLED, Arena, take_turns
-from ..driver import CHIPS, Contender, Surroundings, confine, polydra_command, simulate_machine
-from ..results import Results
+from ..arena import PEER, UNTHROTTLED, Arena, take_turns
+from ..driver import Contender, Surroundings, confine, polydra_command
+from ..results import Results, Target
 
+TARGETS = {NVIDIA: Target(1, of_peer=True)}
 # Longer than the kubelet's retry period, so that a stall is timed and does not end the run.
 TIMEOUT_SECONDS = 150
 
 
-def _forget_driver(node: ClusterNode) -> None:
+def _forget_driver(node: ClusterNode, driver: str) -> None:
     """Leaves the kubelet as on a node where the driver has never run."""
     # Of every backend: the kubelet would keep trying a dead one, and back off for up to 2 minutes.
     for socket in (node.kubelet_dir / "plugins_registry").glob("*.sock"):
         socket.unlink()
-    shutil.rmtree(node.kubelet_dir / "plugins" / TPU, ignore_errors=True)
+    shutil.rmtree(node.kubelet_dir / "plugins" / driver, ignore_errors=True)
     metrics = f"/api/v1/nodes/{node.name}/proxy/metrics"
     wait_for(
-        lambda: f"plugins_registry/{TPU}".encode() not in node.api.request("GET", metrics),
+        lambda: f"plugins_registry/{driver}".encode() not in node.api.request("GET", metrics),
         "the kubelet to unregister the driver",
     )
 
 
 def _time_start(around: Surroundings, contender: Contender, name: str, delay: float) -> float:
     api = Api(Path(os.environ["KUBECONFIG"]))
+    machine, driver = around.machine, around.machine.driver
     for parent in (around.memory, around.disk):
         (parent / name).mkdir()
     with ExitStack() as stack:
@@ -45,17 +47,17 @@ def _time_start(around: Surroundings, contender: Contender, name: str, delay: fl
         stack.callback(node.close)
         node.root = around.disk / name
         node.state_dir = node.root / "state"
-        host = simulate_machine(node)
-        for chip in range(CHIPS):
-            node.make_node(host.nodes(chip)[0], chip)
+        host = machine.simulate(node)
         command = list(contender.peer_command) or polydra_command(node, f"127.0.0.1:{free_port()}")
-        _forget_driver(node)
-        stack.callback(_forget_driver, node)
-        sandbox = confine(command, node, host, api.kubeconfig, around.metadata_host)
+        _forget_driver(node, driver)
+        stack.callback(_forget_driver, node, driver)
+        sandbox = confine(command, node, host, api.kubeconfig, around)
         stack.callback(sandbox.kill)
 
-        node.add_class(TPU, f'device.driver == "{TPU}"')
-        pod = node.create_pod(node.request_claim(request(driver=TPU, count=CHIPS)))
+        node.add_class(driver, f'device.driver == "{driver}"')
+        pod = node.create_pod(
+            node.request_claim(request(driver=driver, count=len(machine.devices)))
+        )
         stack.callback(pod.delete)
         pod.wait_until_unschedulable()
         time.sleep(delay)
@@ -67,8 +69,8 @@ def _time_start(around: Surroundings, contender: Contender, name: str, delay: fl
         started = sandbox.start()
         wait_for(is_running, f"the pod of {contender.name} to run", TIMEOUT_SECONDS)
         seconds = time.monotonic() - started
-        seen = pod.run("ls /dev/accel*").split()
-        assert seen == [host.nodes(chip)[0] for chip in range(CHIPS)], seen
+        seen = pod.run(f"ls {' '.join(machine.nodes)}").split()
+        assert seen == list(machine.nodes), seen
     return seconds
 
 
@@ -81,9 +83,12 @@ def measure(arena: Arena, results: Results) -> None:
         seconds = _time_start(arena.around, contender, f"{contender.name}{index}", index / count)
         times[contender.name].append(seconds)
 
-    contenders = [one for one in arena.contenders if one.name != UNTHROTTLED]
+    target = TARGETS.get(arena.around.machine.driver)
+    # Starts are slow, so only one peer runs: the unthrottled one if a target is set against it.
+    contenders = [one for one in arena.contenders if one.name != (PEER if target else UNTHROTTLED)]
     take_turns(count, [partial(start, one) for one in contenders], turn=1)
     what = "Start until a waiting pod runs"
-    results.add(f"{what}, median", "s", {name: median(each) for name, each in times.items()})
+    medians = {name: median(each) for name, each in times.items()}
+    results.add(f"{what}, median", "s", medians, target)
     slowest = {name: max(each) for name, each in times.items()}
     results.add(f"{what}, slowest of {count}", "s", slowest)

@@ -1,4 +1,4 @@
-"""Prepare and unprepare of a claim for all of a host's chips."""
+"""Prepare and unprepare of a claim of each of the machine's sizes."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,17 +6,23 @@ from functools import partial
 from statistics import median
 
 from harness.kubelet import Claim
+from harness.nvidia_host import NVIDIA
+from harness.tpu_node import TPU
 
 from ..arena import PEER, Arena, take_turns
 from ..driver import Driver
 from ..results import Results, Target, percentile
 
-TARGET = Target(0.9, of_peer=True)
+TARGETS = {
+    (TPU, "Prepare"): Target(0.9, of_peer=True),
+    (TPU, "Unprepare"): Target(0.9, of_peer=True),
+    (NVIDIA, "Prepare"): Target(0.5, of_peer=True),
+}
 # A throttled peer's first ten requests are free, and time between turns would renew them.
 BURST, SUSTAINED = 12, 10
 
 
-def measure(arena: Arena, results: Results) -> None:
+def _measure_size(arena: Arena, results: Results, size: int, which: str) -> None:
     warm_up = arena.sizes.warm_up
     count = warm_up + arena.sizes.prepares
     prepares: dict[str, list[float]] = defaultdict(list)
@@ -31,15 +37,23 @@ def measure(arena: Arena, results: Results) -> None:
     steps: list[Callable[[int], object]] = []
     for driver in arena.serve(arena.contenders):
         if driver.contender.name == PEER:
-            claims = driver.new_claims([driver.devices] * (BURST + SUSTAINED))
+            claims = driver.new_claims([driver.devices[:size]] * (BURST + SUSTAINED))
             take_turns(len(claims), [partial(cycle, driver, claims, BURST)])
         else:
-            claims = driver.new_claims([driver.devices] * count)
+            claims = driver.new_claims([driver.devices[:size]] * count)
             steps.append(partial(cycle, driver, claims, warm_up))
     take_turns(count, steps)
 
     for call, times in (("Prepare", prepares), ("Unprepare", unprepares)):
         medians = {name: median(samples) for name, samples in times.items()}
-        results.add(f"{call}, median", "ms", medians, TARGET)
+        target = TARGETS.get((arena.around.machine.driver, call))
+        results.add(f"{call}{which}, median", "ms", medians, target)
     tails = {name: percentile(samples, 99) for name, samples in prepares.items() if name != PEER}
-    results.add("Prepare, 99th percentile", "ms", tails)
+    results.add(f"Prepare{which}, 99th percentile", "ms", tails)
+
+
+def measure(arena: Arena, results: Results) -> None:
+    sizes = arena.around.machine.claim_sizes
+    for size in sizes:
+        with arena.round():
+            _measure_size(arena, results, size, f" of {size}" if len(sizes) > 1 else "")

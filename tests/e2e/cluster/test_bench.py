@@ -31,6 +31,19 @@ def test_every_section_runs(root):
     assert all(name in chart for name in targeted)
 
 
+def test_the_sections_with_targets_run_on_nvidia_gpus(root):
+    options = ["--nvidia", "--only", "prepare,pod_start,memory", "--smoke", "--out", root]
+    subprocess.run([SOURCE / "tests/bench/run", BUILD, *options], check=True)
+    figures = json.loads((root / "results.json").read_text())["figures"]
+    assert {one["name"]: one["target"]["limit"] for one in figures if one["target"]} == {
+        "Prepare of 1, median": 0.5,
+        "Prepare of 8, median": 0.5,
+        "Start until a waiting pod runs, median": 1,
+        "Memory of all processes (PSS, alone)": 0.4,
+    }
+    assert all(one["values"]["polydra"] > 0 for one in figures)
+
+
 @pytest.mark.parametrize(
     ("values", "target", "verdict"),
     [
