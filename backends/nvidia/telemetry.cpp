@@ -30,7 +30,11 @@ class Gauges {
 };
 
 void read_sensors(nvml::Query& gpu, const Gauges& out) {
-  out.gauge("temperature", "celsius", gpu.get(nvml::get_temperature, 0));
+  if (const auto temperature = gpu.get(nvml::get_temperature)) {
+    out.gauge("temperature", "celsius", std::optional(temperature->celsius));
+  } else {
+    out.gauge("temperature", "celsius", gpu.get(nvml::get_temperature_v1, 0));
+  }
   // A GPU without that sensor answers 0.
   if (const auto memory = gpu.field(nvml::Field::memory_temperature); memory > 0.0)
     out.gauge("temperature", "celsius", memory, 1, "memory");

@@ -62,6 +62,7 @@ def test_a_reset_by_hand_clears_an_xid_too(node, gpus):
 
 def test_polled_faults_clear_themselves_but_not_by_a_failing_call(gpus):
     fabric = gpus.host.read()["fabric"]
+    gpus.host.update(retirement_pending=0)
     for state, reason, taint in (
         ({"volatile_ecc": [0, 2]}, "uncorrected ECC errors", "degraded"),
         ({"remapped_rows": {"failed": 1}}, "replace the board", "unhealthy"),
@@ -103,7 +104,7 @@ def test_a_gpu_that_is_lost_at_the_first_start_is_known_by_procfs(node):
 
 
 def test_readings_are_in_base_units_and_mig_devices_have_their_own(node, gpus):
-    gpus.host.update(1, mig_mode=1, instances=[instance(9, 0, 1), instance(9, 4, 2)])
+    gpus.host.update(1, mig_mode=1, instances=[instance(9, 0, 1), instance(9, 4, 2)], celsius_v=55)
     first, second = "gpu-1-mig-3g40gb-9-0", "gpu-1-mig-3g40gb-9-4"
 
     def reading(name, device="gpu-0", **labels):
@@ -111,6 +112,7 @@ def test_readings_are_in_base_units_and_mig_devices_have_their_own(node, gpus):
 
     wait_for(lambda: reading("activity_ratio", second), "a second round of readings")
     assert sorted(reading("temperature_celsius")) == [41, 48]
+    assert sorted(reading("temperature_celsius", first)) == [48, 55]
     assert reading("power_watts") == reading("power_watts", first) == [72.5]
     assert reading("power_watts", second) == reading("utilization_ratio", first) == []
     assert reading("utilization_ratio") == [0.37]

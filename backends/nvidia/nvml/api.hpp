@@ -82,6 +82,12 @@ struct AddressingMode {
   U32 value = 0;
 };
 
+struct Temperature {
+  U32 version = struct_version(12, 1);
+  U32 sensor = 0;
+  std::int32_t celsius = 0;
+};
+
 struct FabricInfo {
   std::array<std::uint8_t, 16> cluster_uuid;
   Result status;
@@ -225,7 +231,8 @@ inline constexpr Function<GpuInstance, U32, ComputeInstance*> get_compute_instan
 inline constexpr Function<ComputeInstance> destroy_compute_instance{"nvmlComputeInstanceDestroy"};
 
 inline constexpr Function<Device, MemoryV2*> get_memory_v2{"nvmlDeviceGetMemoryInfo_v2"};
-inline constexpr Function<Device, U32, U32*> get_temperature{"nvmlDeviceGetTemperature"};
+inline constexpr Function<Device, U32, U32*> get_temperature_v1{"nvmlDeviceGetTemperature"};
+inline constexpr Function<Device, Temperature*> get_temperature{"nvmlDeviceGetTemperatureV"};
 inline constexpr Function<Device, U32*> get_milliwatts{"nvmlDeviceGetPowerUsage"};
 inline constexpr Function<Device, U32*> get_milliwatt_limit{"nvmlDeviceGetEnforcedPowerLimit"};
 inline constexpr Function<Device, U64*> get_millijoules{"nvmlDeviceGetTotalEnergyConsumption"};

@@ -112,11 +112,13 @@ Signals read_signals(Query& query, Signals signals) {
   if (U64 errors = 0; query.call(get_ecc_errors, uncorrected, since_reset, &errors))
     signals.uncorrected_errors = errors;
   U32 corrected_rows = 0, uncorrected_rows = 0, pending = 0, failed = 0;
-  if (query.call(get_remapped_rows, &corrected_rows, &uncorrected_rows, &pending, &failed) ||
-      query.call(get_retirement_pending, &pending)) {
+  if (query.call(get_remapped_rows, &corrected_rows, &uncorrected_rows, &pending, &failed)) {
     signals.remap_pending = pending != 0;
     signals.remap_failed = failed != 0;
   }
+  // GPUs before Ampere retire pages instead.
+  signals.retirement_pending =
+      query.get(get_retirement_pending).value_or(signals.retirement_pending ? 1 : 0) != 0;
   signals.needs_reset = query.needs_reset();
   return signals;
 }

@@ -59,7 +59,7 @@ Verdict judge_recovery(std::int64_t action) {
 Verdict judge_memory(const Signals& signals) {
   if (signals.remap_failed)
     return {Health::unhealthy, "a faulty memory row could not be remapped; replace the board"};
-  if (signals.remap_pending)
+  if (signals.remap_pending || signals.retirement_pending)
     return {Health::degraded, "faulty memory is waiting to be taken out of use; reset the GPU"};
   if (signals.uncorrected_errors.value_or(0) == 0) return {};
   return {Health::degraded,

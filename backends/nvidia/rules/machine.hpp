@@ -93,6 +93,7 @@ struct Signals {
   std::optional<std::uint64_t> uncorrected_errors{};
   bool remap_pending = false;
   bool remap_failed = false;
+  bool retirement_pending = false;
   bool operator==(const Signals&) const = default;
 };
 

@@ -166,6 +166,10 @@ NVML_CALL(nvmlDeviceGetRemappedRows, device,
 
 NVML_CALL(nvmlDeviceGetTemperature, device, (Device device, U32 /*sensor*/, U32* celsius),
           { *celsius = reading(call, "celsius"); })
+NVML_CALL(nvmlDeviceGetTemperatureV, device, (Device device, Temperature* temperature), {
+  if (temperature->version != 0x100000C) throw Refusal{Result::wrong_struct_version};
+  temperature->celsius = call.fact("celsius_v");
+})
 NVML_CALL(nvmlDeviceGetClockInfo, device, (Device device, U32 clock, U32* megahertz),
           { *megahertz = reading(call, "megahertz").at(clock); })
 

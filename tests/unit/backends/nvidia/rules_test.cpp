@@ -87,6 +87,7 @@ TEST_CASE("nvidia: what a GPU's polled state means") {
   CHECK(health_of({.needs_reset = true}) == Health::unhealthy);
   CHECK(health_of({.uncorrected_errors = 1}) == Health::degraded);
   CHECK(health_of({.remap_pending = true}) == Health::degraded);
+  CHECK(health_of({.retirement_pending = true}) == Health::degraded);
   CHECK(health_of({.remap_pending = true, .remap_failed = true}) == Health::unhealthy);
   using State = Fabric::State;
   CHECK(health_of({}, {State::not_started}, true) == Health::degraded);
