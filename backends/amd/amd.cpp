@@ -77,6 +77,10 @@ class Amd {
   }
 
   void enumerate(DeviceSink out) {
+    // A package upgrade installs this file while the old agent still runs.
+    if (host_.abi_minor() == 0)
+      return out.problem(
+          "no GPU is offered, because this agent cannot yield to AMD's own driver; upgrade it");
     const auto machine = scanner_.scan();
     published_.set(*machine);
     timer_.run_while(!machine->gpus.empty() || !machine->warnings.empty());

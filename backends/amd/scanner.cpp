@@ -56,7 +56,7 @@ const char* why_mode_is_fixed(const Layout& layout) {
 Scanner::Scanner(Host host)
     : host_(host),
       // An older agent would offer partitions that do not exist as if they did.
-      on_demand_(host.bool_setting("partition_on_demand").value() && host.abi_minor() > 0),
+      on_demand_(host.bool_setting("partition_on_demand").value()),
       slots_(host),
       errors_(host, error_window(host)),
       file_(host, "gpus.json", "a GPU that cannot be read at the next start is not listed") {

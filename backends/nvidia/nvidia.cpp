@@ -48,6 +48,10 @@ class Nvidia {
   }
 
   void enumerate(DeviceSink out) {
+    // A package upgrade installs this file while the old agent still runs.
+    if (host_.abi_minor() == 0)
+      return out.problem(
+          "no GPU is offered, because this agent cannot yield to NVIDIA's own driver; upgrade it");
     // NVML's first answer may come only after this call, and the timer then tells the host.
     timer_.run_while(true);
     const auto scan = scanner_.scan_briefly();

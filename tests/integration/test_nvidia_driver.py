@@ -187,9 +187,6 @@ def test_a_wrong_setting_is_named(lone_node, setting, complaint):
 def test_the_backend_passes_the_conformance_suite(lone_node, settings):
     host = NvidiaHost(lone_node.host_root, count=2)
     host.update(1, mig_mode=1, instances=[instance(9, 4, 2)])
-    # An agent of ABI 1.0 cannot give a node by its numbers, so that check looks for these.
-    for minor in (156, 157):
-        host.write(f"/dev/nvidia-caps/nvidia-cap{minor}", "")
     library = lone_node.install("nvidia")
     flags = ("--host-root", host.root, "--prepare", "-o", "json", *settings)
     assert (

@@ -220,15 +220,8 @@ def test_a_cpp_backend_built_from_the_released_headers_is_served(node, release):
 
 
 @pytest.mark.skipif(SANITIZED, reason="its host has no sanitizer's runtime")
-@pytest.mark.parametrize(
-    ("backend", "make_host", "nodes"),
-    [
-        ("nvidia", lambda root: NvidiaHost(root, count=2), {"/dev/nvidia0", "/dev/nvidia-uvm"}),
-        ("amd", lambda root: AmdHost(root, count=2), {"/dev/kfd", "/dev/dri/renderD128"}),
-    ],
-    ids=["nvidia", "amd"],
-)
-def test_a_gpu_backend_uses_nothing_that_the_first_release_lacks(root, backend, make_host, nodes):
+@pytest.mark.parametrize(("backend", "make_host"), [("nvidia", NvidiaHost), ("amd", AmdHost)])
+def test_a_gpu_backend_is_no_rival_under_the_first_release(root, backend, make_host):
     released, program = SOURCE / "tests/support/released", root / "short_host"
     run("cc", f"-I{released}/0.1.0/sdk/include", released / "short_host.c", "-o", program, "-ldl")
     make_host(root / "host")
@@ -238,8 +231,7 @@ def test_a_gpu_backend_uses_nothing_that_the_first_release_lacks(root, backend, 
     def all_of(kind):
         return re.findall(f"^{kind} (.*)", printed, re.M)
 
-    assert (len(all_of("device")), all_of("fault")) == (2, [])
-    assert nodes <= set(all_of("node"))
+    assert all_of("device") == [] and "cannot yield" in all_of("problem")[0]
     # That release refuses a backend with any other name.
     assert all(name.isidentifier() for name in all_of("setting") + all_of("parameter"))
 

@@ -91,8 +91,7 @@ void describe_settings(Description out) {
 Settings read_settings(const Host& host) {
   Settings settings{
       .driver_root = absolute_path(host.setting("driver_root").value_or(""), "driver_root"),
-      // An older agent would offer partitions that do not exist as if they did.
-      .mig_on_demand = host.bool_setting("mig_on_demand").value() && host.abi_minor() > 0,
+      .mig_on_demand = host.bool_setting("mig_on_demand").value(),
       .mig_strategy = choice<MigStrategy>(host, "mig_strategy", {"none", "single", "mixed"}),
       .shares = host.int_setting("shares").value_or(1),
       .consumable_shares =

@@ -1,5 +1,5 @@
 /* short_host BACKEND.so HOST_ROOT STATE_DIR: calls a backend as an agent of ABI 1.0 does, and prints
- * its settings, parameters and devices, and the first device's nodes. Compile it against the header
+ * its settings, parameters, devices and problems. Compile it against the header
  * of the release 0.1.0. Each struct ends at a page that cannot be read, so a backend that uses a
  * later member crashes. */
 #include <dlfcn.h>
@@ -25,7 +25,6 @@ static void ignore(void) {}
 enum { most_settings = 64 };
 static dra_pair defaults[most_settings];
 static size_t default_count;
-static const char* first_id;
 
 static void on_setting(const dra_description_sink* out, const dra_option* option) {
   printf("setting %s\n", option->name);
@@ -50,16 +49,9 @@ static void on_error(const dra_host* host, const char* message) { printf("error 
 
 static void on_device(const dra_device_sink* out, const dra_device* device) {
   printf("device %s\n", device->name);
-  if (first_id == NULL) first_id = strdup(device->hardware_id);
 }
 
-static void on_health(const dra_health_sink* out, const char* id, int32_t health, const char* why) {
-  if (health != DRA_HEALTHY) printf("fault %s\n", why);
-}
-
-static void on_node(const dra_edit_sink* out, const dra_node* node) {
-  printf("node %s\n", node->path);
-}
+static void on_problem(const dra_device_sink* out, const char* text) { printf("problem %s\n", text); }
 
 static dra_status describe(const dra_backend* backend) {
   return backend->describe(SHORT(dra_description_sink, NULL, IGNORE, on_setting, on_parameter,
@@ -68,17 +60,8 @@ static dra_status describe(const dra_backend* backend) {
 
 static dra_status scan(const dra_backend* backend, void* self) {
   return backend->enumerate(self, SHORT(dra_device_sink, NULL, on_device, IGNORE, IGNORE, IGNORE,
-                                        IGNORE, IGNORE, IGNORE, IGNORE, IGNORE, IGNORE)) ||
-         backend->health(self, SHORT(dra_health_sink, NULL, on_health));
-}
-
-static dra_status serve_claim(const dra_backend* backend, void* self) {
-  const dra_claimed_device* device = SHORT(dra_claimed_device, 0, first_id, "first", "request", "");
-  const dra_claim* claim = SHORT(dra_claim, DRA_MODE_DRA, "holder", &device, 1);
-  const dra_edit_sink* edits =
-      SHORT(dra_edit_sink, NULL, IGNORE, IGNORE, on_node, IGNORE, IGNORE, IGNORE, IGNORE);
-  return backend->prepare(self, claim) || backend->edits(self, claim, edits) ||
-         backend->unprepare(self, claim);
+                                        IGNORE, IGNORE, IGNORE, IGNORE, IGNORE, on_problem)) ||
+         backend->health(self, SHORT(dra_health_sink, NULL, IGNORE));
 }
 
 int main(int count, char** arguments) {
@@ -90,7 +73,7 @@ int main(int count, char** arguments) {
             arguments[3], IGNORE, on_error, setting, no_labels, IGNORE, IGNORE);
   void* self = NULL;
   if (describe(backend) || backend->open(host, &self)) return 1;
-  const int failed = scan(backend, self) || first_id == NULL || serve_claim(backend, self);
+  const int failed = scan(backend, self);
   backend->close(self);
   return failed;
 }
