@@ -8,25 +8,40 @@
 #include "nvidia/driver/procfs.hpp"
 
 namespace polydra::nvidia {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Placement, start, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComputeInstance, id, index, uuid, slices, multiprocessors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInstance, id, profile, placement, computes)
+
 namespace {
 
-nlohmann::json to_json(const Fault& fault) {
+nlohmann::json stored_form(const Fault& fault) {
   nlohmann::json json{{"gpu", fault.gpu},
                       {"xid", fault.xid},
+                      {"profile", fault.profile},
                       {"asked_for_recovery", fault.asked_for_recovery},
                       {"uncorrected_errors", fault.uncorrected_errors}};
-  if (fault.placement) json["placement"] = {fault.placement->start, fault.placement->size};
+  if (fault.placement) json["placement"] = *fault.placement;
   return json;
 }
 
 Fault to_fault(const nlohmann::json& json) {
   Fault fault{.gpu = json.at("gpu").get<std::string>(),
               .xid = json.at("xid").get<std::uint64_t>(),
+              .profile = json.at("profile").get<std::uint32_t>(),
               .asked_for_recovery = json.at("asked_for_recovery").get<bool>(),
               .uncorrected_errors = json.at("uncorrected_errors").get<std::uint64_t>()};
-  if (json.contains("placement"))
-    fault.placement = Placement{json["placement"].at(0), json["placement"].at(1)};
+  if (json.contains("placement")) fault.placement = json.at("placement").get<Placement>();
   return fault;
+}
+
+nlohmann::json stored_form(const Gpu& gpu) {
+  auto instances = nlohmann::json::array();
+  for (const auto& instance : gpu.instances) instances.push_back(instance);
+  return {{"uuid", gpu.uuid},
+          {"address", gpu.address},
+          {"minor", gpu.minor.value()},
+          {"instances", instances}};
 }
 
 }  // namespace
@@ -47,22 +62,25 @@ FaultLog::FaultLog(Host host, const Settings& settings)
 
 void FaultLog::parse(const std::string& text) {
   const auto document = nlohmann::json::parse(text);
+  // A reboot resets every GPU.
+  const bool is_of_this_boot = document.at("boot_id") == boot_id_;
   for (const auto& json : document.at("gpus")) {
     const auto address = json.at("address").get<std::string>();
-    by_address_[address] = {json.at("uuid"), address, json.at("minor").get<std::uint32_t>()};
+    Gpu gpu{json.at("uuid"), address, json.at("minor").get<std::uint32_t>()};
+    if (is_of_this_boot) json.at("instances").get_to(gpu.instances);
+    if (!gpu.instances.empty()) gpu.mig_mode = MigMode::enabled;
+    by_address_[address] = std::move(gpu);
   }
-  // A reboot resets every GPU.
-  if (document.at("boot_id") != boot_id_) return;
+  if (!is_of_this_boot) return;
   for (const auto& json : document.at("faults")) faults_.push_back(to_fault(json));
 }
 
 void FaultLog::store(std::vector<std::string>& problems) {
   const std::lock_guard one_writer(file_mutex_);
   auto gpus = nlohmann::json::array();
-  for (const auto& gpu : known_gpus())
-    gpus.push_back({{"uuid", gpu.uuid}, {"address", gpu.address}, {"minor", gpu.minor.value()}});
+  for (const auto& gpu : known_gpus()) gpus.push_back(stored_form(gpu));
   auto stored_faults = nlohmann::json::array();
-  for (const auto& fault : faults()) stored_faults.push_back(to_json(fault));
+  for (const auto& fault : faults()) stored_faults.push_back(stored_form(fault));
   const nlohmann::json document{{"boot_id", boot_id_}, {"gpus", gpus}, {"faults", stored_faults}};
   const bool is_empty = gpus.empty() && stored_faults.empty();
   file_.store(is_empty ? "" : document.dump(1, ' ', true, nlohmann::json::error_handler_t::replace),
@@ -100,7 +118,11 @@ void FaultLog::follow_scan(const Machine& machine, std::vector<std::string>& pro
   for (const auto& gpu : machine.gpus) {
     if (!gpu.answers() || gpu.address.empty()) continue;
     std::erase_if(by_address_, [&](const auto& slot) { return slot.second.uuid == gpu.uuid; });
-    by_address_[gpu.address] = {gpu.uuid, gpu.address, gpu.minor};
+    by_address_[gpu.address] = {.uuid = gpu.uuid,
+                                .address = gpu.address,
+                                .minor = gpu.minor,
+                                .mig_mode = gpu.mig_mode,
+                                .instances = gpu.instances};
   }
   for (auto fault = faults_.begin(); fault != faults_.end();) {
     const auto* gpu = machine.find(fault->gpu);

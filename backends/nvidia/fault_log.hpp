@@ -21,7 +21,7 @@ class FaultLog {
   void clear(const std::string& uuid);
 
   [[nodiscard]] std::vector<Fault> faults() const;
-  /// The UUID, address and minor number that each PCI slot last had.
+  /// The UUID, address, minor number and MIG layout that each PCI slot last had.
   [[nodiscard]] std::vector<Gpu> known_gpus() const;
 
   struct XidCounts {

@@ -169,15 +169,16 @@ void MigEditor::make_whole() {
   set_mode(false);
 }
 
-void MigEditor::restore_layout() {
-  auto wanted = gpu_.instances;
-  std::erase_if(wanted, [](const GpuInstance& instance) { return instance.is_own; });
-  if (wanted.empty()) return;
+void MigEditor::enable() {
   if (!is_enabled()) set_mode(true);
+}
+
+void MigEditor::make_again(const std::vector<GpuInstance>& wanted) {
   if (!instances().empty()) return;
   for (const auto& instance : wanted) {
     const auto* profile = gpu_.profile(instance.profile);
-    if (profile == nullptr) continue;
+    if (profile == nullptr)
+      throw std::runtime_error(fmt::format("NVML does not list the profile {}", instance.profile));
     auto* const handle = create(*profile, instance.placement);
     for (const auto& compute : instance.computes) add_compute_instance(handle, compute.slices);
   }

@@ -19,8 +19,9 @@ class MigEditor {
   void remove(const MigSlot& slot);
   /// Turns MIG mode off, for a holder of the whole GPU.
   void make_whole();
-  /// Makes again what a reset has removed of the GPU's MIG mode and of an operator's instances.
-  void restore_layout();
+  void enable();
+  /// Makes instances that a reset has removed. They do not become ours.
+  void make_again(const std::vector<GpuInstance>& wanted);
 
  private:
   [[nodiscard]] bool is_enabled() const;

@@ -98,19 +98,16 @@ class Nvidia {
   }
 
   void prepare(const Claim& claim) const {
-    if (!host_.read_only()) preparer_.prepare(claim);
+    if (!host_.read_only()) preparer_.prepare(claim, *adopted_.get());
   }
 
   void unprepare(const Claim& claim) const {
     if (!host_.read_only()) preparer_.unprepare(claim, adopted_.get()->devices_of(claim.holder));
   }
 
-  void reset_devices(const Claim& devices) {
+  void reset_devices(const Claim& devices) const {
     if (host_.read_only()) throw std::runtime_error("a read-only run resets nothing");
-    for (const auto& device : devices.devices) {
-      preparer_.reset(device, devices.held);
-      faults_.clear(gpu_of(device.hardware_id));
-    }
+    for (const auto& device : devices.devices) preparer_.reset(device, devices.held);
   }
 
   void adopt(AdoptionSink out) {
@@ -194,7 +191,7 @@ class Nvidia {
   const Changes changes_{host_};
   FaultLog faults_{host_, settings_};
   Scanner scanner_{host_, settings_, changes_, faults_};
-  const Preparer preparer_{host_, settings_, changes_, scanner_};
+  const Preparer preparer_{host_, settings_, changes_, faults_, scanner_};
   Telemetry telemetry_{settings_, scanner_, faults_};
   /// The scan that the last enumerate has listed.
   common::Latest<Scan> published_;

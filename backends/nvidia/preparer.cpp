@@ -1,6 +1,6 @@
 #include "nvidia/preparer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ std::vector<std::string> parts_of(const std::string& gpu, std::vector<std::strin
 void Preparer::edit_layout(const Gpu& gpu, const Claim& claim,
                            const std::function<void(MigEditor&)>& edit) const {
   scanner_.change([&](nvml::Session& session) {
-    session.while_alone([&] {
+    session.while_alone(gpu.uuid, [&] {
       MigEditor editor(session.library(), gpu, changes_, parts_of(gpu.uuid, claim.held));
       edit(editor);
     });
@@ -48,7 +48,7 @@ bool Preparer::is_in_mig_mode(const Gpu& gpu) const {
   return nvml::read_mig_mode(query) == MigMode::enabled;
 }
 
-void Preparer::prepare(const Claim& claim) const {
+void Preparer::prepare(const Claim& claim, const OldClaims& adopted) const {
   const auto scan = scanner_.latest();
   for (const auto& device : claim.devices) {
     const auto offer = find_offer(scan->machine, settings_, device);
@@ -63,6 +63,11 @@ void Preparer::prepare(const Claim& claim) const {
     if (is_split_on_demand(gpu, settings_) &&
         (gpu.mig_mode == MigMode::enabled || is_in_mig_mode(gpu)))
       edit_layout(gpu, claim, [](MigEditor& editor) { editor.make_whole(); });
+    // The checkpoint does not say which time slice an adopted holder has, so this one's is
+    // believed.
+    if (device.others_hold && changes_.time_slice(gpu.uuid) == 0 &&
+        adopted.has_time_slice(gpu.uuid))
+      changes_.note_time_slice(gpu.uuid, wanted_time_slice(device).value_or(0));
     apply_time_slice(device, scan->driver.value());
   }
 }
@@ -136,28 +141,50 @@ void Preparer::remove_instance(const MigSlot& slot, const Claim& claim,
 
 void Preparer::reset(const ClaimedDevice& device, const std::vector<std::string>& held) const {
   const auto scan = scanner_.scan();
-  const auto& gpu = *find_offer(scan->machine, settings_, device).gpu;
-  if (gpu.is_lost) {
+  // A GPU that needs a reset may no longer list the MIG device that the operator has named.
+  const auto* gpu = scan->machine.find(gpu_of(device.hardware_id));
+  if (gpu == nullptr) gpu = find_offer(scan->machine, settings_, device).gpu;
+  if (gpu->is_lost) {
     throw std::runtime_error(
-        fmt::format("{} has fallen off the bus, and only a reboot brings it back", gpu.name()));
+        fmt::format("{} has fallen off the bus, and only a reboot brings it back", gpu->name()));
   }
-  if (!parts_of(gpu.uuid, held).empty()) {
+  if (!parts_of(gpu->uuid, held).empty()) {
     throw std::runtime_error(fmt::format(
         "a reset reaches all of {}, and claims hold other MIG devices of it; drain those too",
-        gpu.name()));
+        gpu->name()));
   }
   scanner_.change([&](nvml::Session& session) {
     session.while_closed([&] {
-      run_nvidia_smi(scan->driver.value(), {"--gpu-reset", "-i", gpu.uuid});
-    });
-    session.while_alone([&] {
-      try {
-        MigEditor(session.library(), gpu, changes_, {}).restore_layout();
-      } catch (const std::runtime_error& error) {
-        throw std::runtime_error(fmt::format("after its reset: {}", error.what()));
-      }
+      run_nvidia_smi(scan->driver.value(), {"--gpu-reset", "-i", gpu->uuid});
     });
   });
+  faults_.clear(gpu->uuid);
+  restore_layout(*gpu);
+}
+
+void Preparer::restore_layout(const Gpu& before) const {
+  auto wanted = before.instances;
+  std::erase_if(wanted, [](const GpuInstance& instance) { return instance.is_own; });
+  if (wanted.empty()) return;
+  // The GPU's profiles are read anew once it is in MIG mode again.
+  const auto edit = [&](const std::function<void(MigEditor&)>& step) {
+    const auto scan = scanner_.latest();
+    const auto* gpu = scan->machine.find(before.uuid);
+    edit_layout(gpu != nullptr ? *gpu : before, {}, step);
+  };
+  try {
+    edit([](MigEditor& editor) { editor.enable(); });
+    edit([&](MigEditor& editor) { editor.make_again(wanted); });
+  } catch (const std::runtime_error& error) {
+    std::vector<std::string> places;
+    places.reserve(wanted.size());
+    for (const auto& one : wanted)
+      places.push_back(fmt::format("{}:{}", one.profile, one.placement.start));
+    throw std::runtime_error(fmt::format(
+        "the GPU was reset, but its MIG devices were not all made again: {}; they were those of "
+        "nvidia-smi mig -i {} -C -cgi {}",
+        error.what(), before.uuid, fmt::join(places, ",")));
+  }
 }
 
 }  // namespace polydra::nvidia

@@ -123,6 +123,10 @@ Machine Scanner::read_driver(const std::optional<Driver>& driver) {
         [this](const nvml::XidEvent& event) { faults_.add(event, latest()->machine); });
     loaded_ = driver;
   }
+  // NVML counts the GPUs only when a session begins.
+  const auto in_module = common::entry_names(host_.machine_path("/proc/driver/nvidia/gpus"));
+  const auto earlier = std::exchange(in_module_, in_module);
+  if (!std::ranges::includes(earlier, in_module)) session_->while_closed([] {});
   try {
     return read_machine();
   } catch (const std::runtime_error&) {
@@ -155,16 +159,20 @@ std::vector<Gpu> Scanner::read_gpus(std::uint32_t count, const Machine& before) 
   const auto& library = session_->library();
   std::vector<std::pair<nvml::Device, Gpu>> listed;
   nvml::Peers peers;
+  const Machine stored{.gpus = faults_.known_gpus()};
   for (std::uint32_t index = 0; index < count; ++index) {
     nvml::Device device = nullptr;
     const auto result = library.call(nvml::get_by_index, index, &device);
     nvml::Query query(library, device);
     const auto uuid = result == nvml::Result::success ? query.text(nvml::get_uuid) : "";
     if (uuid.empty()) {
-      handle_failure_ = query.failure().value_or(result);
+      // NVML also reports a lost GPU as an unknown error, but only when it is opened.
+      handle_failure_ = result == nvml::Result::unknown ? nvml::Result::gpu_lost
+                                                        : query.failure().value_or(result);
       continue;
     }
     const auto* known = before.find(uuid);
+    if (known == nullptr) known = stored.find(uuid);
     auto gpu = known != nullptr ? *known : Gpu{uuid};
     gpu.index = index;
     if (const auto pci = query.get(nvml::get_pci_info)) gpu.address = nvml::pci_address(*pci);
@@ -200,15 +208,17 @@ void Scanner::add_unlisted(Machine& machine, const Machine& before) {
     for (const auto& address : gpus_on_bus()) expected.push_back({.address = address});
   }
   const auto stored = faults_.known_gpus();
-  const auto failure = handle_failure_.value_or(nvml::Result::gpu_lost);
   for (auto gpu : expected) {
     if (at_address(machine.gpus, gpu.address) != nullptr) continue;
+    // The module can still read the UUID of a GPU that NVML merely does not count.
+    const auto failure = handle_failure_.value_or(gpu.uuid.empty() ? nvml::Result::gpu_lost
+                                                                   : nvml::Result::not_found);
     const auto* known = at_address(before.gpus, gpu.address);
     if (known == nullptr) known = at_address(stored, gpu.address);
     if (known != nullptr && (gpu.uuid.empty() || gpu.uuid == known->uuid)) gpu = *known;
     if (complete_from(gpu, machine.gpus)) continue;
     if (gpu.uuid.empty()) gpu.uuid = "pci-" + gpu.address;
-    gpu.is_lost = failure == nvml::Result::gpu_lost || failure == nvml::Result::unknown;
+    gpu.is_lost = failure == nvml::Result::gpu_lost;
     gpu.read_failure = "NVML cannot open the GPU: " + session_->library().explain(failure);
     machine.gpus.push_back(std::move(gpu));
   }

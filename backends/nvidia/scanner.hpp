@@ -63,6 +63,7 @@ class Scanner {
   std::mutex mutex_;
   common::PciBus bus_;
   std::optional<Driver> loaded_;
+  std::vector<std::string> in_module_;
   std::optional<nvml::Result> handle_failure_;
   std::optional<nvml::Session> session_;
 

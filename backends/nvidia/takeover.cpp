@@ -80,6 +80,14 @@ std::string current_name(const OldDevice& device, const Machine& machine,
 
 }  // namespace
 
+bool OldClaims::has_time_slice(const std::string& gpu) const {
+  return std::ranges::any_of(adoptable, [&](const auto& claim) {
+    return std::ranges::any_of(claim.second, [&](const OldDevice& device) {
+      return device.gpu == gpu && device.has_time_slice;
+    });
+  });
+}
+
 OldClaims parse_checkpoint(const std::string& text, const std::string& boot_id) {
   const auto document = Json::parse(text);
   const auto& version = document.contains("v2") ? document.at("v2") : document.at("v1");

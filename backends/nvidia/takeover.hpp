@@ -25,6 +25,7 @@ struct OldClaims {
   /// Why the others are not.
   std::vector<std::string> refusals{};
 
+  [[nodiscard]] bool has_time_slice(const std::string& gpu) const;
   [[nodiscard]] std::vector<OldDevice> devices_of(const std::string& holder) const {
     return adoptable.contains(holder) ? adoptable.at(holder) : std::vector<OldDevice>();
   }

@@ -11,9 +11,9 @@ from harness.nvidia_node import NvidiaNode, gpu_config
 from harness.waiting import wait_for, wait_until_equal
 
 
-def share(gpus, config=None):
+def share(gpus, config=None, device="gpu-0"):
     result = {"shareID": str(uuid.uuid4()), "consumedCapacity": {"shares": "1", "memory": "0"}}
-    return gpus.claim({"device": "gpu-0", **result}, config=config)
+    return gpus.claim({"device": device, **result}, config=config)
 
 
 def time_slices(gpus):
@@ -96,6 +96,19 @@ def test_the_vendors_claims_keep_their_gpus_and_their_cdi_ids(node):
     wait_until_equal(node.leftovers, [])
     assert time_slices(gpus) == ["0", "0"]
     assert (node.kubelet_dir / "plugins" / NVIDIA / "nvidia-cdi-hook").exists()
+
+
+def test_a_share_joins_an_adopted_one_that_has_a_time_slice(node):
+    def as_shares(text):
+        text = text.replace('"configState":{}', '"configState":{"timeSliceApplied":true}')
+        return text.replace('"request":"r"', f'"request":"r","shareID":"{uuid.uuid4()}"')
+
+    gpus = NvidiaNode(node, count=4)
+    leave_the_vendors_files(gpus, "h100", as_shares)
+    gpus.start(4, shares=3)
+    assert gpus.kubelet.can_prepare(share(gpus, gpu_config(interval="Long"), "gpu-1"))
+    assert not gpus.kubelet.can_prepare(share(gpus, gpu_config(interval="Short"), "gpu-1"))
+    assert time_slices(gpus) == []
 
 
 @pytest.mark.parametrize("made_by_the_vendor", [False, True])

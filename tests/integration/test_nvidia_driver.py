@@ -106,11 +106,17 @@ def test_absolute_links_lead_within_the_root_and_the_hook_is_kept(node):
     # A 32-bit library is of no use to these containers.
     host.write("/usr/lib/libcuda.so.550.163.01", b"\x7fELF\x01" + bytes(200))
     host.write("/dev/gdrdrv", "")
+    # Users other than root can make these.
+    for name in ("/tmp/nvidia-mps", "/run/nvidia-fabricmanager/socket"):
+        host.path(name).parent.mkdir()
+        host.path(name).symlink_to("/usr/bin/nvidia-modprobe")
     gpus.start(2, extra_nodes=["/dev/gdr*", "/dev/absent"])
     container = gpus.container(gpus.claim("gpu-0"))
     assert container.mounts["/usr/bin/nvidia-smi"]["hostPath"] == "/usr/lib/nvidia/nvidia-smi"
     assert "/usr/lib/libcuda.so.550.163.01" not in container.mounts
     assert "/dev/gdrdrv" in container.nodes
+    writable = [path for path, mount in container.mounts.items() if "ro" not in mount["options"]]
+    assert writable == ["/run/nvidia-persistenced/socket"]
     (hook,) = container.hooks
     assert os.access(hook["path"], os.X_OK)
     os.unlink(hook["path"])

@@ -85,6 +85,12 @@ def test_one_lost_gpu_hides_no_other_and_keeps_its_name(node, gpus, loss):
     gpus.host.update(0, **loss)
     gpus.wait_for_taints({"gpu-0": "unhealthy"})
     assert node.attributes("gpu-0", NVIDIA)["architecture"] == "Hopper"
+
+    def hears_the_other():
+        gpus.host.raise_xid(1, 13)
+        return "gpu-1: Xid 13" in node.agent.log
+
+    wait_for(hears_the_other)
     # Now only the agent's own files say which GPU that was.
     shutil.rmtree(gpus.host.path("/proc/driver/nvidia/gpus"))
     node.restart().wait_for_log("serving gpu.nvidia.com")
@@ -94,6 +100,13 @@ def test_one_lost_gpu_hides_no_other_and_keeps_its_name(node, gpus, loss):
     gpus.host.update(0, **dict.fromkeys(loss))
     gpus.wait_for_taints({})
     assert set(node.devices(NVIDIA)) == {"gpu-0", "gpu-1"}
+
+
+def test_a_gpu_that_nvml_fails_to_describe_is_not_taken_for_lost(gpus):
+    gpus.host.update(0, calls={"nvmlDeviceGetUUID": {"result": 999}})
+    with gpus.host.data() as machine:
+        machine["gpus"].pop()
+    gpus.wait_for_taints({"gpu-0": "unknown", "gpu-1": "unknown"})
 
 
 def test_a_gpu_that_is_lost_at_the_first_start_is_known_by_procfs(node):

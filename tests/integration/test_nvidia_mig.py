@@ -136,3 +136,44 @@ def test_a_whole_gpu_is_taken_out_of_an_idle_mig_mode(node, gpus):
     gpus.host.update(0, mig_mode=1)
     assert "/dev/nvidia0" in gpus.container(gpus.claim("gpu-0")).nodes
     assert gpus.host.layout(0) is None
+
+
+def test_an_xid_in_one_instance_spares_its_neighbour(node):
+    gpus = NvidiaNode(node, "a100", 1)
+    gpus.host.update(0, mig_mode=1)
+    gpus.start(25, mig_on_demand=True)
+    faulty, neighbour = "gpu-0-mig-3g20gb-9-0", "gpu-0-mig-3g20gb-9-4"
+    for name in (faulty, neighbour):
+        gpus.kubelet.prepare(gpus.claim(name))
+    gpus.host.raise_xid(0, 48, gpu_instance=1)
+    tainted = wait_for(lambda: node.taints(NVIDIA))
+    assert {faulty, "gpu-0-mig-7g40gb-0-0"} <= set(tainted) and neighbour not in tainted
+
+
+def test_another_gpus_xid_is_heard_while_an_instance_is_made(node):
+    gpus = NvidiaNode(node)
+    gpus.start(52, mig_on_demand=True)
+    gpus.host.update(calls={"nvmlGpuInstanceCreateComputeInstance": {"seconds": 2}})
+    with ThreadPoolExecutor() as pool:
+        prepared = pool.submit(gpus.kubelet.prepare, gpus.claim(HALF))
+        wait_for(lambda: gpus.host.layout(0))
+        gpus.host.raise_xid(1, 119)
+        prepared.result()
+    wait_for(lambda: "gpu-1" in node.taints(NVIDIA))
+
+
+def test_a_reset_restores_a_layout_that_the_gpu_no_longer_tells(node):
+    gpus = NvidiaNode(node, count=1)
+    gpus.host.update(0, mig_mode=1, instances=[instance(9, 0, 1), instance(9, 4, 2)])
+    gpus.start(2)
+    node.agent.stop()
+    listing = ("nvmlDeviceGetGpuInstances", "nvmlDeviceGetMigDeviceHandleByIndex")
+    gpus.host.update(0, calls={name: {"result": 16} for name in listing})
+    node.start()
+    gpus.wait_for_taints({HALF: "unknown", OTHER_HALF: "unknown"})
+    assert node.command("devices", "reset", HALF).returncode == 0
+    assert gpus.host.layout(0) == [(9, 0), (9, 4)]
+    gpus.wait_for_taints({})
+
+    gpus.host.update(calls={"nvmlDeviceCreateGpuInstanceWithPlacement": {"result": 23}})
+    assert "-C -cgi 9:0,9:4" in node.command("devices", "reset", HALF).stderr

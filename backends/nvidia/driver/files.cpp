@@ -134,12 +134,17 @@ class FileFinder {
 
   void add_sockets() {
     for (const char* name : {"nvidia-persistenced/socket", "nvidia-fabricmanager/socket"}) {
-      const auto usual = Path("/run") / name;
-      const auto older = Path("/var/run") / name;
-      if (!add(files_.sockets, usual, usual)) add(files_.sockets, older, older);
-      files_.watched.insert(root_.local(usual));
+      if (!add_socket(Path("/run") / name)) add_socket(Path("/var/run") / name);
+      files_.watched.insert(root_.local(Path("/run") / name));
     }
-    add(files_.sockets, "/tmp/nvidia-mps", "/tmp/nvidia-mps");
+  }
+
+  // A daemon's own user may write its directory, and must not get anything else mounted writable.
+  bool add_socket(const Path& path) {
+    const auto directory = root_.resolve(path.parent_path());
+    const auto real = root_.resolve(path);
+    return real && real == directory.value_or("") / path.filename() &&
+           common::is_node(root_.local(*real)) && add(files_.sockets, path, path);
   }
 
   const DriverRoot& root_;

@@ -148,7 +148,10 @@ void add_mig_device(Query& query, U32 index, const std::vector<MigProfile>& prof
   const auto instance = instances.find(*instance_id);
   if (instance == instances.end()) return;
   const auto profile = std::ranges::find(profiles, instance->second.profile, &MigProfile::id);
-  if (profile == profiles.end()) return;
+  if (profile == profiles.end()) {
+    query.note(Result::unknown);
+    return;
+  }
   const auto size = device.get(get_mig_attributes);
   instance->second.computes.push_back({*id, index, uuid,
                                        size ? size->compute_instance_slices : profile->slices,
@@ -200,6 +203,9 @@ Gpu read_gpu(const Library& library, Device device, Gpu gpu, const Peers& peers,
     gpu.properties = read_properties(
         query, peers, is_split || (wants_profiles && gpu.mig_mode == MigMode::disabled));
     is_lost = query.is_lost();
+    // Without its profile, an instance would pass for one that was removed.
+    if (query.failure() && gpu.properties.profiles.size() < before.properties.profiles.size())
+      gpu.properties.profiles = before.properties.profiles;
   }
   Query layout(library, device);
   gpu.instances.clear();
@@ -212,9 +218,9 @@ Gpu read_gpu(const Library& library, Device device, Gpu gpu, const Peers& peers,
   }
   if (layout.failure())
     gpu.read_failure = "its MIG devices cannot be listed: " + library.explain(*layout.failure());
-  if ((gpu.is_lost || layout.failure()) && !before.properties.product.empty()) {
-    gpu.properties = before.properties;
+  if (gpu.is_lost || layout.failure()) {
     gpu.instances = before.instances;
+    if (!before.properties.product.empty()) gpu.properties = before.properties;
   }
   return gpu;
 }

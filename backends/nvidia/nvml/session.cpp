@@ -24,6 +24,11 @@ void Session::open() {
 
 void Session::close() {
   if (!std::exchange(is_open_, false)) return;
+  // Events that are still queued would be lost with the set.
+  constexpr int most_queued = 1000;
+  for (int i = 0; i < most_queued; ++i) {
+    if (receive_event({}) != Result::success) break;
+  }
   if (events_ != nullptr) library_.call(free_event_set, std::exchange(events_, nullptr));
   library_.call(shutdown);
   const std::lock_guard lock(listeners_mutex_);
@@ -46,11 +51,19 @@ void Session::while_closed(const std::function<void()>& work) {
   work();
 }
 
-void Session::while_alone(const std::function<void()>& work) {
+void Session::while_alone(const std::string& uuid, const std::function<void()>& work) {
+  std::unique_lock lock(listeners_mutex_);
+  const auto listened_to = listened_to_;
+  lock.unlock();
   while_closed([&] {
     open();
     const std::unique_ptr<Session, void (*)(Session*)> closer(this,
                                                               [](Session* self) { self->close(); });
+    for (const auto& [old_handle, other] : listened_to) {
+      Device device = nullptr;
+      if (other != uuid && library_.call(get_by_uuid, other.c_str(), &device) == Result::success)
+        listen_to(device, other);
+    }
     work();
   });
 }
@@ -62,37 +75,52 @@ bool Session::listen_to(Device device, const std::string& uuid) {
       library_.call(register_events, device, xid_event, events_) != Result::success)
     return false;
   listened_to_[device] = uuid;
-  if (listener_.joinable()) return true;
-  listener_ = std::jthread([this](const std::stop_token& stop) {
-    common::name_thread("xid-events");
-    while (!stop.stop_requested()) {
-      const auto due = std::chrono::steady_clock::now() + event_wait;
-      if (receive_event()) continue;
-      // With a lost GPU in the set, a wait fails at once.
-      const auto rest = due - std::chrono::steady_clock::now();
-      if (rest.count() > 0)
-        common::pause(std::chrono::duration_cast<std::chrono::milliseconds>(rest), stop);
-    }
-  });
+  if (!listener_.joinable())
+    listener_ = std::jthread([this](const std::stop_token& stop) { keep_listening(stop); });
   return true;
 }
 
-bool Session::receive_event() {
-  std::unique_lock turn(turnstile_);
-  const std::shared_lock in_use(users_);
-  turn.unlock();
+void Session::keep_listening(const std::stop_token& stop) {
+  common::name_thread("xid-events");
+  while (!stop.stop_requested()) {
+    const auto due = std::chrono::steady_clock::now() + event_wait;
+    std::unique_lock turn(turnstile_);
+    std::shared_lock in_use(users_);
+    turn.unlock();
+    const auto result = receive_event(event_wait);
+    if (result == Result::success) continue;
+    if (result != Result::timeout) replace_event_set();
+    in_use.unlock();
+    const auto rest = due - std::chrono::steady_clock::now();
+    if (rest.count() > 0)
+      common::pause(std::chrono::duration_cast<std::chrono::milliseconds>(rest), stop);
+  }
+}
+
+// With a lost GPU in the set, every wait fails at once, and no other GPU's Xid would be heard.
+void Session::replace_event_set() {
+  const std::lock_guard lock(listeners_mutex_);
+  EventSet fresh = nullptr;
+  if (library_.call(create_event_set, &fresh) != Result::success) return;
+  std::erase_if(listened_to_, [&](const auto& gpu) {
+    return library_.call(register_events, gpu.first, xid_event, fresh) != Result::success;
+  });
+  library_.call(free_event_set, std::exchange(events_, fresh));
+}
+
+Result Session::receive_event(std::chrono::milliseconds timeout) {
+  if (events_ == nullptr) return Result::timeout;
   EventData event{};
-  if (events_ == nullptr || library_.call(wait_for_event, events_, &event,
-                                          static_cast<U32>(event_wait.count())) != Result::success)
-    return false;
-  if (event.type != xid_event) return true;
+  const auto result =
+      library_.call(wait_for_event, events_, &event, static_cast<U32>(timeout.count()));
+  if (result != Result::success || event.type != xid_event) return result;
   std::unique_lock lock(listeners_mutex_);
   const auto known = listened_to_.find(event.device);
   auto uuid = known != listened_to_.end() ? known->second : "";
   lock.unlock();
   if (uuid.empty()) uuid = Query(library_, event.device).text(get_uuid);
   on_xid_({uuid, event.data, event.gpu_instance});
-  return true;
+  return result;
 }
 
 }  // namespace polydra::nvidia::nvml

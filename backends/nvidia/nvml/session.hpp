@@ -30,8 +30,9 @@ class Session {
   [[nodiscard]] std::shared_lock<std::shared_mutex> use();
   /// Runs `work` with every handle released, and nobody else using NVML.
   void while_closed(const std::function<void()>& work);
-  /// Likewise, but in a fresh session, whose handles are released afterwards.
-  void while_alone(const std::function<void()>& work);
+  /// Likewise, but in a fresh session, whose handles are released afterwards. The Xids of all GPUs
+  /// but that one are still heard.
+  void while_alone(const std::string& uuid, const std::function<void()>& work);
 
   /// Returns whether the GPU's Xids will arrive. The caller is using the session.
   bool listen_to(Device device, const std::string& uuid);
@@ -41,8 +42,10 @@ class Session {
  private:
   void open();
   void close();
-  /// Returns false if it did not get an event.
-  bool receive_event();
+  /// The caller is using the session, or has it alone.
+  Result receive_event(std::chrono::milliseconds timeout);
+  void replace_event_set();
+  void keep_listening(const std::stop_token& stop);
 
   const Library library_;
   const std::function<void(const XidEvent&)> on_xid_;
@@ -53,6 +56,7 @@ class Session {
   bool is_open_ = false;
   EventSet events_ = nullptr;
 
+  /// Also guards a change of events_ while the session is in use.
   std::mutex listeners_mutex_;
   std::map<Device, std::string> listened_to_;
   std::jthread listener_;

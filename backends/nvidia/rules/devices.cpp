@@ -67,19 +67,45 @@ Amounts capacities_of(const MigProfile& profile) {
   return capacities;
 }
 
-/// Faults and cordons spread over shared counters, so engines are counted only where memory slices
-/// do not ration them already: where some profile has more than its part.
-Amounts counters_of(const MigProfile& profile, Placement placement, const Gpu& gpu,
-                    const MigProfile& whole) {
+/// Whether instances from memory slice `start` on can exceed what is `left` of the last engine,
+/// while they keep within what is left of the others.
+bool can_exceed(const Gpu& gpu, const std::vector<Engine>& counted, const MigProfile& left,
+                std::uint32_t start) {
+  const auto is_exceeded = [&](const Engine& engine) { return left.*engine.count < 0; };
+  if (std::any_of(counted.begin(), counted.end() - 1, is_exceeded)) return false;
+  if (is_exceeded(counted.back())) return true;
+  for (const auto& profile : gpu.properties.profiles) {
+    MigProfile rest;
+    for (const auto& engine : counted)
+      rest.*engine.count = left.*engine.count - profile.*engine.count;
+    const auto leads_there = [&](Placement next) {
+      return next.start >= start && next.size > 0 &&
+             can_exceed(gpu, counted, rest, next.start + next.size);
+    };
+    if (std::ranges::any_of(profile.placements, leads_there)) return true;
+  }
+  return false;
+}
+
+/// Faults and cordons spread over shared counters, so an engine gets one only if the memory slices
+/// and the other counters do not ration it already.
+std::vector<Engine> scarce_engines(const Gpu& gpu, const MigProfile& whole) {
+  std::vector<Engine> counted;
+  // The last is the rarest.
+  for (auto engine = engines.rbegin(); engine != engines.rend(); ++engine) {
+    counted.push_back(*engine);
+    if (!can_exceed(gpu, counted, whole, 0)) counted.pop_back();
+  }
+  return counted;
+}
+
+Amounts counters_of(const MigProfile& profile, Placement placement,
+                    const std::vector<Engine>& counted) {
   Amounts counters;
   for (auto slice = placement.start; slice < placement.start + placement.size; ++slice)
     counters[fmt::format("memory-slice-{}", slice)] = 1;
-  for (const auto& engine : engines) {
-    const auto has_more = [&](const MigProfile& other) {
-      return other.*engine.count * whole.slices > whole.*engine.count * other.slices;
-    };
-    if (profile.*engine.count > 0 && std::ranges::any_of(gpu.properties.profiles, has_more))
-      counters[engine.counter] = profile.*engine.count;
+  for (const auto& engine : counted) {
+    if (profile.*engine.count > 0) counters[engine.counter] = profile.*engine.count;
   }
   return counters;
 }
@@ -101,7 +127,7 @@ class GpuPublisher {
       if (is_split_ && offer.fills_its_instance()) add_consumption(offer);
     }
     if (!is_split_) return;
-    for (const auto& [name, total] : counters_of(whole_, whole_.placements[0], gpu_, whole_))
+    for (const auto& [name, total] : counters_of(whole_, whole_.placements[0], counted_))
       out_.counter(counter_set(), name, total);
   }
 
@@ -183,9 +209,8 @@ class GpuPublisher {
   }
 
   void add_consumption(const Offer& offer) const {
-    const auto counters = offer.is_mig()
-                              ? counters_of(*offer.profile, offer.placement, gpu_, whole_)
-                              : counters_of(whole_, whole_.placements[0], gpu_, whole_);
+    const auto counters = offer.is_mig() ? counters_of(*offer.profile, offer.placement, counted_)
+                                         : counters_of(whole_, whole_.placements[0], counted_);
     for (const auto& [name, amount] : counters) out_.consumes(counter_set(), name, amount);
   }
 
@@ -196,6 +221,8 @@ class GpuPublisher {
   const DeviceSink out_;
   const bool is_split_ = is_split_on_demand(gpu_, settings_);
   const MigProfile whole_ = whole_of(gpu_);
+  const std::vector<Engine> counted_ =
+      is_split_ ? scarce_engines(gpu_, whole_) : std::vector<Engine>();
 };
 
 }  // namespace

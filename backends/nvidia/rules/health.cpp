@@ -45,6 +45,19 @@ const KnownXid* find_xid(std::uint64_t xid) {
   return found == known_xids.end() ? nullptr : found;
 }
 
+// The host passes a device's fault on to all that overlap it. Reported for the whole GPU too, one
+// instance's fault would so reach its neighbours.
+bool counts_against(const Fault& fault, const Offer& offer, const Settings& settings) {
+  if (fault.gpu != offer.gpu->uuid) return false;
+  if (!fault.placement) return true;
+  const auto is_the_instance = [&](const Offer& one) {
+    return one.is_mig() && one.profile->id == fault.profile && one.placement == fault.placement;
+  };
+  if (offer.is_mig() && !offer.placement.overlaps(*fault.placement)) return false;
+  return is_the_instance(offer) ||
+         std::ranges::none_of(offers_of(*offer.gpu, settings), is_the_instance);
+}
+
 Verdict judge_recovery(std::int64_t action) {
   if (action == 0) return {};
   if (action == 1) return {Health::unhealthy, "the driver asks for a reset of the GPU"};
@@ -108,8 +121,10 @@ Fault fault_for(const Gpu& gpu, std::uint64_t xid, std::uint32_t gpu_instance) {
   Fault fault{gpu.uuid, xid};
   const bool reaches_all_instances = xid == 79 || xid == 95;
   const auto instance = std::ranges::find(gpu.instances, gpu_instance, &GpuInstance::id);
-  if (instance != gpu.instances.end() && !reaches_all_instances)
+  if (instance != gpu.instances.end() && !reaches_all_instances) {
     fault.placement = instance->placement;
+    fault.profile = instance->profile;
+  }
   return fault;
 }
 
@@ -136,9 +151,7 @@ Verdict judge(const Offer& offer, const std::vector<Fault>& faults, const Settin
   }
   std::vector<Verdict> verdicts;
   for (const auto& fault : faults) {
-    if (fault.gpu != gpu.uuid ||
-        (fault.placement && offer.is_mig() && !fault.placement->overlaps(offer.placement)))
-      continue;
+    if (!counts_against(fault, offer, settings)) continue;
     verdicts.push_back({severity_of(fault.xid, settings),
                         describe_xid(fault.xid) + "; reset the GPU, or reboot the node"});
   }

@@ -16,6 +16,7 @@ struct Fault {
   std::uint64_t xid = 0;
   /// If it was confined to one GPU instance.
   std::optional<Placement> placement{};
+  std::uint32_t profile = 0;
   /// These two are the GPU's worst state since, by whose end a reset is recognised.
   bool asked_for_recovery = false;
   std::uint64_t uncorrected_errors = 0;

@@ -33,8 +33,9 @@ int lowest_free_id(const Json& list, int id) {
   return id;
 }
 
-void require_unused(const Json& subject) {
-  if (is_monitoring() || subject.value("in_use", false)) throw Refusal{Result::in_use};
+void require_unused(const Call& call) {
+  if (is_monitoring(call.target.gpu) || call.gpu_instance().value("in_use", false))
+    throw Refusal{Result::in_use};
 }
 
 }  // namespace
@@ -44,7 +45,8 @@ NVML_CALL(nvmlDeviceGetMigMode, device, (Device device, U32* current, U32* pendi
 
 NVML_CALL(nvmlDeviceSetMigMode, device, (Device device, U32 mode, Result* activation), {
   call.changed("SetMigMode " + where(call) + " mode=" + std::to_string(mode));
-  if (!call.gpu().at("instances").empty() || is_monitoring()) throw Refusal{Result::in_use};
+  if (!call.gpu().at("instances").empty() || is_monitoring(call.target.gpu))
+    throw Refusal{Result::in_use};
   const bool is_at_once = call.fact("compute_capability").at(0) >= 9;
   *activation = call.gpu().value("in_use", false) ? Result::in_use
                 : is_at_once                      ? Result::success
@@ -170,13 +172,13 @@ NVML_CALL(nvmlGpuInstanceGetComputeInstanceById, handle, (GpuInstance handle, in
           })
 
 NVML_CALL(nvmlComputeInstanceDestroy, handle, (ComputeInstance handle), {
-  require_unused(call.gpu_instance());
+  require_unused(call);
   erase(call.gpu_instance().at("computes"), call.compute_instance());
   call.changed("ComputeInstanceDestroy " + where(call));
 })
 
 NVML_CALL(nvmlGpuInstanceDestroy, handle, (GpuInstance handle), {
-  require_unused(call.gpu_instance());
+  require_unused(call);
   if (!call.gpu_instance().at("computes").empty()) throw Refusal{Result::in_use};
   erase(instances_of(call), call.gpu_instance());
   call.changed("GpuInstanceDestroy " + where(call));

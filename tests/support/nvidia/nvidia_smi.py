@@ -13,7 +13,7 @@ def reset(root: Path, gpu: dict[str, object], is_hopper: bool) -> None:
             fcntl.flock(sessions, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             sys.exit("The GPU is currently in use by another process.")
-    for state in ("fields", "volatile_ecc", "remapped_rows"):
+    for state in ("fields", "volatile_ecc", "remapped_rows", "calls"):
         gpu.pop(state, None)
     if "instances" in gpu:
         gpu["instances"] = []

@@ -10,6 +10,7 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <list>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -18,6 +19,11 @@ namespace test_nvml {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct EventQueue {
+  std::set<int> gpus;
+  std::size_t events_seen = 0;
+};
 
 struct Process {
   std::mutex mutex;
@@ -29,8 +35,7 @@ struct Process {
   /// A handle is a position in this, from 1. Those before `first_valid` are of earlier sessions.
   std::deque<Target> handles;
   std::size_t first_valid = 0;
-  std::set<int> registered;
-  std::size_t events_seen = 0;
+  std::list<EventQueue> event_sets;
 };
 
 Process& process() {
@@ -147,7 +152,11 @@ Json& Call::compute_instance() const {
   return find_by_id(gpu_instance().at("computes"), target.compute_instance);
 }
 
-bool is_monitoring() { return !process().registered.empty(); }
+bool is_monitoring(int gpu) {
+  const auto& sets = process().event_sets;
+  return std::any_of(sets.begin(), sets.end(),
+                     [&](const auto& set) { return set.gpus.contains(gpu); });
+}
 
 Result answer(const char* function, const void* handle, const std::function<void(Call&)>& body) {
   std::this_thread::sleep_for(std::chrono::seconds(seconds_of(function, handle)));
@@ -176,22 +185,26 @@ NVML_CALL(nvmlShutdown, nullptr, (), {
 extern "C" const char* nvmlErrorString(Result /*result*/) { return "the test's error"; }
 
 NVML_CALL(nvmlEventSetCreate, nullptr, (void** set), {
-  *set = &process();
-  process().events_seen = call.machine.at("events").size();
+  *set = &process().event_sets.emplace_back(EventQueue{{}, call.machine.at("events").size()});
 })
 
-NVML_CALL(nvmlEventSetFree, nullptr, (void* /*set*/), { process().registered.clear(); })
+NVML_CALL(nvmlEventSetFree, nullptr, (void* set),
+          { process().event_sets.remove_if([&](const EventQueue& one) { return &one == set; }); })
 
-NVML_CALL(nvmlDeviceRegisterEvents, device, (Device device, U64 types, void* /*set*/), {
-  if ((types & 8) != 0) process().registered.insert(call.target.gpu);
+NVML_CALL(nvmlDeviceRegisterEvents, device, (Device device, U64 types, void* set), {
+  if ((types & 8) != 0) static_cast<EventQueue*>(set)->gpus.insert(call.target.gpu);
 })
 
-extern "C" Result nvmlEventSetWait_v2(void* /*set*/, EventData* event, U32 milliseconds) {
+extern "C" Result nvmlEventSetWait_v2(void* set, EventData* event, U32 milliseconds) {
+  auto& queue = *static_cast<EventQueue*>(set);
   const auto next_event = [&](Call& call) {
+    for (const int gpu : queue.gpus) {
+      if (call.machine.at("gpus").at(gpu).value("lost", false)) throw Refusal{Result::gpu_lost};
+    }
     const auto& events = call.machine.at("events");
-    while (process().events_seen < events.size()) {
-      const auto& next = events[process().events_seen++];
-      if (!process().registered.contains(next.at("gpu"))) continue;
+    while (queue.events_seen < events.size()) {
+      const auto& next = events[queue.events_seen++];
+      if (!queue.gpus.contains(next.at("gpu"))) continue;
       *event = {static_cast<Device>(handle_for({next.at("gpu")})), 8, next.at("xid"),
                 next.value("gpu_instance", 0xFFFFFFFF), 0xFFFFFFFF};
       return;

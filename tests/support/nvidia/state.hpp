@@ -42,8 +42,8 @@ struct Call {
 /// Runs one call, unless the data has it fail. `handle` is null for a call about no GPU.
 Result answer(const char* function, const void* handle, const std::function<void(Call&)>& body);
 
-/// Whether this process has registered for events, as a monitor does.
-bool is_monitoring();
+/// Whether this process has registered for a GPU's events, as a monitor does.
+bool is_monitoring(int gpu);
 Target target_of(const void* handle);
 
 }  // namespace test_nvml

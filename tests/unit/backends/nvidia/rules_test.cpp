@@ -109,9 +109,11 @@ TEST_CASE("nvidia: an Xid in one instance spares the others, unless it is uncont
     }
     return marks;
   };
-  CHECK(unhealthy_after(48, 2) == "x.xx");
+  CHECK(unhealthy_after(48, 2) == "..x.");
   CHECK(unhealthy_after(95, 2) == "xxxx");
   CHECK(unhealthy_after(48, 0) == "xxxx");
+  const auto whole = hopper();
+  CHECK(judge({&whole}, {fault_for(gpu, 48, 2)}, {}, false).health == Health::unhealthy);
 }
 
 TEST_CASE("nvidia: a fault ends only when the GPU's state shows a reset") {
