@@ -100,8 +100,13 @@ class Amd {
   void health(HealthSink out) const {
     const auto machine = published_.get();
     for (const auto& offer : machine->offers) {
+      if (offer.partition.is_missing() && offer.gpu.health != Health::unhealthy) {
+        out.report(offer.hardware_id, Health::unknown,
+                   "KFD has no node for this partition; see the kernel's log");
+      } else if (!offer.is_on_demand()) {
+        out.report(offer.hardware_id, offer.gpu.health, offer.gpu.reason);
+      }
       if (offer.is_on_demand()) continue;
-      out.report(offer.hardware_id, offer.gpu.health, offer.gpu.reason);
       for (const auto& notice : offer.gpu.notices)
         out.notice(offer.hardware_id, notice.name, "", notice.reason);
     }

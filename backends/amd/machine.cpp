@@ -60,8 +60,12 @@ int Layout::parts_in(const std::string& mode) const {
   return std::max(least, (partitions.back().index + 2) / 2 * 2);
 }
 
+int Layout::own_parts() const {
+  return available_modes.empty() ? partitions.back().index + 1 : parts_in(compute_mode);
+}
+
 bool Layout::lacks_partitions() const {
-  return partitions.empty() || std::ssize(partitions) < parts_in(compute_mode);
+  return partitions.empty() || std::ssize(partitions) < own_parts();
 }
 
 bool Gpu::owns(const std::string& hardware_id) const {

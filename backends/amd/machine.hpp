@@ -16,7 +16,7 @@ inline constexpr std::array compute_modes{"spx", "dpx", "tpx", "qpx", "cpx"};
 /// A node of the KFD topology. A GPU that is not split has one.
 struct Partition {
   int index = 0;
-  int kfd_node = 0;
+  int kfd_node = 0;  ///< -1 if KFD has had a node for it, and has none now.
   int card = 0;
   int render = 0;
   std::int64_t simds = 0;
@@ -24,6 +24,7 @@ struct Partition {
   std::int64_t xccs = 0;
   std::int64_t memory = 0;  ///< 0 if unknown.
 
+  [[nodiscard]] bool is_missing() const { return kfd_node < 0; }
   /// The name that AMD's DRA driver gives it.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::array<std::string, 3> nodes() const;
@@ -45,6 +46,8 @@ struct Layout {
 
   /// Into how many parts a compute mode splits this GPU.
   [[nodiscard]] int parts_in(const std::string& mode) const;
+  /// How many partitions this host should see. A virtual function may have only some of its GPU's.
+  [[nodiscard]] int own_parts() const;
   [[nodiscard]] bool lacks_partitions() const;
   bool operator==(const Layout&) const = default;
 };

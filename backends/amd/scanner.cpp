@@ -46,9 +46,28 @@ void explain_absence(const Probe& probe, Machine& machine) {
 
 /// Says why claims cannot choose the compute mode of a GPU that has several, or returns null.
 const char* why_mode_is_fixed(const Layout& layout) {
-  if (layout.product.ends_with("VF")) return "it is a virtual function";
+  if (layout.available_modes.empty() || layout.product.ends_with("VF"))
+    return "the kernel cannot switch it, as in a virtual function";
   const bool can_be_whole = layout.memory_mode == "nps1" && layout.available_modes.contains("spx");
   return can_be_whole ? nullptr : "its memory mode is not NPS1";
+}
+
+/// A switch of one GPU's mode rebuilds the KFD nodes of all, so a partition that is not there now
+/// has not failed. It is kept for as long as the GPU has the same modes and device nodes.
+Layout with_missing(Layout now, const Layout& before) {
+  if (now.compute_mode != before.compute_mode || now.memory_mode != before.memory_mode) return now;
+  auto all = now;
+  for (auto old : before.partitions) {
+    const auto found = std::ranges::find(all.partitions, old.index, &Partition::index);
+    if (found == all.partitions.end()) {
+      old.kfd_node = -1;
+      all.partitions.push_back(old);
+    } else if (found->name() != old.name()) {
+      return now;
+    }
+  }
+  std::ranges::sort(all.partitions, {}, &Partition::index);
+  return all;
 }
 
 }  // namespace
@@ -72,8 +91,8 @@ Scanner::Scanner(Host host)
   });
 }
 
-// A switch of one GPU's mode rebuilds the KFD nodes of all. So a change counts once it is seen
-// twice.
+// A probe that straddles a switch pairs one mode with the sizes of another. So a change counts once
+// it is seen twice.
 void Scanner::probe_until_settled() {
   for (int attempt = 0; attempt < 20; ++attempt) {
     auto probes = probe_functions(host_);
@@ -109,7 +128,7 @@ std::shared_ptr<const Machine> Scanner::scan() {
     if (probe != probes_.end() && probe->pci_device == slot.device)
       add_gpu(machine, *probe, slot.hardware_id, number);
     const auto layout = layouts_.find(slot.hardware_id);
-    if (layout != layouts_.end()) number += layout->second.partitions.size();
+    if (layout != layouts_.end()) number += layout->second.own_parts();
   }
   for (const auto& probe : probes_) {
     if (std::ranges::count(machine.gpus, probe.address, &Gpu::address) == 0)
@@ -122,12 +141,14 @@ std::shared_ptr<const Machine> Scanner::scan() {
 
 void Scanner::add_gpu(Machine& machine, const Probe& probe, const std::string& id,
                       std::size_t number) {
-  if (probe.shows_layout()) layouts_[id] = probe.layout;
+  if (probe.shows_layout()) layouts_[id] = with_missing(probe.layout, layouts_[id]);
   if (!layouts_.contains(id)) {
     // To leave out a GPU that was served would say that it has failed, and could evict its pods.
     if (!probe.is_bound()) return;
-    throw std::runtime_error("cannot list the GPU " + probe.address + ": " +
-                             obstacle_of(probe).second);
+    throw std::runtime_error(
+        "cannot list the GPU " + probe.address + ": " + obstacle_of(probe).second +
+        ". To serve the others without it, which counts it as failed, delete " +
+        (host_.state_dir() / "slots.tsv").string() + " and restart the agent");
   }
   const auto& layout = layouts_.at(id);
   const auto& mode = probe.layout.compute_mode;
@@ -141,7 +162,7 @@ void Scanner::add_gpu(Machine& machine, const Probe& probe, const std::string& i
           .has_nodes = probe.render == layout.partitions.front().render &&
                        (probe.is_resetting || mode == layout.compute_mode)};
   const auto subject = "the GPU " + gpu.address;
-  if (on_demand_ && layout.available_modes.size() > 1) {
+  if (on_demand_ && !layout.compute_mode.empty() && layout.available_modes.size() != 1) {
     const char* obstacle = why_mode_is_fixed(layout);
     gpu.switches = obstacle == nullptr;
     if (!gpu.switches) {
@@ -152,7 +173,7 @@ void Scanner::add_gpu(Machine& machine, const Probe& probe, const std::string& i
   if (layout.lacks_partitions()) {
     machine.warnings.emplace_back(
         subject + " has only " + std::to_string(layout.partitions.size()) + " of its " +
-            std::to_string(layout.parts_in(layout.compute_mode)) + " partitions",
+            std::to_string(layout.own_parts()) + " partitions",
         "Older kernels have room for 64 DRM devices, of which a display adapter may take one. "
         "Upgrade the kernel, or do not load that adapter's driver.");
   }
@@ -191,7 +212,7 @@ void Scanner::judge(Gpu& gpu, const Probe& probe) {
     worsen(Health::degraded, "a bad page of its memory could not be retired; reboot the host");
   for (const auto& partition : gpu.layout.partitions) {
     for (const auto& node : partition.nodes()) {
-      if (!common::is_node(host_.machine_path(node)))
+      if (!partition.is_missing() && !common::is_node(host_.machine_path(node)))
         worsen(Health::degraded, node + " is missing; check that host_root shows the host's /dev");
     }
   }

@@ -171,6 +171,89 @@ def test_an_operators_switch_is_followed_and_taints_only_what_was_held(node):
     wait_until_equal(lambda: set(node.devices(AMD)), {"gpu-0-128", "gpu-8-136", "gpu-9-137"})
 
 
+def test_partitions_that_kfd_shows_late_or_drops_have_not_failed(node):
+    host = AmdHost(node.host_root, count=1, mode="QPX")
+    host.drop_kfd_nodes(0, 2, 3)
+    serve(node, 2)
+    host.restore(0)
+    node.wait_for_devices(4, AMD)
+    host.drop_kfd_nodes(0, 1, 3)
+    node.wait_for_taints(tainted(["gpu-1-129", "gpu-3-131"], "unknown"), AMD)
+    host.restore(0)
+    node.wait_for_taints({}, AMD)
+    assert "vanished" not in node.agent.log
+
+
+def test_a_cordon_and_an_excluded_address_outlast_a_switch(lone_node):
+    def wait_for_offered(*devices):
+        names = {host.name(*device) for device in devices}
+        wait_until_equal(
+            lambda: {one for one in lone_node.cdi_names("amd.com/gpu") if "gpu-" in one}, names
+        )
+
+    host = AmdHost(lone_node.host_root, count=3)
+    lone_node.config["mode"] = "standalone"
+    start(lone_node, exclude=[host.address(1)]).wait_until_ready()
+    lone_node.command("devices", "cordon", host.name(0))
+    wait_for_offered((2, 0))
+    for position in range(3):
+        host.set_mode(position, "DPX")
+    wait_for_offered((2, 0), (2, 1))
+    lone_node.command("devices", "uncordon", host.name(0, 1))
+    wait_for_offered((0, 0), (0, 1), (2, 0), (2, 1))
+
+
+def test_a_missing_partition_keeps_its_number(lone_node):
+    host = AmdHost(lone_node.host_root, count=2, mode="QPX")
+    host.drop_kfd_nodes(0, 1)
+    lone_node.config["mode"] = "standalone"
+    start(lone_node).wait_until_ready()
+    assert set(lone_node.resolve(["amd.com/gpu=3"]).nodes) == host.nodes(0, 3)
+    assert set(lone_node.resolve(["amd.com/gpu=4"]).nodes) == host.nodes(1, 0)
+
+
+def test_a_virtual_function_with_one_partition_lacks_none(lone_node):
+    host = AmdHost(lone_node.host_root, "mi300x-vf", 2, mode="CPX")
+    for position in (0, 1):
+        host.drop_kfd_nodes(position, *range(1, 8))
+    lone_node.config["mode"] = "standalone"
+    start(lone_node).wait_until_ready()
+    assert set(lone_node.resolve(["amd.com/gpu=1"]).nodes) == host.nodes(1)
+    assert "warning" not in doctor(lone_node)
+
+
+def test_an_error_from_a_long_absence_is_of_unknown_age(node):
+    host = AmdHost(node.host_root, count=2)
+    serve(node, 2)
+    node.agent.stop()
+    (file,) = node.state_dir.rglob("errors.tsv")
+    rows = [line.split("\t") for line in file.read_text().splitlines()]
+    for row in rows:
+        if host.unique_id(0) in row[0]:
+            row[3] = str(int(row[3]) - 601)
+    file.write_text("".join("\t".join(row) + "\n" for row in rows))
+    for position in (0, 1):
+        host.count_errors(position, ue=1)
+    node.start()
+    wait_until_equal(
+        lambda: {name for name, taint in node.taints(AMD).items() if "unhealthy" in taint},
+        {host.name(1)},
+    )
+
+
+def test_a_gpu_that_can_be_neither_read_nor_recalled_names_the_way_out(node):
+    host = AmdHost(node.host_root, count=2)
+    serve(node, 2)
+    node.agent.stop()
+    (file,) = node.state_dir.rglob("gpus.json")
+    file.write_text("{")
+    host.drop_kfd_nodes(1, 0)
+    node.start().wait_for_log(f"delete {file.with_name('slots.tsv')} and restart the agent")
+    file.with_name("slots.tsv").unlink()
+    node.restart()
+    node.wait_for_taints(tainted([host.name(1)], "unhealthy"), AMD)
+
+
 def test_a_device_plugin_offers_64_partitions_and_follows_a_switch(lone_node, manager):
     host = AmdHost(lone_node.host_root, mode="CPX")
     start(lone_node)
@@ -321,6 +404,8 @@ def test_modes_are_switched_on_demand_and_never_under_a_holder(node, plug):
     devices = serve(node, 30, driver, partition_on_demand=True)
     sizes = {"memory": "24574Mi", "computeUnits": "38", "simdUnits": "152"}
     assert capacities(devices["gpu-0-128-cpx-5"]) == sizes
+    static = {name for name, one in devices.items() if "cardIndex" in one["attributes"]}
+    assert static == {"gpu-0-128", "gpu-8-136"}, "the class of the limit amd.com/gpu goes by this"
     kubelet = node.kubelet(AMD)
     first, second = claim(node, "gpu-0-128-cpx-5"), claim(node, "gpu-0-128-cpx-0")
     assert (nodes_of(node, first), nodes_of(node, second)) == (host.nodes(0, 5), host.nodes(0, 0))

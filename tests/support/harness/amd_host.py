@@ -26,6 +26,7 @@ class Model:
     xccs: int = 1
     modes: tuple[str, ...] = ()
     hive_size: int = 8
+    can_switch: bool = True
 
 
 MODELS = {
@@ -33,7 +34,9 @@ MODELS = {
     "mi300x": Model(
         0x74A1, "AMD Instinct MI300X OAM", 90402, 304, 196592, 8, ("SPX", "DPX", "QPX", "CPX")
     ),
-    "mi300x-vf": Model(0x74B5, "", 90402, 304, 196592, 8, ("SPX", "DPX", "QPX", "CPX")),
+    "mi300x-vf": Model(
+        0x74B5, "", 90402, 304, 196592, 8, ("SPX", "DPX", "QPX", "CPX"), can_switch=False
+    ),
     "mi308x": Model(0x74A2, "AMD Instinct MI308X OAM", 90402, 80, 196592, 4, ("SPX", "DPX", "CPX")),
 }
 
@@ -154,6 +157,11 @@ class AmdHost(SimulatedHost):
                 if file.is_file():
                     file.chmod(0)
 
+    def drop_kfd_nodes(self, position: int, *partitions: int) -> None:
+        """As while the kernel rebuilds them, until `restore`."""
+        for partition in partitions:
+            self._remove(self.kfd_dir(position, partition))
+
     def unbind(self, position: int) -> None:
         if not self.gpus[position].is_bound:
             return
@@ -259,8 +267,9 @@ class AmdHost(SimulatedHost):
         if self.model.product:
             files["product_name"] = self.model.product
         if self.model.modes:
+            if self.model.can_switch:
+                files["available_compute_partition"] = ", ".join(self.model.modes)
             files |= {
-                "available_compute_partition": ", ".join(self.model.modes),
                 "available_memory_partition": "NPS1, NPS4",
                 "current_compute_partition": self.gpus[position].mode,
                 "current_memory_partition": self.memory_mode,
