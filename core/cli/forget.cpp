@@ -39,10 +39,7 @@ int forget_device(const Config& config, const std::string& name) {
   }
   save_devices(files, devices);
   lock.reset();
-  update_cordons(config.state_dir, [&](StoredCordons& stored) {
-    stored.drivers[driver].erase(device);
-    stored.chips.erase(driver + "/" + device);
-  });
+  update_cordons(config.state_dir, [&](StoredCordons& stored) { stored.erase({driver, device}); });
   fmt::print("forgot {} of {}\n", device, driver);
   return 0;
 }

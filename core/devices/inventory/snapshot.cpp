@@ -8,6 +8,21 @@
 #include "core/model/replicas.hpp"
 
 namespace polydra::core {
+namespace {
+
+/// The names of the devices at a PCI address, if the one with this id has made way for them. One
+/// that has only vanished is still known.
+std::vector<std::string> successors(const KnownDevices& devices, const std::string& address,
+                                    const std::string& hardware_id) {
+  std::vector<std::string> names;
+  for (const auto& known : devices) {
+    if (known.device.hardware_id == hardware_id && !known.replaced) return {};
+    if (known.device.pci_address == address) names.push_back(known.device.name);
+  }
+  return names;
+}
+
+}  // namespace
 
 const KnownDevice* Snapshot::find(const std::string& name) const {
   const auto found = std::ranges::partition_point(devices, [&](const KnownDevice& known) {
@@ -114,6 +129,14 @@ std::set<std::string> Snapshot::covered_by(const std::string& name) const {
 
 void Snapshot::widen_cordons() {
   for (const auto& [name, cordon] : Cordons(cordons)) {
+    // No device's name has a slash, so this is a cordoned device's PCI_ADDRESS/HARDWARE_ID.
+    if (const auto slash = name.find('/'); slash != std::string::npos) {
+      cordons.erase(name);
+      for (const auto& heir : successors(devices, name.substr(0, slash), name.substr(slash + 1))) {
+        for (const auto& covered : covered_by(heir)) cordons.emplace(covered, cordon);
+      }
+      continue;
+    }
     // A chip stands in for a cordoned partition or tray only once that is gone.
     if (name != cordon.device && find(cordon.device) != nullptr) continue;
     for (const auto& covered : covered_by(name)) cordons.emplace(covered, cordon);

@@ -10,7 +10,7 @@
 
 namespace polydra::core {
 
-POLYDRA_DEFINE_JSON(StoredCordons, drivers, requests, answers, chips)
+POLYDRA_DEFINE_JSON(StoredCordons, drivers, requests, answers, chips, places)
 
 namespace {
 
@@ -37,10 +37,25 @@ std::string cordon(Cordons& cordons, const std::string& device, const Maintenanc
   return fmt::format("{} is {}", device, cordon_text(device, current));
 }
 
-std::string uncordon(StoredCordons& stored, const DeviceName& name, const KnownDevices& devices) {
+/// Lifts the cordons of the devices whose place this one has taken, and says whether there were
+/// any.
+bool lift_inherited(StoredCordons& stored, const DeviceName& name, const KnownDevices& devices,
+                    bool automatic) {
+  bool lifted = false;
+  for (const auto& [device, old] : Cordons(stored.drivers[name.driver])) {
+    const auto place = stored.places.find(name.driver + "/" + device);
+    if (place == stored.places.end() || (automatic && !old.automatic)) continue;
+    if (widened({{place->second, old}}, devices).contains(name.device))
+      lifted = stored.erase({name.driver, device});
+  }
+  return lifted;
+}
+
+std::string uncordon(StoredCordons& stored, const DeviceName& name, const KnownDevices& devices,
+                     bool automatic) {
   const auto& device = name.device;
-  const bool had_own = stored.drivers[name.driver].erase(device) > 0;
-  stored.chips.erase(name.driver + "/" + device);
+  const bool had_inherited = lift_inherited(stored, name, devices, automatic);
+  const bool had_own = stored.erase(name) || had_inherited;
   const auto covered = widened(stored.of(name.driver), devices);
   const auto other = covered.find(device);
   if (other == covered.end()) return device + (had_own ? " is uncordoned" : " is not cordoned");
@@ -65,11 +80,19 @@ DeviceName find_cordoned(const StoredCordons& stored, const fs::path& state_dir,
 
 }  // namespace
 
+bool StoredCordons::erase(const DeviceName& name) {
+  chips.erase(name.driver + "/" + name.device);
+  places.erase(name.driver + "/" + name.device);
+  return drivers[name.driver].erase(name.device) > 0;
+}
+
 Cordons StoredCordons::of(const std::string& driver) const {
   const auto named = drivers.find(driver);
   if (named == drivers.end()) return {};
   auto cordons = named->second;
   for (const auto& [device, cordon] : named->second) {
+    if (const auto place = places.find(driver + "/" + device); place != places.end())
+      cordons.emplace(place->second, cordon);
     const auto own_chips = chips.find(driver + "/" + device);
     if (own_chips == chips.end()) continue;
     for (const auto& chip : own_chips->second) cordons.emplace(chip, cordon);
@@ -128,9 +151,17 @@ std::string apply_to_cordons(StoredCordons& stored, const DeviceName& name,
     throw MaintenanceRefusal(MaintenanceOutcome::not_ours, "{} is left alone, since it is {}",
                              device, cordon_text(device, own->second));
   }
-  if (request.action != MaintenanceAction::cordon) return uncordon(stored, name, devices);
-  if (auto chips = Snapshot{.devices = devices}.chips_by_secondary(); chips.contains(device))
-    stored.chips[name.driver + "/" + device] = std::move(chips[device]);
+  if (request.action != MaintenanceAction::cordon)
+    return uncordon(stored, name, devices, request.automatic);
+  const Snapshot snapshot{.devices = devices};
+  const auto key = name.driver + "/" + device;
+  const auto* known = snapshot.find(device);
+  if (auto chips = snapshot.chips_by_secondary(); !chips[device].empty()) {
+    stored.chips[key] = std::move(chips[device]);
+  } else if (known != nullptr && !known->device.pci_address.empty()) {
+    // A partition may have its chip's name by now, and a repeat must not narrow the cordon to it.
+    stored.places.emplace(key, known->device.pci_address + "/" + known->device.hardware_id);
+  }
   return cordon(cordons, device, request);
 }
 

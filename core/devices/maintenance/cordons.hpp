@@ -20,8 +20,13 @@ struct StoredCordons {
   /// By DRIVER/NAME, the chips of a cordoned partition or tray, which may cease to exist before
   /// them.
   std::map<std::string, std::vector<std::string>> chips{};
+  /// By DRIVER/NAME, the PCI_ADDRESS/HARDWARE_ID of any other cordoned device, whose place others
+  /// may take.
+  TextMap places{};
 
-  /// What a Snapshot takes: the driver's cordons, and those of secondary devices for their chips.
+  /// Returns whether the device had a cordon.
+  bool erase(const DeviceName& name);
+  /// What a Snapshot takes: the driver's cordons, each also under its chips' names or its place.
   [[nodiscard]] Cordons of(const std::string& driver) const;
 };
 

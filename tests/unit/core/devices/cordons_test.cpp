@@ -73,6 +73,39 @@ TEST_CASE("the cordon of a partition passes to its chip when the partition cease
   CHECK(stored.of("d").empty());
 }
 
+TEST_CASE("a cordon passes to the devices that take its device's place, until one is uncordoned") {
+  const auto at = [](const char* name, const char* id, const char* address = "0000:05:00.0") {
+    Device made{.hardware_id = id, .name = name};
+    made.pci_address = address;
+    return made;
+  };
+  const auto other = at("other", "o", "0000:06:00.0");
+  const auto whole = merged({}, {at("gpu", "g"), other}, {});
+  const std::vector halves{at("gpu", "g-0"), at("half", "g-1"), other};
+  const auto split = merged(whole, halves, {}, {"g"});
+  StoredCordons stored;
+  const auto covered = [&](const KnownDevices& devices) {
+    CoveredNames names;
+    for (const auto& entry : widened(stored.of("d"), devices)) names.insert(entry.first);
+    return names;
+  };
+  apply_to_cordons(stored, {"d", "gpu"}, whole, {});
+  apply_to_cordons(stored, {"d", "gpu"}, split, {});
+  CHECK(covered(split) == CoveredNames{"gpu", "half"});
+  CHECK(covered(merged(whole, halves, {{"gpu", "g"}}, {"g"})).size() == 3);
+  using enum MaintenanceAction;
+  CHECK_THROWS(
+      apply_to_cordons(stored, {"d", "half"}, split, {.action = uncordon, .automatic = true}));
+  apply_to_cordons(stored, {"d", "half"}, split, {.action = uncordon});
+  CHECK(stored.of("d").empty());
+
+  apply_to_cordons(stored, {"d", "half"}, split, {});
+  CHECK(covered(merged(split, {halves[0], other}, {})) == CoveredNames{"half"});
+  CHECK(covered(whole) == CoveredNames{"gpu", "half"});
+  apply_to_cordons(stored, {"d", "half"}, whole, {.action = uncordon});
+  CHECK(stored.of("d").empty());
+}
+
 TEST_CASE("a request that stays on the Node is never forgotten, and the others are") {
   StoredCordons stored;
   const std::vector<MaintenanceRequest> on_node{{"stale"}};
