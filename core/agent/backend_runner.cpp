@@ -30,9 +30,11 @@ BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& dr
       requests_(requests),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
   worker_.start("backend " + name_, [this](const auto& stop) { return step(stop); });
+  drivers_.on_contest(name_, [this] { rivals_may_have_changed(); });
 }
 
 BackendRunner::~BackendRunner() {
+  drivers_.on_contest(name_, nullptr);
   worker_.stop();
   unload();
 }
@@ -80,7 +82,7 @@ std::optional<BackendReport> BackendRunner::report() {
   const std::lock_guard lock(mutex_);
   if (!status_ && !backend_) return std::nullopt;
   return BackendReport{printable(name_),
-                       wanted_driver_.value_or(""),
+                       gave_way_ ? "" : wanted_driver_.value_or(""),
                        version_,
                        !status_ || status_->is_idle,
                        status_ ? printable(status_->problem) : "",
@@ -207,6 +209,14 @@ void BackendRunner::load(const std::stop_token& stop) {
 
 std::optional<TimePoint> BackendRunner::idle_if_needed() {
   const auto& description = backend_->description();
+  const auto other = gives_way(description, *settings_)
+                         ? drivers_.contender(settings_->driver_name, name_)
+                         : std::nullopt;
+  gave_way_ = other.has_value();
+  if (other) {
+    return stay_idle(gave_way_text(name_, *other, settings_->driver_name),
+                     [&] { drivers_.unassign(name_); });
+  }
   if (const auto rival = rivals_.look(description, *settings_, Clock::now())) {
     return stay_idle(rival->message, [&] {
       for (auto* driver : drivers_.of(name_)) driver->yield(rival->has_driver_name);

@@ -69,6 +69,8 @@ class BackendRunner {
   NodeLabels& labels_;
   const NodeRequests& requests_;
   std::atomic<bool> yields_ = false;
+  /// Another backend has the driver name that this one would have.
+  std::atomic<bool> gave_way_ = false;
   std::atomic<bool> keeps_open_ = false;
   std::atomic<bool> admitted_ = false;
   std::atomic<bool> retry_now_ = false;

@@ -30,6 +30,8 @@ Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
   auto& entry = entries_[driver];
   unassign_except(backend, driver);
   if (!entry.backend.empty() && entry.backend != backend) {
+    refused_[backend] = driver;
+    if (const auto& wake = on_contest_[entry.backend]) wake();
     throw Error("the driver name {} is taken by backend {}; set backends.{}.driver_name", driver,
                 entry.backend, backend);
   }
@@ -44,7 +46,27 @@ void Drivers::unassign(const std::string& backend) {
   unassign_except(backend, "");
 }
 
+std::optional<std::string> Drivers::contender(const std::string& driver,
+                                              const std::string& backend) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(driver);
+  if (found == entries_.end()) return std::nullopt;
+  const auto& entry = found->second;
+  if (!entry.backend.empty() && entry.backend != backend) return entry.backend;
+  for (const auto& [other, name] : refused_) {
+    if (name != driver || other == backend) continue;
+    if (entry.backend.empty() || entry.driver->claims().records().empty()) return other;
+  }
+  return std::nullopt;
+}
+
+void Drivers::on_contest(const std::string& backend, std::function<void()> wake) {
+  const std::lock_guard lock(mutex_);
+  on_contest_[backend] = std::move(wake);
+}
+
 void Drivers::unassign_except(const std::string& backend, const std::string& kept) {
+  refused_.erase(backend);
   for (auto& [name, entry] : entries_) {
     if (entry.backend != backend || name == kept || !entry.driver) continue;
     entry.backend.clear();

@@ -14,6 +14,10 @@ class Drivers {
   /// Gives the name to the backend, in place of any other that it had. Throws if it is taken.
   Driver& assign(const std::string& driver, const std::string& backend);
   void unassign(const std::string& backend);
+  /// Another backend that has or wants the name. There is none while `backend` has claims under it.
+  std::optional<std::string> contender(const std::string& driver, const std::string& backend);
+  /// Sets what is called, under this object's lock, when another wants the backend's name.
+  void on_contest(const std::string& backend, std::function<void()> wake);
   /// Withdraws the stored drivers that no backend has taken up.
   void uninstall_unassigned() { unassign(""); }
 
@@ -34,6 +38,8 @@ class Drivers {
   const DriverEnvironment environment_;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  TextMap refused_;  ///< By backend, the name that it waits for.
+  std::map<std::string, std::function<void()>> on_contest_;
   Guarded<std::vector<Driver*>> all_;
 };
 

@@ -119,6 +119,16 @@ struct RivalSearch {
 
 }  // namespace
 
+bool gives_way(const Description& description, const BackendSettings& settings) {
+  return !description.yields_to.empty() && !may_displace(settings);
+}
+
+std::string gave_way_text(const std::string& backend, const std::string& other,
+                          const std::string& driver) {
+  return printable(fmt::format("backend {} is idle, because backend {} has the driver name {}",
+                               backend, other, driver));
+}
+
 std::set<fs::path> cdi_directories(const Config& config) {
   std::set directories{config.cdi_dir};
   for (const char* usual : {"etc/cdi", "var/run/cdi"}) {

@@ -15,6 +15,11 @@ std::set<fs::path> cdi_directories(const Config& config);
 /// could be one cannot be read.
 std::vector<fs::path> foreign_specs(const Config& config, const std::string& kind);
 
+/// Whether the backend leaves its driver name to another backend that wants it.
+bool gives_way(const Description& description, const BackendSettings& settings);
+std::string gave_way_text(const std::string& backend, const std::string& other,
+                          const std::string& driver);
+
 struct Rival {
   /// Says that the backend is idle, and why.
   std::string message;

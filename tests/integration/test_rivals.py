@@ -218,6 +218,31 @@ def test_the_agent_withdraws_for_a_device_plugin_and_its_pods(gpu):
     assert gpu.kubelet(GPU).can_prepare(gpu.claim("gpu-0", driver=GPU))
 
 
+@pytest.mark.parametrize(("name", "is_first"), [("amd", True), ("nvidia", False)])
+def test_a_users_own_backend_gets_the_driver_name(node, name, is_first):
+    def check():
+        findings = Findings(node.command("doctor", "-o", "json"))
+        assert not {f"backend-{name}", "backend-fake", "backends"} & findings.checks("failed")
+        listing = node.command("devices")
+        assert idle in listing.stdout + listing.stderr
+        assert "chip-0" in listing.stdout
+
+    driver = f"gpu.{name}.com"
+    idle = f"backend {name} is idle, because backend fake has the driver name {driver}"
+    node.install(name)
+    node.config["backends"]["fake"] = {"chips": 1, "driver_name": driver}
+    if is_first:
+        node.start().wait_for_log(f"idle until some appear for {driver}")
+    node.install("fake", chips=1, driver_name=driver)
+    if not is_first:
+        node.start()
+    node.agent.wait_for_log(idle)
+    node.wait_for_devices(1, driver)
+    check()
+    node.agent.stop()
+    check()
+
+
 def test_the_agents_own_device_plugin_is_no_rival(gpu, request):
     gpu.config["mode"] = "device-plugin"
     manager = DeviceManager(gpu.kubelet_dir)

@@ -107,12 +107,15 @@ NodeView NodeInspector::inspect(Backends backends) {
     opened_.clear();
     return view;
   }
-  view.report = {config_.node_name, config_.mode, POLYDRA_VERSION};
   view.stored = read_stored_state(config_.state_dir);
   const auto assignments = ask_kubelet(config_);
-  for (const auto& name : installed_backends(config_.backend_dir)) {
-    if (backends == Backends::open && is_enabled(config_, name))
-      add_backend(view, name, assignments);
+  // A backend's turn may come before that of the one to which it must leave its driver name.
+  for (must_start_over_ = true; std::exchange(must_start_over_, false);) {
+    view.report = {config_.node_name, config_.mode, POLYDRA_VERSION};
+    for (const auto& name : installed_backends(config_.backend_dir)) {
+      if (backends == Backends::open && is_enabled(config_, name))
+        add_backend(view, name, assignments);
+    }
   }
   // A driver whose backend was removed or disabled, or is idle, can still have claims.
   for (const auto& [driver, stored] : view.stored.drivers) {
@@ -138,13 +141,31 @@ NodeInspector::Opened& NodeInspector::open(const std::string& name, BackendRepor
                                                         config_.timeouts);
     opened.settings = settings_for(config_, name, (*opened.backend)->describe());
   }
-  if (const auto* other = backend_of(view.report, opened.settings.driver_name)) {
+  const auto& driver = opened.settings.driver_name;
+  const auto* other = backend_of(view.report, driver);
+  const auto stored = view.stored.drivers.find(driver);
+  const bool has_claims = stored != view.stored.drivers.end() &&
+                          stored->second.backend.name == name && !stored->second.records.empty();
+  if (!has_claims && gives_way((*opened.backend)->description(), opened.settings)) {
+    auto& taker = gives_way_to_[name];
+    if (other != nullptr) taker = other->name;
+    if (!taker.empty()) {
+      report.up = true;
+      report.problem = gave_way_text(name, taker, driver);
+      return opened;
+    }
+  }
+  if (other != nullptr) {
+    const auto earlier = gives_way_to_.find(other->name);
+    if (earlier != gives_way_to_.end() && earlier->second.empty()) {
+      earlier->second = name;
+      must_start_over_ = true;
+    }
     throw Error("backend {} has the same driver name, {}; set driver_name for one of them",
                 other->name, other->driver);
   }
   report.driver = opened.settings.driver_name;
   report.version = (*opened.backend)->description().version;
-  const auto stored = view.stored.drivers.find(report.driver);
   const auto own = stored == view.stored.drivers.end() ? KnownDevices() : stored->second.devices;
   if (const auto rival =
           RivalWatch(config_, name).peek((*opened.backend)->description(), opened.settings, own)) {

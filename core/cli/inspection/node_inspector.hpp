@@ -49,6 +49,9 @@ class NodeInspector {
   const Config config_;
   /// Backends stay open between calls, because some health and readings compare two samples.
   std::map<std::string, Opened> opened_;
+  /// The backends that would leave their driver name to another, each with that other, if any.
+  TextMap gives_way_to_;
+  bool must_start_over_ = false;
   std::optional<TextMap> node_labels_;
 };
 
