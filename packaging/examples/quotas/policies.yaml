@@ -68,6 +68,7 @@ spec:
     - name: sizes
       expression: >-
         {
+          "gpu.amd.com": {"gpu.amd.com": 1, "static.gpu.amd.com": 1},
           "gpu.nvidia.com": {"gpu.nvidia.com": 1, "mig.nvidia.com": 1},
           "npu.furiosa.ai": {
             "npu.furiosa.ai": 8, "4core.npu.furiosa.ai": 4, "2core.npu.furiosa.ai": 2, "1core.npu.furiosa.ai": 1},

@@ -22,6 +22,8 @@ spec:
     1core.npu.furiosa.ai.deviceclass.resource.k8s.io/devices: 8
     # A MIG device of any profile counts as a whole GPU.
     mig.nvidia.com.deviceclass.resource.k8s.io/devices: 2
+    # The class of the limit amd.com/gpu.
+    static.gpu.amd.com.deviceclass.resource.k8s.io/devices: 2
 
     # A device plugin's devices have no claims, so only these count them.
     requests.google.com/tpu: 4

@@ -78,7 +78,7 @@ def test_amd_writes_to_sysfs_only_to_switch_partitions(on_demand, written):
     assert rendered.agent["securityContext"]["privileged"]
     assert gained_writes(rendered) == written
     assert "/" not in rendered.host_paths(writable=False)
-    assert gpu_classes(rendered) == {"gpu.amd.com": "amd.com/gpu"}
+    assert gpu_classes(rendered) == {"gpu.amd.com": None, "static.gpu.amd.com": "amd.com/gpu"}
 
 
 def test_the_vendors_device_plugin_is_seen_wherever_the_kubelets_root_is():

@@ -33,6 +33,9 @@ nvidia:
     selector: device.attributes["gpu.nvidia.com"].type == "mig"
 amd:
   - name: gpu.amd.com
+  # A limit must not get a partition that is made on demand. Only those have no cardIndex.
+  - name: static.gpu.amd.com
+    selector: device.attributes["gpu.amd.com"].type == "amdgpu" || has(device.attributes["gpu.amd.com"].cardIndex)
     extendedResourceName: amd.com/gpu
 fake:
   - name: fake.polydra.dev
