@@ -15,7 +15,7 @@ def gpu_classes(rendered):
     return {
         name: spec.get("extendedResourceName")
         for name, spec in found.items()
-        if name.startswith(("gpu.", "mig."))
+        if name.startswith(("gpu.", "mig.", "static."))
     }
 
 
