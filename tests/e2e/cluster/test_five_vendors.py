@@ -90,7 +90,7 @@ def test_the_amd_examples_share_a_host_that_is_partitioned_on_demand(node, root,
     assert parts < set().union(*(host.nodes(position, partition) for partition in range(8)))
     # The class of the limit passes over that GPU's free partitions.
     pods[2].delete()
-    plain = node.request_claim(request(driver=f"static.{AMD}"))
+    plain = node.request_claim({"name": "gpu", "exactly": {"deviceClassName": f"static.{AMD}"}})
     assert opened_amd_nodes(node.create_pod(plain, securityContext=USER)) - {"/dev/kfd"} == one
     half = {"name": "half", "exactly": {"deviceClassName": AMD}}
     selector = {"cel": {"expression": f'device.attributes["{AMD}"].computePartition == "dpx"'}}

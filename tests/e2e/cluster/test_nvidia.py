@@ -95,8 +95,9 @@ def test_a_mig_device_is_made_for_a_pod_and_keeps_the_whole_gpu_waiting(node, im
 
 def test_pods_share_one_gpu_with_a_time_slice(node, image):
     host = serve(node, count=1, shares=2)
-    pods = [node.create_pod(claim_of(node, "time-slicing"), containers=[image]) for _ in range(2)]
-    assert [gpus_in(pod) for pod in pods] == [["nvidia0"]] * 2
+    for _ in range(2):
+        pod = node.create_pod(claim_of(node, "time-slicing"), containers=[image])
+        assert gpus_in(pod) == ["nvidia0"]
     node.create_pod(claim_of(node, "time-slicing")).wait_until_unschedulable()
     assert [call.split()[-1] for call in host.take_changes()] == ["DEFAULT", "3"]
 

@@ -33,8 +33,9 @@ def test_three_pods_share_a_chip_and_a_fourth_waits(node, gates):
     node.install("fake", chips=1, shares=3)
     node.serve()
     claims = [node.request_claim() for _ in range(3)]
-    pods = [node.create_pod(claim, securityContext=USER) for claim in claims]
-    assert [pod.wait_until_running().run("ls /dev/fake") for pod in pods] == ["0"] * 3
+    # One at a time, because of a race in the scheduler that docs/kubernetes.md describes.
+    pods = [node.create_pod(claim, securityContext=USER).wait_until_running() for claim in claims]
+    assert [pod.run("ls /dev/fake") for pod in pods] == ["0"] * 3
     fourth = node.create_pod(node.request_claim())
     fourth.wait_until_unschedulable()
     held = "polydra_device_allocation_info"
@@ -59,7 +60,9 @@ def test_three_pods_share_a_chip_and_a_fourth_waits(node, gates):
         wait_for(lambda: all("DeviceUnhealthy" in pod.events() for pod in pods), "the Events")
 
 
-def test_the_commands_of_the_guide_to_sharing(node, root, request):
+@pytest.mark.parametrize("gates", GATES)
+def test_the_commands_of_the_guide_to_sharing(node, root, request, gates):
+    """Its shares run without consumable capacity, as it advises, and its amounts with that."""
     request.addfinalizer(lambda: kubectl("delete", "deployments,resourceclaimtemplates", "--all"))
     guide = Guide("sharing.md", root)
     node.install("fake", chips=1)
@@ -71,7 +74,11 @@ def test_the_commands_of_the_guide_to_sharing(node, root, request):
     (settings,) = re.findall(r"(?s)```toml\n(.*?)```", guide.text)
     node.install("fake", **tomllib.loads(settings)["backends"]["fake"])
     node.restart().wait_until_ready()
-    guide.finish()
+    if gates == "gates":
+        guide.skip_step()
+        guide.finish()
+    else:
+        guide.run_step()
 
 
 def test_pods_share_a_chip_by_memory(node):

@@ -67,6 +67,9 @@ class Guide:
         assert (done.returncode != 0) == ("Error from server" in shown), done.stdout
         assert missing_lines(shown, done.stdout) == [], done.stdout
 
+    def skip_step(self) -> None:
+        self._steps.pop(0)
+
     def finish(self) -> None:
         assert self._steps
         while self._steps:
