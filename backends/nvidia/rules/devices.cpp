@@ -92,8 +92,8 @@ bool can_exceed(const Gpu& gpu, const std::vector<Engine>& counted, const MigPro
 std::vector<Engine> scarce_engines(const Gpu& gpu, const MigProfile& whole) {
   std::vector<Engine> counted;
   // The last is the rarest.
-  for (auto engine = engines.rbegin(); engine != engines.rend(); ++engine) {
-    counted.push_back(*engine);
+  for (const auto& engine : std::vector(engines.rbegin(), engines.rend())) {
+    counted.push_back(engine);
     if (!can_exceed(gpu, counted, whole, 0)) counted.pop_back();
   }
   return counted;

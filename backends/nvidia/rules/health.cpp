@@ -135,8 +135,8 @@ bool follow(Fault& fault, const Gpu& gpu) {
       now.uncorrected_errors.value_or(fault.uncorrected_errors) < fault.uncorrected_errors)
     return true;
   // The other actions end without a reset.
-  const bool asks =
-      now.recovery_action == 1 || now.recovery_action == 2 || now.recovery_action == 4;
+  const auto action = now.recovery_action.value_or(0);
+  const bool asks = action == 1 || action == 2 || action == 4;
   fault.asked_for_recovery = fault.asked_for_recovery || asks;
   fault.uncorrected_errors = now.uncorrected_errors.value_or(fault.uncorrected_errors);
   return false;
