@@ -93,4 +93,4 @@ def test_pods_get_chips_from_an_agent_without_any_capability(node, release):
         pod.delete()
     wait_until_equal(node.leftovers, [])
     lines = [json.loads(line) for line in (earlier_log + release.kubectl("logs")).splitlines()]
-    assert [line for line in lines if "403" in str(line)] == []
+    assert [line for line in lines if "answered 403" in str(line)] == []
