@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import subprocess
 
 import pytest
 from harness.commands import Findings, polydra, tree
@@ -22,7 +23,7 @@ OPTIONAL = [
     *(f"nvmlDeviceGet{name}" for name in ("TotalEccErrors", "RemappedRows")),
     *("nvmlSystemGetCudaDriverVersion", "nvmlEventSetCreate"),
 ]
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="makes device nodes")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs mknod or chroot")
 
 
 @pytest.mark.parametrize("how", ["missing", "failing"])
@@ -141,6 +142,18 @@ def test_no_spec_is_given_with_which_cuda_would_fail(node, run, reason):
         gpus.host.write(name, "")
     gpus.wait_for_taints({})
     assert "major" not in gpus.container(claim).nodes["/dev/nvidia-uvm"]
+
+
+@needs_root
+def test_libraries_in_an_unusual_directory_are_found_by_the_loaders_cache(node):
+    gpus = NvidiaNode(node)
+    host = gpus.host
+    host.path("/opt").mkdir()
+    host.path(LIBRARIES).rename(host.path("/opt/driver"))
+    host.write("/etc/ld.so.conf", "/opt/driver\n")
+    subprocess.run(["/sbin/ldconfig", "-X", "-r", host.root], check=True)
+    gpus.start(2)
+    assert "/opt/driver/libcuda.so.1" in gpus.container(gpus.claim("gpu-0")).mounts
 
 
 @needs_root
