@@ -31,6 +31,7 @@ Driver& Drivers::assign(const std::string& driver, const std::string& backend) {
   unassign_except(backend, driver);
   if (!entry.backend.empty() && entry.backend != backend) {
     refused_[backend] = driver;
+    const std::lock_guard waking(contest_mutex_);
     if (const auto& wake = on_contest_[entry.backend]) wake();
     throw Error("the driver name {} is taken by backend {}; set backends.{}.driver_name", driver,
                 entry.backend, backend);
@@ -61,7 +62,7 @@ std::optional<std::string> Drivers::contender(const std::string& driver,
 }
 
 void Drivers::on_contest(const std::string& backend, std::function<void()> wake) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(contest_mutex_);
   on_contest_[backend] = std::move(wake);
 }
 

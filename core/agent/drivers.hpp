@@ -16,7 +16,7 @@ class Drivers {
   void unassign(const std::string& backend);
   /// Another backend that has or wants the name. There is none while `backend` has claims under it.
   std::optional<std::string> contender(const std::string& driver, const std::string& backend);
-  /// Sets what is called, under this object's lock, when another wants the backend's name.
+  /// Sets what is called when another wants the backend's name. `wake` must not call this object.
   void on_contest(const std::string& backend, std::function<void()> wake);
   /// Withdraws the stored drivers that no backend has taken up.
   void uninstall_unassigned() { unassign(""); }
@@ -39,6 +39,8 @@ class Drivers {
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   TextMap refused_;  ///< By backend, the name that it waits for.
+  /// Not mutex_, which comes before the locks that the callers of on_contest hold.
+  std::mutex contest_mutex_;
   std::map<std::string, std::function<void()>> on_contest_;
   Guarded<std::vector<Driver*>> all_;
 };
