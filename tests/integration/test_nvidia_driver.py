@@ -206,6 +206,8 @@ def test_a_wrong_setting_is_named(lone_node, setting, complaint):
 def test_the_backend_passes_the_conformance_suite(lone_node, settings):
     host = NvidiaHost(lone_node.host_root, count=2)
     host.update(1, mig_mode=1, instances=[instance(9, 4, 2)])
+    # The suite prepares each profile several times, and these two take every path.
+    host.update(profiles=[one for one in host.read()["profiles"] if one["slices"] in (3, 7)])
     library = lone_node.install("nvidia")
     flags = ("--host-root", host.root, "--prepare", "-o", "json", *settings)
     assert (

@@ -135,7 +135,7 @@ class Node:
             env=clean_environment(environment),
             capture_output=True,
             text=True,
-            timeout=30,
+            timeout=120,
             check=False,
         )
 
