@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.furiosa_host import FuriosaHost
+from harness.nvidia_host import NvidiaHost
 from harness.service import Service
 from harness.tpu_host import TpuHost
 from harness.tt_host import TtHost
@@ -73,6 +74,8 @@ def share(tmp_path_factory, packages):
     )
     TpuHost(share / "host", "v6e", 4)
     FuriosaHost(share / "host", count=1)
+    gpus = NvidiaHost(share / "nvidia", "h100", count=1)
+    gpus.write("proc/driver/nvidia/params", "DeviceFileGID: 44\n")
     add_hosts_around_a_power_cut(share)
     return share
 

@@ -1,7 +1,7 @@
 """Real Podman, with the agent in its sandbox."""
 
 from harness.fabric_agent import FabricAgent, t3k
-from harness.nvidia_host import NVIDIA, NvidiaHost
+from harness.nvidia_host import NVIDIA
 from harness.service import STANDALONE
 from harness.vm import OUTSIDE
 from harness.waiting import wait_for
@@ -70,9 +70,7 @@ def test_every_backend_works_in_the_sandbox(vm, service, vendors, tt_host):
         fabric.stop()
 
 
-def test_the_nvidia_drop_in_lets_the_agent_make_missing_nodes(vm, service, share):
-    host = NvidiaHost(share / "nvidia", "h100", count=1)
-    host.write("proc/driver/nvidia/params", "DeviceFileGID: 44\n")
+def test_the_nvidia_drop_in_lets_the_agent_make_missing_nodes(vm, service):
     vm.run("rm -rf /srv/nvidia; cp -a /mnt/nvidia /srv/; rm /srv/nvidia/dev/nvidia-uvm")
     service.start('mode = "standalone"\nhost_root = "/srv/nvidia"\n')
     service.wait_for_journal("/dev/nvidia-uvm is missing")
