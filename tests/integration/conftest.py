@@ -5,6 +5,7 @@ import uuid
 import pytest
 from harness.api_server import OLDER_APIS, ApiServer, documented_flags, write_kubeconfig
 from harness.controller import Controllers
+from harness.device_manager import DeviceManager
 from harness.node import Node
 from harness.proxy import Proxy
 
@@ -66,6 +67,16 @@ def lone_node(node):
     """Whose agents know no API server."""
     del node.config["kubernetes"]["kubeconfig"]
     return node
+
+
+@pytest.fixture
+def manager(lone_node):
+    """The kubelet's device manager, on a node in device-plugin mode."""
+    lone_node.config["mode"] = "device-plugin"
+    manager = DeviceManager(lone_node.kubelet_dir)
+    manager.start()
+    yield manager
+    manager.stop()
 
 
 @pytest.fixture

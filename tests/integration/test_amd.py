@@ -12,7 +12,6 @@ from harness.amd_driver import AmdDriver
 from harness.amd_host import AmdHost
 from harness.build import BACKENDS, SOURCE, dra
 from harness.commands import Findings, polydra
-from harness.device_manager import DeviceManager
 from harness.kubelet import Refused
 from harness.node import opaque
 from harness.waiting import wait_for, wait_until_equal
@@ -31,15 +30,6 @@ def plug(node, request):
         return driver
 
     return make
-
-
-@pytest.fixture
-def manager(lone_node):
-    lone_node.config["mode"] = "device-plugin"
-    manager = DeviceManager(lone_node.kubelet_dir)
-    manager.start()
-    yield manager
-    manager.stop()
 
 
 def start(node, driver=None, **settings):

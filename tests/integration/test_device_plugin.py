@@ -4,20 +4,10 @@ import fcntl
 
 import grpc
 import pytest
-from harness.device_manager import DeviceManager
 from harness.tpu_host import TpuHost
 from harness.waiting import wait_for, wait_until_equal
 
 CHIPS = [f"chip-{number}" for number in range(4)]
-
-
-@pytest.fixture
-def manager(lone_node):
-    lone_node.config["mode"] = "device-plugin"
-    manager = DeviceManager(lone_node.kubelet_dir)
-    manager.start()
-    yield manager
-    manager.stop()
 
 
 @pytest.fixture
