@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(Polydra VERSION 0.1.2 LANGUAGES C CXX)
+
+# The version is stated once, in the chart, because Helm can read it from nowhere else.
+set(chart "${CMAKE_CURRENT_SOURCE_DIR}/packaging/helm/polydra/Chart.yaml")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${chart}")
+file(STRINGS "${chart}" version REGEX "^version: ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(Polydra VERSION ${version} LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(POLYDRA_WERROR "Treat warnings as errors" OFF)
@@ -33,6 +39,8 @@ if(POLYDRA_SANITIZE)
   add_link_options(-fsanitize=${POLYDRA_SANITIZE})
 endif()
 
+# pkgconf 1.8 walks every path through Abseil's modules, which for gRPC takes minutes on Debian 13.
+set(ENV{PKG_CONFIG_MAXIMUM_TRAVERSE_DEPTH} 6)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

@@ -2,7 +2,7 @@
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 registry=${REGISTRY:-localhost}
 repository=${registry%/}/polydra
-tag=${TAG:-$(sed -n 's/^project(Polydra VERSION \([^ ]*\).*/\1/p' "$source_dir/CMakeLists.txt")}
+tag=${TAG:-$("$source_dir/packaging/version")}
 # shellcheck disable=SC2034 # for the script that sources this
 image=$repository:$tag
 

@@ -2,8 +2,8 @@ apiVersion: v2
 name: polydra-stack
 description: Polydra with its controller, Node Feature Discovery and JobSet, as one release
 type: application
-version: 0.1.2
-appVersion: 0.1.2
+# `make chart-push` gives this chart the version of the chart polydra.
+version: 0.0.0
 keywords: [dra, accelerator, tpu, tenstorrent, furiosa, gpu, nvidia, amd]
 dependencies:
   - name: polydra
