@@ -1,8 +1,9 @@
 # Sourced. Sets source_dir, and the image and tool that REGISTRY, TAG and CONTAINER_TOOL ask for.
-source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+# shellcheck source=packaging/image/labels.bash
+source "$(dirname "${BASH_SOURCE[0]}")/labels.bash"
 registry=${REGISTRY:-localhost}
 repository=${registry%/}/polydra
-tag=${TAG:-$("$source_dir/packaging/version")}
+tag=${TAG:-$version}
 # shellcheck disable=SC2034 # for the script that sources this
 image=$repository:$tag
 

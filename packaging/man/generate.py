@@ -33,7 +33,8 @@ class Command:
 
 
 def output(*words: str) -> str:
-    return subprocess.run([sys.argv[1], *words], check=True, capture_output=True, text=True).stdout
+    command = [str(Path(__file__).parents[1] / "on-target"), sys.argv[1], *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def parse_entry(text: str) -> Entry:
