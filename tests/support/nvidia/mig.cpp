@@ -7,7 +7,7 @@ namespace {
 // These are the compute instance profiles' numbers of slices, by index.
 constexpr std::array<U32, 7> compute_slices{1, 2, 3, 4, 7, 8, 6};
 
-const Json& profile_with(const Call& call, const char* key, const Json& value) {
+const Json& profile_with(const Call& call, const char* key, U32 value) {
   for (const auto& profile : call.fact("profiles")) {
     if (profile.at(key) == value) return profile;
   }

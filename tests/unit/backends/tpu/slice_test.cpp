@@ -73,7 +73,8 @@ TEST_CASE("tpu: every recorded run of Google's driver is reproduced") {
     variables.erase("KUBERNETES_NODE_NAME");
     variables.erase("DRA_RESOURCE_DRIVER_NAME");
     CHECK(edits.requests.at("all").variables == variables);
-    CHECK(edits.requests.at("all").logs.value().path == expected.at("container_mounts").at(0));
+    CHECK(edits.requests.at("all").logs.value().path ==
+          expected.at("container_mounts").at(0).get<std::string>());
     std::set<std::string> nodes;
     for (const auto& device : edits.devices) nodes.insert(device.nodes.begin(), device.nodes.end());
     CHECK(nodes == expected.at("device_nodes").get<std::set<std::string>>());
