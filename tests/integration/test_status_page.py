@@ -106,7 +106,7 @@ def test_problems_come_first_and_chips_are_grouped_by_topology(node, page):
     assert re.match(f"unhealthy tt-1 of tt: the chip reads all ones.* default/{board}", broken)
     assert page.texts("#totals div") == ["Chips 7", "Healthy 5", "In use 3", "Claims 3"]
     assert page.texts("h3")[:3] == [
-        "NUMA 0 \u203a socket-0",
+        "NUMA 0",  # Its socket has only one card.
         "NUMA 1 \u203a socket-1 \u203a bridge-1",
         "NUMA 1 \u203a socket-1",
     ]

@@ -22,7 +22,10 @@ Devices devices_of(const NodeReport& report, const std::string& backend) {
 
 std::vector<std::string> path_of(const DeviceReport& report, const GroupSizes& sizes) {
   std::vector<std::string> path;
-  for (const auto& group : report.device.groups) path.push_back(group.first);
+  for (const auto& group : report.device.groups) {
+    // A group of one is only another name for its device.
+    if (sizes.at(group.first) > 1) path.push_back(group.first);
+  }
   std::ranges::stable_sort(path, std::greater(), [&](const auto& name) { return sizes.at(name); });
   if (report.numa_node) path.insert(path.begin(), "NUMA " + std::to_string(*report.numa_node));
   return path;
