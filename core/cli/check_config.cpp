@@ -118,7 +118,9 @@ std::string as_toml(const std::vector<CheckedSetting>& settings) {
     if (std::exchange(section, backend) != backend) {
       text += fmt::format("\n[backends.{}]\n", printable(backend));
     }
-    const auto line = value ? fmt::format("{} = {}", name, toml_value(value->text)) : "";
+    auto line = value ? fmt::format("{} = {}", name, toml_value(value->text)) : "";
+    // Written in a file, this one is more than its default: it lets the backend displace a rival.
+    if (value && name == "enabled" && value->origin == "default") line.insert(0, "# ");
     if (!value) {
       text += painted(fmt::format("# {} is not set: {}", name, help), Colour::faint) + '\n';
     } else if (value->origin.empty()) {

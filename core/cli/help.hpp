@@ -8,7 +8,7 @@ inline constexpr const char* overview = R"(Examples:
   polydra claims      Why is my pod stuck?
   polydra doctor      What stops this node from working?
 
-Every command takes --config and the settings that 'polydra serve --help' lists.
+Every command but version takes --config and the settings in 'polydra serve --help'.
 Exit status: 0 on success, 1 on failure, 2 for a wrong command line.)";
 
 inline constexpr const char* serve =

@@ -78,6 +78,7 @@ def test_an_empty_file_gives_the_defaults_and_their_print_is_a_valid_file(polydr
     printed = polydra("")
     assert settings(printed)["cdi_dir"] == "/var/run/cdi"
     assert settings(printed)["backends"]["fake"]["chips"] == 0
+    assert "enabled" not in settings(printed)["backends"]["nvidia"]
     assert settings(polydra(printed.stdout)) == settings(printed)
 
 

@@ -243,4 +243,4 @@ def test_the_config_shows_every_key_with_its_default(usr, root):
     assert " is not set" not in effective(everything)
     missing = set(values(everything)) - {line.split()[0] for line in lines}
     # Every backend has these, so the file shows them once.
-    assert {key.split(".")[-1] for key in missing} == {"enabled", "driver_name", "exclude"}
+    assert {key.split(".")[-1] for key in missing} == {"driver_name", "exclude"}
