@@ -85,7 +85,8 @@ POLYDRA_DEFINE_JSON(OpenRequest, backend_name, driver_name, node_name, host_root
 POLYDRA_DEFINE_JSON(Need, access, what, purpose)
 POLYDRA_DEFINE_JSON(Scan, devices, counters, health, problems, notices, configured_away, needs)
 POLYDRA_DEFINE_JSON(ScanRequest, node_labels)
-POLYDRA_DEFINE_JSON(ScanResult, scan, failure, wants_node_labels, degradations, restart)
+POLYDRA_DEFINE_JSON(Awaited, pci_vendors, paths)
+POLYDRA_DEFINE_JSON(ScanResult, scan, failure, wants_node_labels, degradations, restart, awaited)
 POLYDRA_DEFINE_JSON(Diagnosis, level, summary, fix)
 POLYDRA_DEFINE_JSON(Usage, hardware_id, holder, address)
 

@@ -120,6 +120,13 @@ struct ScanRequest {
   std::optional<TextMap> node_labels{};
 };
 
+/// What a backend without hardware waits for. If it names no vendor, it always needs its process.
+struct Awaited {
+  std::set<std::uint16_t> pci_vendors{};
+  /// The paths that it watches, each with whether writes count.
+  std::map<std::string, bool> paths{};
+};
+
 struct ScanResult {
   Scan scan{};
   /// Why the scan failed. It is not thrown, because the agent must still learn that the backend
@@ -131,6 +138,7 @@ struct ScanResult {
   std::vector<std::string> degradations{};
   /// Why the backend wants a new process, if it does.
   std::optional<std::string> restart{};
+  Awaited awaited{};
 };
 
 /// Payloads are MessagePack, which unlike JSON carries a backend's bytes as they are, for the agent

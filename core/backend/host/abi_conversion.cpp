@@ -173,6 +173,10 @@ dra_device_sink sink_into(DeviceCollector& collector) {
             owner_of<DeviceCollector>(out).scan.configured_away.push_back(owned(pattern));
           },
       .needs = add_need,
+      .await_pci_vendor =
+          [](Out out, std::uint16_t vendor) {
+            owner_of<DeviceCollector>(out).awaited_vendors.insert(vendor);
+          },
   };
 }
 

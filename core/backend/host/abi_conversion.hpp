@@ -44,11 +44,18 @@ inline constexpr auto size_in_abi_1_0<dra_edit_sink> = offsetof(dra_edit_sink, g
 template <>
 inline constexpr auto size_in_abi_1_0<dra_adoption_sink> = offsetof(dra_adoption_sink, share);
 
+template <class Sized>
+inline constexpr std::size_t size_in_abi_1_1 = sizeof(Sized);
+template <>
+inline constexpr auto size_in_abi_1_1<dra_device_sink> = offsetof(dra_device_sink,
+                                                                  await_pci_vendor);
+
 /// The struct as a host of that minor version would fill it. After a package upgrade, this program
 /// serves an agent that still runs the older release, and must not promise more than that can do.
 template <class Sized>
 Sized as_of_abi(std::uint32_t minor, Sized whole) {
   if (minor == 0) whole.struct_size = size_in_abi_1_0<Sized>;
+  if (minor == 1) whole.struct_size = size_in_abi_1_1<Sized>;
   return full_size(&whole);
 }
 
@@ -69,6 +76,7 @@ struct DeviceCollector {
   /// Takes whatever is added when no device has been started, or one too many.
   Device discarded{};
   std::size_t started = 0;
+  std::set<std::uint16_t> awaited_vendors{};
 };
 dra_device_sink sink_into(DeviceCollector& collector);
 

@@ -1,27 +1,9 @@
 #include "core/backend/host/change_watch.hpp"
 
-#include <linux/netlink.h>
-#include <sys/socket.h>
-
-#include <array>
-
+#include "core/backend/uevents.hpp"
 #include "core/base/error.hpp"
 
 namespace polydra::core {
-namespace {
-
-// Every pod's start announces network interfaces, which would only cause needless scans.
-bool next_uevent_concerns_hardware(int socket) {
-  using namespace std::string_view_literals;
-  std::array<char, 4 * kib> buffer{};
-  const auto size = ::recv(socket, buffer.data(), buffer.size(), MSG_DONTWAIT);
-  if (size < 0) return errno == ENOBUFS;  // Some events were lost.
-  const std::string_view event(buffer.data(), size);
-  return event.find("\0SUBSYSTEM=pci\0"sv) != std::string_view::npos ||
-         event.find("\0DEVNAME="sv) != std::string_view::npos;
-}
-
-}  // namespace
 
 ChangeWatch::ChangeWatch(Channel& channel)
     : channel_(channel), watcher_([this](const auto& shortage) {
@@ -46,19 +28,23 @@ void ChangeWatch::watch(const std::string& path, PathWatcher::Writes writes) {
     watcher_.add(path, writes, [this](const std::string&) { announce(); });
 }
 
+std::map<std::string, bool> ChangeWatch::paths() {
+  std::map<std::string, bool> paths;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [path, writes] : watched_) paths[path] |= writes == PathWatcher::Writes::report;
+  return paths;
+}
+
 void ChangeWatch::listen_for_uevents() {
   const std::lock_guard lock(mutex_);
   if (uevents_) return;
-  Fd socket(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT));
-  const sockaddr_nl kernel_group{.nl_family = AF_NETLINK, .nl_groups = 1};
-  if (!socket || ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&kernel_group),
-                        sizeof kernel_group) != 0) {
+  uevents_ = open_uevents();
+  if (!uevents_) {
     uevent_failure_ = fmt::format(
         "hot-plug is noticed only at the next poll: {}; allow the agent netlink sockets",
         SystemError("listen to", "the kernel's uevents").what());
     return;
   }
-  uevents_ = std::move(socket);
   uevent_failure_.reset();
   watcher_.interrupt();
 }

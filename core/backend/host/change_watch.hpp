@@ -19,6 +19,8 @@ class ChangeWatch {
   void wait_for_call();
 
   void watch(const std::string& path, PathWatcher::Writes writes);
+  /// Those that are watched, each with whether writes count.
+  std::map<std::string, bool> paths();
   /// Does nothing if it listens already. A failure shows among the degradations.
   void listen_for_uevents();
 

@@ -185,6 +185,7 @@ ScanResult HostedBackend::scan(ScanRequest request) {
     const auto sink = as_of_abi(abi_minor_, health_sink_into(found.scan));
     invoke("health", table_.health, &sink);
     result.scan = std::move(found.scan);
+    if (result.scan.devices.empty()) result.awaited = {found.awaited_vendors, changes_.paths()};
   } catch (const Error& error) {
     // Access that the backend lacks may be why it has failed.
     result = {.scan = {.needs = std::move(found.scan.needs)}, .failure = error.what()};

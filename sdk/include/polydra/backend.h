@@ -2,8 +2,8 @@
  *
  * Growth.     Every struct that starts with struct_size grows only at its end. Whoever fills one
  *             sets struct_size to its sizeof. A member that is zero, NULL or past struct_size means
- *             "not given". What is marked 1.1 is missing in an older host, which ignores such flags
- *             and members. Test the host's with DRA_HAS before using them, and do without.
+ *             "not given". What is marked 1.1 or 1.2 is missing in an older host, which ignores
+ * such flags and members. Test the host's with DRA_HAS before using them, and do without.
  * Ownership.  Neither side frees the other's memory. The host copies whatever it is given before
  *             the function returns. Whatever the host passes to a backend call is valid until that
  *             call returns; only dra_host lives longer. Text is NUL-terminated UTF-8.
@@ -28,7 +28,7 @@ extern "C" {
 #endif
 
 #define DRA_ABI_MAJOR 1
-#define DRA_ABI_MINOR 1
+#define DRA_ABI_MINOR 2
 
 /* Whether *pointer, a struct of the given type, is long enough to hold the member. */
 #define DRA_HAS(type, pointer, member) \
@@ -241,6 +241,11 @@ typedef struct dra_device_sink {
    * tells the operator what to grant, even if enumerate then fails. `access`: DRA_NEEDS_* */
   void (*needs)(const struct dra_device_sink* out, int32_t access, const char* what,
                 const char* purpose);
+
+  /* 1.2. Says that the backend has nothing to do until the PCI bus has a function of this vendor,
+   * or of another that this call names, or until a watched path changes. If it lists no device and
+   * no problem, the host may close it and end its process until then. */
+  void (*await_pci_vendor)(const struct dra_device_sink* out, uint16_t vendor);
 } dra_device_sink;
 
 #define DRA_HEALTHY 0

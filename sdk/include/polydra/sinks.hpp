@@ -1,5 +1,5 @@
 // Where a backend puts its results. Each sink is valid only during the call that received it.
-// What a host of ABI 1.0 lacks is left out for it, so a backend need not test for that.
+// What an older host lacks is left out for it, so a backend need not test for that.
 #pragma once
 
 #include <polydra/backend.h>
@@ -182,6 +182,10 @@ class DeviceSink {
   void needs(Access access, const std::string& what, const std::string& purpose) const {
     if (DRA_HAS(dra_device_sink, out_, needs))
       out_->needs(out_, static_cast<std::int32_t>(access), what.c_str(), purpose.c_str());
+  }
+  /// Lets the host end the process while there is no device, no problem and no such function.
+  void await_pci_vendor(std::uint16_t vendor) const {
+    if (DRA_HAS(dra_device_sink, out_, await_pci_vendor)) out_->await_pci_vendor(out_, vendor);
   }
 
  private:

@@ -1,4 +1,4 @@
-/* Pins ABI 1.1 on 64-bit Linux. Compiled backends depend on every line here: add, and change only
+/* Pins ABI 1.2 on 64-bit Linux. Compiled backends depend on every line here: add, and change only
  * an ENDS_WITH. */
 #include <polydra/backend.h>
 
@@ -199,7 +199,7 @@ AT(dra_backend, labels, 88, 8);
 AT(dra_backend, affinity, 96, 8);
 
 /* Added in 1.1. */
-PIN(minor_version_never_falls, DRA_ABI_MINOR >= 1);
+PIN(minor_version_never_falls, DRA_ABI_MINOR >= 2);
 
 VALUE(DRA_BACKEND_EXCLUSIVE, 0x2U);
 VALUE(DRA_BACKEND_KEEPS_OPEN, 0x4U);
@@ -256,6 +256,9 @@ AT(dra_finding_sink, finding, 16, 8);
 AT(dra_backend, reset, 104, 8);
 AT(dra_backend, diagnose, 112, 8);
 
+/* Added in 1.2. */
+AT(dra_device_sink, await_pci_vendor, 120, 8);
+
 ENDS_WITH(dra_pair, value);
 ENDS_WITH(dra_label_sink, label);
 ENDS_WITH(dra_host, restart);
@@ -264,7 +267,7 @@ ENDS_WITH(dra_option, help);
 ENDS_WITH(dra_description_sink, yield_to);
 ENDS_WITH(dra_device, config_kind);
 ENDS_WITH(dra_request_policy, step);
-ENDS_WITH(dra_device_sink, needs);
+ENDS_WITH(dra_device_sink, await_pci_vendor);
 ENDS_WITH(dra_health_sink, notice);
 ENDS_WITH(dra_claimed_device, share_count);
 ENDS_WITH(dra_claim, held_count);
