@@ -40,7 +40,7 @@ add_layer(devices polydra_kube_api)
 add_layer(claims)
 add_layer(frontends polydra_kubelet_api)
 add_layer(status)
-add_layer(agent PkgConfig::systemd)
+add_layer(agent PkgConfig::systemd Polydra::sdk)
 
 target_include_directories(polydra_base PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(polydra_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

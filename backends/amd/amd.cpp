@@ -77,6 +77,7 @@ class Amd {
   }
 
   void enumerate(DeviceSink out) {
+    out.await_pci_vendor(pci_vendor);
     // A package upgrade installs this file while the old agent still runs.
     if (host_.abi_minor() == 0)
       return out.problem(

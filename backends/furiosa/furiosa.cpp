@@ -76,6 +76,7 @@ class Furiosa {
         telemetry_(host) {}
 
   void enumerate(DeviceSink out) {
+    out.await_pci_vendor(pci_vendor);
     machine_.set(scanner_.scan());
     const auto machine = machine_.get();
     publish_devices(*machine, partitions_, out);

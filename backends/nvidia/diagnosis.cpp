@@ -28,7 +28,7 @@ void check_nodes(const Scan& scan, const Host& host, FindingSink out) {
 }
 
 void check_fabric(const ContainerFiles& files, const Host& host, FindingSink out) {
-  const auto functions = common::find_pci_functions(host, 0x10de);
+  const auto functions = common::find_pci_functions(host, pci_vendor);
   const bool has_nvswitch = std::ranges::any_of(functions, [](const auto& function) {
     return common::read_number(function.directory / "class").value_or(0) >> 8 == 0x0680;
   });

@@ -48,6 +48,7 @@ class Nvidia {
   }
 
   void enumerate(DeviceSink out) {
+    out.await_pci_vendor(pci_vendor);
     // A package upgrade installs this file while the old agent still runs.
     if (host_.abi_minor() == 0)
       return out.problem(

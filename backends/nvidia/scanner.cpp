@@ -10,8 +10,6 @@
 namespace polydra::nvidia {
 namespace {
 
-constexpr std::uint16_t pci_vendor = 0x10de;
-
 const Gpu* at_address(const std::vector<Gpu>& gpus, const std::string& address) {
   const auto found = std::ranges::find(gpus, address, &Gpu::address);
   return found == gpus.end() ? nullptr : &*found;

@@ -11,6 +11,8 @@
 
 namespace polydra::nvidia {
 
+inline constexpr std::uint16_t pci_vendor = 0x10de;
+
 struct Scan {
   std::optional<Driver> driver{};
   Machine machine{};

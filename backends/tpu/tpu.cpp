@@ -134,6 +134,7 @@ class Tpu {
         telemetry_(host, settings_) {}
 
   void enumerate(DeviceSink out) {
+    out.await_pci_vendor(google_vendor);
     auto scan = scanner_.scan();
     const auto& machine = scan.machine;
     auto vbar_url = vbar_.check(machine, scan.problems);

@@ -59,6 +59,7 @@ class Tenstorrent {
         timer_(host, [this] { return scanner_.has_changed(); }) {}
 
   void enumerate(DeviceSink out) {
+    out.await_pci_vendor(pci_vendor);
     machine_.set(scanner_.scan());
     const auto machine = machine_.get();
     publish_devices(*machine, out);

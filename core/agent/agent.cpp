@@ -4,6 +4,7 @@
 #include <future>
 
 #include "core/backend/supervisor/backend_files.hpp"
+#include "core/backend/uevents.hpp"
 #include "core/model/state/saved_backend.hpp"
 
 namespace polydra::core {
@@ -52,12 +53,7 @@ Agent::Agent(Config config, MetricsPort metrics_port)
       labels_(cluster(), [this] { scan_soon(); }),
       maintenance_(config_, requests_, drivers_, events_, [this] { scan_soon(); }) {
   try {
-    watching_ = std::jthread([this](const std::stop_token& stop) {
-      name_thread("watch files");
-      const std::stop_callback interrupt(stop, [this] { watcher_.interrupt(); });
-      // Events come in bursts, and waking this thread for each would slow whoever causes them.
-      while (pause_for(2ms, stop)) watcher_.wait();
-    });
+    watching_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
     start_backends(metrics_port);
   } catch (...) {
     shut_down();
@@ -66,6 +62,21 @@ Agent::Agent(Config config, MetricsPort metrics_port)
 }
 
 Agent::~Agent() { shut_down(); }
+
+void Agent::watch(const std::stop_token& stop) {
+  name_thread("watch files");
+  const std::stop_callback interrupt(stop, [this] { watcher_.interrupt(); });
+  // Where this is refused, the backends' processes are refused too, report it, and keep running.
+  const auto uevents = open_uevents();
+  // Events come in bursts, and waking this thread for each would slow whoever causes them.
+  while (pause_for(2ms, stop)) {
+    pollfd source{uevents.get(), POLLIN, 0};
+    watcher_.wait({&source, 1});
+    if (source.revents == 0 || !next_uevent_concerns_hardware(source.fd)) continue;
+    const std::lock_guard lock(mutex_);
+    for (const auto& runner : runners_) runner.second->hardware_may_have_changed();
+  }
+}
 
 std::unique_ptr<ClusterLink> Agent::link_to_cluster() {
   if (!uses_api_server(config_)) return nullptr;
@@ -164,8 +175,8 @@ void Agent::watch_for_rivals() {
 BackendRunner& Agent::add_runner(const std::string& name) {
   const std::lock_guard lock(mutex_);
   backend_stamps_[name] = stamp_of(backend_file(config_.backend_dir, name));
-  return *(runners_[name] =
-               std::make_unique<BackendRunner>(name, config_, drivers_, labels_, requests_));
+  return *(runners_[name] = std::make_unique<BackendRunner>(name, config_, drivers_, labels_,
+                                                            requests_, watcher_));
 }
 
 // A runner outlives its file: ending one could mean waiting for a process stuck in the kernel.

@@ -47,6 +47,7 @@ class Agent {
  private:
   std::unique_ptr<ClusterLink> link_to_cluster();
   void start_backends(MetricsPort metrics_port);
+  void watch(const std::stop_token& stop);
   void watch_for_rivals();
   void open_metrics_port(MetricsPort need);
   TimePoint follow_backend_files();

@@ -22,12 +22,13 @@ constexpr std::size_t most_notes = 20;
 }  // namespace
 
 BackendRunner::BackendRunner(std::string name, const Config& config, Drivers& drivers,
-                             NodeLabels& labels, const NodeRequests& requests)
+                             NodeLabels& labels, const NodeRequests& requests, PathWatcher& watcher)
     : name_(std::move(name)),
       config_(config),
       drivers_(drivers),
       labels_(labels),
       requests_(requests),
+      suspension_(config.host_root, watcher, [this] { hardware_may_have_changed(); }),
       status_(Status{fmt::format("backend {} is starting", name_)}) {
   worker_.start("backend " + name_, [this](const auto& stop) { return step(stop); });
   drivers_.on_contest(name_, [this] { rivals_may_have_changed(); });
@@ -71,6 +72,10 @@ void BackendRunner::rollout_may_have_changed() {
 
 void BackendRunner::rivals_may_have_changed() {
   if (yields_) worker_.wake(rival_settling_time);
+}
+
+void BackendRunner::hardware_may_have_changed() {
+  if (is_suspended_) worker_.wake();
 }
 
 std::optional<BackendRunner::Status> BackendRunner::status() {
@@ -127,6 +132,7 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
   if (const auto due = close_if_wanted()) return *due;
   if (!backend_ && Clock::now() < restart_at_) return restart_at_;
   try {
+    resume_if_needed(stop);
     if (!backend_) load(stop);
     if (!backend_ || !admitted_) return never;
     const std::stop_callback interrupt(stop,
@@ -135,7 +141,7 @@ TimePoint BackendRunner::step(const std::stop_token& stop) {
     if (driver_ == nullptr && !use_.begin_or_continue()) return Clock::now();
     if (const auto due = idle_if_needed()) return *due;
     if (driver_ == nullptr) open();
-    const auto due = scan();
+    const auto due = is_suspended_ ? next_poll() : scan();
     scanned_at_ = Clock::now();
     return due;
   } catch (const ConfigError& error) {
@@ -269,6 +275,7 @@ void BackendRunner::open() {
 }
 
 TimePoint BackendRunner::scan() {
+  suspension_.begin_scan();
   auto outcome = driver_->scan(backend_, labels_, prompted_.exchange(false));
   if (outcome.restart) {
     begin_closing("is restarting at its own request: " + printable(*outcome.restart));
@@ -293,15 +300,41 @@ TimePoint BackendRunner::scan() {
   for (auto& problem : outcome.problems) problem = fmt::format("backend {}: {}", name_, problem);
   problems_.update(outcome.problems);
   outcome.problems.resize(std::min(outcome.problems.size(), most_notes));
-  notes_.set(std::move(outcome.problems));
+  notes_.set(outcome.problems);
   if (std::exchange(had_devices_, outcome.found_devices) != outcome.found_devices) {
     log::info("backend {}: {} {}", trimmed(name_ + " " + backend_->description().version),
               outcome.found_devices ? "serving" : "no devices; idle until some appear for",
               settings_->driver_name);
   }
   if (outcome.deferred) return after(fastest_poll);
+  return std::min(next_poll(), suspend_if_unused(outcome));
+}
+
+TimePoint BackendRunner::next_poll() const {
   const auto asked = std::chrono::milliseconds(backend_->description().poll_ms);
   return after(asked == 0ms ? default_poll : std::max<Duration>(asked, fastest_poll));
+}
+
+TimePoint BackendRunner::suspend_if_unused(const ScanOutcome& outcome) {
+  const auto due = suspension_.end_scan(outcome, Clock::now());
+  if (due == never || driver_->is_needed_by_kubelet()) {
+    suspension_.postpone();
+    return never;
+  }
+  if (Clock::now() < due) return due;
+  log::debug("backend {}: ending its process until there is hardware for it", name_);
+  is_suspended_ = true;
+  backend_->process().stop();
+  return Clock::now();  // Hardware may have come since the scan began.
+}
+
+void BackendRunner::resume_if_needed(const std::stop_token& stop) {
+  if (!is_suspended_ || !(suspension_.is_disturbed() || driver_->is_needed_by_kubelet())) return;
+  is_suspended_ = false;
+  suspension_.postpone();
+  settings_.reset();
+  driver_ = nullptr;
+  load(stop);
 }
 
 void BackendRunner::report_failure(std::string problem) {
@@ -320,6 +353,8 @@ void BackendRunner::report_failure(std::string problem) {
 void BackendRunner::unload() {
   if (backend_) backend_->process().stop();
   use_.end();
+  is_suspended_ = false;
+  suspension_.postpone();
   close_by_.reset();
   settings_.reset();
   notes_.set({});

@@ -2,6 +2,7 @@
 
 #include "core/agent/drivers.hpp"
 #include "core/agent/rivals.hpp"
+#include "core/agent/suspension.hpp"
 #include "core/backend/supervisor/release.hpp"
 #include "core/devices/cluster/node_labels.hpp"
 #include "core/devices/maintenance/node_requests.hpp"
@@ -14,7 +15,7 @@ class BackendRunner {
   /// Goes no further than describing until admitted, so that a wrong setting can stop the agent
   /// before it has touched anything.
   BackendRunner(std::string name, const Config& config, Drivers& drivers, NodeLabels& labels,
-                const NodeRequests& requests);
+                const NodeRequests& requests, PathWatcher& watcher);
   ~BackendRunner();
 
   /// The driver name that it wants at once, if it has said by the deadline. One that yields to
@@ -28,6 +29,8 @@ class BackendRunner {
   void release_may_be_requested() { worker_.wake(); }
   void rollout_may_have_changed();
   void rivals_may_have_changed();
+  /// Matters only while the backend is suspended, since a process notices that for itself.
+  void hardware_may_have_changed();
 
   struct Status {
     std::string problem;
@@ -54,6 +57,10 @@ class BackendRunner {
   Driver& install();
   void open();
   TimePoint scan();
+  [[nodiscard]] TimePoint next_poll() const;
+  /// Ends the process of a backend without hardware, or returns when that may be possible.
+  TimePoint suspend_if_unused(const ScanOutcome& outcome);
+  void resume_if_needed(const std::stop_token& stop);
   /// Begins to close the backend, which has not failed. `why` completes "backend NAME".
   void begin_closing(const std::string& why);
   /// Returns when to look again if the backend is being closed, or has to stay closed.
@@ -75,12 +82,15 @@ class BackendRunner {
   std::atomic<bool> admitted_ = false;
   std::atomic<bool> retry_now_ = false;
   std::atomic<bool> prompted_ = false;
+  /// The process has been ended for lack of hardware. All else is as if the backend were open.
+  std::atomic<bool> is_suspended_ = false;
   Guarded<std::vector<std::string>> notes_;
 
   // Only the worker uses these.
   fs::path file_;
   BackendUse use_{config_.state_dir, name_};
   RivalWatch rivals_{config_, name_};
+  Suspension suspension_;
   bool is_released_ = false;
   /// While its last calls end, when to close it regardless.
   std::optional<TimePoint> close_by_;

@@ -48,6 +48,8 @@ class Driver {
   /// Like uninstall, but until the next install, the claims under its name are taken for a rival's.
   void yield(bool rival_has_name);
 
+  /// False once a scan has left it with no device, present or lost, and no claim.
+  bool is_needed_by_kubelet();
   /// What keeps containers from getting this driver's devices.
   std::vector<std::string> problems();
   /// What keeps its claims from being stored, if it has devices to offer.
@@ -77,7 +79,6 @@ class Driver {
   enum class Yielded { nothing, devices, devices_and_name };
 
   Claims::Hooks claim_hooks();
-  bool is_needed_by_kubelet();
   void watch_paths();
   bool stores_claims();
   TimePoint keep_up();

@@ -88,8 +88,9 @@ ScanOutcome scan_into_inventory(const DriverContext& context, Backend& backend, 
     }
   }
   ScanOutcome outcome{
-      result.failure,   std::move(result.scan.problems), !result.scan.devices.empty(),
-      !ignored.empty(), std::move(result.degradations),  std::move(result.restart)};
+      result.failure,           std::move(result.scan.problems), !result.scan.devices.empty(),
+      !ignored.empty(),         std::move(result.degradations),  std::move(result.restart),
+      std::move(result.awaited)};
   if (!result.failure) {
     const bool broken = exclusion_breaks_set(backend, result.scan, *context.inventory.snapshot());
     // Where the stored names are lost, only the records can give held devices their names back.

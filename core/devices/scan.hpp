@@ -15,6 +15,7 @@ struct ScanOutcome {
   std::vector<std::string> degradations{};
   /// Why the backend wants a new process, if it does.
   std::optional<std::string> restart{};
+  Awaited awaited{};
 };
 
 /// Returns the hardware id of each device that a claim holds, by the device's name. It may wait for
