@@ -29,7 +29,8 @@ class Sizes:
     # Twice the longest cycle of either driver: Go collects garbage every two minutes at rest.
     rest: float = 240
     pod_time: float = 12  # Longer than the time between readings, which look pods up.
-    quiet_time: float = 1.5  # Polydra describes a claim's devices a second after its prepare.
+    # Polydra takes a second to describe a claim's devices, and to suspend a backend.
+    quiet_time: float = 1.5
     claims_held: int = 1000
 
 
@@ -42,7 +43,6 @@ SMOKE = Sizes(
     loss_period=0.2,
     rest=0.2,
     pod_time=0,
-    quiet_time=0.1,
     claims_held=70,
 )
 
@@ -91,12 +91,16 @@ class Arena:
 
     def wait_until_quiet(self, driver: Driver) -> None:
         """Until it has done what it puts off, and uses under 1 % of a core."""
-        pids, seconds = driver.pids, self.sizes.quiet_time
+        seconds = self.sizes.quiet_time
 
         def is_quiet() -> bool:
-            before = cpu_seconds(pids)
-            time.sleep(seconds)
-            return cpu_seconds(pids) - before < seconds / 100
+            pids = driver.pids
+            try:
+                before = cpu_seconds(pids)
+                time.sleep(seconds)
+                return cpu_seconds(pids) - before < seconds / 100 and driver.pids == pids
+            except OSError:  # A process has ended.
+                return False
 
         wait_for(is_quiet, f"{driver.contender.name} to come to rest", timeout=180)
 
