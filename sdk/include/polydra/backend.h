@@ -3,7 +3,7 @@
  * Growth.     Every struct that starts with struct_size grows only at its end. Whoever fills one
  *             sets struct_size to its sizeof. A member that is zero, NULL or past struct_size means
  *             "not given". What is marked 1.1 or 1.2 is missing in an older host, which ignores
- * such flags and members. Test the host's with DRA_HAS before using them, and do without.
+ *             such flags and members. Test the host's with DRA_HAS first, and do without.
  * Ownership.  Neither side frees the other's memory. The host copies whatever it is given before
  *             the function returns. Whatever the host passes to a backend call is valid until that
  *             call returns; only dra_host lives longer. Text is NUL-terminated UTF-8.
