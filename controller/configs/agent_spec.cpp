@@ -191,12 +191,33 @@ void harden(const Json& spec, AgentSpec& agent) {
   }
 }
 
+/// Keeps the pod off nodes that cannot run its image, as the chart's _images.tpl does.
+void require_architecture(const Json& spec, Json& pod) {
+  constexpr const char* label = "kubernetes.io/arch";
+  if (const auto only = text_of(spec, "imageArchitecture"); !only.empty()) {
+    pod["nodeSelector"].emplace(label, only);
+    return;
+  }
+  const auto architectures = texts_of(spec, "imageArchitectures");
+  if (architectures.empty()) return;
+  const Json needed{{"key", label}, {"operator", "In"}, {"values", architectures}};
+  auto& terms = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                   ["nodeSelectorTerms"];
+  // A node needs to meet only one term. An empty term selects no node, and must stay so.
+  for (auto& term : terms) {
+    if (!items_of(term, "matchExpressions").empty() || !items_of(term, "matchFields").empty())
+      term["matchExpressions"].push_back(needed);
+  }
+  if (terms.empty()) terms[0]["matchExpressions"].push_back(needed);
+}
+
 }  // namespace
 
 Json defaults_for(const Json& spec, Json defaults) {
   if (spec.contains("image") && spec["image"] != member(defaults, "image")) {
-    defaults.merge_patch(
-        {{"imageArchitecture", nullptr}, {"hostPaths", {{"createTpuDirectories", nullptr}}}});
+    defaults.merge_patch({{"imageArchitecture", nullptr},
+                          {"imageArchitectures", nullptr},
+                          {"hostPaths", {{"createTpuDirectories", nullptr}}}});
   }
   return defaults;
 }
@@ -235,8 +256,7 @@ AgentSpec parse_agent_spec(const Json& spec) {
   auto requests = zero_requests();
   requests.update(members_of(agent.container["resources"], "requests"));
   agent.container["resources"]["requests"] = requests;
-  if (const auto architecture = text_of(spec, "imageArchitecture"); !architecture.empty())
-    agent.pod["nodeSelector"].emplace("kubernetes.io/arch", architecture);
+  require_architecture(spec, agent.pod);
   const bool hardened = spec.contains("hardened");
   if (hardened) harden(spec, agent);
   agent.needs = needs_of(spec, agent.backends);

@@ -4,13 +4,16 @@
 # imagePullSecrets and commonLabels.
 enabled: true
 
-# No image is published. `make image-build image-push REGISTRY=...` makes one.
+# No image is published. `make release` and `make image-build` each make one.
 image:
   repository: localhost/polydra
   # By default the chart's appVersion. May end in @sha256:...
   tag: ""
   pullPolicy: IfNotPresent
-  # Such as amd64, to keep the pods off other nodes. "" if the image runs on all of them.
+  # The pods keep off nodes of any other architecture. A release's image has these two, and one from
+  # `make image-build` has only one. [] allows every node.
+  architectures: [amd64, arm64]
+  # The same for one architecture, such as amd64. If it is set, the list is ignored.
   architecture: ""
 imagePullSecrets: []
 nameOverride: ""

@@ -15,7 +15,7 @@ from harness.accelerator_config import (
 )
 from harness.api import ApiError
 from harness.build import SOURCE
-from harness.chart import Rendered, run
+from harness.chart import REQUIRED, Rendered, run
 from harness.cluster import PODS
 from harness.controller import Controllers
 from harness.kubectl_plugin import kubectl_polydra
@@ -27,6 +27,12 @@ from harness.wiring import env_of, indexed_job, pod_of
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
 CRD = f"{CRDS}/acceleratorconfigs.polydra.dev"
 CONTROLLER = {"enabled": True}
+TERMS = [
+    {"matchExpressions": [{"key": "pool", "operator": "Exists"}]},
+    {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]},
+    {},
+]
+AFFINITY = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": TERMS}}}
 VALUES = [
     {},
     {"backends": ONLY_FAKE, "hostPaths": {"kubelet": "/run/k", "root": "/sim/", "features": ""}},
@@ -83,7 +89,7 @@ def comparable(daemon_set):
 def test_a_config_gives_the_agents_and_classes_that_the_same_values_give(
     root, api, values, hardened
 ):
-    nowhere = {"nodeSelector": {"no": "node"}}
+    nowhere = {"nodeSelector": {"no": "node"}, **({"affinity": AFFINITY} if values else {})}
     flags = ("--kube-version=1.34.0", "--namespace=default", f"--set=hardened.enabled={hardened}")
     chart = Rendered(*flags, **values, kubeletPlugin=nowhere)
     (deployment,) = Rendered(*flags, controller=CONTROLLER).all("Deployment")

@@ -6,13 +6,16 @@ import shutil
 import tomllib
 
 import pytest
+from harness.build import SOURCE
 from harness.chart import (
     CHART,
+    REQUIRED,
     CommandError,
     Rendered,
     objects_in,
     parent_chart,
     released_chart,
+    required_terms,
     run,
 )
 from harness.controller import CONTROLLER
@@ -123,12 +126,58 @@ def test_the_notes_name_the_values_that_a_config_does_not_inherit(values, fields
     assert (found and found[1]) == fields
 
 
-def test_the_images_architecture_keeps_every_pod_off_other_nodes():
-    objects = Rendered(**EVERYTHING, image={"architecture": "arm64"}).objects
-    selectors = [template["spec"]["nodeSelector"] for template in templates_in(objects)]
-    assert [one["kubernetes.io/arch"] for one in selectors] == ["arm64", "arm64"]
-    assert config_defaults(objects)["imageArchitecture"] == "arm64"
-    assert "kubernetes.io/arch" not in Rendered().pod["nodeSelector"]
+def of_architectures(*names):
+    return {"key": "kubernetes.io/arch", "operator": "In", "values": list(names)}
+
+
+@pytest.mark.parametrize(
+    ("image", "selected", "listed"),
+    [
+        ({}, None, ["amd64", "arm64"]),
+        ({"architectures": ["arm64"]}, None, ["arm64"]),
+        ({"architectures": []}, None, []),
+        ({"architecture": "s390x"}, "s390x", []),
+    ],
+)
+def test_the_images_architectures_keep_every_pod_off_other_nodes(image, selected, listed):
+    controller = {"enabled": True, "node_labels": {"enabled": True}}
+    objects = Rendered(controller=controller, image=image).objects
+    pods = [template["spec"] for template in templates_in(objects)]
+    assert [pod["nodeSelector"].get("kubernetes.io/arch") for pod in pods] == [selected] * 3
+    terms = [{"matchExpressions": [of_architectures(*listed)]}] if listed else []
+    assert [required_terms(pod) for pod in pods] == [terms] * 3
+    defaults = config_defaults(objects)
+    assert defaults["imageArchitecture"] == (selected or "")
+    assert defaults["imageArchitectures"] == listed
+
+
+def test_each_term_of_a_users_affinity_also_needs_the_architecture():
+    pool = {"key": "pool", "operator": "Exists"}
+    by_name = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]}
+    preferred = [{"weight": 1, "preference": {"matchExpressions": [pool]}}]
+
+    def affinity(*terms):
+        return {
+            "nodeAffinity": {
+                REQUIRED: {"nodeSelectorTerms": [*terms, {}]},  # The last selects no node.
+                "preferredDuringSchedulingIgnoredDuringExecution": preferred,
+            },
+            "podAntiAffinity": {REQUIRED: [{"topologyKey": "zone"}]},
+        }
+
+    given = {"affinity": affinity({"matchExpressions": [pool]}, by_name)}
+    objects = Rendered(kubeletPlugin=given, controller={"enabled": True, **given}).objects
+    both = of_architectures("amd64", "arm64")
+    expected = affinity({"matchExpressions": [pool, both]}, {**by_name, "matchExpressions": [both]})
+    assert [one["spec"]["affinity"] for one in templates_in(objects)] == [expected] * 2
+
+
+def test_only_the_chart_states_the_version():
+    version = re.escape(run(SOURCE / "packaging/version").strip())
+    # Pages and comments may say what a release did.
+    statement = rf"^(?!\s*(//|/?\*|#\s)).*(?<![\d.]){version}(?!\.?\d)"
+    files = run("git", "-C", SOURCE, "grep", "-lP", statement, "--", ":!*.md", ":!tests")
+    assert files.split() == ["packaging/helm/polydra/Chart.yaml"]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +260,7 @@ def test_the_first_releases_values_alone_are_enough(root):
     assert {str(one["resources"]["requests"]) for one in containers} == {
         "{'cpu': '0', 'memory': '0'}"
     }
+    assert not any("affinity" in template["spec"] for template in templates_in(objects))
     # They may name that release's image, which lacks the program.
     assert "copy-tpu-env" not in [one["name"] for one in containers]
 

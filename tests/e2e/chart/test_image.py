@@ -1,10 +1,11 @@
 """The image's files, and its two scripts."""
 
+import shlex
 from pathlib import Path
 
 import pytest
 from harness.build import SOURCE
-from harness.chart import CommandError, Rendered, run
+from harness.chart import CommandError, Rendered, required_terms, run
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,14 @@ def test_it_stays_small(files, tmp_path_factory):
     blobs = tmp_path_factory.getbasetemp().glob("registry0/**/blobs/**/data")
     print(f"{unpacked:.1f} MB unpacked, {megabytes(blobs):.1f} MB in the registry")
     assert unpacked < 60
+
+
+def test_pushing_prints_the_flags_that_fit_the_image(registry):
+    flags = run(SOURCE / "packaging/image/push").partition("Give helm:")[2]
+    rendered = Rendered(*shlex.split(flags))
+    assert rendered.agent["image"].startswith(f"{registry}/polydra:")
+    (term,) = required_terms(rendered.pod)
+    assert term["matchExpressions"][0]["values"] == [run("dpkg", "--print-architecture").strip()]
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,7 @@ def test_the_agent_reads_the_settings_as_they_were_given(root):
         ),
         ("enabled=false", "condition: polydra.enabled"),
         ("image.architecture=x86_64", "architecture"),
+        ("image.architectures={amd64,aarch64}", "architectures"),
         ("backendImages[0].name=acme", "image"),
         (
             "backendImages[0].name=a,backendImages[0].image=a,"
@@ -150,6 +151,7 @@ def test_the_go_charts_values_keep_their_meaning():
         "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
     }
     rendered = Rendered(
+        image={"architectures": []},
         kubeletPlugin={
             **placement,
             "updateStrategy": {"type": "OnDelete"},
@@ -172,7 +174,7 @@ def test_the_go_charts_values_keep_their_meaning():
                     "resources": {"limits": {"cpu": 1}},
                 },
             },
-        }
+        },
     )
     assert placement.items() <= rendered.pod.items()
     assert rendered.daemon_set["spec"]["updateStrategy"] == {"type": "OnDelete"}

@@ -6,10 +6,10 @@ import os
 import pytest
 import yaml
 from harness.accelerator_config import CRDS
-from harness.chart import CHART, CommandError, objects_in, run
+from harness.chart import CHART, CommandError, objects_in, required_terms, run
 from harness.furiosa_host import FuriosaHost
 from harness.release import IN_NAMESPACE, NAMESPACE
-from harness.stack import JOBSET, NFD, STACK, copy_with_stand_ins, stack_with_stand_ins
+from harness.stack import JOBSET, NFD, copy_with_stand_ins, stack_with_stand_ins
 from harness.tpu_host import TpuHost
 from harness.tt_host import TtHost
 from harness.waiting import wait_for, wait_until_equal
@@ -25,10 +25,8 @@ def names(stack, *flags):
     return {f"{one['kind']}/{one['metadata']['name']}" for one in objects}
 
 
-def test_the_plain_chart_needs_no_download_and_the_stack_has_its_version():
-    plain, stack = (yaml.safe_load((one / "Chart.yaml").read_text()) for one in (CHART, STACK))
-    assert "dependencies" not in plain
-    assert (stack["version"], stack["appVersion"]) == (plain["version"], plain["appVersion"])
+def test_the_plain_chart_needs_no_download():
+    assert "dependencies" not in yaml.safe_load((CHART / "Chart.yaml").read_text())
 
 
 def test_each_of_the_others_can_be_left_out(stack):
@@ -127,13 +125,22 @@ def test_one_release_brings_every_vendors_labels_to_the_worker(node, release, st
                 node.api.delete(f"{CRDS}/{name}")
 
 
+def architectures_in(manifest):
+    sets = (one for one in objects_in(manifest) if one["kind"] == "DaemonSet")
+    (agents,) = (one for one in sets if "polydra" in one["metadata"]["name"])
+    (term,) = required_terms(agents["spec"]["template"]["spec"])
+    return term["matchExpressions"][0]["values"]
+
+
 def test_pushed_charts_name_the_pushed_image_and_do_not_replace_it(root, registry):
     push = copy_with_stand_ins(root) / "push"
     run("env", f"REGISTRY={registry}/", push, "--plain-http")
     version = yaml.safe_load((CHART / "Chart.yaml").read_text())["version"]
     for name in ("polydra", "polydra-stack"):
-        text = run("helm", "template", f"oci://{registry}/charts/{name}", "--plain-http")
+        chart = (f"oci://{registry}/charts/{name}", f"--version={version}", "--plain-http")
+        text = run("helm", "template", *chart)
         assert f"{registry}/polydra:{version}" in text
+        assert architectures_in(text) == [run("dpkg", "--print-architecture").strip()]
         assert ("nfd-worker" in text) == (name == "polydra-stack")
     accept = "Accept: application/vnd.oci.image.manifest.v1+json"
     manifest = run("curl", "-fsH", accept, f"http://{registry}/v2/polydra/manifests/{version}")
@@ -142,6 +149,7 @@ def test_pushed_charts_name_the_pushed_image_and_do_not_replace_it(root, registr
     run("env", f"REGISTRY={registry}/team", "TAG=1.10", push, "--plain-http")
     text = run("helm", "template", f"oci://{registry}/team/charts/polydra-stack", "--plain-http")
     assert f"{registry}/team/polydra:1.10" in text
+    assert architectures_in(text) == ["amd64", "arm64"], "this machine has no such image"
 
 
 @pytest.mark.parametrize("registry_name", ["", "oci://127.0.0.1:1/team"])

@@ -96,6 +96,7 @@ def test_what_holds_for_the_default_image_is_not_assumed_of_another(scene):
     defaults = {
         "image": "polydra:test",
         "imageArchitecture": "amd64",
+        "imageArchitectures": ["arm64"],
         "hostPaths": {"createTpuDirectories": False},
     }
     scene.controllers.start("--configs-defaults", json.dumps(defaults), wait_for="configs")
@@ -109,6 +110,7 @@ def test_what_holds_for_the_default_image_is_not_assumed_of_another(scene):
     assert usual["nodeSelector"]["kubernetes.io/arch"] == "amd64"
     assert [one["name"] for one in usual["initContainers"]] == ["copy-tpu-env"]
     assert "kubernetes.io/arch" not in other["nodeSelector"]
+    assert "affinity" not in usual and "affinity" not in other
     assert "initContainers" not in other
     assert other["containers"][0]["resources"]["requests"] == {"cpu": "0", "memory": "0"}
 

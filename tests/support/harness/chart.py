@@ -14,6 +14,7 @@ from .build import SOURCE
 CHART = SOURCE / "packaging/helm/polydra"
 COMPONENT = "app.kubernetes.io/component"
 FIRST_RELEASE = "b8286a5"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class CommandError(Exception):
@@ -57,6 +58,12 @@ def parent_chart(directory: Path, values: Object, alias: str = "polydra") -> Pat
 
 def objects_in(text: str) -> list[Object]:
     return [one for one in yaml.safe_load_all(text) if one]
+
+
+def required_terms(pod: Object) -> list[Object]:
+    """Those of the node affinity in a pod's spec."""
+    of_nodes = pod.get("affinity", {}).get("nodeAffinity", {})
+    return list(of_nodes.get(REQUIRED, {}).get("nodeSelectorTerms", []))
 
 
 class Rendered:

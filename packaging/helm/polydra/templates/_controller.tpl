@@ -50,6 +50,7 @@
   "imagePullPolicy" .Values.image.pullPolicy
   "imagePullSecrets" (include "polydra.imagePullSecrets" . | fromJson).imagePullSecrets
   "imageArchitecture" (.Values.image.architecture | default "")
+  "imageArchitectures" (include "polydra.architectures" . | fromJsonArray)
   "serviceAccountName" (include "polydra.serviceAccount" .)
   "podLabels" (omit (include "polydra.agentLabels" . | fromYaml) "app.kubernetes.io/version" "app.kubernetes.io/managed-by" "helm.sh/chart")
   "mode" .Values.mode

@@ -37,7 +37,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       nodeSelector:
         {{- include "polydra.nodeSelector" (list . $controller.nodeSelector) | nindent 8 }}
-      {{- range $key, $value := merge (pick $controller "priorityClassName" "affinity" "tolerations") (include "polydra.imagePullSecrets" . | fromJson) }}
+      {{- range $key, $value := merge (pick $controller "priorityClassName" "tolerations") (include "polydra.affinity" (list . $controller.affinity) | fromJson) (include "polydra.imagePullSecrets" . | fromJson) }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}

@@ -31,7 +31,7 @@ spec:
         {{- mergeOverwrite $fixed.pod.securityContext ($pod.podSecurityContext | default dict) | toYaml | nindent 8 }}
       nodeSelector:
         {{- include "polydra.nodeSelector" (list . $pod.nodeSelector) | nindent 8 }}
-      {{- range $key, $value := merge (pick $pod "priorityClassName" "affinity" "tolerations") (include "polydra.imagePullSecrets" . | fromJson) }}
+      {{- range $key, $value := merge (pick $pod "priorityClassName" "tolerations") (include "polydra.affinity" (list . $pod.affinity) | fromJson) (include "polydra.imagePullSecrets" . | fromJson) }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}

@@ -84,6 +84,9 @@ spec:
         seLinuxOptions: {type: spc_t}
         seccompProfile: {type: RuntimeDefault}
       nodeSelector: {{- include "polydra.nodeSelector" (list . dict) | nindent 8 }}
+      {{- with (include "polydra.affinity" (list . dict) | fromJson).affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
       tolerations: [{operator: Exists}]
       imagePullSecrets: {{ (include "polydra.imagePullSecrets" . | fromJson).imagePullSecrets | toJson }}
       containers:
