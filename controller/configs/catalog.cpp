@@ -33,6 +33,14 @@ std::string name_under(const ClassSpec& one, const std::string& driver) {
   return one.name.substr(0, one.name.find('.') + 1) + driver;
 }
 
+const ClassSpec* find_built_in(std::string ClassSpec::*field, const std::string& value) {
+  for (const auto& [backend, classes] : built_in_classes()) {
+    const auto found = std::ranges::find(classes, value, field);
+    if (found != classes.end()) return &*found;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
@@ -48,6 +56,26 @@ const std::map<std::string, std::vector<ClassSpec>>& built_in_classes() {
     return parsed;
   }();
   return classes;
+}
+
+const ClassSpec* built_in_class(const std::string& name) {
+  return find_built_in(&ClassSpec::name, name);
+}
+
+const ClassSpec* built_in_class_for(const std::string& resource) {
+  return find_built_in(&ClassSpec::extended_resource, resource);
+}
+
+std::string built_in_driver_of(const std::string& resource) {
+  // These vendors have resources for NICs too, so a name's domain does not tell.
+  if (resource.starts_with("nvidia.com/mig-") || resource == "nvidia.com/gpu.shared")
+    return built_in_classes().at("nvidia").front().driver;
+  if (resource.starts_with("amd.com/") && resource.find("px_nps") != std::string::npos)
+    return built_in_classes().at("amd").front().driver;
+  // Other partitions have names such as furiosa.ai/rngd-2core.12gb.
+  const auto* whole =
+      built_in_class_for(resource.substr(0, resource.find('-', resource.find('/'))));
+  return whole != nullptr ? whole->driver : "";
 }
 
 bool brings_own_backend(const Json& spec, const std::string& backend) {

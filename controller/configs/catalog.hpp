@@ -27,6 +27,13 @@ inline constexpr const char* class_digest_annotation = "polydra.dev/definition";
 /// The usual DeviceClasses of each backend. The first has the driver's name.
 const std::map<std::string, std::vector<ClassSpec>>& built_in_classes();
 
+/// The class of Polydra's own that has this name, or this extended resource. Null if none has.
+const ClassSpec* built_in_class(const std::string& name);
+const ClassSpec* built_in_class_for(const std::string& resource);
+
+/// The built-in driver whose devices a device plugin offers under this resource. Empty if none.
+std::string built_in_driver_of(const std::string& resource);
+
 /// The built-in backends that are off until they are enabled, and that need a privileged container.
 inline constexpr std::array gpu_backends{"nvidia", "amd"};
 

@@ -1,5 +1,6 @@
 #include "controller/rollouts/drain.hpp"
 
+#include "controller/configs/catalog.hpp"
 #include "controller/maintenance/pod_eviction.hpp"
 #include "controller/objects/dra.hpp"
 #include "core/kube/pod_devices.hpp"
@@ -41,8 +42,11 @@ std::string_view why_it_comes_back(const Json& object, const RolloutPod& pod) {
 }
 
 bool is_our_resource(const std::string& resource, const RolloutSpec& rollout) {
+  // A device plugin offers partitions and shares under names that no DeviceClass has.
+  const auto driver = built_in_driver_of(resource);
   return std::ranges::any_of(rollout.resource_names, [&](const auto& ours) {
-    return resource == ours || resource.starts_with(ours + "-");  // A partition of it.
+    return resource == ours || resource.starts_with(ours + "-") ||
+           (!driver.empty() && driver == built_in_driver_of(ours));
   });
 }
 

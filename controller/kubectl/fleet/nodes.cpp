@@ -15,39 +15,11 @@ Counts extended_counts(const Json& status, std::string_view key) {
   return counts;
 }
 
-const ClassSpec* find_built_in(std::string ClassSpec::*field, const std::string& value) {
-  for (const auto& [backend, classes] : built_in_classes()) {
-    const auto found = std::ranges::find(classes, value, field);
-    if (found != classes.end()) return &*found;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 bool is_extended_resource(const std::string& name) {
   return name.starts_with(class_resource_prefix) ||
          (name.find('/') != std::string::npos && name.find("kubernetes.io/") == std::string::npos);
-}
-
-const ClassSpec* built_in_class(const std::string& name) {
-  return find_built_in(&ClassSpec::name, name);
-}
-
-const ClassSpec* built_in_class_for(const std::string& resource) {
-  return find_built_in(&ClassSpec::extended_resource, resource);
-}
-
-std::string built_in_driver_of(const std::string& resource) {
-  // These vendors have resources for NICs too, so a name's domain does not tell.
-  if (resource.starts_with("nvidia.com/mig-") || resource == "nvidia.com/gpu.shared")
-    return built_in_classes().at("nvidia").front().driver;
-  if (resource.starts_with("amd.com/") && resource.find("px_nps") != std::string::npos)
-    return built_in_classes().at("amd").front().driver;
-  // Other partitions have names such as furiosa.ai/rngd-2core.12gb.
-  const auto* whole =
-      built_in_class_for(resource.substr(0, resource.find('-', resource.find('/'))));
-  return whole != nullptr ? whole->driver : "";
 }
 
 FleetNode FleetNode::parse(const Json& object) {

@@ -15,13 +15,6 @@ inline constexpr std::string_view class_resource_prefix = "deviceclass.resource.
 
 bool is_extended_resource(const std::string& name);
 
-/// The class of Polydra's own that has this name, or this extended resource. Null if none has.
-const ClassSpec* built_in_class(const std::string& name);
-const ClassSpec* built_in_class_for(const std::string& resource);
-
-/// The built-in driver whose devices a device plugin offers under this resource. Empty if none.
-std::string built_in_driver_of(const std::string& resource);
-
 struct FleetNode : Node {
   /// They have the same fields as a device's.
   std::vector<DeviceTaint> taints{};

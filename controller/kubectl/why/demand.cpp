@@ -170,7 +170,7 @@ std::vector<std::string> drivers_for(const Json& request, const std::set<std::st
                                      const Facts& facts) {
   const auto class_name = text_of(request, "deviceClassName");
   const auto* named = facts.find_class(class_name);
-  if (const auto* usual = fleet::built_in_class(class_name); named == nullptr && usual != nullptr)
+  if (const auto* usual = built_in_class(class_name); named == nullptr && usual != nullptr)
     return {usual->driver};
   // Without the class's name, which the matcher would take for a driver's.
   const Json selectors{{"selectors", items_of(request, "selectors")}};

@@ -20,7 +20,7 @@ Finding missing_class(const std::string& name, const std::string& origin,
   std::vector<std::string> names;
   for (const auto& entry : classes) names.push_back(entry.first);
   const auto* of_backend = entry_of(built_in_classes(), name);
-  if (names.empty() || fleet::built_in_class(name) != nullptr) {
+  if (names.empty() || built_in_class(name) != nullptr) {
     finding.fix =
         "Create the class. Polydra's chart does so in DRA mode, for each backend that is enabled, "
         "unless deviceClasses.create is false.";
@@ -108,7 +108,7 @@ Findings unserved_limit(const std::string& resource, const Facts& facts) {
              fmt::format("Ask for the limit {} instead.", *meant)}};
   }
   if (!facts.classes || !facts.nodes) return {};
-  const auto* usual = fleet::built_in_class_for(resource);
+  const auto* usual = built_in_class_for(resource);
   if (usual != nullptr && facts.classes->contains(usual->name))
     return {class_without_resource(resource, usual->name, *facts.classes)};
   const bool is_misspelt = usual == nullptr && !offered.empty();

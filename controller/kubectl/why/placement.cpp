@@ -386,7 +386,7 @@ Finding unseen_cluster(const Demand& demand, const Facts& facts) {
   }
   for (const auto& request : demand.requests) {
     for (const auto& ask : request.alternatives) {
-      if (facts.classes || fleet::built_in_class(ask.class_name) != nullptr) continue;
+      if (facts.classes || built_in_class(ask.class_name) != nullptr) continue;
       add_once(
           finding.details,
           fmt::format("Check that the DeviceClass {} exists. It is not one of Polydra's own, of "

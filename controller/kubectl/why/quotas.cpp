@@ -155,7 +155,7 @@ std::vector<Request> unmade_limits(const Demand& demand, const Facts& facts) {
   for (const auto& [resource, count] : demand.limits) {
     if (!has_failed && is_from_plugins(resource, facts)) continue;
     const auto known = std::ranges::find(demand.requests, resource, &Request::resource);
-    const auto* usual = fleet::built_in_class_for(resource);
+    const auto* usual = built_in_class_for(resource);
     if (known != demand.requests.end()) {
       requests.push_back(*known);
     } else if (has_failed && !facts.classes && usual != nullptr) {

@@ -200,6 +200,23 @@ def test_a_pod_that_is_too_large_to_tell_is_drained(fleet, controller):
     wait_for(lambda: "deletionTimestamp" in fleet.api.get(large)["metadata"])
 
 
+def test_a_device_plugins_partitions_and_shares_are_drained_and_its_vendors_nics_are_not(
+    fleet, controller
+):
+    (node,) = fleet.nodes(1)
+    names = {"mig": "mig-1g.10gb", "share": "gpu.shared", "nic": "hostdev"}
+    pods = {pod: add_pod(node, pod, {f"nvidia.com/{name}": 1})[0] for pod, name in names.items()}
+    fleet.config(backend="nvidia")
+
+    def evicted():
+        return [
+            n for n, pod in pods.items() if "deletionTimestamp" in fleet.api.get(pod)["metadata"]
+        ]
+
+    wait_for(lambda: "terminating" in node.progress.get("message", ""))
+    assert evicted() == ["mig", "share"]
+
+
 def test_a_failure_halts_the_rest_and_a_corrected_installer_resumes(fleet, controller):
     failing, draining, last = fleet.nodes(3)
     holder, _ = add_pod(draining, "holder", {"tenstorrent.com/chip": 1})

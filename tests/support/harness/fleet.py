@@ -116,11 +116,15 @@ class Fleet:
         return [SyntheticNode(self, f"{self.namespace}-{number:02}") for number in range(count)]
 
     def config(
-        self, driver: Object | None = None, firmware: Object | None = None, **policy: Any
+        self,
+        driver: Object | None = None,
+        firmware: Object | None = None,
+        backend: str = "tt",
+        **policy: Any,
     ) -> Config:
         """By default, for the driver 2.0.0 on all of them, unasked."""
         rollout = {
-            "backend": "tt",
+            "backend": backend,
             "driver": {"version": "2.0.0", "image": "installer", **(driver or {})},
             "firmware": {"version": "8.0.0", "image": "flasher", **(firmware or {})},
             "upgradePolicy": {"autoUpgrade": True, "settleSeconds": 1, **policy},
