@@ -21,11 +21,12 @@ CHART = f"{REGISTRY}/charts/polydra"
 def registry(tmp_path_factory):
     """Gives the flags that the push has told the user to give helm."""
     with serving_registry(REGISTRY, tmp_path_factory.mktemp("registry")):
-        yield re.findall(r"--set|image\.repository=\S+", run("make", "-sC", SOURCE, "release-push"))
+        said = run("make", "-sC", SOURCE, "release-push", "SKOPEO_FLAGS=--dest-tls-verify=false")
+        yield re.findall(r"--set|image\.repository=\S+", said)
 
 
 def inspect(*arguments):
-    return json.loads(run("skopeo", *arguments, f"docker://{IMAGE}"))
+    return json.loads(run("skopeo", *arguments, "--tls-verify=false", f"docker://{IMAGE}"))
 
 
 def test_one_index_has_each_architecture_that_the_chart_runs_on(registry):
@@ -45,7 +46,8 @@ def test_the_image_is_labelled_and_runs(registry, tmp_path, architecture, machin
     assert {"title", "description", "created"} <= labels.keys()
 
     layers, root = tmp_path / "layers", tmp_path / "root"
-    run("skopeo", f"--override-arch={architecture}", "copy", f"docker://{IMAGE}", f"dir:{layers}")
+    copy = "copy", "--src-tls-verify=false", f"docker://{IMAGE}", f"dir:{layers}"
+    run("skopeo", f"--override-arch={architecture}", *copy)
     (layer,) = json.loads((layers / "manifest.json").read_text())["layers"]
     root.mkdir()
     run("tar", "-C", root, "-xf", layers / layer["digest"].removeprefix("sha256:"))

@@ -14,9 +14,9 @@ ARCHITECTURES = ["amd64", "arm64"]
 
 def run_in(root: Path, *command: str) -> str:
     """Runs a program of either architecture with only the files of `root`, and /proc and /dev."""
-    mounts = ("--bind", root, "/", "--proc", "/proc", "--dev", "/dev")
+    mounts = ("--bind", root, "/", "--bind", "/proc", "/proc", "--dev", "/dev")
     emulate = SOURCE / "tests/e2e/arm64/emulate"
-    return run(emulate, "bwrap", "--unshare-pid", "--unshare-net", *mounts, *command)
+    return run(emulate, "bwrap", "--unshare-net", *mounts, *command)
 
 
 def check_installation(root: Path) -> None:
