@@ -331,7 +331,8 @@ TimePoint BackendRunner::suspend_if_unused(const ScanOutcome& outcome) {
 void BackendRunner::resume_if_needed(const std::stop_token& stop) {
   if (!is_suspended_ || !(suspension_.is_disturbed() || driver_->is_needed_by_kubelet())) return;
   is_suspended_ = false;
-  suspension_.postpone();
+  suspension_.resume();
+  driver_->backend_resuming();
   settings_.reset();
   driver_ = nullptr;
   load(stop);

@@ -144,6 +144,8 @@ void Driver::backend_down(const std::string& reason) {
   upkeep_.wake();
 }
 
+void Driver::backend_resuming() { backend_.vacate("its backend is starting"); }
+
 void Driver::backend_released() {
   backend_.is_released = true;
   inventory_.end_grace();

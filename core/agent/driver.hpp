@@ -42,6 +42,8 @@ class Driver {
   void install(const Backend& backend, const BackendSettings& settings);
   ScanOutcome scan(const std::shared_ptr<Backend>& backend, NodeLabels& labels, bool prompted);
   void backend_down(const std::string& reason);
+  /// Nothing may call the process that a suspension has ended, though the backend is not down.
+  void backend_resuming();
   /// After backend_down: it will stay down for a while, so no new pod should come meanwhile.
   void backend_released();
   void uninstall();

@@ -5,8 +5,7 @@
 namespace polydra::core {
 namespace {
 
-// Changes come in bursts, and one process should serve a whole burst.
-constexpr auto quiet_before_suspension = 1s;
+constexpr Duration longest_quiet_time = 10min;
 
 }  // namespace
 
@@ -31,7 +30,12 @@ TimePoint Suspension::end_scan(const ScanOutcome& outcome, TimePoint now) {
     });
     postpone();  // Only another scan can see what has changed before this watch.
   }
-  return due_ = std::min(due_, now + quiet_before_suspension);
+  return due_ = std::min(due_, now + quiet_time_);
+}
+
+void Suspension::resume() {
+  postpone();
+  quiet_time_ = std::min(2 * quiet_time_, longest_quiet_time);
 }
 
 // What cannot be read may be the vendor's. On an unchanged machine this only lists one directory.

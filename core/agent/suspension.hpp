@@ -22,6 +22,9 @@ class Suspension {
   bool is_disturbed() { return path_changed_ || bus_may_have_vendor(); }
   /// The process is needed, or is a new one, so its earlier scans no longer count.
   void postpone() { due_ = never; }
+  /// The backend gets a new process, and keeps it longer than the last, so that unrelated changes
+  /// to a watched path cannot start one after another.
+  void resume();
 
  private:
   bool bus_may_have_vendor();
@@ -31,6 +34,8 @@ class Suspension {
   const std::function<void()> on_change_;
   std::atomic<bool> path_changed_ = false;
   TimePoint due_ = never;
+  /// Changes come in bursts, and one process should serve a whole burst.
+  Duration quiet_time_ = 1s;
   std::set<std::uint16_t> vendors_;
   std::set<std::pair<std::string, bool>> watched_;
   /// The inode numbers of other vendors' functions, by address. Hot-plug gives an entry a new one.

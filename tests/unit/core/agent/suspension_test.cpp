@@ -57,6 +57,14 @@ TEST_CASE_METHOD(SuspensionScene, "a backend is suspended until its vendor is on
   CHECK(suspension.is_disturbed());
 }
 
+TEST_CASE_METHOD(SuspensionScene, "a backend that is resumed often keeps its process longer") {
+  CHECK_FALSE(may_end_after(1min));
+  for (int times = 0; times < 100; ++times) suspension.resume();
+  CHECK_FALSE(may_end_after(1s));
+  CHECK_FALSE(may_end_after(9min));
+  CHECK(may_end_after(1min));
+}
+
 TEST_CASE_METHOD(SuspensionScene, "no change to a watched path is missed around a suspension") {
   CHECK_FALSE(may_end_after(1min));
   outcome.awaited.paths[dir.path / "run"] = false;
