@@ -51,6 +51,7 @@ chart-push:
 	packaging/helm/push
 
 release:
+	@tests/setup/install-tools chart
 	$(AS_ROOT) packaging/release/build
 
 release-push:
@@ -74,7 +75,8 @@ test-debian-13:
 test-arm64:
 	$(AS_ROOT) packaging/chroot bookworm arm64 tests/e2e/arm64/run
 
-test-release:
+test-release: cluster-tools
+	@tests/setup/install-tools chart release
 	$(AS_ROOT) tests/e2e/release/run
 
 clean:

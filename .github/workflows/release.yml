@@ -39,10 +39,15 @@ jobs:
         with:
           persist-credentials: false
       - name: Check the tag
+        env:
+          GH_TOKEN: ${{ github.token }}
         run: |
           version=$(packaging/version)
           if [[ $GITHUB_REF_NAME != "v$version" ]]; then
             echo "The tag is $GITHUB_REF_NAME, but packaging/helm/polydra/Chart.yaml says $version."
+            exit 1
+          elif gh release view "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" >/dev/null 2>&1; then
+            echo "$GITHUB_REF_NAME has been released, and its image must not be replaced."
             exit 1
           fi
       - uses: mamba-org/setup-micromamba@v2
