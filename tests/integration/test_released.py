@@ -302,7 +302,7 @@ def spelled(names_and_values):
 def test_the_agent_takes_each_setting_as_a_key_a_flag_and_a_variable(node, release, aliases):
     file = release / "settings/agent.toml"
     values = settings_in(file)
-    for backend in ("fake", "furiosa", "tpu", "tt"):
+    for backend in tomllib.loads(file.read_text())["backends"]:
         node.install(backend)
     (node.root / "empty.toml").touch()
     shutil.copy(node.api.kubeconfig, node.root / "kubeconfig")
