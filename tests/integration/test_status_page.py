@@ -91,7 +91,7 @@ def test_problems_come_first_and_chips_are_grouped_by_topology(node, page):
     node.start()
     half = hold(node, "npu.furiosa.ai", "npu1-cores-0-3")
     board = hold(node, "tenstorrent.com", "tt-board-0")
-    node.wait_for_devices(1, "markup.example.com")
+    node.wait_for_devices(2, "markup.example.com")
     refused = node.claim("chip-0", driver="markup.example.com")
     with pytest.raises(Refused):
         node.kubelet("markup.example.com").prepare(refused)
@@ -104,7 +104,7 @@ def test_problems_come_first_and_chips_are_grouped_by_topology(node, page):
     failing, broken, *_ = page.texts("#attention li")
     assert failing.startswith(f"failing Claim default/{refused.name}")
     assert re.match(f"unhealthy tt-1 of tt: the chip reads all ones.* default/{board}", broken)
-    assert page.texts("#totals div") == ["Chips 7", "Healthy 5", "In use 3", "Claims 3"]
+    assert page.texts("#totals div") == ["Chips 8", "Healthy 6", "In use 3", "Claims 3"]
     assert page.texts("h3")[:3] == [
         "NUMA 0",  # Its socket has only one card.
         "NUMA 1 \u203a socket-1 \u203a bridge-1",

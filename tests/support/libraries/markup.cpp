@@ -19,6 +19,8 @@ struct Markup {
                 .driver_version = hostile("driver"),
                 .firmware_version = hostile("firmware")});
     out.group(hostile("group"));
+    out.device({.hardware_id = "second", .name = "chip-1"});
+    out.group(hostile("group"));
   }
   static void health(polydra::HealthSink out) {
     out.report(hostile("id"), polydra::Health::degraded, hostile("reason") + "\n\xff");
