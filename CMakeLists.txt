@@ -1,10 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-
-# The version is stated once, in the chart, because Helm can read it from nowhere else.
-set(chart "${CMAKE_CURRENT_SOURCE_DIR}/packaging/helm/polydra/Chart.yaml")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${chart}")
-file(STRINGS "${chart}" version REGEX "^version: ")
-string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+include(packaging/version.cmake)
 project(Polydra VERSION ${version} LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)

@@ -1,9 +1,7 @@
 # `cmake -S sdk` gives the SDK alone, which needs no compiler and no library.
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.22)
-  file(STRINGS ../CMakeLists.txt declaration REGEX "^project\\(Polydra VERSION ")
-  string(REGEX MATCH "[0-9.]+" version "${declaration}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../CMakeLists.txt)
+  include(../packaging/version.cmake)
   project(Polydra VERSION ${version} LANGUAGES NONE)
 endif()
 
