@@ -1,14 +1,13 @@
 """The image and the chart on the real cluster. `run` builds the one and starts the other."""
 
 import os
-import socket
-import subprocess
 
 import pytest
 from e2e.cluster.conftest import api  # noqa: F401 (a fixture)
 from harness.build import SOURCE
 from harness.chart import run
 from harness.cluster import PODS, ClusterNode
+from harness.registry import serving_registry
 from harness.release import STATE, Release, kubelet_dir
 from harness.waiting import wait_for
 
@@ -17,27 +16,10 @@ from harness.waiting import wait_for
 def registry(request, tmp_path_factory):
     """On the cluster's own loopback, holding the image."""
     request.getfixturevalue("api")
-    address, directory = os.environ["REGISTRY"], tmp_path_factory.mktemp("registry")
-    (directory / "config.yml").write_text(
-        f"version: 0.1\nhttp: {{addr: '{address}'}}\n"
-        f"storage: {{filesystem: {{rootdirectory: {directory}}}}}\n"
-    )
-
-    def listens():
-        with socket.socket() as probe:
-            host, port = address.split(":")
-            return probe.connect_ex((host, int(port))) == 0
-
-    with (directory / "log").open("w") as log:
-        command = ["docker-registry", "serve", directory / "config.yml"]
-        server = subprocess.Popen(command, stdout=log, stderr=log)
-    try:
-        wait_for(listens, "the registry")
+    address = os.environ["REGISTRY"]
+    with serving_registry(address, tmp_path_factory.mktemp("registry")):
         run("make", "-C", SOURCE, "image-push")
         yield address
-    finally:
-        server.kill()
-        server.wait()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from harness.service import Service
 from harness.tpu_host import TpuHost
 from harness.tt_host import TtHost
 from harness.vm import Vm
+from harness.vm_node import add_node_files, simulate_vendors
 
 SOURCE = Path(__file__).resolve().parents[3]
 
@@ -53,16 +54,8 @@ def share(tmp_path_factory, packages):
     share = tmp_path_factory.mktemp("share")
     shutil.copytree(packages, share / "current")
     shell(f"VERSION=999 PACKAGE_DIR=newer {SOURCE}/packaging/debian/build", share)
-    shell(
-        """
-        cp -a "$CLUSTER_DIR/image/root" busybox
-        mkdir bin
-        cp -L $(which kubelet containerd containerd-shim-runc-v2 ctr) bin/
-        ctr -n k8s.io images export busybox.tar localhost/busybox:test
-        kubeadm kubeconfig user --config "$CLUSTER_DIR/kubeadm.yaml" --org system:nodes \
-          --client-name system:node:node-2 >kubelet.conf""",
-        share,
-    )
+    shell('cp -a "$CLUSTER_DIR/image/root" busybox', share)
+    add_node_files(share)
     # The template, changed as a vendor would, for a kind of device that qemu can plug in.
     shell(
         """
@@ -109,21 +102,4 @@ def service(vm):
 
 @pytest.fixture
 def vendors(vm):
-    """Settings for simulated chips of all three vendors, on the machine's real kernel settings."""
-    vm.run("""
-        modprobe vfio_iommu_type1
-        rm -rf /srv/host
-        cp -a /mnt/host /srv/host
-        cd /srv/host
-        for real in proc/sys sys/module etc/kubernetes; do
-          rm -rf $real
-          mkdir -p $(dirname $real)
-          ln -s /$real $real
-        done
-        find dev -type d -exec mkdir -p /{} ';'
-        for node in $(find dev -type f); do [[ -e /$node ]] || mknod -m 666 /$node c 1 3; done""")
-    return """
-        host_root = "/srv/host"
-        backends.fake.chips = 2
-        backends.tpu.accelerator = "tpu-v6e-slice"
-    """
+    return simulate_vendors(vm)

@@ -1,11 +1,9 @@
 """The first release's agent and today's on one state directory. `run` starts these tests."""
 
 import itertools
-import os
 import shutil
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from e2e.cluster.conftest import api, node  # noqa: F401 (fixtures)
@@ -22,14 +20,10 @@ from harness.tpu_host import TpuHost
 from harness.tpu_node import TPU
 from harness.waiting import wait_until_equal
 
-pytestmark = pytest.mark.timeout(1200)
-
 
 @pytest.fixture
-def builds():
-    if "RELEASE_BUILD" not in os.environ:
-        pytest.skip("needs tests/e2e/upgrade/run around it")
-    return {"old": Path(os.environ["RELEASE_BUILD"]), "new": BUILD}
+def builds(first_release):
+    return {"old": first_release / "build/release", "new": BUILD}
 
 
 def arguments(host, build):

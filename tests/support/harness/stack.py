@@ -62,9 +62,8 @@ def definition(group: str, version: str, kind: str) -> Object:
 def copy_with_stand_ins(directory: Path) -> Path:
     """Copies packaging, and changes only where the dependencies come from. Returns its helm."""
     downloads = shutil.ignore_patterns("charts", "Chart.lock")
-    charts = (
-        shutil.copytree(SOURCE / "packaging", directory / "packaging", ignore=downloads) / "helm"
-    )
+    shutil.copytree(SOURCE / "packaging", directory / "packaging", ignore=downloads)
+    charts = directory / "packaging/helm"
     description = yaml.safe_load((STACK / "Chart.yaml").read_text())
     for dependency in description["dependencies"]:
         if dependency["repository"].startswith("file://"):
