@@ -25,7 +25,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 # Meant for headers, which it takes every file of a unity build for.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+add_link_options(LINKER:--as-needed,--gc-sections LINKER:-z,relro,-z,now)
 if(POLYDRA_WERROR)
   add_compile_options(-Werror)
 endif()
