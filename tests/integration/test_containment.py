@@ -59,7 +59,7 @@ def test_a_file_that_is_no_backend_is_refused_by_name(node, content, cause):
 @pytest.mark.parametrize(
     ("order", "cause"),
     [
-        ("newer-major", "built for ABI 2.1 .* upgrade Polydra"),
+        ("newer-major", "built for ABI 2.2 .* upgrade Polydra"),
         ("stub-table", "lacks the required call edits"),
         ("null-table", "returned NULL"),
         ("bad-driver-name", r"driver name \"../Odd\\xff\" is not"),
