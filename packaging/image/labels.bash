@@ -4,8 +4,7 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 version=$("$source_dir/packaging/version")
 # An exported source tree has no history.
 revision=$(git -C "$source_dir" describe --always --abbrev=40 --dirty --exclude='*' 2>/dev/null || echo unknown)
-SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$source_dir" log -1 --format=%ct 2>/dev/null || date +%s)}
-created=$(TZ=UTC printf '%(%FT%TZ)T' "$SOURCE_DATE_EPOCH")
+created=$(TZ=UTC git -C "$source_dir" log -1 --date=format-local:%FT%TZ --format=%cd 2>/dev/null || date -u +%FT%TZ)
 
 labels=("version=$version" "revision=$revision" "created=$created" ${SOURCE_URL:+"source=$SOURCE_URL"})
 labels=("${labels[@]/#/--label=org.opencontainers.image.}")

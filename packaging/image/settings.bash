@@ -1,9 +1,8 @@
 # Sourced. Sets source_dir, and the image and tool that REGISTRY, TAG and CONTAINER_TOOL ask for.
-# shellcheck source=packaging/image/labels.bash
-source "$(dirname "${BASH_SOURCE[0]}")/labels.bash"
+source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 registry=${REGISTRY:-localhost}
 repository=${registry%/}/polydra
-tag=${TAG:-$version}
+tag=${TAG:-$("$source_dir/packaging/version")}
 # shellcheck disable=SC2034 # for the script that sources this
 image=$repository:$tag
 
