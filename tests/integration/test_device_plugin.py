@@ -17,6 +17,17 @@ def plugin(lone_node, manager):
     return manager.next_plugin()
 
 
+def test_a_kubelet_whose_socket_is_new_when_it_answers_is_registered_with_once(lone_node, manager):
+    manager.before_answering = (manager.directory / "kubelet.sock").touch
+    lone_node.install("fake", chips=1)
+    agent = lone_node.start()
+    stream = manager.next_plugin().watch()
+    assert next(stream)["chip-0"].health == "Healthy"
+    lone_node.tell_chip("chip-0", "unhealthy")
+    assert next(stream)["chip-0"].health == "Unhealthy"
+    assert agent.log.count("registered with the kubelet") == 1
+
+
 def serve_tpu(node, manager, count, **settings):
     host = TpuHost(node.host_root, "v6e", count)
     node.install("tpu", accelerator="tpu-v6e-slice", **settings)

@@ -194,9 +194,8 @@ DevicePluginServer::DevicePluginServer(DevicePluginParts parts)
     : parts_(std::move(parts)),
       socket_(parts_.directory / fmt::format("{}{:04x}.sock", socket_prefix(parts_.resource),
                                              std::random_device{}() >> 16)),
-      kubelet_stamp_(stamp_of(parts_.directory / kubelet_socket)),
       service_(std::make_shared<DevicePlugin>(parts_, stop_.get_token(), calls_)) {
-  if (!kubelet_stamp_) {
+  if (!stamp_of(parts_.directory / kubelet_socket)) {
     throw Error(
         "no kubelet listens in {}; if one is running, set kubernetes.device_plugins_dir, which for "
         "most is /var/lib/kubelet/device-plugins whatever their root directory",
@@ -213,6 +212,9 @@ DevicePluginServer::DevicePluginServer(DevicePluginParts parts)
     shut_down();
     throw;
   }
+  // Only now, since a starting kubelet may have replaced its predecessor's socket meanwhile. Taking
+  // that for another restart would register twice, and the kubelet can then drop both plugins.
+  kubelet_stamp_ = stamp_of(parts_.directory / kubelet_socket);
 }
 
 DevicePluginServer::~DevicePluginServer() { shut_down(); }

@@ -4,7 +4,7 @@ import base64
 import json
 import queue
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,7 @@ class DeviceManager:
         for directory in (self.directory, self.pods, self.pod_resources.parent):
             directory.mkdir(parents=True)
         self.refusal = ""
+        self.before_answering: Callable[[], object] = lambda: None
         self._entries: list[dict[str, Any]] = []
         self._registered: queue.Queue[Any] = queue.Queue()
         self._server: Any = None
@@ -90,6 +91,7 @@ class DeviceManager:
     def _register(self, request: Any, context: Any) -> Any:
         if self.refusal:
             context.abort(grpc.StatusCode.UNKNOWN, self.refusal)
+        self.before_answering()
         self._registered.put(request)
         return api.Empty()
 
