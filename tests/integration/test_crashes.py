@@ -120,7 +120,7 @@ def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):
     print(f"POLYDRA_SEED={seed}")
     chance = random.Random(seed)
     answered = {}  # By chip: the claim that a pod could be running on, and its devices.
-    in_doubt = []
+    in_doubt = {}  # By chip, so that no thread touches the entry of another.
     progress = threading.Semaphore(0)
 
     def churn(kubelet, chip):
@@ -128,12 +128,12 @@ def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):
             while True:
                 claim = answered.pop(chip)[0] if chip in answered else None
                 if claim:
-                    in_doubt.append(claim)
+                    in_doubt[chip] = claim
                     kubelet.unprepare(claim)
                 else:
-                    in_doubt.append(claim := node.claim(chip))
+                    in_doubt[chip] = claim = node.claim(chip)
                     answered[chip] = claim, kubelet.prepare(claim)
-                in_doubt.remove(claim)
+                del in_doubt[chip]
                 progress.release()
                 if chance.random() < 0.1:
                     return
@@ -151,7 +151,7 @@ def test_random_kills_lose_no_claim_and_share_no_device(node, kubelet):
             pass
         start_with_backend(node)
         kubelet = node.kubelet()
-        kubelet.unprepare(*in_doubt)
+        kubelet.unprepare(*in_doubt.values())
         in_doubt.clear()
         assert node.setups() == {chip: [claim.uid] for chip, (claim, _) in answered.items()}
         assert len(node.records()) == len(node.specs()) == len(answered)
