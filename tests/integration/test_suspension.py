@@ -29,7 +29,9 @@ def test_a_backend_has_a_process_only_once_its_hardware_has_appeared(node):
 
     # The NVIDIA backend watches /dev too, so it is resumed, and finds nothing.
     host = TpuHost(node.host_root, "v4", 4)
-    chips = node.wait_for_devices(4, TPU)
+    # A chip that a scan finds before its device node has another name until then.
+    chips = [f"accel{number}" for number in range(4)]
+    wait_until_equal(lambda: sorted(node.devices(TPU)), chips)
     claim = node.claim(*chips, driver=TPU)
     assert len(node.container(node.kubelet(TPU).prepare(claim)).nodes) == 4
     node.kubelet(TPU).unprepare(claim)
