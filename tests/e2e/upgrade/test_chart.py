@@ -18,7 +18,9 @@ from harness.waiting import wait_until_equal
 
 TPU, TT, FURIOSA = "tpu.google.com", "tenstorrent.com", "npu.furiosa.ai"
 WAIT = ("--wait", "--timeout=3m")
-LOOK = "find /dev -type c | sort; tr '\\0' '\\n' </proc/1/environ | sort"
+# Every driver of a pod sets that one variable, and which of them wins differs between starts.
+LOOK = """find /dev -type c | sort
+    tr '\\0' '\\n' </proc/1/environ | grep -v ^DRA_RESOURCE_DRIVER_NAME= | sort"""
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +90,8 @@ def test_pods_and_claims_outlast_helm_upgrade(first_release, registry, hardware,
     # The runtime reads each claim's spec again, whichever release wrote it.
     for pod, _, seen in residents:
         pod.restart_container()
-        assert pod.run(LOOK) == seen
+        differences = set(pod.run(LOOK).splitlines()) ^ set(seen.splitlines())
+        assert not differences, f"{pod.name} has lost or gained {sorted(differences)}"
         pod.delete()
     wait_until_equal(node.leftovers, [])
     assert claims() == []
